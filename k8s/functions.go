@@ -1,6 +1,7 @@
 package k8s
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -99,15 +100,11 @@ func (s Functions) store(ctx context.Context, object *v1.SharePod, f *function.F
 	if err := s.admit(ctx, f); err != nil {
 		return err
 	}
-	for _, name := range f.Deployment.Secrets {
-		ref := function.SecretRef{Name: name, Namespace: f.Namespace}
-		if _, err := findSecret(ctx, s.Live, ref); apierrors.IsNotFound(err) {
-			return ref.Missing()
-		} else if err != nil {
-			return err
-		}
+	logins, err := s.checkSecrets(ctx, f)
+	if err := cmp.Or(err, s.checkClaims(ctx, f)); err != nil {
+		return err
 	}
-	return sharepod.Store(object, f, desired)
+	return sharepod.Store(object, f, desired, logins...)
 }
 
 // change patches what edit changed, so that fields which we do not know stay as they are.

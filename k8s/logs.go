@@ -3,7 +3,6 @@ package k8s
 import (
 	"context"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -11,11 +10,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/faas-slice/faas-slice/internal/function"
+	"github.com/faas-slice/faas-slice/internal/kube"
 	"github.com/faas-slice/faas-slice/internal/lines"
+	"github.com/faas-slice/faas-slice/internal/sharepod"
 )
 
 // lookEvery is how often a follower looks for new pods and restarted containers.
@@ -23,8 +23,8 @@ const lookEvery = 100 * time.Millisecond
 
 // Logs reads the output of a function's pods from their kubelets.
 type Logs struct {
-	Pods   typedcorev1.PodsGetter
-	Lookup *FunctionLookup
+	Kubelets kube.Logs
+	Lookup   *FunctionLookup
 }
 
 // logQuery is one client's request.
@@ -79,40 +79,52 @@ func (q *logQuery) pods(ctx context.Context) []corev1.Pod {
 	var list corev1.PodList
 	_ = q.Lookup.namespaces.Client.List(ctx, &list, client.InNamespace(q.Namespace), client.MatchingLabels{function.LabelName: q.Name})
 	return slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool {
-		return q.Instance != "" && q.Instance != pod.Name || containerOf(&pod).ContainerID == ""
+		return q.Instance != "" && q.Instance != pod.Name || sharepod.MainContainer(&pod).ContainerID == ""
 	})
-}
-
-func containerOf(pod *corev1.Pod) corev1.ContainerStatus {
-	for _, status := range pod.Status.ContainerStatuses {
-		if status.Name == pod.Spec.Containers[0].Name {
-			return status
-		}
-	}
-	return corev1.ContainerStatus{}
 }
 
 // backlog gives the last lines of all pods together, in order. A pod that cannot be read does not hide the others:
 // a line says so in its place.
 func (q *logQuery) backlog(ctx context.Context) []logs.Message {
-	var all []logs.Message
-	tail := lines.Tail(q.Tail)
+	all, tail := q.lastWords(ctx), lines.Tail(q.Tail)
 	for _, pod := range q.pods(ctx) {
-		q.cursors[pod.UID] = &cursor{}
+		c, keep := &cursor{}, func(m logs.Message) { all = append(all, m) }
+		q.cursors[pod.UID] = c
 		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-		if err := q.read(ctx, &pod, q.cursors[pod.UID], corev1.PodLogOptions{TailLines: new(int64(tail))}, func(m logs.Message) {
-			all = append(all, m)
-		}); client.IgnoreNotFound(err) != nil {
-			all = append(all, logs.Message{
-				Name: q.Name, Namespace: q.Namespace, Instance: pod.Name, Timestamp: time.Now().UTC(),
-				Text: "faas-slice could not read all of this replica's lines: " + err.Error(),
-			})
+		stored := len(all)
+		if sharepod.MainContainer(&pod).RestartCount > 0 {
+			_ = q.read(ctx, &pod, c, corev1.PodLogOptions{TailLines: new(int64(tail)), Previous: true}, keep) // The kubelet may have removed it.
+		}
+		if err := q.read(ctx, &pod, c, corev1.PodLogOptions{TailLines: new(int64(tail))}, keep); client.IgnoreNotFound(err) != nil {
+			keep(q.message(pod.Name, time.Now().UTC(), "faas-slice could not read all of this replica's lines: "+err.Error()))
 		}
 		cancel()
+		// The kubelet's copy of a line takes the place of the status's.
+		if read := slices.Clone(all[stored:]); len(read) > 0 {
+			all = append(slices.DeleteFunc(all[:stored], func(m logs.Message) bool {
+				return m.Instance == pod.Name && !m.Timestamp.Before(read[0].Timestamp)
+			}), read...)
+		}
 		slices.SortStableFunc(all, func(a, b logs.Message) int { return a.Timestamp.Compare(b.Timestamp) })
 		all = all[max(len(all)-tail, 0):]
 	}
-	return all
+	return all[max(len(all)-tail, 0):]
+}
+
+// lastWords gives what the status keeps of the replica that failed last, whose pod may be gone.
+func (q *logQuery) lastWords(ctx context.Context) (messages []logs.Message) {
+	object := q.Lookup.find(ctx, q.ref)
+	if object == nil || object.Status.LastWords == nil {
+		return nil
+	}
+	words := object.Status.LastWords
+	for _, line := range words.Lines {
+		at, _ := time.Parse(time.RFC3339Nano, line.Time) // The controller wrote it.
+		if (q.Instance == "" || q.Instance == words.Replica) && (q.Since == nil || !at.Before(*q.Since)) {
+			messages = append(messages, q.message(words.Replica, at, line.Text))
+		}
+	}
+	return messages
 }
 
 // follow returns when the context ends, or the function is gone and its pods have been read to their end.
@@ -143,7 +155,7 @@ func (q *logQuery) follow(ctx context.Context) {
 }
 
 func (q *logQuery) followContainer(ctx context.Context, pod *corev1.Pod, c *cursor) {
-	container := containerOf(pod)
+	container := sharepod.MainContainer(pod)
 	if container.ContainerID == c.finished {
 		return
 	}
@@ -168,23 +180,14 @@ func (q *logQuery) read(ctx context.Context, pod *corev1.Pod, c *cursor, options
 	if !after.IsZero() {
 		options.SinceTime = &metav1.Time{Time: after} // The kubelet takes whole seconds.
 	}
-	options.Container, options.Timestamps = pod.Spec.Containers[0].Name, true
-	stream, err := q.Pods.Pods(pod.Namespace).GetLogs(pod.Name, &options).Stream(ctx)
-	if err != nil {
-		return err
-	}
-	defer stream.Close()
-
-	var at time.Time
-	return lines.Read(stream, func(line string) {
-		// The later pieces of a long line have no time of their own.
-		stamp, text, _ := strings.Cut(line, " ")
-		if parsed, err := time.Parse(time.RFC3339Nano, stamp); err == nil {
-			at, line = parsed, text
-		}
+	return q.Kubelets.Read(ctx, pod, options, func(at time.Time, line string) {
 		if at.After(after) {
 			c.last = at
-			each(logs.Message{Name: q.Name, Namespace: q.Namespace, Instance: pod.Name, Timestamp: at, Text: line})
+			each(q.message(pod.Name, at, line))
 		}
 	})
+}
+
+func (q *logQuery) message(replica string, at time.Time, text string) logs.Message {
+	return logs.Message{Name: q.Name, Namespace: q.Namespace, Instance: replica, Timestamp: at, Text: text}
 }

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/faas-slice/faas-slice/internal/function"
 	"github.com/faas-slice/faas-slice/internal/kube"
 	"github.com/faas-slice/faas-slice/internal/overview"
 	"github.com/faas-slice/faas-slice/internal/sharepod"
@@ -42,7 +44,7 @@ func (s Functions) Overview(ctx context.Context) (all overview.Fleet, err error)
 	for i := range pods.Items {
 		pod := &pods.Items[i]
 		report := kube.ReportOn(ctx, s.Client, pod)
-		replica := sharepod.ReplicaOf(pod, report)
+		replica := sharepod.ReplicaOf(pod, nil, report, sharepod.Findings{})
 		replica.Lost = sharepod.OwnerOf(pod) == "" || foreign(pod.Namespace) ||
 			replica.Node != "" && sharepod.NodeLost(kube.Find[corev1.Node](ctx, s.Client, "", replica.Node))
 		all.Replicas = append(all.Replicas, overview.ReplicaOf(sharepod.FunctionOf(pod), replica, slice.Bytes(report.PeakMemoryBytes)))
@@ -53,7 +55,8 @@ func (s Functions) Overview(ctx context.Context) (all overview.Fleet, err error)
 func (s Functions) overviewOf(ctx context.Context, read sharepod.Versions) overview.Function {
 	status := sharepod.StatusOf(read.Object)
 	f := overview.Function{
-		Created: read.Object.CreationTimestamp.UTC(), Count: sharepod.DesiredOf(read.Object).Count, State: status.State, Message: status.Message,
+		Created: read.Object.CreationTimestamp.UTC(), Count: sharepod.DesiredOf(read.Object).Count, State: status.State,
+		Message: function.WithTimeSoFar(status.Message, time.Now()),
 	}
 	if read.Wanted == nil {
 		f.Deployment = sharepod.DeploymentOf(read.Object)

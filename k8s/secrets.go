@@ -15,7 +15,7 @@ import (
 // Secrets made through the API have faas-netes's label, so those that it made are ours too. No other is listed or changed.
 const managedBy, openFaaS = "app.kubernetes.io/managed-by", "openfaas"
 
-// Secrets stores each secret as a Secret with one key of the same name. It reads only their metadata, and caches none.
+// Secrets stores each secret as a Secret with one key of the same name. It reads only their metadata, and none is cached.
 type Secrets struct {
 	Client client.Writer
 	Live   client.Reader

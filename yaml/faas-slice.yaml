@@ -553,13 +553,17 @@ spec:
                       description: Detached says that the drained pod has left MPS,
                         and can be ended without harm to its neighbours.
                       type: boolean
+                    listening:
+                      description: Listening has the addresses, between spaces, that
+                        a pod which is slow to start was last seen to listen on.
+                      type: string
                     obeyed:
                       description: Obeyed is the step of its parking that the agent
                         has carried out, or has failed at because of Refusal.
                       type: string
                     peakMemoryBytes:
                       description: PeakMemoryBytes is the most GPU memory that a pod
-                        which is being profiled was seen to use.
+                        which is being profiled, or has failed, was seen to use.
                       format: int64
                       type: integer
                     refusal:
@@ -572,6 +576,10 @@ spec:
                     stopped:
                       description: Stopped is why the agent last killed the pod's
                         processes.
+                      type: string
+                    stoppedFor:
+                      description: StoppedFor is the same as the reason of a restart
+                        in the metrics.
                       type: string
                     uid:
                       description: |-
@@ -816,6 +824,30 @@ spec:
                 type: string
               failure:
                 type: string
+              lastWords:
+                description: LastWords are those of the replica that failed last.
+                  They outlive its pod.
+                properties:
+                  lines:
+                    items:
+                      description: LogLine is one line of a replica's output.
+                      properties:
+                        text:
+                          type: string
+                        time:
+                          description: Time is in RFC 3339, to the nanosecond.
+                          type: string
+                      required:
+                      - text
+                      - time
+                      type: object
+                    type: array
+                  replica:
+                    type: string
+                required:
+                - lines
+                - replica
+                type: object
               readyReplicas:
                 description: ReadyReplicas counts the pods that take calls.
                 format: int32
@@ -859,7 +891,7 @@ kind: ClusterRole
 metadata:
   name: faas-slice-fleet
 rules:
-  - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [nodes, persistentvolumes], verbs: [list, watch]}
   - {apiGroups: [""], resources: [namespaces], resourceNames: ["openfaas-fn"], verbs: [get]}
   - {apiGroups: [faasshare.tum], resources: [gpunodes], verbs: [list, watch]}
   - {apiGroups: [faasshare.tum], resources: [gpunodes/status], verbs: [patch]}
@@ -908,6 +940,8 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [""], resources: [pods/log], verbs: [get]}
   - {apiGroups: [""], resources: [secrets], verbs: [get, list, create, patch, delete]}
+  - {apiGroups: [""], resources: [serviceaccounts], verbs: [get]}
+  - {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list, watch]}
   - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list, watch, create, update, delete]}
   - {apiGroups: [metrics.k8s.io], resources: [pods], verbs: [list]}
   - {apiGroups: [""], resources: [events], verbs: [list]}

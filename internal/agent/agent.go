@@ -53,6 +53,9 @@ type agent struct {
 	cards map[string]*card
 	// published says that the last pass found the GPUNode.
 	published bool
+	// sockets are those of the starting pods, as of when they were looked at.
+	sockets map[types.UID]string
+	looked  time.Time
 
 	mu sync.Mutex // guards all below
 	// profiles is replaced, and never changed.
@@ -74,7 +77,7 @@ func Run(ctx context.Context, informers cache.Informers, config Config) error {
 	}
 	if earlier := kube.Find[v1.GPUNode](ctx, a.Client, "", a.Node); earlier != nil {
 		for _, report := range earlier.Status.Pods {
-			a.acted[report.UID] = v1.PodReport{UID: report.UID, Detached: report.Detached, Stopped: report.Stopped}
+			a.acted[report.UID] = v1.PodReport{UID: report.UID, Detached: report.Detached, Stopped: report.Stopped, StoppedFor: report.StoppedFor}
 		}
 	}
 	for {
@@ -103,6 +106,7 @@ func (a *agent) pass(ctx context.Context) error {
 	a.Wardens.Poke()
 	pods := a.pods(ctx)
 	a.endLeavingPods(ctx, pods)
+	a.lookAtSockets(ctx)
 	report.Pods = a.podReports(pods)
 	return errors.Join(err, a.publish(ctx, node, report))
 }

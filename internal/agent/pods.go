@@ -63,8 +63,8 @@ func (a *agent) watch(ctx context.Context, card placement.GPU) gpu.Watch {
 		},
 		Stop: func(stray gpu.Stray) {
 			pod := pods[types.UID(stray.Replica)]
-			a.Log.Warn("stopping a replica", "pod", pod.Namespace+"/"+pod.Name, "reason", stray.Reason)
-			a.record(pod.UID, func(r *v1.PodReport) { r.Stopped = stray.Reason })
+			a.Log.Warn("stopping a replica", "pod", pod.Namespace+"/"+pod.Name, "reason", stray.Text)
+			a.record(pod.UID, func(r *v1.PodReport) { r.Stopped, r.StoppedFor = stray.Text, string(stray.Reason) })
 			// Its other processes may be clients. The kubelet restarts the container, with back-off.
 			a.detach(ctx, pod)
 			kill(sameContainer(stray.PID))
@@ -106,12 +106,17 @@ func (a *agent) podReports(pods map[types.UID]*corev1.Pod) []v1.PodReport {
 		uid := types.UID(id)
 		report := sharepod.WithApplied(reports[uid], uid, tenant.Applied)
 		// Every pod's peak would have the GPUNode written again and again.
-		if pod := pods[uid]; pod != nil && pod.Annotations[function.KeyCopyOf] != "" {
+		if pod := pods[uid]; pod != nil && (pod.Annotations[function.KeyCopyOf] != "" || sharepod.LastEnd(pod) != nil && !sharepod.MainContainer(pod).Ready) {
 			report.PeakMemoryBytes = int64(tenant.Peak)
 		}
 		if report != (v1.PodReport{UID: uid}) {
 			reports[uid] = report
 		}
+	}
+	for uid, sockets := range a.sockets {
+		report := reports[uid]
+		report.UID, report.Listening = uid, sockets
+		reports[uid] = report
 	}
 	return slices.SortedFunc(maps.Values(reports), func(x, y v1.PodReport) int { return cmp.Compare(x.UID, y.UID) })
 }

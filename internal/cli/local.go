@@ -29,6 +29,7 @@ type localOptions struct {
 	stateDir   string
 	gpus       string
 	engine     string
+	modelRoot  string
 	parkMemory string
 	allowHost  bool
 }
@@ -64,6 +65,7 @@ func newLocal() *cobra.Command {
 	flags.StringVar(&o.gpus, "gpus", "", "GPUs to use, by index or UUID, such as 0,1 (default all)")
 	flags.StringVar(&o.parkMemory, "park-memory", "",
 		"host memory for the replicas that park, such as 64Gi (default half of the machine's; no limit on simulated GPUs)")
+	flags.StringVar(&o.modelRoot, "model-root", "", "folder that holds the weights which functions name in faas-slice/model (default: none may)")
 	flags.BoolVar(&o.allowHost, "allow-host", false, "run host processes even when listening beyond loopback")
 	flags.StringVar(&o.engine, "engine", "", "container engine, docker or podman (default: the first that answers)")
 	return cmd
@@ -115,6 +117,10 @@ func (o *localOptions) assemble(ctx context.Context, r *runningLocal, log *slog.
 		return fmt.Errorf("%s: %w", r.state.Path, err)
 	}
 	config := local.Config{State: r.state, Limits: o.functions, Table: r.table, Scalers: o.scalers, Engine: o.engine, NonRoot: o.nonRoot, Log: log}
+	if config.ModelRoot, err = local.CheckModelRoot(o.modelRoot); err != nil {
+		return err
+	}
+	config.Starts = o.starts
 	if err := o.findGPUs(&config); err != nil {
 		return err
 	}

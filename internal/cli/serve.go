@@ -118,6 +118,7 @@ type provider struct {
 	table      *routing.Table
 	leader     prometheus.Gauge
 	connection cluster.Cluster
+	logs       kube.Logs
 	// service is the API's, and drain the one that kubelets ask.
 	service, drain corev1.Service
 	peers          *peers.Group
@@ -131,6 +132,11 @@ func (p *provider) connect(ctx, life context.Context, password string) (err erro
 	if err := errors.Join(live.Get(ctx, p.self, &p.service), live.Get(ctx, drain, &p.drain)); err != nil {
 		return fmt.Errorf("reading the provider's Services (--namespace, --name): %w", err)
 	}
+	core, err := typedcorev1.NewForConfigAndClient(p.connection.GetConfig(), p.connection.GetHTTPClient())
+	if err != nil {
+		return err
+	}
+	p.logs = kube.Logs{Pods: core, Live: live}
 	p.peers = &peers.Group{Self: p.podName, Password: password, Table: p.table, Log: p.log}
 	p.peers.Members, err = kube.WatchProviders(ctx, life, p.connection, &p.service)
 	return err
@@ -147,11 +153,7 @@ func (p *provider) handler(ctx context.Context, api handlers.Config) (http.Handl
 	functions := k8s.Functions{Client: cached, Live: live, Lookup: lookup, Peers: p.peers}
 	api.Functions, api.Groups, api.Profiles, api.Fleet = functions, functions, functions, functions
 	api.Namespaces, api.Lookup = namespaces, lookup
-	core, err := typedcorev1.NewForConfigAndClient(p.connection.GetConfig(), p.connection.GetHTTPClient())
-	if err != nil {
-		return nil, err
-	}
-	api.Secrets, api.Logs = k8s.Secrets{Client: cached, Live: live}, k8s.Logs{Pods: core, Lookup: lookup}
+	api.Secrets, api.Logs = k8s.Secrets{Client: cached, Live: live}, k8s.Logs{Kubelets: p.logs, Lookup: lookup}
 	p.addMetrics(&api, p.table, func() []placement.Usage {
 		usage, _ := kube.Usage(ctx, cached) // The cache fails only once it has stopped.
 		return usage
@@ -189,7 +191,7 @@ func (p *provider) lead(ctx context.Context) error {
 	p.scalers.MeasureCPU, p.scalers.CPUEvery = controller.MeasureCPU(p.connection.GetClient(), p.connection.GetAPIReader()), 5*time.Second
 	config := controller.Config{
 		Client: p.connection.GetClient(), Live: p.connection.GetAPIReader(), Events: p.connection.GetEventRecorder("faas-slice"),
-		Routers: p.peers, Scalers: p.scalers, Instance: string(p.service.UID),
+		Logs: p.logs, Starts: p.starts, Routers: p.peers, Scalers: p.scalers, Instance: string(p.service.UID),
 		Scope: p.cluster.scope, Limits: p.functions, Pods: pods, Log: p.log,
 	}
 	return controller.Lead(ctx, lock, p.log, func(ctx context.Context) error {

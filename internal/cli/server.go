@@ -33,6 +33,7 @@ type serverOptions struct {
 	clients    server.Limits
 	nonRoot    bool
 	scalers    *autoscale.Scalers
+	starts     *metrics.Starts
 	// notice is how long calls are still taken after a signal.
 	notice time.Duration
 	// patient says that open calls have as long as they take after a signal, since a kubelet sets the limit.
@@ -42,7 +43,7 @@ type serverOptions struct {
 func defaultServerOptions(listen string) serverOptions {
 	return serverOptions{
 		listen: listen, standalone: true, maxBody: 2 << 20, functions: function.DefaultLimits(), routing: routing.DefaultLimits(),
-		clients: server.DefaultLimits(), scalers: &autoscale.Scalers{},
+		clients: server.DefaultLimits(), scalers: &autoscale.Scalers{}, starts: metrics.NewStarts(),
 	}
 }
 
@@ -98,7 +99,7 @@ func (o *serverOptions) addMetrics(config *handlers.Config, table *routing.Table
 	if o.standalone {
 		gateway = metrics.NewGateway(table)
 	}
-	config.Calls, config.Metrics = gateway, metrics.Handler(table, o.scalers, usage, gateway, more...)
+	config.Calls, config.Metrics = gateway, metrics.Handler(table, o.scalers, usage, gateway, append(more, o.starts)...)
 }
 
 func (o *serverOptions) listener(ctx context.Context) (net.Listener, error) {

@@ -3,6 +3,7 @@ package container
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"os"
 	"os/exec"
 	"strings"
@@ -10,7 +11,9 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/faas-slice/faas-slice/internal/failure"
 	"github.com/faas-slice/faas-slice/internal/lines"
+	"github.com/faas-slice/faas-slice/internal/listening"
 )
 
 // Container is a container that has been started. The engine's client stays attached to it, for its output and its end.
@@ -24,8 +27,11 @@ type Container struct {
 	id string
 }
 
-// Start pulls the image if it is missing, and runs it. Each line of output, the engine's too, goes to onLine.
-func (e *Engine) Start(spec Spec, onLine func(string)) (*Container, error) {
+// Start runs an image that is here. Its output, and the engine's, goes to the sink.
+func (e *Engine) Start(spec Spec, sink lines.Sink) (*Container, error) {
+	if err := os.WriteFile(spec.envFile(), []byte(strings.Join(spec.SecretEnv, "\n")), 0o600); err != nil {
+		return nil, err
+	}
 	output, input, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -38,10 +44,10 @@ func (e *Engine) Start(spec Spec, onLine func(string)) (*Container, error) {
 		return nil, errors.Join(err, output.Close())
 	}
 	var reading sync.WaitGroup
-	reading.Go(func() { _ = lines.Read(output, onLine) }) // Only the deadline below breaks it.
+	reading.Go(func() { _ = sink.Read(output) }) // Only the deadline below breaks it.
 	go func() {
 		defer close(c.exited)
-		_ = c.client.Wait() // ExitReason reads the state.
+		_ = c.client.Wait() // Ending reads the state.
 		_ = output.SetReadDeadline(time.Now().Add(time.Second))
 		reading.Wait()
 		_ = output.Close()
@@ -52,15 +58,14 @@ func (e *Engine) Start(spec Spec, onLine func(string)) (*Container, error) {
 // Exited is closed once the container has ended, or could not be started.
 func (c *Container) Exited() <-chan struct{} { return c.exited }
 
-// ExitReason says how the container ended, once it has.
-func (c *Container) ExitReason() string {
-	// Both engines keep this code for their own errors.
-	const engineFailed = 125
-	if code := c.client.ProcessState.ExitCode(); code != engineFailed {
-		return fmt.Sprintf("it exited with code %d", code)
-	}
-	return "the container engine could not run it"
+// Ending says how the container ended, once it has and until it is removed.
+func (c *Container) Ending() failure.End {
+	killed, _ := c.engine.run("inspect", "--type=container", "--format={{.State.OOMKilled}}", c.spec.Name) // It may never have been created.
+	return failure.End{Code: c.client.ProcessState.ExitCode(), OutOfMemory: killed == "true"}
 }
+
+// Listening lists where its processes take connections.
+func (c *Container) Listening() []netip.AddrPort { return listening.InContainer(c.Owns) }
 
 // Cgroups reads a process's control groups, for InCgroups. One that has ended has none.
 func Cgroups(pid int) string {
@@ -76,7 +81,7 @@ func (c *Container) InCgroups(cgroups string) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.id == "" {
-		id, _ := os.ReadFile(c.spec.IDFile) // It is there once the container is.
+		id, _ := os.ReadFile(c.spec.idFile()) // It is there once the container is.
 		c.id = strings.TrimSpace(string(id))
 	}
 	return c.id != "" && strings.Contains(cgroups, c.id) && !strings.Contains(cgroups, "conmon-"+c.id)
@@ -90,7 +95,7 @@ func (c *Container) End(grace time.Duration) error {
 	select {
 	case <-c.exited:
 	default:
-		// Stopping fails where the image is still being pulled, and the client is then ended in its place.
+		// Stopping fails where it is still being created, and the client is then ended in its place.
 		if _, err := c.engine.run("stop", "-t", fmt.Sprint(int(grace.Seconds())), c.spec.Name); err == nil {
 			select {
 			case <-c.exited:

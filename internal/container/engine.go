@@ -1,4 +1,4 @@
-// Package container runs containers through the command line of Docker or Podman. It may import only lines.
+// Package container runs containers through the command line of Docker or Podman. It may import only lines, listening and failure.
 package container
 
 import (
@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"time"
@@ -71,6 +72,10 @@ func (e *Engine) remove(containers ...string) error {
 func (e *Engine) run(args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
+	return e.runUntil(ctx, args...)
+}
+
+func (e *Engine) runUntil(ctx context.Context, args ...string) (string, error) {
 	cmd := exec.CommandContext(ctx, e.Program, args...)
 	// A Ctrl-C that is meant for the provider must not cut its clean-up short.
 	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setpgid: true}, time.Second
@@ -78,7 +83,7 @@ func (e *Engine) run(args ...string) (string, error) {
 	cmd.Stderr = &stderr
 	output, err := cmd.Output()
 	if err != nil {
-		return "", fmt.Errorf("%s %s: %w: %.300s", e.Program, args[0], err, strings.TrimSpace(stderr.String()))
+		return "", fmt.Errorf("%s %s: %w: %.500s", filepath.Base(e.Program), args[0], err, strings.Join(strings.Fields(stderr.String()), " "))
 	}
 	return strings.TrimSpace(string(output)), nil
 }

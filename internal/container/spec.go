@@ -3,14 +3,18 @@ package container
 import (
 	"fmt"
 	"os"
+	"path/filepath"
+	"slices"
 	"strconv"
 )
 
 // Spec is a container to run.
 type Spec struct {
 	Name, Hostname, Image string
-	// Env holds NAME=value pairs.
-	Env []string
+	// Command and Args replace the image's where they are set.
+	Command, Args []string
+	// Env and SecretEnv hold NAME=value pairs. The latter are kept off the command line, and cannot hold a line break.
+	Env, SecretEnv []string
 	// Port in the container is reached at HostAddress.
 	Port        int
 	HostAddress string
@@ -20,14 +24,19 @@ type Spec struct {
 	// CPUs and MemoryBytes are limits, and CPUShares its weight when cores are short; 0 is none.
 	CPUs                   float64
 	MemoryBytes, CPUShares int64
+	// ShmBytes is the size of /dev/shm; 0 for the engine's default.
+	ShmBytes int64
 	// ReadOnly leaves only /tmp writable.
 	ReadOnly bool
 	// UID replaces the image's user where it is not 0. AsCaller makes it the user who runs the engine's client.
 	UID      int
 	AsCaller bool
-	// IDFile is where the engine writes the container's ID.
-	IDFile string
+	// Scratch is a private folder for the files that pass between us and the engine.
+	Scratch string
 }
+
+func (s Spec) idFile() string  { return filepath.Join(s.Scratch, "id") }
+func (s Spec) envFile() string { return filepath.Join(s.Scratch, "env") }
 
 // Mount is a folder of the host.
 type Mount struct {
@@ -38,8 +47,8 @@ type Mount struct {
 // args never meet a shell. Each value is joined to its flag, so none can pass for a flag of its own.
 func (e *Engine) args(s Spec) []string {
 	args := []string{
-		"run", "--name=" + s.Name, "--hostname=" + s.Hostname, "--label=" + ownerLabel + "=" + e.owner, "--cidfile=" + s.IDFile,
-		"--sig-proxy=false", fmt.Sprintf("--publish=%s:%d", s.HostAddress, s.Port),
+		"run", "--name=" + s.Name, "--hostname=" + s.Hostname, "--label=" + ownerLabel + "=" + e.owner, "--cidfile=" + s.idFile(),
+		"--sig-proxy=false", "--pull=never", "--env-file=" + s.envFile(), fmt.Sprintf("--publish=%s:%d", s.HostAddress, s.Port),
 	}
 	add := func(when bool, flags ...string) {
 		if when {
@@ -67,5 +76,9 @@ func (e *Engine) args(s Spec) []string {
 	add(s.UID != 0 && !s.AsCaller, fmt.Sprint("--user=", s.UID))
 	add(s.AsCaller, fmt.Sprintf("--user=%d:%d", os.Geteuid(), os.Getegid()))
 	add(s.AsCaller && e.podman, "--userns=keep-id")
-	return append(args, s.Image)
+	add(s.ShmBytes > 0, fmt.Sprint("--shm-size=", s.ShmBytes))
+	if len(s.Command) == 0 {
+		return slices.Concat(args, []string{s.Image}, s.Args)
+	}
+	return slices.Concat(args, []string{"--entrypoint=" + s.Command[0], s.Image}, s.Command[1:], s.Args)
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/function"
 	"github.com/faas-slice/faas-slice/internal/group"
 	"github.com/faas-slice/faas-slice/internal/kube"
+	"github.com/faas-slice/faas-slice/internal/metrics"
 	"github.com/faas-slice/faas-slice/internal/pause"
 	"github.com/faas-slice/faas-slice/internal/peers"
 	"github.com/faas-slice/faas-slice/internal/routing"
@@ -42,7 +43,9 @@ type Config struct {
 	// Client reads from the cache, and Live from the API server.
 	Client  client.Client
 	Live    client.Reader
+	Logs    kube.Logs
 	Events  events.EventRecorder
+	Starts  *metrics.Starts
 	Routers Routers
 	Scalers *autoscale.Scalers
 	// Instance tells this install from an earlier one.
@@ -55,7 +58,10 @@ type Config struct {
 
 // Kinds lists what the cache must watch.
 func Kinds(scope sharepod.Scope) []client.Object {
-	kinds := []client.Object{&v1.SharePod{}, &corev1.Pod{}, &v1.GPUNode{}, &corev1.Node{}, &hpa{}, &v1.FunctionProfile{}, &v1.FunctionGroup{}}
+	kinds := []client.Object{
+		&v1.SharePod{}, &corev1.Pod{}, &v1.GPUNode{}, &corev1.Node{}, &hpa{}, &v1.FunctionProfile{}, &v1.FunctionGroup{},
+		&corev1.PersistentVolumeClaim{}, &corev1.PersistentVolume{},
+	}
 	if scope.All {
 		kinds = append(kinds, &corev1.Namespace{})
 	}
@@ -70,6 +76,8 @@ type controller struct {
 	// parsed spares reading every SharePod anew in each pass.
 	parsed map[types.UID]sharepod.Versions
 	avoid  map[versionKey]avoided
+	// unpulled is not changed while writers run.
+	unpulled map[versionKey]unpulled
 	// vetted has the verdict on each version that is to replace another.
 	vetted map[versionKey]fleet.Hold
 	// hpaSet are the functions whose count an HPA has set, until that is noted.
@@ -79,10 +87,12 @@ type controller struct {
 	// scalingFails belongs to the goroutine that scales.
 	scalingFails bool
 
-	mu      sync.Mutex // guards all below against the writers of one pass
-	pending pending
-	stalls  map[types.UID]stall
-	holds   map[versionKey]*hold
+	mu        sync.Mutex // guards all below against the writers of one pass
+	pending   pending
+	inquiries map[types.UID]inquiry
+	// lastWords are by SharePod, until its status has them.
+	lastWords map[types.UID]*v1.LastWords
+	holds     map[versionKey]*hold
 	// again is how soon the next pass is due without an event; 0 for never.
 	again time.Duration
 	// draining are the pods whose calls are waited for, and whether the routers are done with each.
@@ -97,7 +107,7 @@ type controller struct {
 func newController(config Config) *controller {
 	return &controller{
 		Config: config, pending: newPending(), holds: map[versionKey]*hold{}, avoid: map[versionKey]avoided{},
-		refusedHPAs: map[function.Ref]refusedHPA{},
+		unpulled: map[versionKey]unpulled{}, lastWords: map[types.UID]*v1.LastWords{}, refusedHPAs: map[function.Ref]refusedHPA{},
 	}
 }
 
@@ -107,6 +117,7 @@ func Run(ctx context.Context, informers cache.Informers, config Config) error {
 	defer beside.Wait()
 	ctx, end := context.WithCancel(ctx)
 	defer end()
+	defer config.Starts.Forget()
 	c, changed := newController(config), kube.NewSignal()
 	if err := kube.OnChange(ctx, informers, func(client.Object) { changed.Raise() }, Kinds(c.Scope)...); err != nil {
 		return err
@@ -164,6 +175,7 @@ func (c *controller) pass(ctx context.Context, now time.Time) error {
 	if err != nil {
 		return err
 	}
+	c.Starts.Observe(seen.Snapshot)
 	plan := fleet.Step(seen.Snapshot)
 	c.thought = time.Since(began)
 	if plan.Timed {

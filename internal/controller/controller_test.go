@@ -29,6 +29,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/autoscale"
 	"github.com/faas-slice/faas-slice/internal/function"
 	"github.com/faas-slice/faas-slice/internal/kube"
+	"github.com/faas-slice/faas-slice/internal/metrics"
 	"github.com/faas-slice/faas-slice/internal/peers"
 	"github.com/faas-slice/faas-slice/internal/rollout"
 	"github.com/faas-slice/faas-slice/internal/routing"
@@ -103,7 +104,7 @@ func newWorld(t rapid.TB) *world {
 	w.server = fake.NewClientBuilder().WithScheme(scheme).WithObjectTracker(tracker).WithObjects(node, gpuNode).WithStatusSubresource(gpuNode, &v1.SharePod{}).Build()
 	w.config = Config{
 		Client: interceptor.NewClient(w.server, interceptor.Funcs{List: w.list, Create: w.create, Patch: w.patch}), Live: w.server,
-		Events: &events.FakeRecorder{}, Routers: w, Scalers: &autoscale.Scalers{},
+		Events: &events.FakeRecorder{}, Routers: w, Scalers: &autoscale.Scalers{}, Starts: metrics.NewStarts(),
 		Scope: sharepod.Scope{Default: "ns"}, Limits: function.DefaultLimits(), Log: slog.New(slog.DiscardHandler),
 	}
 	w.controller = newController(w.config)

@@ -14,6 +14,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/fleet"
 	"github.com/faas-slice/faas-slice/internal/function"
 	"github.com/faas-slice/faas-slice/internal/kube"
+	"github.com/faas-slice/faas-slice/internal/placement"
 	"github.com/faas-slice/faas-slice/internal/rollout"
 	"github.com/faas-slice/faas-slice/internal/sharepod"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
@@ -38,11 +39,11 @@ type observation struct {
 	// hpas are by their own names, and scaledBy names one that targets each function.
 	hpas     map[function.Ref]*hpa
 	scaledBy map[function.Ref]string
-	// stalls and vetted become the controller's. Stalled are the pods to ask about.
-	stalls    map[types.UID]stall
-	vetted    map[versionKey]fleet.Hold
-	stalled   []*corev1.Pod
-	hpaWrites []func(context.Context) error
+	// inquiries and vetted become the controller's. Questions add to the former.
+	inquiries            map[types.UID]inquiry
+	vetted               map[versionKey]fleet.Hold
+	lastWords            map[types.UID]*v1.LastWords
+	questions, hpaWrites []func(context.Context) error
 }
 
 type onNode struct {
@@ -68,14 +69,14 @@ func (c *controller) observe(ctx context.Context, now time.Time) (*observation, 
 		return nil, err
 	}
 	o := &observation{
-		Snapshot:  fleet.Snapshot{Now: now, GPUs: gpus, Groups: groups.Items, Replicas: map[function.Ref][]rollout.Replica{}},
+		Snapshot:  fleet.Snapshot{Now: now, GPUs: gpus, Groups: groups.Items, Replicas: map[function.Ref][]rollout.Replica{}, Attached: map[string]string{}},
 		began:     time.Now(),
 		functions: map[function.Ref]sharepod.Versions{},
 		pods:      make(map[types.NamespacedName]*corev1.Pod, len(pods.Items)),
 		gpuNodes:  byName(gpuNodes.Items),
 		nodes:     byName(nodes.Items),
 		nodeOf:    make(map[string]string, len(gpus)),
-		stalls:    map[types.UID]stall{}, vetted: map[versionKey]fleet.Hold{},
+		inquiries: map[types.UID]inquiry{}, vetted: map[versionKey]fleet.Hold{},
 		bound: make(map[onNode]int, len(pods.Items)),
 	}
 	for _, gpu := range gpus {
@@ -99,7 +100,7 @@ func (c *controller) observe(ctx context.Context, now time.Time) (*observation, 
 	for _, f := range o.functions {
 		o.Functions = append(o.Functions, c.wanted(ctx, o, f))
 	}
-	c.stalls, c.vetted = o.stalls, o.vetted
+	c.inquiries, c.vetted, o.lastWords = o.inquiries, o.vetted, c.unwrittenLastWords()
 	return o, nil
 }
 
@@ -149,18 +150,18 @@ func (c *controller) wanted(ctx context.Context, o *observation, read sharepod.V
 		f.Invalid = read.Err.Error()
 		return f
 	}
-	f.Version, f.Notes = c.version(o, read.Wanted), slices.Concat(read.Wanted.Notes, c.keepHPA(o, read.Wanted), c.Scalers.Notes(f.Ref))
+	f.Version, f.Notes = c.version(ctx, o, read.Wanted), slices.Concat(read.Wanted.Notes, c.keepHPA(o, read.Wanted), c.Scalers.Notes(f.Ref))
 	f.DrainLimit, f.Dependencies, f.Speeds = read.Wanted.Silence, read.Wanted.Dependencies, read.Speeds(o.profiles[f.Ref])
 	if sharepod.Scaled(read.Object) || o.scaledBy[f.Ref] != "" {
 		f.Extra = read.Wanted.Extra(count)
 	}
 	if read.Previous != nil {
-		f.Previous, f.Hold = new(c.version(o, read.Previous)), cmp.Or(c.vet(ctx, o, read.Wanted), f.Hold)
+		f.Previous, f.Hold = new(c.version(ctx, o, read.Previous)), cmp.Or(c.vet(ctx, o, read.Wanted), f.Hold)
 	}
 	return f
 }
 
-func (c *controller) version(o *observation, f *sharepod.Function) fleet.Version {
+func (c *controller) version(ctx context.Context, o *observation, f *sharepod.Function) fleet.Version {
 	key := versionKey{owner: f.Object.UID, revision: f.Revision}
 	v := fleet.Version{
 		Revision: f.Revision, Slice: f.Slice, Unbound: c.avoid[key].nodes, Hold: c.held(key, o.Now),
@@ -169,13 +170,32 @@ func (c *controller) version(o *observation, f *sharepod.Function) fleet.Version
 	if v.Held != "" {
 		c.passAgainIn(retryEvery)
 	}
+	if !f.HasClaims() {
+		return v
+	}
+	storage, err := c.storage(ctx, f)
+	if err != nil {
+		v.Hold = fleet.Hold{Held: err.Error()}
+	}
+	v.Attaches, v.Mounts = storage.Attaches, func(name string) bool { return o.nodes[name] != nil && storage.Mounts(o.nodes[name]) }
 	return v
+}
+
+func (o *observation) noteAttached(pod *corev1.Pod, booking *placement.Booking) {
+	for _, volume := range sharepod.Attaches(pod) {
+		if pod.Spec.NodeName != "" {
+			o.Attached[volume] = pod.Spec.NodeName
+		} else if booking != nil {
+			o.Attached[volume] = cmp.Or(o.Attached[volume], o.nodeOf[booking.GPU])
+		}
+	}
 }
 
 func (c *controller) observePod(o *observation, pod *corev1.Pod) {
 	ref, owner := sharepod.FunctionOf(pod), sharepod.OwnerOf(pod)
-	replica := sharepod.ReplicaOf(pod, sharepod.ReportOn(o.gpuNodes[pod.Spec.NodeName], pod.UID))
-	replica.Problem = cmp.Or(c.pending.created[keyOf(pod)].problem, replica.Problem, c.stalled(o, pod))
+	version := o.functions[ref].Of(pod.Labels[sharepod.LabelRevision])
+	replica := sharepod.ReplicaOf(pod, version, sharepod.ReportOn(o.gpuNodes[pod.Spec.NodeName], pod.UID), c.inquire(o, pod, version))
+	replica.Problem = cmp.Or(c.pending.created[keyOf(pod)].problem, replica.Problem)
 	replica.Lost = pod.Spec.NodeName != "" && sharepod.NodeLost(o.nodes[pod.Spec.NodeName])
 	if sharepod.Leaving(pod) {
 		o.leaving = append(o.leaving, pod)
@@ -192,6 +212,12 @@ func (c *controller) observePod(o *observation, pod *corev1.Pod) {
 		c.holdBack(versionOf(pod), replica.Problem, true, o.Now)
 	case replica.Booking != nil:
 		replica.Displaced = c.givesUpOn(o, pod, o.nodeOf[replica.Booking.GPU])
+	}
+	if said, replace := sharepod.Unpulled(pod); said != "" {
+		c.unpulled[versionOf(pod)], replica.Displaced = unpulled{said: said, until: o.Now.Add(unpulledFor)}, replica.Displaced || replace
+	}
+	if !replica.Lost && !sharepod.Terminal(pod) {
+		o.noteAttached(pod, replica.Booking)
 	}
 	// A pod whose SharePod is gone belongs to no function, even where a new one has taken the name.
 	if f := o.functions[ref]; f.Object == nil || f.Object.UID != owner {

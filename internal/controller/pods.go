@@ -24,13 +24,18 @@ func (c *controller) start(ctx context.Context, f *sharepod.Function, start flee
 	if c.held(version, now).Held != "" {
 		return nil // An earlier pod of this pass was refused, and this one would be too.
 	}
-	pod := f.NewPod(start, c.Pods)
-	err := c.Client.Create(ctx, pod)
+	found, err := c.find(ctx, f)
+	if err != nil {
+		c.holdBack(version, err.Error(), false, now)
+		return nil
+	}
+	pod := f.NewPod(start, c.Pods, found)
+	err = c.Client.Create(ctx, pod)
 	if apierrors.IsForbidden(err) && strings.Contains(err.Error(), "PodSecurity") && c.Pods.DrainHost != "" {
 		// Pod Security's baseline refuses a hook that names a host.
 		options := c.Pods
 		options.DrainHost = ""
-		pod = f.NewPod(start, options)
+		pod = f.NewPod(start, options, found)
 		err = c.Client.Create(ctx, pod)
 	}
 
@@ -59,7 +64,7 @@ func (c *controller) vet(ctx context.Context, o *observation, f *sharepod.Functi
 	if !known && f.Slice != nil && time.Since(o.began) < vetFor {
 		ctx, cancel := context.WithTimeout(ctx, vetFor)
 		defer cancel()
-		if err := c.Client.Create(ctx, f.NewPod(fleet.Start{Name: f.Name + "-" + f.Revision}, c.Pods), client.DryRunAll); apierrors.IsInvalid(err) {
+		if err := c.Client.Create(ctx, f.NewPod(fleet.Start{Name: f.Name + "-" + f.Revision}, c.Pods, sharepod.Found{}), client.DryRunAll); apierrors.IsInvalid(err) {
 			verdict = fleet.Hold{Held: "the cluster refuses its pod: " + err.Error(), HeldSince: o.Now}
 		}
 	}

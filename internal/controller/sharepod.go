@@ -1,7 +1,9 @@
 package controller
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -9,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/faas-slice/faas-slice/internal/function"
 	"github.com/faas-slice/faas-slice/internal/sharepod"
@@ -19,7 +22,7 @@ import (
 const longestNote = 1024
 
 // nextStatus gives a SharePod's status, and whether it differs from the one that it has.
-func nextStatus(p sharepod.Versions, status function.Status) (v1.SharePodStatus, bool) {
+func nextStatus(p sharepod.Versions, status function.Status, words *v1.LastWords) (v1.SharePodStatus, bool) {
 	const longestMessage = 8 << 10
 	next := p.Object.Status
 	next.Conditions = slices.Clone(next.Conditions)
@@ -30,6 +33,7 @@ func nextStatus(p sharepod.Versions, status function.Status) (v1.SharePodStatus,
 		next.ReadyRevision, next.ReadyVersion = status.ReadyRevision, p.Wanted.AsReady()
 	}
 	next.FailedRevision, next.Failure = status.FailedRevision, shorten(status.Failure, longestMessage)
+	next.LastWords = cmp.Or(words, next.LastWords)
 	if f := p.Wanted; f != nil {
 		next.Selector, next.Slice = function.LabelName+"="+f.Name, "CPU"
 		if f.Slice != nil {
@@ -45,6 +49,15 @@ func nextStatus(p sharepod.Versions, status function.Status) (v1.SharePodStatus,
 	}
 	meta.SetStatusCondition(&next.Conditions, condition)
 	return next, !reflect.DeepEqual(next, p.Object.Status)
+}
+
+// unwrittenLastWords forgets those that a status has, and gives a copy of the rest.
+func (c *controller) unwrittenLastWords() map[types.UID]*v1.LastWords {
+	maps.DeleteFunc(c.lastWords, func(owner types.UID, words *v1.LastWords) bool {
+		object := c.parsed[owner].Object
+		return object == nil || reflect.DeepEqual(object.Status.LastWords, words)
+	})
+	return maps.Clone(c.lastWords)
 }
 
 func shorten(text string, bytes int) string {

@@ -2,7 +2,6 @@ package doctor
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -61,7 +60,7 @@ func (w *ward) look() gpu.Watch {
 		Stop: func(stray gpu.Stray) {
 			w.mu.Lock()
 			defer w.mu.Unlock()
-			w.stopped = errors.New(stray.Reason)
+			w.stopped = stray.Failure
 		},
 	}
 }

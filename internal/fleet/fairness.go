@@ -21,8 +21,10 @@ type room struct {
 	residents map[string][]resident
 	spokenFor map[string]bool
 	awaited   group.Awaited
-	// timed says that one of them may come to be idle, or to have had its turn.
+	// timed says that one of them may come to be idle or to have had its turn, or a start to be slow.
 	timed bool
+	// attached is the Snapshot's, with the replicas of this step.
+	attached map[string]string
 }
 
 type extra struct {

@@ -25,7 +25,7 @@ func (s *step) watchUpdate() {
 		reason, overdue = s.Held, s.now.Sub(s.HeldSince) > giveUpAfter
 	}
 	for _, r := range s.next.Current {
-		if reason = cmp.Or(r.Problem, r.LastFailure); reason == "" {
+		if reason = cmp.Or(r.Problem, r.LastFailure.Text); reason == "" {
 			return
 		}
 		// One with no time of creation may not exist yet, and says nothing about its version.

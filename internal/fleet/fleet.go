@@ -28,6 +28,8 @@ type Snapshot struct {
 	GPUs     []placement.GPU
 	// Groups are as they were last stored.
 	Groups []v1.FunctionGroup
+	// Attached names the node of each volume that is in use and that only one node can mount at a time.
+	Attached map[string]string
 	// OneByOne has the functions served as if each had been deployed before the next was known: by age, whatever their group's order.
 	OneByOne bool
 }
@@ -66,9 +68,11 @@ type Version struct {
 	Revision string
 	// Slice is nil on the CPU.
 	Slice *slice.Ask
-	// OnNode and Unbound narrow the nodes, as in placement.Want.
-	OnNode  func(node string) bool
-	Unbound map[string]string
+	// OnNode, Mounts and Unbound narrow the nodes, as in placement.Want.
+	OnNode, Mounts func(node string) bool
+	Unbound        map[string]string
+	// Attaches are its volumes that only one node can mount at a time.
+	Attaches []string
 	Hold
 }
 
@@ -139,7 +143,8 @@ func Admit(f *function.Function, gpus []placement.GPU) error {
 
 // Step decides what to start and stop. Room that a stopping replica holds is not free until the replica is gone.
 func Step(s Snapshot) Plan {
-	room := &room{Room: placement.NewRoom(s.GPUs)}
+	room := &room{Room: placement.NewRoom(s.GPUs), attached: map[string]string{}}
+	maps.Copy(room.attached, s.Attached)
 	for _, replicas := range s.Replicas {
 		for _, r := range replicas {
 			if r.Booking == nil || r.Phase == rollout.Ended {
@@ -177,14 +182,13 @@ func Step(s Snapshot) Plan {
 	room.takeTurns()
 	room.shareOut()
 	room.callOffDrains()
-	plan.Timed = room.timed
 	for _, step := range room.steps {
 		step.tryAgain()
 		plan.Start = append(plan.Start, step.start...)
 		plan.stop(step.Ref, step.stop)
 		plan.Change = append(plan.Change, step.changes(s.Replicas[step.Ref])...)
 		plan.Statuses[step.Ref] = step.status()
-		plan.Timed = plan.Timed || step.timed || step.isCopy()
+		plan.Timed = plan.Timed || room.timed || step.timed || step.isCopy()
 		if step.isCopy() && s.Now.After(step.Expiry) {
 			plan.Expired = append(plan.Expired, step.Ref)
 		}

@@ -99,7 +99,7 @@ func (w *world) advance(chosen func() bool) (moved bool) {
 		for _, r := range w.replicas[ref] {
 			if r.Phase == rollout.Starting && w.broken[r.Revision] {
 				moved = moved || r.Restarts < 5
-				r.Restarts, r.Problem, r.LastFailure = r.Restarts+1, "it crashed", "it crashed"
+				r.Restarts, r.Problem, r.LastFailure.Text = r.Restarts+1, "it crashed", "it crashed"
 			} else if r.Phase != rollout.Ready && chosen() {
 				if moved = true; r.Phase == rollout.Stopping {
 					continue

@@ -20,7 +20,10 @@ type census struct {
 	current, older int
 	// restarted replicas are not failing now.
 	failing, restarted []rollout.Replica
-	simulated          bool
+	// longest is the one that has been starting for longest, and note any replica's.
+	longest   rollout.Replica
+	note      string
+	simulated bool
 	// noGate says that a temporal replica's driver lacks the checkpoint calls. Unheld and unparked are why they failed for one.
 	noGate           bool
 	unheld, unparked string
@@ -51,7 +54,7 @@ func (s *step) census() census {
 			c.lost++
 			continue
 		}
-		c.running++
+		c.running, c.note = c.running+1, max(c.note, r.Note)
 		if r.Booking != nil {
 			card := s.room.Now.GPU(r.Booking.GPU)
 			c.simulated, c.noGate = c.simulated || card.Simulated, c.noGate || card.NoGate && r.Booking.Mode == slice.Temporal
@@ -76,6 +79,9 @@ func (s *step) census() census {
 			c.failing = append(c.failing, r)
 		default:
 			c.starting++
+			if since := r.StartingSince; !since.IsZero() && (c.longest.Name == "" || cmp.Or(since.Compare(c.longest.StartingSince), byName(r, c.longest)) < 0) {
+				c.longest = r
+			}
 		}
 	}
 	return c
@@ -162,7 +168,7 @@ func (s *step) sentences(c census) []string {
 		out = append(out, fmt.Sprintf("%d on a node that is not ready", c.lost))
 	}
 	if c.starting > 0 {
-		out = append(out, fmt.Sprintf("%d starting", c.starting))
+		out = append(out, s.startingWords(c))
 	}
 	if len(c.failing) > 0 {
 		first := slices.MinFunc(c.failing, byName)
@@ -170,7 +176,7 @@ func (s *step) sentences(c census) []string {
 	}
 	if len(c.restarted) > 0 {
 		first := slices.MinFunc(c.restarted, byName)
-		out = append(out, fmt.Sprintf("restart %d of %s came because %s", first.Restarts, first.Name, first.LastFailure))
+		out = append(out, fmt.Sprintf("restart %d of %s came because %s", first.Restarts, first.Name, first.LastFailure.Text))
 	}
 	if len(c.waiting) > 0 {
 		out = append(out, subject(c.waiting[0], len(c.waiting))+" waiting: "+c.why)
@@ -193,10 +199,26 @@ func (s *step) sentences(c census) []string {
 	if c.unparked != "" {
 		out = append(out, "a replica keeps its room until calls wait for another, as it cannot be parked: "+c.unparked)
 	}
+	if c.note != "" {
+		out = append(out, c.note)
+	}
 	if c.simulated {
 		out = append(out, "on simulated GPUs")
 	}
 	return append(out, s.Notes...)
+}
+
+// slowStart is how long a start goes untimed, so that a quick one costs no write of the status.
+const slowStart = 2 * time.Second
+
+func (s *step) startingWords(c census) string {
+	words := "starting"
+	if since := c.longest.StartingSince; s.now.Sub(since) < slowStart {
+		s.room.timed = true
+	} else if !since.IsZero() {
+		words = function.StartingSince(since)
+	}
+	return strings.TrimSuffix(fmt.Sprintf("%d %s: %s", c.starting, words, c.longest.Doing), ": ")
 }
 
 func (s *step) parkingWords() (words string) {

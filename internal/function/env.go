@@ -1,6 +1,7 @@
 package function
 
 import (
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -20,10 +21,14 @@ const (
 	EnvMemoryFraction = "FAAS_SLICE_GPU_MEM_FRACTION"
 )
 
+var sliceVariables = []string{EnvCUDADevices, EnvNVIDIADevices, EnvMPSPipes, EnvMPSThreads, EnvMPSMemory, EnvMemoryBytes, EnvMemoryFraction}
+
 // CheckEnvName refuses a variable that would take a replica out of its slice.
 func CheckEnvName(name string) error {
-	switch name {
-	case EnvCUDADevices, EnvNVIDIADevices, EnvMPSPipes, EnvMPSThreads, EnvMPSMemory, EnvMemoryBytes, EnvMemoryFraction:
+	if slices.Contains(folderVariables, name) {
+		return refusal.Invalid("envVars: %s is set by faas-slice; remove it, and ask for the folder with the annotation %s or %s", name, KeyModel, KeyCache)
+	}
+	if slices.Contains(sliceVariables, name) {
 		return refusal.Invalid("envVars: %s is set by faas-slice; remove it, and ask for a GPU with the annotations %s and %s",
 			name, slice.KeyRequest, slice.KeyMemory)
 	}

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/shlex"
 	"github.com/openfaas/faas-provider/types"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 
@@ -29,6 +28,7 @@ type Function struct {
 	// HPA is set for that type, and lacks only its target.
 	HPA *autoscalingv2.HorizontalPodAutoscalerSpec
 	Calls
+	Server Server
 	// Ready must pass before a replica gets calls, and Health, where there is one, from then on.
 	Ready  Probe
 	Health *Probe
@@ -118,7 +118,7 @@ func Parse(d types.FunctionDeployment, limits Limits) (*Function, error) {
 		return nil, err
 	}
 	f := &Function{Ref: Ref{Name: d.Service, Namespace: d.Namespace}, Deployment: d, Slice: ask}
-	if err := cmp.Or(f.readSettings(limits), f.readProbes(), f.readHPA(), f.readDependencies()); err != nil {
+	if err := cmp.Or(f.readSettings(limits), f.readServer(), f.readProbes(), f.readHPA(), f.readDependencies()); err != nil {
 		return nil, err
 	}
 	f.Notes = f.withoutEffect()
@@ -143,22 +143,19 @@ var imagePattern = regexp.MustCompile(`^[\w\[][\w.:/@+\[\]-]*$`)
 // HostImage is the image name that asks for a host process.
 const HostImage = "host"
 
-// OnHost tells whether the function asks to be a host process. faas-cli adds the tag.
-func (f *Function) OnHost() bool {
-	return strings.TrimSuffix(strings.TrimSpace(f.Deployment.Image), ":latest") == HostImage
+// Image gives the image's name.
+func (f *Function) Image() string { return strings.TrimSpace(f.Deployment.Image) }
+
+func (f *Function) pinned() bool { return strings.Contains(f.Deployment.Image, "@sha256:") }
+
+// TagMayMove tells whether a registry may have new code under the image's name. No registry has a name below localhost/.
+func (f *Function) TagMayMove() bool {
+	return !f.pinned() && !strings.HasPrefix(f.Image(), "localhost/")
 }
 
-// Command splits a host process's fprocess into words. No shell sees it.
-func (f *Function) Command() ([]string, error) {
-	text := cmp.Or(f.Deployment.EnvProcess, f.Deployment.EnvVars["fprocess"])
-	argv, err := shlex.Split(text)
-	switch {
-	case err != nil || strings.ContainsRune(text, 0):
-		return nil, refusal.Invalid("envProcess: %.200q cannot be split into words; close its quotes", text)
-	case len(argv) == 0:
-		return nil, refusal.Invalid("envProcess: it is missing; set fprocess to a command that serves HTTP on $port")
-	}
-	return argv, nil
+// OnHost tells whether the function asks to be a host process. faas-cli adds the tag.
+func (f *Function) OnHost() bool {
+	return strings.TrimSuffix(f.Image(), ":latest") == HostImage
 }
 
 func checkImage(image string) error {

@@ -21,7 +21,7 @@ const (
 	KeyStatus       = "faas-slice/status"
 	keyRouting      = "faas-slice/routing"
 	keySlowAfter    = "faas-slice/slow-after"
-	keyStartTimeout = "faas-slice/start-timeout"
+	KeyStartTimeout = "faas-slice/start-timeout"
 
 	keyServiceAccount = "com.openfaas.serviceaccount"
 	keyProfile        = "com.openfaas.profile"
@@ -30,7 +30,7 @@ const (
 // maxAnnotationBytes leaves room for our own annotations under Kubernetes' 256 KiB.
 const maxAnnotationBytes = 200 << 10
 
-var ownKeys = append(slice.Keys(), keyRouting, keySlowAfter, keyStartTimeout, keyHPAMetrics, keyHPABehavior, KeyCalls)
+var ownKeys = slices.Concat(slice.Keys(), serverKeys, []string{keyRouting, keySlowAfter, KeyStartTimeout, keyHPAMetrics, keyHPABehavior, KeyCalls})
 
 // checkKeys refuses keys that are meant for us and would be ignored.
 func checkKeys(labels, annotations map[string]string) error {
@@ -101,15 +101,15 @@ func (f *Function) withoutEffect() []string {
 		case key == keyProfile:
 			notes = append(notes, key+" is ignored, as there are no profiles")
 		case key == prefixReady+"failureThreshold" || key == prefixReady+"successThreshold":
-			notes = append(notes, key+" is ignored, as one answer within "+keyStartTimeout+" makes a replica ready")
+			notes = append(notes, key+" is ignored, as one answer within "+KeyStartTimeout+" makes a replica ready")
 		case !isProbeKey(key) && (strings.HasPrefix(key, prefixReady) || strings.HasPrefix(key, prefixHealth)):
 			notes = append(notes, key+" is ignored, as a probe has no such setting")
 		case key == slice.KeyGPUID && f.Slice != nil && f.Slice.UUID == "":
 			notes = append(notes, key+" is no GPU's UUID, so it is an affinity tag")
 		}
 	}
-	if port := f.Deployment.EnvVars["port"]; port != "" && port != strconv.Itoa(Port) && !f.OnHost() {
-		notes = append(notes, fmt.Sprintf("calls go to port %d, whatever the variable port says", Port))
+	if port := f.Deployment.EnvVars["port"]; port != "" && port != strconv.Itoa(f.Server.Port) && !f.OnHost() {
+		notes = append(notes, fmt.Sprintf("calls go to port %d, whatever the variable port says; set %s", f.Server.Port, KeyPort))
 	}
 	return notes
 }

@@ -7,14 +7,6 @@ import (
 	"time"
 )
 
-// What a function's container has in common on both back ends, as on faas-netes.
-const (
-	// Port is where it serves calls.
-	Port = 8080
-	// NonRootUID is its user where the operator asks for one that is not root.
-	NonRootUID = 12000
-)
-
 const (
 	prefixReady  = "com.openfaas.ready.http."
 	prefixHealth = "com.openfaas.health.http."

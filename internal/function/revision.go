@@ -31,7 +31,7 @@ func (f *Function) First() Desired { return Desired{Count: Count{Replicas: f.Sca
 // except where only live keys changed, or nothing did and the image is pinned by digest.
 func (f *Function) After(old types.FunctionDeployment, was Desired) Desired {
 	next := f.Amended(old, was)
-	pushed := hash(old) == hash(f.Deployment) && !strings.Contains(f.Deployment.Image, "@sha256:")
+	pushed := hash(old) == hash(f.Deployment) && !f.pinned()
 	if next.Amended = false; pushed || !f.SameReplicas(old) {
 		next.Deploys++
 	}
@@ -52,11 +52,13 @@ func (f *Function) SameReplicas(old types.FunctionDeployment) bool {
 	return hash(withoutLiveKeys(old)) == hash(withoutLiveKeys(f.Deployment))
 }
 
-// Code identifies what a replica runs, whatever its slice, its labels and its annotations. Template is as for Revision.
+// Code identifies what a replica runs, whatever its slice, its labels and its other annotations. Template is as for Revision.
 func (f *Function) Code(pushes int, template any) string {
 	const version, length = 1, 12
 	d := f.Deployment
-	return hash([]any{version, pushes, template, d.Image, d.EnvProcess, nonNil(d.EnvVars)})[:length]
+	return hash([]any{
+		version, pushes, template, d.Image, d.EnvProcess, nonNil(d.EnvVars), f.Server.Command, f.Server.Args, (*d.Annotations)[KeyModel],
+	})[:length]
 }
 
 // Revision identifies the replicas that a function should have. Template is anything else that the user wrote
@@ -81,7 +83,6 @@ func withoutLiveKeys(d types.FunctionDeployment) types.FunctionDeployment {
 	maps.DeleteFunc(labels, func(key, _ string) bool { return strings.HasPrefix(key, labelScale) })
 	delete(annotations, keyRouting)
 	delete(annotations, keySlowAfter)
-	delete(annotations, keyStartTimeout)
 	delete(annotations, keyHPAMetrics)
 	delete(annotations, keyHPABehavior)
 	delete(annotations, KeyCalls)

@@ -24,9 +24,13 @@ func (s SecretRef) Exists() error {
 	return refusal.New(http.StatusConflict, "secret %q already exists in namespace %q; update it with PUT", s.Name, s.Namespace)
 }
 
-// Missing is the refusal for a function that lists a secret which is not there.
-func (s SecretRef) Missing() error {
-	return refusal.Invalid("secrets: %q does not exist in namespace %q; create it first, with faas-cli secret create", s.Name, s.Namespace)
+// MissingSecret is the refusal for a function that lists a secret which is not there.
+func (f *Function) MissingSecret(name string) error {
+	field := "secrets"
+	if f.Server.InEnv(name) {
+		field += " and " + KeySecretEnv
+	}
+	return refusal.Invalid("%s: %q does not exist in namespace %q; create it first, with faas-cli secret create", field, name, f.Namespace)
 }
 
 // CheckObjectName refuses a name that is not DNS labels with dots between them, as those of secrets may be.

@@ -21,7 +21,7 @@ func (f *Function) readSettings(limits Limits) error {
 		readPolicy(annotations, &f.Policy),
 		readDuration(env, "exec_timeout", &f.Silence),
 		readDuration(annotations, keySlowAfter, &f.SlowAfter),
-		readDuration(annotations, keyStartTimeout, &f.StartTimeout),
+		readDuration(annotations, KeyStartTimeout, &f.StartTimeout),
 	)
 	if f.ServiceAccount = strings.TrimSpace(annotations[keyServiceAccount]); f.ServiceAccount != "" {
 		err = cmp.Or(err, CheckObjectName(keyServiceAccount, f.ServiceAccount))

@@ -1,6 +1,9 @@
 package function
 
 import (
+	"fmt"
+	"regexp"
+	"strings"
 	"time"
 
 	"github.com/openfaas/faas-provider/types"
@@ -71,11 +74,31 @@ func (s Status) Public() string {
 	return "it cannot start; its annotation " + KeyStatus + " says why"
 }
 
+// StartingSince words the time at which a start began. A stored message cannot hold the time so far, or it would change every second.
+func StartingSince(began time.Time) string {
+	return "starting since " + began.UTC().Format(time.RFC3339)
+}
+
+var startingSince = regexp.MustCompile(`(; \d+ starting) since ([\dT:-]+Z)`)
+
+// WithTimeSoFar gives a status's message as it is shown at one moment.
+func WithTimeSoFar(message string, now time.Time) string {
+	found := startingSince.FindStringSubmatch(message)
+	if found == nil {
+		return message
+	}
+	began, err := time.Parse(time.RFC3339, found[2])
+	if err != nil {
+		return message
+	}
+	return strings.Replace(message, found[0], fmt.Sprintf("%s for %s", found[1], max(now.Sub(began), 0).Truncate(time.Second)), 1)
+}
+
 // Describe gives a function as the API shows it: as it was deployed, plus its name label and its status.
 func Describe(d types.FunctionDeployment, created time.Time, status Status, calls uint64) types.FunctionStatus {
 	labels, annotations := cloned(d.Labels), cloned(d.Annotations)
 	labels[LabelName] = d.Service
-	annotations[KeyStatus] = status.Message
+	annotations[KeyStatus] = WithTimeSoFar(status.Message, time.Now())
 	return types.FunctionStatus{
 		Name: d.Service, Namespace: d.Namespace, Image: d.Image, EnvProcess: d.EnvProcess, EnvVars: d.EnvVars,
 		Constraints: d.Constraints, Secrets: d.Secrets, Limits: d.Limits, Requests: d.Requests,

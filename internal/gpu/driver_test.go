@@ -55,7 +55,7 @@ func TestEnvOfAnEighth(t *testing.T) {
 	want := map[string]string{
 		"CUDA_VISIBLE_DEVICES": "GPU-a", "NVIDIA_VISIBLE_DEVICES": "GPU-a", "CUDA_MPS_PIPE_DIRECTORY": "/pipes",
 		"CUDA_MPS_ACTIVE_THREAD_PERCENTAGE": "12", "CUDA_MPS_PINNED_DEVICE_MEM_LIMIT": "0=4608M",
-		"FAAS_SLICE_GPU_MEM_BYTES": "4831838208", "FAAS_SLICE_GPU_MEM_FRACTION": "0.25",
+		"FAAS_SLICE_GPU_MEM_BYTES": "4831838208", "FAAS_SLICE_GPU_MEM_FRACTION": "0.246",
 	}
 	if diff := cmp.Diff(want, gpu.Env(booking, placement.GPU{TotalMemory: 16 * slice.GiB}, "/pipes")); diff != "" {
 		t.Errorf("-want +got:\n%s", diff)

@@ -19,7 +19,9 @@ func Env(booking *placement.Booking, card placement.GPU, pipes string) map[strin
 		return map[string]string{function.EnvCUDADevices: "", function.EnvNVIDIADevices: "void"}
 	}
 	// A process is told the whole card's size even under a cap, and its context counts against that cap.
-	thousandths := (booking.Memory - slice.MinMemory) * slice.Bytes(slice.Whole) / card.TotalMemory
+	// Servers of large models load more libraries into theirs.
+	context := min(max(booking.Memory/8, slice.MinMemory), slice.GiB)
+	thousandths := (booking.Memory - context) * slice.Bytes(slice.Whole) / card.TotalMemory
 	env := map[string]string{
 		function.EnvCUDADevices:    booking.GPU,
 		function.EnvNVIDIADevices:  booking.GPU,

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/faas-slice/faas-slice/internal/failure"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
@@ -113,7 +114,7 @@ func (g *guard) judge(watched map[int]string, clients map[int]int) []Stray {
 		if wasClient {
 			reason = fmt.Sprintf("it lost the MPS server of %s", g.mps.UUID)
 		}
-		strays = append(strays, Stray{PID: pid, Replica: replica, Reason: reason})
+		strays = append(strays, Stray{PID: pid, Replica: replica, Failure: failure.Failure{Reason: failure.Other, Text: reason}})
 	}
 	g.joined, g.outside = joined, outside
 	return strays

@@ -73,7 +73,7 @@ func TestGuard(t *testing.T) {
 		strays, err := guard.check(t.Context(), now, func(pid int) string { return owners[pid] })
 		got := ""
 		for _, stray := range strays {
-			got += stray.Replica + ": " + stray.Reason
+			got += stray.Replica + ": " + stray.Text
 		}
 		if err != nil {
 			got += "error"

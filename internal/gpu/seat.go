@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/faas-slice/faas-slice/internal/failure"
 	"github.com/faas-slice/faas-slice/internal/pause"
 	"github.com/faas-slice/faas-slice/internal/rollout"
 	"github.com/faas-slice/faas-slice/pkg/slice"
@@ -106,7 +107,7 @@ func (w *Warden) serve(ctx context.Context, s *seat) {
 			}
 		}
 		if pid, why := p.broken(); why != "" {
-			was.watch.Stop(Stray{PID: pid, Replica: s.id, Reason: why})
+			was.watch.Stop(Stray{PID: pid, Replica: s.id, Failure: failure.Failure{Reason: failure.Other, Text: why}})
 			if was.Parking.State == rollout.Waking {
 				applied.Refusal = why
 			}

@@ -2,12 +2,12 @@ package gpu
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/faas-slice/faas-slice/internal/failure"
 	"github.com/faas-slice/faas-slice/internal/function"
 	"github.com/faas-slice/faas-slice/internal/placement"
 	"github.com/faas-slice/faas-slice/internal/rollout"
@@ -36,7 +36,7 @@ type Watch struct {
 type Stray struct {
 	PID     int
 	Replica string
-	Reason  string
+	failure.Failure
 }
 
 // Report is what a Warden has seen of a tenant, and done to it.
@@ -145,8 +145,7 @@ func (w *Warden) check(ctx context.Context) (err error) {
 				clear(w.owners)
 				continue
 			}
-			watch.Stop(Stray{PID: pids[id][0], Replica: id, Reason: fmt.Sprintf(
-				"its processes used %s of GPU memory, and its cap is %s; raise %s", (memory[id]+slice.MiB-1)/slice.MiB*slice.MiB, most, slice.KeyMemory)})
+			watch.Stop(Stray{PID: pids[id][0], Replica: id, Failure: failure.OverCap(memory[id], most)})
 		}
 	}
 	return err

@@ -134,7 +134,7 @@ func (c *card) watch() (watch Watch) {
 	watch.Owner = func(pid int) string { return c.client(pid).owner }
 	watch.Stop = func(s Stray) {
 		c.do(func() {
-			c.strays = append(c.strays, s.Replica+": "+s.Reason)
+			c.strays = append(c.strays, s.Replica+": "+s.Text)
 			maps.DeleteFunc(c.clients, func(_ int, p *client) bool { return p.owner == s.Replica })
 		})
 	}
@@ -250,7 +250,7 @@ func TestProcessesThatTogetherPassTheCapAreStopped(t *testing.T) {
 		pid1: {owner: "a", memory: 600 * slice.MiB}, pid2: {owner: "a", memory: 600 * slice.MiB}, pid3: {owner: "b", memory: slice.GiB}, pid4: {memory: 9 * slice.GiB},
 	}, func(t *testing.T, c *card) {
 		time.Sleep(2 * time.Second)
-		if c.stop(); strings.Join(c.strays, "") != "a: its processes used 1200Mi of GPU memory, and its cap is 1Gi; raise kubeshare/gpu_mem" {
+		if c.stop(); strings.Join(c.strays, "") != "a: it went over its GPU memory: its peak was 1200Mi, and its cap is 1Gi; raise kubeshare/gpu_mem" {
 			t.Error(c.strays)
 		}
 	})

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/faas-slice/faas-slice/internal/lines"
 )
 
 func newKeeper(t *testing.T, dir string) *Keeper {
@@ -21,14 +23,14 @@ func newKeeper(t *testing.T, dir string) *Keeper {
 }
 
 func TestSuccessorKillsAWorkerWithNoLeaderAndNoMark(t *testing.T) {
-	dir, lines := t.TempDir(), make(chan string, 1)
+	dir, printed := t.TempDir(), make(chan string, 1)
 	p, err := newKeeper(t, dir).Start("f", []string{"/bin/sh", "-c", `env -i /bin/sh -c 'echo $$; exec /bin/sleep 600 >/dev/null 2>&1' &`},
-		[]string{"PATH=" + os.Getenv("PATH")}, func(line string) { lines <- line })
+		[]string{"PATH=" + os.Getenv("PATH")}, lines.Sink{OnLine: func(line string) { printed <- line }})
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer func() { _ = p.End(0) }()
-	worker, _ := strconv.Atoi(<-lines)
+	worker, _ := strconv.Atoi(<-printed)
 	<-p.Exited()
 	newKeeper(t, dir)
 	if _, alive := readStat(worker); alive || worker == 0 {

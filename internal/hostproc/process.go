@@ -1,16 +1,18 @@
 // Package hostproc runs a command together with all the processes that it starts, and ends them together,
-// also after whoever started them was killed. It may import only lines.
+// also after whoever started them was killed. It may import only lines, listening and failure.
 package hostproc
 
 import (
 	"errors"
-	"fmt"
+	"net/netip"
 	"os"
 	"os/exec"
 	"syscall"
 	"time"
 
+	"github.com/faas-slice/faas-slice/internal/failure"
 	"github.com/faas-slice/faas-slice/internal/lines"
+	"github.com/faas-slice/faas-slice/internal/listening"
 )
 
 // Process is a running command and its descendants.
@@ -23,9 +25,9 @@ type Process struct {
 	printed chan struct{}
 }
 
-// Start runs argv with exactly that environment and a mark. Each line that it prints goes to onLine.
+// Start runs argv with exactly that environment and a mark. What it prints goes to the sink.
 // Name must be unique among the keeper's processes.
-func (k *Keeper) Start(name string, argv, env []string, onLine func(line string)) (*Process, error) {
+func (k *Keeper) Start(name string, argv, env []string, sink lines.Sink) (*Process, error) {
 	output, input, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -42,10 +44,10 @@ func (k *Keeper) Start(name string, argv, env []string, onLine func(line string)
 	err = k.remember(p.cmd.Process.Pid, p.mark)
 	go func() {
 		defer close(p.printed)
-		_ = lines.Read(output, onLine) // Only End's deadline breaks it.
+		_ = sink.Read(output) // Only End's deadline breaks it.
 	}()
 	go func() {
-		_ = p.cmd.Wait() // ExitReason reads the state.
+		_ = p.cmd.Wait() // Ending reads the state.
 		close(p.exited)
 	}()
 	if err != nil {
@@ -78,10 +80,13 @@ func (p *Process) End(grace time.Duration) error {
 	return p.output.Close()
 }
 
-// ExitReason says how the command ended, once it has.
-func (p *Process) ExitReason() string {
+// Ending says how the command ended, once it has.
+func (p *Process) Ending() failure.End {
 	if status, ok := p.cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		return fmt.Sprintf("it was ended by signal %d (%s)", status.Signal(), status.Signal())
+		return failure.End{Signal: status.Signal()}
 	}
-	return fmt.Sprintf("it exited with code %d", p.cmd.ProcessState.ExitCode())
+	return failure.End{Code: p.cmd.ProcessState.ExitCode()}
 }
+
+// Listening lists where its processes take connections.
+func (p *Process) Listening() []netip.AddrPort { return listening.OnHost(p.Owns) }

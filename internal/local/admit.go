@@ -19,10 +19,16 @@ func (p *Provider) admit(f *function.Function) error {
 	if err := cmp.Or(p.checkRunnable(f), fleet.Admit(f, p.config.GPUs)); err != nil {
 		return err
 	}
+	if _, err := p.modelDir(f); err != nil {
+		return err
+	}
 	for _, name := range f.Deployment.Secrets {
-		if ref := (function.SecretRef{Name: name, Namespace: f.Namespace}); !p.secrets.has(ref) {
-			return ref.Missing()
+		if !p.secrets.has(function.SecretRef{Name: name, Namespace: f.Namespace}) {
+			return f.MissingSecret(name)
 		}
+	}
+	if _, err := p.secrets.variables(f); err != nil {
+		return err
 	}
 	if !f.OnHost() {
 		if _, err := p.engine.get(); err != nil {
@@ -31,10 +37,14 @@ func (p *Provider) admit(f *function.Function) error {
 		}
 		return nil
 	}
-	argv, _ := f.Command()
-	if _, err := exec.LookPath(argv[0]); err != nil {
-		return refusal.Invalid("envProcess: %q cannot be run (%v); give fprocess an absolute path, or a name on the provider's PATH",
-			argv[0], errors.Unwrap(err))
+	argv, _ := f.Argv(nil)
+	field := "envProcess"
+	if len(f.Server.Command) > 0 {
+		field = function.KeyCommand
+	}
+	// A variable in it gets its value when a replica starts.
+	if _, err := exec.LookPath(argv[0]); err != nil && !strings.Contains(argv[0], "$(") {
+		return refusal.Invalid("%s: %q cannot be run (%v); give an absolute path, or a name on the provider's PATH", field, argv[0], errors.Unwrap(err))
 	}
 	return nil
 }
@@ -45,14 +55,14 @@ func (p *Provider) checkRunnable(f *function.Function) error {
 		return refusal.Invalid("annotations: the function asks for a GPU, but %v; "+
 			"start the provider with --simulate-gpus 2x16Gi to try it without one, or remove the gpu_ keys", p.config.NoGPUs)
 	}
-	if !f.OnHost() {
-		return nil
+	if err := f.Server.CheckFolders(true); err != nil || !f.OnHost() {
+		return err
 	}
 	if !p.config.AllowHost {
 		return refusal.Invalid("image: a host process runs as the provider's user, and the provider listens beyond loopback; " +
 			"start it with --allow-host to permit that")
 	}
-	_, err := f.Command()
+	_, err := f.Argv(nil)
 	return err
 }
 
@@ -73,6 +83,8 @@ func (p *Provider) notes(f *function.Function) []string {
 		{"the service account", f.ServiceAccount != ""},
 		{"--set-nonroot-user", p.config.NonRoot && (host || needsOurUID(f))},
 		{"the variable port", host && d.EnvVars["port"] != ""},
+		{function.KeyPort, host && (*d.Annotations)[function.KeyPort] != ""},
+		{function.KeyShmSize, host && (*d.Annotations)[function.KeyShmSize] != ""},
 	} {
 		if setting.ignored {
 			ignored = append(ignored, setting.name)
@@ -85,6 +97,9 @@ func (p *Provider) notes(f *function.Function) []string {
 	}
 	if host && len(d.Secrets) > 0 {
 		notes = append(notes, "its secrets are in $"+envSecretsPath+", as a host process has no mounts")
+	}
+	if host && f.Server.Model != nil {
+		notes = append(notes, "its model is not made read-only, as a host process has no mounts")
 	}
 	if !host && needsOurUID(f) {
 		notes = append(notes, "it runs as the provider's user, as only root's MPS daemon takes others")

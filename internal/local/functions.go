@@ -123,6 +123,7 @@ func (p *Provider) forget(ref function.Ref) {
 	delete(p.functions, ref)
 	p.journal(ref).close()
 	delete(p.journals, ref)
+	delete(p.images, ref)
 	p.config.Table.Remove(ref)
 }
 

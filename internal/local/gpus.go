@@ -2,7 +2,6 @@ package local
 
 import (
 	"context"
-	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -87,7 +86,7 @@ func (p *Provider) watch(uuid string) gpu.Watch {
 		}
 		return r.card.UUID == uuid
 	})
-	return gpu.Watch{Tenants: tenants, Owner: owners.of, Stop: func(stray gpu.Stray) { owners.byID[stray.Replica].abort(errors.New(stray.Reason)) }}
+	return gpu.Watch{Tenants: tenants, Owner: owners.of, Stop: func(stray gpu.Stray) { owners.byID[stray.Replica].abort(stray.Failure) }}
 }
 
 // Tenants describes the instances that are on a GPU, by their endpoint's ID.

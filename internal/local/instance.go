@@ -1,17 +1,24 @@
 package local
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"maps"
+	"net/netip"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/container"
+	"github.com/faas-slice/faas-slice/internal/failure"
 	"github.com/faas-slice/faas-slice/internal/function"
 	"github.com/faas-slice/faas-slice/internal/gpu"
+	"github.com/faas-slice/faas-slice/internal/lines"
 	"github.com/faas-slice/faas-slice/internal/routing"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
@@ -19,7 +26,8 @@ import (
 // instance is one run of a replica: a host process or a container.
 type instance interface {
 	Exited() <-chan struct{}
-	ExitReason() string
+	Ending() failure.End
+	Listening() []netip.AddrPort
 	Owns(pid int) bool
 	End(grace time.Duration) error
 }
@@ -32,25 +40,43 @@ const envSecretsPath = "secret_mount_path"
 
 func (p *Provider) scratchRoot() string { return filepath.Join(p.config.State.Path, "scratch") }
 
-// launch starts an instance. Scratch is a folder for its files, which the caller removes.
-func (r *replica) launch(endpoint routing.Endpoint, scratch string, onLine func(string)) (instance, error) {
-	secrets := filepath.Join(scratch, "secrets")
-	if err := r.provider.secrets.copyTo(secrets, r.function.Namespace, r.function.Deployment.Secrets); err != nil {
+// supplies are what one instance is given.
+type supplies struct {
+	endpoint routing.Endpoint
+	// image is the engine's ID of it, and empty for a host process.
+	image string
+	// scratch is a folder for its files, which the caller removes. The other folders are empty where it has none.
+	scratch, model, cache string
+	secretEnv             map[string]string
+}
+
+func (s supplies) secrets() string { return filepath.Join(s.scratch, "secrets") }
+
+// launch starts an instance.
+func (r *replica) launch(s supplies, onLine func(string)) (instance, error) {
+	p, f := r.provider, r.function
+	var modelErr, cacheErr, secretErr error
+	s.model, modelErr = p.modelDir(f)
+	s.cache, cacheErr = p.cacheDir(f)
+	s.secretEnv, secretErr = p.secrets.variables(f)
+	if err := cmp.Or(modelErr, cacheErr, secretErr, p.secrets.copyTo(s.secrets(), f)); err != nil {
 		return nil, err
 	}
-	if r.function.OnHost() {
-		return r.launchProcess(endpoint, secrets, onLine)
+	sink := lines.Sink{Secrets: slices.Collect(maps.Values(s.secretEnv)), OnLine: onLine}
+	if f.OnHost() {
+		return r.launchProcess(s, sink)
 	}
-	engine, err := r.provider.engine.get()
+	engine, err := p.engine.get()
 	if err != nil {
 		return nil, err
 	}
-	return engine.Start(r.containerSpec(endpoint, scratch, secrets), onLine)
+	return engine.Start(r.containerSpec(s), sink)
 }
 
-// environment adds the function's own variables and those of its slice to a base.
-func (r *replica) environment(base map[string]string, pipes string) map[string]string {
+// environment adds the function's own variables and those of its folders and its slice to a base.
+func (r *replica) environment(base map[string]string, model, cache, pipes string) map[string]string {
 	base["OPENFAAS_NAME"] = r.function.Name
+	maps.Copy(base, r.function.Server.FolderEnv(model, cache))
 	maps.Copy(base, r.function.Deployment.EnvVars)
 	maps.Copy(base, gpu.Env(r.first, r.card, pipes))
 	return base
@@ -64,39 +90,52 @@ func pairs(env map[string]string) []string {
 	return list
 }
 
-func (r *replica) launchProcess(endpoint routing.Endpoint, secrets string, onLine func(string)) (instance, error) {
+func (r *replica) launchProcess(s supplies, sink lines.Sink) (instance, error) {
 	base := map[string]string{}
 	for _, name := range inherited {
 		if value, found := os.LookupEnv(name); found {
 			base[name] = value
 		}
 	}
-	env := r.environment(base, r.provider.mps(r.card.UUID).Pipes())
-	_, env["port"], _ = strings.Cut(endpoint.Address, ":")
+	env := r.environment(base, s.model, s.cache, r.provider.mps(r.card.UUID).Pipes())
+	maps.Copy(env, s.secretEnv)
+	_, env["port"], _ = strings.Cut(s.endpoint.Address, ":")
 	if len(r.function.Deployment.Secrets) > 0 {
-		env[envSecretsPath] = secrets
+		env[envSecretsPath] = s.secrets()
 	}
-	argv, _ := r.function.Command()
-	return r.provider.keeper.Start(endpoint.ID, argv, pairs(env), onLine)
+	argv, _ := r.function.Argv(env)
+	process, err := r.provider.keeper.Start(s.endpoint.ID, argv, pairs(env), sink)
+	if _, lookUpErr := exec.LookPath(argv[0]); err != nil && (lookUpErr != nil || errors.Is(err, syscall.ENOEXEC)) {
+		return nil, failure.NoCommand(sink.Hide(err.Error()))
+	}
+	return process, err
 }
 
-func (r *replica) containerSpec(endpoint routing.Endpoint, scratch, secrets string) container.Spec {
-	p, d := r.provider, r.function.Deployment
-	env := r.environment(map[string]string{}, gpu.ContainerPipes)
+func (r *replica) containerSpec(s supplies) container.Spec {
+	p, d, server := r.provider, r.function.Deployment, r.function.Server
+	env := r.environment(map[string]string{}, function.ModelPath, function.CachePath, gpu.ContainerPipes)
 	if d.EnvProcess != "" {
 		env["fprocess"] = d.EnvProcess
 	}
 	const longestHostname = 63
 	spec := container.Spec{
-		Name: fmt.Sprintf("faas-slice-%s-%.6s", r.Name, strings.ToLower(endpoint.ID)), Hostname: r.Name[:min(len(r.Name), longestHostname)],
-		Image: strings.TrimSpace(d.Image), Env: pairs(env), Port: function.Port, HostAddress: endpoint.Address,
-		ReadOnly: d.ReadOnlyRootFilesystem, AsCaller: needsOurUID(r.function), IDFile: filepath.Join(scratch, "id"),
+		Name: fmt.Sprintf("faas-slice-%s-%.6s", r.Name, strings.ToLower(s.endpoint.ID)), Hostname: r.Name[:min(len(r.Name), longestHostname)],
+		Image: s.image, Env: pairs(env), SecretEnv: pairs(s.secretEnv), Port: server.Port, HostAddress: s.endpoint.Address,
+		ShmBytes: server.ShmBytes, ReadOnly: d.ReadOnlyRootFilesystem, AsCaller: needsOurUID(r.function), Scratch: s.scratch,
+	}
+	maps.Copy(env, s.secretEnv)
+	spec.Command, spec.Args = function.Expand(server.Command, env), function.Expand(server.Args, env)
+	if s.model != "" {
+		spec.Mounts = append(spec.Mounts, container.Mount{From: s.model, To: function.ModelPath, ReadOnly: true})
+	}
+	if s.cache != "" {
+		spec.Mounts = append(spec.Mounts, container.Mount{From: s.cache, To: function.CachePath})
 	}
 	if p.config.NonRoot {
 		spec.UID = function.NonRootUID
 	}
 	if len(d.Secrets) > 0 {
-		spec.Mounts = append(spec.Mounts, container.Mount{From: secrets, To: function.SecretsPath, ReadOnly: true})
+		spec.Mounts = append(spec.Mounts, container.Mount{From: s.secrets(), To: function.SecretsPath, ReadOnly: true})
 	}
 	if r.spatial() {
 		spec.Mounts = append(spec.Mounts, container.Mount{From: p.mps(r.card.UUID).Pipes(), To: gpu.ContainerPipes})

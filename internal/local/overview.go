@@ -3,7 +3,9 @@ package local
 import (
 	"context"
 	"slices"
+	"time"
 
+	"github.com/faas-slice/faas-slice/internal/function"
 	"github.com/faas-slice/faas-slice/internal/overview"
 )
 
@@ -14,7 +16,7 @@ func (p *Provider) Overview(context.Context) (overview.Fleet, error) {
 	all, tenants := overview.Fleet{GPUs: slices.Clone(p.usage), Groups: slices.Clone(p.groups)}, p.Tenants()
 	for _, e := range p.functions {
 		f := overview.Function{
-			Deployment: e.Deployment, Created: e.Created, Count: e.Count, State: e.status.State, Message: e.status.Message,
+			Deployment: e.Deployment, Created: e.Created, Count: e.Count, State: e.status.State, Message: function.WithTimeSoFar(e.status.Message, time.Now()),
 			Revision: e.revision, Code: e.code, Profile: e.speeds(),
 		}
 		if e.function != nil {

@@ -10,6 +10,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/faas-slice/faas-slice/internal/failure"
 	"github.com/faas-slice/faas-slice/internal/function"
 	"github.com/faas-slice/faas-slice/internal/pause"
 )
@@ -26,21 +27,20 @@ type prober struct {
 	forwarded bool
 }
 
-// awaitReady returns once the probe passes.
-func (p prober) awaitReady(ctx context.Context, probe function.Probe, timeout time.Duration) error {
-	start := time.Now()
+// awaitReady returns once the probe passes. Now and then, and at the timeout, it has the instance looked at.
+func (p prober) awaitReady(ctx context.Context, f *function.Function, look func() failure.Sockets) error {
+	const firstLook, longestBetween = 2 * time.Second, 15 * time.Second
+	probe, start, nextLook := f.Ready, time.Now(), firstLook
 	for wait := probe.InitialDelay; pause.For(ctx, wait); {
-		err := p.ask(ctx, probe)
-		if err == nil {
+		if p.ask(ctx, probe) == nil {
 			return nil
 		}
 		waited := time.Since(start)
-		if waited > timeout {
-			port := "$port"
-			if p.forwarded {
-				port = fmt.Sprint("port ", function.Port)
-			}
-			return fmt.Errorf("it was not ready within %s (faas-slice/start-timeout); it must serve HTTP on %s: %w", timeout, port, err)
+		if waited > f.StartTimeout {
+			return failure.NeverReady(f, look())
+		} else if waited > nextLook {
+			look()
+			nextLook = waited + min(waited/2, longestBetween)
 		}
 		// Unless a period is asked for, the wait adds little to a start, and a slow start is not polled hard.
 		// A server logs each request for a path, so those come less often.
@@ -54,13 +54,14 @@ func (p prober) awaitReady(ctx context.Context, probe function.Probe, timeout ti
 }
 
 // watchHealth returns when the probe has failed too often in a row, or the context ends.
-func (p prober) watchHealth(ctx context.Context, probe function.Probe) error {
+func (p prober) watchHealth(ctx context.Context, f *function.Function) error {
+	probe := *f.Health
 	for wait, failures := probe.InitialDelay, 0; pause.For(ctx, wait); wait = probe.Period {
 		err := p.ask(ctx, probe)
 		if failures++; err == nil {
 			failures = 0
 		} else if failures >= probe.Failures {
-			return fmt.Errorf("it failed its health probe %d times: %w", failures, err)
+			return failure.Unhealthy(f, err.Error())
 		}
 	}
 	return context.Cause(ctx)

@@ -18,6 +18,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/gpu"
 	"github.com/faas-slice/faas-slice/internal/group"
 	"github.com/faas-slice/faas-slice/internal/hostproc"
+	"github.com/faas-slice/faas-slice/internal/metrics"
 	"github.com/faas-slice/faas-slice/internal/placement"
 	"github.com/faas-slice/faas-slice/internal/rollout"
 	"github.com/faas-slice/faas-slice/internal/routing"
@@ -35,11 +36,14 @@ type Config struct {
 	AllowHost bool
 	// Engine is the container engine's program; empty for the first of docker and podman that answers.
 	Engine string
+	// ModelRoot is the folder that holds all models; empty for none.
+	ModelRoot string
 	// NonRoot runs containers as function.NonRootUID.
 	NonRoot bool
 	Limits  function.Limits
 	Table   *routing.Table
 	Scalers *autoscale.Scalers
+	Starts  *metrics.Starts
 	Log     *slog.Logger
 }
 
@@ -66,7 +70,9 @@ type Provider struct {
 	functions  map[function.Ref]*entry
 	journals   map[function.Ref]*journal
 	replicas   map[function.Ref]map[string]*replica
-	usage      []placement.Usage
+	// images are by function and revision.
+	images map[function.Ref]map[string]*image
+	usage  []placement.Usage
 	// groups are those of the last step, declared or not, and linked is how that step saw them.
 	groups []v1.FunctionGroup
 	linked group.Set
@@ -98,6 +104,7 @@ func Open(config Config) (*Provider, error) {
 	p := &Provider{
 		config: config, gpus: slices.Clone(config.GPUs), store: store{dir: filepath.Join(config.State.Path, "functions")}, changed: make(chan struct{}, 1),
 		functions: map[function.Ref]*entry{}, replicas: map[function.Ref]map[string]*replica{}, journals: map[function.Ref]*journal{},
+		images:  map[function.Ref]map[string]*image{},
 		secrets: secretStore{dir: filepath.Join(config.State.Path, "secrets")},
 		engine:  engineFinder{program: config.Engine, owner: config.State.ID, memo: filepath.Join(config.State.Path, "engine")},
 	}

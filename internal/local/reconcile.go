@@ -50,7 +50,9 @@ func (p *Provider) reconcileOnChange(ctx context.Context) {
 
 // reconcile runs one step of the fleet and carries it out. The caller holds the lock.
 func (p *Provider) reconcile() {
-	plan := fleet.Step(p.snapshot())
+	snapshot := p.snapshot()
+	p.config.Starts.Observe(snapshot)
+	plan := fleet.Step(snapshot)
 	for _, stop := range plan.Stop {
 		r := p.replicas[stop.Function][stop.Name]
 		r.Phase = rollout.Stopping

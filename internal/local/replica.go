@@ -4,15 +4,15 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"time"
 
+	"github.com/faas-slice/faas-slice/internal/failure"
 	"github.com/faas-slice/faas-slice/internal/fleet"
 	"github.com/faas-slice/faas-slice/internal/function"
 	"github.com/faas-slice/faas-slice/internal/pause"
@@ -22,7 +22,11 @@ import (
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-const mpsPatience = 10 * time.Second
+const (
+	mpsPatience = 10 * time.Second
+	// hopefulAfter is how long the retry of a replica that was never ready runs before calls wait for it again.
+	hopefulAfter = 10 * time.Second
+)
 
 // replica is one supervised host process or container. It keeps its booking across restarts, as a pod does.
 type replica struct {
@@ -30,7 +34,9 @@ type replica struct {
 	function *function.Function
 	card     placement.GPU
 	// first is the booking that it began with. Only the shares have changed since.
-	first   *placement.Booking
+	first *placement.Booking
+	// image is nil for a host process.
+	image   *image
 	log     *slog.Logger
 	journal *journal
 	stop    context.CancelFunc
@@ -54,7 +60,10 @@ func (p *Provider) startReplica(start fleet.Start) {
 	r := &replica{
 		provider: p, function: f, card: start.GPU, first: start.Booking, journal: p.journal(ref), stop: stop,
 		log:     p.config.Log.With("function", ref, "replica", start.Name),
-		Replica: rollout.Replica{Name: start.Name, Revision: start.Revision, Created: time.Now(), Booking: start.Booking},
+		Replica: rollout.Replica{Name: start.Name, Revision: start.Revision, Created: time.Now(), StartingSince: time.Now(), Booking: start.Booking},
+	}
+	if !f.OnHost() {
+		r.image = p.imageOf(f, start.Revision)
 	}
 	if p.replicas[ref] == nil {
 		p.replicas[ref] = map[string]*replica{}
@@ -85,7 +94,7 @@ func (r *replica) supervise(ctx context.Context) {
 			return
 		}
 		r.provider.update(func() {
-			r.Restarts, r.LastFailure = r.Restarts+1, err.Error()
+			r.Restarts, r.LastFailure, r.StartingSince = r.Restarts+1, failure.Of(err), time.Now()
 			// One that has served is expected to serve again, so calls wait for it.
 			if wasReady {
 				r.Problem = ""
@@ -97,9 +106,15 @@ func (r *replica) supervise(ctx context.Context) {
 func (r *replica) set(phase rollout.Phase, problem string) {
 	r.provider.update(func() {
 		if r.Phase != rollout.Stopping {
-			r.Phase, r.Problem = phase, problem
+			r.Phase, r.Problem, r.Doing = phase, problem, ""
 		}
 	})
+}
+
+func (r *replica) problem() string {
+	r.provider.mu.Lock()
+	defer r.provider.mu.Unlock()
+	return r.Problem
 }
 
 func (r *replica) spatial() bool { return r.first != nil && r.first.Mode == slice.Spatial }
@@ -107,6 +122,10 @@ func (r *replica) spatial() bool { return r.first != nil && r.first.Mode == slic
 // run is the life of one instance. It says why that ended, unless the replica was stopped.
 func (r *replica) run(stopped context.Context) (wasReady bool, err error) {
 	p := r.provider
+	image, err := r.awaitImage(stopped)
+	if err != nil {
+		return false, err
+	}
 	if r.spatial() {
 		ctx, cancel := context.WithTimeout(stopped, mpsPatience)
 		defer cancel()
@@ -123,12 +142,9 @@ func (r *replica) run(stopped context.Context) (wasReady bool, err error) {
 	scratch := filepath.Join(p.scratchRoot(), endpoint.ID)
 	defer os.RemoveAll(scratch)
 
-	var lastLine string // It is read only once the instance has been ended, and its output with it.
-	instance, err := r.launch(endpoint, scratch, func(line string) {
-		// A Go program says why it died before its stack, and not after.
-		if strings.TrimSpace(line) != "" && !strings.HasPrefix(lastLine, "panic: ") {
-			lastLine = line
-		}
+	var last []string // It is read only once the instance has been ended, and its output with it.
+	instance, err := r.launch(supplies{endpoint: endpoint, image: image, scratch: scratch}, func(line string) {
+		last = append(last[max(len(last)+1-failure.LastLines, 0):], line)
 		r.journal.add(r.function.Ref, r.Name, line)
 		r.log.Info("output", "line", line)
 	})
@@ -136,10 +152,16 @@ func (r *replica) run(stopped context.Context) (wasReady bool, err error) {
 		return false, err
 	}
 	wasReady, err = r.watch(stopped, instance, endpoint)
+	var end failure.End
 	if stopped.Err() != nil {
 		r.drain(instance, endpoint)
-	} else {
+	} else if !errors.Is(err, errExited) {
 		r.set(rollout.Starting, err.Error())
+	} else {
+		r.set(rollout.Starting, r.problem()) // Its last lines are not in yet.
+		if end = instance.Ending(); r.first != nil {
+			end.Cap, end.Peak = r.first.Memory, p.Tenants()[endpoint.ID].Peak
+		}
 	}
 	r.end(instance)
 	// It has its room, and its next process starts there.
@@ -148,37 +170,46 @@ func (r *replica) run(stopped context.Context) (wasReady bool, err error) {
 			r.Parking = rollout.Parking{}
 		}
 	})
-	if _, exited := errors.AsType[exitError](err); exited && lastLine != "" {
-		err = fmt.Errorf("%w after printing %.400q", err, lastLine)
+	if end.Lines = last; errors.Is(err, errExited) {
+		err = failure.Ended(r.function, end)
 	}
 	return wasReady, err
 }
 
-type exitError string
-
-func (e exitError) Error() string { return string(e) }
+var errExited = errors.New("it exited")
 
 // watch makes the replica ready, and returns when it is stopped, exits, fails a probe or is aborted.
 func (r *replica) watch(stopped context.Context, instance instance, endpoint routing.Endpoint) (wasReady bool, cause error) {
+	p, f := r.provider, r.function
 	ctx, abort := context.WithCancelCause(stopped)
 	defer abort(nil)
 	go func() {
 		<-instance.Exited()
-		abort(exitError(instance.ExitReason()))
+		abort(errExited)
 	}()
-	var calls function.Calls
-	r.provider.update(func() { r.endpoint, r.running, calls = endpoint, running{instance: instance, abort: abort}, r.calls })
+	p.update(func() { r.endpoint, r.running = endpoint, running{instance: instance, abort: abort} })
 
-	prober := prober{address: endpoint.Address, forwarded: !r.function.OnHost()}
+	prober, sockets := prober{address: endpoint.Address, forwarded: !f.OnHost()}, failure.Sockets{Port: f.Server.Port}
+	if f.OnHost() {
+		sockets.Port = int(netip.MustParseAddrPort(endpoint.Address).Port())
+	}
 	began := time.Now()
-	if err := prober.awaitReady(ctx, r.function.Ready, calls.StartTimeout); err != nil {
+	if err := prober.awaitReady(ctx, f, func() failure.Sockets {
+		sockets.Listening = instance.Listening()
+		p.update(func() {
+			if r.Doing = sockets.Astray(f); time.Since(began) > hopefulAfter {
+				r.Problem = ""
+			}
+		})
+		return sockets
+	}); err != nil {
 		return false, err
 	}
-	r.provider.update(func() { r.StartTook, r.ReadySince = time.Since(began), time.Now() })
-	r.provider.wardens.Poke()
+	p.update(func() { r.StartTook, r.ReadySince = time.Since(r.StartingSince), time.Now() })
+	p.wardens.Poke()
 	r.set(rollout.Ready, "")
-	if r.function.Health != nil {
-		abort(prober.watchHealth(ctx, *r.function.Health))
+	if f.Health != nil {
+		abort(prober.watchHealth(ctx, f))
 	}
 	<-ctx.Done()
 	return true, context.Cause(ctx)

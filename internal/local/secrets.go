@@ -7,8 +7,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/faas-slice/faas-slice/internal/function"
+	"github.com/faas-slice/faas-slice/internal/refusal"
 )
 
 // secretStore keeps each secret as secrets/<namespace>/<name>, which holds the value and nothing else.
@@ -24,22 +26,45 @@ func (s secretStore) has(ref function.SecretRef) bool {
 }
 
 // copyTo gives a replica its own copies, which any UID in its container can read. The folder above is the provider's alone.
-func (s secretStore) copyTo(dir, namespace string, names []string) error {
+func (s secretStore) copyTo(dir string, f *function.Function) error {
 	if err := errors.Join(os.MkdirAll(dir, 0o700), os.Chmod(dir, 0o755)); err != nil {
 		return err
 	}
-	for _, name := range names {
-		ref := function.SecretRef{Name: name, Namespace: namespace}
-		value, err := os.ReadFile(s.path(ref))
-		if errors.Is(err, fs.ErrNotExist) {
-			return ref.Missing()
+	for _, name := range f.Deployment.Secrets {
+		value, err := s.read(f, name)
+		if err != nil {
+			return err
 		}
 		path := filepath.Join(dir, name)
-		if err := errors.Join(err, os.WriteFile(path, value, 0o600), os.Chmod(path, 0o644)); err != nil {
+		if err := errors.Join(os.WriteFile(path, value, 0o600), os.Chmod(path, 0o644)); err != nil {
 			return fmt.Errorf("giving it the secret %s: %w", name, err)
 		}
 	}
 	return nil
+}
+
+func (s secretStore) read(f *function.Function, name string) ([]byte, error) {
+	value, err := os.ReadFile(s.path(function.SecretRef{Name: name, Namespace: f.Namespace}))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, f.MissingSecret(name)
+	}
+	return value, err
+}
+
+// variables gives the values of a function's secret variables. A container engine reads them from a file, a line each.
+func (s secretStore) variables(f *function.Function) (map[string]string, error) {
+	env := map[string]string{}
+	for _, v := range f.Server.SecretEnv {
+		value, err := s.read(f, v.Secret)
+		if err != nil {
+			return nil, err
+		}
+		if env[v.Name] = strings.TrimRight(string(value), "\r\n"); strings.ContainsAny(env[v.Name], "\n\x00") {
+			return nil, refusal.Invalid("%s: the secret %s holds a line break or a NUL byte, so it cannot be %s; read it from its file",
+				function.KeySecretEnv, v.Secret, v.Name)
+		}
+	}
+	return env, nil
 }
 
 // ListSecrets names a namespace's secrets, in order.

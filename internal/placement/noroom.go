@@ -25,6 +25,7 @@ const (
 	excluded
 	affinityElsewhere
 	unbound
+	noVolume
 	otherNode
 	noMPS
 	tooSmall
@@ -141,6 +142,8 @@ func (e *noRoom) explain(why reason, n int) string {
 		return fmt.Sprintf("%s not where %s %q is", is, slice.KeyAffinity, e.want.Tags.Affinity)
 	case unbound:
 		return fmt.Sprintf("%s on a node where the scheduler could not bind it (%s)", is, e.unbound)
+	case noVolume:
+		return is + " on a node that cannot mount its claim (the volume is local to another, or ReadWriteOnce and in use there)"
 	case otherNode:
 		return is + " on a node that the pod's selector, affinity or tolerations rule out"
 	case noMPS:

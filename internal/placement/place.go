@@ -10,8 +10,8 @@ import (
 // Want is a replica that needs a GPU.
 type Want struct {
 	slice.Ask
-	// OnNode, where set, tells whether the replica may run on a node.
-	OnNode func(node string) bool
+	// OnNode, where set, tells whether the replica may run on a node, and Mounts whether it can have its volumes there.
+	OnNode, Mounts func(node string) bool
 	// Unbound gives the scheduler's reason for each node that it could not bind such a replica to.
 	Unbound map[string]string
 	// Not, where set, is a GPU to keep off.
@@ -155,6 +155,8 @@ func (a *account) refuses(want *Want, tagTaken bool) reason {
 		return unavailable
 	case want.OnNode != nil && !want.OnNode(a.Node):
 		return otherNode
+	case want.Mounts != nil && !want.Mounts(a.Node):
+		return noVolume
 	case want.Unbound[a.Node] != "":
 		return unbound
 	case want.Not == a.UUID:

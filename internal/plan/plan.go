@@ -119,7 +119,10 @@ func (p *planner) admit(e entry) (wanted, error) {
 		err = f.CheckNoCopy()
 	}
 	if err == nil && f.OnHost() {
-		_, err = f.Command()
+		_, err = f.Argv(nil)
+	}
+	if err == nil && !p.imagined {
+		err = f.Server.CheckFolders(p.Limits.OneMachine)
 	}
 	if err != nil {
 		return wanted{}, err

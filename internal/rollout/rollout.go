@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/faas-slice/faas-slice/internal/failure"
 	"github.com/faas-slice/faas-slice/internal/placement"
 )
 
@@ -40,9 +41,13 @@ type Replica struct {
 	Booking *placement.Booking
 	// Problem says why a replica that is not ready crashed or cannot start.
 	Problem string
-	// Restarts counts how often it was started again, the last time because of LastFailure.
+	// Doing is what is known of a start that is under way, and Note anything else that its user should know.
+	Doing, Note string
+	// Restarts counts how often it was started again, the last time because of LastFailure. That has no Reason until it is known.
 	Restarts    int
-	LastFailure string
+	LastFailure failure.Failure
+	// StartingSince is when its latest start began.
+	StartingSince time.Time
 	// StartTook is how long it took to become ready; 0 until it has.
 	StartTook time.Duration
 	// ReadySince is zero until it has.

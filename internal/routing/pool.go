@@ -30,6 +30,8 @@ type pool struct {
 	timer         *time.Timer
 	// hopelessSince is when the function last came to have no replica ready or on its way; zero while it has.
 	hopelessSince time.Time
+	// servedSince is when it last came to have a ready replica.
+	servedSince time.Time
 }
 
 func newPool(ref function.Ref, limits Limits) *pool {
@@ -40,9 +42,11 @@ func (p *pool) set(target Target) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.settings, p.status, p.refusal = target.Calls, target.Status, target.Refusal
-	p.setEndpoints(target.Endpoints)
-
 	now := time.Now()
+	if !p.served() {
+		p.servedSince = now
+	}
+	p.setEndpoints(target.Endpoints)
 	if p.served() || p.hopeful() {
 		p.hopelessSince = time.Time{}
 	} else if p.hopelessSince.IsZero() {

@@ -144,7 +144,8 @@ func (p *pool) refuse(arrived, now time.Time) error {
 	case p.refusal != nil:
 		return p.refusal
 	case p.served():
-		if waited > p.settings.Silence {
+		// The wait for a slow start is not held against the calls that then queue for the replica.
+		if min(waited, now.Sub(p.servedSince)) > p.settings.Silence || waited > 2*p.settings.Silence+p.settings.StartTimeout {
 			return refusal.Unavailable("%s had no free replica within %s (its exec_timeout, or --call-timeout); add replicas",
 				p.ref, p.settings.Silence)
 		}

@@ -25,8 +25,6 @@ const (
 	keyPushes   = "faas-slice/pushes"
 	keyAmended  = "faas-slice/amended"
 
-	secretsVolume = "openfaas-secrets"
-
 	nvidiaGPU corev1.ResourceName = "nvidia.com/gpu"
 )
 
@@ -38,18 +36,19 @@ type spelling struct {
 	EnvProcess  string                   `json:"envProcess,omitempty"`
 	Fprocess    string                   `json:"fprocess,omitempty"`
 	Constraints []string                 `json:"constraints,omitempty"`
+	Secrets     []string                 `json:"secrets,omitempty"`
 	Limits      *types.FunctionResources `json:"limits,omitempty"`
 	Requests    *types.FunctionResources `json:"requests,omitempty"`
 }
 
-// Store writes a function into a SharePod, new or old.
-func Store(object *v1.SharePod, f *function.Function, desired function.Desired) error {
+// Store writes a function into a SharePod, new or old. Logins are those of its secrets that are a registry's.
+func Store(object *v1.SharePod, f *function.Function, desired function.Desired, logins ...string) error {
 	if f.OnHost() {
 		return ErrOnHost
 	}
 	d := f.Deployment
-	spec, err := podSpecOf(d)
-	if err != nil {
+	spec, err := podSpecOf(d, logins)
+	if err := cmp.Or(err, f.Server.CheckFolders(false)); err != nil {
 		return err
 	}
 	raw, err := json.Marshal(spec)
@@ -57,7 +56,7 @@ func Store(object *v1.SharePod, f *function.Function, desired function.Desired) 
 		return err
 	}
 	asDeployed, err := json.Marshal(spelling{
-		EnvProcess: d.EnvProcess, Fprocess: d.EnvVars["fprocess"], Constraints: d.Constraints, Limits: d.Limits, Requests: d.Requests,
+		EnvProcess: d.EnvProcess, Fprocess: d.EnvVars["fprocess"], Constraints: d.Constraints, Secrets: d.Secrets, Limits: d.Limits, Requests: d.Requests,
 	})
 	if err != nil {
 		return err
@@ -82,10 +81,11 @@ func labelsOf(d types.FunctionDeployment) map[string]string {
 }
 
 // podSpecOf follows faas-netes's conventions.
-func podSpecOf(d types.FunctionDeployment) (corev1.PodSpec, error) {
+func podSpecOf(d types.FunctionDeployment, logins []string) (corev1.PodSpec, error) {
+	port, _ := function.PortOf(*d.Annotations) // Parse reports a bad one.
 	container := corev1.Container{
 		Name: d.Service, Image: strings.TrimSpace(d.Image),
-		Ports:     []corev1.ContainerPort{{Name: "http", ContainerPort: function.Port}},
+		Ports:     []corev1.ContainerPort{{Name: "http", ContainerPort: int32(port)}},
 		Resources: corev1.ResourceRequirements{Limits: resourceList(d.Limits), Requests: resourceList(d.Requests)},
 	}
 	env := map[string]string{}
@@ -103,16 +103,7 @@ func podSpecOf(d types.FunctionDeployment) (corev1.PodSpec, error) {
 		container.SecurityContext = &corev1.SecurityContext{ReadOnlyRootFilesystem: new(true)}
 		mount(&spec, &container, corev1.VolumeMount{Name: "tmp", MountPath: "/tmp"}, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
 	}
-	if len(d.Secrets) > 0 {
-		projected := &corev1.ProjectedVolumeSource{}
-		for _, name := range d.Secrets {
-			projected.Sources = append(projected.Sources, corev1.VolumeProjection{
-				Secret: &corev1.SecretProjection{LocalObjectReference: corev1.LocalObjectReference{Name: name}},
-			})
-		}
-		mount(&spec, &container, corev1.VolumeMount{Name: secretsVolume, MountPath: function.SecretsPath, ReadOnly: true},
-			corev1.VolumeSource{Projected: projected})
-	}
+	addSecrets(&spec, &container, d.Secrets, logins)
 	spec.Containers = []corev1.Container{container}
 	var err error
 	spec.NodeSelector, err = nodeSelector(d.Constraints)
@@ -198,38 +189,23 @@ func deploymentOf(object *v1.SharePod, spec corev1.PodSpec) types.FunctionDeploy
 		d.Constraints = append(d.Constraints, key+"="+spec.NodeSelector[key])
 	}
 	d.Secrets = secretsOf(spec)
-	return respell(d, object.Annotations[keySpelling])
-}
-
-func secretsOf(spec corev1.PodSpec) []string {
-	var names []string
-	for _, volume := range spec.Volumes {
-		if volume.Name != secretsVolume || volume.Projected == nil {
-			continue
-		}
-		for _, source := range volume.Projected.Sources {
-			if source.Secret != nil {
-				names = append(names, source.Secret.Name)
-			}
-		}
-	}
-	return names
+	return respell(d, object.Annotations[keySpelling], loginsOf(spec))
 }
 
 // respell restores the user's own spelling, unless the SharePod has been edited to mean something else.
-func respell(d types.FunctionDeployment, asDeployed string) types.FunctionDeployment {
+func respell(d types.FunctionDeployment, asDeployed string, logins []string) types.FunctionDeployment {
 	var s spelling
 	if json.Unmarshal([]byte(asDeployed), &s) != nil {
 		return d
 	}
 	spelt := d
-	spelt.EnvProcess, spelt.Constraints, spelt.Limits, spelt.Requests = s.EnvProcess, s.Constraints, s.Limits, s.Requests
+	spelt.EnvProcess, spelt.Constraints, spelt.Secrets, spelt.Limits, spelt.Requests = s.EnvProcess, s.Constraints, s.Secrets, s.Limits, s.Requests
 	if s.Fprocess != "" {
 		spelt.EnvVars = maps.Clone(d.EnvVars)
 		spelt.EnvVars["fprocess"] = s.Fprocess
 	}
-	stored, _ := podSpecOf(d)
-	if meant, err := podSpecOf(spelt); err == nil && equality.Semantic.DeepEqual(stored, meant) {
+	stored, _ := podSpecOf(d, logins)
+	if meant, err := podSpecOf(spelt, logins); err == nil && equality.Semantic.DeepEqual(stored, meant) {
 		return spelt
 	}
 	return d

@@ -36,8 +36,20 @@ type PodOptions struct {
 	DrainPort int32
 }
 
+// Found is what a pod needs from other objects. The zero value will do where there are none.
+type Found struct {
+	// SecretKeys has the key that each secret's variable takes.
+	SecretKeys map[string]string
+	// AccountLogins are the pull secrets of its service account.
+	AccountLogins []corev1.LocalObjectReference
+	// Attaches is the Storage's.
+	Attaches []string
+	// Unpulled, where set, is why it is to make do with its node's copy of the image.
+	Unpulled string
+}
+
 // NewPod gives the pod of a replica. What faas-slice adds exists only here, and never in the SharePod.
-func (f *Function) NewPod(start fleet.Start, options PodOptions) *corev1.Pod {
+func (f *Function) NewPod(start fleet.Start, options PodOptions, found Found) *corev1.Pod {
 	labels, annotations := f.Lasting()
 	for key, value := range labels {
 		labels[key] = strings.TrimSpace(value)
@@ -56,6 +68,9 @@ func (f *Function) NewPod(start fleet.Start, options PodOptions) *corev1.Pod {
 		},
 		Spec: *f.PodSpec.DeepCopy(),
 	}
+	f.addServer(&pod.Spec, found.SecretKeys)
+	f.addPull(pod, found)
+	attach(pod, found.Attaches, start.Booking != nil)
 	f.addProbes(&pod.Spec.Containers[0])
 	f.addIdentity(&pod.Spec, options)
 	f.addDrain(pod, options)
@@ -73,9 +88,7 @@ func preferNear(spec *corev1.PodSpec, functions []string) {
 	if len(functions) == 0 {
 		return
 	}
-	spec.Affinity = cmp.Or(spec.Affinity, &corev1.Affinity{})
-	spec.Affinity.PodAffinity = cmp.Or(spec.Affinity.PodAffinity, &corev1.PodAffinity{})
-	preferred := &spec.Affinity.PodAffinity.PreferredDuringSchedulingIgnoredDuringExecution
+	preferred := &podAffinity(spec).PreferredDuringSchedulingIgnoredDuringExecution
 	*preferred = append(*preferred, corev1.WeightedPodAffinityTerm{Weight: 100, PodAffinityTerm: corev1.PodAffinityTerm{
 		TopologyKey: corev1.LabelHostname,
 		LabelSelector: &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
@@ -97,22 +110,22 @@ func (f *Function) addIdentity(spec *corev1.PodSpec, options PodOptions) {
 // that is merely busy answers it with 429.
 func (f *Function) addProbes(container *corev1.Container) {
 	if container.StartupProbe == nil {
-		container.StartupProbe = probeOf(f.Ready)
+		container.StartupProbe = f.probeOf(f.Ready)
 		container.StartupProbe.FailureThreshold = int32(seconds(f.StartTimeout)/int64(container.StartupProbe.PeriodSeconds) + 1)
 	}
 	if container.LivenessProbe == nil && f.Health != nil {
-		container.LivenessProbe = probeOf(*f.Health)
+		container.LivenessProbe = f.probeOf(*f.Health)
 	}
 }
 
-func probeOf(p function.Probe) *corev1.Probe {
+func (f *Function) probeOf(p function.Probe) *corev1.Probe {
 	probe := &corev1.Probe{
 		InitialDelaySeconds: int32(seconds(p.InitialDelay)), PeriodSeconds: int32(max(seconds(p.Period), 1)),
 		TimeoutSeconds: int32(seconds(p.Timeout)), FailureThreshold: int32(p.Failures),
 		// A container that fails its probe has no calls to drain.
 		TerminationGracePeriodSeconds: new(seconds(rollout.StopGrace)),
 	}
-	if port := intstr.FromInt32(function.Port); p.Path == "" {
+	if port := intstr.FromInt32(int32(f.Server.Port)); p.Path == "" {
 		probe.TCPSocket = &corev1.TCPSocketAction{Port: port}
 	} else {
 		probe.HTTPGet = &corev1.HTTPGetAction{Port: port, Path: p.Path}

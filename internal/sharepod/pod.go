@@ -3,7 +3,6 @@ package sharepod
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"net"
 	"regexp"
@@ -20,7 +19,6 @@ import (
 	"github.com/faas-slice/faas-slice/internal/placement"
 	"github.com/faas-slice/faas-slice/internal/rollout"
 	"github.com/faas-slice/faas-slice/internal/routing"
-	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
@@ -90,6 +88,22 @@ func BeingCreated(pod *corev1.Pod) bool {
 	return !Leaving(pod) && len(first) > 0 && first[0].State.Waiting != nil && creating(first[0].State.Waiting)
 }
 
+// MainContainer gives the status of the function's own container, or the zero value.
+func MainContainer(pod *corev1.Pod) corev1.ContainerStatus {
+	for i := range pod.Status.ContainerStatuses {
+		if status := &pod.Status.ContainerStatuses[i]; status.Name == pod.Spec.Containers[0].Name {
+			return *status
+		}
+	}
+	return corev1.ContainerStatus{}
+}
+
+// Loading tells whether that container runs and is not ready yet.
+func Loading(pod *corev1.Pod) bool {
+	main := MainContainer(pod)
+	return main.State.Running != nil && !main.Ready && pod.Status.PodIP != "" && !Leaving(pod)
+}
+
 func creating(waiting *corev1.ContainerStateWaiting) bool {
 	return waiting.Reason == "ContainerCreating" || waiting.Reason == "PodInitializing"
 }
@@ -106,7 +120,7 @@ func Endpoints(pods []corev1.Pod, profiled func(*corev1.Pod) float64) []routing.
 	var ready, doubtful []routing.Endpoint
 	for i := range pods {
 		pod := &pods[i]
-		endpoint := routing.Endpoint{ID: string(pod.UID), Name: pod.Name, Address: net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(function.Port))}
+		endpoint := routing.Endpoint{ID: string(pod.UID), Name: pod.Name, Address: net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(PortOf(pod)))}
 		endpoint.Profiled = profiled(pod)
 		switch phase := phaseOf(pod); {
 		case Simulated(pod):
@@ -150,54 +164,4 @@ func Trim(pod *corev1.Pod) {
 		status := &pod.Status.ContainerStatuses[i]
 		status.VolumeMounts, status.Resources, status.AllocatedResources, status.User = nil, nil, nil, nil
 	}
-}
-
-// ReplicaOf shows a pod to the fleet. Report is what its node's agent says about it.
-func ReplicaOf(pod *corev1.Pod, report v1.PodReport) rollout.Replica {
-	r := rollout.Replica{
-		Name: pod.Name, Revision: pod.Labels[LabelRevision], Phase: phaseOf(pod), Created: pod.CreationTimestamp.Time, Booking: BookingOf(pod),
-		ID: string(pod.UID), Node: pod.Spec.NodeName, Parking: ParkingOf(pod), Applied: appliedOf(report),
-	}
-	if Simulated(pod) {
-		r.Applied.Obeyed = r.Parking.Token() // It has no agent.
-	}
-	for _, c := range pod.Status.Conditions {
-		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
-			r.Problem = "the scheduler cannot bind it: " + c.Message
-		}
-		if c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue {
-			r.StartTook, r.ReadySince = max(c.LastTransitionTime.Sub(r.Created), time.Second), c.LastTransitionTime.Time
-		}
-	}
-	if Terminal(pod) {
-		r.Problem = fmt.Sprintf("pod %s ended (%s %s)", pod.Name, pod.Status.Reason, pod.Status.Message)
-	}
-	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		if last := container.LastTerminationState.Terminated; last != nil {
-			r.Restarts += int(container.RestartCount)
-			r.LastFailure = whyEnded(last, report)
-		}
-		switch waiting, ended := container.State.Waiting, container.State.Terminated; {
-		case ended != nil && (ended.ExitCode != 0 || container.Name == pod.Spec.Containers[0].Name):
-			r.Problem = whyEnded(ended, report)
-		case waiting == nil || creating(waiting):
-		case waiting.Reason == "CrashLoopBackOff":
-			r.Problem = r.LastFailure
-		default:
-			r.Problem = waiting.Reason + ": " + waiting.Message
-		}
-	}
-	return r
-}
-
-func whyEnded(ended *corev1.ContainerStateTerminated, report v1.PodReport) string {
-	const killed = 128 + 9
-	if report.Stopped != "" && ended.ExitCode == killed && ended.Reason != "OOMKilled" {
-		return report.Stopped
-	}
-	reason := fmt.Sprintf("it exited with code %d (%s)", ended.ExitCode, ended.Reason)
-	if ended.Message != "" {
-		reason += fmt.Sprintf(": %.200q", ended.Message)
-	}
-	return reason
 }

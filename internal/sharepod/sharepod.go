@@ -32,6 +32,7 @@ type Function struct {
 	RunsOn func(*corev1.Node) bool
 	// Profile is nil on the CPU.
 	Profile *v1.FunctionProfileSpec
+	claims  []corev1.PersistentVolumeClaimVolumeSource
 }
 
 // AsOwner makes the SharePod the controller of another object.
@@ -68,6 +69,8 @@ func Parse(object *v1.SharePod, limits function.Limits) (*Function, error) {
 
 	if f.OnHost() {
 		return nil, ErrOnHost
+	} else if err := f.Server.CheckFolders(false); err != nil {
+		return nil, err
 	}
 
 	// The podSpec is hashed as it was written, so that a Kubernetes library with new fields rolls nothing.
@@ -80,7 +83,7 @@ func Parse(object *v1.SharePod, limits function.Limits) (*Function, error) {
 	}
 	runs, _ := withoutWholeGPU(object.Spec.PodSpec.Raw)
 	parsed.Code = f.Code(desired.Pushes, []any{object.UID, runs})
-	parsed.RunsOn, parsed.Profile = parsed.nodeRule(), parsed.profile()
+	parsed.RunsOn, parsed.Profile, parsed.claims = parsed.nodeRule(), parsed.profile(), parsed.claimsOf()
 	for _, field := range object.Spec.Unknown {
 		unknown = append(unknown, "spec."+field)
 	}

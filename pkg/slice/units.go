@@ -99,28 +99,32 @@ var memoryUnits = map[string]int64{
 	"ki": 1 << 10, "mi": 1 << 20, "gi": 1 << 30, "ti": 1 << 40,
 }
 
-// ParseMemory reads GPU memory written as bytes, "2Gi", "2GiB", "2G" or "2GB", and rounds it down to MiB.
-// It refuses less than MinMemory.
+const memoryHint = "write it like 2Gi or 512Mi"
+
+// ParseMemory reads GPU memory as ParseBytes does, and rounds it down to MiB. It refuses less than MinMemory.
 func ParseMemory(text string) (Bytes, error) {
-	const (
-		hint = "write it like 2Gi or 512Mi"
-		most = 1 << 50
-	)
+	size, err := ParseBytes(text)
+	if err == nil && size < MinMemory {
+		return 0, fmt.Errorf("%q is %d bytes, and a CUDA context alone needs %s; %s", text, size, MinMemory, memoryHint)
+	}
+	return size / MiB * MiB, err
+}
+
+// ParseBytes reads an amount of memory written as bytes, "2Gi", "2GiB", "2G" or "2GB".
+func ParseBytes(text string) (Bytes, error) {
+	const most = 1 << 50
 	number, unit, ok := splitAmount(text)
 	factor, known := memoryUnits[strings.TrimSuffix(strings.ToLower(unit), "b")]
 	// A lone "m" is a thousandth to Kubernetes and a megabyte to Docker.
 	if !ok || !known || unit == "m" {
-		return 0, fmt.Errorf("%q is not an amount of memory; %s", text, hint)
+		return 0, fmt.Errorf("%q is not an amount of memory; %s", text, memoryHint)
 	}
 	if number.Sign() < 0 {
-		return 0, fmt.Errorf("%q is negative; %s", text, hint)
+		return 0, fmt.Errorf("%q is negative; %s", text, memoryHint)
 	}
 	size := Bytes(scaled(number, factor, most))
-	switch {
-	case size > most:
-		return 0, fmt.Errorf("%q is more memory than any GPU has; %s", text, hint)
-	case size < MinMemory:
-		return 0, fmt.Errorf("%q is %d bytes, and a CUDA context alone needs %s; %s", text, size, MinMemory, hint)
+	if size > most {
+		return 0, fmt.Errorf("%q is more memory than any GPU has; %s", text, memoryHint)
 	}
-	return size / MiB * MiB, nil
+	return size, nil
 }

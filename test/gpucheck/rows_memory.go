@@ -68,6 +68,6 @@ func (b *bench) passCap(ctx context.Context, t tenant, first process) error {
 	if _, err := b.look(ctx, t); err != nil {
 		return err
 	}
-	b.record(restartRow, strings.Contains(status, "of GPU memory, and its cap is 2Gi"), "ended after %.1f s; status: %s", took.Seconds(), status)
+	b.record(restartRow, strings.Contains(status, ", and its cap is 2Gi"), "ended after %.1f s; status: %s", took.Seconds(), status)
 	return nil
 }

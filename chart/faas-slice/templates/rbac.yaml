@@ -7,13 +7,15 @@
 - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
 - {apiGroups: [""], resources: [pods/log], verbs: [get]}
 - {apiGroups: [""], resources: [secrets], verbs: [get, list, create, patch, delete]}
+- {apiGroups: [""], resources: [serviceaccounts], verbs: [get]}
+- {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list, watch]}
 - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list, watch, create, update, delete]}
 - {apiGroups: [metrics.k8s.io], resources: [pods], verbs: [list]}
 - {apiGroups: [""], resources: [events], verbs: [list]}
 - {apiGroups: [events.k8s.io], resources: [events], verbs: [create, patch]}
 {{- end }}
 {{- define "faas-slice.rules.fleet" -}}
-- {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+- {apiGroups: [""], resources: [nodes, persistentvolumes], verbs: [list, watch]}
 {{- if .Values.allNamespaces }}
 - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch, create, patch, delete]}
 {{- else }}

@@ -145,13 +145,17 @@ spec:
                       description: Detached says that the drained pod has left MPS,
                         and can be ended without harm to its neighbours.
                       type: boolean
+                    listening:
+                      description: Listening has the addresses, between spaces, that
+                        a pod which is slow to start was last seen to listen on.
+                      type: string
                     obeyed:
                       description: Obeyed is the step of its parking that the agent
                         has carried out, or has failed at because of Refusal.
                       type: string
                     peakMemoryBytes:
                       description: PeakMemoryBytes is the most GPU memory that a pod
-                        which is being profiled was seen to use.
+                        which is being profiled, or has failed, was seen to use.
                       format: int64
                       type: integer
                     refusal:
@@ -164,6 +168,10 @@ spec:
                     stopped:
                       description: Stopped is why the agent last killed the pod's
                         processes.
+                      type: string
+                    stoppedFor:
+                      description: StoppedFor is the same as the reason of a restart
+                        in the metrics.
                       type: string
                     uid:
                       description: |-

@@ -197,6 +197,30 @@ spec:
                 type: string
               failure:
                 type: string
+              lastWords:
+                description: LastWords are those of the replica that failed last.
+                  They outlive its pod.
+                properties:
+                  lines:
+                    items:
+                      description: LogLine is one line of a replica's output.
+                      properties:
+                        text:
+                          type: string
+                        time:
+                          description: Time is in RFC 3339, to the nanosecond.
+                          type: string
+                      required:
+                      - text
+                      - time
+                      type: object
+                    type: array
+                  replica:
+                    type: string
+                required:
+                - lines
+                - replica
+                type: object
               readyReplicas:
                 description: ReadyReplicas counts the pods that take calls.
                 format: int32

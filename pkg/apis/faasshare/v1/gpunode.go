@@ -76,6 +76,12 @@ type PodReport struct {
 	// Stopped is why the agent last killed the pod's processes.
 	// +optional
 	Stopped string `json:"stopped,omitempty"`
+	// StoppedFor is the same as the reason of a restart in the metrics.
+	// +optional
+	StoppedFor string `json:"stoppedFor,omitempty"`
+	// Listening has the addresses, between spaces, that a pod which is slow to start was last seen to listen on.
+	// +optional
+	Listening string `json:"listening,omitempty"`
 	// RequestThousandths is the share that the gate gives a temporal pod.
 	// +optional
 	RequestThousandths int32 `json:"requestThousandths,omitempty"`
@@ -87,7 +93,7 @@ type PodReport struct {
 	Obeyed string `json:"obeyed,omitempty"`
 	// +optional
 	Refusal string `json:"refusal,omitempty"`
-	// PeakMemoryBytes is the most GPU memory that a pod which is being profiled was seen to use.
+	// PeakMemoryBytes is the most GPU memory that a pod which is being profiled, or has failed, was seen to use.
 	// +optional
 	PeakMemoryBytes int64 `json:"peakMemoryBytes,omitempty"`
 }

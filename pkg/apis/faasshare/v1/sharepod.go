@@ -100,10 +100,26 @@ type SharePodStatus struct {
 	FailedRevision string `json:"failedRevision,omitempty"`
 	// +optional
 	Failure string `json:"failure,omitempty"`
+	// LastWords are those of the replica that failed last. They outlive its pod.
+	// +optional
+	LastWords *LastWords `json:"lastWords,omitempty"`
 	// +optional
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// LastWords are the last lines that a replica printed.
+type LastWords struct {
+	Replica string    `json:"replica"`
+	Lines   []LogLine `json:"lines"`
+}
+
+// LogLine is one line of a replica's output.
+type LogLine struct {
+	// Time is in RFC 3339, to the nanosecond.
+	Time string `json:"time"`
+	Text string `json:"text"`
 }
 
 // SharePodList is a list of SharePods.

@@ -1,0 +1,100 @@
+package failure
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/faas-slice/faas-slice/internal/function"
+	"github.com/faas-slice/faas-slice/pkg/slice"
+)
+
+// LastLines is how many of a replica's last lines are looked at.
+const LastLines = 100
+
+// End is what is known of a replica that ended by itself.
+type End struct {
+	// Code is its exit code. A host process may have a Signal in its place.
+	Code   int
+	Signal syscall.Signal
+	// OutOfMemory says that the kernel killed it for host memory.
+	OutOfMemory bool
+	// Cap is its GPU memory, and Peak the most that it was seen to use. Both are 0 on the CPU.
+	Cap, Peak slice.Bytes
+	// Lines are its last.
+	Lines []string
+}
+
+var (
+	// gpuFull matches how CUDA, PyTorch, TensorFlow, ONNX Runtime and llama.cpp report a refused allocation.
+	gpuFull = regexp.MustCompile(`(?i)cuda.*out[ _]of[ _]memory|cudaErrorMemoryAllocation|cudaMalloc failed|CUBLAS_STATUS_ALLOC_FAILED|OOM when allocating`)
+	// noExec matches how container runtimes report a command that they cannot run.
+	noExec = regexp.MustCompile(`^exec \S+: |process.*: exec: |executable file .*not found in \$PATH|no command (specified|or entrypoint)`)
+)
+
+// Ended tells why a replica ended.
+func Ended(f *function.Function, e End) Failure {
+	const notFound = 127 // As shells have it.
+	how := fmt.Sprint("it exited with code ", e.Code)
+	if e.Signal != 0 {
+		how = fmt.Sprintf("it was ended by signal %d (%s)", e.Signal, e.Signal)
+	}
+	if last := lastWords(e.Lines); last != "" {
+		how += fmt.Sprintf(" after printing %.400q", last)
+	}
+	switch full := slices.IndexFunc(e.Lines, gpuFull.MatchString); {
+	case e.OutOfMemory:
+		if limits := f.Deployment.Limits; limits != nil && limits.Memory != "" {
+			return Failure{HostMemory, "it ran out of host memory, and was killed; raise limits.memory, which is " + limits.Memory}
+		}
+		return Failure{HostMemory, "it was killed, as its machine ran out of host memory"}
+	case e.Cap > 0 && full >= 0:
+		return Failure{GPUMemory, fmt.Sprintf("it ran out of GPU memory: %s; raise %s; it printed %.400q", against(e.Peak, e.Cap), slice.KeyMemory, e.Lines[full])}
+	// Where the runtime speaks, the function has printed nothing.
+	case len(e.Lines) > 0 && noExec.MatchString(e.Lines[0]):
+		return NoCommand(e.Lines[0])
+	case e.Code == notFound:
+		return NoCommand(how)
+	}
+	return Failure{Exit, how}
+}
+
+// Telling gives the few lines that Ended would go by.
+func Telling(lines []string) []string {
+	if len(lines) == 0 {
+		return nil
+	}
+	return []string{lines[0], lines[max(slices.IndexFunc(lines, gpuFull.MatchString), 0)], lastWords(lines)}
+}
+
+// NotStarted is a container that its runtime could not start. Said is the runtime's error.
+func NotStarted(said string) Failure {
+	if noExec.MatchString(said) {
+		return NoCommand(said)
+	}
+	return Failure{Other, fmt.Sprintf("its container could not be started: %.400s", said)}
+}
+
+// OverCap is a replica that is stopped for the GPU memory that it uses.
+func OverCap(used, most slice.Bytes) Failure {
+	return Failure{GPUMemory, fmt.Sprintf("it went over its GPU memory: %s; raise %s", against(used, most), slice.KeyMemory)}
+}
+
+func against(peak, most slice.Bytes) string {
+	if peak == 0 {
+		return fmt.Sprintf("its cap is %s, and it ended before its use was sampled", most)
+	}
+	return fmt.Sprintf("its peak was %s, and its cap is %s", (peak+slice.MiB-1)/slice.MiB*slice.MiB, most)
+}
+
+// lastWords picks the line that most likely says why. A Go program says so before its stack, and not after.
+func lastWords(lines []string) (last string) {
+	for _, line := range lines {
+		if strings.TrimSpace(line) != "" && !strings.HasPrefix(last, "panic: ") {
+			last = line
+		}
+	}
+	return last
+}

@@ -1,0 +1,93 @@
+package failure
+
+import (
+	"fmt"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/faas-slice/faas-slice/internal/function"
+)
+
+// Pulling is what a replica is doing until its image is there.
+const Pulling = "its image is being pulled"
+
+var denied = regexp.MustCompile(`(?i)unauthori[sz]ed|authoriz|authenticat|denied|forbidden|credentials|username/password`)
+
+// NoPull is an image that is not here and cannot be fetched. Said is the runtime's error, and login the back end's way to give a password.
+func NoPull(said, login string) Failure {
+	if denied.MatchString(said) {
+		return Failure{Pull, fmt.Sprintf("the registry refuses to give its image; check the image's name, and %s: %.400s", login, said)}
+	}
+	return Failure{Pull, fmt.Sprintf("its image cannot be pulled; check its name, and that it was pushed: %.400s", said)}
+}
+
+// Stale is the note on a replica that runs in spite of a failed pull.
+func Stale(said string) string {
+	return fmt.Sprintf("it runs the copy of its image that was already there, as the pull failed; deploy again to pull it: %.300s", said)
+}
+
+// NoCommand is a program that could not be run. Said is the error.
+func NoCommand(said string) Failure {
+	return Failure{Command, fmt.Sprintf("its command is missing or cannot be run; check %s, or the image's own: %.400s", function.KeyCommand, said)}
+}
+
+// Unhealthy is a replica that was ended for its health probe. Said, where known, is how that last went.
+func Unhealthy(f *function.Function, said string) Failure {
+	text := "it failed its health probe"
+	if probe := f.Health; probe != nil {
+		text += fmt.Sprintf(" %d times", probe.Failures)
+	}
+	return Failure{Health, strings.TrimSuffix(fmt.Sprintf("%s: %.400s", text, said), ": ")}
+}
+
+// Sockets is where a replica that is not ready takes connections.
+type Sockets struct {
+	// Port is where calls go.
+	Port int
+	// Listening is empty where none was seen.
+	Listening []netip.AddrPort
+}
+
+// Astray says why calls would miss the replica's server, or gives "".
+func (s Sockets) Astray(f *function.Function) string {
+	var others []string
+	var unreachable netip.AddrPort
+	for _, at := range s.Listening {
+		switch {
+		case int(at.Port()) != s.Port:
+			others = append(others, strconv.Itoa(int(at.Port())))
+		case at.Addr().IsLoopback() && !f.OnHost():
+			unreachable = at
+		default:
+			return ""
+		}
+	}
+	ports := strings.Join(slices.Compact(others), ", ")
+	switch {
+	case unreachable.IsValid():
+		return fmt.Sprintf("it listens on %s, which nothing outside its container can reach; have it listen on 0.0.0.0", unreachable)
+	case ports == "":
+		return ""
+	case f.OnHost():
+		return fmt.Sprintf("it listens on port %s and not on $port; pass it $(port) in %s", ports, function.KeyArgs)
+	}
+	return fmt.Sprintf("it listens on port %s and not on %d; set %s to the one that serves HTTP", ports, s.Port, function.KeyPort)
+}
+
+// NeverReady is a replica whose start timeout has passed.
+func NeverReady(f *function.Function, s Sockets) Failure {
+	late := fmt.Sprintf("it was not ready within %s", f.StartTimeout)
+	if astray := s.Astray(f); astray != "" {
+		return Failure{Port, late + ", as " + astray}
+	}
+	lack := fmt.Sprint("nothing listened on port ", s.Port)
+	if len(s.Listening) > 0 && f.Ready.Path != "" {
+		lack = f.Ready.Path + " did not answer with success"
+	} else if f.OnHost() {
+		lack = "nothing listened on $port"
+	}
+	return Failure{StartTimeout, fmt.Sprintf("%s: %s; if it needs longer, raise %s", late, lack, function.KeyStartTimeout)}
+}

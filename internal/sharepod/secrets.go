@@ -1,0 +1,69 @@
+package sharepod
+
+import (
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/faas-slice/faas-slice/internal/function"
+	"github.com/faas-slice/faas-slice/internal/refusal"
+)
+
+const secretsVolume = "openfaas-secrets"
+
+// ForRegistry tells whether a secret is a registry's login.
+func ForRegistry(secret *corev1.Secret) bool {
+	return secret.Type == corev1.SecretTypeDockerConfigJson || secret.Type == corev1.SecretTypeDockercfg
+}
+
+// KeyOf picks the value that a secret gives a variable: the one of its own name, as the API stores it, or its only one.
+func KeyOf(secret *corev1.Secret) (string, error) {
+	keys := slices.Sorted(maps.Keys(secret.Data))
+	switch {
+	case slices.Contains(keys, secret.Name):
+		return secret.Name, nil
+	case len(keys) == 1:
+		return keys[0], nil
+	}
+	return "", refusal.Invalid("%s: the secret %s has the keys %q; give it just one, or one named %[2]s", function.KeySecretEnv, secret.Name, keys)
+}
+
+// addSecrets mounts a function's secrets, but for the logins, which only the kubelet gets.
+func addSecrets(spec *corev1.PodSpec, container *corev1.Container, secrets, logins []string) {
+	projected := &corev1.ProjectedVolumeSource{}
+	for _, name := range secrets {
+		if secret := (corev1.LocalObjectReference{Name: name}); slices.Contains(logins, name) {
+			spec.ImagePullSecrets = append(spec.ImagePullSecrets, secret)
+		} else {
+			projected.Sources = append(projected.Sources, corev1.VolumeProjection{Secret: &corev1.SecretProjection{LocalObjectReference: secret}})
+		}
+	}
+	if len(projected.Sources) > 0 {
+		mount(spec, container, corev1.VolumeMount{Name: secretsVolume, MountPath: function.SecretsPath, ReadOnly: true},
+			corev1.VolumeSource{Projected: projected})
+	}
+}
+
+// secretsOf lists the mounted secrets, and then the logins.
+func secretsOf(spec corev1.PodSpec) []string {
+	var names []string
+	for _, volume := range spec.Volumes {
+		if volume.Name != secretsVolume || volume.Projected == nil {
+			continue
+		}
+		for _, source := range volume.Projected.Sources {
+			if source.Secret != nil {
+				names = append(names, source.Secret.Name)
+			}
+		}
+	}
+	return append(names, loginsOf(spec)...)
+}
+
+func loginsOf(spec corev1.PodSpec) (names []string) {
+	for _, secret := range spec.ImagePullSecrets {
+		names = append(names, secret.Name)
+	}
+	return names
+}
