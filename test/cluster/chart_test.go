@@ -22,6 +22,8 @@ func rolesGrantNoMoreThanIsNeeded(t *testing.T, _ *harness.Provider) {
 		{"faas-slice", "list pods -n default", "no"},
 		{"faas-slice", "get secrets -n faas-slice", "no"},
 		{"faas-slice", "patch nodes", "no"},
+		{"faas-slice", "patch persistentvolumes", "no"},
+		{"faas-slice", "create persistentvolumeclaims -n openfaas-fn", "no"},
 		{"faas-slice", "create namespaces", "no"},
 		{"faas-slice-agent", "watch pods -n openfaas-fn", "yes"},
 		{"faas-slice-agent", "delete pods -n openfaas-fn", "no"},

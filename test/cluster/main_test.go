@@ -19,7 +19,7 @@ import (
 
 var (
 	tag   = os.Getenv("FAAS_SLICE_TEST_TAG")
-	image = "faas-slice.test/testfn:" + tag
+	image = "localhost/testfn:" + tag
 	nodes = []string{"node1", "node2"}
 )
 
@@ -90,6 +90,9 @@ func install(t *testing.T, values ...string) *harness.Provider {
 			return urls
 		}
 	}
+	p.Specs = func(name string) string {
+		return kubectl(t, "get sharepod "+name+" -o yaml") + kubectl(t, "get pods -o yaml -l faas_function="+name)
+	}
 	p.Binary = os.Getenv("FAAS_SLICE_TEST_BINARY")
 	p.Routers, p.Agents = urls(providers, ":8080"), urls("-n faas-slice get pods "+agents, ":8083")
 	harness.Eventually(t, func() error {
@@ -141,6 +144,8 @@ func TestCluster(t *testing.T) {
 		{"ReplicasLeaveAnUnhealthyGPU", replicasLeaveAnUnhealthyGPU},
 		{"UnbindablePodTriesAnotherNode", unbindablePodTriesAnotherNode},
 		{"VolumeThatCannotBeMountedIsNamed", volumeThatCannotBeMountedIsNamed},
+		{"ClaimsHoldWeightsAndCacheAndPickTheNode", claimsHoldWeightsAndCacheAndPickTheNode},
+		{"PrivateImagesArePulled", privateImagesArePulled},
 		{"OriginsManifestsApplyUnchanged", originsManifestsApplyUnchanged},
 		{"SimulatedFleetIsPlacedAndNeverDialled", simulatedFleetIsPlacedAndNeverDialled},
 		{"RealHPAScalesABusyFunction", realHPAScalesABusyFunction},

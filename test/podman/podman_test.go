@@ -11,6 +11,9 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"testing/fstest"
+
+	"github.com/openfaas/faas-provider/types"
 
 	"github.com/faas-slice/faas-slice/test/internal/harness"
 	"github.com/faas-slice/faas-slice/test/internal/suite"
@@ -79,5 +82,21 @@ func TestImageThatCannotBeRunIsNamed(t *testing.T) {
 	d := p.Function("absent")
 	d.Image = "localhost/UPPER:1" // The engine refuses the name without asking any registry.
 	p.MustDeploy(t, d)
-	p.AwaitStatus(t, "absent", "the container engine could not run it", "lowercase")
+	p.AwaitStatus(t, "absent", "its image cannot be pulled", "lowercase")
+}
+
+func TestFolders(t *testing.T) {
+	root := t.TempDir()
+	harness.Must(t, os.CopyFS(root, fstest.MapFS{"tiny llama/weights": {Data: []byte("42")}}))
+	suite.Folders(t, start(t, t.TempDir(), "--model-root", root, "--set-nonroot-user").Provider, "tiny llama", "true")
+}
+
+func TestRegistry(t *testing.T) {
+	registry := harness.StartRegistry(t, "127.0.0.1:5000", os.Getenv("FAAS_SLICE_TEST_FUNCTION"))
+	suite.Registry(t, start(t, t.TempDir()).Provider, registry, func(*types.FunctionDeployment) {
+		output, err := exec.Command("podman", "login", "--username", registry.User, "--password", registry.Password, registry.Address).CombinedOutput()
+		if err != nil {
+			t.Fatal(string(output), err)
+		}
+	})
 }

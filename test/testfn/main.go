@@ -6,6 +6,8 @@
 package main
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -16,6 +18,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -35,9 +38,13 @@ func main() {
 		stray      = flag.Bool("stray", false, "drop the MPS pipe directory from the environment")
 		children   = flag.Bool("children", false, "start a child that has left the session, and one with no environment")
 		limit      = flag.Int("limit", 0, "turn calls away beyond this many at once, as a watchdog does")
+		listen     = flag.String("listen", "", "listen here, in place of $port or 8080")
+		hog        = flag.Bool("hog", false, "take host memory until it is killed")
+		gpuFull    = flag.Bool("gpu-full", false, "after -start-after, fail as PyTorch does when an allocation is refused")
+		download   = flag.Bool("download", false, "put weights in the cache, unless they are there")
 		idle       = flag.Bool("idle", false, "be such a child")
 	)
-	// A pod made through the API has no arguments, so flags also come in a variable. Children do not inherit it.
+	// Flags also come in a variable, which leaves faas-slice/args to the tests of that. Children do not inherit it.
 	_ = flag.CommandLine.Parse(append(strings.Fields(os.Getenv("TESTFN_FLAGS")), os.Args[1:]...))
 	_ = os.Unsetenv("TESTFN_FLAGS")
 	if *stubborn {
@@ -49,6 +56,16 @@ func main() {
 		os.Exit(3)
 	case *panics:
 		panic("address already in use")
+	case *hog:
+		for kept := [][]byte{}; len(kept) < 512; {
+			kept = append(kept, bytes.Repeat([]byte{1}, 1<<20))
+		}
+	case *download:
+		if weights := filepath.Join(os.Getenv("XDG_CACHE_HOME"), "weights"); syscall.Access(weights, syscall.F_OK) != nil {
+			if err := os.WriteFile(weights, []byte(time.Now().String()), 0o600); err != nil {
+				log.Fatal(err)
+			}
+		}
 	case *idle:
 		time.Sleep(10 * time.Minute)
 		return
@@ -63,11 +80,14 @@ func main() {
 
 	started := time.Now()
 	time.Sleep(*startAfter)
+	if *gpuFull {
+		log.Fatal("torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 512.00 MiB.\nEngine process failed to start.")
+	}
 	address := ":8080"
 	if port := os.Getenv("port"); port != "" {
 		address = "127.0.0.1:" + port
 	}
-	listener, err := net.Listen("tcp", address)
+	listener, err := net.Listen("tcp", cmp.Or(*listen, address))
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -125,7 +145,7 @@ func answer(w http.ResponseWriter, r *http.Request, children []int, began time.T
 	reply := echo.Reply{
 		Instance: fmt.Sprintf("%s/%d", host, os.Getpid()), PID: os.Getpid(), UID: os.Getuid(), Children: children, Uptime: uptime,
 		Began: began, Held: held, Parked: wasParked || gpuState() == parked,
-		Method: r.Method, URI: r.RequestURI, Header: r.Header, Body: string(body), Env: map[string]string{},
+		Args: flag.Args(), Method: r.Method, URI: r.RequestURI, Header: r.Header, Body: string(body), Env: map[string]string{},
 	}
 	for _, variable := range os.Environ() {
 		name, value, _ := strings.Cut(variable, "=")

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -31,7 +32,14 @@ var paths = map[string]http.HandlerFunc{
 		report(w, err)
 		_, _ = w.Write(data)
 	},
-	"/write": func(w http.ResponseWriter, r *http.Request) { report(w, os.WriteFile(r.FormValue("path"), nil, 0o600)) },
+	// write makes a file of so many ?bytes, with none of them in its own memory.
+	"/write": func(w http.ResponseWriter, r *http.Request) {
+		file, err := os.Create(os.ExpandEnv(r.FormValue("path")))
+		for piece, left := make([]byte, 1<<20), int(number(r, "bytes")); err == nil && left > 0; left -= len(piece) {
+			_, err = file.Write(piece[:min(left, len(piece))])
+		}
+		report(w, cmp.Or(err, file.Close()))
+	},
 	"/upload": func(w http.ResponseWriter, r *http.Request) {
 		n, _ := io.Copy(io.Discard, r.Body)
 		fmt.Fprint(w, n)

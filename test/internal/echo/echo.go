@@ -20,4 +20,6 @@ type Reply struct {
 
 	Method, URI, Body string
 	Header            http.Header
+	// Args are its arguments after the flags.
+	Args []string
 }

@@ -34,6 +34,8 @@ type Provider struct {
 	Routers func() []string
 	// Agents gives those of the nodes' agents. It is nil on one machine.
 	Agents func() []string
+	// Specs, where set, gives all that the cluster shows of a function and its pods.
+	Specs func(name string) string
 }
 
 // Nodes gives a Provider whose metrics are those of the machines that have the GPUs.

@@ -15,7 +15,8 @@ func unhealthyReplicaIsRestarted(t *testing.T, p *harness.Provider) {
 	const health = "com.openfaas.health.http."
 	p.MustDeploy(t, p.Function("ailing", health+"path=/health", health+"periodSeconds=1", health+"timeoutSeconds=5", health+"failureThreshold=2"))
 	p.Do(t, http.MethodGet, "/function/ailing/sicken", "")
-	p.AwaitStatus(t, "ailing", "1 of 1 replicas ready", "restart 1 of")
+	p.AwaitStatus(t, "ailing", "1 of 1 replicas ready", "restart 1 of", "it failed its health probe 2 times")
+	awaitRestarts(t, p, "ailing", "health")
 	if response := p.Do(t, http.MethodGet, "/function/ailing/health", ""); response.Status != http.StatusOK {
 		t.Errorf("afterwards: %+v", response)
 	}

@@ -74,7 +74,7 @@ func replicaOverItsMemoryIsRestarted(t *testing.T, p *harness.Provider) {
 		p.MustDeploy(t, p.Function(mode, quarter, twoGi, "faas-slice/sharing="+mode, "-children", "FAAS_SLICE_SIMULATED_MEMORY=1.5Gi"))
 	}
 	for _, mode := range []string{"spatial", "temporal"} {
-		p.AwaitStatus(t, mode, "its processes used 3Gi of GPU memory, and its cap is 2Gi")
+		p.AwaitStatus(t, mode, "went over its GPU memory: its peak was 3Gi, and its cap is 2Gi")
 	}
 }
 
