@@ -1,6 +1,7 @@
 package fleet_test
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"maps"
@@ -509,4 +510,28 @@ func TestLastReplicasMoveAsideForAMinimumAndNeverStopServing(t *testing.T) {
 			t.Errorf("wanting %d, they have %v", wanted, got)
 		}
 	}
+}
+
+func TestReplicasThatShareAOneNodeVolumeStayOnOneNode(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		s := fleet.Snapshot{Attached: map[string]string{"v": rapid.SampledFrom([]string{"", "n1", "n2"}).Draw(t, "attached")}}
+		for i := range 6 {
+			s.GPUs = append(s.GPUs, placement.GPU{UUID: fmt.Sprint("GPU-", i), Node: fmt.Sprint("n", i/2), Memory: 16 * slice.GiB})
+		}
+		wanted := 0
+		for i, replicas := range rapid.SliceOfN(rapid.IntRange(1, 3), 1, 3).Draw(t, "replicas") {
+			wanted, s.Functions = wanted+replicas, append(s.Functions, fleet.Function{Ref: function.Ref{Name: fmt.Sprint("f", i)}, Replicas: replicas, Version: fleet.Version{
+				Revision: "r", Slice: share(500), Attaches: []string{"v"}, Mounts: func(node string) bool { return node != "n0" },
+			}})
+		}
+		starts := fleet.Step(s).Start
+		if len(starts) != min(wanted, 4) {
+			t.Fatalf("%d of %d start", len(starts), wanted)
+		}
+		for _, start := range starts {
+			if node := start.GPU.Node; node == "n0" || node != cmp.Or(s.Attached["v"], starts[0].GPU.Node) {
+				t.Fatalf("%+v", starts)
+			}
+		}
+	})
 }

@@ -1,0 +1,54 @@
+package failure_test
+
+import (
+	"net/netip"
+	"strings"
+	"testing"
+
+	"github.com/faas-slice/faas-slice/internal/failure"
+	"github.com/faas-slice/faas-slice/internal/function"
+	"github.com/faas-slice/faas-slice/pkg/slice"
+)
+
+func TestEndIsToldByItsTellingLinesAsByAll(t *testing.T) {
+	for _, c := range []struct {
+		code   int
+		output string
+		reason failure.Reason
+		text   string
+	}{
+		{1, "loading\nggml_backend_cuda_buffer_type_alloc_buffer: allocating 4096.00 MiB on device 0: cudaMalloc failed: out of memory\nexiting", failure.GPUMemory, "peak was 1Gi, and its cap is 2Gi"},
+		{1, "RuntimeError: CUDA error: out of memory\nCompile with TORCH_USE_CUDA_DSA", failure.GPUMemory, "CUDA error"},
+		{1, "MemoryError: out of memory", failure.Exit, "code 1"},
+		{2, "panic: no weights\n\ngoroutine 1 [running]:\nmain.main()", failure.Exit, `"panic: no weights"`},
+		{1, "exec /app: exec format error", failure.Command, "format"},
+		{127, "docker: Error response from daemon: unable to start container process: exec: \"vlm\": executable file not found in $PATH\nRun 'docker run --help'", failure.Command, "vlm"},
+		{127, "starting\nsh: 1: vlm: not found", failure.Command, "vlm"},
+		{1, "starting\nexec: \"ffmpeg\": executable file not found in $PATH", failure.Exit, "ffmpeg"},
+	} {
+		end := failure.End{Code: c.code, Cap: 2 * slice.GiB, Peak: slice.GiB, Lines: strings.Split(c.output, "\n")}
+		all := failure.Ended(&function.Function{}, end)
+		end.Lines = failure.Telling(end.Lines)
+		if few := failure.Ended(&function.Function{}, end); all.Reason != c.reason || !strings.Contains(all.Text, c.text) || few != all {
+			t.Errorf("%q gives %+v, and its telling lines %+v", c.output, all.Text, few.Text)
+		}
+	}
+}
+
+func TestOtherPortsCountOnlyWhileTheNamedOneIsClosed(t *testing.T) {
+	for open, want := range map[string]string{
+		"":                                    "",
+		"[::]:8080 0.0.0.0:9090":              "",
+		"127.0.0.1:8080 10.0.0.1:8080":        "",
+		"[::1]:8080 0.0.0.0:9090":             "it listens on [::1]:8080, which",
+		"0.0.0.0:8000 [::]:8000 0.0.0.0:8002": "it listens on port 8000, 8002 and not on 8080",
+	} {
+		sockets := failure.Sockets{Port: 8080}
+		for at := range strings.FieldsSeq(open) {
+			sockets.Listening = append(sockets.Listening, netip.MustParseAddrPort(at))
+		}
+		if got := sockets.Astray(&function.Function{}); !strings.HasPrefix(got, want) || want == "" && got != "" {
+			t.Errorf("%s gives %q", open, got)
+		}
+	}
+}
