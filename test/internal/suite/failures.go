@@ -36,7 +36,7 @@ func eachFailureHasItsOwnMessage(t *testing.T, p *harness.Provider) {
 		}},
 	}
 	if p.Image == "host" {
-		Refused(t, p, p.Function("absent", "faas-slice/command=no-such-server"), `faas-slice/command: "no-such-server" cannot be run`)
+		Refused(t, p, p.Function("absent", "faas-slice/command=no-such-server"), "faas-slice/command", "no-such-server", "cannot be run")
 		failures = append(failures, failure{"elsewhere", "port", "and not on $port", []string{"-listen=127.0.0.1:0", soon}})
 	} else {
 		failures = append(failures,
