@@ -29,7 +29,7 @@ func (a *api) deploy(store func(context.Context, *function.Function) error) hand
 		if err := f.CheckNoCopy(); err != nil {
 			return err
 		}
-		return accepted(w, a.storeAcyclic(r.Context(), f, store))
+		return accepted(w, a.storeAcyclic(r.Context(), f, a.unlessNameTaken(store)))
 	}
 }
 

@@ -1,5 +1,5 @@
 // Package handlers serves the OpenFaaS provider API over a back end.
-// It may import the pure packages, routing and proxy, and no back end.
+// It may import the pure packages, routing, proxy and openai, and no back end.
 package handlers
 
 import (
@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/faas-slice/faas-slice/internal/function"
+	"github.com/faas-slice/faas-slice/internal/openai"
 	"github.com/faas-slice/faas-slice/internal/proxy"
 	"github.com/faas-slice/faas-slice/internal/refusal"
 	"github.com/faas-slice/faas-slice/internal/routing"
@@ -56,6 +57,7 @@ type Config struct {
 	Fleet      Fleet
 	Logs       logs.Requester
 	Metrics    http.Handler
+	OpenAI     openai.Config
 	// Calls is used only where Standalone is set.
 	Calls Calls
 	// Stopping is closed when the server begins to stop, and ends the log streams that would hold it up.
@@ -82,6 +84,8 @@ type api struct {
 	waking singleflight.Group
 	// linking is held across a write that adds dependencies.
 	linking sync.Mutex
+	// naming is held across a write that takes a model's name.
+	naming sync.Mutex
 }
 
 // handler answers, or gives the error to answer with.
@@ -97,12 +101,16 @@ func New(config Config) http.Handler {
 	router.HandleFunc("/healthz", func(http.ResponseWriter, *http.Request) {}).Methods(http.MethodGet, http.MethodHead)
 	router.Handle("/metrics", a.Metrics).Methods(http.MethodGet)
 	router.PathPrefix("/system").Handler(a.guard(a.system()))
+	byModel := a.byModel()
 
 	// Calls pass the router by. It would clean their paths, and copy each request twice.
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if strings.HasPrefix(r.URL.Path, functionPrefix) {
+		switch {
+		case strings.HasPrefix(r.URL.Path, functionPrefix):
 			a.invoke(w, r)
-		} else {
+		case openai.Serves(r.URL.Path):
+			byModel.ServeHTTP(w, r)
+		default:
 			router.ServeHTTP(w, r)
 		}
 	})

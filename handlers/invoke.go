@@ -33,7 +33,12 @@ func splitTarget(r *http.Request) (name, target string) {
 
 func (a *api) invoke(w http.ResponseWriter, r *http.Request) {
 	name, target := splitTarget(r)
-	route := proxy.Route{Target: target, Lease: func(ctx context.Context) (*routing.Lease, error) { return a.lease(ctx, name) }}
+	a.carry(w, r, name, proxy.Route{Target: target})
+}
+
+// carry takes a call to "name" or "name.namespace".
+func (a *api) carry(w http.ResponseWriter, r *http.Request, name string, route proxy.Route) {
+	route.Lease = func(ctx context.Context) (*routing.Lease, error) { return a.lease(ctx, name) }
 	if a.Standalone {
 		a.playGateway(w, r, name, &route)
 	}

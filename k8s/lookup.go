@@ -95,7 +95,7 @@ func (l *FunctionLookup) refresh(ctx context.Context, ref function.Ref) {
 	}
 
 	// The pods of a SharePod that was edited into something invalid keep serving.
-	target := routing.Target{Calls: l.limits.Calls(), Status: sharepod.StatusOf(object)}
+	target := routing.Target{Calls: l.limits.Calls(), Status: sharepod.StatusOf(object), ModelName: sharepod.ModelNameOf(object)}
 	if sharepod.Simulated(object) {
 		target.Refusal = sharepod.TakesNoCalls(ref)
 	}

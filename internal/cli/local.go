@@ -17,6 +17,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/function"
 	"github.com/faas-slice/faas-slice/internal/local"
 	"github.com/faas-slice/faas-slice/internal/metrics"
+	"github.com/faas-slice/faas-slice/internal/openai"
 	"github.com/faas-slice/faas-slice/internal/routing"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
@@ -133,6 +134,7 @@ func (o *localOptions) assemble(ctx context.Context, r *runningLocal, log *slog.
 	}
 	api.Functions, api.Namespaces, api.Lookup, api.Secrets, api.Logs = r.provider, r.provider, r.provider, r.provider, r.provider
 	api.Groups, api.Profiles, api.Fleet = r.provider, r.provider, r.provider
+	api.OpenAI = o.openAI.config(openai.Models{Table: r.table})
 	o.addMetrics(&api, r.table, r.provider.Usage, metrics.Tenants(r.provider.Tenants))
 	r.serve = func(ctx context.Context) error {
 		api.Stopping = ctx.Done()

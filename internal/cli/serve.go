@@ -27,6 +27,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/controller"
 	"github.com/faas-slice/faas-slice/internal/kube"
 	"github.com/faas-slice/faas-slice/internal/metrics"
+	"github.com/faas-slice/faas-slice/internal/openai"
 	"github.com/faas-slice/faas-slice/internal/peers"
 	"github.com/faas-slice/faas-slice/internal/placement"
 	"github.com/faas-slice/faas-slice/internal/routing"
@@ -153,6 +154,7 @@ func (p *provider) handler(ctx context.Context, api handlers.Config) (http.Handl
 	functions := k8s.Functions{Client: cached, Live: live, Lookup: lookup, Peers: p.peers}
 	api.Functions, api.Groups, api.Profiles, api.Fleet = functions, functions, functions, functions
 	api.Namespaces, api.Lookup = namespaces, lookup
+	api.OpenAI = p.openAI.config(openai.Models{Table: p.table, CheckNamespace: namespaces.CheckNamespace})
 	api.Secrets, api.Logs = k8s.Secrets{Client: cached, Live: live}, k8s.Logs{Kubelets: p.logs, Lookup: lookup}
 	p.addMetrics(&api, p.table, func() []placement.Usage {
 		usage, _ := kube.Usage(ctx, cached) // The cache fails only once it has stopped.

@@ -18,6 +18,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/autoscale"
 	"github.com/faas-slice/faas-slice/internal/function"
 	"github.com/faas-slice/faas-slice/internal/metrics"
+	"github.com/faas-slice/faas-slice/internal/openai"
 	"github.com/faas-slice/faas-slice/internal/placement"
 	"github.com/faas-slice/faas-slice/internal/routing"
 	"github.com/faas-slice/faas-slice/internal/server"
@@ -31,6 +32,7 @@ type serverOptions struct {
 	functions  function.Limits
 	routing    routing.Limits
 	clients    server.Limits
+	openAI     openAIOptions
 	nonRoot    bool
 	scalers    *autoscale.Scalers
 	starts     *metrics.Starts
@@ -44,6 +46,7 @@ func defaultServerOptions(listen string) serverOptions {
 	return serverOptions{
 		listen: listen, standalone: true, maxBody: 2 << 20, functions: function.DefaultLimits(), routing: routing.DefaultLimits(),
 		clients: server.DefaultLimits(), scalers: &autoscale.Scalers{}, starts: metrics.NewStarts(),
+		openAI: openAIOptions{limits: openai.DefaultLimits()},
 	}
 }
 
@@ -61,6 +64,7 @@ func (o *serverOptions) addFlags(flags *pflag.FlagSet) {
 	flags.DurationVar(&o.routing.Hopeless, "no-replica-timeout", o.routing.Hopeless,
 		"how long a call waits while no replica is ready or starting")
 	o.addScaleFlags(flags)
+	o.openAI.addFlags(flags)
 }
 
 func (o *serverOptions) check() error {
@@ -73,7 +77,7 @@ func (o *serverOptions) check() error {
 			return fmt.Errorf("--%s must be more than 0", flag)
 		}
 	}
-	return o.checkScaleFlags()
+	return errors.Join(o.checkScaleFlags(), o.openAI.load())
 }
 
 // complete fills in the part of the API's configuration that does not depend on the back end.

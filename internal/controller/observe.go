@@ -146,6 +146,9 @@ func (c *controller) wanted(ctx context.Context, o *observation, read sharepod.V
 	}
 	// No scaler of ours sees the first call of a function that an HPA scales.
 	f.Loads, f.Ahead = c.Routers.Loads(f.Ref), count.Ahead && o.scaledBy[f.Ref] == ""
+	if read.Err == nil || kube.CheckNamespace(ctx, c.Client, c.Scope, f.Namespace) == nil {
+		f.ModelName = sharepod.ModelNameOf(read.Object)
+	}
 	if read.Err != nil {
 		f.Invalid = read.Err.Error()
 		return f

@@ -61,6 +61,8 @@ type Function struct {
 	Speeds       speed.Results
 	// Expiry is set for a temporary copy. It takes only room that nobody wants, and gives way to anybody.
 	Expiry time.Time
+	// ModelName is the name by which OpenAI clients call it.
+	ModelName function.ModelName
 }
 
 // Version is what a replica of one revision needs.
@@ -196,6 +198,7 @@ func Step(s Snapshot) Plan {
 			plan.Failing[step.Ref] = step.madeWay
 		}
 	}
+	plan.noteLostNames(s.Functions)
 	plan.Usage = room.Now.Usage()
 	return plan
 }

@@ -54,7 +54,7 @@ func (f *Function) Copy(name string, size slice.Size, model string, now time.Tim
 	d := f.Resized(size)
 	d.Service, d.Labels = name, &map[string]string{LabelMin: "1", LabelMax: "1", LabelType: string(Auto), LabelZero: "false"}
 	annotations := *d.Annotations
-	for _, key := range []string{slice.KeyLimit, slice.KeyParkAfter, slice.KeyAffinity, slice.KeyAntiAffinity, slice.KeyGPUID, KeyCalls} {
+	for _, key := range []string{slice.KeyLimit, slice.KeyParkAfter, slice.KeyAffinity, slice.KeyAntiAffinity, slice.KeyGPUID, KeyCalls, KeyOpenAIModel} {
 		delete(annotations, key)
 	}
 	if f.Slice.UUID != "" {

@@ -36,6 +36,8 @@ type Function struct {
 	ServiceAccount string
 	// Dependencies are the functions of its namespace that it calls.
 	Dependencies []string
+	// OpenAIModel, where set, is the name by which OpenAI clients call it.
+	OpenAIModel string
 	// Notes name what was written and has no effect, for the status.
 	Notes []string
 }
@@ -118,7 +120,7 @@ func Parse(d types.FunctionDeployment, limits Limits) (*Function, error) {
 		return nil, err
 	}
 	f := &Function{Ref: Ref{Name: d.Service, Namespace: d.Namespace}, Deployment: d, Slice: ask}
-	if err := cmp.Or(f.readSettings(limits), f.readServer(), f.readProbes(), f.readHPA(), f.readDependencies()); err != nil {
+	if err := cmp.Or(f.readSettings(limits), f.readServer(), f.readProbes(), f.readHPA(), f.readDependencies(), f.readOpenAIModel()); err != nil {
 		return nil, err
 	}
 	f.Notes = f.withoutEffect()

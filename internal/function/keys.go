@@ -30,7 +30,7 @@ const (
 // maxAnnotationBytes leaves room for our own annotations under Kubernetes' 256 KiB.
 const maxAnnotationBytes = 200 << 10
 
-var ownKeys = slices.Concat(slice.Keys(), serverKeys, []string{keyRouting, keySlowAfter, KeyStartTimeout, keyHPAMetrics, keyHPABehavior, KeyCalls})
+var ownKeys = slices.Concat(slice.Keys(), serverKeys, []string{keyRouting, keySlowAfter, KeyStartTimeout, keyHPAMetrics, keyHPABehavior, KeyCalls, KeyOpenAIModel})
 
 // checkKeys refuses keys that are meant for us and would be ignored.
 func checkKeys(labels, annotations map[string]string) error {

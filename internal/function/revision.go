@@ -86,6 +86,7 @@ func withoutLiveKeys(d types.FunctionDeployment) types.FunctionDeployment {
 	delete(annotations, keyHPAMetrics)
 	delete(annotations, keyHPABehavior)
 	delete(annotations, KeyCalls)
+	delete(annotations, KeyOpenAIModel)
 	delete(annotations, keyCopyUntil)
 	d.Labels, d.Annotations = &labels, &annotations
 	// Whether it is temporal, and whether it parks, are fixed when a replica starts.

@@ -107,6 +107,7 @@ func (p *Provider) snapshot() fleet.Snapshot {
 		f := fleet.Function{Ref: ref, Replicas: e.Replicas, Ahead: e.Ahead, Reason: e.Reason, History: e.History, Created: e.Created, Invalid: e.invalid}
 		f.Loads, f.DrainLimit = append(f.Loads, p.config.Table.Load(ref)), p.config.Limits.Silence
 		f.Expiry = function.Expiry(e.Deployment.Annotations)
+		f.ModelName = function.ModelNameOf(ref, e.Deployment.Annotations, e.Created)
 		if e.function != nil {
 			f.DrainLimit, f.Hold, f.Dependencies, f.Speeds = e.function.Silence, e.hold, e.function.Dependencies, e.speeds()
 			f.Revision, f.Slice, f.Extra = e.revision, e.function.Slice, e.function.Extra(e.Count)
@@ -137,7 +138,7 @@ func (p *Provider) report(e *entry, status function.Status) {
 		}
 	}
 
-	target := routing.Target{Calls: p.config.Limits.Calls(), Status: status}
+	target := routing.Target{Calls: p.config.Limits.Calls(), Status: status, ModelName: function.ModelNameOf(ref, e.Deployment.Annotations, e.Created)}
 	if e.function != nil {
 		target.Calls = e.function.Calls
 	}

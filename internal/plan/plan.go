@@ -86,6 +86,7 @@ func Make(in Input, target Target) Report {
 	}
 	p.readOthers()
 	p.linkGroups(in.groups)
+	p.checkModelNames()
 	return p.report(p.settle(p.gpus))
 }
 

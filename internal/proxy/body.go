@@ -35,9 +35,10 @@ type bodyReader struct {
 	offset int
 }
 
-// watchBody prepares a call that has a body. The function that it gives must be called before the handler returns.
-func (c *call) watchBody() (stop func()) {
-	c.body = &body{call: c}
+// watchBody prepares a call that has a body, which is read already where whole is set.
+// The function that it gives must be called before the handler returns.
+func (c *call) watchBody(whole []byte) (stop func()) {
+	c.body = &body{call: c, kept: whole, eof: whole != nil}
 	c.ctx, c.body.cancel = context.WithCancelCause(c.ctx)
 	unwatch := onHangUp(c.ctx, func() { c.body.cancel(context.Canceled) })
 	return func() {

@@ -34,6 +34,10 @@ type Route struct {
 	Lease func(context.Context) (*routing.Lease, error)
 	// Done, where set, learns the status that the caller got, even of a reply that broke.
 	Done func(status int)
+	// Body, where set, is the request's body, which has been read to its end.
+	Body []byte
+	// Refuse, where set, answers in the function's place in another form than plain text.
+	Refuse func(http.ResponseWriter, error)
 }
 
 // statusCallerLeft is what a call counts as when nobody was left to answer, as in nginx.
@@ -49,7 +53,7 @@ func (p *Proxy) Serve(w http.ResponseWriter, r *http.Request, route Route) {
 	// The server's own deadline is for requests that are answered at once. Only a test's recorder has none.
 	_ = c.control.SetWriteDeadline(time.Time{})
 	if r.ContentLength != 0 {
-		defer c.watchBody()()
+		defer c.watchBody(route.Body)()
 	}
 
 	lease, err := route.Lease(c.ctx)
@@ -74,15 +78,21 @@ func (p *Proxy) Serve(w http.ResponseWriter, r *http.Request, route Route) {
 	default:
 		c.status = refusal.Status(err)
 		c.beginReply()
-		Refuse(w, err)
+		if route.Refuse == nil {
+			route.Refuse = Refuse
+		}
+		route.Refuse(w, err)
 	}
 }
 
 // Refuse answers a call in the function's place, and marks the answer as ours.
 func Refuse(w http.ResponseWriter, err error) {
-	w.Header().Set(headerInternal, "proxy")
+	MarkRefused(w.Header())
 	refusal.Write(w, err)
 }
+
+// MarkRefused marks an answer as ours, and not the function's.
+func MarkRefused(header http.Header) { header.Set(headerInternal, "proxy") }
 
 // headerInternal names the part of OpenFaaS that answered in a function's place.
 const headerInternal = "X-Openfaas-Internal"

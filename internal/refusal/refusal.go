@@ -43,8 +43,13 @@ func Status(err error) int {
 // Write answers with the error in plain text, since go-sdk reads a JSON 404 as a blank function.
 func Write(w http.ResponseWriter, err error) {
 	status := Status(err)
-	if status == http.StatusTooManyRequests {
-		w.Header().Set("Retry-After", "1")
-	}
+	Advise(w.Header(), status)
 	http.Error(w, err.Error(), status)
+}
+
+// Advise sets the headers that tell a client what to do about a refusal.
+func Advise(header http.Header, status int) {
+	if status == http.StatusTooManyRequests {
+		header.Set("Retry-After", "1")
+	}
 }

@@ -11,9 +11,10 @@ import (
 
 // pool is one function's replicas and the calls that wait for them.
 type pool struct {
-	ref    function.Ref
-	limits Limits
-	wakes  chan<- struct{}
+	ref       function.Ref
+	limits    Limits
+	wakes     chan<- struct{}
+	modelName function.ModelName
 
 	mu       sync.Mutex // guards all below, and every replica and waiter
 	settings function.Calls

@@ -34,6 +34,8 @@ type Target struct {
 	Status function.Status
 	// Refusal, where set, is the answer to every call.
 	Refusal error
+	// ModelName is the name by which OpenAI clients call it.
+	ModelName function.ModelName
 }
 
 // Limits bound the calls that wait.
@@ -52,15 +54,20 @@ type Table struct {
 	limits Limits
 	wakes  chan struct{}
 
-	mu    sync.RWMutex // guards both maps
+	mu    sync.RWMutex // guards the maps, and each pool's modelName
 	pools map[function.Ref]*pool
 	// removed holds the pools of deleted functions until their calls have ended.
 	removed map[*pool]struct{}
+	// named holds, for each model's name, the functions that ask for it.
+	named map[string][]function.ModelName
 }
 
 // NewTable makes a table that knows no function.
 func NewTable(limits Limits) *Table {
-	return &Table{limits: limits, wakes: make(chan struct{}, 1), pools: map[function.Ref]*pool{}, removed: map[*pool]struct{}{}}
+	return &Table{
+		limits: limits, wakes: make(chan struct{}, 1),
+		pools: map[function.Ref]*pool{}, removed: map[*pool]struct{}{}, named: map[string][]function.ModelName{},
+	}
 }
 
 // Set replaces what is known about a function. Replicas that stay keep their record.
@@ -72,6 +79,7 @@ func (t *Table) Set(ref function.Ref, target Target) {
 		t.pools[ref].wakes = t.wakes
 	}
 	t.pools[ref].set(target)
+	t.setModelName(t.pools[ref], target.ModelName)
 }
 
 // Remove forgets a function, and refuses the calls that wait for it.
@@ -80,6 +88,7 @@ func (t *Table) Remove(ref function.Ref) {
 	defer t.mu.Unlock()
 	if p := t.pools[ref]; p != nil {
 		delete(t.pools, ref)
+		t.setModelName(p, function.ModelName{})
 		p.close()
 		t.removed[p] = struct{}{}
 	}

@@ -45,6 +45,11 @@ func RefOf(object *v1.SharePod) function.Ref {
 	return function.Ref{Name: object.Name, Namespace: object.Namespace}
 }
 
+// ModelNameOf gives the name by which OpenAI clients call a SharePod.
+func ModelNameOf(object *v1.SharePod) function.ModelName {
+	return function.ModelNameOf(RefOf(object), &object.Annotations, object.CreationTimestamp.Time)
+}
+
 // ErrOnHost refuses what only faas-slice local can run.
 var ErrOnHost = refusal.Invalid("image: %s asks for a host process, which a cluster does not run; name a container image", function.HostImage)
 

@@ -1,0 +1,44 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/pflag"
+
+	"github.com/faas-slice/faas-slice/internal/openai"
+)
+
+// openAIOptions are the flags of /v1.
+type openAIOptions struct {
+	keyFile string
+	limits  openai.Limits
+	// key is set by load.
+	key openai.Key
+}
+
+func (o *openAIOptions) addFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&o.keyFile, "openai-key-file", "", "file that holds the API key of /v1 (default: /v1 asks for none)")
+	flags.Int64Var(&o.limits.Body, "openai-max-body", o.limits.Body, "most bytes in the body of a call to /v1")
+	flags.Int64Var(&o.limits.Memory, "openai-body-memory", o.limits.Memory, "most bytes that the bodies of all calls to /v1 hold together")
+}
+
+// load checks the flags, and reads the key.
+func (o *openAIOptions) load() (err error) {
+	switch {
+	case o.limits.Body <= 0:
+		return errors.New("--openai-max-body must be more than 0")
+	case o.limits.Memory/2 < o.limits.Body:
+		return fmt.Errorf("--openai-body-memory must be at least twice --openai-max-body, which is %d; raise it", o.limits.Body)
+	case o.keyFile == "":
+		return nil
+	}
+	if o.key, err = openai.ReadKey(o.keyFile); err != nil {
+		return fmt.Errorf("--openai-key-file: %w", err)
+	}
+	return nil
+}
+
+func (o *openAIOptions) config(models openai.Models) openai.Config {
+	return openai.Config{Models: models, Key: o.key, Limits: o.limits}
+}
