@@ -26,6 +26,7 @@ func Handler(table *routing.Table, scalers *autoscale.Scalers, usage func() []pl
 		prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
 			functions := table.Stats()
 			collectRouting(out, functions)
+			collectWaits(out, functions)
 			if gateway != nil {
 				gateway.collect(out, functions)
 			}

@@ -105,6 +105,7 @@ func (l *Lease) hear(now time.Time) {
 	if l.first == nil {
 		l.first = new(l.pool.timing(l, now))
 		l.pool.tally.answer(l, l.pool.settings.LateAfter)
+		l.pool.waits.answer(l, now)
 	} else {
 		l.longestGap = max(l.longestGap, l.owedFor(now))
 	}
@@ -124,6 +125,7 @@ func (l *Lease) End(outcome Outcome) {
 	defer l.pool.mu.Unlock()
 	if now := time.Now(); l.release(outcome, now) {
 		l.pool.tally.Ended++
+		l.pool.waits.end(l)
 		l.pool.serveQueue(now)
 	}
 }

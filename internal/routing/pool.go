@@ -27,6 +27,7 @@ type pool struct {
 	known         map[string]*replica
 	habits        habits
 	tally         tally
+	waits         Waits
 	queue         []*waiter
 	timer         *time.Timer
 	// hopelessSince is when the function last came to have no replica ready or on its way; zero while it has.

@@ -17,6 +17,7 @@ type FunctionStats struct {
 	Wanted int
 	// Replicas are the ready ones and those that are finishing their calls, by name.
 	Replicas []ReplicaStats
+	Waits
 }
 
 // ReplicaStats is what one replica has shown.
@@ -37,7 +38,7 @@ func (p *pool) stats() FunctionStats {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := time.Now()
-	stats := FunctionStats{Ref: p.ref, Waiting: len(p.queue), Wanted: p.status.Wanted}
+	stats := FunctionStats{Ref: p.ref, Waiting: len(p.queue), Wanted: p.status.Wanted, Waits: p.waits}
 	// A replica that is finishing its calls may share its name with its successor, and series must differ.
 	named := map[string]*replica{}
 	for _, r := range p.known {
