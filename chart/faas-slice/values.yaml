@@ -22,6 +22,10 @@ basicAuth:
   # and keeps it over upgrades. Tools that only render the chart, such as Argo CD, need a Secret of yours.
   existingSecret: ""
 
+openai:
+  # A Secret whose key api-key holds the API key of /v1. Without one, /v1 asks for none. /function/NAME never does.
+  existingSecret: ""
+
 service:
   type: ClusterIP
   port: 8080

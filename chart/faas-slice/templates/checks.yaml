@@ -12,3 +12,8 @@
 {{- fail (printf "basicAuth.existingSecret: there is no Secret %s in %s; create it first" . $.Release.Namespace) }}
 {{- end }}
 {{- end }}
+{{- with (.Values.openai).existingSecret }}
+{{- if and (lookup "v1" "Service" $.Release.Namespace "faas-slice") (not (dig "data" "api-key" "" (lookup "v1" "Secret" $.Release.Namespace .))) }}
+{{- fail (printf "openai.existingSecret: there is no Secret %s with the key api-key in %s; create it first" . $.Release.Namespace) }}
+{{- end }}
+{{- end }}

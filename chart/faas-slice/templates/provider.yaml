@@ -70,6 +70,9 @@ spec:
             - --set-nonroot-user={{ .Values.setNonRootUser }}
             - --runtime-class={{ include "faas-slice.runtimeClass" . }}
             {{- include "faas-slice.scopeArgs" . | nindent 12 }}
+            {{- if (.Values.openai).existingSecret }}
+            - --openai-key-file=/var/openai/api-key
+            {{- end }}
             {{- range .Values.provider.extraArgs }}
             - {{ quote . }}
             {{- end }}
@@ -95,6 +98,13 @@ spec:
             seccompProfile: {type: RuntimeDefault}
           volumeMounts:
             - {name: basic-auth, mountPath: /var/secrets, readOnly: true}
+            {{- if (.Values.openai).existingSecret }}
+            - {name: openai, mountPath: /var/openai, readOnly: true}
+            {{- end }}
       volumes:
         - name: basic-auth
           secret: {secretName: {{ include "faas-slice.secret" . }}}
+        {{- with (.Values.openai).existingSecret }}
+        - name: openai
+          secret: {secretName: {{ quote . }}, items: [{key: api-key, path: api-key}]}
+        {{- end }}
