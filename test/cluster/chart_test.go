@@ -115,7 +115,10 @@ func podsGetTheirIdentityAndNode(t *testing.T, p *harness.Provider) {
 }
 
 func behindAGatewayAsNonRoot(t *testing.T, _ *harness.Provider) {
-	p := install(t, "standalone=false", "setNonRootUser=true")
+	// The Secret outlives the test, as the providers that mount it do.
+	run(t, "{apiVersion: v1, kind: Secret, metadata: {name: openai, namespace: faas-slice}, stringData: {api-key: sk-of-the-test}}", "kubectl", "apply", "-f", "-")
+	p := install(t, "standalone=false", "setNonRootUser=true", "openai.existingSecret=openai")
+	suite.OpenAIKey(t, p, "sk-of-the-test")
 	suite.BehindAGateway(t, p)
 	p.MustDeploy(t, p.Function("humble", "kubeshare/gpu_request=0.25"))
 	if uid := p.Call(t, "humble").UID; uid != 12000 {
@@ -129,6 +132,7 @@ func badValuesFailAndOptionalObjectsAreValid(t *testing.T, _ *harness.Provider) 
 		"provider.replicas=0": "provider/replicas", "provider.replica=3": "'replica'", "gpus.simulate=lots": "gpus/simulate",
 		"functionNamespace=kube-system": "functionNamespace", "standalone=maybe": "standalone", "image.pullPolicy=always": "image/pullPolicy",
 		"agent.resources.limits.memory=1GB": "limits/memory", "gpus.simulate=2x16": "gpus/simulate", "basicAuth.existingSecret=missing": "basicAuth.existingSecret",
+		"openai.existingSecret=missing": "openai.existingSecret",
 	} {
 		if _, err := try("", "helm", strings.Fields("upgrade "+chart+" --set "+value)...); err == nil || !strings.Contains(strings.SplitN(err.Error(), "]: ", 2)[1], named) {
 			t.Errorf("%s gave %v", value, err)

@@ -137,6 +137,7 @@ func TestCluster(t *testing.T) {
 	}{
 		{"KubectlAppliesScalesAndGets", kubectlAppliesScalesAndGets},
 		{"BadSharePodDisturbsNoOther", badSharePodDisturbsNoOther},
+		{"OlderSharePodHoldsAModelsName", olderSharePodHoldsAModelsName},
 		{"PrometheusScrapesRates", prometheusScrapesRates},
 		{"DeletedPodIsDrainedAndLeavesMPSFirst", deletedPodIsDrainedAndLeavesMPSFirst},
 		{"ContainerWaitsForTheMPSDaemon", containerWaitsForTheMPSDaemon},

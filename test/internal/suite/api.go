@@ -22,6 +22,7 @@ var cpuTests = tests{
 	"FunctionReadsBackAsDeployed":              functionReadsBackAsDeployed,
 	"WhatIsMissingIs404":                       whatIsMissingIs404,
 	"BadInputIs400AndChangesNothing":           badInputIs400AndChangesNothing,
+	"ModelsNameFindsAndWakesItsFunction":       modelsNameFindsAndWakesItsFunction,
 	"CallArrivesAsSent":                        callArrivesAsSent,
 	"CallWaitsForAStartingReplica":             callWaitsForAStartingReplica,
 	"ScalesToZeroAndBack":                      scalesToZeroAndBack,
