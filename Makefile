@@ -4,7 +4,7 @@
 export CGO_CFLAGS := -O2 -g -Wno-deprecated-declarations
 export GOFLAGS += -trimpath
 
-.PHONY: build demo test test-all bench bench-fleet lint generate check-generated gpu-check gpu-check-build gpu-check-rehearsal
+.PHONY: build demo test test-all test-llama bench bench-fleet lint generate check-generated gpu-check gpu-check-build gpu-check-rehearsal
 
 build:
 	go build -ldflags '-s -w' -o bin/faas-slice .
@@ -17,16 +17,21 @@ test:
 
 # Needs root on Debian 12 with cgroup v1, and micromamba. It installs the rest: see docs/contributing.md.
 test-all: test build
+	$(MAKE) test-llama
 	test/podman/test.sh
 	test/cluster/test.sh
 	$(MAKE) gpu-check-rehearsal
 
-# Installs Traefik, HAProxy and wrk, the last two with apt. BENCH narrows it: make bench BENCH=Throughput
+# Needs micromamba, with which scripts/with installs llama.cpp.
+test-llama:
+	scripts/with llama go test -race -tags llama -count 1 ./test/llama
+
+# Installs llama.cpp, Traefik, HAProxy and wrk, the last two with apt. BENCH narrows it: make bench BENCH=Throughput
 bench:
 	scripts/debian haproxy wrk
 	go test -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x ./internal/routing ./internal/plan
 	$(if $(filter-out Knative,$(BENCH)),,go test -count 1 -v -run AgainstKnative ./internal/autoscale -race-knative)
-	PATH=$$PATH:/usr/sbin scripts/with traefik go test -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 1h ./test/bench
+	PATH=$$PATH:/usr/sbin scripts/with llama scripts/with traefik go test -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 1h ./test/bench
 
 # Needs what test-all does, and 4 GiB of memory. FLEET_NODES makes it smaller: make bench-fleet FLEET_NODES=20 ARGS=--watch=5s
 bench-fleet: build
@@ -35,7 +40,7 @@ bench-fleet: build
 
 # Needs micromamba, with which scripts/with installs pinned tools into ~/.cache/faas-slice.
 lint:
-	go vet -tags cluster,podman ./...
+	go vet -tags cluster,llama,podman ./...
 	scripts/with lint golangci-lint run
 	scripts/with lint shellcheck -x .ci/run scripts/* $$(git ls-files '*.sh')
 	scripts/with lint ruff check .
