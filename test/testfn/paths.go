@@ -61,6 +61,8 @@ var paths = map[string]http.HandlerFunc{
 		}
 	},
 	"/websocket": websocket.Handler(func(conn *websocket.Conn) { _, _ = io.Copy(conn, conn) }).ServeHTTP,
+	"/v1/tokens": streamTokens,
+	"/next":      releaseToken,
 	"/tune":      model.tune,
 	"/work":      model.work,
 }
