@@ -198,6 +198,21 @@ func TestConnectionThatTheReplicaClosedIsNotUsed(t *testing.T) {
 	}
 }
 
+func TestConnectionThatCarriedAnEventStreamIsNotUsedAgain(t *testing.T) {
+	r := newRig(t, patient, func(w http.ResponseWriter, _ *http.Request) {
+		conn, next, _ := http.NewResponseController(w).Hijack()
+		defer conn.Close()
+		_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream; charset=utf-8\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n")
+		// It closes at the worst moment, when the next call has been sent.
+		_, _ = next.ReadByte()
+	})
+	for range 2 {
+		if status, reply, err := r.post(t.Context(), ""); status != 200 {
+			t.Errorf("%d %q, %v", status, reply, err)
+		}
+	}
+}
+
 func full(w http.ResponseWriter, r *http.Request) {
 	_, _ = io.CopyN(io.Discard, r.Body, 3)
 	w.Header().Set("X-OpenFaaS-Internal", "faas-middleware")

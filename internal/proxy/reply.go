@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
@@ -99,7 +100,8 @@ func (x *exchange) relay(response *http.Response) error {
 
 // finish frees the replica before it writes the last piece, since the caller may then send its next call at once.
 func (x *exchange) finish(response *http.Response, last []byte) {
-	if !response.Close {
+	// llama.cpp closes the connection just after an event stream without saying so, which would lose the next call on it.
+	if !response.Close && !strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream") {
 		x.keep()
 	}
 	x.lease.End(outcomeOf(response))
