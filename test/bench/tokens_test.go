@@ -104,8 +104,11 @@ func inTurn(round int, a, b string) []string {
 	return []string{b, a}
 }
 
+// streamClient connects anew for each call, since llama-server closes a connection after its stream.
+var streamClient = &http.Client{Timeout: harness.Patience, Transport: &http.Transport{DisableKeepAlives: true}}
+
 func openStream(b *testing.B, url, body string) (lines *bufio.Scanner, end func()) {
-	response, err := (&http.Client{Timeout: harness.Patience}).Post(url, "application/json", strings.NewReader(body))
+	response, err := streamClient.Post(url, "application/json", strings.NewReader(body))
 	harness.Must(b, err)
 	if response.StatusCode != http.StatusOK {
 		b.Fatalf("%s answers %s", url, response.Status)
