@@ -16,11 +16,10 @@ import (
 // The targets are a first token under 2 ms later at the median, and no token held back.
 func BenchmarkFirstToken(b *testing.B) {
 	p := llama.Start(b, binaries)
-	b.Run("llama-server", func(b *testing.B) { raceToTheFirstToken(b, p.URL, llama.URL(b, p)) })
-	b.Run("lockstep", func(b *testing.B) {
-		direct := "http://" + ours(b.Context(), b, p, "stepper", 1, "faas-slice/openai-model=stepper").replicas[0]
-		stepThroughTokens(b, p.URL, direct)
-	})
+	server := llama.URL(b, p)
+	stepper := "http://" + ours(b.Context(), b, p, "stepper", 1, "faas-slice/openai-model=stepper").replicas[0]
+	b.Run("llama-server", func(b *testing.B) { raceToTheFirstToken(b, p.URL, server) })
+	b.Run("lockstep", func(b *testing.B) { stepThroughTokens(b, p.URL, stepper) })
 }
 
 func raceToTheFirstToken(b *testing.B, through, direct string) {

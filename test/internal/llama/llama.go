@@ -40,7 +40,7 @@ func Start(t testing.TB, binaries harness.Binaries, flags ...string) *harness.Lo
 
 var listening = regexp.MustCompile(`listening on (http://127\.0\.0\.1:\d+)`)
 
-// URL is the latest replica's own, for calls that pass the provider by.
+// URL is the latest replica's own, for calls that pass the provider by. Ask early, as calls push it out of the log.
 func URL(t testing.TB, p *harness.Local) (url string) {
 	t.Helper()
 	harness.Eventually(t, func() error {
@@ -51,7 +51,7 @@ func URL(t testing.TB, p *harness.Local) (url string) {
 			}
 		}
 		if url == "" {
-			return fmt.Errorf("the server does not say where it listens: %v", lines)
+			return fmt.Errorf("the server does not say where it listens, in %d lines", len(lines))
 		}
 		return nil
 	})
