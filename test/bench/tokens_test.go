@@ -107,7 +107,7 @@ func inTurn(round int, a, b string) []string {
 var streamClient = &http.Client{Timeout: harness.Patience, Transport: &http.Transport{DisableKeepAlives: true}}
 
 func openStream(b *testing.B, url, body string) (lines *bufio.Scanner, end func()) {
-	response, err := streamClient.Post(url, "application/json", strings.NewReader(body))
+	response, err := streamClient.Post(url, "application/json", strings.NewReader(body)) //nolint:bodyclose // end does.
 	harness.Must(b, err)
 	if response.StatusCode != http.StatusOK {
 		b.Fatalf("%s answers %s", url, response.Status)

@@ -13,8 +13,11 @@ import (
 	"github.com/faas-slice/faas-slice/test/internal/harness"
 )
 
-// Function is the function's name, and Model the one by which OpenAI's clients call it.
-const Function, Model = "llama", "test/tiny"
+// The function's name, and the one by which OpenAI's clients call it.
+const (
+	Function = "llama"
+	Model    = "test/tiny"
+)
 
 //go:embed tiny_model.py
 var script string
