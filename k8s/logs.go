@@ -119,7 +119,7 @@ func (q *logQuery) lastWords(ctx context.Context) (messages []logs.Message) {
 	}
 	words := object.Status.LastWords
 	for _, line := range words.Lines {
-		at, _ := time.Parse(time.RFC3339Nano, line.Time) // The controller wrote it.
+		at := sharepod.TimeOf(line)
 		if (q.Instance == "" || q.Instance == words.Replica) && (q.Since == nil || !at.Before(*q.Since)) {
 			messages = append(messages, q.message(words.Replica, at, line.Text))
 		}

@@ -581,6 +581,10 @@ spec:
                       description: StoppedFor is the same as the reason of a restart
                         in the metrics.
                       type: string
+                    stoppedIn:
+                      description: StoppedIn is the name of that container's cgroup,
+                        which holds its ID.
+                      type: string
                     uid:
                       description: |-
                         UID is a type that holds unique ID values, including UUIDs.  Because we
@@ -818,6 +822,12 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              digests:
+                additionalProperties:
+                  type: string
+                description: Digests has, by revision, the image that the tag gave
+                  when that revision first pulled it. Its later pods run the same.
+                type: object
               failedRevision:
                 description: FailedRevision was given up because of Failure, without
                   ever being ready.

@@ -77,7 +77,7 @@ func Run(ctx context.Context, informers cache.Informers, config Config) error {
 	}
 	if earlier := kube.Find[v1.GPUNode](ctx, a.Client, "", a.Node); earlier != nil {
 		for _, report := range earlier.Status.Pods {
-			a.acted[report.UID] = v1.PodReport{UID: report.UID, Detached: report.Detached, Stopped: report.Stopped, StoppedFor: report.StoppedFor}
+			a.acted[report.UID] = v1.PodReport{UID: report.UID, Detached: report.Detached, Stopped: report.Stopped, StoppedFor: report.StoppedFor, StoppedIn: report.StoppedIn}
 		}
 	}
 	for {

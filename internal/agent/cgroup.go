@@ -39,6 +39,15 @@ func containerOf(pid int) container {
 
 func podOf(pid int) types.UID { return containerOf(pid).pod }
 
+func processOfEachPod() map[types.UID]int {
+	pids := map[types.UID]int{}
+	all, _ := procfs.AllProcs()
+	for _, proc := range all {
+		pids[podOf(proc.PID)] = proc.PID
+	}
+	return pids
+}
+
 func inPod(uid types.UID) func(pid int) bool {
 	return func(pid int) bool { return podOf(pid) == uid }
 }

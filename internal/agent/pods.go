@@ -64,7 +64,8 @@ func (a *agent) watch(ctx context.Context, card placement.GPU) gpu.Watch {
 		Stop: func(stray gpu.Stray) {
 			pod := pods[types.UID(stray.Replica)]
 			a.Log.Warn("stopping a replica", "pod", pod.Namespace+"/"+pod.Name, "reason", stray.Text)
-			a.record(pod.UID, func(r *v1.PodReport) { r.Stopped, r.StoppedFor = stray.Text, string(stray.Reason) })
+			in := containerOf(stray.PID).cgroup
+			a.record(pod.UID, func(r *v1.PodReport) { r.Stopped, r.StoppedFor, r.StoppedIn = stray.Text, string(stray.Reason), in })
 			// Its other processes may be clients. The kubelet restarts the container, with back-off.
 			a.detach(ctx, pod)
 			kill(sameContainer(stray.PID))

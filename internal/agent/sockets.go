@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,7 +20,7 @@ func (a *agent) lookAtSockets(ctx context.Context) {
 	}
 	var list corev1.PodList
 	_ = a.Client.List(ctx, &list) // The cache fails only once it has stopped.
-	before := a.sockets
+	before, processes := a.sockets, sync.OnceValue(processOfEachPod)
 	a.sockets, a.looked = map[types.UID]string{}, time.Now()
 	for i := range list.Items {
 		pod := &list.Items[i]
@@ -31,7 +32,7 @@ func (a *agent) lookAtSockets(ctx context.Context) {
 			a.sockets[pod.UID] = before[pod.UID]
 		}
 		if sharepod.Loading(pod) && time.Since(main.State.Running.StartedAt.Time) > passEvery {
-			if open := listening.InContainer(inPod(pod.UID)); len(open) > 0 {
+			if open := listening.Beside(processes()[pod.UID]); len(open) > 0 {
 				a.sockets[pod.UID] = sharepod.ReportSockets(open)
 			}
 		}

@@ -5,15 +5,17 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Image is one that the engine has.
 type Image struct {
 	ID                    string `json:"Id"`
 	RepoTags, RepoDigests []string
+	Created               time.Time
 }
 
-// BuiltHere tells whether no registry has the image. Docker records a digest once it has pulled or pushed one,
+// BuiltHere tells whether it is plain that no registry has the image. Docker's classic store records a digest once it has pulled or pushed one,
 // and Podman puts a name that has no registry under localhost.
 func (i Image) BuiltHere(name string) bool {
 	return len(i.RepoDigests) == 0 || slices.ContainsFunc(i.RepoTags, func(tag string) bool {
@@ -29,6 +31,12 @@ func (e *Engine) Find(name string) Image {
 	}
 	found[0].ID = strings.TrimPrefix(found[0].ID, "sha256:")
 	return found[0]
+}
+
+// Tag gives an image a name.
+func (e *Engine) Tag(id, name string) error {
+	_, err := e.run("tag", id, name)
+	return err
 }
 
 // Pull fetches an image with the engine's own login, for as long as that takes.

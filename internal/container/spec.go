@@ -42,6 +42,8 @@ func (s Spec) envFile() string { return filepath.Join(s.Scratch, "env") }
 type Mount struct {
 	From, To string
 	ReadOnly bool
+	// Foreign keeps the SELinux labels of a folder that is not ours. Any other is relabelled, so that the container can use it.
+	Foreign bool
 }
 
 // args never meet a shell. Each value is joined to its flag, so none can pass for a flag of its own.
@@ -59,10 +61,12 @@ func (e *Engine) args(s Spec) []string {
 		args = append(args, "--env="+variable)
 	}
 	for _, m := range s.Mounts {
-		// z lets the container read it under SELinux.
-		mode := "rw,z"
+		mode := "rw"
 		if m.ReadOnly {
-			mode = "ro,z"
+			mode = "ro"
+		}
+		if !m.Foreign {
+			mode += ",z"
 		}
 		args = append(args, fmt.Sprintf("--volume=%s:%s:%s", m.From, m.To, mode))
 	}

@@ -76,8 +76,9 @@ type controller struct {
 	// parsed spares reading every SharePod anew in each pass.
 	parsed map[types.UID]sharepod.Versions
 	avoid  map[versionKey]avoided
-	// unpulled is not changed while writers run.
-	unpulled map[versionKey]unpulled
+	// pulls is not changed while writers run.
+	pulls     map[versionKey]pull
+	inquiries *inquiries
 	// vetted has the verdict on each version that is to replace another.
 	vetted map[versionKey]fleet.Hold
 	// hpaSet are the functions whose count an HPA has set, until that is noted.
@@ -87,12 +88,9 @@ type controller struct {
 	// scalingFails belongs to the goroutine that scales.
 	scalingFails bool
 
-	mu        sync.Mutex // guards all below against the writers of one pass
-	pending   pending
-	inquiries map[types.UID]inquiry
-	// lastWords are by SharePod, until its status has them.
-	lastWords map[types.UID]*v1.LastWords
-	holds     map[versionKey]*hold
+	mu      sync.Mutex // guards all below against the writers of one pass
+	pending pending
+	holds   map[versionKey]*hold
 	// again is how soon the next pass is due without an event; 0 for never.
 	again time.Duration
 	// draining are the pods whose calls are waited for, and whether the routers are done with each.
@@ -107,7 +105,7 @@ type controller struct {
 func newController(config Config) *controller {
 	return &controller{
 		Config: config, pending: newPending(), holds: map[versionKey]*hold{}, avoid: map[versionKey]avoided{},
-		unpulled: map[versionKey]unpulled{}, lastWords: map[types.UID]*v1.LastWords{}, refusedHPAs: map[function.Ref]refusedHPA{},
+		pulls: map[versionKey]pull{}, inquiries: newInquiries(), refusedHPAs: map[function.Ref]refusedHPA{},
 	}
 }
 
@@ -116,9 +114,11 @@ func Run(ctx context.Context, informers cache.Informers, config Config) error {
 	var beside sync.WaitGroup
 	defer beside.Wait()
 	ctx, end := context.WithCancel(ctx)
+	c, changed := newController(config), kube.NewSignal()
+	c.inquiries.answered = changed.Raise
+	defer c.inquiries.wait()
 	defer end()
 	defer config.Starts.Forget()
-	c, changed := newController(config), kube.NewSignal()
 	if err := kube.OnChange(ctx, informers, func(client.Object) { changed.Raise() }, Kinds(c.Scope)...); err != nil {
 		return err
 	}

@@ -90,7 +90,6 @@ func (c *controller) givesUpOn(o *observation, pod *corev1.Pod, node string) boo
 // forgetOldFailures is called once in each pass.
 func (c *controller) forgetOldFailures(o *observation) {
 	maps.DeleteFunc(c.holds, func(_ versionKey, h *hold) bool { return h.Forgotten(o.Now) })
-	maps.DeleteFunc(c.unpulled, func(_ versionKey, u unpulled) bool { return o.Now.After(u.until) })
 	for key, a := range c.avoid {
 		maps.DeleteFunc(a.nodes, func(node, _ string) bool { return o.bound[onNode{key.owner, node}] < a.neighbours[node] })
 		if left := a.until.Sub(o.Now); left > 0 {

@@ -2,135 +2,140 @@ package controller
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"net/netip"
-	"slices"
-	"strings"
+	"maps"
+	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/faas-slice/faas-slice/internal/failure"
-	"github.com/faas-slice/faas-slice/internal/listening"
 	"github.com/faas-slice/faas-slice/internal/sharepod"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
 const (
-	// A pod that is slow to start is first asked about after firstAsk, and then ever less often.
-	firstAsk, longestBetweenAsks = 2 * time.Second, 15 * time.Second
-	// askFor bounds the wait for a kubelet, which holds up the pass.
-	askFor = 2 * time.Second
-	// A SharePod's status keeps so many of a dead replica's lines, and of each so many characters.
-	lastWordsKept, longestLastWord = 20, 400
+	// askedAtOnce bounds the questions about starts, and apart from those the ones about ends, so that neither crowds the other out.
+	askedAtOnce = 4
+	askFor      = 10 * time.Second
+	// endTries is how often the cause of an end is asked for before it is done without.
+	endTries = 3
 )
 
-// inquiry is what has been asked about a pod that is slow to start or has failed.
-type inquiry struct {
-	began, due time.Time
-	sharepod.Findings
+// inquiries ask what the status of a pod that is slow to start, or has failed, does not show. They run beside the passes,
+// since a kubelet may be slow to answer.
+type inquiries struct {
+	starts, ends errgroup.Group
+	// answered asks for a pass.
+	answered func()
+
+	mu  sync.Mutex // guards both maps and what they hold
+	pod map[types.UID]*inquiry
+	// lastWords are by SharePod, until its status has them.
+	lastWords map[types.UID]*v1.LastWords
 }
 
-// inquire gives what is known of a pod beyond its status, and notes what is due to be asked.
-func (c *controller) inquire(o *observation, pod *corev1.Pod, f *sharepod.Function) sharepod.Findings {
-	q, known := c.inquiries[pod.UID]
-	ended := sharepod.LastEnd(pod)
-	starting := sharepod.BeingCreated(pod) || sharepod.Loading(pod)
+// inquiry is about one pod.
+type inquiry struct {
+	sharepod.Findings
+	began, due time.Time
+	asking     bool
+	// end is the ID of the last container that was seen to have ended, and tries counts the questions about it.
+	end   string
+	tries int
+}
+
+// question adds to a copy of the findings.
+type question func(context.Context, *sharepod.Findings) error
+
+func newInquiries() *inquiries {
+	in := &inquiries{answered: func() {}, pod: map[types.UID]*inquiry{}, lastWords: map[types.UID]*v1.LastWords{}}
+	in.starts.SetLimit(askedAtOnce)
+	in.ends.SetLimit(askedAtOnce)
+	return in
+}
+
+func (in *inquiries) wait() {
+	_ = in.starts.Wait() // No question returns an error to its group.
+	_ = in.ends.Wait()
+}
+
+// inquire gives what is known of a pod beyond its status, and asks what is due.
+func (c *controller) inquire(ctx context.Context, o *observation, pod *corev1.Pod, f *sharepod.Function) sharepod.Findings {
+	ended, loading := sharepod.LastEnd(pod), sharepod.Loading(pod)
+	starting := loading || sharepod.BeingCreated(pod)
 	if f == nil || ended == nil && !starting || sharepod.Simulated(pod) {
-		return q.Findings
+		return sharepod.Findings{}
 	}
-	if !known {
-		q.began, q.due = o.Now, o.Now.Add(firstAsk)
+	in := c.inquiries
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.pod[pod.UID] == nil {
+		in.pod[pod.UID] = &inquiry{began: o.Now, due: o.Now.Add(failure.NextLook(0))}
 	}
-	ask := func(ask func(context.Context, *sharepod.Findings) error) {
-		o.questions = append(o.questions, func(ctx context.Context) error {
-			ctx, cancel := context.WithTimeout(ctx, askFor)
-			defer cancel()
-			err := ask(ctx, &q.Findings)
-			q.due = o.Now.Add(min(max(o.Now.Sub(q.began)/2, firstAsk), longestBetweenAsks))
-			c.passAgainIn(time.Millisecond)
-			c.mu.Lock()
-			defer c.mu.Unlock()
-			c.inquiries[pod.UID] = q
-			return client.IgnoreNotFound(err)
-		})
+	q := in.pod[pod.UID]
+	if o.inquired[pod.UID] = true; ended != nil && ended.ContainerID != q.end && !q.asking {
+		q.end, q.tries, q.began, q.due, q.NeverReady = ended.ContainerID, 0, o.Now, o.Now, sharepod.NeverReady(pod, f.StartTimeout)
+	}
+	unexplained := q.Ended != q.end && !sharepod.Leaving(pod)
+	if starting || unexplained {
+		c.passAgainIn(max(q.due.Sub(o.Now), time.Second))
 	}
 	switch {
-	case ended != nil && ended.ContainerID != q.Ended && !sharepod.Leaving(pod):
-		q.began = o.Now
-		ask(func(ctx context.Context, found *sharepod.Findings) error { return c.askWhyEnded(ctx, pod, f, found) })
-	case !starting:
-	case o.Now.Before(q.due):
-		c.passAgainIn(max(q.due.Sub(o.Now), time.Second))
+	case q.asking || o.Now.Before(q.due):
+	case unexplained:
+		c.ask(ctx, &in.ends, q, func(ctx context.Context, found *sharepod.Findings) error { return c.askWhyEnded(ctx, pod, f, found) })
 	case sharepod.BeingCreated(pod):
-		ask(func(ctx context.Context, found *sharepod.Findings) error { return c.askWhyStalled(ctx, pod, found) })
-	case o.gpuNodes[pod.Spec.NodeName] == nil:
-		// An agent sees all its ports. Without one, the usual ones are tried.
-		ask(func(ctx context.Context, found *sharepod.Findings) error {
-			address, err := netip.ParseAddr(pod.Status.PodIP)
-			if open := listening.From(ctx, address, uint16(sharepod.PortOf(pod))); len(open) > 0 {
-				found.Listening = open
-			}
-			return err
-		})
+		c.ask(ctx, &in.starts, q, func(ctx context.Context, found *sharepod.Findings) error { return c.askWhyStalled(ctx, pod, found) })
+	// An agent sees all of a pod's ports.
+	case loading && o.gpuNodes[pod.Spec.NodeName] == nil:
+		c.ask(ctx, &in.starts, q, func(ctx context.Context, found *sharepod.Findings) error { return tryPorts(ctx, pod, found) })
 	}
-	o.inquiries[pod.UID] = q
-	return q.Findings
+	found := q.Findings
+	found.Overdue = loading && f.Overdue(pod, o.Now)
+	return found
 }
 
-// events gives a pod's, the newest first.
-func (c *controller) events(ctx context.Context, pod *corev1.Pod) ([]corev1.Event, error) {
-	var events corev1.EventList
-	err := c.Live.List(ctx, &events, client.InNamespace(pod.Namespace), client.MatchingFields{"involvedObject.uid": string(pod.UID)})
-	slices.Reverse(events.Items) // Their names end in their first time, which is finer than LastTimestamp.
-	slices.SortStableFunc(events.Items, func(a, b corev1.Event) int { return b.LastTimestamp.Compare(a.LastTimestamp.Time) })
-	return events.Items, err
-}
-
-func (c *controller) askWhyStalled(ctx context.Context, pod *corev1.Pod, found *sharepod.Findings) error {
-	events, err := c.events(ctx, pod)
-	if found.Stall, found.Pulling = "", false; len(events) > 0 {
-		last := events[0]
-		if found.Pulling = last.Reason == "Pulling"; last.Type == corev1.EventTypeWarning {
-			found.Stall = last.Reason + ": " + last.Message
+// ask is called with the lock held. Where too many are under way, a later pass asks.
+func (c *controller) ask(ctx context.Context, group *errgroup.Group, q *inquiry, ask question) {
+	in, found := c.inquiries, q.Findings
+	q.asking = group.TryGo(func() error {
+		asking, cancel := context.WithTimeout(ctx, askFor)
+		defer cancel()
+		if err := client.IgnoreNotFound(ask(asking, &found)); err != nil && ctx.Err() == nil {
+			c.Log.Warn("asking why a pod is not ready", "error", err)
 		}
-	}
-	return err
+		in.mu.Lock()
+		defer in.mu.Unlock()
+		if q.tries++; q.tries >= endTries {
+			found.Ended = q.end
+		}
+		q.Findings, q.asking, q.due = found, false, time.Now().Add(failure.NextLook(time.Since(q.began)))
+		in.answered()
+		return nil
+	})
 }
 
-// askWhyEnded asks once. What cannot be had then is done without.
-func (c *controller) askWhyEnded(ctx context.Context, pod *corev1.Pod, f *sharepod.Function, found *sharepod.Findings) error {
-	ended := sharepod.LastEnd(pod)
-	found.Ended, found.NeverReady = ended.ContainerID, sharepod.NeverReady(pod, f.StartTimeout)
-	events, eventsErr := c.events(ctx, pod)
-	found.Unhealthy = slices.ContainsFunc(events, func(e corev1.Event) bool {
-		return e.Reason == "Killing" && strings.Contains(e.Message, "liveness probe") && !e.LastTimestamp.Before(&ended.StartedAt)
-	})
+// keepLastWords takes them unless the SharePod's are later, as a new leader asks about old ends too.
+func (in *inquiries) keepLastWords(owner types.UID, words *v1.LastWords) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if sharepod.SaidLater(words, in.lastWords[owner]) {
+		in.lastWords[owner] = words
+	}
+}
 
-	var printed []string
-	words := &v1.LastWords{Replica: pod.Name}
-	read := func(previous bool) error {
-		options := corev1.PodLogOptions{TailLines: new(int64(failure.LastLines)), Previous: previous}
-		return c.Logs.Read(ctx, pod, options, func(at time.Time, line string) {
-			// The kubelet may have started the next one since its last report.
-			if at.Before(ended.FinishedAt.Add(time.Second)) {
-				printed = append(printed, line)
-				words.Lines = append(words.Lines, v1.LogLine{Time: at.Format(time.RFC3339Nano), Text: strings.ToValidUTF8(fmt.Sprintf("%.*s", longestLastWord, line), "?")})
-			}
-		})
-	}
-	restarted := sharepod.MainContainer(pod).State.Running != nil
-	err := read(restarted)
-	if len(printed) == 0 {
-		_ = read(!restarted) // There may be no such container.
-	}
-	if found.Lines = failure.Telling(printed); len(printed) > 0 {
-		words.Lines = slices.Clone(words.Lines[max(len(words.Lines)-lastWordsKept, 0):])
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.lastWords[sharepod.OwnerOf(pod)] = words
-	}
-	return errors.Join(eventsErr, err)
+// settleInquiries forgets the pods that are no longer asked about and the last words that are stored, and gives a copy of the rest.
+func (c *controller) settleInquiries(o *observation) map[types.UID]*v1.LastWords {
+	in := c.inquiries
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	maps.DeleteFunc(in.pod, func(uid types.UID, _ *inquiry) bool { return !o.inquired[uid] })
+	maps.DeleteFunc(in.lastWords, func(owner types.UID, words *v1.LastWords) bool {
+		object := c.parsed[owner].Object
+		return object == nil || !sharepod.SaidLater(words, object.Status.LastWords)
+	})
+	return maps.Clone(in.lastWords)
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/faas-slice/faas-slice/internal/fleet"
 	"github.com/faas-slice/faas-slice/internal/function"
 	"github.com/faas-slice/faas-slice/internal/kube"
-	"github.com/faas-slice/faas-slice/internal/placement"
 	"github.com/faas-slice/faas-slice/internal/rollout"
 	"github.com/faas-slice/faas-slice/internal/sharepod"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
@@ -39,11 +38,12 @@ type observation struct {
 	// hpas are by their own names, and scaledBy names one that targets each function.
 	hpas     map[function.Ref]*hpa
 	scaledBy map[function.Ref]string
-	// inquiries and vetted become the controller's. Questions add to the former.
-	inquiries            map[types.UID]inquiry
-	vetted               map[versionKey]fleet.Hold
-	lastWords            map[types.UID]*v1.LastWords
-	questions, hpaWrites []func(context.Context) error
+	// vetted becomes the controller's.
+	vetted map[versionKey]fleet.Hold
+	// inquired are the pods that are being asked about, and lastWords those that a status still lacks.
+	inquired  map[types.UID]bool
+	lastWords map[types.UID]*v1.LastWords
+	hpaWrites []func(context.Context) error
 }
 
 type onNode struct {
@@ -69,14 +69,14 @@ func (c *controller) observe(ctx context.Context, now time.Time) (*observation, 
 		return nil, err
 	}
 	o := &observation{
-		Snapshot:  fleet.Snapshot{Now: now, GPUs: gpus, Groups: groups.Items, Replicas: map[function.Ref][]rollout.Replica{}, Attached: map[string]string{}},
+		Snapshot:  fleet.Snapshot{Now: now, GPUs: gpus, Groups: groups.Items, Replicas: map[function.Ref][]rollout.Replica{}},
 		began:     time.Now(),
 		functions: map[function.Ref]sharepod.Versions{},
 		pods:      make(map[types.NamespacedName]*corev1.Pod, len(pods.Items)),
 		gpuNodes:  byName(gpuNodes.Items),
 		nodes:     byName(nodes.Items),
 		nodeOf:    make(map[string]string, len(gpus)),
-		inquiries: map[types.UID]inquiry{}, vetted: map[versionKey]fleet.Hold{},
+		inquired:  map[types.UID]bool{}, vetted: map[versionKey]fleet.Hold{},
 		bound: make(map[onNode]int, len(pods.Items)),
 	}
 	for _, gpu := range gpus {
@@ -94,13 +94,14 @@ func (c *controller) observe(ctx context.Context, now time.Time) (*observation, 
 	o.indexProfiles(profiles.Items)
 	o.indexHPAs(hpas.Items)
 	c.forgetRefusedHPAs(o)
+	c.notePulls(o)
 	for _, pod := range o.pods {
-		c.observePod(o, pod)
+		c.observePod(ctx, o, pod)
 	}
 	for _, f := range o.functions {
 		o.Functions = append(o.Functions, c.wanted(ctx, o, f))
 	}
-	c.inquiries, c.vetted, o.lastWords = o.inquiries, o.vetted, c.unwrittenLastWords()
+	c.vetted, o.lastWords = o.vetted, c.settleInquiries(o)
 	return o, nil
 }
 
@@ -184,20 +185,10 @@ func (c *controller) version(ctx context.Context, o *observation, f *sharepod.Fu
 	return v
 }
 
-func (o *observation) noteAttached(pod *corev1.Pod, booking *placement.Booking) {
-	for _, volume := range sharepod.Attaches(pod) {
-		if pod.Spec.NodeName != "" {
-			o.Attached[volume] = pod.Spec.NodeName
-		} else if booking != nil {
-			o.Attached[volume] = cmp.Or(o.Attached[volume], o.nodeOf[booking.GPU])
-		}
-	}
-}
-
-func (c *controller) observePod(o *observation, pod *corev1.Pod) {
+func (c *controller) observePod(ctx context.Context, o *observation, pod *corev1.Pod) {
 	ref, owner := sharepod.FunctionOf(pod), sharepod.OwnerOf(pod)
 	version := o.functions[ref].Of(pod.Labels[sharepod.LabelRevision])
-	replica := sharepod.ReplicaOf(pod, version, sharepod.ReportOn(o.gpuNodes[pod.Spec.NodeName], pod.UID), c.inquire(o, pod, version))
+	replica := sharepod.ReplicaOf(pod, version, sharepod.ReportOn(o.gpuNodes[pod.Spec.NodeName], pod.UID), c.inquire(ctx, o, pod, version))
 	replica.Problem = cmp.Or(c.pending.created[keyOf(pod)].problem, replica.Problem)
 	replica.Lost = pod.Spec.NodeName != "" && sharepod.NodeLost(o.nodes[pod.Spec.NodeName])
 	if sharepod.Leaving(pod) {
@@ -213,14 +204,10 @@ func (c *controller) observePod(o *observation, pod *corev1.Pod) {
 		replica.Phase = rollout.Stopping
 	case replica.Phase == rollout.Ended:
 		c.holdBack(versionOf(pod), replica.Problem, true, o.Now)
+	case c.givesUpPull(pod):
+		replica.Displaced = true
 	case replica.Booking != nil:
 		replica.Displaced = c.givesUpOn(o, pod, o.nodeOf[replica.Booking.GPU])
-	}
-	if said, replace := sharepod.Unpulled(pod); said != "" {
-		c.unpulled[versionOf(pod)], replica.Displaced = unpulled{said: said, until: o.Now.Add(unpulledFor)}, replica.Displaced || replace
-	}
-	if !replica.Lost && !sharepod.Terminal(pod) {
-		o.noteAttached(pod, replica.Booking)
 	}
 	// A pod whose SharePod is gone belongs to no function, even where a new one has taken the name.
 	if f := o.functions[ref]; f.Object == nil || f.Object.UID != owner {

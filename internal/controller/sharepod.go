@@ -3,7 +3,6 @@ package controller
 import (
 	"cmp"
 	"context"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -11,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/faas-slice/faas-slice/internal/function"
 	"github.com/faas-slice/faas-slice/internal/sharepod"
@@ -22,7 +20,7 @@ import (
 const longestNote = 1024
 
 // nextStatus gives a SharePod's status, and whether it differs from the one that it has.
-func nextStatus(p sharepod.Versions, status function.Status, words *v1.LastWords) (v1.SharePodStatus, bool) {
+func (c *controller) nextStatus(seen *observation, p sharepod.Versions, status function.Status) (v1.SharePodStatus, bool) {
 	const longestMessage = 8 << 10
 	next := p.Object.Status
 	next.Conditions = slices.Clone(next.Conditions)
@@ -33,7 +31,7 @@ func nextStatus(p sharepod.Versions, status function.Status, words *v1.LastWords
 		next.ReadyRevision, next.ReadyVersion = status.ReadyRevision, p.Wanted.AsReady()
 	}
 	next.FailedRevision, next.Failure = status.FailedRevision, shorten(status.Failure, longestMessage)
-	next.LastWords = cmp.Or(words, next.LastWords)
+	next.LastWords, next.Digests = cmp.Or(seen.lastWords[p.Object.UID], next.LastWords), c.digests(p)
 	if f := p.Wanted; f != nil {
 		next.Selector, next.Slice = function.LabelName+"="+f.Name, "CPU"
 		if f.Slice != nil {
@@ -49,15 +47,6 @@ func nextStatus(p sharepod.Versions, status function.Status, words *v1.LastWords
 	}
 	meta.SetStatusCondition(&next.Conditions, condition)
 	return next, !reflect.DeepEqual(next, p.Object.Status)
-}
-
-// unwrittenLastWords forgets those that a status has, and gives a copy of the rest.
-func (c *controller) unwrittenLastWords() map[types.UID]*v1.LastWords {
-	maps.DeleteFunc(c.lastWords, func(owner types.UID, words *v1.LastWords) bool {
-		object := c.parsed[owner].Object
-		return object == nil || reflect.DeepEqual(object.Status.LastWords, words)
-	})
-	return maps.Clone(c.lastWords)
 }
 
 func shorten(text string, bytes int) string {

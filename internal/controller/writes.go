@@ -92,7 +92,7 @@ func (c *controller) carryOut(term context.Context, seen *observation, plan flee
 	b.until = time.Now().Add(reportsFor)
 	for ref, status := range plan.Statuses {
 		if f := seen.functions[ref]; !unfinished[ref] {
-			if next, changed := nextStatus(f, status, seen.lastWords[f.Object.UID]); changed {
+			if next, changed := c.nextStatus(seen, f, status); changed {
 				b.write("writing a SharePod's status", func(ctx context.Context) error { return c.writeStatus(ctx, f, next) })
 			}
 		}
@@ -110,11 +110,6 @@ func (c *controller) carryOut(term context.Context, seen *observation, plan flee
 		for node, ledger := range changedLedgers(seen, plan.Usage) {
 			b.write("writing a GPUNode's bookings", func(ctx context.Context) error { return c.writeLedger(ctx, node, ledger) })
 		}
-	}
-	// These come last, since a kubelet may be slow to answer.
-	b.until = time.Now().Add(reportsFor)
-	for _, ask := range seen.questions {
-		b.write("asking why a pod is not ready", ask)
 	}
 	_ = b.group.Wait() // No write returns an error to the group.
 }

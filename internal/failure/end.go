@@ -30,13 +30,16 @@ type End struct {
 var (
 	// gpuFull matches how CUDA, PyTorch, TensorFlow, ONNX Runtime and llama.cpp report a refused allocation.
 	gpuFull = regexp.MustCompile(`(?i)cuda.*out[ _]of[ _]memory|cudaErrorMemoryAllocation|cudaMalloc failed|CUBLAS_STATUS_ALLOC_FAILED|OOM when allocating`)
+	// engineError matches how Docker and Podman begin their own.
+	engineError = regexp.MustCompile(`^(docker|Error): `)
 	// noExec matches how container runtimes report a command that they cannot run.
 	noExec = regexp.MustCompile(`^exec \S+: |process.*: exec: |executable file .*not found in \$PATH|no command (specified|or entrypoint)`)
 )
 
 // Ended tells why a replica ended.
 func Ended(f *function.Function, e End) Failure {
-	const notFound = 127 // As shells have it.
+	// As container engines and shells have them.
+	const engineFailed, cannotRun, notFound = 125, 126, 127
 	how := fmt.Sprint("it exited with code ", e.Code)
 	if e.Signal != 0 {
 		how = fmt.Sprintf("it was ended by signal %d (%s)", e.Signal, e.Signal)
@@ -44,7 +47,7 @@ func Ended(f *function.Function, e End) Failure {
 	if last := lastWords(e.Lines); last != "" {
 		how += fmt.Sprintf(" after printing %.400q", last)
 	}
-	switch full := slices.IndexFunc(e.Lines, gpuFull.MatchString); {
+	switch full, engine := slices.IndexFunc(e.Lines, gpuFull.MatchString), slices.IndexFunc(e.Lines, engineError.MatchString); {
 	case e.OutOfMemory:
 		if limits := f.Deployment.Limits; limits != nil && limits.Memory != "" {
 			return Failure{HostMemory, "it ran out of host memory, and was killed; raise limits.memory, which is " + limits.Memory}
@@ -55,6 +58,8 @@ func Ended(f *function.Function, e End) Failure {
 	// Where the runtime speaks, the function has printed nothing.
 	case len(e.Lines) > 0 && noExec.MatchString(e.Lines[0]):
 		return NoCommand(e.Lines[0])
+	case engine >= 0 && (e.Code == engineFailed || e.Code == cannotRun):
+		return NotStarted(e.Lines[engine])
 	case e.Code == notFound:
 		return NoCommand(how)
 	}

@@ -23,6 +23,7 @@ func TestEndIsToldByItsTellingLinesAsByAll(t *testing.T) {
 		{2, "panic: no weights\n\ngoroutine 1 [running]:\nmain.main()", failure.Exit, `"panic: no weights"`},
 		{1, "exec /app: exec format error", failure.Command, "format"},
 		{127, "docker: Error response from daemon: unable to start container process: exec: \"vlm\": executable file not found in $PATH\nRun 'docker run --help'", failure.Command, "vlm"},
+		{125, "docker: Error response from daemon: could not select device driver\nRun 'docker run --help'", failure.Other, "device driver"},
 		{127, "starting\nsh: 1: vlm: not found", failure.Command, "vlm"},
 		{1, "starting\nexec: \"ffmpeg\": executable file not found in $PATH", failure.Exit, "ffmpeg"},
 	} {
@@ -38,6 +39,7 @@ func TestEndIsToldByItsTellingLinesAsByAll(t *testing.T) {
 func TestOtherPortsCountOnlyWhileTheNamedOneIsClosed(t *testing.T) {
 	for open, want := range map[string]string{
 		"":                                    "",
+		"10.0.0.1:41235 127.0.0.1:36001":      "",
 		"[::]:8080 0.0.0.0:9090":              "",
 		"127.0.0.1:8080 10.0.0.1:8080":        "",
 		"[::1]:8080 0.0.0.0:9090":             "it listens on [::1]:8080, which",

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/faas-slice/faas-slice/internal/function"
 )
@@ -26,7 +27,7 @@ func NoPull(said, login string) Failure {
 
 // Stale is the note on a replica that runs in spite of a failed pull.
 func Stale(said string) string {
-	return fmt.Sprintf("it runs the copy of its image that was already there, as the pull failed; deploy again to pull it: %.300s", said)
+	return fmt.Sprintf("it may run an older copy of its image, as the pull failed; deploy again to pull it: %.300s", said)
 }
 
 // NoCommand is a program that could not be run. Said is the error.
@@ -43,6 +44,11 @@ func Unhealthy(f *function.Function, said string) Failure {
 	return Failure{Health, strings.TrimSuffix(fmt.Sprintf("%s: %.400s", text, said), ": ")}
 }
 
+// NextLook says how long after now a start that has taken so long is looked into again.
+func NextLook(taken time.Duration) time.Duration {
+	return min(max(taken/2, 2*time.Second), 15*time.Second)
+}
+
 // Sockets is where a replica that is not ready takes connections.
 type Sockets struct {
 	// Port is where calls go.
@@ -53,12 +59,16 @@ type Sockets struct {
 
 // Astray says why calls would miss the replica's server, or gives "".
 func (s Sockets) Astray(f *function.Function) string {
+	// A server's processes talk to each other on ports that the kernel picks.
+	const firstEphemeral = 32768
 	var others []string
 	var unreachable netip.AddrPort
 	for _, at := range s.Listening {
 		switch {
 		case int(at.Port()) != s.Port:
-			others = append(others, strconv.Itoa(int(at.Port())))
+			if at.Port() < firstEphemeral {
+				others = append(others, strconv.Itoa(int(at.Port())))
+			}
 		case at.Addr().IsLoopback() && !f.OnHost():
 			unreachable = at
 		default:
@@ -80,14 +90,15 @@ func (s Sockets) Astray(f *function.Function) string {
 // NeverReady is a replica whose start timeout has passed.
 func NeverReady(f *function.Function, s Sockets) Failure {
 	late := fmt.Sprintf("it was not ready within %s", f.StartTimeout)
+	longer := "raise " + function.KeyStartTimeout + " if it needs longer"
 	if astray := s.Astray(f); astray != "" {
-		return Failure{Port, late + ", as " + astray}
+		return Failure{Port, late + ", as " + astray + ", or else " + longer}
 	}
 	lack := fmt.Sprint("nothing listened on port ", s.Port)
-	if len(s.Listening) > 0 && f.Ready.Path != "" {
+	if slices.ContainsFunc(s.Listening, func(at netip.AddrPort) bool { return int(at.Port()) == s.Port }) && f.Ready.Path != "" {
 		lack = f.Ready.Path + " did not answer with success"
 	} else if f.OnHost() {
 		lack = "nothing listened on $port"
 	}
-	return Failure{StartTimeout, fmt.Sprintf("%s: %s; if it needs longer, raise %s", late, lack, function.KeyStartTimeout)}
+	return Failure{StartTimeout, late + ": " + lack + "; " + longer}
 }

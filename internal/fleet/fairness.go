@@ -23,8 +23,8 @@ type room struct {
 	awaited   group.Awaited
 	// timed says that one of them may come to be idle or to have had its turn, or a start to be slow.
 	timed bool
-	// attached is the Snapshot's, with the replicas of this step.
-	attached map[string]string
+	// attached is by volume, and counts the replicas of this step too.
+	attached map[string]holders
 }
 
 type extra struct {

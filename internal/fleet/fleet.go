@@ -28,8 +28,6 @@ type Snapshot struct {
 	GPUs     []placement.GPU
 	// Groups are as they were last stored.
 	Groups []v1.FunctionGroup
-	// Attached names the node of each volume that is in use and that only one node can mount at a time.
-	Attached map[string]string
 	// OneByOne has the functions served as if each had been deployed before the next was known: by age, whatever their group's order.
 	OneByOne bool
 }
@@ -145,8 +143,8 @@ func Admit(f *function.Function, gpus []placement.GPU) error {
 
 // Step decides what to start and stop. Room that a stopping replica holds is not free until the replica is gone.
 func Step(s Snapshot) Plan {
-	room := &room{Room: placement.NewRoom(s.GPUs), attached: map[string]string{}}
-	maps.Copy(room.attached, s.Attached)
+	room := &room{Room: placement.NewRoom(s.GPUs), attached: map[string]holders{}}
+	room.listHolders(s.Replicas)
 	for _, replicas := range s.Replicas {
 		for _, r := range replicas {
 			if r.Booking == nil || r.Phase == rollout.Ended {

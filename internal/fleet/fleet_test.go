@@ -83,7 +83,7 @@ func (w *world) step() {
 	for _, start := range w.plan.Start {
 		w.starts++
 		w.replicas[start.Function] = append(w.replicas[start.Function],
-			rollout.Replica{Name: start.Name, Revision: start.Revision, Booking: start.Booking, Created: time.Unix(w.clock, 0)})
+			rollout.Replica{Name: start.Name, Revision: start.Revision, Booking: start.Booking, Created: time.Unix(w.clock, 0), Attaches: w.functions[start.Function.Name].Attaches})
 	}
 	for name, f := range w.functions {
 		if f.History = w.plan.Statuses[f.Ref].History; f.ReadyRevision == f.Revision {
@@ -514,7 +514,8 @@ func TestLastReplicasMoveAsideForAMinimumAndNeverStopServing(t *testing.T) {
 
 func TestReplicasThatShareAOneNodeVolumeStayOnOneNode(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		s := fleet.Snapshot{Attached: map[string]string{"v": rapid.SampledFrom([]string{"", "n1", "n2"}).Draw(t, "attached")}}
+		holder := rollout.Replica{Name: "gone-0", Phase: rollout.Stopping, Node: rapid.SampledFrom([]string{"", "n1", "n2"}).Draw(t, "node"), Attaches: []string{"v"}}
+		s := fleet.Snapshot{Replicas: map[function.Ref][]rollout.Replica{{Name: "gone"}: {holder}}}
 		for i := range 6 {
 			s.GPUs = append(s.GPUs, placement.GPU{UUID: fmt.Sprint("GPU-", i), Node: fmt.Sprint("n", i/2), Memory: 16 * slice.GiB})
 		}
@@ -529,9 +530,28 @@ func TestReplicasThatShareAOneNodeVolumeStayOnOneNode(t *testing.T) {
 			t.Fatalf("%d of %d start", len(starts), wanted)
 		}
 		for _, start := range starts {
-			if node := start.GPU.Node; node == "n0" || node != cmp.Or(s.Attached["v"], starts[0].GPU.Node) {
+			if node := start.GPU.Node; node == "n0" || node != cmp.Or(holder.Node, starts[0].GPU.Node) {
 				t.Fatalf("%+v", starts)
 			}
 		}
 	})
+}
+
+func TestUpdateTakesItsVolumeToTheNodeThatItFitsOn(t *testing.T) {
+	w := newWorld(16, 80)
+	w.gpus[0].Node, w.gpus[1].Node = "small", "large"
+	w.functions["f"] = fleet.Function{Ref: function.Ref{Name: "f"}, Version: fleet.Version{Attaches: []string{"v"}}}
+	for _, memory := range []slice.Bytes{4, 30} {
+		ask := share(250)
+		ask.Memory = memory * slice.GiB
+		w.deploy("f", ask, 2)
+		w.settle(t, func() {
+			if replicas := w.replicas[function.Ref{Name: "f"}]; slices.ContainsFunc(replicas, func(r rollout.Replica) bool { return r.Booking.GPU != replicas[0].Booking.GPU }) {
+				t.Fatalf("two nodes have the volume: %+v", replicas)
+			}
+		})
+	}
+	if got := w.plan.Statuses[function.Ref{Name: "f"}].Message; got != "2 of 2 replicas ready" {
+		t.Error(got)
+	}
 }

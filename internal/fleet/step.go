@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -180,9 +179,7 @@ func (s *step) startOne() bool {
 		s.room.Book(booking)
 		s.share += s.room.weight(booking)
 		start.Booking, start.GPU = &booking, s.room.Now.GPU(booking.GPU)
-		for _, volume := range c.Attaches {
-			s.room.attached[volume] = start.GPU.Node
-		}
+		s.room.attach(c.Attaches, start.GPU.Node)
 	} else {
 		start.Near = s.neighbourNames()
 	}
@@ -192,7 +189,7 @@ func (s *step) startOne() bool {
 
 func (s *step) want() placement.Want {
 	c := &s.claim
-	want := placement.Want{Ask: *c.Slice, OnNode: c.OnNode, Mounts: s.mounts(), Unbound: c.Unbound, Not: c.off, Near: s.near()}
+	want := placement.Want{Ask: *c.Slice, OnNode: c.OnNode, Mounts: s.mounts(nil), Unbound: c.Unbound, Not: c.off, Near: s.near()}
 	for _, r := range s.seen {
 		if r.Revision == c.Revision && r.Booking != nil && r.Phase <= rollout.Ready {
 			want.Siblings = append(want.Siblings, r.Booking.GPU)
@@ -204,19 +201,6 @@ func (s *step) want() placement.Want {
 		}
 	}
 	return want
-}
-
-// mounts keeps a replica to the nodes that its volumes can be mounted on, and to the one that has them.
-func (s *step) mounts() func(node string) bool {
-	anywhere, volumes := s.claim.Mounts, s.claim.Attaches
-	if len(volumes) == 0 {
-		return anywhere
-	}
-	return func(node string) bool {
-		return (anywhere == nil || anywhere(node)) && !slices.ContainsFunc(volumes, func(volume string) bool {
-			return cmp.Or(s.room.attached[volume], node) != node
-		})
-	}
 }
 
 // wantWithout is the want once these replicas, and those of other versions that are leaving, have gone.
@@ -232,6 +216,7 @@ func (s *step) wantWithout(gone []rollout.Replica) placement.Want {
 	for _, r := range gone {
 		delete(want.Unbound, s.room.Now.GPU(r.Booking.GPU).Node)
 	}
+	want.Mounts = s.mounts(gone)
 	return want
 }
 

@@ -73,9 +73,8 @@ func PortOf(annotations map[string]string) (int, error) {
 
 var variableName = regexp.MustCompile(`^[A-Za-z_][\w.-]*$`)
 
-// SecretEnvOf gives the secret variables that these annotations name.
-func SecretEnvOf(annotations map[string]string) (variables []SecretVariable, err error) {
-	for pair := range strings.FieldsFuncSeq(annotations[KeySecretEnv], func(r rune) bool { return r == ',' || r == '\n' }) {
+func splitSecretEnv(text string) (variables []SecretVariable, err error) {
+	for pair := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == '\n' }) {
 		name, secret, found := strings.Cut(pair, "=")
 		if name = strings.TrimSpace(name); found && variableName.MatchString(name) {
 			variables = append(variables, SecretVariable{Name: name, Secret: strings.TrimSpace(secret)})
@@ -88,7 +87,7 @@ func SecretEnvOf(annotations map[string]string) (variables []SecretVariable, err
 
 // readSecretEnv quotes no more than a variable's name, as the user may have written a value in place of a secret's name.
 func (f *Function) readSecretEnv() (err error) {
-	f.Server.SecretEnv, err = SecretEnvOf(*f.Deployment.Annotations)
+	f.Server.SecretEnv, err = splitSecretEnv((*f.Deployment.Annotations)[KeySecretEnv])
 	for i, v := range f.Server.SecretEnv {
 		switch _, inEnv := f.Deployment.EnvVars[v.Name]; {
 		case slices.Contains(sliceVariables, v.Name) || slices.Contains(folderVariables, v.Name):

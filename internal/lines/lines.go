@@ -21,8 +21,8 @@ func Tail(asked int) int {
 	return min(asked, Kept)
 }
 
-// Hidden stands in for a secret.
-const Hidden = "[secret]"
+// hidden stands in for a secret.
+const hidden = "[secret]"
 
 // shortestSecret keeps a value such as "1" from blotting out all that is printed.
 const shortestSecret = 4
@@ -76,7 +76,7 @@ func (s Sink) hider() (hider *strings.Replacer, longest int) {
 	slices.SortFunc(parts, func(a, b string) int { return len(b) - len(a) })
 	for _, part := range parts {
 		if len(part) >= shortestSecret {
-			pairs, longest = append(pairs, part, Hidden), max(longest, len(part))
+			pairs, longest = append(pairs, part, hidden), max(longest, len(part))
 		}
 	}
 	return strings.NewReplacer(pairs...), longest

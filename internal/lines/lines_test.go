@@ -24,7 +24,7 @@ func TestSecretIsHiddenWhereverALongLineIsCut(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		secret := rapid.StringMatching(`[A-Z]{4,40}`).Draw(t, "secret")
 		before, after := strings.Repeat(".", rapid.IntRange(4050, 4100).Draw(t, "before")), strings.Repeat(",", rapid.IntRange(0, 9000).Draw(t, "after"))
-		if got := strings.Join(read(t, before+secret+after+rapid.SampledFrom([]string{"", "\n"}).Draw(t, "end"), secret), ""); got != before+lines.Hidden+after {
+		if got := strings.Join(read(t, before+secret+after+rapid.SampledFrom([]string{"", "\n"}).Draw(t, "end"), secret), ""); got != before+"[secret]"+after {
 			t.Fatalf("got %q", strings.Trim(got, ".,"))
 		}
 	})

@@ -13,16 +13,19 @@ import (
 	"github.com/prometheus/procfs"
 )
 
-// InContainer lists all that listens in the network namespace of the first process that owns accepts.
+// InContainer is Beside for the first process that owns accepts.
 func InContainer(owns func(pid int) bool) []netip.AddrPort {
 	all, _ := procfs.AllProcs()
 	for _, proc := range all {
 		if owns(proc.PID) {
-			return sockets(proc.PID, func(uint64) bool { return true })
+			return Beside(proc.PID)
 		}
 	}
 	return nil
 }
+
+// Beside lists all that listens in a process's network namespace.
+func Beside(pid int) []netip.AddrPort { return sockets(pid, func(uint64) bool { return true }) }
 
 // OnHost lists what those of this user's processes listen on that owns accepts.
 func OnHost(owns func(pid int) bool) []netip.AddrPort {

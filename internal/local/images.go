@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
+	"sync"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -51,12 +53,15 @@ func (r *replica) awaitImage(ctx context.Context) (string, error) {
 		return "", err
 	}
 	defer i.turn.Release(1)
-	err = i.resolve(ctx, engine, func() { p.update(func() { r.Doing = failure.Pulling }) })
+	// A pull that lasts has got past what the last one failed at.
+	hope := time.AfterFunc(hopefulAfter, func() { p.update(func() { r.Problem = "" }) })
+	defer hope.Stop()
+	err = i.resolve(ctx, engine, &p.pulled, func() { p.update(func() { r.Doing = failure.Pulling }) })
 	p.update(func() { r.Doing, r.Note = "", i.note })
 	return i.id, err
 }
 
-func (i *image) resolve(ctx context.Context, engine *container.Engine, pulling func()) error {
+func (i *image) resolve(ctx context.Context, engine *container.Engine, pulled *sync.Map, pulling func()) error {
 	if i.id != "" && engine.Find(i.id).ID != "" {
 		return nil
 	}
@@ -70,7 +75,13 @@ func (i *image) resolve(ctx context.Context, engine *container.Engine, pulling f
 		i.id = ""
 		return ctx.Err()
 	case err == nil:
-		i.id = engine.Find(i.name).ID
+		// A build that has not been pushed yet must not be lost to the registry's last one.
+		got := engine.Find(i.name)
+		if last, _ := pulled.Swap(i.name, got.ID); last != here.ID && here.Created.After(got.Created) {
+			i.note = "it runs this machine's image of that name, which is newer than the registry's"
+			return engine.Tag(here.ID, i.name)
+		}
+		i.id = got.ID
 	case here.ID == "":
 		return failure.NoPull(err.Error(), fmt.Sprintf("run %s login as the provider's user", filepath.Base(engine.Program)))
 	default:

@@ -126,7 +126,7 @@ func (r *replica) containerSpec(s supplies) container.Spec {
 	maps.Copy(env, s.secretEnv)
 	spec.Command, spec.Args = function.Expand(server.Command, env), function.Expand(server.Args, env)
 	if s.model != "" {
-		spec.Mounts = append(spec.Mounts, container.Mount{From: s.model, To: function.ModelPath, ReadOnly: true})
+		spec.Mounts = append(spec.Mounts, container.Mount{From: s.model, To: function.ModelPath, ReadOnly: true, Foreign: true})
 	}
 	if s.cache != "" {
 		spec.Mounts = append(spec.Mounts, container.Mount{From: s.cache, To: function.CachePath})

@@ -29,8 +29,7 @@ type prober struct {
 
 // awaitReady returns once the probe passes. Now and then, and at the timeout, it has the instance looked at.
 func (p prober) awaitReady(ctx context.Context, f *function.Function, look func() failure.Sockets) error {
-	const firstLook, longestBetween = 2 * time.Second, 15 * time.Second
-	probe, start, nextLook := f.Ready, time.Now(), firstLook
+	probe, start, nextLook := f.Ready, time.Now(), failure.NextLook(0)
 	for wait := probe.InitialDelay; pause.For(ctx, wait); {
 		if p.ask(ctx, probe) == nil {
 			return nil
@@ -40,7 +39,7 @@ func (p prober) awaitReady(ctx context.Context, f *function.Function, look func(
 			return failure.NeverReady(f, look())
 		} else if waited > nextLook {
 			look()
-			nextLook = waited + min(waited/2, longestBetween)
+			nextLook = waited + failure.NextLook(waited)
 		}
 		// Unless a period is asked for, the wait adds little to a start, and a slow start is not polled hard.
 		// A server logs each request for a path, so those come less often.

@@ -55,6 +55,8 @@ type Provider struct {
 	engine  engineFinder
 	keeper  *hostproc.Keeper
 	ports   ports
+	// pulled has the ID that each image's name was last pulled as.
+	pulled sync.Map
 	// mpsRoot holds the MPS daemons' directories.
 	mpsRoot string
 	wardens gpu.Wardens

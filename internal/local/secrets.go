@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/faas-slice/faas-slice/internal/function"
 	"github.com/faas-slice/faas-slice/internal/refusal"
@@ -59,8 +60,8 @@ func (s secretStore) variables(f *function.Function) (map[string]string, error) 
 		if err != nil {
 			return nil, err
 		}
-		if env[v.Name] = strings.TrimRight(string(value), "\r\n"); strings.ContainsAny(env[v.Name], "\n\x00") {
-			return nil, refusal.Invalid("%s: the secret %s holds a line break or a NUL byte, so it cannot be %s; read it from its file",
+		if env[v.Name] = strings.TrimRight(string(value), "\r\n"); strings.ContainsAny(env[v.Name], "\n\x00") || !utf8.Valid(value) {
+			return nil, refusal.Invalid("%s: the secret %s is not one line of text, so it cannot be %s; read it from its file",
 				function.KeySecretEnv, v.Secret, v.Name)
 		}
 	}

@@ -39,6 +39,8 @@ type Replica struct {
 	Node string
 	// Booking is nil on the CPU.
 	Booking *placement.Booking
+	// Attaches are its volumes that only one node can mount at a time.
+	Attaches []string
 	// Problem says why a replica that is not ready crashed or cannot start.
 	Problem string
 	// Doing is what is known of a start that is under way, and Note anything else that its user should know.

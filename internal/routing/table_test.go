@@ -347,7 +347,7 @@ func TestWaitForASlowStartIsNotHeldAgainstTheCallsBehindTheFirst(t *testing.T) {
 	inRig(t, 1, "", func(r *rig) {
 		r.set(function.Starting, "")
 		time.AfterFunc(6*time.Minute, func() { r.set(function.Ready, "a") })
-		go r.lease()
+		go func() { _, _ = r.Lease(r.Context(), ref) }()
 		synctest.Wait()
 		r.refused(http.StatusServiceUnavailable, "no free replica within 5m", 11*time.Minute)
 	})

@@ -80,8 +80,8 @@ func (s Storage) Mounts(node *corev1.Node) bool {
 	})
 }
 
-// Attaches gives a pod's Storage.Attaches.
-func Attaches(pod *corev1.Pod) (volumes []string) {
+// attaches gives a pod's Storage.Attaches.
+func attaches(pod *corev1.Pod) (volumes []string) {
 	for key := range pod.Labels {
 		if strings.HasPrefix(key, labelAttaches) {
 			volumes = append(volumes, key)

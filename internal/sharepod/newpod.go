@@ -44,8 +44,7 @@ type Found struct {
 	AccountLogins []corev1.LocalObjectReference
 	// Attaches is the Storage's.
 	Attaches []string
-	// Unpulled, where set, is why it is to make do with its node's copy of the image.
-	Unpulled string
+	Pull     Pull
 }
 
 // NewPod gives the pod of a replica. What faas-slice adds exists only here, and never in the SharePod.
@@ -69,6 +68,7 @@ func (f *Function) NewPod(start fleet.Start, options PodOptions, found Found) *c
 		Spec: *f.PodSpec.DeepCopy(),
 	}
 	f.addServer(&pod.Spec, found.SecretKeys)
+	noteSecretsInEnv(pod)
 	f.addPull(pod, found)
 	attach(pod, found.Attaches, start.Booking != nil)
 	f.addProbes(&pod.Spec.Containers[0])

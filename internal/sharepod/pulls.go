@@ -2,19 +2,30 @@ package sharepod
 
 import (
 	"fmt"
+	"path"
 	"regexp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 )
 
-// A pod pulls its image anew, since the tag may have moved. Where that fails, another takes its place that
-// makes do with its node's copy, as on a cluster whose images are loaded onto the nodes or whose registry is down.
+// A version's first pods pull its tag anew, since that may have moved, and its later ones run the digest that those got.
+// Where all such pulls fail, pods make do with their nodes' copies, as on a cluster whose images are loaded onto the nodes.
 const (
+	// keyPullsAnew holds the image's name.
 	keyPullsAnew = "faas-slice/pulls-anew"
 	// keyUnpulled holds the error of the pull that failed.
 	keyUnpulled = "faas-slice/unpulled"
 )
+
+// Pull is how the pull of a version's tag has gone. The zero value has not begun.
+type Pull struct {
+	Digest string
+	// Failed is the error of one that did.
+	Failed   string
+	UnderWay bool
+}
 
 func (f *Function) addPull(pod *corev1.Pod, found Found) {
 	for _, login := range found.AccountLogins {
@@ -26,29 +37,53 @@ func (f *Function) addPull(pod *corev1.Pod, found Found) {
 	if container.ImagePullPolicy != "" {
 		return
 	}
-	container.ImagePullPolicy = corev1.PullIfNotPresent
-	if found.Unpulled != "" {
-		pod.Annotations[keyUnpulled] = found.Unpulled
-	} else if f.TagMayMove() {
-		container.ImagePullPolicy, pod.Annotations[keyPullsAnew] = corev1.PullAlways, "true"
+	switch container.ImagePullPolicy = corev1.PullIfNotPresent; {
+	case !f.TagMayMove():
+	case found.Pull.Digest != "":
+		container.Image += "@" + found.Pull.Digest
+	case found.Pull.Failed != "":
+		pod.Annotations[keyUnpulled] = found.Pull.Failed
+	default:
+		container.ImagePullPolicy, pod.Annotations[keyPullsAnew] = corev1.PullAlways, container.Image
 	}
 }
 
-// Unpulled gives the error that has a pod's version make do with its nodes' copies, or "". Replace says that the pod is not one that would.
-func Unpulled(pod *corev1.Pod) (said string, replace bool) {
-	if waiting := MainContainer(pod).State.Waiting; pod.Annotations[keyPullsAnew] != "" && pullFailed(waiting) {
-		return fmt.Sprintf("%.500s", pullError(waiting)), true
+// PullOf gives what one pod shows of its version's pull.
+func PullOf(pod *corev1.Pod) Pull {
+	image := pod.Annotations[keyPullsAnew]
+	if image == "" {
+		return Pull{Failed: pod.Annotations[keyUnpulled]}
 	}
-	return pod.Annotations[keyUnpulled], false
+	main := MainContainer(pod)
+	if FailsToPullAnew(pod) {
+		return Pull{Failed: fmt.Sprintf("%.500s", pullError(main.State.Waiting))}
+	}
+	// A runtime that has the same image from two repositories may report the other's digest.
+	repository, digest, _ := strings.Cut(main.ImageID, "@")
+	dir, file := path.Split(image)
+	if name, _, _ := strings.Cut(file, ":"); !strings.HasSuffix("/"+repository, "/"+dir+name) {
+		digest = ""
+	}
+	return Pull{Digest: digest, UnderWay: main.ContainerID == "" && pod.Spec.NodeName != "" && !Leaving(pod) && !Terminal(pod)}
+}
+
+// FailsToPullAnew tells whether a pod has never run for want of such a pull. A kubelet's own limit on pulls passes by itself.
+func FailsToPullAnew(pod *corev1.Pod) bool {
+	if pod.Annotations[keyPullsAnew] == "" {
+		return false
+	}
+	waiting := MainContainer(pod).State.Waiting
+	return pullFailed(waiting) && !strings.Contains(waiting.Message, "pull QPS exceeded")
 }
 
 func pullFailed(waiting *corev1.ContainerStateWaiting) bool {
 	return waiting != nil && slices.Contains([]string{"ErrImagePull", "ImagePullBackOff", "RegistryUnavailable", "InvalidImageName", "ErrImageNeverPull"}, waiting.Reason)
 }
 
-// pullError is the same while the kubelet backs off, and leaves out the steps that each layer of the runtime puts first.
+// pullSteps are what each layer of the runtime puts before the cause.
+var pullSteps = regexp.MustCompile(`Back-off pulling image "[^"]*": |ErrImagePull: |rpc error: code = \w+ desc = |failed to pull and unpack image "[^"]*": `)
+
+// pullError is the same while the kubelet backs off.
 func pullError(waiting *corev1.ContainerStateWaiting) string {
 	return pullSteps.ReplaceAllString(waiting.Message, "")
 }
-
-var pullSteps = regexp.MustCompile(`Back-off pulling image "[^"]*": |ErrImagePull: |rpc error: code = \w+ desc = |failed to pull and unpack image "[^"]*": `)

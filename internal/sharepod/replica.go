@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/netip"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -24,6 +25,8 @@ type Findings struct {
 	Pulling bool
 	// Listening are the ports that last took a connection while it was starting.
 	Listening []netip.AddrPort
+	// Overdue says that its start timeout has passed, though the kubelet has not ended it yet.
+	Overdue bool
 	// Ended is the ID of the container that the rest is about.
 	Ended string
 	// Lines are the telling ones of its last.
@@ -35,7 +38,8 @@ type Findings struct {
 func ReplicaOf(pod *corev1.Pod, f *Function, report v1.PodReport, found Findings) rollout.Replica {
 	r := rollout.Replica{
 		Name: pod.Name, Revision: pod.Labels[LabelRevision], Phase: phaseOf(pod), Created: pod.CreationTimestamp.Time, Booking: BookingOf(pod),
-		ID: string(pod.UID), Node: pod.Spec.NodeName, Parking: ParkingOf(pod), Applied: appliedOf(report), StartingSince: pod.CreationTimestamp.Time,
+		ID: string(pod.UID), Node: pod.Spec.NodeName, Attaches: attaches(pod), Parking: ParkingOf(pod), Applied: appliedOf(report),
+		StartingSince: pod.CreationTimestamp.Time,
 	}
 	if Simulated(pod) {
 		r.Applied.Obeyed = r.Parking.Token() // It has no agent.
@@ -55,7 +59,7 @@ func ReplicaOf(pod *corev1.Pod, f *Function, report v1.PodReport, found Findings
 			r.StartTook, r.ReadySince = max(c.LastTransitionTime.Sub(r.StartingSince), time.Second), c.LastTransitionTime.Time
 		}
 	}
-	if r.Phase == rollout.Ready && !HasFailed(pod) {
+	if r.Phase == rollout.Ready && !hasFailed(pod) {
 		return r
 	}
 	d := diagnosis{pod: pod, function: &function.Function{}, report: report, Findings: found}
@@ -66,8 +70,8 @@ func ReplicaOf(pod *corev1.Pod, f *Function, report v1.PodReport, found Findings
 	return r
 }
 
-// HasFailed tells whether any of a pod's containers has ended, other than an init container that is done.
-func HasFailed(pod *corev1.Pod) bool {
+// hasFailed tells whether any of a pod's containers has ended, other than an init container that is done.
+func hasFailed(pod *corev1.Pod) bool {
 	again := func(c corev1.ContainerStatus) bool { return c.LastTerminationState.Terminated != nil }
 	return LastEnd(pod) != nil || slices.ContainsFunc(pod.Status.ContainerStatuses, again) || slices.ContainsFunc(pod.Status.InitContainerStatuses, again)
 }
@@ -85,6 +89,13 @@ func NeverReady(pod *corev1.Pod, timeout time.Duration) bool {
 		// The two times are taken apart, and are whole seconds.
 		return c.Type == corev1.ContainersReady && c.Status == corev1.ConditionFalse && c.LastTransitionTime.Sub(ended.StartedAt.Time) <= time.Second
 	})
+}
+
+// Overdue tells whether a pod that is Loading has had its time. A kubelet counts probes, so it is late where each of them hangs.
+func (f *Function) Overdue(pod *corev1.Pod, now time.Time) bool {
+	main := MainContainer(pod)
+	started := main.Started != nil && *main.Started
+	return !started && f.PodSpec.Containers[0].StartupProbe == nil && now.Sub(main.State.Running.StartedAt.Time) > f.StartTimeout+f.Ready.InitialDelay+time.Second
 }
 
 // diagnosis is all that is known of a pod that is not ready, or has been restarted.
@@ -105,6 +116,9 @@ func (d diagnosis) fillIn(r *rollout.Replica) {
 		}
 	} else if r.Phase == rollout.Starting {
 		r.Doing = d.sockets().Astray(d.function)
+	}
+	if d.Overdue {
+		r.Problem = failure.NeverReady(d.function, d.sockets()).Text
 	}
 	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		if last := container.LastTerminationState.Terminated; last != nil {
@@ -154,7 +168,8 @@ func (d diagnosis) sockets() failure.Sockets {
 func (d diagnosis) whyEnded(container string, ended *corev1.ContainerStateTerminated) failure.Failure {
 	const killed = 128 + 9
 	end := failure.End{Code: int(ended.ExitCode), OutOfMemory: ended.Reason == "OOMKilled"}
-	if ended.Message != "" {
+	// The message may be a piece of its log, with nothing hidden.
+	if ended.Message != "" && len(SecretsInEnv(d.pod)) == 0 {
 		end.Lines = []string{ended.Message}
 	}
 	switch {
@@ -166,7 +181,7 @@ func (d diagnosis) whyEnded(container string, ended *corev1.ContainerStateTermin
 		return why
 	case end.OutOfMemory:
 		return failure.Ended(d.function, end)
-	case d.report.Stopped != "" && ended.ExitCode == killed:
+	case ended.ExitCode == killed && strings.Contains(d.report.StoppedIn, path.Base(ended.ContainerID)):
 		return failure.Failure{Reason: failure.Reason(d.report.StoppedFor), Text: d.report.Stopped}
 	case d.Ended != ended.ContainerID:
 		return failure.Failure{Text: failure.Ended(d.function, end).Text} // It has yet to be asked about.

@@ -3,6 +3,7 @@ package sharepod
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -10,7 +11,11 @@ import (
 	"github.com/faas-slice/faas-slice/internal/refusal"
 )
 
-const secretsVolume = "openfaas-secrets"
+const (
+	secretsVolume = "openfaas-secrets"
+	// keySecretsInEnv is on a pod, since a cache keeps little of its spec.
+	keySecretsInEnv = "faas-slice/secrets-in-env"
+)
 
 // ForRegistry tells whether a secret is a registry's login.
 func ForRegistry(secret *corev1.Secret) bool {
@@ -44,6 +49,30 @@ func addSecrets(spec *corev1.PodSpec, container *corev1.Container, secrets, logi
 			corev1.VolumeSource{Projected: projected})
 	}
 }
+
+// noteSecretsInEnv names the secrets that the function's container must have as variables, those of a SharePod's own env too.
+func noteSecretsInEnv(pod *corev1.Pod) {
+	var names []string
+	add := func(name string, optional *bool) {
+		if (optional == nil || !*optional) && !slices.Contains(names, name) {
+			names = append(names, name)
+			pod.Annotations[keySecretsInEnv] = strings.Join(names, " ")
+		}
+	}
+	for _, variable := range pod.Spec.Containers[0].Env {
+		if from := variable.ValueFrom; from != nil && from.SecretKeyRef != nil {
+			add(from.SecretKeyRef.Name, from.SecretKeyRef.Optional)
+		}
+	}
+	for _, from := range pod.Spec.Containers[0].EnvFrom {
+		if from.SecretRef != nil {
+			add(from.SecretRef.Name, from.SecretRef.Optional)
+		}
+	}
+}
+
+// SecretsInEnv names the secrets whose values are to be hidden in a pod's output.
+func SecretsInEnv(pod *corev1.Pod) []string { return strings.Fields(pod.Annotations[keySecretsInEnv]) }
 
 // secretsOf lists the mounted secrets, and then the logins.
 func secretsOf(spec corev1.PodSpec) []string {

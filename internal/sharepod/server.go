@@ -26,7 +26,7 @@ func (f *Function) addServer(spec *corev1.PodSpec, secretKeys map[string]string)
 	if len(server.Args) > 0 {
 		container.Args = server.Args
 	}
-	// The function's own variables come later, so they can name these and replace XDG_CACHE_HOME.
+	// The function's own variables may replace XDG_CACHE_HOME.
 	var env []corev1.EnvVar
 	folders := server.FolderEnv(function.ModelPath, function.CachePath)
 	for _, name := range slices.Sorted(maps.Keys(folders)) {
@@ -74,15 +74,6 @@ func (f *Function) addFolders(spec *corev1.PodSpec) {
 	if model != nil {
 		add("model", model, corev1.VolumeMount{MountPath: function.ModelPath, ReadOnly: true})
 	}
-}
-
-// SecretsInEnv names the secrets that a pod has as variables.
-func SecretsInEnv(pod *corev1.Pod) (names []string) {
-	variables, _ := function.SecretEnvOf(pod.Annotations) // They were valid when the pod was made.
-	for _, v := range variables {
-		names = append(names, v.Secret)
-	}
-	return names
 }
 
 // PortOf gives the port that a pod serves calls on.

@@ -19,11 +19,11 @@ import (
 // claim makes a claim on a folder that every node sees. More goes into the volume's spec.
 func claim(t *testing.T, name, mode, dir, more string) {
 	t.Helper()
-	apply(t, fmt.Sprintf(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: %[1]s, namespace: openfaas-fn},
-  spec: {accessModes: [%[2]s], volumeName: %[1]s, storageClassName: "", resources: {requests: {storage: 1Gi}}}}
+	apply(t, fmt.Sprintf(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: %[1]s}, spec: {accessModes: [%[2]s], capacity: {storage: 1Gi},
+  claimRef: {name: %[1]s, namespace: openfaas-fn}, %[4]s: {path: %[3]q}}}
 ---
-{apiVersion: v1, kind: PersistentVolume, metadata: {name: %[1]s}, spec: {accessModes: [%[2]s], capacity: {storage: 1Gi},
-  claimRef: {name: %[1]s, namespace: openfaas-fn}, %[4]s: {path: %[3]q}}}`, name, mode, dir, more))
+{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: %[1]s, namespace: openfaas-fn},
+  spec: {accessModes: [%[2]s], volumeName: %[1]s, storageClassName: "", resources: {requests: {storage: 1Gi}}}}`, name, mode, dir, more))
 	awaitOutput(t, "get pvc "+name, "Bound")
 }
 
@@ -83,5 +83,5 @@ func privateImagesArePulled(t *testing.T, p *harness.Provider) {
 	// Without a login that works, the node's copy runs.
 	delete(*d.Annotations, "com.openfaas.serviceaccount")
 	p.MustUpdate(t, d)
-	p.AwaitStatus(t, "accounted", "1 of 1 replicas ready;", "it runs the copy of its image that was already there", "401")
+	p.AwaitStatus(t, "accounted", "1 of 1 replicas ready;", "it may run an older copy of its image", "401")
 }

@@ -93,10 +93,22 @@ func TestFolders(t *testing.T) {
 
 func TestRegistry(t *testing.T) {
 	registry := harness.StartRegistry(t, "127.0.0.1:5000", os.Getenv("FAAS_SLICE_TEST_FUNCTION"))
-	suite.Registry(t, start(t, t.TempDir()).Provider, registry, func(*types.FunctionDeployment) {
-		output, err := exec.Command("podman", "login", "--username", registry.User, "--password", registry.Password, registry.Address).CombinedOutput()
-		if err != nil {
+	p := start(t, t.TempDir()).Provider
+	podman := func(args ...string) {
+		if output, err := exec.Command("podman", args...).CombinedOutput(); err != nil {
 			t.Fatal(string(output), err)
 		}
+	}
+	suite.Registry(t, p, registry, func(*types.FunctionDeployment) {
+		podman("login", "--username", registry.User, "--password", registry.Password, registry.Address)
 	})
+
+	// What has been built here since the last push runs, and keeps its name.
+	d := p.Function("unpushed")
+	d.Image = registry.Push(t, "unpushed", "1", "pushed")
+	podman("tag", p.Image, d.Image)
+	p.MustDeploy(t, d)
+	p.AwaitStatus(t, "unpushed", "1 of 1 replicas ready", "newer than the registry's")
+	harness.Must(t, harness.Contains(p.Do(t, "GET", "/function/unpushed/read?path=/version", "").Body, "no such file"))
+	podman("untag", p.Image, d.Image)
 }

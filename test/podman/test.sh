@@ -11,6 +11,7 @@ dir=$(mktemp -d)
 trap 'rm -rf --one-file-system "$dir"' EXIT
 export CONTAINERS_CONF=$dir/containers.conf CONTAINERS_STORAGE_CONF=$dir/storage.conf PATH=$PATH:/usr/sbin:/sbin
 export CONTAINERS_REGISTRIES_CONF=$dir/registries.conf REGISTRY_AUTH_FILE=$dir/auth.json
+echo '{}' >"$REGISTRY_AUTH_FILE"
 cat >"$CONTAINERS_REGISTRIES_CONF" <<END
 [[registry]]
 location = "127.0.0.1:5000"
@@ -43,5 +44,5 @@ unshare --net --mount bash -euc '
   ip link set lo up
   tar -C "$1/root" -c . | podman import -q --change "ENTRYPOINT [\"/app\"]" - localhost/testfn:1 >/dev/null
   trap "podman rm --all --force --time 0 >/dev/null" EXIT
-  FAAS_SLICE_TEST_FUNCTION=$1/root/app go test -race -tags podman -count 1 "${@:2}" ./test/podman
+  FAAS_SLICE_TEST_FUNCTION=$1/root/app go test -race -tags podman -count 1 -timeout 20m "${@:2}" ./test/podman
 ' bash "$dir" "$@"

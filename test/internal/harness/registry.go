@@ -95,7 +95,7 @@ func (r *Registry) Push(t *testing.T, name, tag, version string) string {
 	Must(t, archive.Close())
 	layer := upload("layer.v1.tar", files.Bytes())
 	config, _ := json.Marshal(object{
-		"architecture": runtime.GOARCH, "os": "linux", "config": object{"Entrypoint": []string{"/app"}},
+		"architecture": runtime.GOARCH, "os": "linux", "created": "2020-01-01T00:00:00Z", "config": object{"Entrypoint": []string{"/app"}},
 		"rootfs": object{"type": "layers", "diff_ids": []any{layer["digest"]}},
 	})
 	const kind = "application/vnd.oci.image.manifest.v1+json"

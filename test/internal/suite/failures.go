@@ -37,7 +37,7 @@ func eachFailureHasItsOwnMessage(t *testing.T, p *harness.Provider) {
 	}
 	if p.Image == "host" {
 		Refused(t, p, p.Function("absent", "faas-slice/command=no-such-server"), "faas-slice/command", "no-such-server", "cannot be run")
-		failures = append(failures, failure{"elsewhere", "port", "and not on $port", []string{"-listen=127.0.0.1:0", soon}})
+		failures = append(failures, failure{"elsewhere", "port", "and not on $port", []string{"-listen=127.83.76.67:28123", soon}})
 	} else {
 		failures = append(failures,
 			failure{"elsewhere", "port", "within 8s, as it listens on port 8000 and not on 8080; set faas-slice/port", []string{"-listen=:8000", soon}},

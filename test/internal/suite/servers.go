@@ -177,6 +177,13 @@ func Registry(t *testing.T, p *harness.Provider, registry *harness.Registry, log
 		}
 	}()
 	runs("second")
+	p.AwaitReady(t, "private", 1)
+
+	// A version keeps to its code when the tag moves on.
+	registry.Push(t, name, "1", "third")
+	harness.Must(t, p.ScaleFunction(t.Context(), "private", "", 0))
+	p.AwaitSum(t, 0, "faas_slice_replica_state", "function_name=private.openfaas-fn")
+	harness.Must(t, harness.Contains(get(t, p, "private/read?path=/version"), "second"))
 	if f := p.AwaitStatus(t, "private"); !slices.Equal(f.Secrets, d.Secrets) {
 		t.Errorf("its secrets read back as %q", f.Secrets)
 	}

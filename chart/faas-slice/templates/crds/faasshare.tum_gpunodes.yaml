@@ -173,6 +173,10 @@ spec:
                       description: StoppedFor is the same as the reason of a restart
                         in the metrics.
                       type: string
+                    stoppedIn:
+                      description: StoppedIn is the name of that container's cgroup,
+                        which holds its ID.
+                      type: string
                     uid:
                       description: |-
                         UID is a type that holds unique ID values, including UUIDs.  Because we

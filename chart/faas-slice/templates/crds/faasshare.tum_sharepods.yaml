@@ -191,6 +191,12 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              digests:
+                additionalProperties:
+                  type: string
+                description: Digests has, by revision, the image that the tag gave
+                  when that revision first pulled it. Its later pods run the same.
+                type: object
               failedRevision:
                 description: FailedRevision was given up because of Failure, without
                   ever being ready.

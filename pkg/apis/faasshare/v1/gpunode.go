@@ -79,6 +79,9 @@ type PodReport struct {
 	// StoppedFor is the same as the reason of a restart in the metrics.
 	// +optional
 	StoppedFor string `json:"stoppedFor,omitempty"`
+	// StoppedIn is the name of that container's cgroup, which holds its ID.
+	// +optional
+	StoppedIn string `json:"stoppedIn,omitempty"`
 	// Listening has the addresses, between spaces, that a pod which is slow to start was last seen to listen on.
 	// +optional
 	Listening string `json:"listening,omitempty"`

@@ -100,6 +100,9 @@ type SharePodStatus struct {
 	FailedRevision string `json:"failedRevision,omitempty"`
 	// +optional
 	Failure string `json:"failure,omitempty"`
+	// Digests has, by revision, the image that the tag gave when that revision first pulled it. Its later pods run the same.
+	// +optional
+	Digests map[string]string `json:"digests,omitempty"`
 	// LastWords are those of the replica that failed last. They outlive its pod.
 	// +optional
 	LastWords *LastWords `json:"lastWords,omitempty"`

@@ -635,6 +635,13 @@ func (in *SharePodStatus) DeepCopyInto(out *SharePodStatus) {
 		*out = new(runtime.RawExtension)
 		(*in).DeepCopyInto(*out)
 	}
+	if in.Digests != nil {
+		in, out := &in.Digests, &out.Digests
+		*out = make(map[string]string, len(*in))
+		for key, val := range *in {
+			(*out)[key] = val
+		}
+	}
 	if in.LastWords != nil {
 		in, out := &in.LastWords, &out.LastWords
 		*out = new(LastWords)

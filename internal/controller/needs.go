@@ -3,7 +3,6 @@ package controller
 import (
 	"cmp"
 	"context"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -11,15 +10,6 @@ import (
 	"github.com/faas-slice/faas-slice/internal/kube"
 	"github.com/faas-slice/faas-slice/internal/sharepod"
 )
-
-// unpulledFor is how long a version makes do with its nodes' images after the last pod that did, or failed to pull.
-const unpulledFor = 30 * time.Second
-
-// unpulled is a version's failed pull.
-type unpulled struct {
-	said  string
-	until time.Time
-}
 
 // storage reads a version's claims from the cache.
 func (c *controller) storage(ctx context.Context, f *sharepod.Function) (sharepod.Storage, error) {
@@ -40,7 +30,7 @@ func (c *controller) find(ctx context.Context, f *sharepod.Function) (sharepod.F
 		return sharepod.Found{}, err
 	}
 	found := sharepod.Found{
-		Attaches: storage.Attaches, SecretKeys: map[string]string{}, Unpulled: c.unpulled[versionKey{owner: f.Object.UID, revision: f.Revision}].said,
+		Attaches: storage.Attaches, SecretKeys: map[string]string{}, Pull: c.pullOf(versionKey{owner: f.Object.UID, revision: f.Revision}),
 	}
 	for _, variable := range f.Server.SecretEnv {
 		var secret corev1.Secret

@@ -1,0 +1,83 @@
+package controller
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/faas-slice/faas-slice/internal/failure"
+	"github.com/faas-slice/faas-slice/internal/listening"
+	"github.com/faas-slice/faas-slice/internal/sharepod"
+	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
+)
+
+// events gives a pod's, the newest first.
+func (c *controller) events(ctx context.Context, pod *corev1.Pod) ([]corev1.Event, error) {
+	var events corev1.EventList
+	err := c.Live.List(ctx, &events, client.InNamespace(pod.Namespace), client.MatchingFields{"involvedObject.uid": string(pod.UID)})
+	slices.Reverse(events.Items) // Their names end in their first time, which is finer than LastTimestamp.
+	slices.SortStableFunc(events.Items, func(a, b corev1.Event) int { return b.LastTimestamp.Compare(a.LastTimestamp.Time) })
+	return events.Items, err
+}
+
+func (c *controller) askWhyStalled(ctx context.Context, pod *corev1.Pod, found *sharepod.Findings) error {
+	events, err := c.events(ctx, pod)
+	if found.Stall, found.Pulling = "", false; len(events) > 0 {
+		last := events[0]
+		if found.Pulling = last.Reason == "Pulling"; last.Type == corev1.EventTypeWarning {
+			found.Stall = last.Reason + ": " + last.Message
+		}
+	}
+	return err
+}
+
+func tryPorts(ctx context.Context, pod *corev1.Pod, found *sharepod.Findings) error {
+	address, err := netip.ParseAddr(pod.Status.PodIP)
+	if err != nil {
+		return err
+	}
+	if open := listening.From(ctx, address, uint16(sharepod.PortOf(pod))); len(open) > 0 {
+		found.Listening = open
+	}
+	return nil
+}
+
+// askWhyEnded sets Ended once it has all the answers.
+func (c *controller) askWhyEnded(ctx context.Context, pod *corev1.Pod, f *sharepod.Function, found *sharepod.Findings) error {
+	ended, words := sharepod.LastEnd(pod), &v1.LastWords{Replica: pod.Name}
+	var printed []string
+	read := func(previous bool) error {
+		return c.Logs.Read(ctx, pod, corev1.PodLogOptions{TailLines: new(int64(failure.LastLines)), Previous: previous}, func(at time.Time, line string) {
+			// The kubelet may give another container's lines. Its times of this one are whole seconds.
+			if !at.Before(ended.StartedAt.Time) && at.Before(ended.FinishedAt.Add(time.Second)) {
+				printed = append(printed, line)
+				sharepod.AddLastWord(words, at, line)
+			}
+		})
+	}
+	restarted := sharepod.MainContainer(pod).State.Running != nil
+	err := read(restarted)
+	// It may have been restarted, or have ended again, since the kubelet's last report.
+	if len(printed) == 0 && read(!restarted) == nil && len(printed) > 0 {
+		err = nil
+	}
+	if found.Lines, found.Unhealthy = failure.Telling(printed), false; len(printed) > 0 {
+		c.inquiries.keepLastWords(sharepod.OwnerOf(pod), words)
+	}
+	if err == nil && (f.Health != nil || f.PodSpec.Containers[0].LivenessProbe != nil) {
+		var events []corev1.Event
+		events, err = c.events(ctx, pod)
+		found.Unhealthy = slices.ContainsFunc(events, func(e corev1.Event) bool {
+			return e.Reason == "Killing" && strings.Contains(e.Message, "liveness probe") && !e.LastTimestamp.Before(&ended.StartedAt)
+		})
+	}
+	if err == nil {
+		found.Ended = ended.ContainerID
+	}
+	return err
+}
