@@ -170,7 +170,10 @@ func (a *api) guard(next http.Handler) http.Handler {
 		}
 		// Only a test's recorder lacks deadlines.
 		control, now := http.NewResponseController(w), time.Now()
-		_ = control.SetReadDeadline(now.Add(a.ReadTimeout))
+		// With no body to read, the server is watching for the client to leave, and would take the deadline for that.
+		if r.ContentLength != 0 {
+			_ = control.SetReadDeadline(now.Add(a.ReadTimeout))
+		}
 		_ = control.SetWriteDeadline(now.Add(a.WriteTimeout))
 		r.Body = http.MaxBytesReader(w, r.Body, a.MaxBody)
 		next.ServeHTTP(w, r)

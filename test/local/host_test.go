@@ -206,3 +206,13 @@ func TestIdleAndSlowClientsMakeWay(t *testing.T) {
 		return harness.Contains(string(reply), "503", "--max-connections")
 	})
 }
+
+func TestLogFollowerOutlastsTheReadTimeout(t *testing.T) {
+	t.Setenv("read_timeout", "1s")
+	t.Setenv("write_timeout", "1m")
+	p := start(t, t.TempDir())
+	p.MustDeploy(t, p.Function("late", "-start-after=2s"))
+	followed, err := p.GetLogs(t.Context(), "late", "", true, 1, nil)
+	harness.Must(t, err)
+	harness.Must(t, harness.Contains((<-followed).Text, "listening"))
+}
