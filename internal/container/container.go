@@ -38,7 +38,8 @@ func (e *Engine) Start(spec Spec, sink lines.Sink) (*Container, error) {
 	}
 	defer input.Close()
 	c := &Container{engine: e, spec: spec, client: exec.Command(e.Program, e.args(spec)...), exited: make(chan struct{})}
-	c.client.Stdout, c.client.Stderr = input, input
+	// Podman leaves a file named oom where it was run.
+	c.client.Stdout, c.client.Stderr, c.client.Dir = input, input, spec.Scratch
 	c.client.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
 	if err := c.client.Start(); err != nil {
 		return nil, errors.Join(err, output.Close())
@@ -58,11 +59,8 @@ func (e *Engine) Start(spec Spec, sink lines.Sink) (*Container, error) {
 // Exited is closed once the container has ended, or could not be started.
 func (c *Container) Exited() <-chan struct{} { return c.exited }
 
-// Ending says how the container ended, once it has and until it is removed.
-func (c *Container) Ending() failure.End {
-	killed, _ := c.engine.run("inspect", "--type=container", "--format={{.State.OOMKilled}}", c.spec.Name) // It may never have been created.
-	return failure.End{Code: c.client.ProcessState.ExitCode(), OutOfMemory: killed == "true"}
-}
+// Ending says how the container ended, once it has.
+func (c *Container) Ending() failure.End { return failure.End{Code: c.client.ProcessState.ExitCode()} }
 
 // Listening lists where its processes take connections.
 func (c *Container) Listening() []netip.AddrPort { return listening.InContainer(c.Owns) }

@@ -46,6 +46,9 @@ func open(program, owner string) (*Engine, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s is not installed", program)
 	}
+	if path, err = filepath.Abs(path); err != nil {
+		return nil, err
+	}
 	e := &Engine{Program: path, owner: owner}
 	// Podman may be installed under Docker's name.
 	version, err := e.run("--version")

@@ -36,6 +36,9 @@ var (
 	noExec = regexp.MustCompile(`^exec \S+: |process.*: exec: |executable file .*not found in \$PATH|no command (specified|or entrypoint)`)
 )
 
+// Killed tells whether it got SIGKILL.
+func (e End) Killed() bool { return e.Signal == syscall.SIGKILL || e.Code == 128+int(syscall.SIGKILL) }
+
 // Ended tells why a replica ended.
 func Ended(f *function.Function, e End) Failure {
 	// As container engines and shells have them.
@@ -49,7 +52,7 @@ func Ended(f *function.Function, e End) Failure {
 	}
 	switch full, engine := slices.IndexFunc(e.Lines, gpuFull.MatchString), slices.IndexFunc(e.Lines, engineError.MatchString); {
 	case e.OutOfMemory:
-		if limits := f.Deployment.Limits; limits != nil && limits.Memory != "" {
+		if limits := f.Deployment.Limits; limits != nil && limits.Memory != "" && !f.OnHost() {
 			return Failure{HostMemory, "it ran out of host memory, and was killed; raise limits.memory, which is " + limits.Memory}
 		}
 		return Failure{HostMemory, "it was killed, as its machine ran out of host memory"}

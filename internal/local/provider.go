@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/faas-slice/faas-slice/internal/autoscale"
 	"github.com/faas-slice/faas-slice/internal/fleet"
@@ -19,6 +20,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/group"
 	"github.com/faas-slice/faas-slice/internal/hostproc"
 	"github.com/faas-slice/faas-slice/internal/metrics"
+	"github.com/faas-slice/faas-slice/internal/pause"
 	"github.com/faas-slice/faas-slice/internal/placement"
 	"github.com/faas-slice/faas-slice/internal/rollout"
 	"github.com/faas-slice/faas-slice/internal/routing"
@@ -55,6 +57,7 @@ type Provider struct {
 	engine  engineFinder
 	keeper  *hostproc.Keeper
 	ports   ports
+	oom     oomWatch
 	// pulled has the ID that each image's name was last pulled as.
 	pulled sync.Map
 	// mpsRoot holds the MPS daemons' directories.
@@ -129,6 +132,11 @@ func Open(config Config) (*Provider, error) {
 	}
 	p.update(p.reconcile)
 	p.background.Go(func() { p.reconcileOnChange(ctx) })
+	p.background.Go(func() {
+		for more := true; more; more = pause.For(ctx, time.Second) {
+			p.oom.justKilled()
+		}
+	})
 	return p, nil
 }
 

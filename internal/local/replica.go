@@ -155,13 +155,14 @@ func (r *replica) run(stopped context.Context) (wasReady bool, err error) {
 	var end failure.End
 	if stopped.Err() != nil {
 		r.drain(instance, endpoint)
-	} else if !errors.Is(err, errExited) {
-		r.set(rollout.Starting, err.Error())
 	} else {
-		r.set(rollout.Starting, r.problem()) // Its last lines are not in yet.
+		r.set(rollout.Starting, r.problem()) // Its failure is told once its last lines are in.
+	}
+	if errors.Is(err, errExited) {
 		if end = instance.Ending(); r.first != nil {
 			end.Cap, end.Peak = r.first.Memory, p.Tenants()[endpoint.ID].Peak
 		}
+		end.OutOfMemory = end.Killed() && p.oom.justKilled()
 	}
 	r.end(instance)
 	// It has its room, and its next process starts there.

@@ -166,7 +166,6 @@ func (d diagnosis) sockets() failure.Sockets {
 }
 
 func (d diagnosis) whyEnded(container string, ended *corev1.ContainerStateTerminated) failure.Failure {
-	const killed = 128 + 9
 	end := failure.End{Code: int(ended.ExitCode), OutOfMemory: ended.Reason == "OOMKilled"}
 	// The message may be a piece of its log, with nothing hidden.
 	if ended.Message != "" && len(SecretsInEnv(d.pod)) == 0 {
@@ -181,7 +180,7 @@ func (d diagnosis) whyEnded(container string, ended *corev1.ContainerStateTermin
 		return why
 	case end.OutOfMemory:
 		return failure.Ended(d.function, end)
-	case ended.ExitCode == killed && strings.Contains(d.report.StoppedIn, path.Base(ended.ContainerID)):
+	case end.Killed() && strings.Contains(d.report.StoppedIn, path.Base(ended.ContainerID)):
 		return failure.Failure{Reason: failure.Reason(d.report.StoppedFor), Text: d.report.Stopped}
 	case d.Ended != ended.ContainerID:
 		return failure.Failure{Text: failure.Ended(d.function, end).Text} // It has yet to be asked about.

@@ -42,7 +42,8 @@ func StartRegistry(t *testing.T, address, function string) *Registry {
 	Must(t, os.CopyFS(dir, fstest.MapFS{"htpasswd": {Data: []byte(htpasswd)}, "config.yml": {Data: fmt.Appendf(nil,
 		`{version: "0.1", storage: {inmemory: {}}, http: {addr: %q}, auth: {htpasswd: {realm: test, path: %q}}}`, inner, filepath.Join(dir, "htpasswd"))}}))
 	cmd := exec.CommandContext(t.Context(), "docker-registry", "serve", filepath.Join(dir, "config.yml"))
-	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	// It would take Podman's REGISTRY_AUTH_FILE for a setting of its own.
+	cmd.Env, cmd.SysProcAttr = []string{}, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	Must(t, cmd.Start())
 	t.Cleanup(func() { _ = cmd.Wait() })
 	Eventually(t, func() error {
