@@ -86,7 +86,10 @@ func (e *Engine) runUntil(ctx context.Context, args ...string) (string, error) {
 	cmd.Stderr = &stderr
 	output, err := cmd.Output()
 	if err != nil {
-		return "", fmt.Errorf("%s %s: %w: %.500s", filepath.Base(e.Program), args[0], err, strings.Join(strings.Fields(stderr.String()), " "))
+		// Podman warns of each retry before it gives its error.
+		said := stderr.String()
+		said = said[strings.LastIndex(said, "\nError: ")+1:]
+		return "", fmt.Errorf("%s %s: %w: %.500s", filepath.Base(e.Program), args[0], err, strings.Join(strings.Fields(said), " "))
 	}
 	return strings.TrimSpace(string(output)), nil
 }

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"sync"
 	"time"
@@ -89,9 +90,17 @@ func (c *controller) inquire(ctx context.Context, o *observation, pod *corev1.Po
 		c.ask(ctx, &in.ends, q, func(ctx context.Context, found *sharepod.Findings) error { return c.askWhyEnded(ctx, pod, f, found) })
 	case sharepod.BeingCreated(pod):
 		c.ask(ctx, &in.starts, q, func(ctx context.Context, found *sharepod.Findings) error { return c.askWhyStalled(ctx, pod, found) })
-	// An agent sees all of a pod's ports.
-	case loading && o.gpuNodes[pod.Spec.NodeName] == nil:
-		c.ask(ctx, &in.starts, q, func(ctx context.Context, found *sharepod.Findings) error { return tryPorts(ctx, pod, found) })
+	case loading:
+		hasAgent := o.gpuNodes[pod.Spec.NodeName] != nil // It sees all of a pod's ports.
+		c.ask(ctx, &in.starts, q, func(ctx context.Context, found *sharepod.Findings) (err error) {
+			if !hasAgent {
+				err = tryPorts(ctx, pod, found)
+			}
+			if f.Ready.Path != "" {
+				err = errors.Join(err, c.askWhatItAnswers(ctx, pod, found))
+			}
+			return err
+		})
 	}
 	found := q.Findings
 	found.Overdue = loading && f.Overdue(pod, o.Now)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -32,6 +33,15 @@ func (c *controller) askWhyStalled(ctx context.Context, pod *corev1.Pod, found *
 		if found.Pulling = last.Reason == "Pulling"; last.Type == corev1.EventTypeWarning {
 			found.Stall = last.Reason + ": " + last.Message
 		}
+	}
+	return err
+}
+
+func (c *controller) askWhatItAnswers(ctx context.Context, pod *corev1.Pod, found *sharepod.Findings) error {
+	events, err := c.events(ctx, pod)
+	if i := slices.IndexFunc(events, func(e corev1.Event) bool { return e.Reason == "Unhealthy" }); i >= 0 {
+		_, status, _ := strings.Cut(events[i].Message, "statuscode: ")
+		found.Answer, _ = strconv.Atoi(strings.TrimSpace(status)) // A probe that got no answer has none.
 	}
 	return err
 }

@@ -1,6 +1,7 @@
 package failure
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -32,6 +33,7 @@ var (
 	gpuFull = regexp.MustCompile(`(?i)cuda.*out[ _]of[ _]memory|cudaErrorMemoryAllocation|cudaMalloc failed|CUBLAS_STATUS_ALLOC_FAILED|OOM when allocating`)
 	// engineError matches how Docker and Podman begin their own.
 	engineError = regexp.MustCompile(`^(docker|Error): `)
+	complains   = regexp.MustCompile(`(?i)error|exception|fatal|failed|invalid|unrecognized|not defined`)
 	// noExec matches how container runtimes report a command that they cannot run.
 	noExec = regexp.MustCompile(`^exec \S+: |process.*: exec: |executable file .*not found in \$PATH|no command (specified|or entrypoint)`)
 )
@@ -66,15 +68,28 @@ func Ended(f *function.Function, e End) Failure {
 	case e.Code == notFound:
 		return NoCommand(how)
 	}
+	if len(e.Lines) > 0 {
+		how += "; see faas-cli logs"
+	}
 	return Failure{Exit, how}
 }
 
 // Telling gives the few lines that Ended would go by.
-func Telling(lines []string) []string {
+func Telling(lines []string) (telling []string) {
 	if len(lines) == 0 {
 		return nil
 	}
-	return []string{lines[0], lines[max(slices.IndexFunc(lines, gpuFull.MatchString), 0)], lastWords(lines)}
+	for _, i := range []int{slices.IndexFunc(lines, gpuFull.MatchString), slices.IndexFunc(lines, engineError.MatchString)} {
+		if i >= 0 {
+			telling = append(telling, lines[i])
+		}
+	}
+	// The first line counts only where it is the runtime's, and must keep any other from passing for that.
+	first := ""
+	if noExec.MatchString(lines[0]) {
+		first = lines[0]
+	}
+	return slices.Concat([]string{first}, telling, []string{lastWords(lines)})
 }
 
 // NotStarted is a container that its runtime could not start. Said is the runtime's error.
@@ -97,12 +112,19 @@ func against(peak, most slice.Bytes) string {
 	return fmt.Sprintf("its peak was %s, and its cap is %s", (peak+slice.MiB-1)/slice.MiB*slice.MiB, most)
 }
 
-// lastWords picks the line that most likely says why. A Go program says so before its stack, and not after.
-func lastWords(lines []string) (last string) {
-	for _, line := range lines {
-		if strings.TrimSpace(line) != "" && !strings.HasPrefix(last, "panic: ") {
-			last = line
+// lastWords picks the line that most likely says why: the last near the end that speaks of an error, or else the last of all.
+// A Go program says why before its stack, and not after.
+func lastWords(lines []string) string {
+	const nearTheEnd = 60
+	var last, complaint string
+	for i, line := range lines {
+		if strings.HasPrefix(line, "panic: ") {
+			return line
+		} else if strings.TrimSpace(line) != "" {
+			if last = line; len(lines)-i <= nearTheEnd && complains.MatchString(line) {
+				complaint = line
+			}
 		}
 	}
-	return last
+	return cmp.Or(complaint, last)
 }

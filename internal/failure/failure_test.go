@@ -19,6 +19,9 @@ func TestEndIsToldByItsTellingLinesAsByAll(t *testing.T) {
 	}{
 		{1, "loading\nggml_backend_cuda_buffer_type_alloc_buffer: allocating 4096.00 MiB on device 0: cudaMalloc failed: out of memory\nexiting", failure.GPUMemory, "peak was 1Gi, and its cap is 2Gi"},
 		{1, "RuntimeError: CUDA error: out of memory\nCompile with TORCH_USE_CUDA_DSA", failure.GPUMemory, "CUDA error"},
+		{2, "flag provided but not defined: -x\nUsage:\n  -y\tsets y", failure.Exit, "not defined: -x"},
+		{1, "error: no such file\ncleaning up before exit...", failure.Exit, "no such file"},
+		{1, "an old error" + strings.Repeat("\nserved", 70), failure.Exit, `"served"`},
 		{1, "MemoryError: out of memory", failure.Exit, "code 1"},
 		{2, "panic: no weights\n\ngoroutine 1 [running]:\nmain.main()", failure.Exit, `"panic: no weights"`},
 		{1, "exec /app: exec format error", failure.Command, "format"},
@@ -49,7 +52,7 @@ func TestOtherPortsCountOnlyWhileTheNamedOneIsClosed(t *testing.T) {
 		for at := range strings.FieldsSeq(open) {
 			sockets.Listening = append(sockets.Listening, netip.MustParseAddrPort(at))
 		}
-		if got := sockets.Astray(&function.Function{}); !strings.HasPrefix(got, want) || want == "" && got != "" {
+		if got := sockets.Hint(&function.Function{}); !strings.HasPrefix(got, want) || want == "" && got != "" {
 			t.Errorf("%s gives %q", open, got)
 		}
 	}

@@ -22,7 +22,7 @@ func NoPull(said, login string) Failure {
 	if denied.MatchString(said) {
 		return Failure{Pull, fmt.Sprintf("the registry refuses to give its image; check the image's name, and %s: %.400s", login, said)}
 	}
-	return Failure{Pull, fmt.Sprintf("its image cannot be pulled; check its name, and that it was pushed: %.400s", said)}
+	return Failure{Pull, fmt.Sprintf("its image cannot be pulled; check its name, that it was pushed, and that its registry answers: %.400s", said)}
 }
 
 // Stale is the note on a replica that runs in spite of a failed pull.
@@ -55,10 +55,25 @@ type Sockets struct {
 	Port int
 	// Listening is empty where none was seen.
 	Listening []netip.AddrPort
+	// Answer is the HTTP status that its ready path last gave, or 0.
+	Answer int
 }
 
-// Astray says why calls would miss the replica's server, or gives "".
-func (s Sockets) Astray(f *function.Function) string {
+// Open tells whether anything listens on the port.
+func (s Sockets) Open() bool {
+	return slices.ContainsFunc(s.Listening, func(at netip.AddrPort) bool { return int(at.Port()) == s.Port })
+}
+
+// Hint says what keeps the replica from being ready, or gives "".
+func (s Sockets) Hint(f *function.Function) string {
+	if s.Answer != 0 {
+		return fmt.Sprint(f.Ready.Path, " answers ", s.Answer)
+	}
+	return s.astray(f)
+}
+
+// astray says why calls would miss the replica's server, or gives "".
+func (s Sockets) astray(f *function.Function) string {
 	// A server's processes talk to each other on ports that the kernel picks.
 	const firstEphemeral = 32768
 	var others []string
@@ -91,11 +106,13 @@ func (s Sockets) Astray(f *function.Function) string {
 func NeverReady(f *function.Function, s Sockets) Failure {
 	late := fmt.Sprintf("it was not ready within %s", f.StartTimeout)
 	longer := "raise " + function.KeyStartTimeout + " if it needs longer"
-	if astray := s.Astray(f); astray != "" {
+	if astray := s.astray(f); astray != "" {
 		return Failure{Port, late + ", as " + astray + ", or else " + longer}
 	}
 	lack := fmt.Sprint("nothing listened on port ", s.Port)
-	if slices.ContainsFunc(s.Listening, func(at netip.AddrPort) bool { return int(at.Port()) == s.Port }) && f.Ready.Path != "" {
+	if s.Answer != 0 {
+		lack = s.Hint(f)
+	} else if s.Open() && f.Ready.Path != "" {
 		lack = f.Ready.Path + " did not answer with success"
 	} else if f.OnHost() {
 		lack = "nothing listened on $port"

@@ -90,7 +90,7 @@ func closestOwnKey(key string) (meant string, ours bool) {
 
 // withoutEffect names the settings that OpenFaaS would accept, and that do nothing where they stand.
 func (f *Function) withoutEffect() []string {
-	notes := f.scalingWithoutEffect()
+	notes := append(f.scalingWithoutEffect(), f.unsetVariables()...)
 	annotations := *f.Deployment.Annotations
 	for _, key := range sortedKeys(annotations) {
 		switch {

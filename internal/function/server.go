@@ -55,7 +55,33 @@ func (f *Function) readServer() error {
 	if len(s.Command) > 0 && s.Command[0] == "" {
 		commandErr = refusal.Invalid("%s: its first word is empty; name the program to run", KeyCommand)
 	}
+	// A host process has $port. With this, one line of arguments serves a container too.
+	if _, set := f.Deployment.EnvVars["port"]; !set && !f.OnHost() {
+		port := strings.NewReplacer("$$", "$$", "$(port)", strconv.Itoa(s.Port))
+		for _, words := range [][]string{s.Command, s.Args} {
+			for i := range words {
+				words[i] = port.Replace(words[i])
+			}
+		}
+	}
 	return cmp.Or(portErr, commandErr, argsErr, f.readSecretEnv(), f.readShmSize(), f.readFolders())
+}
+
+// unsetVariables names those of faas-slice that its command or arguments use, and that it is not given.
+func (f *Function) unsetVariables() (notes []string) {
+	words := slices.Concat(f.Server.Command, f.Server.Args)
+	for _, v := range []struct {
+		name, needs string
+		given       bool
+	}{
+		{envModelDir, KeyModel, f.Server.Model != nil}, {envCacheDir, KeyCache, f.Server.Cache != nil},
+		{EnvMemoryBytes, slice.KeyMemory, f.Slice != nil}, {EnvMemoryFraction, slice.KeyMemory, f.Slice != nil},
+	} {
+		if !v.given && !slices.Equal(Expand(words, nil), Expand(words, map[string]string{v.name: ""})) {
+			notes = append(notes, "$("+v.name+") is passed on as it is written, as that variable needs "+v.needs)
+		}
+	}
+	return notes
 }
 
 // PortOf gives the port that these annotations name.

@@ -39,6 +39,7 @@ func TestServerKeysTakeOrdinaryVariations(t *testing.T) {
 	}{
 		{"args", `["--port", 8000, true]`, func(s function.Server) bool { return slices.Equal(s.Args, []string{"--port", "8000", "true"}) }},
 		{"args", "-a \\\r\n  -b\r\n", func(s function.Server) bool { return slices.Equal(s.Args, []string{"-a", "-b"}) }},
+		{"args", ":$(port) $$(port)", func(s function.Server) bool { return slices.Equal(s.Args, []string{":8080", "$$(port)"}) }},
 		{"port", " 8000\n", func(s function.Server) bool { return s.Port == 8000 }},
 		{"secret-env", " A = a,\nB=b,", func(s function.Server) bool { return len(s.SecretEnv) == 2 && s.SecretEnv[0].Secret == "a" }},
 		{"shm-size", "2 GiB", func(s function.Server) bool { return s.ShmBytes == 2<<30 }},
@@ -61,6 +62,13 @@ func TestBadServerKeysAreNamedAndNoPastedSecretIsQuoted(t *testing.T) {
 		if _, err := withAnnotation(c[0], c[1]); err == nil || !strings.HasPrefix(err.Error(), "faas-slice/"+c[0]+": ") || strings.Contains(err.Error(), "pasted") {
 			t.Errorf("%q gives %v", c, err)
 		}
+	}
+}
+
+func TestVariableOfOursThatIsNotSetIsNoted(t *testing.T) {
+	f, err := withAnnotation("args", "$(FAAS_SLICE_MODEL_DIR)/w $$(FAAS_SLICE_CACHE_DIR)")
+	if err != nil || len(f.Notes) != 1 || !strings.Contains(f.Notes[0], "needs faas-slice/model") {
+		t.Errorf("%+v, %v", f, err)
 	}
 }
 

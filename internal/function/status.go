@@ -71,7 +71,7 @@ func (s Status) Public() string {
 	if s.State == Waiting {
 		return s.Message
 	}
-	return "it cannot start; its annotation " + KeyStatus + " says why"
+	return "it cannot start; faas-cli describe says why, under " + KeyStatus
 }
 
 // StartingSince words the time at which a start began. A stored message cannot hold the time so far, or it would change every second.

@@ -6,7 +6,9 @@ import (
 	"bufio"
 	"errors"
 	"io"
+	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -70,7 +72,10 @@ func (s Sink) hider() (hider *strings.Replacer, longest int) {
 	var parts, pairs []string
 	for _, secret := range s.Secrets {
 		for part := range strings.Lines(secret) {
-			parts = append(parts, strings.TrimSpace(part))
+			// A logger may quote it, and a URL escape it.
+			part = strings.TrimSpace(part)
+			quoted := strconv.Quote(part)
+			parts = append(parts, part, quoted[1:len(quoted)-1], url.QueryEscape(part))
 		}
 	}
 	slices.SortFunc(parts, func(a, b string) int { return len(b) - len(a) })

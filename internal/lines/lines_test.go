@@ -30,9 +30,9 @@ func TestSecretIsHiddenWhereverALongLineIsCut(t *testing.T) {
 	})
 }
 
-func TestEachLineOfASecretIsHiddenAndAShortOneIsNot(t *testing.T) {
-	got := read(t, "line one\nkey-and-more 1\n", "1", "key-", "key-and-more\n", "line one\r\nline two")
-	if !slices.Equal(got, []string{"[secret]", "[secret] 1"}) {
+func TestEachLineAndSpellingOfASecretIsHiddenAndAShortOneIsNot(t *testing.T) {
+	got := read(t, "line one\nkey-and-more 1\n"+`"a\"b/c" a%22b%2Fc`, `a"b/c`, "1", "key-", "key-and-more\n", "line one\r\nline two")
+	if !slices.Equal(got, []string{"[secret]", "[secret] 1", `"[secret]" [secret]`}) {
 		t.Errorf("got %q", got)
 	}
 }

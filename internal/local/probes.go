@@ -25,20 +25,30 @@ type prober struct {
 	address string
 	// forwarded says that a container engine holds the port, and may take a connection that nothing serves yet.
 	forwarded bool
+	// sockets looks at the instance.
+	sockets func() failure.Sockets
 }
 
-// awaitReady returns once the probe passes. Now and then, and at the timeout, it has the instance looked at.
-func (p prober) awaitReady(ctx context.Context, f *function.Function, look func() failure.Sockets) error {
+// awaitReady returns once the probe passes. Now and then it tells what it sees.
+func (p prober) awaitReady(ctx context.Context, f *function.Function, tell func(failure.Sockets)) error {
 	probe, start, nextLook := f.Ready, time.Now(), failure.NextLook(0)
 	for wait := probe.InitialDelay; pause.For(ctx, wait); {
-		if p.ask(ctx, probe) == nil {
+		err := p.ask(ctx, probe)
+		if err == nil {
 			return nil
+		}
+		look := func() failure.Sockets {
+			sockets := p.sockets()
+			if refusal, answered := errors.AsType[statusError](err); answered {
+				sockets.Answer = refusal.status
+			}
+			return sockets
 		}
 		waited := time.Since(start)
 		if waited > f.StartTimeout {
 			return failure.NeverReady(f, look())
 		} else if waited > nextLook {
-			look()
+			tell(look())
 			nextLook = waited + failure.NextLook(waited)
 		}
 		// Unless a period is asked for, the wait adds little to a start, and a slow start is not polled hard.
@@ -82,10 +92,17 @@ func (p prober) ask(ctx context.Context, probe function.Probe) error {
 	}
 	defer response.Body.Close()
 	if response.StatusCode >= http.StatusBadRequest {
-		return fmt.Errorf("%s answered %s", probe.Path, response.Status)
+		return statusError{path: probe.Path, status: response.StatusCode}
 	}
 	return nil
 }
+
+type statusError struct {
+	path   string
+	status int
+}
+
+func (e statusError) Error() string { return fmt.Sprint(e.path, " answered ", e.status) }
 
 func (p prober) connect(ctx context.Context) error {
 	conn, err := (&net.Dialer{}).DialContext(ctx, "tcp", p.address)
@@ -98,6 +115,10 @@ func (p prober) connect(ctx context.Context) error {
 		_ = conn.SetReadDeadline(time.Now().Add(100 * time.Millisecond))
 		if _, err := conn.Read(make([]byte, 1)); !errors.Is(err, os.ErrDeadlineExceeded) {
 			return errors.New("the container closed the connection")
+		}
+		// Podman keeps the port open, and silent, while it has no container behind it.
+		if !p.sockets().Open() {
+			return errors.New("nothing in the container listens")
 		}
 	}
 	return nil

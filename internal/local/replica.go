@@ -190,19 +190,20 @@ func (r *replica) watch(stopped context.Context, instance instance, endpoint rou
 	}()
 	p.update(func() { r.endpoint, r.running = endpoint, running{instance: instance, abort: abort} })
 
-	prober, sockets := prober{address: endpoint.Address, forwarded: !f.OnHost()}, failure.Sockets{Port: f.Server.Port}
+	port := f.Server.Port
 	if f.OnHost() {
-		sockets.Port = int(netip.MustParseAddrPort(endpoint.Address).Port())
+		port = int(netip.MustParseAddrPort(endpoint.Address).Port())
 	}
+	prober := prober{address: endpoint.Address, forwarded: !f.OnHost(), sockets: func() failure.Sockets {
+		return failure.Sockets{Port: port, Listening: instance.Listening()}
+	}}
 	began := time.Now()
-	if err := prober.awaitReady(ctx, f, func() failure.Sockets {
-		sockets.Listening = instance.Listening()
+	if err := prober.awaitReady(ctx, f, func(sockets failure.Sockets) {
 		p.update(func() {
-			if r.Doing = sockets.Astray(f); time.Since(began) > hopefulAfter {
+			if r.Doing = sockets.Hint(f); time.Since(began) > hopefulAfter {
 				r.Problem = ""
 			}
 		})
-		return sockets
 	}); err != nil {
 		return false, err
 	}

@@ -25,6 +25,8 @@ type Findings struct {
 	Pulling bool
 	// Listening are the ports that last took a connection while it was starting.
 	Listening []netip.AddrPort
+	// Answer is the HTTP status that last failed its ready path, or 0.
+	Answer int
 	// Overdue says that its start timeout has passed, though the kubelet has not ended it yet.
 	Overdue bool
 	// Ended is the ID of the container that the rest is about.
@@ -115,7 +117,7 @@ func (d diagnosis) fillIn(r *rollout.Replica) {
 			r.Doing = failure.Pulling
 		}
 	} else if r.Phase == rollout.Starting {
-		r.Doing = d.sockets().Astray(d.function)
+		r.Doing = d.sockets().Hint(d.function)
 	}
 	if d.Overdue {
 		r.Problem = failure.NeverReady(d.function, d.sockets()).Text
@@ -153,7 +155,7 @@ func ReportSockets(open []netip.AddrPort) string {
 }
 
 func (d diagnosis) sockets() failure.Sockets {
-	s := failure.Sockets{Port: PortOf(d.pod), Listening: d.Listening}
+	s := failure.Sockets{Port: PortOf(d.pod), Listening: d.Listening, Answer: d.Answer}
 	if d.report.Listening != "" {
 		s.Listening = nil
 		for text := range strings.FieldsSeq(d.report.Listening) {

@@ -30,7 +30,7 @@ func eachFailureHasItsOwnMessage(t *testing.T, p *harness.Provider) {
 	failures := []failure{
 		{"exiting", "exit", `exited with code 3 after printing "the weights are missing"`, []string{"-crash"}},
 		{"endless", "start_timeout", "it was not ready within 8s: nothing listened on", []string{"-start-after=1h", soon}},
-		{"unready", "start_timeout", "/ready did not answer with success", []string{"-ready-after=1h", "ready_path=/ready", soon}},
+		{"unready", "start_timeout", "it was not ready within 8s: /ready answers 503", []string{"-ready-after=1h", "ready_path=/ready", soon}},
 		{"too-large", "gpu_memory", "it ran out of GPU memory: its peak was 1.75Gi, and its cap is 2Gi", []string{
 			quarter, twoGi, "-start-after=3s", "-gpu-full", "FAAS_SLICE_SIMULATED_MEMORY=1.75Gi",
 		}},
@@ -57,6 +57,8 @@ func eachFailureHasItsOwnMessage(t *testing.T, p *harness.Provider) {
 		p.AwaitStatus(t, f.name, f.message)
 		awaitRestarts(t, p, f.name, f.reason)
 	}
+
+	p.AwaitSum(t, 0, "faas_slice_function_start_seconds", "function_name=absent.openfaas-fn")
 
 	// Its last lines outlive it, and its series go with its function.
 	harness.Must(t, p.ScaleFunction(t.Context(), "too-large", "", 0))

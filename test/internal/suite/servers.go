@@ -30,9 +30,9 @@ func Refused(t *testing.T, p *harness.Provider, d types.FunctionDeployment, word
 }
 
 func stockImageGetsItsPortCommandAndArguments(t *testing.T, p *harness.Provider) {
-	command, listen := "/app", ":8000"
+	command, listen := "/app", ":$(port)"
 	if p.Image == "host" {
-		command, listen = p.Command, "127.0.0.1:$(port)"
+		command, listen = p.Command, "127.0.0.1"+listen
 	}
 	const args = " -- $(WHO) $$(WHO) $(NOBODY) $WHO 'two words' \"\" ; `id` > * #"
 	d := p.Function("stock", "WHO=a 'b", "faas-slice/port=8000", "faas-slice/command="+command, "faas-slice/args=-listen "+listen+args)
