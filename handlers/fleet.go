@@ -4,13 +4,18 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/faas-slice/faas-slice/internal/activity"
 	"github.com/faas-slice/faas-slice/internal/function"
 	"github.com/faas-slice/faas-slice/internal/overview"
 )
 
+const fleetPath = "/system/fleet"
+
 // Fleet describes the GPUs, nodes, functions, replicas and groups, the same on every provider of a cluster.
 type Fleet interface {
 	Overview(ctx context.Context) (overview.Fleet, error)
+	// Activity asks the routers and the GPUs what they are doing.
+	Activity(ctx context.Context) activity.Heard
 }
 
 func (a *api) fleet(w http.ResponseWriter, r *http.Request) error {
@@ -25,6 +30,24 @@ func (a *api) fleet(w http.ResponseWriter, r *http.Request) error {
 	if name := r.URL.Query().Get("function"); name != "" {
 		fleet.Narrow(function.ParseRef(name, a.DefaultNamespace))
 	}
-	fleet.Sort()
+	if fleet.Sort(); r.URL.Query().Has("live") {
+		fleet.Slim()
+		a.Fleet.Activity(r.Context()).AddTo(&fleet)
+	}
+	w.Header().Set("Cache-Control", "no-store")
 	return writeJSON(w, fleet)
+}
+
+// fromAnyOrigin lets the page, which has an origin of its own, read a route. A browser adds no password that it remembers
+// to such a request, so a page has to know it.
+func fromAnyOrigin(next http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Access-Control-Allow-Origin", "*")
+		if r.Method != http.MethodOptions {
+			next.ServeHTTP(w, r)
+			return
+		}
+		w.Header().Set("Access-Control-Allow-Headers", "Authorization")
+		w.Header().Set("Access-Control-Max-Age", "3600")
+	}
 }

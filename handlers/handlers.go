@@ -20,6 +20,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/proxy"
 	"github.com/faas-slice/faas-slice/internal/refusal"
 	"github.com/faas-slice/faas-slice/internal/routing"
+	"github.com/faas-slice/faas-slice/internal/ui"
 )
 
 // Functions stores functions and runs their replicas. A write has taken effect in the store when it returns.
@@ -100,7 +101,15 @@ func New(config Config) http.Handler {
 	}
 	router.HandleFunc("/healthz", func(http.ResponseWriter, *http.Request) {}).Methods(http.MethodGet, http.MethodHead)
 	router.Handle("/metrics", a.Metrics).Methods(http.MethodGet)
-	router.PathPrefix("/system").Handler(a.guard(a.system()))
+	router.PathPrefix(ui.Path).Handler(ui.Handler()).Methods(http.MethodGet, http.MethodHead)
+	// The address is relative, for an ingress that adds a prefix.
+	router.HandleFunc("/{ui:(?:ui)?}", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Location", "."+ui.Path)
+		w.WriteHeader(http.StatusFound)
+	}).Methods(http.MethodGet)
+	system := a.guard(a.system())
+	router.Handle(fleetPath, fromAnyOrigin(system))
+	router.PathPrefix("/system").Handler(system)
 	byModel := a.byModel()
 
 	// Calls pass the router by. It would clean their paths, and copy each request twice.

@@ -28,6 +28,7 @@ type Functions struct {
 	Live   client.Reader
 	Lookup *FunctionLookup
 	Peers  *peers.Group
+	Agents *kube.Agents
 }
 
 // Create stores a new function.

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/faas-slice/faas-slice/internal/activity"
 	"github.com/faas-slice/faas-slice/internal/function"
 	"github.com/faas-slice/faas-slice/internal/kube"
 	"github.com/faas-slice/faas-slice/internal/overview"
@@ -50,6 +51,15 @@ func (s Functions) Overview(ctx context.Context) (all overview.Fleet, err error)
 		all.Replicas = append(all.Replicas, overview.ReplicaOf(sharepod.FunctionOf(pod), replica, slice.Bytes(report.PeakMemoryBytes)))
 	}
 	return all, nil
+}
+
+// Activity asks the other providers and the agents at once.
+func (s Functions) Activity(ctx context.Context) activity.Heard {
+	use := make(chan []overview.Use)
+	go func() { use <- s.Agents.Use(ctx) }()
+	heard := s.Peers.Activity(ctx)
+	heard.Use = <-use
+	return heard
 }
 
 func (s Functions) overviewOf(ctx context.Context, read sharepod.Versions) overview.Function {

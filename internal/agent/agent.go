@@ -28,7 +28,8 @@ const passEvery = 2 * time.Second
 
 // Config is what an agent works with.
 type Config struct {
-	Node string
+	// Address, where set, is where the providers reach it.
+	Node, Address string
 	// Client reads from a cache of this node and its pods, and Live from the API server.
 	Client client.Client
 	Live   client.Reader
@@ -99,7 +100,7 @@ func (a *agent) pass(ctx context.Context) error {
 	if node == nil {
 		return fmt.Errorf("the cluster has no node %q", a.Node)
 	}
-	report := v1.AgentReport{BootID: node.Status.NodeInfo.BootID}
+	report := v1.AgentReport{Address: a.Address, BootID: node.Status.NodeInfo.BootID}
 	report.GPUs, report.Skipped = a.offerCards(ctx, node)
 	report.GPUs = a.rememberFaults(report, kube.Find[v1.GPUNode](ctx, a.Client, "", a.Node))
 	err := a.fetchProfiles(ctx)

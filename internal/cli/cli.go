@@ -37,7 +37,7 @@ func newRoot() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(newDemo(), newSample(), newLocal(), newServe(), newAgent(), newMPS(), newSimulate(), newPlan(), newProfile(), newDoctor(), newDoctorTenant())
+	root.AddCommand(newDemo(), newSample(), newLocal(), newServe(), newAgent(), newMPS(), newSimulate(), newTop(), newPlan(), newProfile(), newDoctor(), newDoctorTenant())
 	return root
 }
 

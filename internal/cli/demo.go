@@ -10,15 +10,15 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/faas-slice/faas-slice/internal/demo"
 	"github.com/faas-slice/faas-slice/internal/gpu"
+	"github.com/faas-slice/faas-slice/internal/view"
 )
 
 func newDemo() *cobra.Command {
 	o := localOptions{serverOptions: defaultServerOptions(localAddress)}
-	show := demo.Demo{Out: os.Stdout, Terminal: term.IsTerminal(int(os.Stdout.Fd()))}
+	show := demo.Demo{Out: os.Stdout, Screen: func() view.Screen { return view.ScreenOf(os.Stdout) }}
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Run sample functions on GPU slices, and watch their calls being routed",
@@ -76,7 +76,7 @@ func runDemo(ctx context.Context, o *localOptions, show *demo.Demo, anyPort bool
 	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
 	served := make(chan error, 1)
 	go func() { served <- running.serve(serving) }()
-	show.URL, show.State, show.Provider, show.Table = running.url(), running.state, running.provider, running.table
+	show.URL, show.State, show.Provider = running.url(), running.state, running.provider
 	if err = show.Run(ctx); errors.Is(err, syscall.EPIPE) {
 		err = nil
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/metrics"
 	"github.com/faas-slice/faas-slice/internal/openai"
 	"github.com/faas-slice/faas-slice/internal/routing"
+	"github.com/faas-slice/faas-slice/internal/ui"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
@@ -55,7 +56,7 @@ func newLocal() *cobra.Command {
 				return err
 			}
 			defer running.close()
-			log.Info("listening", "url", running.url(), "user", running.state.Credentials.User, "passwordFile", running.state.PasswordFile())
+			log.Info("listening", "url", running.url(), "page", running.url()+ui.Path, "user", running.state.Credentials.User, "passwordFile", running.state.PasswordFile())
 			return running.serve(cmd.Context())
 		},
 	}

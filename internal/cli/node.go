@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"encoding/json"
 	"fmt"
 	"net"
 	"net/http"
+	"strconv"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -11,6 +13,7 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/agent"
 	"github.com/faas-slice/faas-slice/internal/gpu"
+	"github.com/faas-slice/faas-slice/internal/kube"
 	"github.com/faas-slice/faas-slice/internal/metrics"
 	"github.com/faas-slice/faas-slice/internal/server"
 )
@@ -21,10 +24,10 @@ func addMPSDirFlag(flags *pflag.FlagSet, into *string) {
 
 func newAgent() *cobra.Command {
 	var (
-		cluster clusterOptions
-		driver  driverOptions
-		config  = agent.Config{Pulse: &agent.Pulse{}, Wardens: &gpu.Wardens{}}
-		health  string
+		cluster       clusterOptions
+		driver        driverOptions
+		config        = agent.Config{Pulse: &agent.Pulse{}, Wardens: &gpu.Wardens{}}
+		health, podIP string
 	)
 	cmd := &cobra.Command{
 		Use:   "agent",
@@ -45,6 +48,12 @@ func newAgent() *cobra.Command {
 			routes := http.NewServeMux()
 			routes.Handle("/healthz", config.Pulse)
 			routes.Handle("/metrics", metrics.NodeHandler(config.Wardens.Tenants))
+			routes.HandleFunc(kube.UsePath, func(w http.ResponseWriter, _ *http.Request) {
+				_ = json.NewEncoder(w).Encode(config.Wardens.Use()) // An asker that has left asks again.
+			})
+			if podIP != "" {
+				config.Address = net.JoinHostPort(podIP, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
+			}
 			probes := server.New(ctx, routes, server.DefaultLimits(), config.Log)
 			defer probes.Close()
 			go func() { _ = probes.Serve(listener) }() // It returns once it is closed.
@@ -63,6 +72,7 @@ func newAgent() *cobra.Command {
 	flags.StringVar(&config.Node, "node", "", "name of this node")
 	flags.StringVar(&config.PluginDir, "plugin-dir", deviceplugin.DevicePluginPath, "the kubelet's folder for device plugins")
 	flags.StringVar(&health, "health-listen", ":8083", "address to answer the kubelet's probes and Prometheus on")
+	flags.StringVar(&podIP, "pod-ip", "", "address of this pod, at which the providers ask how busy its GPUs are")
 	cobra.CheckErr(cmd.MarkFlagRequired("node"))
 	return cmd
 }

@@ -23,8 +23,12 @@ func (o *remoteOptions) addFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.json, "json", false, "print JSON, for scripts")
 }
 
+func (o *remoteOptions) address() string {
+	return cmp.Or(o.gateway, os.Getenv("OPENFAAS_URL"), localAddress)
+}
+
 func (o *remoteOptions) connect() (*remote.Client, error) {
-	return remote.Connect(cmp.Or(o.gateway, os.Getenv("OPENFAAS_URL"), localAddress), o.stateDir)
+	return remote.Connect(o.address(), o.stateDir)
 }
 
 // print writes a report as text or as JSON.
@@ -32,6 +36,10 @@ func (o *remoteOptions) print(w io.Writer, report interface{ Write(io.Writer) er
 	if !o.json {
 		return report.Write(w)
 	}
+	return printJSON(w, report)
+}
+
+func printJSON(w io.Writer, report any) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)

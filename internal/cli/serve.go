@@ -24,6 +24,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 
 	"github.com/faas-slice/faas-slice/handlers"
+	"github.com/faas-slice/faas-slice/internal/activity"
 	"github.com/faas-slice/faas-slice/internal/controller"
 	"github.com/faas-slice/faas-slice/internal/kube"
 	"github.com/faas-slice/faas-slice/internal/metrics"
@@ -138,7 +139,7 @@ func (p *provider) connect(ctx, life context.Context, password string) (err erro
 		return err
 	}
 	p.logs = kube.Logs{Pods: core, Live: live}
-	p.peers = &peers.Group{Self: p.podName, Password: password, Table: p.table, Log: p.log}
+	p.peers = &peers.Group{Self: p.podName, Password: password, Table: p.table, Recorder: activity.NewRecorder(p.table), Log: p.log}
 	p.peers.Members, err = kube.WatchProviders(ctx, life, p.connection, &p.service)
 	return err
 }
@@ -151,7 +152,7 @@ func (p *provider) handler(ctx context.Context, api handlers.Config) (http.Handl
 		return nil, err
 	}
 	p.peers.Router = lookup
-	functions := k8s.Functions{Client: cached, Live: live, Lookup: lookup, Peers: p.peers}
+	functions := k8s.Functions{Client: cached, Live: live, Lookup: lookup, Peers: p.peers, Agents: &kube.Agents{Client: cached}}
 	api.Functions, api.Groups, api.Profiles, api.Fleet = functions, functions, functions, functions
 	api.Namespaces, api.Lookup = namespaces, lookup
 	api.OpenAI = p.openAI.config(openai.Models{Table: p.table, CheckNamespace: namespaces.CheckNamespace})
@@ -176,6 +177,7 @@ func (p *provider) answerPeers(life context.Context) (*server.Server, error) {
 	context.AfterFunc(life, func() { _ = answering.Close() })
 	go func() { _ = answering.Serve(listener) }() // It returns once it is closed.
 	go p.peers.Run(life)
+	go p.peers.Recorder.Run(life)
 	return answering, nil
 }
 
@@ -193,7 +195,7 @@ func (p *provider) lead(ctx context.Context) error {
 	p.scalers.MeasureCPU, p.scalers.CPUEvery = controller.MeasureCPU(p.connection.GetClient(), p.connection.GetAPIReader()), 5*time.Second
 	config := controller.Config{
 		Client: p.connection.GetClient(), Live: p.connection.GetAPIReader(), Events: p.connection.GetEventRecorder("faas-slice"),
-		Logs: p.logs, Starts: p.starts, Routers: p.peers, Scalers: p.scalers, Instance: string(p.service.UID),
+		Logs: p.logs, Starts: p.starts, Recorder: p.peers.Recorder, Routers: p.peers, Scalers: p.scalers, Instance: string(p.service.UID),
 		Scope: p.cluster.scope, Limits: p.functions, Pods: pods, Log: p.log,
 	}
 	return controller.Lead(ctx, lock, p.log, func(ctx context.Context) error {

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/faas-slice/faas-slice/internal/activity"
 	"github.com/faas-slice/faas-slice/internal/autoscale"
 	"github.com/faas-slice/faas-slice/internal/fleet"
 	"github.com/faas-slice/faas-slice/internal/function"
@@ -41,13 +42,14 @@ type Routers interface {
 // Config is what a controller works with.
 type Config struct {
 	// Client reads from the cache, and Live from the API server.
-	Client  client.Client
-	Live    client.Reader
-	Logs    kube.Logs
-	Events  events.EventRecorder
-	Starts  *metrics.Starts
-	Routers Routers
-	Scalers *autoscale.Scalers
+	Client   client.Client
+	Live     client.Reader
+	Logs     kube.Logs
+	Events   events.EventRecorder
+	Starts   *metrics.Starts
+	Recorder *activity.Recorder
+	Routers  Routers
+	Scalers  *autoscale.Scalers
 	// Instance tells this install from an earlier one.
 	Instance string
 	Scope    sharepod.Scope

@@ -26,6 +26,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
+	"github.com/faas-slice/faas-slice/internal/activity"
 	"github.com/faas-slice/faas-slice/internal/autoscale"
 	"github.com/faas-slice/faas-slice/internal/function"
 	"github.com/faas-slice/faas-slice/internal/kube"
@@ -105,7 +106,8 @@ func newWorld(t rapid.TB) *world {
 	w.config = Config{
 		Client: interceptor.NewClient(w.server, interceptor.Funcs{List: w.list, Create: w.create, Patch: w.patch}), Live: w.server,
 		Events: &events.FakeRecorder{}, Routers: w, Scalers: &autoscale.Scalers{}, Starts: metrics.NewStarts(),
-		Scope: sharepod.Scope{Default: "ns"}, Limits: function.DefaultLimits(), Log: slog.New(slog.DiscardHandler),
+		Recorder: activity.NewRecorder(routing.NewTable(routing.DefaultLimits())),
+		Scope:    sharepod.Scope{Default: "ns"}, Limits: function.DefaultLimits(), Log: slog.New(slog.DiscardHandler),
 	}
 	w.controller = newController(w.config)
 	return w

@@ -98,6 +98,7 @@ func (c *controller) announceCount(before, after *v1.SharePod) {
 		return
 	}
 	was, is := sharepod.DesiredOf(before).Count, sharepod.DesiredOf(after).Count
+	c.Recorder.Scaled(sharepod.RefOf(after), was, is)
 	if is.Reason != "" && (is.Replicas != was.Replicas || is.Reason != was.Reason) {
 		c.Events.Eventf(after, nil, corev1.EventTypeNormal, "Scaled", "Scale", "scaled to %d: %s", is.Replicas, is.Reason)
 	}

@@ -1,5 +1,5 @@
 // Package demo deploys sample functions on a local provider, sends them traffic and shows what happens.
-// It may import local and view.
+// It may import local, remote and view.
 package demo
 
 import (
@@ -17,7 +17,7 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/function"
 	"github.com/faas-slice/faas-slice/internal/local"
-	"github.com/faas-slice/faas-slice/internal/routing"
+	"github.com/faas-slice/faas-slice/internal/view"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
@@ -26,8 +26,9 @@ const SimulatedGPUs = "2x16Gi"
 
 // sample is a built-in function. Together they fit on one GPU of 8Gi.
 type sample struct {
-	name, share, memory string
-	replicas            int
+	// uses is the memory that a simulated GPU takes it to use.
+	name, share, memory, uses string
+	replicas                  int
 	// work is a call's time on a whole GPU.
 	work      time.Duration
 	perSecond float64
@@ -35,9 +36,9 @@ type sample struct {
 
 // The first sample is the one that has a replica slowed.
 var samples = []sample{
-	{name: "classify", share: "0.15", memory: "1Gi", replicas: 3, work: 2 * time.Millisecond, perSecond: 100},
-	{name: "detect", share: "0.25", memory: "2Gi", replicas: 1, work: 8 * time.Millisecond, perSecond: 12},
-	{name: "embed", share: "0.1", memory: "512Mi", replicas: 2, work: time.Millisecond, perSecond: 60},
+	{name: "classify", share: "0.15", memory: "1Gi", uses: "700Mi", replicas: 3, work: 2 * time.Millisecond, perSecond: 100},
+	{name: "detect", share: "0.25", memory: "2Gi", uses: "1.5Gi", replicas: 1, work: 8 * time.Millisecond, perSecond: 12},
+	{name: "embed", share: "0.1", memory: "768Mi", uses: "512Mi", replicas: 2, work: time.Millisecond, perSecond: 60},
 }
 
 func (s sample) ref() function.Ref {
@@ -49,14 +50,13 @@ type Demo struct {
 	URL      string
 	State    *local.StateDir
 	Provider *local.Provider
-	Table    *routing.Table
 	// Fallback says why the GPUs are simulated, where nobody asked for that.
 	Fallback error
 	// For is how long traffic runs; 0 is until the context ends.
 	For time.Duration
 	Out io.Writer
-	// Terminal redraws one screen in place of printing lines.
-	Terminal bool
+	// Screen gives the terminal to redraw. Where there is none, each frame is printed.
+	Screen func() view.Screen
 }
 
 // Run deploys the samples, and shows them under load until the time is up or the context ends.
@@ -93,7 +93,7 @@ func (d *Demo) deploy(ctx context.Context, httpClient *http.Client) error {
 	for _, s := range samples {
 		_, err := client.Deploy(ctx, types.FunctionDeployment{
 			Service: s.name, Image: "host", EnvProcess: fmt.Sprintf("%s %s %s", self, SampleCommand, s.work),
-			EnvVars:     map[string]string{"max_inflight": "1"},
+			EnvVars:     map[string]string{"max_inflight": "1", "FAAS_SLICE_SIMULATED_MEMORY": s.uses},
 			Labels:      &map[string]string{function.LabelMin: strconv.Itoa(s.replicas), function.LabelMax: strconv.Itoa(s.replicas)},
 			Annotations: &map[string]string{slice.KeyRequest: s.share, slice.KeyMemory: s.memory},
 		})

@@ -1,7 +1,6 @@
 package demo
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -9,7 +8,8 @@ import (
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/local"
-	"github.com/faas-slice/faas-slice/internal/routing"
+	"github.com/faas-slice/faas-slice/internal/remote"
+	"github.com/faas-slice/faas-slice/internal/ui"
 	"github.com/faas-slice/faas-slice/internal/view"
 )
 
@@ -20,16 +20,16 @@ const (
 	slowBy       = 20
 )
 
-func (d *Demo) intro() string {
-	var b strings.Builder
-	fmt.Fprintln(&b, "faas-slice demo: the samples only imitate GPU work, by sleeping.")
+func (d *Demo) intro() []string {
+	lines := []string{"faas-slice demo: the samples only imitate GPU work, by sleeping. Ctrl-C ends it."}
 	if d.Fallback != nil {
-		fmt.Fprintf(&b, "Fell back to simulated GPUs: %v.\n", d.Fallback)
+		lines = append(lines, fmt.Sprintf("Fell back to simulated GPUs: %v.", d.Fallback))
 	}
-	fmt.Fprintf(&b, "  curl %s/function/%s\n", d.URL, samples[0].name)
-	fmt.Fprintf(&b, "  export OPENFAAS_URL=%s\n", d.URL)
-	fmt.Fprintf(&b, "  faas-cli login -s < '%s'\n", strings.ReplaceAll(d.State.PasswordFile(), "'", `'\''`))
-	return b.String()
+	return append(lines,
+		fmt.Sprintf("  Open %s%s with the password %s", d.URL, ui.Path, d.State.Credentials.Password),
+		fmt.Sprintf("  curl %s/function/%s", d.URL, samples[0].name),
+		fmt.Sprintf("  faas-cli login -g %s -s < '%s'", d.URL, strings.ReplaceAll(d.State.PasswordFile(), "'", `'\''`)),
+	)
 }
 
 // show draws a frame each second, and slows and restores one replica on the way.
@@ -38,19 +38,18 @@ func (d *Demo) show(ctx context.Context, load *traffic) error {
 	if d.For > 0 {
 		cycle, end = min(d.For, longestCycle), time.After(d.For)
 	}
-	if !d.Terminal {
-		fmt.Fprint(d.Out, d.intro())
+	if d.Screen() == (view.Screen{}) {
+		fmt.Fprintln(d.Out, strings.Join(d.intro(), "\n"))
 	}
 	start, frames := time.Now(), time.NewTicker(frameEvery)
 	defer frames.Stop()
-	meter := meter{at: start}
 	story, slowed, change := "Each call goes to the replica that will answer soonest.", false, time.After(cycle/4)
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-end:
-			return d.draw(meter.view(d), time.Since(start), story)
+			return d.draw(ctx, time.Since(start), story)
 		case <-change:
 			slowed = !slowed
 			story, change = d.slow(ctx, load, slowed), time.After(cycle*3/4)
@@ -61,7 +60,7 @@ func (d *Demo) show(ctx context.Context, load *traffic) error {
 			if d.For > 0 && d.For-time.Since(start) < frameEvery/2 {
 				continue // The last frame is about to be drawn.
 			}
-			if err := d.draw(meter.view(d), time.Since(start), story); err != nil {
+			if err := d.draw(ctx, time.Since(start), story); err != nil {
 				return err
 			}
 		}
@@ -85,46 +84,21 @@ func (d *Demo) slow(ctx context.Context, load *traffic, slowed bool) string {
 	return story
 }
 
-func (d *Demo) draw(v view.View, elapsed time.Duration, story string) error {
-	var frame bytes.Buffer
-	if d.Terminal {
-		const clearScreen = "\x1b[H\x1b[2J"
-		frame.WriteString(clearScreen + d.intro())
-	}
-	fmt.Fprintf(&frame, "\n[%s] %s\n", elapsed.Round(time.Second), story)
-	if err := v.Write(&frame); err != nil {
+// draw shows what top would.
+func (d *Demo) draw(ctx context.Context, elapsed time.Duration, story string) error {
+	client, err := remote.Connect(d.URL, d.State.Path)
+	if err != nil {
 		return err
 	}
-	if d.Terminal {
-		frame.WriteString("\nRATE is the calls a second that a replica can serve. Ctrl-C ends the demo.\n")
+	fleet, err := client.Live(context.WithoutCancel(ctx), "")
+	if err != nil {
+		return err
 	}
-	_, err := frame.WriteTo(d.Out)
-	return err
-}
-
-// meter turns the router's counts into calls per second since the last frame.
-type meter struct {
-	at       time.Time
-	answered map[string]uint64
-}
-
-func (m *meter) view(d *Demo) view.View {
-	v := view.View{GPUs: d.Provider.Usage()}
-	seconds, answered := time.Since(m.at).Seconds(), map[string]uint64{}
-	for _, f := range d.Table.Stats() {
-		placed := d.Provider.Replicas(f.Ref)
-		for _, r := range f.Replicas {
-			i := slices.IndexFunc(placed, func(p local.Replica) bool { return p.Name == r.Name })
-			if i < 0 {
-				continue
-			}
-			id := placed[i].ID
-			answered[id] = r.Ended[routing.Answered]
-			v.Replicas = append(v.Replicas, view.Replica{
-				ReplicaStats: r, Booking: placed[i].Booking, Calls: float64(answered[id]-min(m.answered[id], answered[id])) / seconds,
-			})
-		}
+	screen, lines := d.Screen(), []string{"", fmt.Sprintf("[%s] %s", elapsed.Round(time.Second), story)}
+	if screen == (view.Screen{}) {
+		_, err = fmt.Fprintln(d.Out, strings.Join(append(lines, view.Screen{Width: 80}.Draw(&fleet)...), "\n"))
+		return err
 	}
-	m.at, m.answered = time.Now(), answered
-	return v
+	lines = append(d.intro(), lines...)
+	return view.Redraw(d.Out, append(lines, screen.Below(len(lines)).Draw(&fleet)...))
 }

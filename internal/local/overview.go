@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/faas-slice/faas-slice/internal/activity"
 	"github.com/faas-slice/faas-slice/internal/function"
 	"github.com/faas-slice/faas-slice/internal/overview"
 )
@@ -30,4 +31,9 @@ func (p *Provider) Overview(context.Context) (overview.Fleet, error) {
 		}
 	}
 	return all, nil
+}
+
+// Activity gives what the router and the GPUs are doing.
+func (p *Provider) Activity(context.Context) activity.Heard {
+	return activity.Heard{Reports: []activity.Report{p.recorder.Report()}, Use: []overview.Use{p.wardens.Use()}}
 }

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/faas-slice/faas-slice/internal/activity"
 	"github.com/faas-slice/faas-slice/internal/autoscale"
 	"github.com/faas-slice/faas-slice/internal/fleet"
 	"github.com/faas-slice/faas-slice/internal/function"
@@ -61,8 +62,9 @@ type Provider struct {
 	// pulled has the ID that each image's name was last pulled as.
 	pulled sync.Map
 	// mpsRoot holds the MPS daemons' directories.
-	mpsRoot string
-	wardens gpu.Wardens
+	mpsRoot  string
+	wardens  gpu.Wardens
+	recorder *activity.Recorder
 
 	// stop ends the goroutines in background. Those in supervisors end when their replica has been stopped.
 	stop                    context.CancelFunc
@@ -109,7 +111,7 @@ func Open(config Config) (*Provider, error) {
 	p := &Provider{
 		config: config, gpus: slices.Clone(config.GPUs), store: store{dir: filepath.Join(config.State.Path, "functions")}, changed: make(chan struct{}, 1),
 		functions: map[function.Ref]*entry{}, replicas: map[function.Ref]map[string]*replica{}, journals: map[function.Ref]*journal{},
-		images:  map[function.Ref]map[string]*image{},
+		recorder: activity.NewRecorder(config.Table), images: map[function.Ref]map[string]*image{},
 		secrets: secretStore{dir: filepath.Join(config.State.Path, "secrets")},
 		engine:  engineFinder{program: config.Engine, owner: config.State.ID, memo: filepath.Join(config.State.Path, "engine")},
 	}
@@ -137,6 +139,7 @@ func Open(config Config) (*Provider, error) {
 			p.oom.justKilled()
 		}
 	})
+	p.background.Go(func() { p.recorder.Run(ctx) })
 	return p, nil
 }
 

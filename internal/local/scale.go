@@ -37,6 +37,7 @@ func (p *Provider) scale(ctx context.Context) bool {
 }
 
 func (p *Provider) announceCount(ref function.Ref, was, is function.Count) {
+	p.recorder.Scaled(ref, was, is)
 	if is.Replicas != was.Replicas {
 		p.config.Log.Info("scaled", "function", ref, "replicas", is.Replicas, "reason", is.Reason)
 	}

@@ -30,6 +30,8 @@ type Fleet struct {
 	// Replicas has those of deleted functions too, until they are gone.
 	Replicas []Replica          `json:"replicas,omitempty"`
 	Groups   []v1.FunctionGroup `json:"groups,omitempty"`
+	// Live, and the like below, are there only where they were asked for.
+	Live *Live `json:"live,omitempty"`
 }
 
 // Node is what a function's rules are held against.
@@ -52,6 +54,7 @@ type Function struct {
 	Revision string        `json:"revision"`
 	Code     string        `json:"code"`
 	Profile  speed.Results `json:"profile,omitempty"`
+	Calls    *Calls        `json:"calls,omitempty"`
 }
 
 // Ref names the function.
@@ -72,6 +75,8 @@ type Replica struct {
 	Booking   *placement.Booking `json:"booking,omitempty"`
 	// PeakMemory is the most GPU memory that it was seen to use. A cluster knows it only of a profile's copies.
 	PeakMemory slice.Bytes `json:"peakMemory,omitempty"`
+	UsedMemory slice.Bytes `json:"usedMemory,omitempty"`
+	Standing   *Standing   `json:"standing,omitempty"`
 }
 
 // ReplicaState sums a replica up in one word.
@@ -122,6 +127,17 @@ func (f *Fleet) Sort() {
 func (f *Fleet) Narrow(ref function.Ref) {
 	f.Functions = slices.DeleteFunc(f.Functions, func(one Function) bool { return one.Ref() != ref })
 	f.Replicas, f.Groups = f.ReplicasOf(ref), nil
+}
+
+// Slim leaves out what only planning needs, and the functions' variables with it.
+func (f *Fleet) Slim() {
+	f.Nodes, f.Groups = nil, nil
+	for i := range f.Functions {
+		one, d := &f.Functions[i], f.Functions[i].Deployment
+		one.Profile, one.Deployment = nil, types.FunctionDeployment{
+			Service: d.Service, Namespace: d.Namespace, Image: d.Image, Labels: d.Labels, Annotations: d.Annotations,
+		}
+	}
 }
 
 // Function finds a function.

@@ -12,9 +12,11 @@ import (
 func TestReplyKeepsItsFields(t *testing.T) {
 	const promised = `limits{replicas scaleDefaults oneMachine} defaultNamespace namespaces
 gpus{uuid model node memory totalMemory simulated noMPS noGate parkMemory fault unavailable lost noAgent booked{compute memory} replicas mode}
-nodes{name labels taints} functions{deployment created replicas reason ahead floor floorSince extra state message revision code profile}
+nodes{name labels taints} functions{deployment created replicas reason ahead floor floorSince extra state message revision code profile
+calls{perSecond inflight waiting p50Seconds p99Seconds past{perSecond p99Seconds ready}}}
 replicas{function namespace name revision node created state restarts
-booking{gpu compute memory mode tags{affinity antiAffinity exclusion} limit parks} peakMemory} groups`
+booking{gpu compute memory mode tags{affinity antiAffinity exclusion} limit parks} peakMemory usedMemory standing{rank flag rate trend perSecond inflight}} groups
+live{time stepSeconds used decisions{time function namespace from to reason} unheard}`
 	if got := fields(reflect.TypeFor[overview.Fleet]()); got != strings.ReplaceAll(promised, "\n", " ") {
 		t.Error(got)
 	}

@@ -1,5 +1,5 @@
 // Package peers is what the providers of a cluster tell each other: the calls that each has seen, that it is done with
-// a pod, and that it has seen a write. It may import routing and function, and no Kubernetes client.
+// a pod, and that it has seen a write. It may import routing, activity and function, and no Kubernetes client.
 package peers
 
 import (
@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/faas-slice/faas-slice/internal/activity"
 	"github.com/faas-slice/faas-slice/internal/function"
 	"github.com/faas-slice/faas-slice/internal/routing"
 )
@@ -56,10 +57,11 @@ type Group struct {
 	// Self is this provider's name, and Password what all providers know.
 	Self, Password string
 	// Members lists the providers, this one perhaps among them.
-	Members func() []Peer
-	Router  Router
-	Table   *routing.Table
-	Log     *slog.Logger
+	Members  func() []Peer
+	Router   Router
+	Table    *routing.Table
+	Recorder *activity.Recorder
+	Log      *slog.Logger
 
 	mu sync.Mutex // guards both below
 	// loads are the last that each peer gave, by its name. They are replaced, and never changed.
@@ -127,6 +129,28 @@ func (g *Group) Announce(ctx context.Context, write Write) {
 			_ = g.ask(ctx, peer, pathAwait, write, &struct{}{})
 		}
 	})
+}
+
+// Activity gives what all providers have seen lately.
+func (g *Group) Activity(ctx context.Context) activity.Heard {
+	var mu sync.Mutex
+	heard := activity.Heard{Reports: []activity.Report{g.Recorder.Report()}}
+	g.each(func(peer Peer) {
+		if peer.Doubtful {
+			return
+		}
+		var report activity.Report
+		err := g.ask(ctx, peer, pathActivity, struct{}{}, &report)
+		mu.Lock()
+		defer mu.Unlock()
+		if err == nil {
+			heard.Reports = append(heard.Reports, report)
+		} else if !errors.Is(err, syscall.ECONNREFUSED) {
+			heard.Unheard = append(heard.Unheard, peer.Name)
+		}
+	})
+	slices.Sort(heard.Unheard)
+	return heard
 }
 
 // Run keeps the others' loads fresh until the context ends. One that is slow to answer delays no other's.

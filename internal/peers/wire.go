@@ -9,15 +9,17 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/faas-slice/faas-slice/internal/activity"
 	"github.com/faas-slice/faas-slice/internal/function"
 	"github.com/faas-slice/faas-slice/internal/routing"
 )
 
 // Each question is a POST of JSON. Two releases talk during an upgrade, so fields may be added, and none changed.
 const (
-	pathDone  = "/v1/done"
-	pathAwait = "/v1/await"
-	pathLoads = "/v1/loads"
+	pathDone     = "/v1/done"
+	pathAwait    = "/v1/await"
+	pathLoads    = "/v1/loads"
+	pathActivity = "/v1/activity"
 )
 
 type functionLoad struct {
@@ -63,6 +65,7 @@ func (g *Group) Handler() http.Handler {
 		}
 		return list
 	})
+	answer(mux, pathActivity, func(context.Context, struct{}) activity.Report { return g.Recorder.Report() })
 	token := []byte(g.token(g.Self))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !hmac.Equal([]byte(r.Header.Get("Authorization")), token) {

@@ -45,6 +45,8 @@ func (x *exchange) copyHeader(response *http.Response) {
 			header[name] = values
 		}
 	}
+	// With it, a function's script could take over all that a browser asks of this origin, the page's password too.
+	delete(header, "Service-Worker-Allowed")
 	if header["Content-Type"] == nil {
 		header["Content-Type"] = nil // The server would guess one.
 	}

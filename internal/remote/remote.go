@@ -46,9 +46,22 @@ func Connect(address, stateDir string) (*Client, error) {
 }
 
 // Fleet asks for all that the provider has, or where a function is named, for that and the GPUs.
-func (c *Client) Fleet(ctx context.Context, function string) (fleet overview.Fleet, err error) {
-	reply, err := c.Do(ctx, http.MethodGet, "/system/fleet?function="+url.QueryEscape(function), nil)
-	if refusal.Status(err) == http.StatusNotFound || err == nil && (json.Unmarshal(reply, &fleet) != nil || fleet.Limits.Replicas == 0) {
+func (c *Client) Fleet(ctx context.Context, function string) (overview.Fleet, error) {
+	return c.fleet(ctx, url.Values{"function": {function}})
+}
+
+// Live is Fleet with what is going on, and without what only planning needs.
+func (c *Client) Live(ctx context.Context, function string) (overview.Fleet, error) {
+	fleet, err := c.fleet(ctx, url.Values{"function": {function}, "live": {"1"}})
+	if err == nil && function != "" && len(fleet.Functions) == 0 {
+		err = fmt.Errorf("%.80q is not deployed at %s", function, c.URL)
+	}
+	return fleet, err
+}
+
+func (c *Client) fleet(ctx context.Context, query url.Values) (fleet overview.Fleet, err error) {
+	reply, err := c.Do(ctx, http.MethodGet, "/system/fleet?"+query.Encode(), nil)
+	if refusal.Status(err) == http.StatusNotFound || err == nil && (json.Unmarshal(reply, &fleet) != nil || fleet.Limits.Replicas == 0 || query.Has("live") && fleet.Live == nil) {
 		err = fmt.Errorf("%s is not faas-slice; behind an OpenFaaS gateway, give --gateway the provider's own address", c.URL)
 	}
 	return fleet, err

@@ -12,15 +12,15 @@ var bounds = [...]float64{0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.
 type Histogram struct {
 	Count   uint64
 	Seconds float64
-	within  [len(bounds)]uint64
+	// within ends with the times past the last bound.
+	within [len(bounds) + 1]uint64
 }
 
 func (h *Histogram) observe(took time.Duration) {
 	seconds := took.Seconds()
 	h.Count, h.Seconds = h.Count+1, h.Seconds+seconds
-	if i, _ := slices.BinarySearch(bounds[:], seconds); i < len(bounds) {
-		h.within[i]++
-	}
+	i, _ := slices.BinarySearch(bounds[:], seconds)
+	h.within[i]++
 }
 
 // Buckets counts the times up to each bound.
@@ -50,4 +50,45 @@ func (w *Waits) end(l *Lease) {
 	if l.first == nil {
 		w.Queue.observe(l.waited)
 	}
+}
+
+// Spread counts some times by their bucket, up to the last that has any.
+type Spread []uint64
+
+// Since gives the times that have come after an earlier state of the histogram.
+func (h *Histogram) Since(earlier *Histogram) (spread Spread) {
+	for i := range h.within {
+		if count := h.within[i] - earlier.within[i]; count > 0 {
+			spread = append(append(spread, make(Spread, i-len(spread))...), count)
+		}
+	}
+	return spread
+}
+
+// Plus adds two up, and changes neither.
+func (s Spread) Plus(other Spread) Spread {
+	if len(s) == 0 {
+		return other
+	}
+	sum := make(Spread, max(len(s), len(other)))
+	copy(sum, s)
+	for i, count := range other {
+		sum[i] += count
+	}
+	return sum
+}
+
+// Quantile gives seconds, as if each bucket's times were spread evenly over it. It is 0 for no times.
+func (s Spread) Quantile(q float64) float64 {
+	var left, lower float64
+	for _, count := range s {
+		left += q * float64(count)
+	}
+	for i, count := range s[:min(len(s), len(bounds))] {
+		if count > 0 && left <= float64(count) {
+			return lower + (bounds[i]-lower)*left/float64(count)
+		}
+		left, lower = left-float64(count), bounds[i]
+	}
+	return lower
 }

@@ -74,6 +74,7 @@ func (p *pool) grant(r *replica, arrived, now time.Time) *Lease {
 	p.tally.count(r, -1)
 	r.calls = append(r.calls, lease)
 	p.tally.count(r, 1)
+	r.granted.add(now)
 	p.shelve(r)
 	return lease
 }

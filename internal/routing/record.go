@@ -40,7 +40,8 @@ type replica struct {
 	// tried says that a call has ended here, even if it taught nothing.
 	tried bool
 	// usedAt is when it last had a call.
-	usedAt time.Time
+	usedAt  time.Time
+	granted recent
 
 	// mean is that of its calls' own times, and meanLatency that of their whole times.
 	mean, meanLatency, weight float64

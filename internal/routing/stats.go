@@ -29,7 +29,9 @@ type ReplicaStats struct {
 	Trend    Trend
 	Flag     Flag
 	Inflight int
-	Parked   bool
+	// PerSecond is how many calls it has lately been getting.
+	PerSecond float64
+	Parked    bool
 	// Ended counts its calls, indexed by Outcome.
 	Ended [outcomes]uint64
 }
@@ -53,7 +55,7 @@ func (p *pool) stats() FunctionStats {
 		}
 		stats.Replicas = append(stats.Replicas, ReplicaStats{
 			Name: r.Name, Rate: rate, Trend: r.trend.of(now, rate),
-			Flag: p.flag(r, now), Inflight: len(r.calls), Ended: r.ended, Parked: r.Parked,
+			Flag: p.flag(r, now), Inflight: len(r.calls), Ended: r.ended, Parked: r.Parked, PerSecond: r.granted.of(now),
 		})
 	}
 	return stats

@@ -147,15 +147,19 @@ func (t *Table) Has(ref function.Ref) bool { return t.pool(ref) != nil }
 
 // Stats describes every function, in order of namespace and name.
 func (t *Table) Stats() []FunctionStats {
-	t.mu.RLock()
-	pools := slices.Collect(maps.Values(t.pools))
-	t.mu.RUnlock()
+	pools := t.list()
 	slices.SortFunc(pools, func(a, b *pool) int { return a.ref.Compare(b.ref) })
 	stats := make([]FunctionStats, len(pools))
 	for i, p := range pools {
 		stats[i] = p.stats()
 	}
 	return stats
+}
+
+func (t *Table) list() []*pool {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return slices.Collect(maps.Values(t.pools))
 }
 
 func (t *Table) pool(ref function.Ref) *pool {

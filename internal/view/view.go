@@ -1,67 +1,110 @@
-// Package view draws GPUs, bookings and replicas as text. It may import routing and placement, and no back end.
+// Package view draws a fleet as text, for top, demo and plan. It may import overview and the pure packages, and no back end.
 package view
 
 import (
+	"cmp"
 	"fmt"
-	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
-	"github.com/faas-slice/faas-slice/internal/placement"
-	"github.com/faas-slice/faas-slice/internal/routing"
+	"github.com/faas-slice/faas-slice/internal/function"
+	"github.com/faas-slice/faas-slice/internal/overview"
 )
 
-// View is one moment of a provider.
-type View struct {
-	GPUs     []placement.Usage
-	Replicas []Replica
+// wide is the width from which the tables have all their columns.
+const wide = 120
+
+// Screen is the room to draw in. The zero value has no bounds.
+type Screen struct{ Width, Height int }
+
+// table is one part of the view. Its cells are apart by tabs.
+type table struct {
+	head string
+	rows []string
 }
 
-// Replica is one row.
-type Replica struct {
-	routing.ReplicaStats
-	// Booking is nil on the CPU.
-	Booking *placement.Booking
-	// Calls is how many it has been getting each second.
-	Calls float64
-}
-
-// Write draws the view in at most 80 columns, given short function names.
-func (v View) Write(w io.Writer) error {
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	index := map[string]int{}
-	for i, gpu := range v.GPUs {
-		index[gpu.UUID] = i
+// add makes a row of cells that may hold users' text.
+func (t *table) add(cells ...string) {
+	for i := range cells {
+		cells[i] = Plain(cells[i])
 	}
-	WriteGPUs(table, v.GPUs)
-	fmt.Fprintln(table, "\nREPLICA\tGPU\tSLICE\tCALLS/S\tRATE\tTREND\tFLAG")
-	for _, r := range v.Replicas {
-		gpu, size := "-", "CPU"
-		if b := r.Booking; b != nil {
-			gpu, size = fmt.Sprint(index[b.GPU]), fmt.Sprintf("%s, %s", b.Compute, b.Memory)
+	t.rows = append(t.rows, strings.Join(cells, "\t"))
+}
+
+// picture is a fleet with what its tables share.
+type picture struct {
+	*overview.Fleet
+	narrow bool
+	// marks stand for the functions in the GPUs' bars, and cards number the GPUs.
+	marks map[function.Ref]string
+	cards map[string]int
+}
+
+// Draw gives the lines of a live fleet. Where they do not fit, each table gives up its last rows and says how many.
+func (s Screen) Draw(fleet *overview.Fleet) []string {
+	const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	p := picture{Fleet: fleet, narrow: s.Width > 0 && s.Width < wide, marks: map[function.Ref]string{}, cards: map[string]int{}}
+	for i, f := range fleet.Functions {
+		p.marks[f.Ref()] = string(letters[i%len(letters)])
+	}
+	for i, gpu := range fleet.GPUs {
+		p.cards[gpu.UUID] = i
+	}
+	tables := slices.DeleteFunc([]*table{p.gpus(), p.functions(), p.replicas(), p.troubles(), p.decisions()}, func(t *table) bool { return t == nil })
+	var text strings.Builder
+	for i, most := range s.share(tables) {
+		t, columns := tables[i], tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+		rows := t.rows
+		if len(rows) > most {
+			rows = append(rows[:most-1:most-1], fmt.Sprintf("and %d more", len(rows)-most+1))
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%7.0f\t%4.0f\t%s\t%s\n", r.Name, gpu, size, r.Calls, r.Rate, r.Trend, r.Flag)
+		fmt.Fprintln(columns, strings.Join(slices.Concat([]string{"", t.head}, rows), "\n"))
+		_ = columns.Flush() // A Builder takes any write.
 	}
-	return table.Flush()
+	var lines []string
+	for line := range strings.Lines(text.String()) {
+		lines = append(lines, s.Clip(strings.TrimRight(line, " \n")))
+	}
+	return lines[1:min(len(lines), cmp.Or(s.Height, len(lines))+1)]
 }
 
-// WriteGPUs adds a row for each GPU to a table, numbered from 0.
-func WriteGPUs(table *tabwriter.Writer, gpus []placement.Usage) {
-	const width = 12
-	fmt.Fprintln(table, "GPU\tMODEL\tBOOKED COMPUTE\tBOOKED MEMORY")
-	for i, gpu := range gpus {
-		model := gpu.Model
-		if gpu.Node != "" {
-			model += " on " + gpu.Node
+// share deals the screen's lines out one at a time, and gives each table's count of rows.
+func (s Screen) share(tables []*table) []int {
+	// Each has a head and a row, and all but the first a blank line.
+	rows, left := slices.Repeat([]int{1}, len(tables)), s.Height-3*len(tables)+1
+	for dealt := true; dealt; {
+		dealt = false
+		for i, t := range tables {
+			if rows[i] < len(t.rows) && (left > 0 || s.Height == 0) {
+				rows[i], left, dealt = rows[i]+1, left-1, true
+			}
 		}
-		fmt.Fprintf(table, "%d\t%s\t%s %s\t%s %s of %s\n", i, model,
-			Bar(gpu.Booked.Compute.Fraction(), width), gpu.Booked.Compute,
-			Bar(float64(gpu.Booked.Memory)/float64(gpu.Memory), width), gpu.Booked.Memory, gpu.Memory)
 	}
+	return rows
 }
 
-// Bar draws a fraction from 0 to 1.
-func Bar(fraction float64, width int) string {
-	filled := min(max(int(fraction*float64(width)+0.5), 0), width)
-	return "[" + strings.Repeat("#", filled) + strings.Repeat(".", width-filled) + "]"
+// Clip shortens a line to the screen's width.
+func (s Screen) Clip(line string) string {
+	if runes := []rune(line); s.Width > 0 && len(runes) > s.Width {
+		return string(runes[:s.Width-1]) + "…"
+	}
+	return line
 }
+
+func (p picture) name(ref function.Ref) string {
+	if ref.Namespace == p.DefaultNamespace {
+		return ref.Name
+	}
+	return ref.String()
+}
+
+// ifWide drops cells on a narrow screen.
+func (p picture) ifWide(cells ...string) []string {
+	if p.narrow {
+		return nil
+	}
+	return cells
+}
+
+func head(names ...[]string) *table { return &table{head: strings.Join(slices.Concat(names...), "\t")} }

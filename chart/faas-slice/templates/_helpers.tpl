@@ -47,6 +47,8 @@ env:
   - {name: NVIDIA_DRIVER_CAPABILITIES, value: "compute,utility"}
   - name: NODE_NAME
     valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+  - name: POD_IP
+    valueFrom: {fieldRef: {fieldPath: status.podIP}}
 {{- end }}
 
 {{/*

@@ -22,6 +22,7 @@ spec:
           args:
             - agent
             - --node=$(NODE_NAME)
+            - --pod-ip=$(POD_IP)
             - --simulate-gpus={{ .Values.gpus.simulate }}
             {{- include "faas-slice.scopeArgs" . | nindent 12 }}
           ports:

@@ -69,10 +69,10 @@ func (l *library) DeviceGetHandleByUUID(uuid string) (nvml.Device, nvml.Return) 
 // device answers the calls that package gpu makes. Any other panics on the nil interface.
 type device struct {
 	nvml.Device
-	uuid   string
-	memory slice.Bytes
-	seen   *processes
-	cpu    cpuTimes
+	uuid        string
+	memory      slice.Bytes
+	seen        *processes
+	cpu, allCPU cpuTimes
 }
 
 func (d *device) GetUUID() (string, nvml.Return) { return d.uuid, nvml.SUCCESS }

@@ -41,8 +41,21 @@ type cpuTimes struct {
 
 // GetProcessUtilization takes a process's use of the CPU, since it was last asked, for its use of the GPU.
 func (d *device) GetProcessUtilization(uint64) ([]nvml.ProcessUtilizationSample, nvml.Return) {
-	d.cpu.mu.Lock()
-	defer d.cpu.mu.Unlock()
+	return d.sample(&d.cpu)
+}
+
+// GetUtilizationRates does the same for all of its processes together.
+func (d *device) GetUtilizationRates() (rates nvml.Utilization, _ nvml.Return) {
+	samples, _ := d.sample(&d.allCPU)
+	for _, sample := range samples {
+		rates.Gpu = min(rates.Gpu+sample.SmUtil, 100)
+	}
+	return rates, nvml.SUCCESS
+}
+
+func (d *device) sample(cpu *cpuTimes) ([]nvml.ProcessUtilizationSample, nvml.Return) {
+	cpu.mu.Lock()
+	defer cpu.mu.Unlock()
 	var samples []nvml.ProcessUtilizationSample
 	now, seconds := time.Now(), map[int]float64{}
 	for _, p := range d.seen.within(1500*time.Millisecond, d.uuid) {
@@ -50,12 +63,12 @@ func (d *device) GetProcessUtilization(uint64) ([]nvml.ProcessUtilizationSample,
 			stat, _ := proc.Stat()
 			seconds[p.pid] = stat.CPUTime()
 		}
-		if before, known := d.cpu.seconds[p.pid]; known && seconds[p.pid] > before {
-			percent := min(100*(seconds[p.pid]-before)/now.Sub(d.cpu.at).Seconds(), 100)
+		if before, known := cpu.seconds[p.pid]; known && seconds[p.pid] > before {
+			percent := min(100*(seconds[p.pid]-before)/now.Sub(cpu.at).Seconds(), 100)
 			samples = append(samples, nvml.ProcessUtilizationSample{Pid: uint32(p.pid), TimeStamp: uint64(now.UnixMicro()), SmUtil: uint32(percent)})
 		}
 	}
-	if d.cpu.at, d.cpu.seconds = now, seconds; len(samples) == 0 {
+	if cpu.at, cpu.seconds = now, seconds; len(samples) == 0 {
 		return nil, nvml.ERROR_NOT_FOUND
 	}
 	return samples, nvml.SUCCESS

@@ -34,6 +34,9 @@ type GPUNodeStatus struct {
 type AgentReport struct {
 	// +optional
 	GPUs []GPU `json:"gpus"`
+	// Address is where the agent says how busy the GPUs are.
+	// +optional
+	Address string `json:"address"`
 	// BootID is the node's. A GPU's fault is remembered until that changes, or the GPUNode is deleted.
 	// +optional
 	BootID string `json:"bootID"`

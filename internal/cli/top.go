@@ -1,0 +1,50 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/faas-slice/faas-slice/internal/overview"
+	"github.com/faas-slice/faas-slice/internal/top"
+	"github.com/faas-slice/faas-slice/internal/view"
+)
+
+func newTop() *cobra.Command {
+	var (
+		o    remoteOptions
+		once bool
+	)
+	cmd := &cobra.Command{
+		Use:   "top [FUNCTION]",
+		Short: "Show the GPUs, functions and replicas of a provider, live",
+		Args:  cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			t := top.Top{Source: o.address(), Out: os.Stdout, Screen: func() view.Screen { return view.ScreenOf(os.Stdout) }}
+			// The password is looked up each time, so that a new login is taken up.
+			t.Ask = func(ctx context.Context) (overview.Fleet, error) {
+				client, err := o.connect()
+				if err != nil {
+					return overview.Fleet{}, err
+				}
+				return client.Live(ctx, strings.Join(args, ""))
+			}
+			switch {
+			case o.json:
+				fleet, err := t.Ask(cmd.Context())
+				if err != nil {
+					return err
+				}
+				return printJSON(os.Stdout, fleet)
+			case once || t.Screen() == view.Screen{}:
+				return t.Once(cmd.Context())
+			}
+			return t.Watch(cmd.Context())
+		},
+	}
+	o.addFlags(cmd.Flags())
+	cmd.Flags().BoolVar(&once, "once", false, "print all of it once, as plain text; the default where the output is no terminal")
+	return cmd
+}

@@ -1,0 +1,125 @@
+// Package top keeps a terminal showing a provider's fleet. It may import view and overview, and no back end.
+package top
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/faas-slice/faas-slice/internal/overview"
+	"github.com/faas-slice/faas-slice/internal/pause"
+	"github.com/faas-slice/faas-slice/internal/view"
+)
+
+const (
+	askEvery = 2 * time.Second
+	// Figures are marked as old after this long with no answer at all.
+	oldAfter = 3 * askEvery
+)
+
+// Top is one run.
+type Top struct {
+	// Source names the provider, and Ask reads its live fleet.
+	Source string
+	Ask    func(context.Context) (overview.Fleet, error)
+	Out    io.Writer
+	Screen func() view.Screen
+}
+
+type answer struct {
+	fleet overview.Fleet
+	err   error
+}
+
+// state is the last fleet that came, and what has happened since.
+type state struct {
+	fleet *overview.Fleet
+	at    time.Time
+	err   error
+}
+
+// Once prints all of the fleet as plain text.
+func (t Top) Once(ctx context.Context) error {
+	fleet, err := t.Ask(ctx)
+	if err == nil {
+		_, err = fmt.Fprintln(t.Out, strings.Join(t.frame(state{fleet: &fleet, at: time.Now()}, view.Screen{}), "\n"))
+	}
+	return err
+}
+
+// Watch redraws until the context ends. It outlasts a provider that is away or refuses the password.
+func (t Top) Watch(ctx context.Context) error {
+	const enter, leave = "\x1b[?1049h\x1b[?25l", "\x1b[?25h\x1b[?1049l" // The other screen, with no cursor.
+	fmt.Fprint(t.Out, enter)
+	defer fmt.Fprint(t.Out, leave)
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	answers := make(chan answer)
+	go func() {
+		for more := true; more; more = pause.For(ctx, askEvery) {
+			fleet, err := t.Ask(ctx)
+			select {
+			case answers <- answer{fleet, err}:
+			case <-ctx.Done():
+			}
+		}
+	}()
+	var s state
+	for ticks := time.Tick(time.Second); ; {
+		if err := view.Redraw(t.Out, t.frame(s, t.Screen())); err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-ticks:
+		case a := <-answers:
+			if s.err = a.err; a.err == nil {
+				s.fleet, s.at = &a.fleet, time.Now()
+			}
+		}
+	}
+}
+
+func (t Top) frame(s state, screen view.Screen) []string {
+	lines := []string{"faas-slice at " + t.Source}
+	if s.fleet != nil {
+		lines[0] += ": " + summary(s.fleet)
+		if s.err != nil || time.Since(s.at) > oldAfter {
+			lines[0] = "OLD FIGURES, from " + view.Ago(time.Since(s.at)) + ". " + lines[0]
+		}
+	}
+	if s.err != nil {
+		lines = append(lines, wrapped(s.err.Error()+". Trying again.", screen.Width)...)
+	}
+	for i, line := range lines {
+		lines[i] = screen.Clip(view.Plain(line))
+	}
+	if s.fleet == nil {
+		return lines
+	}
+	return append(append(lines, ""), screen.Below(len(lines)+1).Draw(s.fleet)...)
+}
+
+func wrapped(text string, width int) (lines []string) {
+	for word := range strings.FieldsSeq(text) {
+		if last := len(lines) - 1; last >= 0 && (width == 0 || len(lines[last])+len(word) < width) {
+			lines[last] += " " + word
+		} else {
+			lines = append(lines, word)
+		}
+	}
+	return lines
+}
+
+func summary(fleet *overview.Fleet) string {
+	count := func(n int, thing string) string {
+		if n != 1 {
+			thing += "s"
+		}
+		return fmt.Sprint(n, " ", thing)
+	}
+	return count(len(fleet.GPUs), "GPU") + ", " + count(len(fleet.Functions), "function") + ", " + count(len(fleet.Replicas), "replica")
+}

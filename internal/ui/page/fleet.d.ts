@@ -1,0 +1,75 @@
+// The reply of /system/fleet?live=1, as far as the page reads it. docs/api.md describes it.
+interface Size {
+  compute: number;
+  memory: number;
+}
+
+interface Card {
+  uuid: string;
+  model: string;
+  node?: string;
+  memory: number;
+  booked: Size;
+  mode?: string;
+  fault?: string;
+  unavailable?: string;
+}
+
+interface Calls {
+  perSecond: number;
+  inflight: number;
+  waiting: number;
+  p50Seconds: number;
+  p99Seconds: number;
+  past: { perSecond?: number[]; p99Seconds?: number[]; ready: number[] };
+}
+
+interface Fn {
+  deployment: {
+    service: string;
+    namespace: string;
+    image: string;
+    labels?: Record<string, string>;
+    annotations?: Record<string, string>;
+  };
+  replicas: number;
+  state: string;
+  message: string;
+  calls: Calls;
+}
+
+interface Replica {
+  function: string;
+  namespace: string;
+  name: string;
+  node?: string;
+  state: string;
+  restarts?: number;
+  booking?: Size & { gpu: string };
+  usedMemory?: number;
+  standing?: { rank: number; flag: string; rate: number; trend: string; perSecond: number; inflight: number };
+}
+
+interface Decision {
+  time: string;
+  function: string;
+  namespace: string;
+  from: number;
+  to: number;
+  reason: string;
+}
+
+interface Fleet {
+  defaultNamespace: string;
+  gpus?: Card[];
+  functions?: Fn[];
+  replicas?: Replica[];
+  live: { time: string; used?: Record<string, Size>; decisions?: Decision[]; unheard?: string[] };
+}
+
+/** What the user has chosen to see. */
+interface Choices {
+  filter: string;
+  /** The keys of the functions that are opened, and of the lists that are shown in full. */
+  open: Set<string>;
+}

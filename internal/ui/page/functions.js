@@ -1,0 +1,114 @@
+import { element, some, tag } from "./dom.js";
+import { hue, isReady } from "./scene.js";
+import { duration, memory, rate, share } from "./words.js";
+
+/** @import { Scene } from "./scene.js" */
+
+/** @type {Record<string, string>} */
+const tones = {
+  Ready: "good",
+  Starting: "wary",
+  Waiting: "wary",
+  Failing: "bad",
+  Invalid: "bad",
+  healthy: "good",
+  suspect: "wary",
+  timed_out: "bad",
+  lost: "bad",
+};
+
+/** @param {string} state */
+export const badge = (state) =>
+  tag(`span.badge.${tones[state] ?? "plain"}`, state === "ScaledToZero" ? "at zero" : state.toLowerCase().replace("_", " "));
+
+/** @param {Scene} scene */
+export function drawFunctions(scene) {
+  const shown = scene.functions.filter((f) => scene.matches(scene.nameOf(f), ...scene.replicasOf(f).map((r) => r.node)));
+  const none = "No function is deployed. Deploy one with faas-cli, and it appears here.";
+  return some(shown, { key: "/functions", most: 50, none, choices: scene.choices }, (f) => drawFunction(scene, f));
+}
+
+/**
+ * @param {Scene} scene
+ * @param {Fn} f
+ */
+function drawFunction(scene, f) {
+  const name = scene.nameOf(f);
+  const replicas = scene.replicasOf(f);
+  const open = scene.choices.open.has(name);
+  const { calls } = f;
+  const flagged = replicas.filter((r) => r.standing && r.standing.flag !== "healthy").length;
+  const parked = replicas.filter((r) => r.state === "parked").length;
+  return element(
+    "li.card",
+    hue(name),
+    element(
+      "button.row",
+      { type: "button", "data-opens": name, "aria-expanded": String(open) },
+      tag(
+        "span.name",
+        tag("strong", name),
+        badge(f.state),
+        flagged > 0 && tag("span.badge.wary", `${flagged} flagged`),
+        parked > 0 && tag("span.badge", `${parked} parked`),
+        calls.waiting > 0 && tag("span.badge.wary", `${calls.waiting} queued`),
+      ),
+      drawGraph(rate(calls.perSecond), "calls a second", calls.past.perSecond),
+      drawGraph(duration(calls.p99Seconds), `first byte p99; p50 ${duration(calls.p50Seconds)}`, calls.past.p99Seconds),
+      drawGraph(`${replicas.filter(isReady).length} of ${f.replicas}`, "replicas ready", calls.past.ready),
+    ),
+    open && tag("div.details", tag("p", f.message), replicas.length > 0 && drawReplicas(scene, replicas), drawSettings(f)),
+  );
+}
+
+/**
+ * @param {string} figure
+ * @param {string} what
+ * @param {number[]} past
+ */
+function drawGraph(figure, what, past = [0, 0]) {
+  const most = Math.max(...past) || 1;
+  const points = past.map((value, i) => `${((100 * i) / (past.length - 1)).toFixed(1)},${(29 - (27 * value) / most).toFixed(1)}`);
+  return tag(
+    "span.graph",
+    element(
+      "svg",
+      { viewBox: "0 0 100 30", preserveAspectRatio: "none", "aria-hidden": "true" },
+      element("polygon", { points: `0,30 ${points.join(" ")} 100,30` }),
+      element("polyline", { points: points.join(" ") }),
+    ),
+    tag("span", tag("strong", figure), tag("small", what)),
+  );
+}
+
+/**
+ * @param {Scene} scene
+ * @param {Replica[]} replicas
+ */
+function drawReplicas(scene, replicas) {
+  const heads = ["Rank", "Replica", "State", "Runs on", "Slice", "Memory used", "Calls/s", "Can serve", "In flight", "Restarts"];
+  const rows = replicas.map((r) => {
+    const { standing: s, booking: b } = r;
+    const cells = [
+      String(s?.rank || "–"),
+      r.name,
+      badge(s?.rank ? s.flag : r.state),
+      (b ? scene.cardNames.get(b.gpu) : r.node) ?? "–",
+      b ? `${share(b.compute)}, ${memory(b.memory)}` : "CPU",
+      b ? memory(r.usedMemory ?? 0) : "–",
+      rate(s?.perSecond ?? 0),
+      s?.rate ? `${rate(s.rate)}/s, ${s.trend}` : "–",
+      String(s?.inflight ?? 0),
+      String(r.restarts ?? 0),
+    ];
+    return tag("tr", ...cells.map((cell) => tag("td", cell)));
+  });
+  const table = tag("table", tag("thead", tag("tr", ...heads.map((head) => tag("th", head)))), tag("tbody", ...rows));
+  return element("div.scrolls", { tabindex: "0", role: "region", "aria-label": "Replicas" }, table);
+}
+
+/** @param {Fn} f */
+function drawSettings({ deployment: d }) {
+  const settings = Object.entries({ image: d.image, ...d.labels, ...d.annotations });
+  return tag("dl.settings", ...settings.flatMap(([key, value]) => [tag("dt", key), tag("dd", value)]));
+}

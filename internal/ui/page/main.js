@@ -1,0 +1,108 @@
+import { part, patch } from "./dom.js";
+import { drawFunctions } from "./functions.js";
+import { drawGPUs, drawMap } from "./gpus.js";
+import { follow } from "./provider.js";
+import { Scene } from "./scene.js";
+import { drawDecisions, drawTotals, drawTroubles } from "./summary.js";
+import { ago } from "./words.js";
+
+const oldAfter = 6000;
+const parts = {
+  totals: drawTotals,
+  troubles: drawTroubles,
+  map: drawMap,
+  gpus: drawGPUs,
+  functions: drawFunctions,
+  decisions: drawDecisions,
+};
+
+/** @param {string} id */
+const field = (id) => /** @type {HTMLInputElement} */ (part(id));
+
+/** @type {Choices} */
+const choices = { filter: "", open: new Set() };
+/** @type {{fleet: Fleet, at: number} | undefined} */
+let shown;
+let following = new AbortController();
+let paused = false;
+let failing = false;
+
+function draw() {
+  const scene = shown && new Scene(shown.fleet, choices);
+  const opens = document.activeElement?.getAttribute("data-opens");
+  for (const [id, drawPart] of Object.entries(parts)) patch(part(id), scene ? drawPart(scene) : []);
+  part("troubles-part").hidden = !part("troubles").hasChildNodes();
+  // The button that had the focus may have been replaced.
+  for (const button of opens ? document.querySelectorAll("button") : []) {
+    if (button.dataset.opens === opens) button.focus({ preventScroll: true });
+  }
+  markAge();
+}
+
+function markAge() {
+  const age = shown ? Date.now() - shown.at : 0;
+  const old = shown !== undefined && (paused || failing || age > oldAfter);
+  part("fleet").classList.toggle("old", old && !paused);
+  part("age").textContent = old ? `These figures are old: from ${ago(age)}.` : "";
+}
+
+/** @param {{login: boolean, problem: string}} state */
+function show({ login, problem }) {
+  failing = problem !== "";
+  if (part("notice").textContent !== problem) part("notice").textContent = problem;
+  const appears = login === Boolean(part("login").hidden);
+  part("login").hidden = !login;
+  part("fleet").hidden = part("controls").hidden = shown === undefined;
+  if (appears) part(login ? "password" : "fleet").focus({ preventScroll: true });
+  draw();
+}
+
+part("login").addEventListener("submit", (event) => {
+  event.preventDefault();
+  following.abort();
+  following = new AbortController();
+  void follow(field("user").value.trim(), field("password").value.trim(), following.signal, (answer) => {
+    if ("fleet" in answer) {
+      if (!paused || !shown) shown = { fleet: answer.fleet, at: Date.now() };
+      show({ login: false, problem: "" });
+      return;
+    }
+    // A password that has worked is tried again, as the providers may be changing over.
+    if (answer.refused && !shown) following.abort();
+    show({ login: answer.refused || !shown, problem: answer.problem });
+  });
+  field("password").value = "";
+});
+
+part("leave").addEventListener("click", () => {
+  following.abort();
+  shown = undefined;
+  show({ login: true, problem: "" });
+});
+
+part("pause").addEventListener("click", () => {
+  paused = !paused;
+  part("pause").setAttribute("aria-pressed", String(paused));
+  markAge();
+});
+
+part("filter").addEventListener("input", () => {
+  choices.filter = field("filter").value.trim().toLowerCase();
+  draw();
+});
+
+part("fleet").addEventListener("click", ({ target }) => {
+  const key = target instanceof Element && target.closest("[data-opens]")?.getAttribute("data-opens");
+  if (!key) return;
+  if (!choices.open.delete(key)) choices.open.add(key);
+  draw();
+});
+
+document.addEventListener("keydown", (event) => {
+  if (event.key !== "/" || event.target instanceof HTMLInputElement || !shown) return;
+  event.preventDefault();
+  part("filter").focus();
+});
+
+setInterval(markAge, 1000);
+part("password").focus();

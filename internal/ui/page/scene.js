@@ -1,0 +1,52 @@
+/** A fleet with the look-ups that its parts share. */
+export class Scene {
+  /**
+   * @param {Fleet} fleet
+   * @param {Choices} choices
+   */
+  constructor(fleet, choices) {
+    this.fleet = fleet;
+    this.choices = choices;
+    this.gpus = fleet.gpus ?? [];
+    this.functions = fleet.functions ?? [];
+    this.replicas = fleet.replicas ?? [];
+    this.byFunction = Map.groupBy(this.replicas, (r) => this.name(r.function, r.namespace));
+    this.byGPU = Map.groupBy(this.replicas, (r) => r.booking?.gpu ?? "");
+    /** @type {Map<string, string>} */
+    this.cardNames = new Map();
+    for (const [node, cards] of Map.groupBy(this.gpus, (card) => card.node ?? "")) {
+      for (const [i, card] of cards.entries()) this.cardNames.set(card.uuid, `${node} GPU ${i}`.trim());
+    }
+  }
+
+  /** @type {(name: string, namespace: string) => string} */
+  name = (name, namespace) => (namespace === this.fleet.defaultNamespace ? name : `${name}.${namespace}`);
+
+  /** @param {Fn} f */
+  nameOf(f) {
+    return this.name(f.deployment.service, f.deployment.namespace);
+  }
+
+  /** @param {Fn} f */
+  replicasOf(f) {
+    return this.byFunction.get(this.nameOf(f)) ?? [];
+  }
+
+  /** @param {...(string | undefined)} texts */
+  matches(...texts) {
+    return texts.some((text) => (text ?? "").toLowerCase().includes(this.choices.filter));
+  }
+}
+
+/**
+ * A function keeps its colour for good, since that follows from its name.
+ * @param {string} name
+ */
+export function hue(name) {
+  let hash = 0;
+  for (const letter of name) hash = Math.imul(hash ^ letter.charCodeAt(0), 16777619) >>> 0;
+  return { "--hue": String(hash % 360) };
+}
+
+/** @param {Replica} r */
+export const isReady = (r) => r.state === "ready" || r.state === "parked";
