@@ -122,7 +122,7 @@ func (o *localOptions) assemble(ctx context.Context, r *runningLocal, log *slog.
 	if config.ModelRoot, err = local.CheckModelRoot(o.modelRoot); err != nil {
 		return err
 	}
-	config.Starts = o.starts
+	config.Starts, config.Counts = o.starts, o.counts
 	if err := o.findGPUs(&config); err != nil {
 		return err
 	}

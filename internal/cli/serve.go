@@ -195,7 +195,7 @@ func (p *provider) lead(ctx context.Context) error {
 	p.scalers.MeasureCPU, p.scalers.CPUEvery = controller.MeasureCPU(p.connection.GetClient(), p.connection.GetAPIReader()), 5*time.Second
 	config := controller.Config{
 		Client: p.connection.GetClient(), Live: p.connection.GetAPIReader(), Events: p.connection.GetEventRecorder("faas-slice"),
-		Logs: p.logs, Starts: p.starts, Recorder: p.peers.Recorder, Routers: p.peers, Scalers: p.scalers, Instance: string(p.service.UID),
+		Logs: p.logs, Starts: p.starts, Counts: p.counts, Recorder: p.peers.Recorder, Routers: p.peers, Scalers: p.scalers, Instance: string(p.service.UID),
 		Scope: p.cluster.scope, Limits: p.functions, Pods: pods, Log: p.log,
 	}
 	return controller.Lead(ctx, lock, p.log, func(ctx context.Context) error {

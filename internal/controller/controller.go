@@ -47,6 +47,7 @@ type Config struct {
 	Logs     kube.Logs
 	Events   events.EventRecorder
 	Starts   *metrics.Starts
+	Counts   *metrics.Counts
 	Recorder *activity.Recorder
 	Routers  Routers
 	Scalers  *autoscale.Scalers

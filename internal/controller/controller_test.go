@@ -105,7 +105,7 @@ func newWorld(t rapid.TB) *world {
 	w.server = fake.NewClientBuilder().WithScheme(scheme).WithObjectTracker(tracker).WithObjects(node, gpuNode).WithStatusSubresource(gpuNode, &v1.SharePod{}).Build()
 	w.config = Config{
 		Client: interceptor.NewClient(w.server, interceptor.Funcs{List: w.list, Create: w.create, Patch: w.patch}), Live: w.server,
-		Events: &events.FakeRecorder{}, Routers: w, Scalers: &autoscale.Scalers{}, Starts: metrics.NewStarts(),
+		Events: &events.FakeRecorder{}, Routers: w, Scalers: &autoscale.Scalers{}, Starts: metrics.NewStarts(), Counts: &metrics.Counts{},
 		Recorder: activity.NewRecorder(routing.NewTable(routing.DefaultLimits())),
 		Scope:    sharepod.Scope{Default: "ns"}, Limits: function.DefaultLimits(), Log: slog.New(slog.DiscardHandler),
 	}

@@ -47,6 +47,7 @@ type Config struct {
 	Table   *routing.Table
 	Scalers *autoscale.Scalers
 	Starts  *metrics.Starts
+	Counts  *metrics.Counts
 	Log     *slog.Logger
 }
 

@@ -53,6 +53,7 @@ func (p *Provider) reconcile() {
 	snapshot := p.snapshot()
 	p.config.Starts.Observe(snapshot)
 	plan := fleet.Step(snapshot)
+	p.config.Counts.Observe(plan.Statuses)
 	for _, stop := range plan.Stop {
 		r := p.replicas[stop.Function][stop.Name]
 		r.Phase = rollout.Stopping

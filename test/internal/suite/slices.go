@@ -87,6 +87,8 @@ func replicaWaitsUntilRoomAppears(t *testing.T, p *harness.Provider) {
 	p.MustDeploy(t, p.Function("large", quarter, "kubeshare/gpu_mem=15Gi"))
 	p.AwaitStatus(t, "half", "is waiting: needs 0.50 of a GPU and 8Gi; of 2 GPUs, 2 have too little compute (most free: 0.25)")
 	p.AwaitStatus(t, "large", "2 have too little memory (most free: 14Gi)")
+	p.AwaitSum(t, 1, "faas_slice_function_waiting_replicas", "function_name=half.openfaas-fn")
+	p.AwaitSum(t, 2, "faas_slice_function_ready_replicas", "function_name=hog.openfaas-fn")
 	if response := p.Do(t, http.MethodGet, "/function/half", ""); response.Status != 503 || !strings.Contains(response.Body, "too little compute") {
 		t.Errorf("a call to the function that waits gave %+v", response)
 	}
