@@ -4,7 +4,7 @@
 export CGO_CFLAGS := -O2 -g -Wno-deprecated-declarations
 export GOFLAGS += -trimpath
 
-.PHONY: build demo test test-all test-llama bench bench-fleet lint generate check-generated gpu-check gpu-check-build gpu-check-rehearsal
+.PHONY: build demo test test-all test-llama test-monitoring bench bench-fleet lint generate check-generated gpu-check gpu-check-build gpu-check-rehearsal
 
 build:
 	go build -ldflags '-s -w' -o bin/faas-slice .
@@ -18,6 +18,7 @@ test:
 # Needs root on Debian 12 with cgroup v1, and micromamba. It installs the rest: see docs/contributing.md.
 test-all: test build
 	$(MAKE) test-llama
+	$(MAKE) test-monitoring
 	test/podman/test.sh
 	test/cluster/test.sh
 	$(MAKE) gpu-check-rehearsal
@@ -25,6 +26,11 @@ test-all: test build
 # Needs micromamba, with which scripts/with installs llama.cpp.
 test-llama:
 	scripts/with llama go test -race -tags llama -count 1 ./test/llama
+
+# Needs micromamba for Prometheus and Helm, and Debian's apt for promtool.
+test-monitoring:
+	scripts/promtool test rules test/monitoring/testdata/alerts.yaml
+	scripts/with prometheus scripts/with helm go test -race -tags monitoring -count 1 ./test/monitoring
 
 # Installs llama.cpp, Traefik, HAProxy and wrk, the last two with apt. BENCH narrows it: make bench BENCH=Throughput
 bench:
@@ -40,7 +46,7 @@ bench-fleet: build
 
 # Needs micromamba, with which scripts/with installs pinned tools into ~/.cache/faas-slice.
 lint:
-	go vet -tags cluster,llama,podman ./...
+	go vet -tags cluster,llama,monitoring,podman ./...
 	scripts/with lint golangci-lint run
 	scripts/with lint shellcheck -x .ci/run scripts/* $$(git ls-files '*.sh')
 	scripts/with lint ruff check .

@@ -77,6 +77,19 @@ serviceMonitor:
   interval: 15s
   labels: {}
 
+# The alerts of monitoring/alerts.yaml. Needs the Prometheus Operator's CRDs.
+prometheusRule:
+  enabled: false
+  labels: {}
+
+# monitoring/dashboard.json in a ConfigMap, with the label that Grafana's sidecar looks for.
+dashboard:
+  enabled: false
+  # Where the sidecar looks. Empty is the release's namespace.
+  namespace: ""
+  labels:
+    grafana_dashboard: "1"
+
 # Only providers may then reach the pods in functionNamespace that faas-slice made.
 networkPolicy:
   enabled: false
