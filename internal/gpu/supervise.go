@@ -9,8 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/opencontainers/selinux/go-selinux"
-
 	"github.com/faas-slice/faas-slice/internal/pause"
 	"github.com/faas-slice/faas-slice/internal/rollout"
 )
@@ -19,8 +17,8 @@ import (
 func (d Daemon) Prepare() error {
 	// Replicas may have any UID, and each makes its own socket in the pipe directory.
 	err := errors.Join(os.MkdirAll(d.Logs(), 0o755), os.MkdirAll(d.Pipes(), 0o755), os.Chmod(d.Pipes(), 0o777))
-	if err == nil && selinux.GetEnabled() {
-		err = selinux.Chcon(d.Pipes(), "system_u:object_r:container_file_t:s0", true)
+	if err == nil && underSELinux() {
+		err = labelForContainers(d.Pipes())
 	}
 	return err
 }
