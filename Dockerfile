@@ -7,7 +7,10 @@ WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-RUN make build
+# Needed only where the context has no .git folder.
+ARG RELEASE
+ARG COMMIT
+RUN make build RELEASE="${RELEASE}" COMMIT="${COMMIT}"
 
 FROM ${BASE_IMAGE}
 COPY --from=build /src/bin/faas-slice /usr/local/bin/faas-slice

@@ -26,14 +26,15 @@ func Main() int {
 }
 
 func newRoot() *cobra.Command {
-	release, _ := version.Get()
 	root := &cobra.Command{
 		Use:           "faas-slice",
 		Short:         "An OpenFaaS provider that runs each replica on a slice of a GPU",
-		Version:       release,
+		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.SetVersionTemplate("{{.Version}}\n")
+	root.AddCommand(newVersion())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
