@@ -1,7 +1,8 @@
 # No image is published. Build the Dockerfile, push it where your nodes can pull it, and name it here.
 image:
   repository: faas-slice
-  tag: dev
+  # Empty is the chart's appVersion: dev in a checkout, and the release in a packaged chart.
+  tag: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 

@@ -7,7 +7,7 @@ app.kubernetes.io/component: {{ . }}
 {{- define "faas-slice.image" -}}
 {{- /* Helm reads a tag of digits as a float. */ -}}
 {{- $tag := .Values.image.tag -}}
-image: {{ printf "%s:%v" .Values.image.repository (ternary $tag (int64 $tag) (kindIs "string" $tag)) | quote }}
+image: {{ printf "%s:%v" .Values.image.repository (ternary ($tag | default .Chart.AppVersion) (int64 $tag) (kindIs "string" $tag)) | quote }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}
 {{- end }}
 
