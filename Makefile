@@ -6,8 +6,18 @@ export GOFLAGS += -trimpath
 
 .PHONY: build demo test test-all test-llama test-monitoring bench bench-fleet lint generate check-generated gpu-check gpu-check-build gpu-check-rehearsal
 
+# Go reads the release and the commit from .git. Where that is no folder: make build RELEASE=v1.2.3 COMMIT=...
+RELEASE :=
+COMMIT :=
+stamp := github.com/faas-slice/faas-slice/internal/version
+
 build:
-	go build -ldflags '-s -w' -o bin/faas-slice .
+	go build -buildvcs=auto -ldflags '-s -w -X $(stamp).givenRelease=$(RELEASE) -X $(stamp).givenCommit=$(COMMIT)' -o bin/faas-slice .
+
+# Needs micromamba, with which scripts/with installs Helm and go-licenses.
+.PHONY: dist test-dist
+dist: build
+	scripts/dist
 
 demo: build
 	bin/faas-slice demo $(ARGS)
@@ -19,6 +29,7 @@ test:
 test-all: test build
 	$(MAKE) test-llama
 	$(MAKE) test-monitoring
+	$(MAKE) test-dist
 	test/podman/test.sh
 	test/cluster/test.sh
 	$(MAKE) gpu-check-rehearsal
@@ -31,6 +42,11 @@ test-llama:
 test-monitoring:
 	scripts/promtool test rules test/monitoring/testdata/alerts.yaml
 	scripts/with prometheus scripts/with helm go test -race -tags monitoring -count 1 ./test/monitoring
+
+# Needs what dist does, and git. Its "go install" finds every module in the cache.
+test-dist:
+	go mod download
+	go test -tags dist -count 1 ./test/dist
 
 # Installs llama.cpp, Traefik, HAProxy and wrk, the last two with apt. BENCH narrows it: make bench BENCH=Throughput
 bench:
@@ -46,13 +62,14 @@ bench-fleet: build
 
 # Needs micromamba, with which scripts/with installs pinned tools into ~/.cache/faas-slice.
 lint:
-	go vet -tags cluster,llama,monitoring,podman ./...
+	go vet -tags browser,cluster,dist,llama,monitoring,podman ./...
 	scripts/with lint golangci-lint run
 	scripts/with lint shellcheck -x .ci/run scripts/* $$(git ls-files '*.sh')
 	scripts/with lint ruff check .
 	scripts/with lint ruff format --check .
 	scripts/with lint mypy
 	scripts/with lint actionlint
+	scripts/licences check
 	scripts/with helm helm lint --quiet chart/faas-slice
 
 generate:
