@@ -12,12 +12,8 @@ func TestGoInstallFromAGitURL(t *testing.T) {
 	t.Parallel()
 	repository, commit := newRepository(t)
 	bin := t.TempDir()
-	install := command(t, bin, "go", "install", "-modcacherw", "-ldflags=-s -w", module+"@latest")
-	// The made-up version goes into a module cache of the test's own, and the real one stands in for the proxy.
-	// Under -trimpath, where a module lies makes no difference to the build cache.
-	install.Env = append(install.Env, "GOBIN="+bin, "GOMODCACHE="+t.TempDir(),
-		"GOPROXY=file://"+filepath.Join(run(t, bin, "go", "env", "GOMODCACHE"), "cache", "download"),
-		"GOPRIVATE="+module, "GONOPROXY="+module, "GOSUMDB=off", "GOTOOLCHAIN=local",
+	install := command(t, bin, "go", "install", "-ldflags=-s -w", module+"@latest")
+	install.Env = append(install.Env, "GOBIN="+bin, "GOPRIVATE="+module, "GONOPROXY="+module,
 		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://"+repository+".insteadOf", "GIT_CONFIG_VALUE_0=https://"+module)
 	if output, err := install.CombinedOutput(); err != nil {
 		t.Fatalf("%v:\n%s", err, output)

@@ -21,12 +21,34 @@ const (
 	checkout = "../.."
 )
 
+// TestMain gives Go a module cache of the tests' own, since even "go build" records the made-up versions there.
+// The real cache stands in for the proxy. Under -trimpath, where a module lies makes no difference to the build cache.
+func TestMain(m *testing.M) {
+	shared, err := exec.Command("go", "env", "GOMODCACHE").Output()
+	if err != nil {
+		panic(err)
+	}
+	own, err := os.MkdirTemp("", "faas-slice-modules-")
+	if err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(own)
+	goEnv = []string{
+		"GOMODCACHE=" + own, "GOPROXY=file://" + strings.TrimSpace(string(shared)) + "/cache/download",
+		"GOSUMDB=off", "GOTOOLCHAIN=local", "GOFLAGS=-trimpath -modcacherw",
+	}
+	m.Run()
+}
+
+var goEnv []string
+
 // command keeps git to local repositories, and from the user's settings.
 func command(t *testing.T, dir string, argv ...string) *exec.Cmd {
 	cmd := exec.CommandContext(t.Context(), argv[0], argv[1:]...)
 	cmd.Dir = dir
 	cmd.Env = append(cmd.Environ(), "GIT_ALLOW_PROTOCOL=file", "GIT_CONFIG_GLOBAL=/dev/null", "GIT_CONFIG_NOSYSTEM=1", "MAKEFLAGS=",
 		"GIT_AUTHOR_DATE=2026-01-02T03:04:05Z", "GIT_COMMITTER_DATE=2026-01-02T03:04:05Z")
+	cmd.Env = append(cmd.Env, goEnv...)
 	return cmd
 }
 
