@@ -8,8 +8,8 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 # Needed only where the context has no .git folder.
-ARG RELEASE
-ARG COMMIT
+ARG RELEASE=""
+ARG COMMIT=""
 RUN make build RELEASE="${RELEASE}" COMMIT="${COMMIT}"
 
 FROM ${BASE_IMAGE}
