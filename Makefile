@@ -4,7 +4,7 @@
 export CGO_CFLAGS := -O2 -g -Wno-deprecated-declarations
 export GOFLAGS += -trimpath
 
-.PHONY: build demo test test-all test-llama test-monitoring bench bench-fleet lint generate check-generated gpu-check gpu-check-build gpu-check-rehearsal
+.PHONY: build demo test test-all test-llama test-monitoring test-page bench bench-fleet lint generate check-generated gpu-check gpu-check-build gpu-check-rehearsal
 
 # Go reads the release and the commit from .git. Where that is no folder: make build RELEASE=v1.2.3 COMMIT=...
 RELEASE :=
@@ -29,6 +29,7 @@ test:
 test-all: test build
 	$(MAKE) test-llama
 	$(MAKE) test-monitoring
+	$(MAKE) test-page
 	$(MAKE) test-dist
 	test/podman/test.sh
 	test/cluster/test.sh
@@ -42,6 +43,11 @@ test-llama:
 test-monitoring:
 	scripts/promtool test rules test/monitoring/testdata/alerts.yaml
 	scripts/with prometheus scripts/with helm go test -race -tags monitoring -count 1 ./test/monitoring
+
+# Installs Chromium with apt. To look at the page: make test-page ARGS=-screenshots=$PWD/bin
+test-page:
+	scripts/debian chromium fonts-liberation
+	go test -race -tags browser -count 1 ./test/browser $(ARGS)
 
 # Needs what dist does, and git. Its "go install" finds every module in the cache.
 test-dist:
@@ -68,6 +74,8 @@ lint:
 	scripts/with lint ruff check .
 	scripts/with lint ruff format --check .
 	scripts/with lint mypy
+	cd internal/ui && ../../scripts/with web biome check --error-on-warnings
+	scripts/with web tsc -p internal/ui
 	scripts/with lint actionlint
 	scripts/licences check
 	scripts/with helm helm lint --quiet chart/faas-slice

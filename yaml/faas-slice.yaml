@@ -467,6 +467,9 @@ spec:
             description: GPUNodeStatus has two writers, and each patches its own fields
               alone.
             properties:
+              address:
+                description: Address is where the agent says how busy the GPUs are.
+                type: string
               booked:
                 description: Booked sums them up in words.
                 type: string
@@ -1083,9 +1086,12 @@ spec:
             - {name: NVIDIA_DRIVER_CAPABILITIES, value: "compute,utility"}
             - name: NODE_NAME
               valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+            - name: POD_IP
+              valueFrom: {fieldRef: {fieldPath: status.podIP}}
           args:
             - agent
             - --node=$(NODE_NAME)
+            - --pod-ip=$(POD_IP)
             - --simulate-gpus=
             - --function-namespace=openfaas-fn
             - --all-namespaces=false
@@ -1151,6 +1157,8 @@ spec:
             - {name: NVIDIA_DRIVER_CAPABILITIES, value: "compute,utility"}
             - name: NODE_NAME
               valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+            - name: POD_IP
+              valueFrom: {fieldRef: {fieldPath: status.podIP}}
           args:
             - mps
             - --simulate-gpus=

@@ -21,7 +21,7 @@ func TestDemoRunsFromAnyFolderAndLeavesNothing(t *testing.T) {
 		t.Fatalf("%v:\n%s", err, output)
 	}
 	harness.Must(t, harness.Contains(output,
-		"only imitate GPU work", "curl http://127.0.0.1:", "faas-cli login", "0.25, 2Gi", "move away", "come back", " and 0 failed"))
+		"only imitate GPU work", "curl http://127.0.0.1:", "/ui/ with the password", "faas-cli login", "0.25, 2Gi", "move away", "come back", " and 0 failed"))
 	if _, err := gpu.Open(); err != nil {
 		harness.Must(t, harness.Contains(output, "Fell back to simulated GPUs"))
 	}

@@ -26,6 +26,10 @@ var paths = map[string]http.HandlerFunc{
 			w.WriteHeader(http.StatusInternalServerError)
 		}
 	},
+	"/worker": func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/javascript")
+		w.Header().Set("Service-Worker-Allowed", "/")
+	},
 	"/redirect": func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, "/elsewhere", http.StatusFound) },
 	"/read": func(w http.ResponseWriter, r *http.Request) {
 		data, err := os.ReadFile(os.ExpandEnv(r.FormValue("path")))

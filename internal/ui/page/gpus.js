@@ -9,10 +9,7 @@ const mostCards = 24;
 /** @param {Scene} scene */
 export function drawGPUs(scene) {
   const shown = scene.gpus.filter((card) =>
-    scene.matches(
-      scene.cardNames.get(card.uuid),
-      ...(scene.byGPU.get(card.uuid) ?? []).map((r) => scene.name(r.function, r.namespace)),
-    ),
+    scene.matches(scene.cardNames.get(card.uuid), ...(scene.byGPU.get(card.uuid) ?? []).map((r) => scene.name(r.function, r.namespace))),
   );
   const none = "No GPU is known, so only functions on the CPU can run.";
   return some(shown, { key: "/gpus", most: mostCards, none, choices: scene.choices }, (card) => drawCard(scene, card));
@@ -36,9 +33,7 @@ export function drawMap(scene) {
  * @param {Card} card
  */
 function drawCard(scene, card) {
-  const { parked = [], awake = [] } = Object.groupBy(scene.byGPU.get(card.uuid) ?? [], (r) =>
-    r.state === "parked" ? "parked" : "awake",
-  );
+  const { parked = [], awake = [] } = Object.groupBy(scene.byGPU.get(card.uuid) ?? [], (r) => (r.state === "parked" ? "parked" : "awake"));
   const used = scene.fleet.live.used?.[card.uuid];
   const trouble = card.fault ?? card.unavailable;
   return tag(

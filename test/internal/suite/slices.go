@@ -19,6 +19,7 @@ var gpuTests = tests{
 	"ReplicaThatOutgrowsItsGPUMovesAndLosesNoCall":              replicaThatOutgrowsItsGPUMovesAndLosesNoCall,
 	"ReplicaOverItsMemoryIsRestarted":                           replicaOverItsMemoryIsRestarted,
 	"ParkingThatFailsLosesNoCall":                               parkingThatFailsLosesNoCall,
+	"EveryProviderShowsAllCallsUseAndDecisions":                 everyProviderShowsAllCallsUseAndDecisions,
 	"EachFailureHasItsOwnMessage":                               eachFailureHasItsOwnMessage,
 	"SharedMemoryIsLargeAndPrivate":                             sharedMemoryIsLargeAndPrivate,
 	"SecretVariableReachesTheReplicaAlone":                      secretVariableReachesTheReplicaAlone,

@@ -59,6 +59,9 @@ spec:
             description: GPUNodeStatus has two writers, and each patches its own fields
               alone.
             properties:
+              address:
+                description: Address is where the agent says how busy the GPUs are.
+                type: string
               booked:
                 description: Booked sums them up in words.
                 type: string

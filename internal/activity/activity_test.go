@@ -1,0 +1,61 @@
+package activity_test
+
+import (
+	"encoding/json"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/openfaas/faas-provider/types"
+
+	"github.com/faas-slice/faas-slice/internal/activity"
+	"github.com/faas-slice/faas-slice/internal/function"
+	"github.com/faas-slice/faas-slice/internal/overview"
+	"github.com/faas-slice/faas-slice/internal/routing"
+)
+
+func TestEitherProviderGivesTheSumOfBothPasts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ref := function.Ref{Name: "f", Namespace: "ns"}
+		// Each makes one call after another from its start on.
+		provider := func(each time.Duration) *activity.Recorder {
+			table := routing.NewTable(routing.DefaultLimits())
+			table.Set(ref, routing.Target{Calls: function.DefaultLimits().Calls(), Endpoints: []routing.Endpoint{{ID: "a", Name: "a"}}})
+			recorder := activity.NewRecorder(table)
+			go recorder.Run(t.Context())
+			go func() {
+				for time.Sleep(time.Millisecond); t.Context().Err() == nil; {
+					lease, _ := table.Lease(t.Context(), ref)
+					select {
+					case <-time.After(each):
+					case <-t.Context().Done():
+					}
+					lease.Heard()
+					lease.End(routing.Answered)
+				}
+			}()
+			return recorder
+		}
+		old := provider(40 * time.Millisecond)
+		time.Sleep(10 * time.Minute)
+		young := provider(200 * time.Millisecond)
+		time.Sleep(35 * time.Second)
+
+		for _, order := range [][]*activity.Recorder{{old, young}, {young, old}} {
+			var sent activity.Report
+			if data, err := json.Marshal(order[1].Report()); err != nil || json.Unmarshal(data, &sent) != nil {
+				t.Fatal(err)
+			}
+			fleet := overview.Fleet{Functions: []overview.Function{{Deployment: types.FunctionDeployment{Service: "f", Namespace: "ns"}}}}
+			activity.Heard{Reports: []activity.Report{order[0].Report(), sent}}.AddTo(&fleet)
+			c := fleet.Functions[0].Calls
+			if want := append(slices.Repeat([]float64{25}, 27), 29.9, 30, 30); !slices.Equal(c.Past.PerSecond, want) || !slices.Equal(c.Past.Ready, slices.Repeat([]int{1}, 30)) {
+				t.Errorf("its past is %+v", c.Past)
+			}
+			if c.PerSecond < 29 || c.PerSecond > 31 || c.Inflight != 2 || c.P50Seconds < 0.025 || c.P50Seconds > 0.05 || c.P99Seconds < 0.2 || c.P99Seconds > 0.25 {
+				t.Errorf("now it has %+v", c)
+			}
+		}
+	})
+}

@@ -1,0 +1,91 @@
+package top_test
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/openfaas/faas-provider/types"
+	"pgregory.net/rapid"
+
+	"github.com/faas-slice/faas-slice/internal/activity"
+	"github.com/faas-slice/faas-slice/internal/overview"
+	"github.com/faas-slice/faas-slice/internal/placement"
+	"github.com/faas-slice/faas-slice/internal/top"
+	"github.com/faas-slice/faas-slice/internal/view"
+	"github.com/faas-slice/faas-slice/pkg/slice"
+)
+
+func init() { _ = flag.Set("rapid.seed", "1") }
+
+// fleetOf has so many of everything, and the text wherever a user or a node could put some.
+func fleetOf(count int, text string) (fleet overview.Fleet) {
+	for range count {
+		fleet.GPUs = append(fleet.GPUs, placement.Usage{GPU: placement.GPU{Model: text, Node: text, Fault: text, Memory: slice.GiB}})
+		fleet.Functions = append(fleet.Functions, overview.Function{Deployment: types.FunctionDeployment{Service: text}, Message: text})
+		fleet.Replicas = append(fleet.Replicas, overview.Replica{Function: text, Name: text, Booking: &placement.Booking{Size: slice.Size{Compute: 400}}})
+	}
+	activity.Heard{Unheard: []string{text}, Reports: []activity.Report{{Decisions: []overview.Decision{{Function: text, Reason: text}}}}}.AddTo(&fleet)
+	return fleet
+}
+
+func TestAnyFleetFitsAnyScreenAndSteersNoTerminal(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		fleet := fleetOf(rapid.IntRange(0, 60).Draw(t, "count"), rapid.String().Draw(t, "text")+"\x1b[2J\u009b\u202e\n\t\xff")
+		screen := view.Screen{Width: rapid.IntRange(1, 200).Draw(t, "width"), Height: rapid.IntRange(1, 80).Draw(t, "height")}
+		lines := screen.Draw(&fleet)
+		for _, line := range lines {
+			if len(lines) > screen.Height || utf8.RuneCountInString(line) > screen.Width || strings.ContainsFunc(line, func(r rune) bool { return !unicode.IsGraphic(r) }) {
+				t.Fatalf("one of %d lines is %q", len(lines), line)
+			}
+		}
+	})
+}
+
+// terminal keeps the last frame.
+type terminal struct {
+	mu    sync.Mutex
+	frame string
+}
+
+func (s *terminal) Write(p []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.frame = string(p)
+	return len(p), nil
+}
+
+func TestOldFiguresAreMarkedUntilTheProviderIsBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began, out := time.Now(), &terminal{}
+		go func() {
+			_ = top.Top{Out: out, Screen: func() view.Screen { return view.Screen{Width: 80, Height: 24} }, Ask: func(context.Context) (overview.Fleet, error) {
+				switch at := time.Since(began) / (10 * time.Second); at {
+				case 0, 2:
+					return overview.Fleet{}, errors.New("it refuses the password\x1b]0;")
+				case 4:
+					time.Sleep(10 * time.Second)
+				}
+				return fleetOf(1, "resnet"), nil
+			}}.Watch(t.Context())
+		}()
+		time.Sleep(8500 * time.Millisecond)
+		for _, want := range []string{"refuses", "resnet", "OLD refuses resnet", "resnet", "OLD resnet", "resnet"} {
+			out.mu.Lock()
+			for _, word := range []string{"OLD", "refuses", "resnet", "\x1b]"} {
+				if strings.Contains(out.frame, word) != strings.Contains(want, word) {
+					t.Errorf("after %s it shows %q", time.Since(began), out.frame)
+				}
+			}
+			out.mu.Unlock()
+			time.Sleep(10 * time.Second)
+		}
+	})
+}
