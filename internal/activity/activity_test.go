@@ -53,7 +53,7 @@ func TestEitherProviderGivesTheSumOfBothPasts(t *testing.T) {
 			if want := append(slices.Repeat([]float64{25}, 27), 29.9, 30, 30); !slices.Equal(c.Past.PerSecond, want) || !slices.Equal(c.Past.Ready, slices.Repeat([]int{1}, 30)) {
 				t.Errorf("its past is %+v", c.Past)
 			}
-			if c.PerSecond < 29 || c.PerSecond > 31 || c.Inflight != 2 || c.P50Seconds < 0.025 || c.P50Seconds > 0.05 || c.P99Seconds < 0.2 || c.P99Seconds > 0.25 {
+			if c.PerSecond < 29 || c.PerSecond > 31 || c.Inflight != 2 || c.P50Seconds < 0.03 || c.P50Seconds > 0.04 || c.P99Seconds < 0.19 || c.P99Seconds > 0.25 {
 				t.Errorf("now it has %+v", c)
 			}
 		}

@@ -6,7 +6,13 @@ import (
 )
 
 // bounds are in seconds. They reach to a model server's slow start, which the first calls wait for.
-var bounds = [...]float64{0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600}
+var bounds = [...]float64{
+	0.001, 0.0015, 0.002, 0.0025, 0.003, 0.004, 0.005, 0.006, 0.008, 0.01, 0.0125, 0.015, 0.02, 0.025, 0.03, 0.04, 0.05, 0.06, 0.08,
+	0.1, 0.125, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 0.8, 1, 1.25, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10, 15, 20, 30, 45, 60, 90, 120, 200, 300, 600,
+}
+
+// exported are those that Prometheus gets, since each costs it a series.
+var exported = []float64{0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600}
 
 // Histogram counts times. It is plain numbers under a lock that a call holds anyway, so it costs a call no allocation.
 type Histogram struct {
@@ -23,12 +29,13 @@ func (h *Histogram) observe(took time.Duration) {
 	h.within[i]++
 }
 
-// Buckets counts the times up to each bound.
+// Buckets counts the times up to each of a few bounds.
 func (h *Histogram) Buckets() map[float64]uint64 {
-	buckets, sum := make(map[float64]uint64, len(bounds)), uint64(0)
+	buckets, sum := make(map[float64]uint64, len(exported)), uint64(0)
 	for i, bound := range bounds {
-		sum += h.within[i]
-		buckets[bound] = sum
+		if sum += h.within[i]; slices.Contains(exported, bound) {
+			buckets[bound] = sum
+		}
 	}
 	return buckets
 }

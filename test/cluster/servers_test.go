@@ -24,6 +24,8 @@ func claim(t *testing.T, name, mode, dir, more string) {
 ---
 {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: %[1]s, namespace: openfaas-fn},
   spec: {accessModes: [%[2]s], volumeName: %[1]s, storageClassName: "", resources: {requests: {storage: 1Gi}}}}`, name, mode, dir, more))
+	// A change has the claim looked at now, and not at the next resync.
+	kubectl(t, "annotate pvc "+name+" example.com/poked=1")
 	awaitOutput(t, "get pvc "+name, "Bound")
 }
 

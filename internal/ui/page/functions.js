@@ -39,6 +39,9 @@ function drawFunction(scene, f) {
   const { calls } = f;
   const flagged = replicas.filter((r) => r.standing && r.standing.flag !== "healthy").length;
   const parked = replicas.filter((r) => r.state === "parked").length;
+  const ready = replicas.filter(isReady).length;
+  const none = calls.past.ready.map(() => 0);
+  const median = calls.p50Seconds > 0 ? `; p50 ${duration(calls.p50Seconds)}` : "";
   return element(
     "li.card",
     hue(name),
@@ -53,9 +56,9 @@ function drawFunction(scene, f) {
         parked > 0 && tag("span.badge", `${parked} parked`),
         calls.waiting > 0 && tag("span.badge.wary", `${calls.waiting} queued`),
       ),
-      drawGraph(rate(calls.perSecond), "calls a second", calls.past.perSecond),
-      drawGraph(duration(calls.p99Seconds), `first byte p99; p50 ${duration(calls.p50Seconds)}`, calls.past.p99Seconds),
-      drawGraph(`${replicas.filter(isReady).length} of ${f.replicas}`, "replicas ready", calls.past.ready),
+      drawGraph(rate(calls.perSecond), "calls a second", [...(calls.past.perSecond ?? none), calls.perSecond]),
+      drawGraph(duration(calls.p99Seconds), `p99 to first byte${median}`, calls.past.p99Seconds ?? none),
+      drawGraph(`${ready} of ${f.replicas}`, "replicas ready", [...calls.past.ready, ready]),
     ),
     open && tag("div.details", tag("p", f.message), replicas.length > 0 && drawReplicas(scene, replicas), drawSettings(f)),
   );
@@ -66,7 +69,7 @@ function drawFunction(scene, f) {
  * @param {string} what
  * @param {number[]} past
  */
-function drawGraph(figure, what, past = [0, 0]) {
+function drawGraph(figure, what, past) {
   const most = Math.max(...past) || 1;
   const points = past.map((value, i) => `${((100 * i) / (past.length - 1)).toFixed(1)},${(29 - (27 * value) / most).toFixed(1)}`);
   return tag(

@@ -45,7 +45,8 @@ export class Scene {
 export function hue(name) {
   let hash = 0;
   for (const letter of name) hash = Math.imul(hash ^ letter.charCodeAt(0), 16777619) >>> 0;
-  return { "--hue": String(hash % 360) };
+  // Names that differ in their last letter still get colours that are far apart.
+  return { "--hue": String((Math.imul(hash, 2654435761) >>> 16) % 360) };
 }
 
 /** @param {Replica} r */

@@ -29,7 +29,7 @@ export function drawTotals({ gpus, functions, replicas }) {
       ),
     ],
     [
-      `replicas ready, of ${counted(functions.length, "function")}${parked > 0 ? `; ${parked} parked` : ""}`,
+      parked > 0 ? `replicas ready; ${parked} parked` : `replicas ready, of ${counted(functions.length, "function")}`,
       replicas.filter(isReady).length.toLocaleString("en"),
     ],
     [`calls a second; ${sum(functions, (f) => f.calls.waiting)} queued`, rate(sum(functions, (f) => f.calls.perSecond))],
