@@ -68,6 +68,7 @@ type Recorder struct {
 }
 
 type record struct {
+	epoch   uint64
 	counted routing.Waits
 	points  [steps + 1]Point
 }
@@ -91,15 +92,15 @@ func (r *Recorder) Run(ctx context.Context) {
 // catchUp adds what is new to the step that was under way, and then moves on to the present one.
 func (r *Recorder) catchUp() {
 	now, seen := stepAt(time.Now()), make(map[function.Ref]bool, len(r.records))
-	r.table.EachTally(func(ref function.Ref, waits *routing.Waits, ready int) {
+	r.table.EachTally(func(ref function.Ref, epoch uint64, waits *routing.Waits, ready int) {
 		// A function that has been deleted and deployed again counts from zero.
-		if seen[ref] = true; r.records[ref] == nil || waits.Queue.Count < r.records[ref].counted.Queue.Count {
+		if seen[ref] = true; r.records[ref] == nil || r.records[ref].epoch != 0 && r.records[ref].epoch != epoch {
 			r.records[ref] = &record{}
 		}
 		rec := r.records[ref]
 		last := &rec.points[steps]
 		last.Calls, last.FirstByte = last.Calls+waits.Queue.Count-rec.counted.Queue.Count, last.FirstByte.Plus(waits.FirstByte.Since(&rec.counted.FirstByte))
-		rec.counted, last.Ready = *waits, ready
+		rec.epoch, rec.counted, last.Ready = epoch, *waits, ready
 		for range min(now-r.step, steps+1) {
 			copy(rec.points[:], rec.points[1:])
 			*last = Point{Ready: ready}

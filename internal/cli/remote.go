@@ -3,8 +3,11 @@ package cli
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"io"
 	"os"
+	"regexp"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -40,8 +43,18 @@ func (o *remoteOptions) print(w io.Writer, report interface{ Write(io.Writer) er
 }
 
 func printJSON(w io.Writer, report any) error {
-	encoder := json.NewEncoder(w)
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(report)
+	if err := encoder.Encode(report); err != nil {
+		return err
+	}
+	_, err := io.WriteString(w, unescaped.ReplaceAllStringFunc(text.String(), func(control string) string {
+		return fmt.Sprintf(`\u%04x`, []rune(control)[0])
+	}))
+	return err
 }
+
+// unescaped matches the control characters that JSON leaves as they are, and a terminal obeys.
+var unescaped = regexp.MustCompile(`[\x7f-\x9f\x{202a}-\x{202e}\x{2066}-\x{2069}]`)

@@ -122,6 +122,7 @@ func Run(ctx context.Context, informers cache.Informers, config Config) error {
 	defer c.inquiries.wait()
 	defer end()
 	defer config.Starts.Forget()
+	defer config.Counts.Forget()
 	if err := kube.OnChange(ctx, informers, func(client.Object) { changed.Raise() }, Kinds(c.Scope)...); err != nil {
 		return err
 	}
@@ -180,6 +181,7 @@ func (c *controller) pass(ctx context.Context, now time.Time) error {
 	}
 	c.Starts.Observe(seen.Snapshot)
 	plan := fleet.Step(seen.Snapshot)
+	c.Counts.Observe(plan.Statuses)
 	c.thought = time.Since(began)
 	if plan.Timed {
 		c.passAgainIn(time.Second)

@@ -28,7 +28,7 @@ func (d *Demo) intro() []string {
 	return append(lines,
 		fmt.Sprintf("  Open %s%s with the password %s", d.URL, ui.Path, d.State.Credentials.Password),
 		fmt.Sprintf("  curl %s/function/%s", d.URL, samples[0].name),
-		fmt.Sprintf("  faas-cli login -g %s -s < '%s'", d.URL, strings.ReplaceAll(d.State.PasswordFile(), "'", `'\''`)),
+		fmt.Sprintf("  faas-cli login -g %s -p %s", d.URL, d.State.Credentials.Password),
 	)
 }
 
@@ -99,6 +99,13 @@ func (d *Demo) draw(ctx context.Context, elapsed time.Duration, story string) er
 		_, err = fmt.Fprintln(d.Out, strings.Join(append(lines, view.Screen{Width: 80}.Draw(&fleet)...), "\n"))
 		return err
 	}
-	lines = append(d.intro(), lines...)
+	// A long line is broken, and not cut.
+	var intro []string
+	for _, line := range d.intro() {
+		for piece := range slices.Chunk([]rune(line), max(screen.Width, 1)) {
+			intro = append(intro, string(piece))
+		}
+	}
+	lines = append(intro, lines...)
 	return view.Redraw(d.Out, append(lines, screen.Below(len(lines)).Draw(&fleet)...))
 }

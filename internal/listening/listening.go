@@ -47,7 +47,7 @@ func sockets(pid int, ours func(inode uint64) bool) (found []netip.AddrPort) {
 		return nil
 	}
 	// The process may have ended, and the kernel may lack IPv6.
-	v4, _ := view.NetTCP() //nolint:staticcheck // Netlink, its successor, sees another namespace only for root.
+	v4, _ := view.NetTCP()  //nolint:staticcheck // Netlink, its successor, sees another namespace only for root.
 	v6, _ := view.NetTCP6() //nolint:staticcheck // The same.
 	for _, socket := range append(v4, v6...) {
 		if address, ok := netip.AddrFromSlice(socket.LocalAddr); ok && socket.St == listen && ours(socket.Inode) {

@@ -136,10 +136,9 @@ func (g *Group) Activity(ctx context.Context) activity.Heard {
 	var mu sync.Mutex
 	heard := activity.Heard{Reports: []activity.Report{g.Recorder.Report()}}
 	g.each(func(peer Peer) {
-		if peer.Doubtful {
-			return
-		}
 		var report activity.Report
+		ctx, cancel := context.WithTimeout(ctx, time.Second)
+		defer cancel()
 		err := g.ask(ctx, peer, pathActivity, struct{}{}, &report)
 		mu.Lock()
 		defer mu.Unlock()

@@ -1,4 +1,4 @@
-// Package remote is how a command talks to a running provider. It may import overview, and no back end.
+// Package remote is how a command talks to a running provider. It may import overview and view, and no back end.
 package remote
 
 import (
@@ -16,6 +16,7 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/overview"
 	"github.com/faas-slice/faas-slice/internal/refusal"
+	"github.com/faas-slice/faas-slice/internal/view"
 )
 
 const patience = 30 * time.Second
@@ -92,7 +93,7 @@ func (c *Client) Do(ctx context.Context, method, path string, value any) ([]byte
 	case response.StatusCode == http.StatusUnauthorized:
 		err = refusal.New(response.StatusCode, "%s refuses the password; run faas-cli login again, or give that provider's --state-dir", c.URL)
 	case response.StatusCode >= http.StatusMultipleChoices:
-		err = refusal.New(response.StatusCode, "%.1000s", bytes.TrimSpace(reply))
+		err = refusal.New(response.StatusCode, "%.1000s", view.Plain(string(bytes.TrimSpace(reply))))
 	}
 	return reply, err
 }

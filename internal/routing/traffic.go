@@ -23,11 +23,12 @@ func (r *recent) of(now time.Time) float64 {
 func (r *recent) add(now time.Time) { r.perSecond, r.at = r.of(now)+1/recentOver.Seconds(), now }
 
 // EachTally gives each function's waits so far, and its count of ready replicas, parked ones too. It costs far less than Stats.
-func (t *Table) EachTally(each func(ref function.Ref, waits *Waits, ready int)) {
+// The epoch is a Load's.
+func (t *Table) EachTally(each func(ref function.Ref, epoch uint64, waits *Waits, ready int)) {
 	for _, p := range t.list() {
 		p.mu.Lock()
-		waits, ready := p.waits, len(p.ready)+len(p.parked)
+		epoch, waits, ready := p.tally.epoch, p.waits, len(p.ready)+len(p.parked)
 		p.mu.Unlock()
-		each(p.ref, &waits, ready)
+		each(p.ref, epoch, &waits, ready)
 	}
 }

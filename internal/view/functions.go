@@ -42,7 +42,10 @@ func (p picture) replicas() *table {
 	for _, r := range p.Replicas {
 		gpu, size, used, rank, state := "-", "CPU", "-", "-", string(r.State)
 		if b := r.Booking; b != nil {
-			gpu, size, used = fmt.Sprint(p.cards[b.GPU]), fmt.Sprintf("%s, %s", b.Compute, b.Memory), r.UsedMemory.String()
+			gpu, size = cmp.Or(p.cards[b.GPU], "?"), fmt.Sprintf("%s, %s", b.Compute, b.Memory)
+			if _, told := p.Live.Used[b.GPU]; told {
+				used = r.UsedMemory.String()
+			}
 		}
 		s := cmp.Or(r.Standing, &overview.Standing{Trend: "-"})
 		if s.Rank > 0 {
@@ -62,9 +65,9 @@ func (p picture) troubles() *table {
 	if unheard := p.Live.Unheard; len(unheard) > 0 {
 		t.add("providers", "the calls of "+strings.Join(unheard, ", ")+" are not counted, for lack of an answer")
 	}
-	for i, gpu := range p.GPUs {
+	for _, gpu := range p.GPUs {
 		if !gpu.Available() {
-			t.add(fmt.Sprint("GPU ", i), cmp.Or(gpu.Fault, gpu.Unavailable))
+			t.add("GPU "+p.cards[gpu.UUID], cmp.Or(gpu.Fault, gpu.Unavailable))
 		}
 	}
 	for _, f := range p.Functions {

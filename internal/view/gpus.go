@@ -43,7 +43,7 @@ func (p picture) gpus() *table {
 		}
 	}
 	t := head([]string{"GPU", "BOOKED COMPUTE", "BUSY", "BOOKED MEMORY", "USED"}, p.ifWide("MODE"), []string{"MODEL"})
-	for i, gpu := range p.GPUs {
+	for _, gpu := range p.GPUs {
 		var compute, memory []piece
 		for _, r := range holders[gpu.UUID] {
 			mark := cmp.Or(p.marks[r.Ref()], "?")
@@ -57,9 +57,9 @@ func (p picture) gpus() *table {
 			busy, used = fmt.Sprintf("%.0f%%", 100*use.Compute.Fraction()), use.Memory.String()
 		}
 		t.add(slices.Concat([]string{
-			fmt.Sprint(i), fmt.Sprint(cutBar(compute, width), " ", gpu.Booked.Compute), busy,
+			p.cards[gpu.UUID], fmt.Sprint(cutBar(compute, width), " ", gpu.Booked.Compute), busy,
 			fmt.Sprintf("%s %s/%s", cutBar(memory, width), gpu.Booked.Memory, gpu.Memory), used,
-		}, p.ifWide(cmp.Or(string(gpu.Mode), "-")), []string{model(gpu)})...)
+		}, p.ifWide(cmp.Or(string(gpu.Mode), "-")), []string{gpu.Model})...)
 	}
 	return t
 }

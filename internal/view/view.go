@@ -36,20 +36,22 @@ func (t *table) add(cells ...string) {
 type picture struct {
 	*overview.Fleet
 	narrow bool
-	// marks stand for the functions in the GPUs' bars, and cards number the GPUs.
+	// marks stand for the functions in the GPUs' bars, and cards name the GPUs by their place on their node.
 	marks map[function.Ref]string
-	cards map[string]int
+	cards map[string]string
 }
 
 // Draw gives the lines of a live fleet. Where they do not fit, each table gives up its last rows and says how many.
 func (s Screen) Draw(fleet *overview.Fleet) []string {
 	const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-	p := picture{Fleet: fleet, narrow: s.Width > 0 && s.Width < wide, marks: map[function.Ref]string{}, cards: map[string]int{}}
+	p := picture{Fleet: fleet, narrow: s.Width > 0 && s.Width < wide, marks: map[function.Ref]string{}, cards: map[string]string{}}
 	for i, f := range fleet.Functions {
 		p.marks[f.Ref()] = string(letters[i%len(letters)])
 	}
-	for i, gpu := range fleet.GPUs {
-		p.cards[gpu.UUID] = i
+	onNode := map[string]int{}
+	for _, gpu := range fleet.GPUs {
+		p.cards[gpu.UUID] = strings.TrimPrefix(fmt.Sprint(gpu.Node, "/", onNode[gpu.Node]), "/")
+		onNode[gpu.Node]++
 	}
 	tables := slices.DeleteFunc([]*table{p.gpus(), p.functions(), p.replicas(), p.troubles(), p.decisions()}, func(t *table) bool { return t == nil })
 	var text strings.Builder

@@ -37,7 +37,7 @@ func open(t testing.TB, url string) tab {
 		Set("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1").Set("no-proxy-server")
 	address, err := chromium.Launch()
 	harness.Must(t, err)
-	browser := rod.New().ControlURL(address).NoDefaultDevice().WithPanic(func(v any) { t.Fatal(v) }).MustConnect()
+	browser := rod.New().ControlURL(address).NoDefaultDevice().WithPanic(func(v any) { t.Fatal(v) }).MustConnect().Timeout(3 * harness.Patience)
 	t.Cleanup(func() {
 		_ = browser.Close()
 		chromium.Cleanup()

@@ -12,7 +12,7 @@ func TestTopPrintsTextOrJSONOrWhyItCannot(t *testing.T) {
 	dir, other := t.TempDir(), t.TempDir()
 	p := start(t, dir)
 	start(t, other)
-	p.MustDeploy(t, p.Function("shown", "kubeshare/gpu_request=0.25", "com.openfaas.scale.min=2"))
+	p.MustDeploy(t, p.Function("shown", "kubeshare/gpu_request=0.25", "com.openfaas.scale.min=2", "example.com/note=\u009b2J"))
 	p.AwaitReady(t, "shown", 2)
 	for _, c := range []struct {
 		args  []string
@@ -21,6 +21,7 @@ func TestTopPrintsTextOrJSONOrWhyItCannot(t *testing.T) {
 	}{
 		{[]string{"--once"}, false, "[aaaaaaaaaa..........] 0.50"},
 		{[]string{"--json", "shown"}, false, `"rank": 2`},
+		{[]string{"--json"}, false, `"\u009b2J"`},
 		{[]string{"absent"}, true, `"absent" is not deployed`},
 		{[]string{"--state-dir", other}, true, "refuses the password"},
 	} {

@@ -69,10 +69,11 @@ func (l *library) DeviceGetHandleByUUID(uuid string) (nvml.Device, nvml.Return) 
 // device answers the calls that package gpu makes. Any other panics on the nil interface.
 type device struct {
 	nvml.Device
-	uuid        string
-	memory      slice.Bytes
-	seen        *processes
-	cpu, allCPU cpuTimes
+	uuid   string
+	memory slice.Bytes
+	seen   *processes
+	cpu    cpuTimes
+	busy   busy
 }
 
 func (d *device) GetUUID() (string, nvml.Return) { return d.uuid, nvml.SUCCESS }

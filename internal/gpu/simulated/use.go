@@ -44,13 +44,26 @@ func (d *device) GetProcessUtilization(uint64) ([]nvml.ProcessUtilizationSample,
 	return d.sample(&d.cpu)
 }
 
-// GetUtilizationRates does the same for all of its processes together.
-func (d *device) GetUtilizationRates() (rates nvml.Utilization, _ nvml.Return) {
-	samples, _ := d.sample(&d.allCPU)
-	for _, sample := range samples {
-		rates.Gpu = min(rates.Gpu+sample.SmUtil, 100)
+// busy is a device's last measure of all its processes together.
+type busy struct {
+	mu    sync.Mutex // guards all below
+	cpu   cpuTimes
+	rates nvml.Utilization
+}
+
+// GetUtilizationRates measures over no less than half a second, as CPU time comes in coarse ticks.
+func (d *device) GetUtilizationRates() (nvml.Utilization, nvml.Return) {
+	b := &d.busy
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if time.Since(b.cpu.at) > time.Second/2 {
+		samples, _ := d.sample(&b.cpu)
+		b.rates.Gpu = 0
+		for _, sample := range samples {
+			b.rates.Gpu = min(b.rates.Gpu+sample.SmUtil, 100)
+		}
 	}
-	return rates, nvml.SUCCESS
+	return b.rates, nvml.SUCCESS
 }
 
 func (d *device) sample(cpu *cpuTimes) ([]nvml.ProcessUtilizationSample, nvml.Return) {

@@ -98,7 +98,7 @@ function drawReplicas(scene, replicas) {
       badge(s?.rank ? s.flag : r.state),
       (b ? scene.cardNames.get(b.gpu) : r.node) ?? "–",
       b ? `${share(b.compute)}, ${memory(b.memory)}` : "CPU",
-      b ? memory(r.usedMemory ?? 0) : "–",
+      b && scene.fleet.live.used?.[b.gpu] ? memory(r.usedMemory ?? 0) : "–",
       rate(s?.perSecond ?? 0),
       s?.rate ? `${rate(s.rate)}/s, ${s.trend}` : "–",
       String(s?.inflight ?? 0),
@@ -112,6 +112,6 @@ function drawReplicas(scene, replicas) {
 
 /** @param {Fn} f */
 function drawSettings({ deployment: d }) {
-  const settings = Object.entries({ image: d.image, ...d.labels, ...d.annotations });
+  const settings = [{ image: d.image }, d.labels ?? {}, d.annotations ?? {}].flatMap((some) => Object.entries(some));
   return tag("dl.settings", ...settings.flatMap(([key, value]) => [tag("dt", key), tag("dd", value)]));
 }

@@ -76,7 +76,8 @@ function drawBar(scene, replicas, kind, whole, used) {
   const blocks = replicas.map((r) => {
     const name = scene.name(r.function, r.namespace);
     const booked = r.booking?.[kind] ?? 0;
-    const amount = kind === "compute" ? share(booked) : `${memory(booked)}, of which ${memory(r.usedMemory ?? 0)} is used`;
+    const itsUse = used === undefined ? "" : `, of which ${memory(r.usedMemory ?? 0)} is used`;
+    const amount = kind === "compute" ? share(booked) : memory(booked) + itsUse;
     const look = { title: `${r.name}, ${r.state}: ${amount}`, "--part": (booked / whole).toFixed(4), ...hue(name) };
     const own = kind === "memory" && element("b.use", { "--part": Math.min((r.usedMemory ?? 0) / booked, 1).toFixed(2) });
     return element(r.state === "ready" ? "span.block" : "span.block.unready", look, tag("span", name), own);

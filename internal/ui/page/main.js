@@ -74,11 +74,15 @@ part("login").addEventListener("submit", (event) => {
   field("password").value = "";
 });
 
-part("leave").addEventListener("click", () => {
+function signOut() {
   following.abort();
   shown = undefined;
   show({ login: true, problem: "" });
-});
+}
+
+part("leave").addEventListener("click", signOut);
+// The browser may keep a page that is left, for its Back button.
+window.addEventListener("pagehide", signOut);
 
 part("pause").addEventListener("click", () => {
   paused = !paused;
