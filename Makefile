@@ -4,7 +4,7 @@
 export CGO_CFLAGS := -O2 -g -Wno-deprecated-declarations
 export GOFLAGS += -trimpath
 
-.PHONY: build demo test test-all test-llama test-monitoring test-page bench bench-fleet lint generate check-generated gpu-check gpu-check-build gpu-check-rehearsal
+.PHONY: build demo test test-all test-llama test-monitoring test-page soak bench bench-fleet lint generate check-generated gpu-check gpu-check-build gpu-check-rehearsal
 
 # Go reads the release and the commit from .git. Where that is no folder: make build RELEASE=v1.2.3 COMMIT=...
 RELEASE :=
@@ -65,6 +65,11 @@ bench:
 bench-fleet: build
 	go build -ldflags '-s -w' -o bin/bench-fleet ./test/fleet
 	test/fleet/bench.sh $(or $(FLEET_NODES),500) $(ARGS)
+
+# Needs what test-all does. It soaks each back end in turn: make soak SOAK=3m SEED=2
+soak:
+	go test -count 1 -v -timeout 0 -run TestSoak ./test/local -soak $(or $(SOAK),10m) -seed $(or $(SEED),1)
+	test/cluster/test.sh -v -timeout 0 -run TestSoak -soak $(or $(SOAK),10m) -seed $(or $(SEED),1)
 
 # Needs micromamba, with which scripts/with installs pinned tools into ~/.cache/faas-slice.
 lint:

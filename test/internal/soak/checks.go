@@ -1,0 +1,94 @@
+package soak
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/faas-slice/faas-slice/internal/overview"
+	"github.com/faas-slice/faas-slice/pkg/slice"
+	"github.com/faas-slice/faas-slice/test/internal/harness"
+)
+
+// watchBookings adds up the replicas' own bookings, and does not go by the provider's sums. It asks as the page does.
+func (r *run) watchBookings(ctx context.Context) {
+	looks, parked := 0, 0
+	for sleep(ctx, 250*time.Millisecond) {
+		var fleet overview.Fleet
+		response, err := harness.Send(r.Request(r.t, http.MethodGet, "/system/fleet?live=1", ""))
+		if err != nil || json.Unmarshal([]byte(response.Body), &fleet) != nil {
+			continue // A provider has been killed.
+		}
+		looks++
+		booked := map[string]slice.Size{}
+		for _, replica := range fleet.Replicas {
+			if b := replica.Booking; replica.State == overview.Parked {
+				parked++
+			} else if b != nil {
+				sum := slice.Size{Compute: booked[b.GPU].Compute + b.Compute, Memory: booked[b.GPU].Memory + b.Memory}
+				if booked[b.GPU] = sum; sum.Compute > slice.Whole || sum.Memory > fleet.GPU(b.GPU).Memory {
+					r.t.Errorf("%s is overbooked: %s", b.GPU, response.Body)
+					return
+				}
+			}
+		}
+	}
+	if looks == 0 || parked == 0 {
+		r.t.Errorf("in %d looks, %d replicas were seen parked", looks, parked)
+	}
+}
+
+func (r *run) awaitNothingLeft() {
+	r.AwaitEmpty(r.t)
+	harness.Eventually(r.t, func() error {
+		for line := range strings.Lines(r.MetricsText(r.t) + r.Nodes().MetricsText(r.t)) {
+			if strings.Contains(line, "function_name=") {
+				return fmt.Errorf("a series is left: %s", line)
+			}
+		}
+		if left := r.Left(); left != "" {
+			return fmt.Errorf("these are left: %s", left)
+		}
+		return nil
+	})
+}
+
+// level is a gauge of one provider.
+type level struct{ url, gauge string }
+
+// The collector's next goal is twice the heap that was live at its last run, which garbage does not blur.
+var gauges = []string{"go_goroutines", "process_open_fds", "go_memstats_next_gc_bytes"}
+
+// lower takes the levels down to what they are now. Each scrape makes garbage, and so brings the next collection nearer.
+func (r *run) lower(levels map[level]float64) {
+	for _, url := range r.Routers() {
+		for _, gauge := range gauges {
+			harness.CloseConnections()
+			now := harness.Sum(harness.Connect(url, "", "", "").Metric(r.t, gauge))
+			if was, known := levels[level{url, gauge}]; !known || now < was {
+				levels[level{url, gauge}] = now
+			}
+		}
+	}
+}
+
+// levels gives the least of each over a time in which idle connections close and timers end.
+func (r *run) levels() map[level]float64 {
+	levels := map[level]float64{}
+	for began := time.Now(); time.Since(began) < 40*time.Second; time.Sleep(250 * time.Millisecond) {
+		r.lower(levels)
+	}
+	return levels
+}
+
+func (r *run) compareLevels(warm map[level]float64) {
+	for l, now := range r.levels() {
+		r.t.Logf("%s of %s: %.0f after the warm-up, and %.0f at the end", l.gauge, l.url, warm[l], now)
+		if now > 1.1*warm[l] {
+			r.t.Errorf("%s has grown by over a tenth", l.gauge)
+		}
+	}
+}
