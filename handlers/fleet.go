@@ -11,8 +11,8 @@ import (
 
 const fleetPath = "/system/fleet"
 
-// Fleet describes the GPUs, nodes, functions, replicas and groups, the same on every provider of a cluster.
-type Fleet interface {
+// fleetReader describes the GPUs, nodes, functions, replicas and groups, the same on every provider of a cluster.
+type fleetReader interface {
 	Overview(ctx context.Context) (overview.Fleet, error)
 	// Activity asks the routers and the GPUs what they are doing.
 	Activity(ctx context.Context) activity.Heard

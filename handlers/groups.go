@@ -21,8 +21,8 @@ import (
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
-// Groups stores FunctionGroups.
-type Groups interface {
+// groupStore stores FunctionGroups.
+type groupStore interface {
 	// ListGroups gives a namespace's groups by name, and the faas-slice/calls of its functions.
 	ListGroups(ctx context.Context, namespace string) ([]v1.FunctionGroup, group.Calls, error)
 	// PutGroup creates a group, or replaces its spec.

@@ -1,5 +1,5 @@
 // Package handlers serves the OpenFaaS provider API over a back end.
-// It may import the pure packages, routing, proxy and openai, and no back end.
+// It imports no back end. Its Config is made of internal types, so other programs cannot use it.
 package handlers
 
 import (
@@ -23,8 +23,8 @@ import (
 	"github.com/faas-slice/faas-slice/internal/ui"
 )
 
-// Functions stores functions and runs their replicas. A write has taken effect in the store when it returns.
-type Functions interface {
+// functionStore stores functions and runs their replicas. A write has taken effect in the store when it returns.
+type functionStore interface {
 	Create(ctx context.Context, f *function.Function) error
 	Update(ctx context.Context, f *function.Function) error
 	Scale(ctx context.Context, ref function.Ref, replicas int) error
@@ -37,30 +37,30 @@ type Functions interface {
 	Consumption(ctx context.Context, ref function.Ref) (*types.FunctionUsage, error)
 }
 
-// Lookup leases the best replica of "name" or "name.namespace".
-type Lookup interface {
+// leaser leases the best replica of "name" or "name.namespace".
+type leaser interface {
 	Lease(ctx context.Context, name string) (*routing.Lease, error)
 }
 
-// Calls counts calls as a gateway does. The function that Begin gives, which may be nil, takes the call's status.
-type Calls interface {
+// callCounter counts calls as a gateway does. The function that Begin gives, which may be nil, takes the call's status.
+type callCounter interface {
 	Begin(ref function.Ref, start time.Time) (done func(status int))
 }
 
 // Config is what the API is served over.
 type Config struct {
-	Functions  Functions
-	Namespaces Namespaces
-	Lookup     Lookup
-	Secrets    Secrets
-	Groups     Groups
-	Profiles   Profiles
-	Fleet      Fleet
+	Functions  functionStore
+	Namespaces namespaceStore
+	Lookup     leaser
+	Secrets    secretStore
+	Groups     groupStore
+	Profiles   profileStore
+	Fleet      fleetReader
 	Logs       logs.Requester
 	Metrics    http.Handler
 	OpenAI     openai.Config
 	// Calls is used only where Standalone is set.
-	Calls Calls
+	Calls callCounter
 	// Stopping is closed when the server begins to stop, and ends the log streams that would hold it up.
 	Stopping <-chan struct{}
 

@@ -13,8 +13,8 @@ import (
 	"github.com/faas-slice/faas-slice/internal/refusal"
 )
 
-// Namespaces knows where functions may be. All but CreateNamespace are given names that have passed CheckNamespace.
-type Namespaces interface {
+// namespaceStore knows where functions may be. All but CreateNamespace are given names that have passed CheckNamespace.
+type namespaceStore interface {
 	// CheckNamespace refuses a namespace that is not ours.
 	CheckNamespace(ctx context.Context, name string) error
 	ListNamespaces(ctx context.Context) ([]string, error)

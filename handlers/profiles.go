@@ -16,9 +16,9 @@ import (
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-// Profiles does what "faas-slice profile" needs. A function may be more than its deployment shows, such as a SharePod
+// profileStore does what "faas-slice profile" needs. A function may be more than its deployment shows, such as a SharePod
 // with volumes, so the back end makes the change.
-type Profiles interface {
+type profileStore interface {
 	// Copy creates a function that runs what another does, and Amend changes one.
 	Copy(ctx context.Context, of function.Ref, edit function.Edit) error
 	Amend(ctx context.Context, ref function.Ref, edit function.Edit) error

@@ -10,8 +10,8 @@ import (
 	"github.com/faas-slice/faas-slice/internal/refusal"
 )
 
-// Secrets stores secrets. Nothing reads a value back but a replica.
-type Secrets interface {
+// secretStore stores secrets. Nothing reads a value back but a replica.
+type secretStore interface {
 	ListSecrets(ctx context.Context, namespace string) ([]string, error)
 	CreateSecret(ctx context.Context, ref function.SecretRef, value []byte) error
 	UpdateSecret(ctx context.Context, ref function.SecretRef, value []byte) error

@@ -15,6 +15,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/function"
 	"github.com/faas-slice/faas-slice/internal/kube"
 	"github.com/faas-slice/faas-slice/internal/lines"
+	"github.com/faas-slice/faas-slice/internal/pause"
 	"github.com/faas-slice/faas-slice/internal/sharepod"
 )
 
@@ -165,10 +166,7 @@ func (q *logQuery) followContainer(ctx context.Context, pod *corev1.Pod, c *curs
 		return
 	}
 	// The stream broke, or the container has just ended and the cache does not show that yet.
-	select {
-	case <-ctx.Done():
-	case <-time.After(5 * lookEvery):
-	}
+	pause.For(ctx, 5*lookEvery)
 }
 
 // read gives each line after the cursor, and moves the cursor on.

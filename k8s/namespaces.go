@@ -1,5 +1,6 @@
 // Package k8s is what the handlers call in a cluster: functions stored as SharePods, and the lookup of their pods.
 // It reads from informer caches, so no call waits for the API server. It may import Kubernetes' clients.
+// Its types are made of internal ones, so other programs cannot use it.
 package k8s
 
 import (

@@ -548,7 +548,8 @@ spec:
                   type: object
                 type: array
               pods:
-                description: Pods lists the pods that the agent has acted on.
+                description: Pods lists the pods that the agent has acted on, or has
+                  something to report of.
                 items:
                   description: PodReport is what the agent did to one pod.
                   properties:
@@ -699,7 +700,7 @@ spec:
             properties:
               podSpec:
                 description: |-
-                  PodSpec is a core PodSpec. Its first container gets the slice, and serves calls on port 8080.
+                  PodSpec is a core PodSpec. Its first container gets the slice, and serves calls on port 8080, or that of faas-slice/port.
                   It is decoded object by object, so that one bad manifest cannot break a list of them.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true

@@ -98,6 +98,8 @@ func (o *serveOptions) run(ctx context.Context, log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
+	go p.peers.Run(life)
+	go p.peers.Recorder.Run(life)
 	listener, err := o.listener(ctx)
 	if err != nil {
 		return err
@@ -176,8 +178,6 @@ func (p *provider) answerPeers(life context.Context) (*server.Server, error) {
 	answering := server.New(life, routes, p.clients, p.log)
 	context.AfterFunc(life, func() { _ = answering.Close() })
 	go func() { _ = answering.Serve(listener) }() // It returns once it is closed.
-	go p.peers.Run(life)
-	go p.peers.Recorder.Run(life)
 	return answering, nil
 }
 

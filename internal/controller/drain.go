@@ -5,7 +5,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/faas-slice/faas-slice/internal/kube"
@@ -104,8 +103,4 @@ func (c *controller) stamp(ctx context.Context, pod *corev1.Pod, key string, now
 		"uid": pod.UID, "annotations": map[string]string{key: now.UTC().Format(time.RFC3339Nano)},
 	}}))
 	return ignoreReplaced(err)
-}
-
-func (o *observation) pod(namespace, name string) *corev1.Pod {
-	return o.pods[types.NamespacedName{Namespace: namespace, Name: name}]
 }

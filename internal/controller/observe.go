@@ -215,3 +215,7 @@ func (c *controller) observePod(ctx context.Context, o *observation, pod *corev1
 	}
 	o.Replicas[ref] = append(o.Replicas[ref], replica)
 }
+
+func (o *observation) pod(namespace, name string) *corev1.Pod {
+	return o.pods[types.NamespacedName{Namespace: namespace, Name: name}]
+}

@@ -1,5 +1,5 @@
 // Package demo deploys sample functions on a local provider, sends them traffic and shows what happens.
-// It may import local, remote and view.
+// It is the one feature that imports a back end.
 package demo
 
 import (

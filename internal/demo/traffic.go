@@ -8,6 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/faas-slice/faas-slice/internal/pause"
 )
 
 // traffic sends calls, and counts how they ended.
@@ -21,10 +23,8 @@ type traffic struct {
 func (t *traffic) send(ctx context.Context, url string, perSecond float64) {
 	for due := time.Now(); ; {
 		due = due.Add(time.Duration(rand.ExpFloat64() / perSecond * float64(time.Second)))
-		select {
-		case <-ctx.Done():
+		if !pause.For(ctx, time.Until(due)) {
 			return
-		case <-time.After(time.Until(due)):
 		}
 		t.calls.Go(func() {
 			if t.post(ctx, url) {

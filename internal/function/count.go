@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// FloorFor is how long a count that was set by hand keeps the scaler from going below it.
-const FloorFor = 5 * time.Minute
+// floorFor is how long a count that was set by hand keeps the scaler from going below it.
+const floorFor = 5 * time.Minute
 
 // Count is a function's count of replicas, and how it came about.
 type Count struct {
@@ -40,7 +40,7 @@ func (f *Function) Woken(c Count) Count {
 }
 
 // HasFloor tells whether a count that was set by hand still holds.
-func (c Count) HasFloor(now time.Time) bool { return c.Floor > 0 && now.Sub(c.FloorSince) < FloorFor }
+func (c Count) HasFloor(now time.Time) bool { return c.Floor > 0 && now.Sub(c.FloorSince) < floorFor }
 
 // updated keeps the count, within the range where the update has changed that.
 func (f *Function) updated(c Count, oldLabels map[string]string) Count {

@@ -27,6 +27,9 @@ func ParseRef(text, defaultNamespace string) Ref {
 // String gives "name.namespace", as URLs and metrics spell it.
 func (r Ref) String() string { return r.Name + "." + r.Namespace }
 
+// CompareReplicas orders the names of one function's replicas, so that -2 comes before -10.
+func CompareReplicas(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) }
+
 // Compare orders by namespace and then name.
 func (r Ref) Compare(other Ref) int {
 	return cmp.Or(cmp.Compare(r.Namespace, other.Namespace), cmp.Compare(r.Name, other.Name))

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -136,33 +135,6 @@ func (s *Scaling) readTarget(labels map[string]string) error {
 		return readNumber(map[string]string{LabelTarget: strings.TrimSuffix(text, "m")}, LabelTarget, &s.Target)
 	default:
 		return readNumber(labels, LabelTarget, &s.Target)
-	}
-	return nil
-}
-
-func readNumber(values map[string]string, key string, into *float64) error {
-	text, written := values[key]
-	if !written {
-		return nil
-	}
-	const least, most = 1e-6, 1e9
-	number, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
-	if usable := number >= least && number <= most; err != nil || !usable {
-		return refusal.Invalid("%s: %q is not a number above 0; write it like 50 or 0.9", key, text)
-	}
-	*into = number
-	return nil
-}
-
-func readSwitch(values map[string]string, key string, into *bool) error {
-	switch strings.ToLower(strings.TrimSpace(values[key])) {
-	case "":
-	case "true", "yes", "on", "1":
-		*into = true
-	case "false", "no", "off", "0":
-		*into = false
-	default:
-		return refusal.Invalid("%s: %q is neither true nor false; write one of the two", key, values[key])
 	}
 	return nil
 }

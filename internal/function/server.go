@@ -22,8 +22,8 @@ const (
 
 // What a function's container has in common on both back ends, as on faas-netes.
 const (
-	// DefaultPort is where it serves calls.
-	DefaultPort = 8080
+	// defaultPort is where it serves calls.
+	defaultPort = 8080
 	// NonRootUID is its user where the operator asks for one that is not root.
 	NonRootUID = 12000
 )
@@ -88,11 +88,11 @@ func (f *Function) unsetVariables() (notes []string) {
 func PortOf(annotations map[string]string) (int, error) {
 	text := strings.TrimSpace(annotations[KeyPort])
 	if text == "" {
-		return DefaultPort, nil
+		return defaultPort, nil
 	}
 	port, err := strconv.ParseUint(text, 10, 16)
 	if err != nil || port == 0 {
-		return DefaultPort, refusal.Invalid("%s: %.80q is not a port; write a number from 1 to 65535, such as 8000", KeyPort, text)
+		return defaultPort, refusal.Invalid("%s: %.80q is not a port; write a number from 1 to 65535, such as 8000", KeyPort, text)
 	}
 	return int(port), nil
 }

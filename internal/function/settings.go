@@ -68,7 +68,7 @@ func readDuration(values map[string]string, key string, into *time.Duration) err
 
 // readPeriod takes seconds or a Go duration, as the watchdogs do.
 func readPeriod(values map[string]string, key string, into *time.Duration) error {
-	text := strings.ReplaceAll(strings.TrimSpace(values[key]), " ", "")
+	text := strings.ToLower(strings.ReplaceAll(strings.TrimSpace(values[key]), " ", ""))
 	if text == "" {
 		return nil
 	}
@@ -93,5 +93,32 @@ func readPath(values map[string]string, key string, into *string) error {
 		return refusal.Invalid("%s: %q is not a URL path; write it like /ready", key, values[key])
 	}
 	*into = path
+	return nil
+}
+
+func readNumber(values map[string]string, key string, into *float64) error {
+	text, written := values[key]
+	if !written {
+		return nil
+	}
+	const least, most = 1e-6, 1e9
+	number, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
+	if usable := number >= least && number <= most; err != nil || !usable {
+		return refusal.Invalid("%s: %q is not a number above 0; write it like 50 or 0.9", key, text)
+	}
+	*into = number
+	return nil
+}
+
+func readSwitch(values map[string]string, key string, into *bool) error {
+	switch strings.ToLower(strings.TrimSpace(values[key])) {
+	case "":
+	case "true", "yes", "on", "1":
+		*into = true
+	case "false", "no", "off", "0":
+		*into = false
+	default:
+		return refusal.Invalid("%s: %q is neither true nor false; write one of the two", key, values[key])
+	}
 	return nil
 }

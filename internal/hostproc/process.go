@@ -34,7 +34,7 @@ func (k *Keeper) Start(name string, argv, env []string, sink lines.Sink) (*Proce
 	}
 	defer input.Close()
 	p := &Process{keeper: k, mark: k.id + "/" + name, output: output, exited: make(chan struct{}), printed: make(chan struct{})}
-	p.cmd = exec.Command(argv[0], argv[1:]...) //nolint:noctx // End stops it, with its descendants.
+	p.cmd = exec.Command(argv[0], argv[1:]...) // End stops it, with its descendants.
 	p.cmd.Env = append(env, markVariable+"="+p.mark)
 	p.cmd.Stdout, p.cmd.Stderr = input, input
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}

@@ -205,20 +205,14 @@ func (p *Provider) Usage() []placement.Usage {
 	return p.usage
 }
 
-// Replica is where a ready replica runs.
-type Replica struct {
-	routing.Endpoint
-	Booking *placement.Booking
-}
-
 // Replicas lists a function's ready replicas, in no order.
-func (p *Provider) Replicas(ref function.Ref) []Replica {
+func (p *Provider) Replicas(ref function.Ref) []routing.Endpoint {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	var ready []Replica
+	var ready []routing.Endpoint
 	for _, r := range p.replicas[ref] {
 		if r.Phase == rollout.Ready {
-			ready = append(ready, Replica{Endpoint: r.endpoint, Booking: r.Booking})
+			ready = append(ready, r.endpoint)
 		}
 	}
 	return ready

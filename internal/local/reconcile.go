@@ -75,6 +75,9 @@ func (p *Provider) reconcile() {
 	p.expire(plan.Expired)
 	for ref, e := range p.functions {
 		if problem := plan.Failing[ref]; problem != "" {
+			if e.backoff.Forgotten(time.Now()) {
+				e.hold = fleet.Hold{}
+			}
 			e.backoff.Fail(time.Now())
 			e.hold = fleet.Hold{Held: problem, HeldSince: cmp.Or(e.hold.HeldSince, time.Now())}
 		} else if time.Now().After(e.backoff.Until) && e.hold.Held != "" {

@@ -73,7 +73,7 @@ type Replica struct {
 	State     ReplicaState       `json:"state"`
 	Restarts  int                `json:"restarts,omitempty"`
 	Booking   *placement.Booking `json:"booking,omitempty"`
-	// PeakMemory is the most GPU memory that it was seen to use. A cluster knows it only of a profile's copies.
+	// PeakMemory is the most GPU memory that it was seen to use. A cluster knows it only of a profile's copies, and of one that is failing.
 	PeakMemory slice.Bytes `json:"peakMemory,omitempty"`
 	UsedMemory slice.Bytes `json:"usedMemory,omitempty"`
 	Standing   *Standing   `json:"standing,omitempty"`
@@ -120,7 +120,9 @@ func (f *Fleet) Sort() {
 	slices.SortStableFunc(f.GPUs, func(a, b placement.Usage) int { return cmp.Compare(a.Node, b.Node) })
 	slices.SortFunc(f.Nodes, func(a, b Node) int { return cmp.Compare(a.Name, b.Name) })
 	slices.SortFunc(f.Functions, func(a, b Function) int { return a.Ref().Compare(b.Ref()) })
-	slices.SortFunc(f.Replicas, func(a, b Replica) int { return cmp.Or(a.Ref().Compare(b.Ref()), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(f.Replicas, func(a, b Replica) int {
+		return cmp.Or(a.Ref().Compare(b.Ref()), function.CompareReplicas(a.Name, b.Name))
+	})
 }
 
 // Narrow leaves out the groups, and all other functions with their replicas.

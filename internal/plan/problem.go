@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"unicode"
 
+	"github.com/faas-slice/faas-slice/internal/view"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
@@ -32,11 +32,7 @@ func (p Problem) String() string {
 	if p.Function != "" {
 		text += fmt.Sprintf(": %.80s", p.Function)
 	}
-	return printable(strings.TrimPrefix(text+": "+p.Message, ": "))
-}
-
-func printable(text string) string {
-	return strings.Join(strings.FieldsFunc(text, unicode.IsControl), " ")
+	return view.Plain(strings.TrimPrefix(text+": "+p.Message, ": "))
 }
 
 type problems struct {

@@ -90,18 +90,11 @@ func (p *planner) report(o outcome) Report {
 func (r Report) Err() error {
 	switch {
 	case len(r.Errors) > 0:
-		return fmt.Errorf("the files have %s", count(len(r.Errors), "error"))
+		return fmt.Errorf("the files have %s", view.Count(len(r.Errors), "error"))
 	case r.missing > 0:
-		return fmt.Errorf("%s would wait", count(r.missing, "replica"))
+		return fmt.Errorf("%s would wait", view.Count(r.missing, "replica"))
 	}
 	return nil
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 // WriteProblems prints the warnings, and then the errors.
@@ -137,11 +130,11 @@ func (r Report) Write(w io.Writer) error {
 	fmt.Fprintln(table)
 	for _, f := range r.Functions {
 		if f.Waiting > 0 {
-			fmt.Fprintf(table, "%s: %s would wait: %s\n", r.name(f), count(f.Waiting, "replica"), printable(f.Reason))
+			fmt.Fprintf(table, "%s: %s would wait: %s\n", r.name(f), view.Count(f.Waiting, "replica"), view.Plain(f.Reason))
 		}
 	}
 	for _, loss := range r.MakeWay {
-		fmt.Fprintf(table, "%s would give up %s beyond its minimum\n", loss.Function, count(loss.Replicas, "replica"))
+		fmt.Fprintf(table, "%s would give up %s beyond its minimum\n", loss.Function, view.Count(loss.Replicas, "replica"))
 	}
 	fmt.Fprintln(table, r.verdict())
 	return table.Flush()
@@ -150,7 +143,7 @@ func (r Report) Write(w io.Writer) error {
 // name adds the namespace where it is not the default.
 func (r Report) name(f Function) string {
 	if f.Namespace != r.defaultNamespace {
-		return printable(f.Name + "." + f.Namespace)
+		return view.Plain(f.Name + "." + f.Namespace)
 	}
 	return f.Name
 }
@@ -174,11 +167,11 @@ func (r Report) verdict() string {
 	case r.Needed == nil:
 		return "More GPUs like these would not help."
 	case r.missing == 0:
-		return fmt.Sprintf("%s fits, on %d of %s.", all, r.Needed.GPUs, count(len(r.GPUs), "GPU"))
+		return fmt.Sprintf("%s fits, on %d of %s.", all, r.Needed.GPUs, view.Count(len(r.GPUs), "GPU"))
 	}
 	var more []string
 	for _, kind := range r.Needed.More {
 		more = append(more, fmt.Sprintf("%d more with %s", kind.Count, kind.Memory))
 	}
-	return fmt.Sprintf("%s would fit on %s: %s.", all, count(r.Needed.GPUs, "GPU"), strings.Join(more, " and "))
+	return fmt.Sprintf("%s would fit on %s: %s.", all, view.Count(r.Needed.GPUs, "GPU"), strings.Join(more, " and "))
 }

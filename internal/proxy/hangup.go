@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/faas-slice/faas-slice/internal/pause"
 )
 
 type connKey struct{}
@@ -36,10 +38,7 @@ func onHangUp(ctx context.Context, hungUp func()) (stop func()) {
 			if hasEvent(caller, unix.POLLRDHUP) {
 				hungUp()
 			}
-			select {
-			case <-ctx.Done():
-			case <-time.After(every):
-			}
+			pause.For(ctx, every)
 		}
 	})
 	return func() { timer.Stop() }

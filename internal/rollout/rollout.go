@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/failure"
+	"github.com/faas-slice/faas-slice/internal/function"
 	"github.com/faas-slice/faas-slice/internal/placement"
 )
 
@@ -172,8 +173,7 @@ func (r Replica) use() int {
 // keep stops all but count replicas: the lost, failing, starting, flagged and parked first, and then the newest.
 func (s *Steps) keep(replicas []Replica, count int) []Replica {
 	slices.SortFunc(replicas, func(a, b Replica) int {
-		return cmp.Or(cmp.Compare(b.use(), a.use()), a.Created.Compare(b.Created),
-			cmp.Compare(len(a.Name), len(b.Name)), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(cmp.Compare(b.use(), a.use()), a.Created.Compare(b.Created), function.CompareReplicas(a.Name, b.Name))
 	})
 	count = min(count, len(replicas))
 	s.Stop = append(s.Stop, replicas[count:]...)

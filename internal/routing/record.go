@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"time"
+
+	"github.com/faas-slice/faas-slice/internal/function"
 )
 
 // A replica's speed is kept as the mean logarithm of its calls' times, so that one huge call does not own the mean.
@@ -70,7 +72,7 @@ type replica struct {
 }
 
 func byName(a, b *replica) int {
-	return cmp.Or(cmp.Compare(len(a.Name), len(b.Name)), cmp.Compare(a.Name, b.Name))
+	return function.CompareReplicas(a.Name, b.Name)
 }
 
 // rate is the calls per second that the replica has shown that it can serve, or else what its profile says.

@@ -43,12 +43,9 @@ type spelling struct {
 
 // Store writes a function into a SharePod, new or old. Logins are those of its secrets that are a registry's.
 func Store(object *v1.SharePod, f *function.Function, desired function.Desired, logins ...string) error {
-	if f.OnHost() {
-		return ErrOnHost
-	}
 	d := f.Deployment
 	spec, err := podSpecOf(d, logins)
-	if err := cmp.Or(err, f.Server.CheckFolders(false)); err != nil {
+	if err := cmp.Or(checkForCluster(f), err); err != nil {
 		return err
 	}
 	raw, err := json.Marshal(spec)

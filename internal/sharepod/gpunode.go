@@ -6,11 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	scheduling "k8s.io/component-helpers/scheduling/corev1"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/faas-slice/faas-slice/internal/placement"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
@@ -117,19 +114,4 @@ func LedgerOf(usage []placement.Usage) v1.Ledger {
 	}
 	ledger.Booked = fmt.Sprintf("%s of %d GPUs, %s of %s", booked.Compute, len(usage), booked.Memory, memory)
 	return ledger
-}
-
-// nodeRule tells whether the function's pods may run on a node, by the rules that the scheduler will hold them to.
-func (f *Function) nodeRule() func(*corev1.Node) bool {
-	spec := f.PodSpec.DeepCopy()
-	f.keepToItsWorld(spec)
-	affinity := nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: *spec})
-	tolerations := append(spec.Tolerations, gpuToleration)
-	return func(node *corev1.Node) bool {
-		matches, _ := affinity.Match(node)
-		_, tainted := scheduling.FindMatchingUntoleratedTaint(logr.Discard(), node.Spec.Taints, tolerations, func(t *corev1.Taint) bool {
-			return t.Effect != corev1.TaintEffectPreferNoSchedule
-		}, true)
-		return matches && !tainted && (f.PodSpec.NodeName == "" || f.PodSpec.NodeName == node.Name)
-	}
 }

@@ -31,7 +31,7 @@ func (f *Function) NewHPA(instance string) *autoscalingv2.HorizontalPodAutoscale
 		},
 		Spec: *f.HPA.DeepCopy(),
 	}
-	hpa.Spec.ScaleTargetRef = autoscalingv2.CrossVersionObjectReference{APIVersion: v1.GroupVersion.String(), Kind: "SharePod", Name: f.Name}
+	hpa.Spec.ScaleTargetRef = autoscalingv2.CrossVersionObjectReference{APIVersion: v1.GroupVersion.String(), Kind: kind, Name: f.Name}
 	written, _ := json.Marshal(hpa) // API types always marshal.
 	hpa.Annotations = map[string]string{keyInstance: instance, keyWritten: fmt.Sprintf("%.8x", sha256.Sum256(written))}
 	return hpa
@@ -60,5 +60,5 @@ func AdoptHPA(found, wanted *autoscalingv2.HorizontalPodAutoscaler) (*autoscalin
 func TargetOf(hpa *autoscalingv2.HorizontalPodAutoscaler) (function.Ref, bool) {
 	target := hpa.Spec.ScaleTargetRef
 	return function.Ref{Name: target.Name, Namespace: hpa.Namespace},
-		schema.FromAPIVersionAndKind(target.APIVersion, target.Kind).GroupKind() == v1.GroupVersion.WithKind("SharePod").GroupKind()
+		schema.FromAPIVersionAndKind(target.APIVersion, target.Kind).GroupKind() == v1.GroupVersion.WithKind(kind).GroupKind()
 }

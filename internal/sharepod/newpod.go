@@ -83,20 +83,6 @@ func (f *Function) NewPod(start fleet.Start, options PodOptions, found Found) *c
 	return pod
 }
 
-// preferNear asks the scheduler for a node that runs those functions.
-func preferNear(spec *corev1.PodSpec, functions []string) {
-	if len(functions) == 0 {
-		return
-	}
-	preferred := &podAffinity(spec).PreferredDuringSchedulingIgnoredDuringExecution
-	*preferred = append(*preferred, corev1.WeightedPodAffinityTerm{Weight: 100, PodAffinityTerm: corev1.PodAffinityTerm{
-		TopologyKey: corev1.LabelHostname,
-		LabelSelector: &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
-			{Key: function.LabelName, Operator: metav1.LabelSelectorOpIn, Values: functions},
-		}},
-	}})
-}
-
 func (f *Function) addIdentity(spec *corev1.PodSpec, options PodOptions) {
 	spec.ServiceAccountName = cmp.Or(spec.ServiceAccountName, f.ServiceAccount)
 	container := &spec.Containers[0]
@@ -210,33 +196,5 @@ func coverParkedSize(resources *corev1.ResourceRequirements, size slice.Bytes) {
 	}
 	if _, requested := resources.Requests[corev1.ResourceMemory]; requested || !limited {
 		add(resources.Requests)
-	}
-}
-
-var gpuToleration = corev1.Toleration{Key: string(nvidiaGPU), Operator: corev1.TolerationOpExists}
-
-// pin leaves the scheduler one node to check.
-func pin(spec *corev1.PodSpec, node string) {
-	narrow(spec, func(term *corev1.NodeSelectorTerm) {
-		term.MatchFields = append(term.MatchFields, corev1.NodeSelectorRequirement{
-			Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{node},
-		})
-	})
-}
-
-// narrow adds to the nodes' required affinity. Its terms are alternatives, so each of the user's gets the addition.
-func narrow(spec *corev1.PodSpec, add func(*corev1.NodeSelectorTerm)) {
-	if spec.Affinity == nil {
-		spec.Affinity = &corev1.Affinity{}
-	}
-	if spec.Affinity.NodeAffinity == nil {
-		spec.Affinity.NodeAffinity = &corev1.NodeAffinity{}
-	}
-	required := &spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
-	if *required == nil || len((*required).NodeSelectorTerms) == 0 {
-		*required = &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{}}}
-	}
-	for i := range (*required).NodeSelectorTerms {
-		add(&(*required).NodeSelectorTerms[i])
 	}
 }

@@ -35,7 +35,7 @@ func FunctionOf(pod *corev1.Pod) function.Ref {
 
 // OwnerOf gives the UID of the pod's SharePod, or "" for an orphan.
 func OwnerOf(pod *corev1.Pod) types.UID {
-	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && owner.Kind == "SharePod" {
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && owner.Kind == kind {
 		return owner.UID
 	}
 	return ""

@@ -1,5 +1,5 @@
 // Package sharepod translates between functions and the cluster's objects: SharePods, their pods and GPUNodes.
-// It is pure. It imports Kubernetes' types and no client, so that the provider, the controller and the agent
+// It does no I/O. It imports Kubernetes' types and no client, so that the provider, the controller and the agent
 // all read those objects in one way.
 package sharepod
 
@@ -22,6 +22,8 @@ import (
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
+const kind = "SharePod"
+
 // Function is a valid SharePod.
 type Function struct {
 	*function.Function
@@ -37,7 +39,7 @@ type Function struct {
 
 // AsOwner makes the SharePod the controller of another object.
 func (f *Function) AsOwner() metav1.OwnerReference {
-	return *metav1.NewControllerRef(f.Object, v1.GroupVersion.WithKind("SharePod"))
+	return *metav1.NewControllerRef(f.Object, v1.GroupVersion.WithKind(kind))
 }
 
 // RefOf names a SharePod's function.
@@ -50,8 +52,13 @@ func ModelNameOf(object *v1.SharePod) function.ModelName {
 	return function.ModelNameOf(RefOf(object), &object.Annotations, object.CreationTimestamp.Time)
 }
 
-// ErrOnHost refuses what only faas-slice local can run.
-var ErrOnHost = refusal.Invalid("image: %s asks for a host process, which a cluster does not run; name a container image", function.HostImage)
+// checkForCluster refuses what only faas-slice local can run.
+func checkForCluster(f *function.Function) error {
+	if f.OnHost() {
+		return refusal.Invalid("image: %s asks for a host process, which a cluster does not run; name a container image", function.HostImage)
+	}
+	return f.Server.CheckFolders(false)
+}
 
 // Parse checks a SharePod. Its error names the field.
 func Parse(object *v1.SharePod, limits function.Limits) (*Function, error) {
@@ -72,9 +79,7 @@ func Parse(object *v1.SharePod, limits function.Limits) (*Function, error) {
 		return nil, err
 	}
 
-	if f.OnHost() {
-		return nil, ErrOnHost
-	} else if err := f.Server.CheckFolders(false); err != nil {
+	if err := checkForCluster(f); err != nil {
 		return nil, err
 	}
 

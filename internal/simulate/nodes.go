@@ -97,9 +97,7 @@ func (nodes) advice(ctx context.Context, c client.Client, name string) string {
 	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, kwokPatience, true, func(ctx context.Context) (bool, error) {
 		var node corev1.Node
 		err := c.Get(ctx, client.ObjectKey{Name: name}, &node)
-		return err == nil && slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-		}), nil
+		return err == nil && !sharepod.NodeLost(&node), nil
 	})
 	if err == nil || ctx.Err() != nil {
 		return ""

@@ -17,8 +17,8 @@ import (
 	"github.com/faas-slice/faas-slice/internal/sharepod"
 )
 
-// MostReplicas is far more than an API server holds, so a count above it is a slip of the hand.
-const MostReplicas = 1_000_000
+// mostReplicas is far more than an API server holds, so a count above it is a slip of the hand.
+const mostReplicas = 1_000_000
 
 // Options are what nodes and functions share.
 type Options struct {
@@ -57,8 +57,8 @@ type kind interface {
 func newSet(o Options, k kind, namespace, builtIn string) (*Set, error) {
 	set := &Set{series: series{name: o.Name, digits: o.SerialLength}, kind: k, namespace: namespace, replicas: o.Replicas}
 	switch {
-	case o.Replicas < 0 || o.Replicas > MostReplicas:
-		return nil, fmt.Errorf("--replicas: %d is not between 0 and %d", o.Replicas, MostReplicas)
+	case o.Replicas < 0 || o.Replicas > mostReplicas:
+		return nil, fmt.Errorf("--replicas: %d is not between 0 and %d", o.Replicas, mostReplicas)
 	case o.SerialLength < 1 || o.SerialLength > 10:
 		return nil, fmt.Errorf("--serial-length: %d is not between 1 and 10", o.SerialLength)
 	}

@@ -115,11 +115,5 @@ func wrapped(text string, width int) (lines []string) {
 }
 
 func summary(fleet *overview.Fleet) string {
-	count := func(n int, thing string) string {
-		if n != 1 {
-			thing += "s"
-		}
-		return fmt.Sprint(n, " ", thing)
-	}
-	return count(len(fleet.GPUs), "GPU") + ", " + count(len(fleet.Functions), "function") + ", " + count(len(fleet.Replicas), "replica")
+	return view.Count(len(fleet.GPUs), "GPU") + ", " + view.Count(len(fleet.Functions), "function") + ", " + view.Count(len(fleet.Replicas), "replica")
 }

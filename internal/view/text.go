@@ -69,3 +69,11 @@ func seconds(value float64) string {
 
 // Ago words a time that has passed.
 func Ago(passed time.Duration) string { return max(passed, 0).Round(time.Second).String() + " ago" }
+
+// Count puts a number before a noun that takes an s.
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -84,7 +84,7 @@ type Size struct {
 func (a Ask) String() string {
 	var parts []string
 	if !a.ByMemory {
-		parts = append(parts, (a.Request * a.Partition / Whole).String())
+		parts = append(parts, a.booked().String())
 		if a.Mode == Temporal && a.Limit > a.Request {
 			parts[0] += " to " + a.Limit.String()
 		}
@@ -97,7 +97,7 @@ func (a Ask) String() string {
 
 // On gives what one replica books of a card with that much bookable memory.
 func (a Ask) On(card Bytes) Size {
-	size := Size{Compute: a.Request * a.Partition / Whole, Memory: a.Memory}
+	size := Size{Compute: a.booked(), Memory: a.Memory}
 	if a.ByMemory {
 		size.Compute = Share(min(int64(a.Memory)*int64(Whole)/max(int64(card), 1), int64(Whole)))
 		if a.Mode == Spatial {
@@ -154,7 +154,7 @@ func Parse(annotations map[string]string) (*Ask, error) {
 }
 
 func (a Ask) check() error {
-	switch booked := a.Request * a.Partition / Whole; {
+	switch booked := a.booked(); {
 	case a.Request > a.Limit:
 		return fmt.Errorf("%s (%s) is above %s (%s); lower the request or raise the limit",
 			KeyRequest, a.Request, KeyLimit, a.Limit)
@@ -241,3 +241,6 @@ func (r *reader) refuseRules() error {
 	}
 	return nil
 }
+
+// booked is the share of a whole GPU that the request comes to.
+func (a Ask) booked() Share { return a.Request * a.Partition / Whole }

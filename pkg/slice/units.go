@@ -22,7 +22,7 @@ func (s Share) String() string {
 // Fraction gives the share as a number from 0 to 1.
 func (s Share) Fraction() float64 { return float64(s) / float64(Whole) }
 
-// Bytes is an amount of GPU memory.
+// Bytes is an amount of memory.
 type Bytes int64
 
 // Binary units of memory.
@@ -124,7 +124,7 @@ func ParseBytes(text string) (Bytes, error) {
 	}
 	size := Bytes(scaled(number, factor, most))
 	if size > most {
-		return 0, fmt.Errorf("%q is more memory than any GPU has; %s", text, memoryHint)
+		return 0, fmt.Errorf("%q is more memory than any machine has; %s", text, memoryHint)
 	}
 	return size, nil
 }

@@ -71,7 +71,7 @@ func (p *provider) launch(ctx context.Context, o options) error {
 	}
 	defer output.Close()
 
-	cmd := exec.Command(o.provider, "local", o.gpusFlag(), //nolint:noctx // stop ends it, after its replicas.
+	cmd := exec.Command(o.provider, "local", o.gpusFlag(), // stop ends it, after its replicas.
 		"--listen", address, "--state-dir", filepath.Join(p.dir, "state"), "--call-timeout", callTimeout.String())
 	cmd.Stdout, cmd.Stderr = output, output
 	// Ctrl-C reaches us alone, so that it is stopped once and in order. It also stops if we are killed.

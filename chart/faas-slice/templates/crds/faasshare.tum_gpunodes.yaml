@@ -140,7 +140,8 @@ spec:
                   type: object
                 type: array
               pods:
-                description: Pods lists the pods that the agent has acted on.
+                description: Pods lists the pods that the agent has acted on, or has
+                  something to report of.
                 items:
                   description: PodReport is what the agent did to one pod.
                   properties:

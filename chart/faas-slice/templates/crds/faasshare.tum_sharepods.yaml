@@ -65,7 +65,7 @@ spec:
             properties:
               podSpec:
                 description: |-
-                  PodSpec is a core PodSpec. Its first container gets the slice, and serves calls on port 8080.
+                  PodSpec is a core PodSpec. Its first container gets the slice, and serves calls on port 8080, or that of faas-slice/port.
                   It is decoded object by object, so that one bad manifest cannot break a list of them.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true

@@ -43,7 +43,7 @@ type AgentReport struct {
 	// Skipped says which cards are not used, and why.
 	// +optional
 	Skipped []string `json:"skipped"`
-	// Pods lists the pods that the agent has acted on.
+	// Pods lists the pods that the agent has acted on, or has something to report of.
 	// +optional
 	Pods []PodReport `json:"pods"`
 }

@@ -33,7 +33,7 @@ type SharePod struct {
 
 // SharePodSpec is what a function runs, and how many times.
 type SharePodSpec struct {
-	// PodSpec is a core PodSpec. Its first container gets the slice, and serves calls on port 8080.
+	// PodSpec is a core PodSpec. Its first container gets the slice, and serves calls on port 8080, or that of faas-slice/port.
 	// It is decoded object by object, so that one bad manifest cannot break a list of them.
 	// +optional
 	// +kubebuilder:pruning:PreserveUnknownFields

@@ -1,0 +1,116 @@
+package sharepod
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"path"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/faas-slice/faas-slice/internal/failure"
+	"github.com/faas-slice/faas-slice/internal/function"
+	"github.com/faas-slice/faas-slice/internal/rollout"
+	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
+	"github.com/faas-slice/faas-slice/pkg/slice"
+)
+
+// diagnosis is all that is known of a pod that is not ready, or has been restarted.
+type diagnosis struct {
+	pod      *corev1.Pod
+	function *function.Function
+	report   v1.PodReport
+	Findings
+}
+
+const login = "list a docker-registry secret under the function's secrets or in its service account"
+
+func (d diagnosis) fillIn(r *rollout.Replica) {
+	pod := d.pod
+	if BeingCreated(pod) {
+		if r.Problem = cmp.Or(r.Problem, d.Stall); d.Pulling {
+			r.Doing = failure.Pulling
+		}
+	} else if r.Phase == rollout.Starting {
+		r.Doing = d.sockets().Hint(d.function)
+	}
+	if d.Overdue {
+		r.Problem = failure.NeverReady(d.function, d.sockets()).Text
+	}
+	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		if last := container.LastTerminationState.Terminated; last != nil {
+			r.Restarts += int(container.RestartCount)
+			r.LastFailure = d.whyEnded(container.Name, last)
+		}
+		switch waiting, ended := container.State.Waiting, container.State.Terminated; {
+		case ended != nil && (ended.ExitCode != 0 || container.Name == pod.Spec.Containers[0].Name):
+			r.Problem = d.whyEnded(container.Name, ended).Text
+		case waiting == nil || creating(waiting):
+		case waiting.Reason == "CrashLoopBackOff":
+			r.Problem = r.LastFailure.Text
+		case pullFailed(waiting):
+			r.Problem = failure.NoPull(pullError(waiting), login).Text
+		default:
+			r.Problem = failure.NotStarted(waiting.Reason + ": " + waiting.Message).Text
+		}
+	}
+	if Terminal(pod) && (r.Problem == "" || pod.Status.Reason != "") {
+		r.Problem = fmt.Sprintf("pod %s ended (%s %s)", pod.Name, pod.Status.Reason, pod.Status.Message)
+	}
+}
+
+// ReportSockets gives a PodReport's Listening.
+func ReportSockets(open []netip.AddrPort) string {
+	const most = 32
+	var words []string
+	for _, at := range open[:min(len(open), most)] {
+		words = append(words, at.String())
+	}
+	return strings.Join(words, " ")
+}
+
+func (d diagnosis) sockets() failure.Sockets {
+	s := failure.Sockets{Port: PortOf(d.pod), Listening: d.Listening, Answer: d.Answer}
+	if d.report.Listening != "" {
+		s.Listening = nil
+		for text := range strings.FieldsSeq(d.report.Listening) {
+			if at, err := netip.ParseAddrPort(text); err == nil {
+				s.Listening = append(s.Listening, at)
+			}
+		}
+	}
+	return s
+}
+
+func (d diagnosis) whyEnded(container string, ended *corev1.ContainerStateTerminated) failure.Failure {
+	end := failure.End{Code: int(ended.ExitCode), OutOfMemory: ended.Reason == "OOMKilled"}
+	// The message may be a piece of its log, with nothing hidden.
+	if ended.Message != "" && len(SecretsInEnv(d.pod)) == 0 {
+		end.Lines = []string{ended.Message}
+	}
+	switch {
+	case ended.Reason == "StartError":
+		return failure.NotStarted(ended.Message)
+	case container != d.pod.Spec.Containers[0].Name:
+		why := failure.Ended(&function.Function{}, end)
+		why.Text = fmt.Sprintf("of its container %s, %s", container, why.Text)
+		return why
+	case end.OutOfMemory:
+		return failure.Ended(d.function, end)
+	case end.Killed() && strings.Contains(d.report.StoppedIn, path.Base(ended.ContainerID)):
+		return failure.Failure{Reason: failure.Reason(d.report.StoppedFor), Text: d.report.Stopped}
+	case d.Ended != ended.ContainerID:
+		return failure.Failure{Text: failure.Ended(d.function, end).Text} // It has yet to be asked about.
+	case d.NeverReady:
+		return failure.NeverReady(d.function, d.sockets())
+	case d.Unhealthy:
+		return failure.Unhealthy(d.function, "")
+	}
+	if booking := BookingOf(d.pod); booking != nil {
+		end.Cap, end.Peak = booking.Memory, slice.Bytes(d.report.PeakMemoryBytes)
+	}
+	end.Lines = slices.Concat(d.Lines, end.Lines)
+	return failure.Ended(d.function, end)
+}
