@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/faas-slice/faas-slice/internal/activity"
@@ -22,9 +23,10 @@ func (s Functions) Overview(ctx context.Context) (all overview.Fleet, err error)
 	var (
 		pods   corev1.PodList
 		groups v1.FunctionGroupList
+		hpas   autoscalingv2.HorizontalPodAutoscalerList
 	)
 	all.GPUs, err = kube.Usage(ctx, s.Client)
-	if err := errors.Join(err, s.Client.List(ctx, &pods), s.Client.List(ctx, &groups)); err != nil {
+	if err := errors.Join(err, s.Client.List(ctx, &pods), s.Client.List(ctx, &groups), s.Client.List(ctx, &hpas)); err != nil {
 		return all, err
 	}
 	foreign := func(namespace string) bool { return s.Lookup.namespaces.CheckNamespace(ctx, namespace) != nil }
@@ -37,9 +39,10 @@ func (s Functions) Overview(ctx context.Context) (all overview.Fleet, err error)
 			all.Nodes = append(all.Nodes, overview.Node{Name: node.Name, Labels: node.Labels, Taints: node.Spec.Taints})
 		}
 	}
+	scaledBy := sharepod.ScaledBy(hpas.Items)
 	for _, read := range s.Lookup.functions() {
 		if !foreign(read.Object.Namespace) {
-			all.Functions = append(all.Functions, s.overviewOf(ctx, read))
+			all.Functions = append(all.Functions, s.overviewOf(ctx, read, scaledBy))
 		}
 	}
 	for i := range pods.Items {
@@ -62,7 +65,7 @@ func (s Functions) Activity(ctx context.Context) activity.Heard {
 	return heard
 }
 
-func (s Functions) overviewOf(ctx context.Context, read sharepod.Versions) overview.Function {
+func (s Functions) overviewOf(ctx context.Context, read sharepod.Versions, scaledBy map[function.Ref]string) overview.Function {
 	status := sharepod.StatusOf(read.Object)
 	f := overview.Function{
 		Created: read.Object.CreationTimestamp.UTC(), Count: sharepod.DesiredOf(read.Object).Count, State: status.State,
@@ -73,8 +76,6 @@ func (s Functions) overviewOf(ctx context.Context, read sharepod.Versions) overv
 		return f
 	}
 	f.Deployment, f.Revision, f.Code, f.Profile = read.Wanted.Deployment, read.Wanted.Revision, read.Wanted.Code, s.Lookup.speeds(ctx, read)
-	if sharepod.Scaled(read.Object) {
-		f.Extra = read.Wanted.Extra(f.Count)
-	}
+	f.Extra = read.Extra(scaledBy)
 	return f
 }

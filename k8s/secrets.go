@@ -21,11 +21,6 @@ type Secrets struct {
 	Live   client.Reader
 }
 
-func findSecret(ctx context.Context, live client.Reader, ref function.SecretRef) (*metav1.PartialObjectMetadata, error) {
-	secret := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}}
-	return secret, live.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, secret)
-}
-
 // ListSecrets names a namespace's secrets, in order.
 func (s Secrets) ListSecrets(ctx context.Context, namespace string) ([]string, error) {
 	list := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "SecretList"}}
@@ -59,7 +54,8 @@ func (s Secrets) DeleteSecret(ctx context.Context, ref function.SecretRef) error
 }
 
 func (s Secrets) withOurs(ctx context.Context, ref function.SecretRef, write func(client.Object) error) error {
-	secret, err := findSecret(ctx, s.Live, ref)
+	secret := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}}
+	err := s.Live.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, secret)
 	if err == nil && secret.Labels[managedBy] != openFaaS {
 		return ref.NotFound()
 	} else if err == nil {

@@ -20,6 +20,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/function"
 	"github.com/faas-slice/faas-slice/internal/gpu"
 	"github.com/faas-slice/faas-slice/internal/kube"
+	"github.com/faas-slice/faas-slice/internal/pause"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
@@ -48,7 +49,7 @@ func Kinds() []client.Object { return []client.Object{&corev1.Pod{}, &corev1.Nod
 
 type agent struct {
 	Config
-	changed kube.Signal
+	changed pause.Signal
 	workers sync.WaitGroup
 	// cards are the GPUs being offered, by UUID.
 	cards map[string]*card
@@ -69,7 +70,7 @@ type agent struct {
 // Run works until the context ends. Running pods do not notice when it does.
 func Run(ctx context.Context, informers cache.Informers, config Config) error {
 	a := &agent{
-		Config: config, changed: kube.NewSignal(), cards: map[string]*card{},
+		Config: config, changed: pause.NewSignal(), cards: map[string]*card{},
 		acted: map[types.UID]v1.PodReport{}, detaching: map[types.UID]bool{},
 	}
 	defer a.workers.Wait()

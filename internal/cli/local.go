@@ -78,7 +78,6 @@ type runningLocal struct {
 	state    *local.StateDir
 	listener net.Listener
 	provider *local.Provider
-	table    *routing.Table
 	serve    func(context.Context) error
 }
 
@@ -103,7 +102,7 @@ func (o *localOptions) start(ctx context.Context, log *slog.Logger) (*runningLoc
 	if err != nil {
 		return nil, err
 	}
-	r := &runningLocal{state: state, table: routing.NewTable(o.routing)}
+	r := &runningLocal{state: state}
 	if err := o.assemble(ctx, r, log); err != nil {
 		r.close()
 		return nil, err
@@ -118,7 +117,8 @@ func (o *localOptions) assemble(ctx context.Context, r *runningLocal, log *slog.
 	if err != nil {
 		return fmt.Errorf("%s: %w", r.state.Path, err)
 	}
-	config := local.Config{State: r.state, Limits: o.functions, Table: r.table, Scalers: o.scalers, Engine: o.engine, NonRoot: o.nonRoot, Log: log}
+	table := routing.NewTable(o.routing)
+	config := local.Config{State: r.state, Limits: o.functions, Table: table, Scalers: o.scalers, Engine: o.engine, NonRoot: o.nonRoot, Log: log}
 	if config.ModelRoot, err = local.CheckModelRoot(o.modelRoot); err != nil {
 		return err
 	}
@@ -135,8 +135,8 @@ func (o *localOptions) assemble(ctx context.Context, r *runningLocal, log *slog.
 	}
 	api.Functions, api.Namespaces, api.Lookup, api.Secrets, api.Logs = r.provider, r.provider, r.provider, r.provider, r.provider
 	api.Groups, api.Profiles, api.Fleet = r.provider, r.provider, r.provider
-	api.OpenAI = o.openAI.config(openai.Models{Table: r.table})
-	o.addMetrics(&api, r.table, r.provider.Usage, metrics.Tenants(r.provider.Tenants))
+	api.OpenAI = o.openAI.config(openai.Models{Table: table})
+	o.addMetrics(&api, table, r.provider.Usage, metrics.Tenants(r.provider.Tenants))
 	r.serve = func(ctx context.Context) error {
 		api.Stopping = ctx.Done()
 		return o.serve(ctx, r.listener, handlers.New(api), log)

@@ -117,7 +117,7 @@ func Run(ctx context.Context, informers cache.Informers, config Config) error {
 	var beside sync.WaitGroup
 	defer beside.Wait()
 	ctx, end := context.WithCancel(ctx)
-	c, changed := newController(config), kube.NewSignal()
+	c, changed := newController(config), pause.NewSignal()
 	c.inquiries.answered = changed.Raise
 	defer c.inquiries.wait()
 	defer end()
@@ -153,7 +153,7 @@ func Run(ctx context.Context, informers cache.Informers, config Config) error {
 
 // rest returns when there is reason for another pass. A large fleet's events never stop, so passes are kept
 // to a small part of a core.
-func (c *controller) rest(ctx context.Context, changed kube.Signal, began time.Time) {
+func (c *controller) rest(ctx context.Context, changed pause.Signal, began time.Time) {
 	const share, longest = 8, time.Second
 	var due <-chan time.Time
 	if c.again > 0 {

@@ -25,12 +25,9 @@ type refusedHPA struct {
 }
 
 func (o *observation) indexHPAs(items []hpa) {
-	o.hpas, o.scaledBy = map[function.Ref]*hpa{}, map[function.Ref]string{}
+	o.hpas, o.scaledBy = map[function.Ref]*hpa{}, sharepod.ScaledBy(items)
 	for i := range items {
 		o.hpas[function.Ref{Name: items[i].Name, Namespace: items[i].Namespace}] = &items[i]
-		if target, ours := sharepod.TargetOf(&items[i]); ours {
-			o.scaledBy[target] = max(o.scaledBy[target], items[i].Name)
-		}
 	}
 }
 

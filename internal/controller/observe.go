@@ -156,9 +156,7 @@ func (c *controller) wanted(ctx context.Context, o *observation, read sharepod.V
 	}
 	f.Version, f.Notes = c.version(ctx, o, read.Wanted), slices.Concat(read.Wanted.Notes, c.keepHPA(o, read.Wanted), c.Scalers.Notes(f.Ref))
 	f.DrainLimit, f.Dependencies, f.Speeds = read.Wanted.Silence, read.Wanted.Dependencies, read.Speeds(o.profiles[f.Ref])
-	if sharepod.Scaled(read.Object) || o.scaledBy[f.Ref] != "" {
-		f.Extra = read.Wanted.Extra(count)
-	}
+	f.Extra = read.Extra(o.scaledBy)
 	if read.Previous != nil {
 		f.Previous, f.Hold = new(c.version(ctx, o, read.Previous)), cmp.Or(c.vet(ctx, o, read.Wanted), f.Hold)
 	}

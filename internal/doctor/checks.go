@@ -66,7 +66,7 @@ func (d *Doctor) checkCheckpoints() finding {
 // checkLeftOut fails for each card that was asked for, and that a provider would not use.
 func checkLeftOut(cards gpu.Inventory) (findings []finding) {
 	for _, why := range cards.Skipped {
-		if strings.Contains(why, "MIG mode") {
+		if strings.HasSuffix(why, gpu.InMIGMode) {
 			findings = append(findings, fail("MIG", why, "sudo nvidia-smi -i <index> -mig 0, or leave the card out with --gpus"))
 		} else {
 			findings = append(findings, fail("driver", why, "look for Xid errors in dmesg and reboot, or leave the card out with --gpus"))

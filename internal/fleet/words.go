@@ -40,7 +40,7 @@ func (s *step) sentences(c census) []string {
 		out = append(out, fmt.Sprintf("restart %d of %s came because %s", first.Restarts, first.Name, first.LastFailure.Text))
 	}
 	if len(c.waiting) > 0 {
-		out = append(out, subject(c.waiting[0], len(c.waiting))+" waiting: "+c.why)
+		out = append(out, function.WaitingBecause(subject(c.waiting[0], len(c.waiting)), c.why))
 	}
 	if s.Reason != "" {
 		out = append(out, fmt.Sprintf("scaled to %d: %s", s.Replicas, s.Reason))

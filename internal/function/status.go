@@ -74,6 +74,17 @@ func (s Status) Public() string {
 	return "it cannot start; faas-cli describe says why, under " + KeyStatus
 }
 
+const waitingBecause = " waiting: "
+
+// WaitingBecause words why some replicas, such as "f-1 is", have no place.
+func WaitingBecause(subject, why string) string { return subject + waitingBecause + why }
+
+// WhyWaiting gives that reason back from a status's message.
+func WhyWaiting(message string) string {
+	_, why, _ := strings.Cut(message, waitingBecause)
+	return why
+}
+
 // StartingSince words the time at which a start began. A stored message cannot hold the time so far, or it would change every second.
 func StartingSince(began time.Time) string {
 	return "starting since " + began.UTC().Format(time.RFC3339)

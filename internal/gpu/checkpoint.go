@@ -1,11 +1,11 @@
 package gpu
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
-	"github.com/ebitengine/purego"
-	"golang.org/x/sys/unix"
+	"github.com/faas-slice/faas-slice/internal/gpu/libcuda"
 )
 
 // ProcessState is where the driver has a process. The values are libcuda's.
@@ -42,65 +42,52 @@ type checkpointArgs struct {
 
 type checkpointCall func(pid int32, args *checkpointArgs) int32
 
-type libcuda struct {
+type checkpoints struct {
+	libcuda.Library
 	lock, unlock, checkpoint, restore checkpointCall
 	state                             func(pid int32, state *ProcessState) int32
-	errorName                         func(code int32, name **byte) int32
 }
 
 // openCheckpoints makes no context, so it takes no GPU memory.
 func openCheckpoints(path string) (Checkpoints, error) {
-	library, err := purego.Dlopen(path, purego.RTLD_NOW)
-	if err != nil {
-		return nil, err
-	}
 	var (
-		c          libcuda
+		c          checkpoints
 		initialize func(flags uint32) int32
+		err        error
 	)
-	for name, function := range map[string]any{
-		"cuInit": &initialize, "cuGetErrorName": &c.errorName, "cuCheckpointProcessGetState": &c.state,
+	c.Library, err = libcuda.Open(path, map[string]any{
+		"cuInit": &initialize, "cuCheckpointProcessGetState": &c.state,
 		"cuCheckpointProcessLock": &c.lock, "cuCheckpointProcessUnlock": &c.unlock,
 		"cuCheckpointProcessCheckpoint": &c.checkpoint, "cuCheckpointProcessRestore": &c.restore,
-	} {
-		address, err := purego.Dlsym(library, name)
-		if err != nil {
-			return nil, fmt.Errorf("the driver lacks %s, which came with driver 570", name)
-		}
-		purego.RegisterFunc(function, address)
+	})
+	if errors.Is(err, libcuda.ErrLacks) {
+		return nil, fmt.Errorf("%w, which came with driver 570", err)
+	} else if err != nil {
+		return nil, err
 	}
-	if err := c.check("cuInit", initialize(0)); err != nil {
+	if err := c.Check("cuInit", initialize(0)); err != nil {
 		return nil, err
 	}
 	return c, nil
 }
 
-func (c libcuda) check(call string, code int32) error {
-	if code == 0 {
-		return nil
-	}
-	var name *byte
-	c.errorName(code, &name)
-	return fmt.Errorf("%s gave error %d (%s)", call, code, unix.BytePtrToString(name))
-}
-
-func (c libcuda) State(pid int) (state ProcessState, err error) {
-	err = c.check("cuCheckpointProcessGetState", c.state(int32(pid), &state))
+func (c checkpoints) State(pid int) (state ProcessState, err error) {
+	err = c.Check("cuCheckpointProcessGetState", c.state(int32(pid), &state))
 	return state, err
 }
 
-func (c libcuda) Lock(pid int, timeout time.Duration) error {
-	return c.check("cuCheckpointProcessLock", c.lock(int32(pid), &checkpointArgs{timeoutMs: uint32(timeout.Milliseconds())}))
+func (c checkpoints) Lock(pid int, timeout time.Duration) error {
+	return c.Check("cuCheckpointProcessLock", c.lock(int32(pid), &checkpointArgs{timeoutMs: uint32(timeout.Milliseconds())}))
 }
 
-func (c libcuda) Unlock(pid int) error {
-	return c.check("cuCheckpointProcessUnlock", c.unlock(int32(pid), &checkpointArgs{}))
+func (c checkpoints) Unlock(pid int) error {
+	return c.Check("cuCheckpointProcessUnlock", c.unlock(int32(pid), &checkpointArgs{}))
 }
 
-func (c libcuda) Checkpoint(pid int) error {
-	return c.check("cuCheckpointProcessCheckpoint", c.checkpoint(int32(pid), &checkpointArgs{}))
+func (c checkpoints) Checkpoint(pid int) error {
+	return c.Check("cuCheckpointProcessCheckpoint", c.checkpoint(int32(pid), &checkpointArgs{}))
 }
 
-func (c libcuda) Restore(pid int) error {
-	return c.check("cuCheckpointProcessRestore", c.restore(int32(pid), &checkpointArgs{}))
+func (c checkpoints) Restore(pid int) error {
+	return c.Check("cuCheckpointProcessRestore", c.restore(int32(pid), &checkpointArgs{}))
 }

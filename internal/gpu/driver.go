@@ -12,6 +12,7 @@ import (
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
+	"github.com/faas-slice/faas-slice/internal/gpu/libcuda"
 	"github.com/faas-slice/faas-slice/internal/placement"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
@@ -47,13 +48,16 @@ func Open() (*Driver, error) {
 		return nil, fmt.Errorf("no NVIDIA driver was found (NVML: %w)", ret)
 	}
 	driver := &Driver{Library: library}
-	driver.Checkpoints, driver.NoCheckpoints = openCheckpoints("libcuda.so.1")
+	driver.Checkpoints, driver.NoCheckpoints = openCheckpoints(libcuda.Name)
 	// Temporal slices work without MPS, and spatial ones are told that it is missing.
 	if path, err := exec.LookPath("nvidia-cuda-mps-control"); err == nil {
 		driver.Control = program(path)
 	}
 	return driver, nil
 }
+
+// InMIGMode ends the reason for which such a card is skipped.
+const InMIGMode = "is in MIG mode; turn MIG off to slice it"
 
 // Inventory is the cards that faas-slice manages on a machine.
 type Inventory struct {
@@ -109,7 +113,7 @@ func (d *Driver) describe(index int) (placement.GPU, error) {
 		return card, fmt.Errorf("NVML cannot read it: %w", ret)
 	}
 	if mode, _, ret := device.GetMigMode(); ret == nvml.SUCCESS && mode == nvml.DEVICE_MIG_ENABLE {
-		return card, fmt.Errorf("%s is in MIG mode; turn MIG off to slice it", card.UUID)
+		return card, fmt.Errorf("%s %s", card.UUID, InMIGMode)
 	}
 	card.TotalMemory = slice.Bytes(memory.Total)
 	card.Memory = max(slice.Bytes(memory.Total-memory.Reserved)-Headroom, 0) / slice.MiB * slice.MiB

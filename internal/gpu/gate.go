@@ -93,7 +93,7 @@ func (w *Warden) hold(ctx context.Context, ids []string) {
 			if s.hold = true; !s.tried && !s.stuck {
 				closing = append(closing, s)
 			}
-			s.kicked.raise()
+			s.kicked.Raise()
 		}
 	}
 	w.mu.Unlock()
@@ -121,7 +121,7 @@ func (w *Warden) release(held []string) {
 	for id, s := range w.seats {
 		if s.hold && !slices.Contains(held, id) {
 			s.hold = false
-			s.kicked.raise()
+			s.kicked.Raise()
 		}
 	}
 }

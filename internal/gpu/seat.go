@@ -23,7 +23,7 @@ type seat struct {
 	id string
 	// gated says that it has that goroutine. Kicked gives it work, and settled tells the gate that the work is done.
 	gated           bool
-	kicked, settled signal
+	kicked, settled pause.Signal
 	leave           context.CancelFunc
 
 	// The warden's lock guards the rest.
@@ -40,7 +40,7 @@ func (w *Warden) newSeat(ctx context.Context, id string, tenant Tenant) *seat {
 	ctx, leave := context.WithCancel(ctx)
 	s := &seat{
 		id: id, gated: tenant.Booking.Mode == slice.Temporal && w.driver.Checkpoints != nil,
-		kicked: make(signal, 1), settled: make(signal, 1), leave: leave,
+		kicked: pause.NewSignal(), settled: pause.NewSignal(), leave: leave,
 	}
 	if !s.gated {
 		return s
@@ -134,7 +134,7 @@ func (w *Warden) settle(s *seat, tried bool, applied rollout.Applied) {
 	news := s.Applied != applied
 	s.Applied, s.tried, s.stuck = applied, tried, false
 	w.mu.Unlock()
-	s.settled.raise()
+	s.settled.Raise()
 	if news {
 		w.changed()
 	}

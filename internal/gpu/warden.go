@@ -9,6 +9,7 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/failure"
 	"github.com/faas-slice/faas-slice/internal/function"
+	"github.com/faas-slice/faas-slice/internal/pause"
 	"github.com/faas-slice/faas-slice/internal/placement"
 	"github.com/faas-slice/faas-slice/internal/rollout"
 	"github.com/faas-slice/faas-slice/pkg/slice"
@@ -59,7 +60,7 @@ type Warden struct {
 	look    func() Watch
 	changed func()
 	// poked asks for a check, and seated tells the gate that there may be somebody to gate.
-	poked, seated signal
+	poked, seated pause.Signal
 	workers       sync.WaitGroup
 	// owners spares asking whose a process is while it stays on the GPU. Whatever acts on one asks again. It belongs to check.
 	owners map[int]string
@@ -68,26 +69,16 @@ type Warden struct {
 	seats map[string]*seat
 }
 
-// signal is a channel on which news piles up as one.
-type signal chan struct{}
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
-
 // NewWarden makes the warden of the daemon's GPU.
 func NewWarden(driver *Driver, daemon Daemon, log *slog.Logger, look func() Watch, changed func()) *Warden {
 	return &Warden{
 		driver: driver, mps: MPS{Daemon: daemon, Control: driver.Control}, log: log.With("gpu", daemon.UUID), look: look, changed: changed,
-		poked: make(signal, 1), seated: make(signal, 1), seats: map[string]*seat{},
+		poked: pause.NewSignal(), seated: pause.NewSignal(), seats: map[string]*seat{},
 	}
 }
 
 // Poke says that the view has changed.
-func (w *Warden) Poke() { w.poked.raise() }
+func (w *Warden) Poke() { w.poked.Raise() }
 
 // Run works until the context ends, and then lets go of every process that the gate holds. Parked ones stay parked,
 // since their room may be taken.
@@ -169,8 +160,8 @@ func (w *Warden) seatAll(ctx context.Context, watch Watch, pids map[string][]int
 		s.Tenant, s.Memory, s.pids, s.listed, s.watch = tenant, memory[id], pids[id], listed, watch
 		if s.Peak = max(s.Peak, s.Memory); s.gated {
 			news, s.Request = news || s.Request != tenant.Booking.Compute, tenant.Booking.Compute
-			s.kicked.raise()
-			w.seated.raise()
+			s.kicked.Raise()
+			w.seated.Raise()
 		}
 	}
 	return news

@@ -126,20 +126,6 @@ func OnChange(ctx context.Context, informers cache.Informers, changed func(clien
 	return nil
 }
 
-// Signal is a channel on which changes pile up as one.
-type Signal chan struct{}
-
-// NewSignal makes a Signal.
-func NewSignal() Signal { return make(Signal, 1) }
-
-// Raise never blocks.
-func (s Signal) Raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
-
 // MergePatch sets the fields that a value marshals to, and leaves all others alone.
 func MergePatch(fields map[string]any) client.Patch {
 	data, _ := json.Marshal(fields) // API types always marshal.

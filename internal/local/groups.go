@@ -37,9 +37,8 @@ func (p *Provider) loadGroups() error {
 
 func (p *Provider) readGroup(ref function.Ref) (object v1.FunctionGroup, err error) {
 	var r groupRecord
-	path := p.groupStore().path(ref)
-	if err := readVersioned(path, &r, &r.Version); err != nil {
-		return object, refusal.New(http.StatusConflict, "%s cannot be read (%v); repair it and restart, or move it away", path, err)
+	if err := readVersioned(p.groupStore().path(ref), &r, &r.Version); err != nil {
+		return object, refusal.New(http.StatusConflict, "%v", err)
 	}
 	object.Name, object.Namespace, object.Spec = ref.Name, ref.Namespace, r.Spec
 	return object, nil

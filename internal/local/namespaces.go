@@ -51,7 +51,7 @@ func (p *Provider) readNamespace(name string) (types.FunctionNamespace, error) {
 		return types.FunctionNamespace{Name: name, Labels: marked, Annotations: marked}, nil
 	}
 	if err != nil {
-		return r.FunctionNamespace, refusal.New(http.StatusConflict, "%s cannot be read (%v); repair it, or move it away", p.namespacePath(name), err)
+		return r.FunctionNamespace, refusal.New(http.StatusConflict, "%v", err)
 	}
 	return r.FunctionNamespace, nil
 }

@@ -70,7 +70,7 @@ type Provider struct {
 	// stop ends the goroutines in background. Those in supervisors end when their replica has been stopped.
 	stop                    context.CancelFunc
 	background, supervisors sync.WaitGroup
-	changed                 chan struct{}
+	changed                 pause.Signal
 
 	mu         sync.Mutex // guards all below, and each replica's state
 	closed     bool
@@ -110,7 +110,7 @@ type entry struct {
 // Open ends what an earlier provider left running, and starts the stored functions.
 func Open(config Config) (*Provider, error) {
 	p := &Provider{
-		config: config, gpus: slices.Clone(config.GPUs), store: store{dir: filepath.Join(config.State.Path, "functions")}, changed: make(chan struct{}, 1),
+		config: config, gpus: slices.Clone(config.GPUs), store: store{dir: filepath.Join(config.State.Path, "functions")}, changed: pause.NewSignal(),
 		functions: map[function.Ref]*entry{}, replicas: map[function.Ref]map[string]*replica{}, journals: map[function.Ref]*journal{},
 		recorder: activity.NewRecorder(config.Table), images: map[function.Ref]map[string]*image{},
 		secrets: secretStore{dir: filepath.Join(config.State.Path, "secrets")},

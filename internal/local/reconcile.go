@@ -20,12 +20,7 @@ func (p *Provider) update(change func()) {
 	p.reconcileSoon()
 }
 
-func (p *Provider) reconcileSoon() {
-	select {
-	case p.changed <- struct{}{}:
-	default:
-	}
-}
+func (p *Provider) reconcileSoon() { p.changed.Raise() }
 
 func (p *Provider) reconcileOnChange(ctx context.Context) {
 	ticker := time.NewTicker(autoscale.Tick)

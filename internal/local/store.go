@@ -18,16 +18,26 @@ import (
 
 const formatVersion = 1
 
-// readVersioned decodes a file, and refuses any format but ours. Version points into the value.
+// readVersioned decodes a file, and refuses any format but ours. Version points into the value. Its error names the file.
 func readVersioned(path string, into any, version *int) error {
 	data, err := os.ReadFile(path)
-	if err == nil {
-		err = json.Unmarshal(data, into)
+	if err != nil {
+		return err
 	}
-	if err == nil && *version != formatVersion {
-		err = fmt.Errorf("it has format %d, and this release reads format %d", *version, formatVersion)
+	switch err := json.Unmarshal(data, into); {
+	case *version > formatVersion:
+		return fmt.Errorf("%s has format %d, and this release reads format %d; use a newer faas-slice, or move the file away",
+			path, *version, formatVersion)
+	case err != nil:
+		return damaged(path, err.Error())
+	case *version != formatVersion:
+		return damaged(path, "it has no format version")
 	}
-	return err
+	return nil
+}
+
+func damaged(path, how string) error {
+	return fmt.Errorf("%s is damaged (%s); repair it and restart, or move it away", path, how)
 }
 
 // record is a function on disk, as functions/<namespace>/<name>.json.
@@ -83,25 +93,13 @@ func (s store) list() ([]function.Ref, error) {
 func (s store) load(ref function.Ref) (record, error) {
 	var r record
 	path := s.path(ref)
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return r, err
-	}
-	err = json.Unmarshal(data, &r)
-	switch {
-	case r.Version > formatVersion:
-		return r, fmt.Errorf("%s has format %d, and this release reads format %d; use a newer faas-slice, or move the file away",
-			path, r.Version, formatVersion)
+	switch err := readVersioned(path, &r, &r.Version); {
 	case err != nil:
-	case r.Version != formatVersion:
-		err = errors.New("it has no format version")
+		return r, err
 	case r.ref() != ref:
-		err = fmt.Errorf("it holds %q", r.ref())
+		return r, damaged(path, fmt.Sprintf("it holds %q", r.ref()))
 	case r.Replicas < 0:
-		err = errors.New("its count of replicas is negative")
-	}
-	if err != nil {
-		return r, fmt.Errorf("%s is damaged (%w); repair it and restart, or move it away", path, err)
+		return r, damaged(path, "its count of replicas is negative")
 	}
 	return r, nil
 }

@@ -99,8 +99,7 @@ func (r *run) awaitReady(ctx context.Context, ref function.Ref) (overview.Replic
 		case !there:
 			return overview.Replica{}, errRemoved
 		case status.State == function.Waiting:
-			_, why, _ := strings.Cut(status.Message, "waiting: ")
-			return overview.Replica{}, noRoomError("it " + why)
+			return overview.Replica{}, noRoomError("it " + function.WhyWaiting(status.Message))
 		case status.State == function.Failing || status.State == function.Invalid:
 			return overview.Replica{}, fmt.Errorf("the copy does not start: %s", view.Plain(status.Message))
 		case status.State != function.Ready || len(replicas) != 1 || replicas[0].State != overview.Ready:

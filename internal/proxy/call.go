@@ -7,6 +7,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/faas-slice/faas-slice/internal/pause"
 	"github.com/faas-slice/faas-slice/internal/refusal"
 	"github.com/faas-slice/faas-slice/internal/routing"
 )
@@ -128,7 +129,7 @@ type exchange struct {
 	// sent gets the end of the body's upload, where there is one.
 	sent chan error
 	// proceed lets the upload of a body that waits for the replica's consent begin. It is nil for any other.
-	proceed chan struct{}
+	proceed pause.Signal
 }
 
 // expectProgress restarts the time for which the replica may be silent. A write that is stuck ends with the read.

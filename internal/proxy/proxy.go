@@ -1,7 +1,7 @@
 // Package proxy carries one call to one replica, and reports how it ended.
 //
 // It speaks HTTP/1.1 to replicas over connections of its own, because Go's transport resends a GET that may
-// already have run, and rewrites a path that it finds irregular. It may import routing and refusal, and no back end.
+// already have run, and rewrites a path that it finds irregular. It may import routing, refusal and pause, and no back end.
 package proxy
 
 import (

@@ -31,10 +31,7 @@ func (x *exchange) readHead() (*http.Response, error) {
 		case response.StatusCode >= http.StatusOK || response.StatusCode == http.StatusSwitchingProtocols:
 			return response, nil
 		}
-		select {
-		case x.proceed <- struct{}{}:
-		default:
-		}
+		x.proceed.Raise()
 	}
 }
 

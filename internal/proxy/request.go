@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/faas-slice/faas-slice/internal/pause"
 )
 
 // hopByHop are the headers that concern one connection, and those that frame a body on it.
@@ -32,7 +34,7 @@ func wantsUpgrade(r *http.Request) bool {
 func (x *exchange) send() error {
 	// A body that is too large to send twice is held back until a replica that may be full has asked for it.
 	if x.lease.Limited && x.r.ContentLength > replayLimit {
-		x.proceed = make(chan struct{}, 1)
+		x.proceed = pause.NewSignal()
 	}
 	x.writeHead()
 	if err := x.conn.writer.Flush(); err != nil || x.body == nil {

@@ -7,13 +7,14 @@ import (
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/function"
+	"github.com/faas-slice/faas-slice/internal/pause"
 )
 
 // pool is one function's replicas and the calls that wait for them.
 type pool struct {
 	ref       function.Ref
 	limits    Limits
-	wakes     chan<- struct{}
+	wakes     pause.Signal
 	modelName function.ModelName
 
 	mu       sync.Mutex // guards all below, and every replica and waiter

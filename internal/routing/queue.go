@@ -77,10 +77,7 @@ func (p *pool) leaseOrJoin(arrived time.Time, before func(now time.Time)) (*Leas
 	p.queue = slices.Insert(p.queue, place, w)
 	p.serveQueue(now)
 	if len(p.queue) == 1 && len(p.parked) > 0 {
-		select {
-		case p.wakes <- struct{}{}:
-		default:
-		}
+		p.wakes.Raise()
 	}
 	return nil, w, nil
 }

@@ -1,5 +1,5 @@
 // Package routing keeps what each replica has shown, ranks replicas by it, and holds calls until one is free.
-// Both back ends tell a Table which replicas are ready; it may import function and refusal, and no back end.
+// Both back ends tell a Table which replicas are ready; it may import function, refusal and pause, and no back end.
 package routing
 
 import (
@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/function"
+	"github.com/faas-slice/faas-slice/internal/pause"
 )
 
 // Endpoint is a ready replica.
@@ -52,7 +53,7 @@ func DefaultLimits() Limits { return Limits{Waiting: 1000, Hopeless: 10 * time.S
 // Table routes the calls of all functions. It is safe for concurrent use.
 type Table struct {
 	limits Limits
-	wakes  chan struct{}
+	wakes  pause.Signal
 
 	mu    sync.RWMutex // guards the maps, and each pool's modelName
 	pools map[function.Ref]*pool
@@ -65,7 +66,7 @@ type Table struct {
 // NewTable makes a table that knows no function.
 func NewTable(limits Limits) *Table {
 	return &Table{
-		limits: limits, wakes: make(chan struct{}, 1),
+		limits: limits, wakes: pause.NewSignal(),
 		pools: map[function.Ref]*pool{}, removed: map[*pool]struct{}{}, named: map[string][]function.ModelName{},
 	}
 }

@@ -50,6 +50,14 @@ func Scaled(object *v1.SharePod) bool {
 	return (object.Annotations[keyDeploys] != "" || function.HasScalingLabel(object.Labels)) && !Simulated(object)
 }
 
+// Extra counts the replicas of a valid function that give way to others. One whose count only its user sets has none.
+func (v Versions) Extra(scaledBy map[function.Ref]string) int {
+	if !Scaled(v.Object) && scaledBy[RefOf(v.Object)] == "" {
+		return 0
+	}
+	return v.Wanted.Extra(DesiredOf(v.Object).Count)
+}
+
 // CountNow gives a SharePod's count, as set by hand just now where someone has set it and no note has been taken yet.
 // A manifest that comes with more than its minimum counts as that too.
 func CountNow(object *v1.SharePod, scaling function.Scaling, now time.Time) function.Count {

@@ -56,9 +56,15 @@ func AdoptHPA(found, wanted *autoscalingv2.HorizontalPodAutoscaler) (*autoscalin
 	return next, nil
 }
 
-// TargetOf names the function that an HPA scales, if it is one.
-func TargetOf(hpa *autoscalingv2.HorizontalPodAutoscaler) (function.Ref, bool) {
-	target := hpa.Spec.ScaleTargetRef
-	return function.Ref{Name: target.Name, Namespace: hpa.Namespace},
-		schema.FromAPIVersionAndKind(target.APIVersion, target.Kind).GroupKind() == v1.GroupVersion.WithKind(kind).GroupKind()
+// ScaledBy names an HPA for each function that one targets.
+func ScaledBy(hpas []autoscalingv2.HorizontalPodAutoscaler) map[function.Ref]string {
+	names := map[function.Ref]string{}
+	for i := range hpas {
+		target := hpas[i].Spec.ScaleTargetRef
+		if schema.FromAPIVersionAndKind(target.APIVersion, target.Kind).GroupKind() == v1.GroupVersion.WithKind(kind).GroupKind() {
+			ref := function.Ref{Name: target.Name, Namespace: hpas[i].Namespace}
+			names[ref] = max(names[ref], hpas[i].Name)
+		}
+	}
+	return names
 }

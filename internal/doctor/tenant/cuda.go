@@ -24,19 +24,19 @@ const (
 
 // cudaDevice is the one GPU that the environment shows. Only the thread that opened it may use it.
 type cudaDevice struct {
-	*libcuda
+	driver
 	multiprocessors int32
 	kernel          uintptr
 	data            uint64
 }
 
 func openCUDA(path string) (*cudaDevice, error) {
-	c, err := openLibcuda(path)
+	c, err := openDriver(path)
 	if err != nil {
 		return nil, err
 	}
 	var (
-		d               = &cudaDevice{libcuda: c}
+		d               = &cudaDevice{driver: c}
 		card            int32
 		context, module uintptr
 	)
@@ -53,7 +53,7 @@ func openCUDA(path string) (*cudaDevice, error) {
 		{"cuModuleGetFunction", func() int32 { return c.moduleFunction(&d.kernel, module, "mix") }},
 		{"cuMemAlloc", func() int32 { return c.allocate(&d.data, dataBytes) }},
 	} {
-		if err := c.check(step.name, step.call()); err != nil {
+		if err := c.Check(step.name, step.call()); err != nil {
 			return nil, err
 		}
 	}
@@ -64,7 +64,7 @@ func (d *cudaDevice) fill() error {
 	part := make([]byte, copyBytes)
 	for offset := uint64(0); offset < dataBytes; offset += copyBytes {
 		rand.Read(part)
-		if err := d.check("cuMemcpyHtoD", d.copyIn(d.data+offset, &part[0], copyBytes)); err != nil {
+		if err := d.Check("cuMemcpyHtoD", d.copyIn(d.data+offset, &part[0], copyBytes)); err != nil {
 			return err
 		}
 	}
@@ -76,16 +76,16 @@ func (d *cudaDevice) sms() int { return int(d.multiprocessors) }
 func (d *cudaDevice) run() (held bool, err error) {
 	data, count := d.data, uint32(rounds)
 	params := []unsafe.Pointer{unsafe.Pointer(&data), unsafe.Pointer(&count)}
-	if err := d.check("cuLaunchKernel", d.launch(d.kernel, dataBytes/4/blockThreads, 1, 1, blockThreads, 1, 1, 0, 0, &params[0], nil)); err != nil {
+	if err := d.Check("cuLaunchKernel", d.launch(d.kernel, dataBytes/4/blockThreads, 1, 1, blockThreads, 1, 1, 0, 0, &params[0], nil)); err != nil {
 		return false, err
 	}
-	return false, d.check("cuCtxSynchronize", d.synchronize())
+	return false, d.Check("cuCtxSynchronize", d.synchronize())
 }
 
 func (d *cudaDevice) sum() (sum uint32, err error) {
 	part := make([]byte, copyBytes)
 	for offset := uint64(0); offset < dataBytes; offset += copyBytes {
-		if err := d.check("cuMemcpyDtoH", d.copyOut(&part[0], d.data+offset, copyBytes)); err != nil {
+		if err := d.Check("cuMemcpyDtoH", d.copyOut(&part[0], d.data+offset, copyBytes)); err != nil {
 			return 0, err
 		}
 		sum = crc32.Update(sum, crc32.IEEETable, part)
@@ -99,7 +99,7 @@ func (d *cudaDevice) grab(most slice.Bytes) (has slice.Bytes, refused bool, err 
 		if code := d.allocate(&address, uintptr(grabStep)); code == errorOutOfMemory {
 			return has, true, nil
 		} else if code != 0 {
-			return has, false, d.check("cuMemAlloc", code)
+			return has, false, d.Check("cuMemAlloc", code)
 		}
 	}
 	return has, false, nil

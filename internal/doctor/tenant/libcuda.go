@@ -1,11 +1,9 @@
 package tenant
 
 import (
-	"fmt"
 	"unsafe"
 
-	"github.com/ebitengine/purego"
-	"golang.org/x/sys/unix"
+	"github.com/faas-slice/faas-slice/internal/gpu/libcuda"
 )
 
 // The values are cuda.h's.
@@ -14,9 +12,9 @@ const (
 	attributeMultiprocessorCount = 16
 )
 
-// libcuda has the driver's calls that a tenant makes. Handles are uintptr, and addresses on the GPU uint64.
-type libcuda struct {
-	errorName      func(code int32, name **byte) int32
+// driver has the calls that a tenant makes. Handles are uintptr, and addresses on the GPU uint64.
+type driver struct {
+	libcuda.Library
 	initialize     func(flags uint32) int32
 	device         func(device *int32, ordinal int32) int32
 	attribute      func(value *int32, attribute, device int32) int32
@@ -32,33 +30,13 @@ type libcuda struct {
 		stream uintptr, params, extra *unsafe.Pointer) int32
 }
 
-func openLibcuda(path string) (*libcuda, error) {
-	library, err := purego.Dlopen(path, purego.RTLD_NOW)
-	if err != nil {
-		return nil, err
-	}
-	c := &libcuda{}
-	for name, function := range map[string]any{
-		"cuGetErrorName": &c.errorName, "cuInit": &c.initialize, "cuDeviceGet": &c.device, "cuDeviceGetAttribute": &c.attribute,
+func openDriver(path string) (c driver, err error) {
+	c.Library, err = libcuda.Open(path, map[string]any{
+		"cuInit": &c.initialize, "cuDeviceGet": &c.device, "cuDeviceGetAttribute": &c.attribute,
 		"cuDevicePrimaryCtxRetain": &c.retainContext, "cuCtxSetCurrent": &c.setContext, "cuCtxSynchronize": &c.synchronize,
 		"cuModuleLoadData": &c.loadModule, "cuModuleGetFunction": &c.moduleFunction, "cuLaunchKernel": &c.launch,
 		// These names without _v2 exist too, and take 32-bit addresses.
 		"cuMemAlloc_v2": &c.allocate, "cuMemcpyHtoD_v2": &c.copyIn, "cuMemcpyDtoH_v2": &c.copyOut,
-	} {
-		address, err := purego.Dlsym(library, name)
-		if err != nil {
-			return nil, fmt.Errorf("%s lacks %s", path, name)
-		}
-		purego.RegisterFunc(function, address)
-	}
-	return c, nil
-}
-
-func (c *libcuda) check(call string, code int32) error {
-	if code == 0 {
-		return nil
-	}
-	var name *byte
-	c.errorName(code, &name)
-	return fmt.Errorf("%s gave error %d (%s)", call, code, unix.BytePtrToString(name))
+	})
+	return c, err
 }

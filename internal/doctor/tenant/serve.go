@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/faas-slice/faas-slice/internal/gpu/libcuda"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
@@ -69,7 +70,7 @@ func Serve(ctx context.Context, simulated bool, in io.Reader, out io.Writer) err
 func serve(simulated bool, in *json.Decoder, out *json.Encoder) (err error) {
 	var d device = &simulatedDevice{}
 	if !simulated {
-		if d, err = openCUDA("libcuda.so.1"); err != nil {
+		if d, err = openCUDA(libcuda.Name); err != nil {
 			return err
 		}
 	}
