@@ -4,7 +4,7 @@
 export CGO_CFLAGS := -O2 -g -Wno-deprecated-declarations
 export GOFLAGS += -trimpath
 
-.PHONY: build demo test test-all test-llama test-monitoring test-page soak bench bench-fleet lint generate check-generated gpu-check gpu-check-build gpu-check-rehearsal
+.PHONY: build demo test test-all test-llama test-monitoring test-page soak bench bench-fleet bench-page lint generate check-generated gpu-check gpu-check-build gpu-check-rehearsal
 
 # Go reads the release and the commit from .git. Where that is no folder: make build RELEASE=v1.2.3 COMMIT=...
 RELEASE :=
@@ -65,6 +65,11 @@ bench:
 bench-fleet: build
 	go build -ldflags '-s -w' -o bin/bench-fleet ./test/fleet
 	test/fleet/bench.sh $(or $(FLEET_NODES),500) $(ARGS)
+
+# Needs what test-all does. It opens the page on a simulated fleet.
+bench-page:
+	scripts/debian chromium fonts-liberation
+	CLUSTER_QPS=1000 test/cluster/test.sh -race=false -v -run '^$$' -bench Page -benchtime 1x
 
 # Needs what test-all does. It soaks each back end in turn: make soak SOAK=3m SEED=2
 soak:

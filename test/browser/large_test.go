@@ -18,6 +18,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/placement"
 	"github.com/faas-slice/faas-slice/internal/ui"
 	"github.com/faas-slice/faas-slice/pkg/slice"
+	"github.com/faas-slice/faas-slice/test/internal/browser"
 	"github.com/faas-slice/faas-slice/test/internal/harness"
 )
 
@@ -50,14 +51,14 @@ func TestPageCopesWithALargeFleet(t *testing.T) {
 	server := httptest.NewServer(routes)
 	defer server.Close()
 
-	b := open(t, server.URL+ui.Path)
-	b.signIn("any")
-	b.await("of 500 GPUs", "2,000", "Show all 500")
+	b := browser.Open(t, server.URL+ui.Path)
+	b.SignIn("any")
+	b.Await("of 500 GPUs", "2,000", "Show all 500")
 	if squares := len(b.MustElements("#map i")); squares != 500 {
 		t.Errorf("the map has %d squares", squares)
 	}
-	b.look("large")
+	look(b, "large")
 	harness.Must(t, b.Keyboard.Type(input.Slash))
 	b.MustInsertText("Node-62")
-	b.await("node-62 GPU 3", "model-499")
+	b.Await("node-62 GPU 3", "model-499")
 }

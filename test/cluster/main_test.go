@@ -36,7 +36,7 @@ func try(stdin, name string, args ...string) (string, error) {
 	return strings.TrimSpace(string(output)), err
 }
 
-func run(t *testing.T, stdin, name string, args ...string) string {
+func run(t testing.TB, stdin, name string, args ...string) string {
 	t.Helper()
 	output, err := try(stdin, name, args...)
 	harness.Must(t, err)
@@ -44,13 +44,13 @@ func run(t *testing.T, stdin, name string, args ...string) string {
 }
 
 // kubectl takes words with spaces between them, and works in the function namespace unless they name another.
-func kubectl(t *testing.T, words string) string {
+func kubectl(t testing.TB, words string) string {
 	t.Helper()
 	return run(t, "", "kubectl", strings.Fields("-n openfaas-fn "+words)...)
 }
 
 // awaitOutput waits until kubectl prints all of the texts, with its columns one space apart.
-func awaitOutput(t *testing.T, words string, texts ...string) {
+func awaitOutput(t testing.TB, words string, texts ...string) {
 	t.Helper()
 	harness.Eventually(t, func() error {
 		output, err := try("", "kubectl", strings.Fields("-n openfaas-fn "+words)...)
@@ -68,7 +68,7 @@ func apply(t *testing.T, manifest string) {
 }
 
 // install installs or upgrades the chart, and connects to the provider through its Service.
-func install(t *testing.T, values ...string) *harness.Provider {
+func install(t testing.TB, values ...string) *harness.Provider {
 	t.Helper()
 	args := strings.Fields("upgrade --install faas-slice ../../chart/faas-slice --namespace faas-slice --create-namespace")
 	for _, value := range append([]string{
@@ -105,7 +105,7 @@ func install(t *testing.T, values ...string) *harness.Provider {
 const providers = "-n faas-slice get pods -l app.kubernetes.io/component=provider"
 
 // awaitProvider waits until the two providers that are left are the newest, and ready.
-func awaitProvider(t *testing.T) {
+func awaitProvider(t testing.TB) {
 	t.Helper()
 	kubectl(t, "-n faas-slice rollout status deployment/faas-slice --timeout 90s")
 	harness.Eventually(t, func() error {

@@ -23,7 +23,7 @@ func trySimulate(words string) (string, error) {
 }
 
 // simulate runs the real binary, which must print all of the texts.
-func simulate(t *testing.T, words string, texts ...string) {
+func simulate(t testing.TB, words string, texts ...string) {
 	t.Helper()
 	output, err := trySimulate(words)
 	harness.Must(t, err)
