@@ -93,7 +93,7 @@ type controller struct {
 
 	mu      sync.Mutex // guards all below against the writers of one pass
 	pending pending
-	holds   map[versionKey]*hold
+	holds   map[versionKey]*fleet.Failures
 	// again is how soon the next pass is due without an event; 0 for never.
 	again time.Duration
 	// draining are the pods whose calls are waited for, and whether the routers are done with each.
@@ -107,7 +107,7 @@ type controller struct {
 
 func newController(config Config) *controller {
 	return &controller{
-		Config: config, pending: newPending(), holds: map[versionKey]*hold{}, avoid: map[versionKey]avoided{},
+		Config: config, pending: newPending(), holds: map[versionKey]*fleet.Failures{}, avoid: map[versionKey]avoided{},
 		pulls: map[versionKey]pull{}, inquiries: newInquiries(), refusedHPAs: map[function.Ref]refusedHPA{},
 	}
 }

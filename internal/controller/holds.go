@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/faas-slice/faas-slice/internal/fleet"
-	"github.com/faas-slice/faas-slice/internal/rollout"
 	"github.com/faas-slice/faas-slice/internal/sharepod"
 )
 
@@ -30,32 +29,23 @@ func versionOf(pod *corev1.Pod) versionKey {
 	return versionKey{owner: sharepod.OwnerOf(pod), revision: pod.Labels[sharepod.LabelRevision]}
 }
 
-// hold keeps a version whose pods are refused, or end, from making new ones at full speed.
-type hold struct {
-	rollout.Backoff
-	fleet.Hold
-}
-
-// holdBack delays a version's next pod. Several failures in one pass count as one. Ran says that a pod had run.
+// holdBack delays a version's next pod. Ran says that a pod had run.
 func (c *controller) holdBack(key versionKey, reason string, ran bool, now time.Time) {
 	c.passAgainIn(retryEvery)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.holds[key] == nil {
-		c.holds[key] = &hold{Hold: fleet.Hold{HeldSince: now}}
+		c.holds[key] = &fleet.Failures{}
 	}
-	if h := c.holds[key]; !now.Before(h.Until) {
-		h.Fail(now)
-		h.Held, h.KeepsRoom = reason, ran
-	}
+	c.holds[key].Add(now, reason, ran)
 }
 
 // held says why a version may make no pod now, or gives the zero value.
 func (c *controller) held(key versionKey, now time.Time) fleet.Hold {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if h := c.holds[key]; h != nil && now.Before(h.Until) {
-		return h.Hold
+	if h := c.holds[key]; h != nil {
+		return h.Hold(now)
 	}
 	return fleet.Hold{}
 }
@@ -89,7 +79,7 @@ func (c *controller) givesUpOn(o *observation, pod *corev1.Pod, node string) boo
 
 // forgetOldFailures is called once in each pass.
 func (c *controller) forgetOldFailures(o *observation) {
-	maps.DeleteFunc(c.holds, func(_ versionKey, h *hold) bool { return h.Forgotten(o.Now) })
+	maps.DeleteFunc(c.holds, func(_ versionKey, h *fleet.Failures) bool { return h.Forgotten(o.Now) })
 	for key, a := range c.avoid {
 		maps.DeleteFunc(a.nodes, func(node, _ string) bool { return o.bound[onNode{key.owner, node}] < a.neighbours[node] })
 		if left := a.until.Sub(o.Now); left > 0 {

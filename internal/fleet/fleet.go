@@ -76,15 +76,6 @@ type Version struct {
 	Hold
 }
 
-// Hold keeps a version from starting replicas for now. The zero value does not.
-type Hold struct {
-	// Held is the reason, and HeldSince when the series of failures began.
-	Held      string
-	HeldSince time.Time
-	// KeepsRoom says that it is replacing replicas that ran, so younger functions must not take their room.
-	KeepsRoom bool
-}
-
 // Start is a replica to create.
 type Start struct {
 	Function       function.Ref

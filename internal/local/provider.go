@@ -100,11 +100,9 @@ type entry struct {
 	// previous is the record's Previous, where it can be started.
 	previous *function.Function
 	// damaged says that its file cannot be read, and must not be written.
-	damaged bool
-	status  function.Status
-	// hold keeps it from starting replicas until the backoff is over.
-	hold    fleet.Hold
-	backoff rollout.Backoff
+	damaged  bool
+	status   function.Status
+	failures fleet.Failures
 }
 
 // Open ends what an earlier provider left running, and starts the stored functions.

@@ -1,7 +1,6 @@
 package local
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -70,16 +69,9 @@ func (p *Provider) reconcile() {
 	p.expire(plan.Expired)
 	for ref, e := range p.functions {
 		if problem := plan.Failing[ref]; problem != "" {
-			if e.backoff.Forgotten(time.Now()) {
-				e.hold = fleet.Hold{}
-			}
-			e.backoff.Fail(time.Now())
-			e.hold = fleet.Hold{Held: problem, HeldSince: cmp.Or(e.hold.HeldSince, time.Now())}
-		} else if time.Now().After(e.backoff.Until) && e.hold.Held != "" {
-			e.hold.Held = ""
-			p.reconcileSoon()
+			e.failures.Add(snapshot.Now, problem, false)
 		}
-		p.timed = p.timed || e.hold.Held != ""
+		p.timed = p.timed || e.failures.Hold(snapshot.Now).Held != ""
 		if p.closed {
 			p.config.Table.Remove(ref)
 		} else {
@@ -108,7 +100,7 @@ func (p *Provider) snapshot() fleet.Snapshot {
 		f.Expiry = function.Expiry(e.Deployment.Annotations)
 		f.ModelName = function.ModelNameOf(ref, e.Deployment.Annotations, e.Created)
 		if e.function != nil {
-			f.DrainLimit, f.Hold, f.Dependencies, f.Speeds = e.function.Silence, e.hold, e.function.Dependencies, e.speeds()
+			f.DrainLimit, f.Hold, f.Dependencies, f.Speeds = e.function.Silence, e.failures.Hold(s.Now), e.function.Dependencies, e.speeds()
 			f.Revision, f.Slice, f.Extra = e.revision, e.function.Slice, e.function.Extra(e.Count)
 			f.Notes = append(p.notes(e.function), p.config.Scalers.Notes(ref)...)
 		}
