@@ -50,6 +50,7 @@ func (g *Gateway) Begin(ref function.Ref, start time.Time) (done func(status int
 		if !g.table.Has(ref) {
 			return nil
 		}
+		g.forgetDeleted() // Nobody may ever scrape.
 		found, _ = g.functions.LoadOrStore(ref, newSeries(ref))
 	}
 	s := found.(*series)
@@ -67,14 +68,19 @@ func (g *Gateway) collect(out chan<- prometheus.Metric, functions []routing.Func
 	for _, f := range functions {
 		out <- gauge(serviceCount, float64(f.Wanted), f.String())
 	}
-	g.functions.Range(func(ref, found any) bool {
-		if s := found.(*series); g.table.Has(ref.(function.Ref)) {
-			s.started.Collect(out)
-			s.total.Collect(out)
-			s.seconds.Collect(out)
-		} else {
+	g.forgetDeleted()
+	for _, found := range g.functions.Range {
+		s := found.(*series)
+		s.started.Collect(out)
+		s.total.Collect(out)
+		s.seconds.Collect(out)
+	}
+}
+
+func (g *Gateway) forgetDeleted() {
+	for ref := range g.functions.Range {
+		if !g.table.Has(ref.(function.Ref)) {
 			g.functions.Delete(ref)
 		}
-		return true
-	})
+	}
 }

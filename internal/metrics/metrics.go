@@ -18,24 +18,25 @@ import (
 
 // Handler serves the metrics. Gateway is nil behind a gateway, which has those series itself.
 func Handler(table *routing.Table, scalers *autoscale.Scalers, usage func() []placement.Usage, gateway *Gateway, more ...prometheus.Collector) http.Handler {
+	return serve(append(more, prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
+		functions := table.Stats()
+		collectRouting(out, functions)
+		collectWaits(out, functions)
+		if gateway != nil {
+			gateway.collect(out, functions)
+		}
+		scalers.EachLoad(func(ref function.Ref, by function.ScaleType, load float64) {
+			out <- gauge(functionLoad, load, ref.String(), string(by))
+		})
+		collectGPUs(out, usage())
+	}))...)
+}
+
+// serve adds the process's own metrics.
+func serve(ours ...prometheus.Collector) http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(more...)
-	registry.MustRegister(
-		collectors.NewGoCollector(),
-		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
-		prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
-			functions := table.Stats()
-			collectRouting(out, functions)
-			collectWaits(out, functions)
-			if gateway != nil {
-				gateway.collect(out, functions)
-			}
-			scalers.EachLoad(func(ref function.Ref, by function.ScaleType, load float64) {
-				out <- gauge(functionLoad, load, ref.String(), string(by))
-			})
-			collectGPUs(out, usage())
-		}),
-	)
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(ours...)
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 }
 

@@ -4,7 +4,6 @@ import (
 	"net/http"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/faas-slice/faas-slice/internal/gpu"
 	"github.com/faas-slice/faas-slice/pkg/slice"
@@ -37,7 +36,5 @@ func Tenants(reports func() map[string]gpu.Report) prometheus.Collector {
 
 // NodeHandler serves an agent's metrics.
 func NodeHandler(reports func() map[string]gpu.Report) http.Handler {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(Tenants(reports))
-	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+	return serve(Tenants(reports))
 }
