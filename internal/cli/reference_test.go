@@ -58,8 +58,10 @@ func TestReferenceListsEveryFlag(t *testing.T) {
 		t.Setenv(variable, "")
 	}
 	commands := map[[2]string][]string{}
-	for _, command := range newRoot().Commands() {
-		command.Flags().VisitAll(func(f *pflag.Flag) {
+	for left := newRoot().Commands(); len(left) > 0; left = left[1:] {
+		command := left[0]
+		left = append(slices.Clip(left), command.Commands()...)
+		command.LocalFlags().VisitAll(func(f *pflag.Flag) {
 			if command.Hidden || f.Hidden {
 				return
 			}
@@ -68,7 +70,7 @@ func TestReferenceListsEveryFlag(t *testing.T) {
 				usage += " (default " + f.DefValue + ")"
 			}
 			row := [2]string{f.Name, strings.NewReplacer("|", `\|`, "<", `\<`).Replace(usage)}
-			commands[row] = append(commands[row], "`"+command.Name()+"`")
+			commands[row] = append(commands[row], "`"+strings.TrimPrefix(command.CommandPath(), "faas-slice ")+"`")
 		})
 	}
 	table := "\n| Flag | Of | Meaning |\n|---|---|---|\n"
@@ -99,8 +101,9 @@ func TestReferenceGivesTheLimitsAsTheyAre(t *testing.T) {
 			t.Errorf("--%s is said to be %s, and is %+v", row[1], row[2], f)
 		}
 	}
-	if len(rows) < 10 {
-		t.Errorf("only %d limits could be read", len(rows))
+	// The default of --park-memory is no number.
+	if want := strings.Count(section(t, "Limits"), "| `--") - 1; len(rows) != want {
+		t.Errorf("%d of %d limits could be read", len(rows), want)
 	}
 }
 
@@ -116,5 +119,8 @@ func TestReferenceListsEveryKeyAndMetric(t *testing.T) {
 	defined := found(`(?:describe\("|Name: +"faas_slice_)(\w+)`, read(t, "../metrics/*.go"))
 	if diff := diffs.Diff(defined, found("`(\\w+)`", firstCells)); diff != "" || len(defined) == 0 {
 		t.Errorf("metrics, -source +reference:\n%s", diff)
+	}
+	if diff := diffs.Diff(found(`"(gateway_\w+)"`, read(t, "../metrics/*.go")), found("`(gateway_\\w+)`", section(t, "Metrics"))); diff != "" {
+		t.Errorf("the gateway's metrics, -source +reference:\n%s", diff)
 	}
 }

@@ -14,7 +14,7 @@ var scaleFlags = []struct{ label, flag, usage string }{
 	{function.LabelProportion, "scale-target-proportion", "the `share` of the target to aim for (default 0.9)"},
 	{function.LabelZeroDuration, "scale-zero-duration", "the `time` without a call before it scales to zero (default 15m)"},
 	{function.LabelMin, "scale-min", "the least `count` of replicas (default 1)"},
-	{function.LabelMax, "scale-max", "the greatest `count` of replicas; 0 is the least (default 20)"},
+	{function.LabelMax, "scale-max", "the greatest `count` of replicas; 0 is the same as the minimum (default 20)"},
 	{function.LabelType, "scale-type", "the `type` of load to scale by: auto, rps, capacity, cpu, latency, timeouts or hpa (default auto)"},
 	{function.LabelTarget, "scale-target", "the `load` for each replica, for functions of the default type"},
 	{function.LabelZero, "scale-zero", "scale to zero while idle"},

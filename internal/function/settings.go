@@ -68,7 +68,7 @@ func readDuration(values map[string]string, key string, into *time.Duration) err
 
 // readPeriod takes seconds or a Go duration, as the watchdogs do.
 func readPeriod(values map[string]string, key string, into *time.Duration) error {
-	text := strings.ToLower(strings.ReplaceAll(strings.TrimSpace(values[key]), " ", ""))
+	text := strings.ReplaceAll(strings.TrimSpace(values[key]), " ", "")
 	if text == "" {
 		return nil
 	}

@@ -28,6 +28,7 @@ func BenchmarkPage(b *testing.B) {
 	}
 	p.MustDeploy(b, p.Function("called", "com.openfaas.scale.min=2", "com.openfaas.scale.max=2"))
 	p.AwaitReady(b, "called", 2)
+	p = harness.Connect(p.Routers()[0], p.Password, "", "") // The page's cost falls on the provider that carries the calls.
 	tab := browser.Open(b, p.URL+ui.Path)
 	tab.MustSetViewport(1280, 800, 1, false)
 	p99OfCalls(b, p, rounds) // It warms up.

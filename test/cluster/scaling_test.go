@@ -68,6 +68,17 @@ func othersHPAsAreAdoptedOrRespected(t *testing.T, p *harness.Provider) {
 	p.AwaitStatus(t, "watched", "1 of 1 replicas ready", "scaled by the HPA users")
 	awaitOutput(t, "events --for sharepod/unwatched", "Normal Scaled", "scaled to 0: it had no call for 2s")
 
+	// A SharePod with no scaling label has extra replicas only once an HPA scales it.
+	apply(t, sharePod("bare", "", "replicas: 2, podSpec: {containers: [{name: f, image: IMAGE}]}"))
+	awaitExtra := func(extra string) {
+		harness.Eventually(t, func() error {
+			return harness.Contains(p.Do(t, http.MethodGet, "/system/fleet?function=bare", "").Body, extra)
+		})
+	}
+	awaitExtra(`"extra":0`)
+	apply(t, hpaManifest("bare", "bare", ""))
+	awaitExtra(`"extra":1`)
+
 	harness.Must(t, p.DeleteFunction(t.Context(), "stray", ""))
 	kubectl(t, "wait --for=delete --timeout=60s hpa/stray")
 }

@@ -18,9 +18,9 @@ func TestSoak(t *testing.T) {
 	p := start(t, dir, flags...)
 	flags = append(flags, "--listen", strings.TrimPrefix(p.URL, "http://"))
 	soak.Run(t, p.Provider, soak.Backend{
-		KillProvider: func(int) {
+		KillProvider: func(int) func() {
 			p.Signal(syscall.SIGKILL)
-			p = start(t, dir, flags...)
+			return func() { p = start(t, dir, flags...) }
 		},
 		Left: func() (left string) {
 			all, _ := procfs.AllProcs()

@@ -3,6 +3,7 @@ package soak
 import (
 	"context"
 	"errors"
+	"io"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -10,35 +11,39 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/faas-slice/faas-slice/internal/pause"
 )
 
-// span is a kill, or a call that was lost. A provider's kill has no function.
-type span struct {
-	function string
+// moment is what a process takes to die.
+const moment = 100 * time.Millisecond
+
+// kill is of a replica, or where that is empty of a provider, whose address then refuses connections until gone.
+type kill struct {
+	replica        string
+	from, to, gone time.Time
+}
+
+// loss is a call that was not answered.
+type loss struct {
 	from, to time.Time
 	err      error
 }
 
 // ledger holds the lost calls against the kills.
 type ledger struct {
-	mu          sync.Mutex // guards all below
-	answered    int
-	kills, lost []span
-}
+	kills []kill
 
-func (l *ledger) during(function string, kill func()) {
-	from := time.Now()
-	kill()
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.kills = append(l.kills, span{function: function, from: from, to: time.Now()})
+	mu       sync.Mutex // guards all below
+	answered int
+	lost     []loss
 }
 
 // call sends Poisson arrivals, which do not wait for each other.
 func (r *run) call(ctx context.Context, m model, random *rand.Rand) {
 	var calls sync.WaitGroup
 	defer calls.Wait()
-	for sleep(ctx, time.Duration(random.ExpFloat64()*float64(m.between))) {
+	for pause.For(ctx, time.Duration(random.ExpFloat64()*float64(m.between))) {
 		calls.Go(func() {
 			from := time.Now()
 			_, err := r.TryCall(context.WithoutCancel(ctx), m.name+"?"+m.query)
@@ -47,22 +52,22 @@ func (r *run) call(ctx context.Context, m model, random *rand.Rand) {
 			if err == nil {
 				r.ledger.answered++
 			} else {
-				r.ledger.lost = append(r.ledger.lost, span{function: m.name, from: from, to: time.Now(), err: err})
+				r.ledger.lost = append(r.ledger.lost, loss{from: from, to: time.Now(), err: err})
 			}
 		})
 	}
 }
 
-// excuses tells whether a call was on the replica or the provider that was killed, or found no provider.
-func (kill span) excuses(call span) bool {
-	const moment = 100 * time.Millisecond // A process takes it to die.
-	if call.to.Before(kill.from) || call.from.After(kill.to.Add(moment)) {
-		return false
+// excuses tells whether a call was on the process that was killed, or was sent to where a provider had been.
+func (k kill) excuses(call loss) bool {
+	wasOpen := call.to.After(k.from) && call.from.Before(k.to.Add(moment))
+	switch {
+	case k.replica != "":
+		return wasOpen && strings.Contains(call.err.Error(), ": 502 replica "+k.replica+" ")
+	case errors.Is(call.err, syscall.ECONNREFUSED):
+		return call.to.After(k.from) && call.from.Before(k.gone)
 	}
-	if kill.function == "" {
-		return !strings.HasPrefix(call.err.Error(), "calling ") // No provider has answered it.
-	}
-	return kill.function == call.function && strings.Contains(call.err.Error(), ": 502 ")
+	return wasOpen && (errors.Is(call.err, syscall.ECONNRESET) || errors.Is(call.err, io.EOF) || errors.Is(call.err, io.ErrUnexpectedEOF))
 }
 
 func (l *ledger) judge(t *testing.T) {
@@ -71,7 +76,7 @@ func (l *ledger) judge(t *testing.T) {
 		if errors.Is(call.err, syscall.ECONNREFUSED) {
 			refused++
 		}
-		if !slices.ContainsFunc(l.kills, func(kill span) bool { return kill.excuses(call) }) {
+		if !slices.ContainsFunc(l.kills, func(k kill) bool { return k.excuses(call) }) {
 			if unexcused++; unexcused <= 20 {
 				t.Errorf("a call of %s was lost after %s: %v", call.from.Format("15:04:05.000"), call.to.Sub(call.from), call.err)
 			}

@@ -8,21 +8,26 @@ import (
 	"strings"
 	"time"
 
+	"github.com/faas-slice/faas-slice/internal/function"
 	"github.com/faas-slice/faas-slice/internal/overview"
+	"github.com/faas-slice/faas-slice/internal/pause"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 	"github.com/faas-slice/faas-slice/test/internal/harness"
 )
 
 // watchBookings adds up the replicas' own bookings, and does not go by the provider's sums. It asks as the page does.
 func (r *run) watchBookings(ctx context.Context) {
-	looks, parked := 0, 0
-	for sleep(ctx, 250*time.Millisecond) {
+	looks, parked, waiting := 0, 0, 0
+	for pause.For(ctx, 250*time.Millisecond) {
 		var fleet overview.Fleet
 		response, err := harness.Send(r.Request(r.t, http.MethodGet, "/system/fleet?live=1", ""))
 		if err != nil || json.Unmarshal([]byte(response.Body), &fleet) != nil {
 			continue // A provider has been killed.
 		}
 		looks++
+		if f, _ := fleet.Function(function.Ref{Name: greedy.name, Namespace: fleet.DefaultNamespace}); f.State == function.Waiting {
+			waiting++
+		}
 		booked := map[string]slice.Size{}
 		for _, replica := range fleet.Replicas {
 			if b := replica.Booking; replica.State == overview.Parked {
@@ -36,8 +41,8 @@ func (r *run) watchBookings(ctx context.Context) {
 			}
 		}
 	}
-	if looks == 0 || parked == 0 {
-		r.t.Errorf("in %d looks, %d replicas were seen parked", looks, parked)
+	if parked == 0 || waiting == 0 {
+		r.t.Errorf("in %d looks, %d replicas were seen parked, and room was short in %d", looks, parked, waiting)
 	}
 }
 
@@ -56,7 +61,7 @@ func (r *run) awaitNothingLeft() {
 	})
 }
 
-// level is a gauge of one provider.
+// level is a gauge of one provider or agent.
 type level struct{ url, gauge string }
 
 // The collector's next goal is twice the heap that was live at its last run, which garbage does not blur.
@@ -64,7 +69,11 @@ var gauges = []string{"go_goroutines", "process_open_fds", "go_memstats_next_gc_
 
 // lower takes the levels down to what they are now. Each scrape makes garbage, and so brings the next collection nearer.
 func (r *run) lower(levels map[level]float64) {
-	for _, url := range r.Routers() {
+	urls := r.Routers()
+	if r.Agents != nil {
+		urls = append(urls, r.Agents()...)
+	}
+	for _, url := range urls {
 		for _, gauge := range gauges {
 			harness.CloseConnections()
 			now := harness.Sum(harness.Connect(url, "", "", "").Metric(r.t, gauge))
@@ -87,8 +96,8 @@ func (r *run) levels() map[level]float64 {
 func (r *run) compareLevels(warm map[level]float64) {
 	for l, now := range r.levels() {
 		r.t.Logf("%s of %s: %.0f after the warm-up, and %.0f at the end", l.gauge, l.url, warm[l], now)
-		if now > 1.1*warm[l] {
-			r.t.Errorf("%s has grown by over a tenth", l.gauge)
+		if now == 0 || now > 1.1*warm[l] {
+			r.t.Errorf("%s is missing, or has grown by over a tenth", l.gauge)
 		}
 	}
 }

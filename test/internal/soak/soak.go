@@ -5,15 +5,13 @@ package soak
 import (
 	"context"
 	"flag"
-	"fmt"
 	"math/rand/v2"
-	"net/http"
+	"slices"
 	"sync"
 	"testing"
 	"time"
 
-	"github.com/openfaas/faas-provider/types"
-
+	"github.com/faas-slice/faas-slice/internal/pause"
 	"github.com/faas-slice/faas-slice/test/internal/harness"
 )
 
@@ -31,13 +29,15 @@ func Wanted(t *testing.T) {
 
 // Backend is what differs between the two.
 type Backend struct {
-	// KillProvider and KillAgent kill the nth, and return once it is back. The latter is nil on one machine.
-	KillProvider, KillAgent func(n int)
+	// KillProvider and KillAgent kill the nth. What they give waits until it is back. The latter is nil on one machine.
+	KillProvider, KillAgent func(n int) (awaitBack func())
+	// ServiceLag is how long a Service may still send connections to a dead provider. It is 0 where there is one provider.
+	ServiceLag time.Duration
 	// Left names the processes or pods of functions that there are.
 	Left func() string
 }
 
-// model is a function, and how it is called. All of them fit at their most, with room for an update.
+// model is a function, and how it is called.
 type model struct {
 	name, query string
 	settings    []string
@@ -50,32 +50,43 @@ var models = []model{
 	{"seldom", "sleep=5ms", []string{"kubeshare/gpu_request=0.1", "kubeshare/gpu_mem=1Gi", "com.openfaas.scale.zero=true", "com.openfaas.scale.zero-duration=3s"}, 6 * time.Second},
 	{"plain", "sleep=200ms", []string{"com.openfaas.scale.max=3", "max_inflight=1"}, 150 * time.Millisecond},
 	{"turns", "gpu=5", []string{"kubeshare/gpu_request=0.1", "kubeshare/gpu_limit=0.5", "kubeshare/gpu_mem=1Gi"}, 100 * time.Millisecond},
-	{"parks-a", "gpu=2", []string{"kubeshare/gpu_request=0.1", "kubeshare/gpu_mem=3Gi", "faas-slice/park-after=1s"}, 2 * time.Second},
-	{"parks-b", "gpu=2", []string{"kubeshare/gpu_request=0.1", "kubeshare/gpu_mem=3Gi", "faas-slice/park-after=1s"}, 2 * time.Second},
+	// These two never fit together.
+	{"parks-a", "gpu=2", []string{"kubeshare/gpu_request=0.1", "kubeshare/gpu_mem=9Gi", "faas-slice/park-after=1s"}, 2 * time.Second},
+	{"parks-b", "gpu=2", []string{"kubeshare/gpu_request=0.1", "kubeshare/gpu_mem=9Gi", "faas-slice/park-after=1s"}, 2 * time.Second},
 }
+
+// greedy asks for more than there is, so its extra replicas take all room that the others leave, and must give it back.
+var greedy = model{"greedy", "sleep=50ms", []string{"kubeshare/gpu_request=0.2", "kubeshare/gpu_mem=1Gi", "com.openfaas.scale.max=12"}, 100 * time.Millisecond}
 
 type run struct {
 	*harness.Provider
 	Backend
 	t      *testing.T
-	random *rand.Rand
 	ledger ledger
 	done   map[string]int
+	// awaitAgent waits for the last one that was killed.
+	awaitAgent func()
 }
 
-// Run has two halves, and removes every function after each. Only the first kills providers, so that the second shows what one of them keeps.
+// Run has two halves, and removes every function after each. Only the first kills providers and agents, so that the second shows what they keep.
 func Run(t *testing.T, p *harness.Provider, backend Backend) {
-	r := &run{Provider: p, Backend: backend, t: t, random: rand.New(rand.NewPCG(*seed, 0)), done: map[string]int{}}
-	r.half(true)
+	r := &run{Provider: p, Backend: backend, t: t, done: map[string]int{}, awaitAgent: func() {}}
+	r.half(0)
 	warm := r.levels()
-	r.half(false)
+	r.half(1)
 	r.compareLevels(warm)
 	t.Logf("seed %d: %v", *seed, r.done)
+	for _, a := range r.actions(true) {
+		if r.done[a.name] == 0 {
+			t.Errorf("there were no %s; soak for longer", a.name)
+		}
+	}
 	r.ledger.judge(t)
 }
 
-func (r *run) half(killsProviders bool) {
-	for _, m := range models {
+func (r *run) half(nth uint64) {
+	all, random := append(slices.Clone(models), greedy), rand.New(rand.NewPCG(*seed, nth))
+	for _, m := range all {
 		r.MustDeploy(r.t, r.Function(m.name, m.settings...))
 	}
 	began := time.Now()
@@ -83,61 +94,27 @@ func (r *run) half(killsProviders bool) {
 	var beside sync.WaitGroup
 	defer beside.Wait()
 	defer stop()
-	for _, m := range models {
-		random := rand.New(rand.NewPCG(r.random.Uint64(), 0))
+	for _, m := range all {
+		random := rand.New(rand.NewPCG(random.Uint64(), 0))
 		beside.Go(func() { r.call(ctx, m, random) })
 	}
 	beside.Go(func() { r.watchBookings(ctx) })
-	for sleep(ctx, time.Duration(1000+r.random.IntN(4000))*time.Millisecond) {
-		// The provider that is measured gets the rest of the half to warm up in.
-		r.act(killsProviders && time.Since(began) < *length/4)
+	for ctx.Err() == nil {
+		harness.Must(r.t, r.ScaleFunction(r.t.Context(), greedy.name, "", 12))
+		// What is measured gets the rest of the half to warm up in.
+		actions := r.actions(nth == 0 && time.Since(began) < *length/4 && r.done[providersKilled] < mostKills)
+		for _, i := range random.Perm(len(actions)) {
+			if m := models[random.IntN(len(models))]; pause.For(ctx, time.Duration(1000+random.IntN(4000))*time.Millisecond) {
+				r.t.Logf("%s %s (%s)", time.Now().Format(time.TimeOnly), actions[i].name, m.name)
+				actions[i].do(m, r.done[actions[i].name])
+				r.done[actions[i].name]++
+			}
+		}
 	}
 	beside.Wait()
-	for _, m := range models {
+	r.awaitAgent()
+	for _, m := range all {
 		harness.Must(r.t, r.DeleteFunction(r.t.Context(), m.name, ""))
 	}
 	r.awaitNothingLeft()
-}
-
-func (r *run) act(mayKillProvider bool) {
-	m, n, what := models[r.random.IntN(len(models))], r.random.IntN(2), ""
-	switch roll := r.random.IntN(20); {
-	case roll < 5:
-		what = "updates"
-		r.MustUpdate(r.t, r.Function(m.name, m.settings...))
-	case roll < 9:
-		what = "scalings"
-		harness.Must(r.t, r.ScaleFunction(r.t.Context(), m.name, "", uint64(2*n)))
-	case roll < 13:
-		what = "deploys and deletes"
-		r.visit(r.Function(fmt.Sprint("guest-", r.done[what]), "kubeshare/gpu_request=0.1", "kubeshare/gpu_mem=1Gi"))
-	case roll < 16:
-		what = "replicas killed"
-		r.ledger.during(m.name, func() { r.Do(r.t, http.MethodPost, "/function/"+m.name+"?exit=9", "x") })
-	case roll < 17 && r.KillAgent != nil:
-		what = "agents killed"
-		r.KillAgent(n)
-	case roll > 16 && mayKillProvider:
-		what = "providers killed"
-		r.ledger.during("", func() { r.KillProvider(n) })
-		harness.CloseConnections()
-	default:
-		return
-	}
-	r.done[what]++
-	r.t.Logf("%s %s (%s)", time.Now().Format(time.TimeOnly), what, m.name)
-}
-
-func (r *run) visit(d types.FunctionDeployment) {
-	r.MustDeploy(r.t, d)
-	r.Call(r.t, d.Service)
-	harness.Must(r.t, r.DeleteFunction(r.t.Context(), d.Service, ""))
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }
