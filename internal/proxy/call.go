@@ -12,8 +12,8 @@ import (
 	"github.com/faas-slice/faas-slice/internal/routing"
 )
 
-// maxUnreachable bounds how many times in quick succession one call meets a closed port.
-const maxUnreachable = 8
+// minTries is how many times in quick succession one call may meet a closed port, however soon that is.
+const minTries = 8
 
 // call is one request on its way.
 type call struct {
@@ -27,8 +27,8 @@ type call struct {
 	// body is nil where the request has none.
 	body *body
 
-	unreachable     int
-	lastUnreachable time.Time
+	unreachable                       int
+	firstUnreachable, lastUnreachable time.Time
 	// status is 0 until the reply has begun.
 	status int
 }
@@ -45,10 +45,11 @@ func (c *call) exchange(lease *routing.Lease) error {
 	if err != nil {
 		// A call that has waited since, for a replica that is only busy, starts a new count.
 		if start.Sub(c.lastUnreachable) > time.Second {
-			c.unreachable = 0
+			c.unreachable, c.firstUnreachable = 0, start
 		}
 		c.lastUnreachable = time.Now()
-		if c.unreachable++; c.ctx.Err() == nil && (c.unreachable < maxUnreachable || lease.Doubtful) {
+		// A kubelet takes a second or two to report a dead container, which is offered until then.
+		if c.unreachable++; c.ctx.Err() == nil && (c.unreachable < minTries || time.Since(c.firstUnreachable) < lease.Patience || lease.Doubtful) {
 			return &retry{routing.Unreachable}
 		}
 		return c.fail(lease, routing.Unreachable, err)

@@ -32,7 +32,9 @@ type rig struct {
 
 // newRig puts the proxy before one replica for each handler. A nil handler is a replica whose port is closed.
 func newRig(t *testing.T, calls function.Calls, handlers ...http.HandlerFunc) *rig {
-	r := &rig{T: t, table: routing.NewTable(routing.DefaultLimits())}
+	limits := routing.DefaultLimits()
+	limits.Hopeless = calls.Silence / 2
+	r := &rig{T: t, table: routing.NewTable(limits)}
 	target := routing.Target{Calls: calls}
 	var closed []*httptest.Server
 	for i, handler := range handlers {
@@ -120,6 +122,28 @@ func TestRefusedConnectionIsTriedElsewhereWithItsBody(t *testing.T) {
 		t.Errorf("%d %q, %v", status, reply, err)
 	}
 	r.requireOutcomes("r0:unreachable*1 r1:answered*1")
+}
+
+func TestCallOutwaitsADeadReplicaThatStillCountsAsReady(t *testing.T) {
+	r, successor := newRig(t, patient, nil), httptest.NewServer(http.HandlerFunc(echo))
+	defer successor.Close()
+	go func() {
+		for r.table.Stats()[0].Replicas[0].Ended[routing.Unreachable] < 12 && t.Context().Err() == nil {
+			time.Sleep(10 * time.Millisecond)
+		}
+		r.table.Set(ref, routing.Target{Calls: patient, Endpoints: []routing.Endpoint{{ID: "new", Address: successor.Listener.Addr().String()}}})
+	}()
+	if status, reply, err := r.post(t.Context(), "payload"); status != 200 || reply != "payload" {
+		t.Errorf("%d %q, %v", status, reply, err)
+	}
+}
+
+func TestPortThatStaysClosedGivesA502(t *testing.T) {
+	calls := patient
+	calls.Silence = 2 * time.Second
+	if status, reply, err := newRig(t, calls, nil).post(t.Context(), ""); status != 502 || !strings.Contains(reply, "connection refused") {
+		t.Errorf("%d %q, %v", status, reply, err)
+	}
 }
 
 func TestCallThatMayHaveRunIsNotTriedAgain(t *testing.T) {

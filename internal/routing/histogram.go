@@ -44,6 +44,8 @@ func (h *Histogram) Buckets() map[float64]uint64 {
 type Waits struct {
 	// Queue is until a call had its replica, and FirstByte until the body of the reply began.
 	Queue, FirstByte Histogram
+	// Failed counts the calls that a replica gave a server error, a broken reply or none.
+	Failed uint64
 }
 
 // answer counts a call whose reply has begun.
@@ -52,8 +54,11 @@ func (w *Waits) answer(l *Lease, now time.Time) {
 	w.FirstByte.observe(now.Sub(l.arrived))
 }
 
-// end counts a call of which nothing was heard before its end. A quick failure must not pass for a quick answer.
-func (w *Waits) end(l *Lease) {
+// end counts a call that is over. One of which nothing was heard has no first byte: a quick failure must not pass for a quick answer.
+func (w *Waits) end(l *Lease, outcome Outcome) {
+	if outcome == Failed || outcome == Silent || outcome == Unreachable {
+		w.Failed++
+	}
 	if l.first == nil {
 		w.Queue.observe(l.waited)
 	}

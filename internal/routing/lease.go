@@ -37,6 +37,8 @@ type Lease struct {
 	Endpoint
 	// Silence is how long the replica may send nothing.
 	Silence time.Duration
+	// Patience is how long a call that finds ports closed may wait for the back end to notice.
+	Patience time.Duration
 	// Limited says that the replica takes only so many calls at once, and may turn this one away.
 	Limited bool
 
@@ -68,7 +70,7 @@ type timing struct {
 
 func (p *pool) grant(r *replica, arrived, now time.Time) *Lease {
 	lease := &Lease{
-		Endpoint: r.Endpoint, Silence: p.settings.Silence, Limited: p.settings.MaxInflight > 0 || r.ceiling > 0,
+		Endpoint: r.Endpoint, Silence: p.settings.Silence, Patience: p.limits.Hopeless, Limited: p.settings.MaxInflight > 0 || r.ceiling > 0,
 		pool: p, replica: r, arrived: arrived, owedSince: now, ahead: len(r.calls), cold: !r.tried, waited: now.Sub(arrived),
 	}
 	p.tally.count(r, -1)
@@ -126,7 +128,7 @@ func (l *Lease) End(outcome Outcome) {
 	defer l.pool.mu.Unlock()
 	if now := time.Now(); l.release(outcome, now) {
 		l.pool.tally.Ended++
-		l.pool.waits.end(l)
+		l.pool.waits.end(l, outcome)
 		l.pool.serveQueue(now)
 	}
 }
