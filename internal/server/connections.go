@@ -79,6 +79,14 @@ func (c *connections) count() int {
 	return len(c.all)
 }
 
+func (c *connections) closeIdle() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for c.closeLongestIdle() {
+		continue
+	}
+}
+
 func (c *connections) closeLongestIdle() bool {
 	if c.idle.Len() == 0 {
 		return false

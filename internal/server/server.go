@@ -53,6 +53,8 @@ func New(ctx context.Context, handler http.Handler, limits Limits, log *slog.Log
 		ConnState:   conns.note,
 		ErrorLog:    slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
+	// Shutdown would wait five seconds for a connection that has sent nothing, such as a browser's spare one.
+	s.RegisterOnShutdown(conns.closeIdle)
 	return s
 }
 

@@ -3,6 +3,7 @@ package server_test
 import (
 	"bufio"
 	"context"
+	"errors"
 	"io"
 	"log/slog"
 	"net"
@@ -70,4 +71,33 @@ func TestDrainStillTakesCallsAndClosesTheirConnections(t *testing.T) {
 		}
 	}
 	t.Error("connections are kept open")
+}
+
+func TestDrainClosesAConnectionThatHasSentNothing(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	s, taken := server.New(t.Context(), http.NotFoundHandler(), server.DefaultLimits(), slog.New(slog.DiscardHandler)), make(chan struct{})
+	note := s.ConnState
+	s.ConnState = func(conn net.Conn, state http.ConnState) {
+		if note(conn, state); state == http.StateNew {
+			close(taken)
+		}
+	}
+	go func() { _ = s.Serve(listener) }()
+	conn, err := net.Dial("tcp", listener.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	<-taken
+	// With no time to wait, Shutdown closes only what it takes for idle at once.
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	_ = s.Shutdown(ctx)
+	_ = conn.SetReadDeadline(time.Now().Add(5 * time.Second))
+	if _, err := conn.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
+		t.Errorf("reading gives %v", err)
+	}
 }
