@@ -59,3 +59,25 @@ func TestEitherProviderGivesTheSumOfBothPasts(t *testing.T) {
 		}
 	})
 }
+
+func TestFailedCallsAreATroubleForAMinute(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ref, table := function.Ref{Name: "f"}, routing.NewTable(routing.DefaultLimits())
+		table.Set(ref, routing.Target{Calls: function.DefaultLimits().Calls(), Endpoints: []routing.Endpoint{{ID: "a"}}})
+		recorder := activity.NewRecorder(table)
+		go recorder.Run(t.Context())
+		for _, outcome := range []routing.Outcome{routing.Failed, routing.Answered, routing.Rejected, routing.Silent, routing.Cancelled} {
+			lease, _ := table.Lease(t.Context(), ref)
+			lease.End(outcome)
+		}
+		for _, want := range []string{"2 of its calls failed in the last minute; faas-cli logs may say why", ""} {
+			time.Sleep(45 * time.Second)
+			fleet := overview.Fleet{Functions: []overview.Function{{Deployment: types.FunctionDeployment{Service: "f"}, State: function.Ready}}}
+			report := recorder.Report()
+			activity.Heard{Reports: []activity.Report{report}}.AddTo(&fleet)
+			if got := fleet.Functions[0].Trouble; got != want {
+				t.Errorf("its trouble is %q, and not %q", got, want)
+			}
+		}
+	})
+}

@@ -2,6 +2,7 @@ package activity
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -50,10 +51,22 @@ func (h Heard) AddTo(fleet *overview.Fleet) {
 	slices.SortStableFunc(fleet.Live.Decisions, func(a, b overview.Decision) int { return b.Time.Compare(a.Time) })
 	fleet.Live.Decisions = fleet.Live.Decisions[:min(len(fleet.Live.Decisions), decisionsKept)]
 	for i := range fleet.Functions {
-		fleet.Functions[i].Calls = sums[fleet.Functions[i].Ref()].calls()
+		f := &fleet.Functions[i]
+		f.Calls = sums[f.Ref()].calls()
+		f.Trouble = trouble(f)
 	}
 	rank(fleet.Replicas, sums)
 	h.addUse(fleet)
+}
+
+func trouble(f *overview.Function) string {
+	switch {
+	case f.State != function.Ready && f.State != function.ScaledToZero:
+		return f.Message
+	case f.Calls.Failed > 0:
+		return fmt.Sprintf("%d of its calls failed in the last minute; faas-cli logs may say why", f.Calls.Failed)
+	}
+	return ""
 }
 
 // add takes a function of a provider whose clock is so many steps behind.
@@ -62,6 +75,7 @@ func (s *sum) add(f *Function, behind int) {
 	for i, point := range f.Points {
 		if at := min(steps+1-len(f.Points)+i-behind, steps); at >= 0 {
 			ours := &s.points[at]
+			ours.Failed += point.Failed
 			ours.Calls, ours.FirstByte, ours.Ready = ours.Calls+point.Calls, ours.FirstByte.Plus(point.FirstByte), max(ours.Ready, point.Ready)
 		}
 	}
@@ -83,7 +97,7 @@ func (s *sum) calls() *overview.Calls {
 	}
 	var minute routing.Spread
 	for _, point := range s.points[steps-time.Minute/step:] {
-		minute = minute.Plus(point.FirstByte)
+		minute, c.Failed = minute.Plus(point.FirstByte), c.Failed+point.Failed
 	}
 	c.PerSecond, c.P50Seconds, c.P99Seconds = rounded(c.PerSecond, 2), rounded(minute.Quantile(0.5), 4), rounded(minute.Quantile(0.99), 4)
 	called := slices.ContainsFunc(s.points[:steps], func(p Point) bool { return p.Calls > 0 })

@@ -53,6 +53,7 @@ type Replica struct {
 // Point is one step of a function. There are many, so their names are short.
 type Point struct {
 	Calls     uint64         `json:"c,omitempty"`
+	Failed    uint64         `json:"f,omitempty"`
 	FirstByte routing.Spread `json:"b,omitempty"`
 	Ready     int            `json:"r,omitempty"`
 }
@@ -100,6 +101,7 @@ func (r *Recorder) catchUp() {
 		rec := r.records[ref]
 		last := &rec.points[steps]
 		last.Calls, last.FirstByte = last.Calls+waits.Queue.Count-rec.counted.Queue.Count, last.FirstByte.Plus(waits.FirstByte.Since(&rec.counted.FirstByte))
+		last.Failed += waits.Failed - rec.counted.Failed
 		rec.epoch, rec.counted, last.Ready = epoch, *waits, ready
 		for range min(now-r.step, steps+1) {
 			copy(rec.points[:], rec.points[1:])

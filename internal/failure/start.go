@@ -32,7 +32,7 @@ func Stale(said string) string {
 
 // NoCommand is a program that could not be run. Said is the error.
 func NoCommand(said string) Failure {
-	return Failure{Command, fmt.Sprintf("its command is missing or cannot be run; check %s, or the image's own: %.400s", function.KeyCommand, said)}
+	return Failure{Command, fmt.Sprintf("its command is missing or cannot be run; check %s, fprocess or the image's own: %.400s", function.KeyCommand, said)}
 }
 
 // Unhealthy is a replica that was ended for its health probe. Said, where known, is how that last went.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/function"
 	"github.com/faas-slice/faas-slice/internal/placement"
+	"github.com/faas-slice/faas-slice/internal/plain"
 	"github.com/faas-slice/faas-slice/internal/rollout"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
@@ -95,13 +96,13 @@ func (s *step) status() function.Status {
 		status.WhyWaiting = c.why
 	}
 	if s.Invalid != "" {
-		status.Message = s.Invalid
+		status.Message = plain.Text(s.Invalid)
 		return status
 	}
 	if c.current > 0 && (c.older == 0 || s.ReadyRevision == "") {
 		status.ReadyRevision = s.Revision
 	}
-	status.Message = strings.Join(s.sentences(c), "; ")
+	status.Message = plain.Text(strings.Join(s.sentences(c), "; "))
 	return status
 }
 

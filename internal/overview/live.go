@@ -38,7 +38,8 @@ type Calls struct {
 	PerSecond float64 `json:"perSecond"`
 	Inflight  int     `json:"inflight"`
 	Waiting   int     `json:"waiting"`
-	// P50Seconds and P99Seconds are of the last minute.
+	// Failed, P50Seconds and P99Seconds are of the last minute. A call that failed at once has no time.
+	Failed     uint64  `json:"failed"`
 	P50Seconds float64 `json:"p50Seconds"`
 	P99Seconds float64 `json:"p99Seconds"`
 	Past       Past    `json:"past"`

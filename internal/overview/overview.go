@@ -55,6 +55,8 @@ type Function struct {
 	Code     string        `json:"code"`
 	Profile  speed.Results `json:"profile,omitempty"`
 	Calls    *Calls        `json:"calls,omitempty"`
+	// Trouble, which comes with Calls, is what a person should know of it, if anything.
+	Trouble string `json:"trouble,omitempty"`
 }
 
 // Ref names the function.
@@ -105,6 +107,10 @@ func ReplicaOf(ref function.Ref, r rollout.Replica, peak slice.Bytes) Replica {
 		state = Parked
 	case r.Phase == rollout.Ready:
 		state = Ready
+	}
+	// One that leaves while it is parked has no room, and must not be counted as if it had.
+	if state != Parked && r.Parking.State == rollout.Parked {
+		r.Booking = nil
 	}
 	return Replica{
 		Function: ref.Name, Namespace: ref.Namespace, Name: r.Name, Revision: r.Revision, Node: r.Node, Created: r.Created.UTC(),

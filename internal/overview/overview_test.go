@@ -5,7 +5,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/faas-slice/faas-slice/internal/function"
 	"github.com/faas-slice/faas-slice/internal/overview"
+	"github.com/faas-slice/faas-slice/internal/placement"
+	"github.com/faas-slice/faas-slice/internal/rollout"
 )
 
 // The reply is made of types that other packages own, and scripts depend on these names.
@@ -13,12 +16,21 @@ func TestReplyKeepsItsFields(t *testing.T) {
 	const promised = `limits{replicas scaleDefaults oneMachine} defaultNamespace namespaces
 gpus{uuid model node memory totalMemory simulated noMPS noGate parkMemory fault unavailable lost noAgent booked{compute memory} replicas mode}
 nodes{name labels taints} functions{deployment created replicas reason ahead floor floorSince extra state message revision code profile
-calls{perSecond inflight waiting p50Seconds p99Seconds past{perSecond p99Seconds ready}}}
+calls{perSecond inflight waiting failed p50Seconds p99Seconds past{perSecond p99Seconds ready}} trouble}
 replicas{function namespace name revision node created state restarts
 booking{gpu compute memory mode tags{affinity antiAffinity exclusion} limit parks} peakMemory usedMemory standing{rank flag rate trend perSecond inflight}} groups
 live{time stepSeconds used decisions{time function namespace from to reason} unheard}`
 	if got := fields(reflect.TypeFor[overview.Fleet]()); got != strings.ReplaceAll(promised, "\n", " ") {
 		t.Error(got)
+	}
+}
+
+func TestReplicaThatLeavesWhileParkedHasNoBooking(t *testing.T) {
+	for parking, keeps := range map[rollout.ParkState]bool{rollout.Awake: true, rollout.Saving: true, rollout.Parked: false} {
+		r := rollout.Replica{Phase: rollout.Stopping, Booking: &placement.Booking{}, Parking: rollout.Parking{State: parking}}
+		if got := overview.ReplicaOf(function.Ref{}, r, 0); got.State != overview.Stopping || (got.Booking != nil) != keeps {
+			t.Errorf("one that was %q is %+v", parking, got)
+		}
 	}
 }
 

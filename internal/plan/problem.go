@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/faas-slice/faas-slice/internal/view"
+	"github.com/faas-slice/faas-slice/internal/plain"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
@@ -32,7 +32,7 @@ func (p Problem) String() string {
 	if p.Function != "" {
 		text += fmt.Sprintf(": %.80s", p.Function)
 	}
-	return view.Plain(strings.TrimPrefix(text+": "+p.Message, ": "))
+	return plain.Text(strings.TrimPrefix(text+": "+p.Message, ": "))
 }
 
 type problems struct {

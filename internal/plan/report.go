@@ -7,6 +7,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/faas-slice/faas-slice/internal/placement"
+	"github.com/faas-slice/faas-slice/internal/plain"
 	"github.com/faas-slice/faas-slice/internal/rollout"
 	"github.com/faas-slice/faas-slice/internal/view"
 	"github.com/faas-slice/faas-slice/pkg/slice"
@@ -130,7 +131,7 @@ func (r Report) Write(w io.Writer) error {
 	fmt.Fprintln(table)
 	for _, f := range r.Functions {
 		if f.Waiting > 0 {
-			fmt.Fprintf(table, "%s: %s would wait: %s\n", r.name(f), view.Count(f.Waiting, "replica"), view.Plain(f.Reason))
+			fmt.Fprintf(table, "%s: %s would wait: %s\n", r.name(f), view.Count(f.Waiting, "replica"), plain.Text(f.Reason))
 		}
 	}
 	for _, loss := range r.MakeWay {
@@ -143,7 +144,7 @@ func (r Report) Write(w io.Writer) error {
 // name adds the namespace where it is not the default.
 func (r Report) name(f Function) string {
 	if f.Namespace != r.defaultNamespace {
-		return view.Plain(f.Name + "." + f.Namespace)
+		return plain.Text(f.Name + "." + f.Namespace)
 	}
 	return f.Name
 }

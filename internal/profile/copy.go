@@ -15,7 +15,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/function"
 	"github.com/faas-slice/faas-slice/internal/overview"
 	"github.com/faas-slice/faas-slice/internal/pause"
-	"github.com/faas-slice/faas-slice/internal/view"
+	"github.com/faas-slice/faas-slice/internal/plain"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
@@ -59,7 +59,7 @@ func (r *run) measure(ctx context.Context, share slice.Share, say func(part floa
 	case there && i < 0:
 		return measured, noRoomError("the copy gave its room to a function that needed it")
 	case err != nil && there && (status.State == function.Failing || replicas[i].Restarts > 0):
-		return measured, fmt.Errorf("%w; its status: %s", err, view.Plain(status.Message))
+		return measured, fmt.Errorf("%w; its status: %s", err, plain.Text(status.Message))
 	case err != nil:
 		return measured, err
 	case !there:
@@ -101,7 +101,7 @@ func (r *run) awaitReady(ctx context.Context, ref function.Ref) (overview.Replic
 		case status.State == function.Waiting:
 			return overview.Replica{}, noRoomError("it " + function.WhyWaiting(status.Message))
 		case status.State == function.Failing || status.State == function.Invalid:
-			return overview.Replica{}, fmt.Errorf("the copy does not start: %s", view.Plain(status.Message))
+			return overview.Replica{}, fmt.Errorf("the copy does not start: %s", plain.Text(status.Message))
 		case status.State != function.Ready || len(replicas) != 1 || replicas[0].State != overview.Ready:
 		case fleet.GPU(replicas[0].Booking.GPU).Model != r.card.Model:
 			return overview.Replica{}, noRoomError("the only room is on another model, " + fleet.GPU(replicas[0].Booking.GPU).Model)

@@ -9,6 +9,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/faas-slice/faas-slice/internal/plain"
 	"github.com/faas-slice/faas-slice/internal/view"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
@@ -16,7 +17,7 @@ import (
 // Write prints the table, the chart and the advice.
 func (r Report) Write(w io.Writer) error {
 	out := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(out, "%s on %s, %s\n", r.Function, view.Plain(r.GPUModel), r.Mode)
+	fmt.Fprintf(out, "%s on %s, %s\n", r.Function, plain.Text(r.GPUModel), r.Mode)
 	if r.Simulated {
 		fmt.Fprintln(out, "The GPU is simulated, so these figures say nothing about a real one.")
 	}
@@ -32,7 +33,7 @@ func (r Report) Write(w io.Writer) error {
 		fmt.Fprintf(out, "%s\t%s %s%s\n", row.share(), view.Bar(row.CallsPerSecondPerGPU/most, 40), rate(row.CallsPerSecondPerGPU), r.mark(row))
 	}
 	for _, s := range r.Skipped {
-		fmt.Fprintf(out, "%s\tnot measured: %s\n", s.ComputeThousandths, view.Plain(s.Reason))
+		fmt.Fprintf(out, "%s\tnot measured: %s\n", s.ComputeThousandths, plain.Text(s.Reason))
 	}
 	if r.Best != nil {
 		r.writeAdvice(out)

@@ -18,8 +18,8 @@ import (
 	"github.com/faas-slice/faas-slice/internal/function"
 	"github.com/faas-slice/faas-slice/internal/overview"
 	"github.com/faas-slice/faas-slice/internal/placement"
+	"github.com/faas-slice/faas-slice/internal/plain"
 	"github.com/faas-slice/faas-slice/internal/remote"
-	"github.com/faas-slice/faas-slice/internal/view"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
@@ -102,7 +102,7 @@ func (r *run) find(ctx context.Context) (code string, err error) {
 		return "", ref.NotFound()
 	}
 	if r.function, err = function.Parse(deployed.Deployment, fleet.Limits); err != nil || deployed.Code == "" {
-		return "", fmt.Errorf("%s is invalid: %s", ref, view.Plain(deployed.Message))
+		return "", fmt.Errorf("%s is invalid: %s", ref, plain.Text(deployed.Message))
 	}
 	if err := r.function.CheckSliced(); err != nil {
 		return "", err

@@ -1,11 +1,13 @@
 // Package refusal holds the errors that a caller can act on, and answers HTTP requests with them.
-// It imports only the standard library.
+// It may import only plain.
 package refusal
 
 import (
 	"errors"
 	"fmt"
 	"net/http"
+
+	"github.com/faas-slice/faas-slice/internal/plain"
 )
 
 // Error is a request that was refused. Its text names the cause and the way out.
@@ -44,7 +46,7 @@ func Status(err error) int {
 func Write(w http.ResponseWriter, err error) {
 	status := Status(err)
 	Advise(w.Header(), status)
-	http.Error(w, err.Error(), status)
+	http.Error(w, plain.Lines(err.Error()), status)
 }
 
 // Advise sets the headers that tell a client what to do about a refusal.

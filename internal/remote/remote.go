@@ -1,10 +1,11 @@
-// Package remote is how a command talks to a running provider. It may import overview and view, and no back end.
+// Package remote is how a command talks to a running provider. It may import overview, and no back end.
 package remote
 
 import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -15,11 +16,12 @@ import (
 	"github.com/openfaas/faas-provider/auth"
 
 	"github.com/faas-slice/faas-slice/internal/overview"
+	"github.com/faas-slice/faas-slice/internal/plain"
 	"github.com/faas-slice/faas-slice/internal/refusal"
-	"github.com/faas-slice/faas-slice/internal/view"
 )
 
-const patience = 30 * time.Second
+// Somebody is watching a live view, so that gives up sooner.
+const patience, livePatience = 30 * time.Second, 10 * time.Second
 
 // Client talks to one provider.
 type Client struct {
@@ -34,7 +36,7 @@ func Connect(address, stateDir string) (*Client, error) {
 		address = "http://" + address
 	}
 	if parsed, err := url.Parse(address); err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
-		return nil, fmt.Errorf("--gateway: %.80q is not an address; write it like http://127.0.0.1:8080", address)
+		return nil, fmt.Errorf("%.80q is not an address; write --gateway or OPENFAAS_URL like http://127.0.0.1:8080", address)
 	}
 	var err error
 	c := &Client{URL: strings.TrimRight(address, "/")}
@@ -53,6 +55,8 @@ func (c *Client) Fleet(ctx context.Context, function string) (overview.Fleet, er
 
 // Live is Fleet with what is going on, and without what only planning needs.
 func (c *Client) Live(ctx context.Context, function string) (overview.Fleet, error) {
+	ctx, cancel := within(ctx, livePatience)
+	defer cancel()
 	fleet, err := c.fleet(ctx, url.Values{"function": {function}, "live": {"1"}})
 	if err == nil && function != "" && len(fleet.Functions) == 0 {
 		err = fmt.Errorf("%.80q is not deployed at %s", function, c.URL)
@@ -76,7 +80,7 @@ func (c *Client) Do(ctx context.Context, method, path string, value any) ([]byte
 			return nil, err
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := within(ctx, patience)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, method, c.URL+path, &body)
 	if err != nil {
@@ -85,7 +89,7 @@ func (c *Client) Do(ctx context.Context, method, path string, value any) ([]byte
 	request.SetBasicAuth(c.credentials.User, c.credentials.Password)
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return nil, fmt.Errorf("no provider answers at %s (--gateway): %w", c.URL, err)
+		return nil, fmt.Errorf("no provider answers at %s (%w); --gateway or OPENFAAS_URL names another", c.URL, innermost(err))
 	}
 	defer response.Body.Close()
 	reply, err := io.ReadAll(response.Body)
@@ -93,7 +97,19 @@ func (c *Client) Do(ctx context.Context, method, path string, value any) ([]byte
 	case response.StatusCode == http.StatusUnauthorized:
 		err = refusal.New(response.StatusCode, "%s refuses the password; run faas-cli login again, or give that provider's --state-dir", c.URL)
 	case response.StatusCode >= http.StatusMultipleChoices:
-		err = refusal.New(response.StatusCode, "%.1000s", view.Plain(string(bytes.TrimSpace(reply))))
+		err = refusal.New(response.StatusCode, "%.1000s", plain.Text(string(bytes.TrimSpace(reply))))
 	}
 	return reply, err
+}
+
+func within(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("it was silent for %s", limit))
+}
+
+// innermost gives a failed request's cause, such as "connection refused", without the layers that it has passed.
+func innermost(err error) error {
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
+	}
+	return err
 }

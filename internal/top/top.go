@@ -10,6 +10,7 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/overview"
 	"github.com/faas-slice/faas-slice/internal/pause"
+	"github.com/faas-slice/faas-slice/internal/plain"
 	"github.com/faas-slice/faas-slice/internal/view"
 )
 
@@ -92,26 +93,15 @@ func (t Top) frame(s state, screen view.Screen) []string {
 		}
 	}
 	if s.err != nil {
-		lines = append(lines, wrapped(s.err.Error()+". Trying again.", screen.Width)...)
+		lines = append(lines, view.Wrap(s.err.Error()+". Trying again.", screen.Width)...)
 	}
 	for i, line := range lines {
-		lines[i] = screen.Clip(view.Plain(line))
+		lines[i] = screen.Clip(plain.Text(line))
 	}
 	if s.fleet == nil {
 		return lines
 	}
 	return append(append(lines, ""), screen.Below(len(lines)+1).Draw(s.fleet)...)
-}
-
-func wrapped(text string, width int) (lines []string) {
-	for word := range strings.FieldsSeq(text) {
-		if last := len(lines) - 1; last >= 0 && (width == 0 || len(lines[last])+len(word) < width) {
-			lines[last] += " " + word
-		} else {
-			lines = append(lines, word)
-		}
-	}
-	return lines
 }
 
 func summary(fleet *overview.Fleet) string {

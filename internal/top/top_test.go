@@ -16,6 +16,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/faas-slice/faas-slice/internal/activity"
+	"github.com/faas-slice/faas-slice/internal/function"
 	"github.com/faas-slice/faas-slice/internal/overview"
 	"github.com/faas-slice/faas-slice/internal/placement"
 	"github.com/faas-slice/faas-slice/internal/top"
@@ -47,6 +48,24 @@ func TestAnyFleetFitsAnyScreenAndSteersNoTerminal(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestSmallScreenShowsTheBusyFunctionWholeReasonsAndAllColumns(t *testing.T) {
+	const why = "1 of 2 replicas ready; one is waiting: needs 0.50 of a GPU and 8Gi; of 4 GPUs, 3 have too little compute and 1 is unhealthy"
+	var fleet overview.Fleet
+	for _, name := range append(strings.Fields("a b c d e f g h i j k l"), "the-"+strings.Repeat("long-", 10)+"busy") {
+		fleet.Functions = append(fleet.Functions, overview.Function{Deployment: types.FunctionDeployment{Service: name}, State: function.Ready})
+		fleet.Replicas = append(fleet.Replicas, overview.Replica{Function: name, Name: name + "-0", State: overview.Parked})
+	}
+	fleet.Functions[0].State, fleet.Functions[0].Message = function.Waiting, why
+	activity.Heard{}.AddTo(&fleet)
+	fleet.Functions[12].Calls.PerSecond, fleet.Functions[12].Calls.Failed = 50, 777
+	text := strings.Join(strings.Fields(strings.Join(view.Screen{Width: 80, Height: 22}.Draw(&fleet), " ")), " ")
+	for _, want := range []string{why, "-busy Ready 1/0 50 0 - 777", "-busy-0 - CPU 0 0 - parked", "top --once"} {
+		if !strings.Contains(text, want) {
+			t.Errorf("%q lacks %q", text, want)
+		}
+	}
 }
 
 // terminal keeps the last frame.

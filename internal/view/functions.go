@@ -22,13 +22,14 @@ func (p picture) functions() *table {
 	}
 	// Three points make a character.
 	const each = 3
-	t := head([]string{"  FUNCTION", "STATE", "READY"}, p.ifWide("5 MIN"), []string{"CALLS/S", "5 MIN", "QUEUE", "P50", "P99"}, p.ifWide("5 MIN"))
+	t := head([]string{"  FUNCTION", "STATE", "READY"}, p.ifWide("5 MIN"), []string{"CALLS/S", "5 MIN", "QUEUE", "P99"}, p.ifWide("5 MIN", "P50"), []string{"FAILED"})
+	t.keen = 3
 	for _, f := range p.Functions {
 		c := f.Calls
 		t.add(slices.Concat(
 			[]string{p.marks[f.Ref()] + " " + p.name(f.Ref()), string(f.State), fmt.Sprintf("%d/%d", ready[f.Ref()], f.Replicas)}, p.ifWide(spark(c.Past.Ready, each)),
-			[]string{rate(c.PerSecond), spark(c.Past.PerSecond, each), fmt.Sprint(c.Waiting), seconds(c.P50Seconds), seconds(c.P99Seconds)},
-			p.ifWide(spark(c.Past.P99Seconds, each)),
+			[]string{rate(c.PerSecond), spark(c.Past.PerSecond, each), fmt.Sprint(c.Waiting), seconds(c.P99Seconds)},
+			p.ifWide(spark(c.Past.P99Seconds, each), seconds(c.P50Seconds)), []string{fmt.Sprint(c.Failed)},
 		)...)
 	}
 	return t
@@ -52,7 +53,7 @@ func (p picture) replicas() *table {
 			rank, state = fmt.Sprint(s.Rank), s.Flag
 		}
 		t.add(slices.Concat(
-			[]string{r.Name, gpu, size}, p.ifWide(used, fmt.Sprint(r.Restarts), fmt.Sprint(s.Inflight)),
+			[]string{p.short(r.Name), gpu, size}, p.ifWide(used, fmt.Sprint(r.Restarts), fmt.Sprint(s.Inflight)),
 			[]string{rate(s.PerSecond), rate(s.Rate)}, p.ifWide(s.Trend), []string{rank, state},
 		)...)
 	}
@@ -61,22 +62,35 @@ func (p picture) replicas() *table {
 
 // troubles lists what waits or is wrong, and why.
 func (p picture) troubles() *table {
-	t := &table{head: "WAITING OR WRONG\tWHY"}
+	const title = "WAITING OR WRONG"
+	var (
+		all    [][2]string
+		widest = len(title)
+	)
+	add := func(name, why string) { all, widest = append(all, [2]string{name, why}), max(widest, len(name)) }
 	if unheard := p.Live.Unheard; len(unheard) > 0 {
-		t.add("providers", "the calls of "+strings.Join(unheard, ", ")+" are not counted, for lack of an answer")
+		add("providers", "the calls of "+strings.Join(unheard, ", ")+" are not counted, for lack of an answer")
 	}
 	for _, gpu := range p.GPUs {
 		if !gpu.Available() {
-			t.add("GPU "+p.cards[gpu.UUID], cmp.Or(gpu.Fault, gpu.Unavailable))
+			add("GPU "+p.cards[gpu.UUID], cmp.Or(gpu.Fault, gpu.Unavailable))
 		}
 	}
 	for _, f := range p.Functions {
-		if f.State != function.Ready && f.State != function.ScaledToZero {
-			t.add(p.name(f.Ref()), f.Message)
+		if f.Trouble != "" {
+			add(p.name(f.Ref()), f.Trouble)
 		}
 	}
-	if len(t.rows) == 0 {
+	if len(all) == 0 {
 		return nil
+	}
+	t, room := &table{head: title + "\tWHY", keen: 2}, min(max(p.Width-widest-2, 20), p.Width)
+	for _, trouble := range all {
+		name := trouble[0]
+		for _, line := range Wrap(trouble[1], room) {
+			t.add(name, line)
+			name = ""
+		}
 	}
 	return t
 }

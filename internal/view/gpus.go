@@ -8,6 +8,7 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/overview"
 	"github.com/faas-slice/faas-slice/internal/placement"
+	"github.com/faas-slice/faas-slice/internal/plain"
 )
 
 // WriteGPUs adds a row for each GPU to a table, numbered from 0.
@@ -15,7 +16,7 @@ func WriteGPUs(table *tabwriter.Writer, gpus []placement.Usage) {
 	const width = 12
 	fmt.Fprintln(table, "GPU\tMODEL\tBOOKED COMPUTE\tBOOKED MEMORY")
 	for i, gpu := range gpus {
-		fmt.Fprintf(table, "%d\t%s\t%s %s\t%s %s of %s\n", i, Plain(model(gpu)),
+		fmt.Fprintf(table, "%d\t%s\t%s %s\t%s %s of %s\n", i, plain.Text(model(gpu)),
 			Bar(gpu.Booked.Compute.Fraction(), width), gpu.Booked.Compute,
 			Bar(float64(gpu.Booked.Memory)/float64(gpu.Memory), width), gpu.Booked.Memory, gpu.Memory)
 	}

@@ -3,7 +3,6 @@ package view
 import (
 	"io"
 	"os"
-	"strings"
 
 	"golang.org/x/term"
 )
@@ -27,6 +26,14 @@ func (s Screen) Below(lines int) Screen {
 // Redraw puts lines in the place of all that a terminal shows, with no flicker. A line of wide characters is cut, and not wrapped.
 func Redraw(terminal io.Writer, lines []string) error {
 	const home, clearLine, clearRest, noWrap, wrap = "\x1b[H", "\x1b[2K", "\x1b[J", "\x1b[?7l", "\x1b[?7h"
-	_, err := io.WriteString(terminal, home+noWrap+clearLine+strings.Join(lines, "\r\n"+clearLine)+clearRest+wrap)
+	frame := home + noWrap
+	for i, line := range lines {
+		if i < len(lines)-1 {
+			frame += clearLine + line + "\r\n"
+		} else {
+			frame += clearRest + line // After a full line, it would take the last character too.
+		}
+	}
+	_, err := io.WriteString(terminal, frame+wrap)
 	return err
 }

@@ -6,20 +6,18 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 )
 
-// Plain keeps users' text from steering a terminal, or breaking a table.
-func Plain(text string) string {
-	return strings.Map(func(r rune) rune {
-		switch {
-		case unicode.IsSpace(r):
-			return ' '
-		case !unicode.IsGraphic(r):
-			return unicode.ReplacementChar
+// Wrap breaks text between words. A width of 0 has no bound.
+func Wrap(text string, width int) (lines []string) {
+	for word := range strings.FieldsSeq(text) {
+		if last := len(lines) - 1; last >= 0 && (width == 0 || len(lines[last])+len(word) < width) {
+			lines[last] += " " + word
+		} else {
+			lines = append(lines, word)
 		}
-		return r
-	}, text)
+	}
+	return lines
 }
 
 // Bar draws a fraction from 0 to 1.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/function"
 	"github.com/faas-slice/faas-slice/internal/overview"
+	"github.com/faas-slice/faas-slice/internal/plain"
 )
 
 // wide is the width from which the tables have all their columns.
@@ -22,12 +23,14 @@ type Screen struct{ Width, Height int }
 type table struct {
 	head string
 	rows []string
+	// keen is how many more lines it takes at each turn, where they are short.
+	keen int
 }
 
 // add makes a row of cells that may hold users' text.
 func (t *table) add(cells ...string) {
 	for i := range cells {
-		cells[i] = Plain(cells[i])
+		cells[i] = plain.Text(cells[i])
 	}
 	t.rows = append(t.rows, strings.Join(cells, "\t"))
 }
@@ -35,6 +38,7 @@ func (t *table) add(cells ...string) {
 // picture is a fleet with what its tables share.
 type picture struct {
 	*overview.Fleet
+	Screen
 	narrow bool
 	// marks stand for the functions in the GPUs' bars, and cards name the GPUs by their place on their node.
 	marks map[function.Ref]string
@@ -44,9 +48,12 @@ type picture struct {
 // Draw gives the lines of a live fleet. Where they do not fit, each table gives up its last rows and says how many.
 func (s Screen) Draw(fleet *overview.Fleet) []string {
 	const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-	p := picture{Fleet: fleet, narrow: s.Width > 0 && s.Width < wide, marks: map[function.Ref]string{}, cards: map[string]string{}}
+	p := picture{Fleet: fleet, Screen: s, narrow: s.Width > 0 && s.Width < wide, marks: map[function.Ref]string{}, cards: map[string]string{}}
 	for i, f := range fleet.Functions {
 		p.marks[f.Ref()] = string(letters[i%len(letters)])
+	}
+	if s.Height > 0 {
+		p.Fleet = busyFirst(*fleet)
 	}
 	onNode := map[string]int{}
 	for _, gpu := range fleet.GPUs {
@@ -59,7 +66,7 @@ func (s Screen) Draw(fleet *overview.Fleet) []string {
 		t, columns := tables[i], tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 		rows := t.rows
 		if len(rows) > most {
-			rows = append(rows[:most-1:most-1], fmt.Sprintf("and %d more", len(rows)-most+1))
+			rows = append(rows[:most-1:most-1], fmt.Sprintf("and %d more lines, which top --once shows", len(rows)-most+1))
 		}
 		fmt.Fprintln(columns, strings.Join(slices.Concat([]string{"", t.head}, rows), "\n"))
 		_ = columns.Flush() // A Builder takes any write.
@@ -71,15 +78,30 @@ func (s Screen) Draw(fleet *overview.Fleet) []string {
 	return lines[1:min(len(lines), cmp.Or(s.Height, len(lines))+1)]
 }
 
-// share deals the screen's lines out one at a time, and gives each table's count of rows.
+// busyFirst moves the functions that have had no call lately, and their replicas, to where rows are given up.
+func busyFirst(fleet overview.Fleet) *overview.Fleet {
+	quiet := map[function.Ref]int{}
+	for _, f := range fleet.Functions {
+		if len(f.Calls.Past.PerSecond) == 0 && f.Calls.PerSecond == 0 && f.Calls.Waiting == 0 {
+			quiet[f.Ref()] = 1
+		}
+	}
+	fleet.Functions = slices.SortedStableFunc(slices.Values(fleet.Functions), func(a, b overview.Function) int { return quiet[a.Ref()] - quiet[b.Ref()] })
+	fleet.Replicas = slices.SortedStableFunc(slices.Values(fleet.Replicas), func(a, b overview.Replica) int { return quiet[a.Ref()] - quiet[b.Ref()] })
+	return &fleet
+}
+
+// share deals the screen's lines out in turns, and gives each table's count of rows.
 func (s Screen) share(tables []*table) []int {
 	// Each has a head and a row, and all but the first a blank line.
 	rows, left := slices.Repeat([]int{1}, len(tables)), s.Height-3*len(tables)+1
 	for dealt := true; dealt; {
 		dealt = false
 		for i, t := range tables {
-			if rows[i] < len(t.rows) && (left > 0 || s.Height == 0) {
-				rows[i], left, dealt = rows[i]+1, left-1, true
+			for range 1 + t.keen {
+				if rows[i] < len(t.rows) && (left > 0 || s.Height == 0) {
+					rows[i], left, dealt = rows[i]+1, left-1, true
+				}
 			}
 		}
 	}
@@ -96,9 +118,18 @@ func (s Screen) Clip(line string) string {
 
 func (p picture) name(ref function.Ref) string {
 	if ref.Namespace == p.DefaultNamespace {
-		return ref.Name
+		return p.short(ref.Name)
 	}
-	return ref.String()
+	return p.short(ref.String())
+}
+
+// short keeps a long name from pushing the other columns off the screen. Its two ends tell it apart best.
+func (p picture) short(name string) string {
+	most, runes := max(p.Width/4+4, 16), []rune(name)
+	if p.Width == 0 || len(runes) <= most {
+		return name
+	}
+	return string(runes[:most/2]) + "…" + string(runes[len(runes)-(most-1)/2:])
 }
 
 // ifWide drops cells on a narrow screen.

@@ -57,6 +57,7 @@ func TestDistOfATag(t *testing.T) {
 func checkNotices(t *testing.T, prefix string) {
 	doc := filepath.Join(prefix, "share/doc/faas-slice")
 	harness.Must(t, harness.Contains(read(t, doc, "LICENSE"), read(t, checkout, "LICENSE")))
+	harness.Must(t, harness.Contains(read(t, doc, "docs/local.md"), read(t, checkout, "docs/local.md")))
 	harness.Must(t, harness.Contains(read(t, doc, "third-party/go/LICENSE"), "The Go Authors"))
 	harness.Must(t, harness.Contains(read(t, doc, "third-party/github.com/NVIDIA/go-nvml/pkg/nvml/NOTICE"), "NVIDIA MAKES NO REPRESENTATION"))
 

@@ -19,6 +19,7 @@ interface Calls {
   perSecond: number;
   inflight: number;
   waiting: number;
+  failed: number;
   p50Seconds: number;
   p99Seconds: number;
   past: { perSecond?: number[]; p99Seconds?: number[]; ready: number[] };
@@ -36,6 +37,7 @@ interface Fn {
   state: string;
   message: string;
   calls: Calls;
+  trouble?: string;
 }
 
 interface Replica {

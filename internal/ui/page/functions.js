@@ -52,6 +52,7 @@ function drawFunction(scene, f) {
         "span.name",
         tag("strong", name),
         badge(f.state),
+        calls.failed > 0 && tag("span.badge.bad", `${calls.failed} failed`),
         flagged > 0 && tag("span.badge.wary", `${flagged} flagged`),
         parked > 0 && tag("span.badge", `${parked} parked`),
         calls.waiting > 0 && tag("span.badge.wary", `${calls.waiting} queued`),

@@ -43,7 +43,7 @@ function markAge() {
   const age = shown ? Date.now() - shown.at : 0;
   const old = shown !== undefined && (paused || failing || age > oldAfter);
   part("fleet").classList.toggle("old", old && !paused);
-  part("age").textContent = old ? `These figures are old: from ${ago(age)}.` : "";
+  part("age").textContent = old ? `${paused ? "Paused. " : ""}These figures are old: from ${ago(age)}.` : "";
 }
 
 /** @param {{login: boolean, problem: string}} state */
@@ -53,7 +53,7 @@ function show({ login, problem }) {
   const appears = login === Boolean(part("login").hidden);
   part("login").hidden = !login;
   part("fleet").hidden = part("controls").hidden = shown === undefined;
-  if (appears) part(login ? "password" : "fleet").focus({ preventScroll: true });
+  if (appears) part(login ? "password" : "fleet").focus({ preventScroll: !login });
   draw();
 }
 

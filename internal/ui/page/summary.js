@@ -50,9 +50,7 @@ export function drawTroubles(scene) {
       state: card.fault ? "Failing" : "unavailable",
       why: card.fault ?? card.unavailable,
     }));
-  const functions = scene.functions
-    .filter((f) => f.state !== "Ready" && f.state !== "ScaledToZero")
-    .map((f) => ({ name: scene.nameOf(f), state: f.state, why: f.message }));
+  const functions = scene.functions.filter((f) => f.trouble).map((f) => ({ name: scene.nameOf(f), state: f.state, why: f.trouble }));
   const all = [...unheard, ...gpus, ...functions].filter((trouble) => scene.matches(trouble.name));
   if (all.length === 0) return [];
   return some(all, { key: "/troubles", most: 5, none: "", choices: scene.choices }, ({ name, state, why }) =>

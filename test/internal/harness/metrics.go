@@ -49,7 +49,11 @@ func (p *Provider) MetricsText(t testing.TB) (text string) {
 
 func page(t testing.TB, url string) string {
 	t.Helper()
-	return Connect(url, "", "", "").Do(t, http.MethodGet, "/metrics", "").Body
+	request := Connect(url, "", "", "").Request(t, http.MethodGet, "/metrics", "")
+	request.Header.Set("Accept-Encoding", "identity") // A compressor, which is pooled, would add a megabyte to the heap that is read.
+	response, err := Send(request)
+	Must(t, err)
+	return response.Body
 }
 
 func scrape(t testing.TB, url, name string, pairs []string) []Series {

@@ -63,7 +63,7 @@ func (k kill) excuses(call loss) bool {
 	wasOpen := call.to.After(k.from) && call.from.Before(k.to.Add(moment))
 	switch {
 	case k.replica != "":
-		return wasOpen && strings.Contains(call.err.Error(), ": 502 replica "+k.replica+" ")
+		return wasOpen && strings.Contains(call.err.Error(), ": 502 replica "+k.replica+" ") && !strings.Contains(call.err.Error(), "dial tcp")
 	case errors.Is(call.err, syscall.ECONNREFUSED):
 		return call.to.After(k.from) && call.from.Before(k.gone)
 	}
