@@ -86,6 +86,8 @@ type controller struct {
 	vetted map[versionKey]fleet.Hold
 	// hpaSet are the functions whose count an HPA has set, until that is noted.
 	hpaSet map[function.Ref]bool
+	// agentless has the time since which each GPU lacks its agent.
+	agentless map[string]time.Time
 	// thought is how long the last pass took to observe and decide.
 	thought time.Duration
 	// scalingFails belongs to the goroutine that scales.

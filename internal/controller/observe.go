@@ -87,6 +87,7 @@ func (c *controller) observe(ctx context.Context, now time.Time) (*observation, 
 		o.pods[keyOf(pod)] = pod
 		o.bound[onNode{sharepod.OwnerOf(pod), pod.Spec.NodeName}]++
 	}
+	c.awaitAgents(o)
 	c.forgetOldFailures(o)
 	c.addPending(ctx, o.pods, now)
 	c.addChanged(o.pods)

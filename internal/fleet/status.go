@@ -138,8 +138,8 @@ func (s *step) state(c census) function.State {
 		return function.ScaledToZero
 	case s.Failure != "" && c.ready > 0:
 		return function.Failing
-	// Calls wait for a new version that fails, since the previous one is about to be brought back.
-	case c.starting > 0 || s.claim.promised > 0 || c.ready == 0 && (s.timed || s.justGivenUp):
+	// Calls wait for a new version that fails, since the previous one is about to be brought back, and for an agent that restarts.
+	case c.starting > 0 || s.claim.promised > 0 || c.ready == 0 && (s.timed || s.justGivenUp || s.claim.awaitsGPU):
 		return function.Starting
 	case len(c.failing) > 0 || c.Held != "" && len(c.waiting) > 0 || s.Failure != "":
 		return function.Failing

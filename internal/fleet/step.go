@@ -52,6 +52,8 @@ type claim struct {
 	// why says why they wait, and closed that nothing more is to be had.
 	why    string
 	closed bool
+	// awaitsGPU says that one on which they may run is about to be back.
+	awaitsGPU bool
 }
 
 func newStep(f Function, seen []rollout.Replica, room *room, now time.Time) *step {
@@ -169,7 +171,7 @@ func (s *step) startOne() bool {
 	if c.Slice != nil {
 		booking, err := s.room.Now.Place(s.want())
 		if err != nil {
-			c.why = err.Error()
+			c.why, c.awaitsGPU = err.Error(), placement.AwaitsGPU(err)
 			return false
 		}
 		if s.isCopy() && s.room.Now.Shared(booking) {

@@ -35,6 +35,8 @@ type GPU struct {
 	Lost bool `json:"lost,omitempty"`
 	// NoAgent says that nothing on its node can park or wake a replica now.
 	NoAgent bool `json:"noAgent,omitempty"`
+	// Returning says that it is unavailable, and likely to be back in a moment.
+	Returning bool `json:"-"`
 }
 
 // Available tells whether the GPU takes new replicas.

@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -46,6 +47,14 @@ type noRoom struct {
 	largest  slice.Bytes
 	// unbound is the scheduler's reason for one of the nodes.
 	unbound string
+	// returning says that a GPU which it may run on is about to be back.
+	returning bool
+}
+
+// AwaitsGPU tells whether an error of Place may end in a moment, when a GPU is back.
+func AwaitsGPU(err error) bool {
+	e, ok := errors.AsType[*noRoom](err)
+	return ok && e.returning
 }
 
 func (l *Ledger) explain(want *Want) error {
@@ -55,6 +64,7 @@ func (l *Ledger) explain(want *Want) error {
 		if e.add(why, a); why == unbound {
 			e.unbound = want.Unbound[a.Node]
 		}
+		e.returning = e.returning || why == unavailable && a.Returning && (want.OnNode == nil || want.OnNode(a.Node))
 	}
 	return e
 }

@@ -82,6 +82,11 @@ func offers(node *corev1.Node, card v1.GPU) bool {
 	return !node.Status.Allocatable.Name(Resource(card.UUID), "").IsZero()
 }
 
+const noAgent = "on a node with no running agent (it needs the label faas-slice/gpu=true)"
+
+// LacksOnlyAgent tells whether a GPU would take replicas if its agent ran.
+func LacksOnlyAgent(gpu *placement.GPU) bool { return gpu.Fault == "" && gpu.Unavailable == noAgent }
+
 func whyUnavailable(card v1.GPU, node *corev1.Node) string {
 	switch {
 	case NodeLost(node):
@@ -89,7 +94,7 @@ func whyUnavailable(card v1.GPU, node *corev1.Node) string {
 	case node.Spec.Unschedulable:
 		return "on a cordoned node"
 	case !offers(node, card):
-		return "on a node with no running agent (it needs the label faas-slice/gpu=true)"
+		return noAgent
 	}
 	return ""
 }
