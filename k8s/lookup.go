@@ -15,7 +15,6 @@ import (
 	"github.com/faas-slice/faas-slice/internal/kube"
 	"github.com/faas-slice/faas-slice/internal/routing"
 	"github.com/faas-slice/faas-slice/internal/sharepod"
-	"github.com/faas-slice/faas-slice/internal/speed"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
@@ -106,7 +105,7 @@ func (l *FunctionLookup) refresh(ctx context.Context, ref function.Ref) {
 	if l.namespaces.Client.List(ctx, &pods, client.InNamespace(ref.Namespace), client.MatchingFields{ownerIndex: string(object.UID)}) != nil {
 		return // The cache has stopped.
 	}
-	speeds := l.speeds(ctx, l.read[ref])
+	speeds := l.read[ref].Speeds(kube.Find[v1.FunctionProfile](ctx, l.namespaces.Client, ref.Namespace, ref.Name))
 	target.Endpoints = sharepod.Endpoints(pods.Items, func(pod *corev1.Pod) float64 {
 		if len(speeds) == 0 {
 			return 0
@@ -115,10 +114,6 @@ func (l *FunctionLookup) refresh(ctx context.Context, ref function.Ref) {
 		return speeds.Of(sharepod.ModelOf(kube.Find[v1.GPUNode](ctx, l.namespaces.Client, "", pod.Spec.NodeName), booking), booking).Rate
 	})
 	l.table.Set(ref, target)
-}
-
-func (l *FunctionLookup) speeds(ctx context.Context, read sharepod.Versions) speed.Results {
-	return read.Speeds(kube.Find[v1.FunctionProfile](ctx, l.namespaces.Client, read.Object.Namespace, read.Object.Name))
 }
 
 // functions lists every SharePod, read.

@@ -8,6 +8,7 @@ import (
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/faas-slice/faas-slice/internal/activity"
 	"github.com/faas-slice/faas-slice/internal/function"
@@ -21,37 +22,60 @@ import (
 // Overview describes the cluster as the caches show it.
 func (s Functions) Overview(ctx context.Context) (all overview.Fleet, err error) {
 	var (
-		pods   corev1.PodList
-		groups v1.FunctionGroupList
-		hpas   autoscalingv2.HorizontalPodAutoscalerList
+		pods     corev1.PodList
+		nodeList corev1.NodeList
+		gpuNodes v1.GPUNodeList
+		groups   v1.FunctionGroupList
 	)
-	all.GPUs, err = kube.Usage(ctx, s.Client)
-	if err := errors.Join(err, s.Client.List(ctx, &pods), s.Client.List(ctx, &groups), s.Client.List(ctx, &hpas)); err != nil {
+	list := func(into client.ObjectList) error { return s.Client.List(ctx, into) }
+	if err := errors.Join(list(&pods), list(&nodeList), list(&gpuNodes), list(&groups)); err != nil {
 		return all, err
 	}
-	foreign := func(namespace string) bool { return s.Lookup.namespaces.CheckNamespace(ctx, namespace) != nil }
+	nodes, agents, foreign := kube.ByName(nodeList.Items), kube.ByName(gpuNodes.Items), s.foreign(ctx)
 	all.Groups = presentable(slices.DeleteFunc(groups.Items, func(g v1.FunctionGroup) bool { return foreign(g.Namespace) }))
-	for i, gpu := range all.GPUs {
-		if i > 0 && all.GPUs[i-1].Node == gpu.Node {
-			continue
-		}
-		if node := kube.Find[corev1.Node](ctx, s.Client, "", gpu.Node); node != nil {
-			all.Nodes = append(all.Nodes, overview.Node{Name: node.Name, Labels: node.Labels, Taints: node.Spec.Taints})
+	for name, gpuNode := range agents {
+		all.GPUs = append(all.GPUs, sharepod.UsageOf(gpuNode, nodes[name])...)
+		if node := nodes[name]; node != nil && len(gpuNode.Status.GPUs) > 0 {
+			all.Nodes = append(all.Nodes, overview.Node{Name: name, Labels: node.Labels, Taints: node.Spec.Taints})
 		}
 	}
-	scaledBy := sharepod.ScaledBy(hpas.Items)
-	for _, read := range s.Lookup.functions() {
-		if !foreign(read.Object.Namespace) {
-			all.Functions = append(all.Functions, s.overviewOf(ctx, read, scaledBy))
-		}
-	}
+	all.Replicas = make([]overview.Replica, len(pods.Items))
 	for i := range pods.Items {
 		pod := &pods.Items[i]
-		report := kube.ReportOn(ctx, s.Client, pod)
+		report := sharepod.ReportOn(agents[pod.Spec.NodeName], pod.UID)
 		replica := sharepod.ReplicaOf(pod, nil, report, sharepod.Findings{})
-		replica.Lost = sharepod.OwnerOf(pod) == "" || foreign(pod.Namespace) ||
-			replica.Node != "" && sharepod.NodeLost(kube.Find[corev1.Node](ctx, s.Client, "", replica.Node))
-		all.Replicas = append(all.Replicas, overview.ReplicaOf(sharepod.FunctionOf(pod), replica, slice.Bytes(report.PeakMemoryBytes)))
+		replica.Lost = sharepod.OwnerOf(pod) == "" || foreign(pod.Namespace) || replica.Node != "" && sharepod.NodeLost(nodes[replica.Node])
+		all.Replicas[i] = overview.ReplicaOf(sharepod.FunctionOf(pod), replica, slice.Bytes(report.PeakMemoryBytes))
+	}
+	all.Functions, err = s.overviewOfFunctions(ctx, foreign)
+	return all, err
+}
+
+// foreign gives a test of whether a namespace is not ours, which looks each up once.
+func (s Functions) foreign(ctx context.Context) func(namespace string) bool {
+	known := map[string]bool{}
+	return func(namespace string) bool {
+		if _, seen := known[namespace]; !seen {
+			known[namespace] = s.Lookup.namespaces.CheckNamespace(ctx, namespace) != nil
+		}
+		return known[namespace]
+	}
+}
+
+func (s Functions) overviewOfFunctions(ctx context.Context, foreign func(namespace string) bool) ([]overview.Function, error) {
+	var (
+		hpas     autoscalingv2.HorizontalPodAutoscalerList
+		profiles v1.FunctionProfileList
+	)
+	if err := errors.Join(s.Client.List(ctx, &hpas), s.Client.List(ctx, &profiles)); err != nil {
+		return nil, err
+	}
+	reads, scaledBy, profileOf := s.Lookup.functions(), sharepod.ScaledBy(hpas.Items), sharepod.ProfilesByFunction(profiles.Items)
+	all := make([]overview.Function, 0, len(reads))
+	for _, read := range reads {
+		if !foreign(read.Object.Namespace) {
+			all = append(all, overviewOf(read, profileOf[sharepod.RefOf(read.Object)], scaledBy))
+		}
 	}
 	return all, nil
 }
@@ -65,7 +89,7 @@ func (s Functions) Activity(ctx context.Context) activity.Heard {
 	return heard
 }
 
-func (s Functions) overviewOf(ctx context.Context, read sharepod.Versions, scaledBy map[function.Ref]string) overview.Function {
+func overviewOf(read sharepod.Versions, profile *v1.FunctionProfile, scaledBy map[function.Ref]string) overview.Function {
 	status := sharepod.StatusOf(read.Object)
 	f := overview.Function{
 		Created: read.Object.CreationTimestamp.UTC(), Count: sharepod.DesiredOf(read.Object).Count, State: status.State,
@@ -75,7 +99,7 @@ func (s Functions) overviewOf(ctx context.Context, read sharepod.Versions, scale
 		f.Deployment = sharepod.DeploymentOf(read.Object)
 		return f
 	}
-	f.Deployment, f.Revision, f.Code, f.Profile = read.Wanted.Deployment, read.Wanted.Revision, read.Wanted.Code, s.Lookup.speeds(ctx, read)
+	f.Deployment, f.Revision, f.Code, f.Profile = read.Wanted.Deployment, read.Wanted.Revision, read.Wanted.Code, read.Speeds(profile)
 	f.Extra = read.Extra(scaledBy)
 	return f
 }

@@ -31,7 +31,7 @@ type sum struct {
 
 // AddTo gives a sorted fleet its live parts.
 func (h Heard) AddTo(fleet *overview.Fleet) {
-	fleet.Live = &overview.Live{Time: time.Now().UTC(), StepSeconds: int(step.Seconds()), Unheard: h.Unheard}
+	fleet.Live = &overview.Live{Time: time.Now().UTC(), StepSeconds: int(step.Seconds()), AskEverySeconds: int(fleet.AskEvery().Seconds()), Unheard: h.Unheard}
 	sums := make(map[function.Ref]*sum, len(fleet.Functions))
 	for i := range fleet.Functions {
 		sums[fleet.Functions[i].Ref()] = &sum{replicas: map[string]Replica{}}
@@ -91,7 +91,7 @@ func (s *sum) add(f *Function, behind int) {
 }
 
 func (s *sum) calls() *overview.Calls {
-	c := &overview.Calls{Waiting: s.waiting}
+	c := &overview.Calls{Waiting: s.waiting, Past: overview.Past{Ready: make([]int, 0, steps)}}
 	for _, r := range s.replicas {
 		c.PerSecond, c.Inflight = c.PerSecond+r.PerSecond, c.Inflight+r.Inflight
 	}

@@ -73,8 +73,8 @@ func (c *controller) observe(ctx context.Context, now time.Time) (*observation, 
 		began:     time.Now(),
 		functions: map[function.Ref]sharepod.Versions{},
 		pods:      make(map[types.NamespacedName]*corev1.Pod, len(pods.Items)),
-		gpuNodes:  byName(gpuNodes.Items),
-		nodes:     byName(nodes.Items),
+		gpuNodes:  kube.ByName(gpuNodes.Items),
+		nodes:     kube.ByName(nodes.Items),
 		nodeOf:    make(map[string]string, len(gpus)),
 		inquired:  map[types.UID]bool{}, vetted: map[versionKey]fleet.Hold{},
 		bound: make(map[onNode]int, len(pods.Items)),
@@ -92,7 +92,7 @@ func (c *controller) observe(ctx context.Context, now time.Time) (*observation, 
 	c.addPending(ctx, o.pods, now)
 	c.addChanged(o.pods)
 	c.readFunctions(ctx, o, sharePods.Items)
-	o.indexProfiles(profiles.Items)
+	o.profiles = sharepod.ProfilesByFunction(profiles.Items)
 	o.indexHPAs(hpas.Items)
 	c.forgetRefusedHPAs(o)
 	c.notePulls(o)
@@ -104,17 +104,6 @@ func (c *controller) observe(ctx context.Context, now time.Time) (*observation, 
 	}
 	c.vetted, o.lastWords = o.vetted, c.settleInquiries(o)
 	return o, nil
-}
-
-func byName[T any, P interface {
-	*T
-	GetName() string
-}](items []T) map[string]P {
-	named := make(map[string]P, len(items))
-	for i := range items {
-		named[P(&items[i]).GetName()] = &items[i]
-	}
-	return named
 }
 
 func keyOf(pod *corev1.Pod) types.NamespacedName {

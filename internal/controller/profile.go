@@ -10,20 +10,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/faas-slice/faas-slice/internal/function"
 	"github.com/faas-slice/faas-slice/internal/rollout"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
 // sweepEvery is the longest time between two passes. Each drops the profiles that no pod uses from every GPUNode.
 const sweepEvery = time.Minute
-
-func (o *observation) indexProfiles(items []v1.FunctionProfile) {
-	o.profiles = make(map[function.Ref]*v1.FunctionProfile, len(items))
-	for i := range items {
-		o.profiles[function.Ref{Name: items[i].Name, Namespace: items[i].Namespace}] = &items[i]
-	}
-}
 
 // profileWrites gives a write for each profile that is not as it should be. That of an invalid function stays,
 // and that of a deleted one goes with its SharePod.

@@ -23,6 +23,18 @@ func Find[T any, P interface {
 	return object
 }
 
+// ByName indexes a list of objects that have no namespace. For many look-ups it costs far less than Find.
+func ByName[T any, P interface {
+	*T
+	GetName() string
+}](items []T) map[string]P {
+	named := make(map[string]P, len(items))
+	for i := range items {
+		named[P(&items[i]).GetName()] = &items[i]
+	}
+	return named
+}
+
 // CheckNamespace refuses a namespace that is not in the scope.
 func CheckNamespace(ctx context.Context, reader client.Reader, scope sharepod.Scope, name string) error {
 	return scope.Check(name, func(name string) *corev1.Namespace { return Find[corev1.Namespace](ctx, reader, "", name) })

@@ -12,12 +12,20 @@ type Live struct {
 	Time time.Time `json:"time"`
 	// StepSeconds is the time between two points of a function's Past.
 	StepSeconds int `json:"stepSeconds"`
+	// AskEverySeconds is how long a live view waits before it asks again.
+	AskEverySeconds int `json:"askEverySeconds"`
 	// Used is by GPU: the share of the time in which it is busy, and its processes' memory. One that does not tell is left out.
 	Used map[string]slice.Size `json:"used,omitempty"`
 	// Decisions has the newest first.
 	Decisions []Decision `json:"decisions,omitempty"`
 	// Unheard names the providers that did not answer, and whose calls are therefore not counted.
 	Unheard []string `json:"unheard,omitempty"`
+}
+
+// AskEvery grows with a fleet, since the answer then takes the provider longer, and that time is its calls'.
+func (f *Fleet) AskEvery() time.Duration {
+	const least, most, perSecond = 2, 20, 500
+	return time.Duration(min(max((len(f.GPUs)+len(f.Replicas))/perSecond, least), most)) * time.Second
 }
 
 // Decision is a change of a function's count.

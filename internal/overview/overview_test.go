@@ -4,6 +4,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/faas-slice/faas-slice/internal/function"
 	"github.com/faas-slice/faas-slice/internal/overview"
@@ -19,7 +20,7 @@ nodes{name labels taints} functions{deployment created replicas reason ahead flo
 calls{perSecond inflight waiting failed p50Seconds p99Seconds past{perSecond p99Seconds ready}} trouble}
 replicas{function namespace name revision node created state restarts
 booking{gpu compute memory mode tags{affinity antiAffinity exclusion} limit parks} peakMemory usedMemory standing{rank flag rate trend perSecond inflight}} groups
-live{time stepSeconds used decisions{time function namespace from to reason} unheard}`
+live{time stepSeconds askEverySeconds used decisions{time function namespace from to reason} unheard}`
 	if got := fields(reflect.TypeFor[overview.Fleet]()); got != strings.ReplaceAll(promised, "\n", " ") {
 		t.Error(got)
 	}
@@ -30,6 +31,14 @@ func TestReplicaThatLeavesWhileParkedHasNoBooking(t *testing.T) {
 		r := rollout.Replica{Phase: rollout.Stopping, Booking: &placement.Booking{}, Parking: rollout.Parking{State: parking}}
 		if got := overview.ReplicaOf(function.Ref{}, r, 0); got.State != overview.Stopping || (got.Booking != nil) != keeps {
 			t.Errorf("one that was %q is %+v", parking, got)
+		}
+	}
+}
+
+func TestLargerFleetIsAskedLessOften(t *testing.T) {
+	for replicas, want := range map[int]time.Duration{0: 2 * time.Second, 2500: 5 * time.Second, 14000: 20 * time.Second} {
+		if got := (&overview.Fleet{Replicas: make([]overview.Replica, replicas)}).AskEvery(); got != want {
+			t.Errorf("%d replicas give %s", replicas, got)
 		}
 	}
 }

@@ -91,3 +91,12 @@ func (f *Function) AsReady() *runtime.RawExtension {
 	}
 	return nil
 }
+
+// ProfilesByFunction indexes a list. A profile has its function's name.
+func ProfilesByFunction(items []v1.FunctionProfile) map[function.Ref]*v1.FunctionProfile {
+	profiles := make(map[function.Ref]*v1.FunctionProfile, len(items))
+	for i := range items {
+		profiles[function.Ref{Name: items[i].Name, Namespace: items[i].Namespace}] = &items[i]
+	}
+	return profiles
+}

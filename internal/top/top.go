@@ -14,11 +14,8 @@ import (
 	"github.com/faas-slice/faas-slice/internal/view"
 )
 
-const (
-	askEvery = 2 * time.Second
-	// Figures are marked as old after this long with no answer at all.
-	oldAfter = 3 * askEvery
-)
+// Figures are marked as old once so many answers are overdue.
+const oldAfter = 3
 
 // Top is one run.
 type Top struct {
@@ -59,8 +56,9 @@ func (t Top) Watch(ctx context.Context) error {
 	defer stop()
 	answers := make(chan answer)
 	go func() {
-		for more := true; more; more = pause.For(ctx, askEvery) {
+		for rest := time.Duration(0); pause.For(ctx, rest); {
 			fleet, err := t.Ask(ctx)
+			rest = fleet.AskEvery()
 			select {
 			case answers <- answer{fleet, err}:
 			case <-ctx.Done():
@@ -88,7 +86,7 @@ func (t Top) frame(s state, screen view.Screen) []string {
 	lines := []string{"faas-slice at " + t.Source}
 	if s.fleet != nil {
 		lines[0] += ": " + summary(s.fleet)
-		if s.err != nil || time.Since(s.at) > oldAfter {
+		if s.err != nil || time.Since(s.at) > oldAfter*s.fleet.AskEvery() {
 			lines[0] = "OLD FIGURES, from " + view.Ago(time.Since(s.at)) + ". " + lines[0]
 		}
 	}

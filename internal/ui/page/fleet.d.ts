@@ -66,7 +66,7 @@ interface Fleet {
   gpus?: Card[];
   functions?: Fn[];
   replicas?: Replica[];
-  live: { time: string; used?: Record<string, Size>; decisions?: Decision[]; unheard?: string[] };
+  live: { time: string; askEverySeconds: number; used?: Record<string, Size>; decisions?: Decision[]; unheard?: string[] };
 }
 
 /** What the user has chosen to see. */

@@ -6,7 +6,8 @@ import { Scene } from "./scene.js";
 import { drawDecisions, drawTotals, drawTroubles } from "./summary.js";
 import { ago } from "./words.js";
 
-const oldAfter = 6000;
+// Figures are old once so many answers are overdue.
+const oldAfter = 3;
 const parts = {
   totals: drawTotals,
   troubles: drawTroubles,
@@ -41,7 +42,7 @@ function draw() {
 
 function markAge() {
   const age = shown ? Date.now() - shown.at : 0;
-  const old = shown !== undefined && (paused || failing || age > oldAfter);
+  const old = shown !== undefined && (paused || failing || age > oldAfter * 1000 * shown.fleet.live.askEverySeconds);
   part("fleet").classList.toggle("old", old && !paused);
   part("age").textContent = old ? `${paused ? "Paused. " : ""}These figures are old: from ${ago(age)}.` : "";
 }

@@ -1,6 +1,6 @@
 // The password lives in one closure here, and in no storage: functions' pages share this address's origin.
 
-const askEvery = 2000;
+const retryEvery = 2000;
 const patience = 10_000;
 
 /** @typedef {{fleet: Fleet} | {problem: string, refused: boolean}} Answer */
@@ -18,7 +18,8 @@ export async function follow(user, password, signal, onAnswer) {
     const answer = await ask(authorization);
     if (signal.aborted) return;
     onAnswer(answer);
-    await new Promise((resume) => setTimeout(resume, askEvery));
+    const rest = "fleet" in answer ? 1000 * answer.fleet.live.askEverySeconds : retryEvery;
+    await new Promise((resume) => setTimeout(resume, rest));
     if (document.hidden) await new Promise((resume) => document.addEventListener("visibilitychange", resume, { once: true }));
   }
 }
