@@ -42,7 +42,9 @@ func (r *run) scale(m model, n int) {
 func (r *run) visit(_ model, n int) {
 	name := fmt.Sprint("guest-", n)
 	r.MustDeploy(r.t, r.Function(name, "kubeshare/gpu_request=0.1", "kubeshare/gpu_mem=1Gi"))
-	r.Call(r.t, name)
+	if _, err := r.TryCall(r.t.Context(), name); err != nil {
+		r.t.Errorf("%v; %s", err, r.status(name))
+	}
 	harness.Must(r.t, r.DeleteFunction(r.t.Context(), name, ""))
 }
 

@@ -3,6 +3,7 @@ package soak
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"math/rand/v2"
 	"slices"
@@ -47,15 +48,28 @@ func (r *run) call(ctx context.Context, m model, random *rand.Rand) {
 		calls.Go(func() {
 			from := time.Now()
 			_, err := r.TryCall(context.WithoutCancel(ctx), m.name+"?"+m.query)
+			to := time.Now()
+			if err != nil && strings.Contains(err.Error(), ": 503 ") {
+				err = fmt.Errorf("%w; %s", err, r.status(m.name))
+			}
 			r.ledger.mu.Lock()
 			defer r.ledger.mu.Unlock()
 			if err == nil {
 				r.ledger.answered++
 			} else {
-				r.ledger.lost = append(r.ledger.lost, loss{from: from, to: time.Now(), err: err})
+				r.ledger.lost = append(r.ledger.lost, loss{from: from, to: to, err: err})
 			}
 		})
 	}
+}
+
+// status tells more than a refused call does.
+func (r *run) status(name string) string {
+	f, err := r.GetFunction(r.t.Context(), name, "")
+	if err != nil {
+		return err.Error()
+	}
+	return (*f.Annotations)["faas-slice/status"]
 }
 
 // excuses tells whether a call was on the process that was killed, or was sent to where a provider had been.
