@@ -84,10 +84,10 @@ func (r *run) lower(levels map[level]float64) {
 	}
 }
 
-// levels gives the least of each over a time in which idle connections close and timers end.
+// levels gives the least of each over a time in which idle connections close, timers end and the collector has to run.
 func (r *run) levels() map[level]float64 {
 	levels := map[level]float64{}
-	for began := time.Now(); time.Since(began) < 40*time.Second; time.Sleep(250 * time.Millisecond) {
+	for began := time.Now(); time.Since(began) < 130*time.Second; time.Sleep(250 * time.Millisecond) {
 		r.lower(levels)
 	}
 	return levels
