@@ -28,12 +28,7 @@ func (c *controller) events(ctx context.Context, pod *corev1.Pod) ([]corev1.Even
 
 func (c *controller) askWhyStalled(ctx context.Context, pod *corev1.Pod, found *sharepod.Findings) error {
 	events, err := c.events(ctx, pod)
-	if found.Stall, found.Pulling = "", false; len(events) > 0 {
-		last := events[0]
-		if found.Pulling = last.Reason == "Pulling"; last.Type == corev1.EventTypeWarning {
-			found.Stall = last.Reason + ": " + last.Message
-		}
-	}
+	found.Stall, found.Doing = sharepod.WhyNotCreated(events)
 	return err
 }
 

@@ -30,9 +30,7 @@ const login = "list a docker-registry secret under the function's secrets or in 
 func (d diagnosis) fillIn(r *rollout.Replica) {
 	pod := d.pod
 	if BeingCreated(pod) {
-		if r.Problem = cmp.Or(r.Problem, d.Stall); d.Pulling {
-			r.Doing = failure.Pulling
-		}
+		r.Problem, r.Doing = cmp.Or(r.Problem, d.Stall), d.Doing
 	} else if r.Phase == rollout.Starting {
 		r.Doing = d.sockets().Hint(d.function)
 	}
@@ -59,6 +57,34 @@ func (d diagnosis) fillIn(r *rollout.Replica) {
 	if Terminal(pod) && (r.Problem == "" || pod.Status.Reason != "") {
 		r.Problem = fmt.Sprintf("pod %s ended (%s %s)", pod.Name, pod.Status.Reason, pod.Status.Message)
 	}
+}
+
+// stalledAfter is how often a warning must have come to be a failure. A busy kubelet often fails a mount or a sandbox at its first
+// try, and says nothing when the next one works.
+const stalledAfter = 3
+
+// WhyNotCreated gives the Stall and Doing of a pod that is BeingCreated, from its events with the newest first.
+func WhyNotCreated(events []corev1.Event) (stall, doing string) {
+	switch {
+	case len(events) == 0:
+		return "", ""
+	case events[0].Reason == "Pulling":
+		return "", failure.Pulling
+	case events[0].Type != corev1.EventTypeWarning:
+		return "", ""
+	}
+	last, times := events[0], int32(0)
+	for _, e := range events {
+		// Each failed sandbox has a message of its own, while each volume counts its own tries.
+		if e.Reason == last.Reason && (e.Reason != "FailedMount" || e.Message == last.Message) {
+			times += max(e.Count, 1)
+		}
+	}
+	warning := last.Reason + ": " + last.Message
+	if times < stalledAfter {
+		return "", "Kubernetes is trying again after " + warning
+	}
+	return warning, ""
 }
 
 // ReportSockets gives a PodReport's Listening.

@@ -16,9 +16,8 @@ import (
 
 // Findings are what a pod's status does not show, and has been asked elsewhere.
 type Findings struct {
-	// Stall is why its containers are not created, such as a volume that cannot be mounted, and Pulling a harmless reason.
-	Stall   string
-	Pulling bool
+	// Stall is why its containers are not created, such as a volume that cannot be mounted, and Doing a reason that may pass.
+	Stall, Doing string
 	// Listening are the ports that last took a connection while it was starting.
 	Listening []netip.AddrPort
 	// Answer is the HTTP status that last failed its ready path, or 0.
