@@ -2,7 +2,8 @@
 
 # go-nvml's headers warn of their own deprecations. One set of flags also lets all targets share Go's cache.
 export CGO_CFLAGS := -O2 -g -Wno-deprecated-declarations
-export GOFLAGS += -trimpath
+# The binary is stripped, so debug information would only slow the compiler.
+export GOFLAGS += -trimpath -gcflags=all=-dwarf=false
 
 .PHONY: build demo test test-all test-llama test-monitoring test-page soak bench bench-fleet bench-page lint generate check-generated gpu-check gpu-check-build gpu-check-rehearsal
 
@@ -32,8 +33,13 @@ test-all: test build
 	$(MAKE) test-page
 	$(MAKE) test-dist
 	test/podman/test.sh
-	test/cluster/test.sh
 	$(MAKE) gpu-check-rehearsal
+	test/cluster/test.sh
+
+# The slow part of installing the test cluster, for those who want it done ahead.
+.PHONY: cluster-programs
+cluster-programs:
+	test/cluster/rig/build.sh
 
 # Needs micromamba, with which scripts/with installs llama.cpp.
 test-llama:

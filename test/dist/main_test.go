@@ -35,7 +35,7 @@ func TestMain(m *testing.M) {
 	defer os.RemoveAll(own)
 	goEnv = []string{
 		"GOMODCACHE=" + own, "GOPROXY=file://" + strings.TrimSpace(string(shared)) + "/cache/download",
-		"GOSUMDB=off", "GOTOOLCHAIN=local", "GOFLAGS=-trimpath -modcacherw",
+		"GOSUMDB=off", "GOTOOLCHAIN=local", "GOFLAGS=-modcacherw " + os.Getenv("GOFLAGS"),
 	}
 	m.Run()
 }

@@ -45,13 +45,4 @@ load() {
   builder push -q "$1" "docker-archive:$STATE/image.tar:$1"
   for node in $(nodes); do on "$node" ctr -n k8s.io images import "$STATE/image.tar" >/dev/null; done
 }
-# tool PACKAGE VERSION: build a Go program into the cache, once.
-tool() {
-  local name=${1##*/}
-  [[ ! -e $CACHE/bin/$name ]] || return 0
-  mkdir -p "$CACHE/$name"
-  printf 'module %s\ngo 1.24\n' "$name" >"$CACHE/$name/go.mod"
-  GOWORK=off go get -C "$CACHE/$name" -tool "$1@$2"
-  GOWORK=off CGO_ENABLED=0 go build -C "$CACHE/$name" -buildvcs=false -ldflags '-s -w' -o "$CACHE/bin/$name" "$1"
-}
 kube() { "$STATE/run" kubectl "$@"; }
