@@ -90,6 +90,8 @@ const (
 	Ready    ReplicaState = "ready"
 	Parked   ReplicaState = "parked"
 	Stopping ReplicaState = "stopping"
+	// Failing replicas have crashed or cannot start.
+	Failing ReplicaState = "failing"
 	// Lost replicas are on a node that does not answer, have no owner, or are in a namespace that is no longer ours.
 	// They keep their room.
 	Lost ReplicaState = "lost"
@@ -107,6 +109,8 @@ func ReplicaOf(ref function.Ref, r rollout.Replica, peak slice.Bytes) Replica {
 		state = Parked
 	case r.Phase == rollout.Ready:
 		state = Ready
+	case r.Problem != "":
+		state = Failing
 	}
 	// One that leaves while it is parked has no room, and must not be counted as if it had.
 	if state != Parked && r.Parking.State == rollout.Parked {

@@ -35,6 +35,18 @@ func TestReplicaThatLeavesWhileParkedHasNoBooking(t *testing.T) {
 	}
 }
 
+func TestReplicaThatCrashesIsNotShownAsStarting(t *testing.T) {
+	for want, r := range map[overview.ReplicaState]rollout.Replica{
+		overview.Starting: {Phase: rollout.Starting, Restarts: 1},
+		overview.Failing:  {Phase: rollout.Starting, Problem: "it exited"},
+		overview.Stopping: {Phase: rollout.Stopping, Problem: "it exited"},
+	} {
+		if got := overview.ReplicaOf(function.Ref{}, r, 0).State; got != want {
+			t.Errorf("%+v is %s, and not %s", r, got, want)
+		}
+	}
+}
+
 func TestLargerFleetIsAskedLessOften(t *testing.T) {
 	for replicas, want := range map[int]time.Duration{0: 2 * time.Second, 2500: 5 * time.Second, 14000: 20 * time.Second} {
 		if got := (&overview.Fleet{Replicas: make([]overview.Replica, replicas)}).AskEvery(); got != want {

@@ -10,6 +10,7 @@ const tones = {
   Starting: "wary",
   Waiting: "wary",
   Failing: "bad",
+  failing: "bad",
   Invalid: "bad",
   healthy: "good",
   suspect: "wary",
