@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -15,27 +14,10 @@ import (
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
-// keyGPUs is the node annotation that lists the cards to take.
-const keyGPUs = "faas-slice/gpus"
-
 // card is a GPU with its device plugin and warden running.
 type card struct {
 	placement.GPU
 	stop context.CancelFunc
-}
-
-// inventory takes the cards in the node's list. With no list it takes all, unless NVIDIA's own plugin hands them out.
-func (a *agent) inventory(node *corev1.Node) gpu.Inventory {
-	selection := strings.TrimSpace(node.Annotations[keyGPUs])
-	if selection == "" && !node.Status.Allocatable.Name("nvidia.com/gpu", "").IsZero() {
-		return gpu.Inventory{Skipped: []string{fmt.Sprintf(
-			"all: the node also offers nvidia.com/gpu; list the cards that are for faas-slice in its annotation %s", keyGPUs)}}
-	}
-	inventory, err := a.Driver.Inventory(selection)
-	if err != nil {
-		inventory.Skipped = append(inventory.Skipped, fmt.Sprintf("%s: %v", keyGPUs, err))
-	}
-	return inventory
 }
 
 // offerCards starts and stops the work for each card as the inventory changes, and describes the cards.
