@@ -19,9 +19,13 @@ const (
 	EnvMPSMemory      = "CUDA_MPS_PINNED_DEVICE_MEM_LIMIT"
 	EnvMemoryBytes    = "FAAS_SLICE_GPU_MEM_BYTES"
 	EnvMemoryFraction = "FAAS_SLICE_GPU_MEM_FRACTION"
+	// EnvSimulated is "1" on a simulated GPU, where a server has no card to find and may run on the CPU.
+	EnvSimulated = "FAAS_SLICE_GPU_SIMULATED"
 )
 
-var sliceVariables = []string{EnvCUDADevices, EnvNVIDIADevices, EnvMPSPipes, EnvMPSThreads, EnvMPSMemory, EnvMemoryBytes, EnvMemoryFraction}
+var sliceVariables = []string{
+	EnvCUDADevices, EnvNVIDIADevices, EnvMPSPipes, EnvMPSThreads, EnvMPSMemory, EnvMemoryBytes, EnvMemoryFraction, EnvSimulated,
+}
 
 // CheckEnvName refuses a variable that would take a replica out of its slice.
 func CheckEnvName(name string) error {

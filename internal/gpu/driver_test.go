@@ -11,6 +11,7 @@ import (
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/faas-slice/faas-slice/internal/function"
 	"github.com/faas-slice/faas-slice/internal/gpu"
 	"github.com/faas-slice/faas-slice/internal/placement"
 	"github.com/faas-slice/faas-slice/pkg/slice"
@@ -59,5 +60,18 @@ func TestEnvOfAnEighth(t *testing.T) {
 	}
 	if diff := cmp.Diff(want, gpu.Env(booking, placement.GPU{TotalMemory: 16 * slice.GiB}, "/pipes")); diff != "" {
 		t.Errorf("-want +got:\n%s", diff)
+	}
+}
+
+func TestOnlyAReplicaOnASimulatedGPUIsToldSo(t *testing.T) {
+	const name = "FAAS_SLICE_GPU_SIMULATED"
+	card := placement.GPU{TotalMemory: 16 * slice.GiB, Simulated: true}
+	onGPU := gpu.Env(&placement.Booking{Size: slice.Size{Memory: slice.GiB}, Mode: slice.Temporal}, card, "")
+	onCPU := gpu.Env(nil, card, "")
+	if onGPU[name] != "1" || onCPU[name] != "" {
+		t.Errorf("a replica with a slice gets %v, and one without %v", onGPU, onCPU)
+	}
+	if function.CheckEnvName(name) == nil {
+		t.Error("a function may set the variable itself")
 	}
 }

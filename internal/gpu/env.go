@@ -28,6 +28,9 @@ func Env(booking *placement.Booking, card placement.GPU, pipes string) map[strin
 		function.EnvMemoryBytes:    strconv.FormatInt(int64(booking.Memory), 10),
 		function.EnvMemoryFraction: slice.Share(thousandths).String(),
 	}
+	if card.Simulated {
+		env[function.EnvSimulated] = "1"
+	}
 	if booking.Mode == slice.Spatial {
 		env[function.EnvMPSPipes] = pipes
 		// A whole percentage, rounded down: NVIDIA does not say that a fraction is understood.
