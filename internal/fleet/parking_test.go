@@ -301,3 +301,23 @@ func TestStatusTellsWhereAResizeChangesTheNextReplicasMemory(t *testing.T) {
 		t.Errorf("%+v", w.status("a"))
 	}
 }
+
+func TestReplicaThatItsNodeCannotReachKeepsServingAndSaysWhyOnce(t *testing.T) {
+	const why = "it has another UID; run the provider as root"
+	w := newWorld(4)
+	w.deploy("a", temporal(100, 3, 5*time.Second), 1)
+	w.run(t, 2)
+	replica := &w.of("a")[0]
+	replica.Applied.Unenforced, replica.Parking.Refusal = why, why
+	w.deploy("b", temporal(100, 3, time.Second), 1)
+	w.call("b", true)
+	for range 30 {
+		w.run(t, 1)
+		if !w.awake("a") {
+			t.Fatalf("it takes no calls: %+v", w.of("a"))
+		}
+	}
+	if got := w.status("a").Message; got != "1 of 1 replicas ready; time shares and parking are not enforced: "+why {
+		t.Error(got)
+	}
+}

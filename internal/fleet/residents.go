@@ -58,6 +58,9 @@ func (r resident) yields(p pressure) bool {
 	switch {
 	case p == nobody || r.Booking.Parked || r.of.stops(*r.Replica):
 		return false
+	case r.Phase == rollout.Ready && r.Applied.Unenforced != "":
+		// It keeps its room, like a replica on a card whose driver cannot park.
+		return false
 	case p == everybody:
 		return true
 	case r.Phase != rollout.Ready:

@@ -26,6 +26,8 @@ type census struct {
 	// noGate says that a temporal replica's driver lacks the checkpoint calls. Unheld and unparked are why they failed for one.
 	noGate           bool
 	unheld, unparked string
+	// unenforced is why a replica's node does not try to gate or park it.
+	unenforced string
 	// nextMemory, where set, differs from what a replica has kept through a resize.
 	nextMemory slice.Bytes
 	startTook  time.Duration
@@ -60,7 +62,10 @@ func (s *step) census() census {
 			if s.Slice != nil && r.Revision == s.Revision && card.UUID != "" && s.Slice.On(card.Memory).Memory != r.Booking.Memory {
 				c.nextMemory = s.Slice.On(card.Memory).Memory
 			}
-			c.unheld, c.unparked = max(c.unheld, r.Applied.Unheld), max(c.unparked, r.Parking.Refusal)
+			c.unenforced = max(c.unenforced, r.Applied.Unenforced)
+			if r.Applied.Unenforced == "" {
+				c.unheld, c.unparked = max(c.unheld, r.Applied.Unheld), max(c.unparked, r.Parking.Refusal)
+			}
 		}
 		if r.Restarts > 0 && (r.Phase == rollout.Ready || r.Problem == "") {
 			c.restarted = append(c.restarted, r)

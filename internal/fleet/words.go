@@ -54,6 +54,9 @@ func (s *step) sentences(c census) []string {
 	if c.noGate {
 		out = append(out, "time shares are not enforced and nothing is parked, as the driver lacks the checkpoint calls; see faas-slice doctor")
 	}
+	if c.unenforced != "" {
+		out = append(out, "time shares and parking are not enforced: "+c.unenforced)
+	}
 	if c.unheld != "" {
 		out = append(out, "time shares are not enforced, as a replica cannot be held: "+c.unheld)
 	}

@@ -53,7 +53,7 @@ func (w *Warden) claims() (claims []timeshare.Claim) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for id, s := range w.seats {
-		if s.gated && !s.Parking.Out() && len(s.pids) > 0 {
+		if s.gated && s.Unreachable == "" && !s.Parking.Out() && len(s.pids) > 0 {
 			claims = append(claims, timeshare.Claim{ID: id, Request: s.Booking.Compute, Limit: s.Booking.Limit})
 		}
 	}

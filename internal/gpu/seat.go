@@ -76,6 +76,14 @@ func (w *Warden) serve(ctx context.Context, s *seat) {
 		w.mu.Lock()
 		was := *s
 		w.mu.Unlock()
+		if was.Unreachable != "" {
+			// These make no call, unless a process was held or parked while the tenant could still be reached.
+			p.restore()
+			p.unlock()
+			w.settle(s, was.hold, unenforced(was.Tenant))
+			continue
+		}
+		was.Unenforced = ""
 		search := was.Booking.Parks && (first || was.Parking.State == rollout.Waking && !p.has(Checkpointed))
 		p.follow(was.pids, search, func(pid int) bool { return was.watch.Owner(pid) == s.id })
 
@@ -116,6 +124,15 @@ func (w *Warden) serve(ctx context.Context, s *seat) {
 		}
 		w.settle(s, was.hold, applied)
 	}
+}
+
+// unenforced is the report on a tenant that cannot be reached. It answers every order at once, so that nothing waits for it.
+func unenforced(tenant Tenant) rollout.Applied {
+	applied := rollout.Applied{Unenforced: tenant.Unreachable, Obeyed: tenant.Parking.Token()}
+	if tenant.Parking.Out() {
+		applied.Refusal = tenant.Unreachable
+	}
+	return applied
 }
 
 // awaitFree gives a neighbour that is over its cap the time to be stopped. A restore that lacks memory cannot be tried again.

@@ -22,6 +22,9 @@ type Tenant struct {
 	// Booking's Compute is the request that the gate goes by.
 	Booking placement.Booking
 	Parking rollout.Parking
+	// Unreachable, where set, is why the back end cannot see or act on the tenant's processes, with the cure.
+	// The warden neither gates nor parks such a tenant. It may be set after the tenant has appeared.
+	Unreachable string
 }
 
 // Watch is a back end's view of one GPU's replicas. One that is about to get SIGTERM is left out, and so let go.

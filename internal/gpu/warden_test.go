@@ -32,6 +32,8 @@ type client struct {
 	hangs chan struct{}
 	fails [2]ProcessState
 
+	// calls counts the checkpoint calls that named it, and locks those that held it.
+	calls  int
 	locks  int
 	since  time.Time
 	worked time.Duration
@@ -89,6 +91,7 @@ func (*card) GetProcessUtilization(uint64) ([]nvml.ProcessUtilizationSample, nvm
 func (c *card) State(pid int) (state ProcessState, err error) {
 	c.do(func() {
 		if err = os.ErrNotExist; c.clients[pid] != nil {
+			c.clients[pid].calls++
 			state, err = c.clients[pid].state, nil
 		}
 	})
@@ -98,6 +101,9 @@ func (c *card) State(pid int) (state ProcessState, err error) {
 func (c *card) move(pid int, from, to ProcessState) (err error) {
 	c.do(func() {
 		p := c.clients[pid]
+		if p != nil {
+			p.calls++
+		}
 		if p == nil || p.state != from || p.fails == [2]ProcessState{from, to} {
 			err = errors.New("the driver says no")
 			return
@@ -264,6 +270,34 @@ func TestWakeWaitsForTheMemoryThatItNeeds(t *testing.T) {
 		c.do(func() { delete(c.clients, pid2) })
 		if time.Sleep(time.Second); early || c.client(pid1).state != Running {
 			t.Errorf("early is %t, with %+v", early, c.client(pid1))
+		}
+	})
+}
+
+func (c *card) change(id string, change func(*Tenant)) {
+	c.do(func() {
+		tenant := c.tenants[id]
+		change(&tenant)
+		c.tenants[id] = tenant
+	})
+	c.Poke()
+}
+
+func TestUnreachableTenantIsLeftAloneAndRefusesToPark(t *testing.T) {
+	const why = "it has another UID; run the provider as root"
+	withCard(t, map[int]*client{pid1: {owner: "a", fails: [2]ProcessState{Running, Locked}}, pid2: {owner: "b"}}, func(t *testing.T, c *card) {
+		time.Sleep(2 * time.Second)
+		c.change("a", func(tenant *Tenant) { tenant.Unreachable = why })
+		time.Sleep(time.Second)
+		callsBefore := c.client(pid1).calls
+		obeyed, refusal := c.order("a", rollout.Saving)
+		report := c.Reports()["a"]
+		if !obeyed || refusal != why || report.Unenforced != why || report.Unheld != "" {
+			t.Errorf("obeyed is %t, with %+v", obeyed, report)
+		}
+		c.stop()
+		if calls := c.client(pid1).calls - callsBefore; calls != 0 || len(c.strays) > 0 {
+			t.Errorf("the driver got %d more calls for it, and %q were stopped", calls, c.strays)
 		}
 	})
 }

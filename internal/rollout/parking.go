@@ -76,12 +76,16 @@ type Applied struct {
 	Obeyed, Refusal string
 	// Unheld, where set, is why the gate cannot hold it.
 	Unheld string
+	// Unenforced, where set, is why the node does not try to gate or park it, with the cure.
+	Unenforced string
 }
 
 // Advance gives the replica's parking after a step that is no decision. A drain is called off after the limit.
 func (r Replica) Advance(now time.Time, drainLimit time.Duration) Parking {
 	p, obeyed := r.Parking, r.Applied.Obeyed == r.Parking.Token()
 	switch {
+	case p.State == Draining && r.Applied.Unenforced != "":
+		return p.To(Awake, now)
 	case p.State == Draining && r.Drained:
 		return p.To(Saving, now)
 	case p.State == Saving && obeyed && r.Applied.Refusal != "":
