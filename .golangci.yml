@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [browser, cluster, dist, llama, monitoring, podman]
+  build-tags: [browser, cluster, containers, dist, llama, monitoring]
 linters:
   default: standard
   enable: [bodyclose, depguard, errorlint, misspell, nilerr, nolintlint, revive, unconvert, unparam]

@@ -32,7 +32,7 @@ test-all: test build
 	$(MAKE) test-monitoring
 	$(MAKE) test-page
 	$(MAKE) test-dist
-	test/podman/test.sh
+	$(MAKE) test-containers
 	$(MAKE) gpu-check-rehearsal
 	test/cluster/test.sh
 
@@ -44,6 +44,14 @@ cluster-programs:
 # Needs micromamba, with which scripts/with installs llama.cpp.
 test-llama:
 	scripts/with llama go test -race -tags llama -count 1 ./test/llama
+
+# Needs root on Debian 12. test/containers/test.sh runs one of the four.
+.PHONY: test-containers
+test-containers:
+	test/containers/test.sh docker root
+	test/containers/test.sh docker user
+	test/containers/test.sh podman root
+	test/containers/test.sh podman user
 
 # Needs micromamba for Prometheus and Helm, and Debian's apt for promtool.
 test-monitoring:
@@ -84,7 +92,7 @@ soak:
 
 # Needs micromamba, with which scripts/with installs pinned tools into ~/.cache/faas-slice.
 lint:
-	go vet -tags browser,cluster,dist,llama,monitoring,podman ./...
+	go vet -tags browser,cluster,containers,dist,llama,monitoring ./...
 	scripts/with lint golangci-lint run
 	scripts/with lint shellcheck -x .ci/run scripts/* $$(git ls-files '*.sh')
 	scripts/with lint ruff check .

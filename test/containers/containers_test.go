@@ -1,12 +1,10 @@
-//go:build podman
+//go:build containers
 
-// Package podman_test runs faas-slice local with real containers. Run it with test.sh.
-package podman_test
+package containers_test
 
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -18,25 +16,6 @@ import (
 	"github.com/faas-slice/faas-slice/test/internal/harness"
 	"github.com/faas-slice/faas-slice/test/internal/suite"
 )
-
-var binaries harness.Binaries
-
-func TestMain(m *testing.M) { os.Exit(harness.BuildAndRun(m, &binaries, "-race")) }
-
-func start(t *testing.T, stateDir string, flags ...string) *harness.Local {
-	t.Helper()
-	p := harness.StartLocal(t, binaries, stateDir, append(flags, "--engine=podman", "--simulate-gpus=2x16Gi", "--no-replica-timeout=1s")...)
-	p.Image, p.Command = "localhost/testfn:1", ""
-	return p
-}
-
-// containers lists the IDs of a function's containers, running or not.
-func containers(t *testing.T, function string) []string {
-	t.Helper()
-	output, err := exec.Command("podman", "ps", "--all", "--quiet", "--filter", "name=faas-slice-"+function).Output()
-	harness.Must(t, err)
-	return strings.Fields(string(output))
-}
 
 func TestSuite(t *testing.T) {
 	p := start(t, t.TempDir()).Provider
@@ -92,23 +71,18 @@ func TestFolders(t *testing.T) {
 }
 
 func TestRegistry(t *testing.T) {
-	registry := harness.StartRegistry(t, "127.0.0.1:5000", os.Getenv("FAAS_SLICE_TEST_FUNCTION"))
+	registry := harness.StartRegistry(t, "127.0.0.1:5000", binaries.Function)
 	p := start(t, t.TempDir()).Provider
-	podman := func(args ...string) {
-		if output, err := exec.Command("podman", args...).CombinedOutput(); err != nil {
-			t.Fatal(string(output), err)
-		}
-	}
 	suite.Registry(t, p, registry, func(*types.FunctionDeployment) {
-		podman("login", "--username", registry.User, "--password", registry.Password, registry.Address)
+		runEngine(t, "login", "--username", registry.User, "--password", registry.Password, registry.Address)
 	})
 
 	// What has been built here since the last push runs, and keeps its name.
 	d := p.Function("unpushed")
 	d.Image = registry.Push(t, "unpushed", "1", "pushed")
-	podman("tag", p.Image, d.Image)
+	runEngine(t, "tag", p.Image, d.Image)
 	p.MustDeploy(t, d)
 	p.AwaitStatus(t, "unpushed", "1 of 1 replicas ready", "newer than the registry's")
 	harness.Must(t, harness.Contains(p.Do(t, "GET", "/function/unpushed/read?path=/version", "").Body, "no such file"))
-	podman("untag", p.Image, d.Image)
+	runEngine(t, "rmi", d.Image)
 }
