@@ -37,8 +37,9 @@ type Config struct {
 	Driver *gpu.Driver
 	// MPSRoot is the same path on the host and in the agent.
 	MPSRoot string
-	// PluginDir is the kubelet's directory for device plugins.
+	// PluginDir is the kubelet's directory for device plugins, and CDIDir the node's for CDI specs.
 	PluginDir string
+	CDIDir    string
 	Pulse     *Pulse
 	Wardens   *gpu.Wardens
 	Log       *slog.Logger
@@ -55,6 +56,8 @@ type agent struct {
 	cards map[string]*card
 	// published says that the last pass found the GPUNode.
 	published bool
+	// nvidiaPlugin follows whether NVIDIA's own device plugin has the cards.
+	nvidiaPlugin nvidiaPlugin
 	// sockets are those of the starting pods, as of when they were looked at.
 	sockets map[types.UID]string
 	looked  time.Time

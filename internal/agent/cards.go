@@ -22,7 +22,7 @@ type card struct {
 
 // offerCards starts and stops the work for each card as the inventory changes, and describes the cards.
 func (a *agent) offerCards(ctx context.Context, node *corev1.Node) (gpus []v1.GPU, skipped []string) {
-	inventory, listed := a.inventory(node), map[string]bool{}
+	inventory, listed := a.inventory(ctx, node), map[string]bool{}
 	for _, found := range inventory.GPUs {
 		if a.cards[found.UUID] == nil {
 			// The mps DaemonSet runs a daemon for each directory that it finds.
@@ -86,10 +86,7 @@ func (a *agent) offer(ctx context.Context, found placement.GPU) {
 	a.Log.Info("offering a GPU", "uuid", found.UUID, "model", found.Model, "bookable", found.Memory, "mps", !found.NoMPS, "gate", !found.NoGate)
 	ctx, stop := context.WithCancel(ctx)
 	a.cards[found.UUID] = &card{GPU: found, stop: stop}
-	p := &plugin{
-		mps: a.mps(found.UUID), dir: a.PluginDir, log: a.Log,
-		needsMPS: func() bool { return !found.NoMPS && !a.temporal(ctx, found.UUID) },
-	}
+	p := a.newPlugin(ctx, found)
 	a.workers.Go(func() { p.run(ctx) })
 	warden := gpu.NewWarden(a.Driver, p.mps.Daemon, a.Log, func() gpu.Watch { return a.watch(ctx, found) }, a.changed.Raise)
 	a.workers.Go(func() { a.Wardens.Run(ctx, warden) })

@@ -11,11 +11,13 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/NVIDIA/go-nvml/pkg/nvml"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 	api "k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
 
 	"github.com/faas-slice/faas-slice/internal/gpu"
+	"github.com/faas-slice/faas-slice/internal/gpu/devicename"
 	"github.com/faas-slice/faas-slice/internal/pause"
 	"github.com/faas-slice/faas-slice/internal/placement"
 	"github.com/faas-slice/faas-slice/internal/sharepod"
@@ -30,6 +32,15 @@ type plugin struct {
 	log *slog.Logger
 	// needsMPS tells whether a container that starts now must wait for the daemon.
 	needsMPS func() bool
+	driver   *gpu.Driver
+	specs    devicename.SpecDir
+}
+
+func (a *agent) newPlugin(ctx context.Context, card placement.GPU) *plugin {
+	return &plugin{
+		mps: a.mps(card.UUID), dir: a.PluginDir, log: a.Log, driver: a.Driver, specs: devicename.SpecDir(a.CDIDir),
+		needsMPS: func() bool { return !card.NoMPS && !a.temporal(ctx, card.UUID) },
+	}
 }
 
 // run serves until the context ends, and registers again whenever the kubelet restarts.
@@ -103,20 +114,45 @@ func (*plugin) ListAndWatch(_ *api.Empty, stream grpc.ServerStreamingServer[api.
 	return nil
 }
 
+// usesCDI tells whether containers get the GPU as a CDI device. A simulated GPU has no device node to give.
+func (p *plugin) usesCDI() bool { return !p.driver.Simulated && p.specs.HasManagementSpec() }
+
+// Allocate never fails, since the kubelet would end the pod for good. PreStartContainer does whatever can.
 func (p *plugin) Allocate(_ context.Context, request *api.AllocateRequest) (*api.AllocateResponse, error) {
 	response := &api.AllocateResponse{}
 	for range request.GetContainerRequests() {
-		response.ContainerResponses = append(response.ContainerResponses, &api.ContainerAllocateResponse{Mounts: []*api.Mount{
-			{HostPath: p.mps.Pipes(), ContainerPath: gpu.ContainerPipes},
-			// A hardened container toolkit ignores NVIDIA_VISIBLE_DEVICES, and reads the UUID from this path.
-			{HostPath: os.DevNull, ContainerPath: "/var/run/nvidia-container-devices/" + p.mps.UUID, ReadOnly: true},
-		}})
+		container := &api.ContainerAllocateResponse{Mounts: []*api.Mount{{HostPath: p.mps.Pipes(), ContainerPath: gpu.ContainerPipes}}}
+		if p.usesCDI() {
+			container.CdiDevices = []*api.CDIDevice{{Name: devicename.CDI(p.mps.UUID)}}
+		} else {
+			request := &api.Mount{HostPath: os.DevNull, ContainerPath: devicename.VolumeMount(p.mps.UUID), ReadOnly: true}
+			container.Mounts = append(container.Mounts, request)
+		}
+		response.ContainerResponses = append(response.ContainerResponses, container)
 	}
 	return response, nil
 }
 
-// PreStartContainer holds a container back until the daemon answers. The kubelet tries again after an error.
+func (p *plugin) defineCDIDevice() error {
+	device, ret := p.driver.Library.DeviceGetHandleByUUID(p.mps.UUID)
+	var minor int
+	if ret == nvml.SUCCESS {
+		minor, ret = device.GetMinorNumber()
+	}
+	if ret != nvml.SUCCESS {
+		return fmt.Errorf("NVML cannot name the device node of %s: %w; run faas-slice doctor in this node's agent pod", p.mps.UUID, ret)
+	}
+	return p.specs.Define(p.mps.UUID, minor)
+}
+
+// PreStartContainer defines the CDI device where one is used, and holds the container back until the MPS daemon
+// answers. The kubelet shows an error in the pod's status, and tries again.
 func (p *plugin) PreStartContainer(ctx context.Context, _ *api.PreStartContainerRequest) (*api.PreStartContainerResponse, error) {
+	if p.usesCDI() {
+		if err := p.defineCDIDevice(); err != nil {
+			return nil, err
+		}
+	}
 	// The kubelet may know of a temporal pod a moment before we do, so the question is asked anew after each wait.
 	const tries = 10
 	for try := 1; p.needsMPS(); try++ {

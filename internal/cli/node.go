@@ -13,10 +13,16 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/agent"
 	"github.com/faas-slice/faas-slice/internal/gpu"
+	"github.com/faas-slice/faas-slice/internal/gpu/devicename"
 	"github.com/faas-slice/faas-slice/internal/kube"
 	"github.com/faas-slice/faas-slice/internal/metrics"
 	"github.com/faas-slice/faas-slice/internal/server"
 )
+
+// driverInPod is the cure where a DaemonSet's pod finds no driver.
+const driverInPod = "the node needs NVIDIA's driver and container toolkit, and this pod the toolkit's runtime class " +
+	"(the chart's gpus.runtimeClassName); with the GPU Operator's NRI plugin, add this pod's namespace to " +
+	"NRI_MANAGEMENT_CDI_DEVICE_NAMESPACES in the Operator's toolkit.env instead"
 
 func addMPSDirFlag(flags *pflag.FlagSet, into *string) {
 	flags.StringVar(into, "mps-dir", "/run/faas-slice/mps", "folder for the MPS daemons' pipes and logs; the same path as on the host")
@@ -38,7 +44,7 @@ func newAgent() *cobra.Command {
 			if config.Driver, err = driver.open(config.Node); err != nil && driver.simulate != "" {
 				return err
 			} else if err != nil {
-				return fmt.Errorf("%w; the node needs NVIDIA's driver and container toolkit, and this pod the toolkit's runtime class", err)
+				return fmt.Errorf("%w; %s", err, driverInPod)
 			}
 			config.Log = newLog()
 			listener, err := (&net.ListenConfig{}).Listen(ctx, "tcp", health)
@@ -71,6 +77,7 @@ func newAgent() *cobra.Command {
 	addMPSDirFlag(flags, &config.MPSRoot)
 	flags.StringVar(&config.Node, "node", "", "name of this node")
 	flags.StringVar(&config.PluginDir, "plugin-dir", deviceplugin.DevicePluginPath, "the kubelet's folder for device plugins")
+	flags.StringVar(&config.CDIDir, "cdi-dir", devicename.DefaultSpecDir, "the node's folder for generated CDI specs")
 	flags.StringVar(&health, "health-listen", ":8083", "address to answer the kubelet's probes and Prometheus on")
 	flags.StringVar(&podIP, "pod-ip", "", "address of this pod, at which the providers ask how busy its GPUs are")
 	cobra.CheckErr(cmd.MarkFlagRequired("node"))
@@ -88,8 +95,10 @@ func newMPS() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			opened, err := driver.open("")
-			if err != nil {
+			if err != nil && driver.simulate != "" {
 				return err
+			} else if err != nil {
+				return fmt.Errorf("%w; %s", err, driverInPod)
 			}
 			log := newLog()
 			if opened.Control == nil {

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+
+	"github.com/faas-slice/faas-slice/internal/gpu/devicename"
 )
 
 // Spec is a container to run.
@@ -71,8 +73,8 @@ func (e *Engine) args(s Spec) []string {
 		args = append(args, fmt.Sprintf("--volume=%s:%s:%s", m.From, m.To, mode))
 	}
 	add(e.podman, "--http-proxy=false")
-	add(s.GPU != "" && e.podman, "--device=nvidia.com/gpu="+s.GPU, "--security-opt=label=disable")
-	add(s.GPU != "" && !e.podman, "--gpus=device="+s.GPU)
+	add(s.GPU != "" && e.podman, devicename.PodmanFlag(s.GPU), "--security-opt=label=disable")
+	add(s.GPU != "" && !e.podman, devicename.DockerFlag(s.GPU))
 	add(s.CPUs > 0, "--cpus="+strconv.FormatFloat(s.CPUs, 'f', -1, 64))
 	add(s.CPUShares > 0, fmt.Sprint("--cpu-shares=", s.CPUShares))
 	add(s.MemoryBytes > 0, fmt.Sprint("--memory=", s.MemoryBytes), fmt.Sprint("--memory-swap=", s.MemoryBytes))

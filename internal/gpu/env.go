@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/faas-slice/faas-slice/internal/function"
+	"github.com/faas-slice/faas-slice/internal/gpu/devicename"
 	"github.com/faas-slice/faas-slice/internal/placement"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
@@ -16,7 +17,7 @@ const ContainerPipes = "/run/faas-slice/mps"
 // Pipes is the MPS pipe directory as the process sees it.
 func Env(booking *placement.Booking, card placement.GPU, pipes string) map[string]string {
 	if booking == nil {
-		return map[string]string{function.EnvCUDADevices: "", function.EnvNVIDIADevices: "void"}
+		return map[string]string{function.EnvCUDADevices: "", function.EnvNVIDIADevices: devicename.None}
 	}
 	// A process is told the whole card's size even under a cap, and its context counts against that cap.
 	// Servers of large models load more libraries into theirs.
@@ -24,7 +25,7 @@ func Env(booking *placement.Booking, card placement.GPU, pipes string) map[strin
 	thousandths := (booking.Memory - context) * slice.Bytes(slice.Whole) / card.TotalMemory
 	env := map[string]string{
 		function.EnvCUDADevices:    booking.GPU,
-		function.EnvNVIDIADevices:  booking.GPU,
+		function.EnvNVIDIADevices:  devicename.Visible(booking.GPU),
 		function.EnvMemoryBytes:    strconv.FormatInt(int64(booking.Memory), 10),
 		function.EnvMemoryFraction: slice.Share(thousandths).String(),
 	}
