@@ -34,6 +34,7 @@ type localOptions struct {
 	modelRoot  string
 	parkMemory string
 	allowHost  bool
+	sameUser   bool
 }
 
 func newLocal() *cobra.Command {
@@ -69,6 +70,7 @@ func newLocal() *cobra.Command {
 		"host memory for the replicas that park, such as 64Gi (default half of the machine's; no limit on simulated GPUs)")
 	flags.StringVar(&o.modelRoot, "model-root", "", "folder that holds the weights which functions name in faas-slice/model (default: none may)")
 	flags.BoolVar(&o.allowHost, "allow-host", false, "run host processes even when listening beyond loopback")
+	flags.BoolVar(&o.sameUser, "same-user", false, "run temporal containers as the provider's user, so that a provider that is not root can gate and park them")
 	flags.StringVar(&o.engine, "engine", "", "container engine, docker or podman (default: the first that answers)")
 	return cmd
 }
@@ -78,6 +80,7 @@ type runningLocal struct {
 	state    *local.StateDir
 	listener net.Listener
 	provider *local.Provider
+	calls    *callPort
 	serve    func(context.Context) error
 }
 
@@ -87,6 +90,7 @@ func (r *runningLocal) close() {
 	if r.provider != nil {
 		r.provider.Close()
 	}
+	r.calls.close()
 	if r.listener != nil {
 		_ = r.listener.Close()
 	}
@@ -102,7 +106,7 @@ func (o *localOptions) start(ctx context.Context, log *slog.Logger) (*runningLoc
 	if err != nil {
 		return nil, err
 	}
-	r := &runningLocal{state: state}
+	r := &runningLocal{state: state, calls: newCallPort()}
 	if err := o.assemble(ctx, r, log); err != nil {
 		r.close()
 		return nil, err
@@ -130,6 +134,7 @@ func (o *localOptions) assemble(ctx context.Context, r *runningLocal, log *slog.
 		return err
 	}
 	config.AllowHost = o.allowHost || r.listener.Addr().(*net.TCPAddr).IP.IsLoopback()
+	config.SameUser, config.URL, config.ServeCalls = o.sameUser, ownURL(r.listener), r.calls.open
 	if r.provider, err = local.Open(config); err != nil {
 		return err
 	}
@@ -139,7 +144,9 @@ func (o *localOptions) assemble(ctx context.Context, r *runningLocal, log *slog.
 	o.addMetrics(&api, table, r.provider.Usage, metrics.Tenants(r.provider.Tenants))
 	r.serve = func(ctx context.Context) error {
 		api.Stopping = ctx.Done()
-		return o.serve(ctx, r.listener, handlers.New(api), log)
+		handler := handlers.New(api)
+		r.calls.serve(handler, o.clients, log)
+		return o.serve(ctx, r.listener, handler, log)
 	}
 	return nil
 }

@@ -65,29 +65,6 @@ func (c *Container) Ending() failure.End { return failure.End{Code: c.client.Pro
 // Listening lists where its processes take connections.
 func (c *Container) Listening() []netip.AddrPort { return listening.InContainer(c.Owns) }
 
-// Cgroups reads a process's control groups, for InCgroups. One that has ended has none.
-func Cgroups(pid int) string {
-	if stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)); err != nil || strings.Contains(string(stat), ") Z ") {
-		return ""
-	}
-	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", pid))
-	return string(text)
-}
-
-// InCgroups tells whether a process with those control groups is in the container.
-func (c *Container) InCgroups(cgroups string) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.id == "" {
-		id, _ := os.ReadFile(c.spec.idFile()) // It is there once the container is.
-		c.id = strings.TrimSpace(string(id))
-	}
-	return c.id != "" && strings.Contains(cgroups, c.id) && !strings.Contains(cgroups, "conmon-"+c.id)
-}
-
-// Owns tells whether a live process is in the container.
-func (c *Container) Owns(pid int) bool { return c.InCgroups(Cgroups(pid)) }
-
 // End sends the container SIGTERM, and SIGKILL after the grace period, and removes it.
 func (c *Container) End(grace time.Duration) error {
 	select {

@@ -1,4 +1,4 @@
-// Package container runs containers through the command line of Docker or Podman. It may import only lines, listening and failure.
+// Package container runs containers through the command line of Docker or Podman. It may import only lines, listening, pause and failure.
 package container
 
 import (
@@ -8,8 +8,11 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/faas-slice/faas-slice/internal/failure"
 )
 
 // ownerLabel is on every container that is started here, with the owner's ID.
@@ -19,9 +22,15 @@ const ownerLabel = "faas-slice.owner"
 type Engine struct {
 	// Program is its path.
 	Program string
-	owner   string
-	podman  bool
+	Traits
+	owner  string
+	podman bool
+	// seen says that a container's processes have been found in our /proc, and missed that a running one's were not.
+	seen, missed atomic.Bool
 }
+
+// Name is that of its program, for messages.
+func (e *Engine) Name() string { return filepath.Base(e.Program) }
 
 // Open finds an engine, and removes the containers that an earlier process with this owner ID left in it.
 // With no program named, it takes the first of docker and podman that answers.
@@ -60,6 +69,10 @@ func open(program, owner string) (*Engine, error) {
 	if err == nil && left != "" {
 		err = e.remove(strings.Fields(left)...)
 	}
+	if err != nil {
+		return nil, err
+	}
+	e.Traits, err = e.readTraits()
 	return e, err
 }
 
@@ -89,7 +102,7 @@ func (e *Engine) runUntil(ctx context.Context, args ...string) (string, error) {
 		// Podman warns of each retry before it gives its error.
 		said := stderr.String()
 		said = said[strings.LastIndex(said, "\nError: ")+1:]
-		return "", fmt.Errorf("%s %s: %w: %.500s", filepath.Base(e.Program), args[0], err, strings.Join(strings.Fields(said), " "))
+		return "", fmt.Errorf("%s %s: %w: %s", e.Name(), args[0], err, failure.Excerpt(strings.Join(strings.Fields(said), " ")))
 	}
 	return strings.TrimSpace(string(output)), nil
 }

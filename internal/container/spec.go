@@ -21,6 +21,8 @@ type Spec struct {
 	Port        int
 	HostAddress string
 	Mounts      []Mount
+	// InMemory are folders that any user may write to, and that are kept in memory.
+	InMemory []string
 	// GPU is the UUID of the one card that it sees, or empty.
 	GPU string
 	// CPUs and MemoryBytes are limits, and CPUShares its weight when cores are short; 0 is none.
@@ -75,16 +77,32 @@ func (e *Engine) args(s Spec) []string {
 	add(e.podman, "--http-proxy=false")
 	add(s.GPU != "" && e.podman, devicename.PodmanFlag(s.GPU), "--security-opt=label=disable")
 	add(s.GPU != "" && !e.podman, devicename.DockerFlag(s.GPU))
-	add(s.CPUs > 0, "--cpus="+strconv.FormatFloat(s.CPUs, 'f', -1, 64))
-	add(s.CPUShares > 0, fmt.Sprint("--cpu-shares=", s.CPUShares))
-	add(s.MemoryBytes > 0, fmt.Sprint("--memory=", s.MemoryBytes), fmt.Sprint("--memory-swap=", s.MemoryBytes))
-	add(s.ReadOnly, "--read-only", "--tmpfs=/tmp:rw,exec,mode=1777")
+	add(s.CPUs > 0 && !e.NoCPULimit, "--cpus="+strconv.FormatFloat(s.CPUs, 'f', -1, 64))
+	add(s.CPUShares > 0 && !e.NoCPULimit, fmt.Sprint("--cpu-shares=", s.CPUShares))
+	add(s.MemoryBytes > 0 && !e.NoMemoryLimit, fmt.Sprint("--memory=", s.MemoryBytes), fmt.Sprint("--memory-swap=", s.MemoryBytes))
+	const writable = ":rw,exec,mode=1777"
+	add(s.ReadOnly, "--read-only", "--tmpfs=/tmp"+writable)
+	for _, folder := range s.InMemory {
+		args = append(args, "--tmpfs="+folder+writable)
+	}
 	add(s.UID != 0 && !s.AsCaller, fmt.Sprint("--user=", s.UID))
-	add(s.AsCaller, fmt.Sprintf("--user=%d:%d", os.Geteuid(), os.Getegid()))
-	add(s.AsCaller && e.podman, "--userns=keep-id")
+	add(s.AsCaller, e.asCaller()...)
 	add(s.ShmBytes > 0, fmt.Sprint("--shm-size=", s.ShmBytes))
 	if len(s.Command) == 0 {
 		return slices.Concat(args, []string{s.Image}, s.Args)
 	}
 	return slices.Concat(args, []string{"--entrypoint=" + s.Command[0], s.Image}, s.Command[1:], s.Args)
+}
+
+// asCaller gives the flags that make a container's processes this user's, as the host sees them.
+func (e *Engine) asCaller() []string {
+	user := fmt.Sprintf("--user=%d:%d", os.Geteuid(), os.Getegid())
+	switch {
+	case e.Rootless && e.podman:
+		return []string{user, "--userns=keep-id"}
+	case e.Rootless:
+		// Rootless Docker maps its user to root, and every other UID to a subordinate one.
+		return []string{"--user=0:0"}
+	}
+	return []string{user}
 }

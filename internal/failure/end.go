@@ -30,12 +30,8 @@ type End struct {
 
 var (
 	// gpuFull matches how CUDA, PyTorch, TensorFlow, ONNX Runtime and llama.cpp report a refused allocation.
-	gpuFull = regexp.MustCompile(`(?i)cuda.*out[ _]of[ _]memory|cudaErrorMemoryAllocation|cudaMalloc failed|CUBLAS_STATUS_ALLOC_FAILED|OOM when allocating`)
-	// engineError matches how Docker and Podman begin their own.
-	engineError = regexp.MustCompile(`^(docker|Error): `)
-	complains   = regexp.MustCompile(`(?i)error|exception|fatal|failed|invalid|unrecognized|not defined`)
-	// noExec matches how container runtimes report a command that they cannot run.
-	noExec = regexp.MustCompile(`^exec \S+: |process.*: exec: |executable file .*not found in \$PATH|no command (specified|or entrypoint)`)
+	gpuFull   = regexp.MustCompile(`(?i)cuda.*out[ _]of[ _]memory|cudaErrorMemoryAllocation|cudaMalloc failed|CUBLAS_STATUS_ALLOC_FAILED|OOM when allocating`)
+	complains = regexp.MustCompile(`(?i)error|exception|fatal|failed|invalid|unrecognized|not defined`)
 )
 
 // Killed tells whether it got SIGKILL.
@@ -50,21 +46,23 @@ func Ended(f *function.Function, e End) Failure {
 		how = fmt.Sprintf("it was ended by signal %d (%s)", e.Signal, e.Signal)
 	}
 	if last := lastWords(e.Lines); last != "" {
-		how += fmt.Sprintf(" after printing %.400q", last)
+		how += fmt.Sprintf(" after printing %q", Excerpt(last))
 	}
-	switch full, engine := slices.IndexFunc(e.Lines, gpuFull.MatchString), slices.IndexFunc(e.Lines, engineError.MatchString); {
+	full, engine := slices.IndexFunc(e.Lines, gpuFull.MatchString), engineSaid(e.Lines)
+	switch {
 	case e.OutOfMemory:
 		if limits := f.Deployment.Limits; limits != nil && limits.Memory != "" && !f.OnHost() {
 			return Failure{HostMemory, "it ran out of host memory, and was killed; raise limits.memory, which is " + limits.Memory}
 		}
 		return Failure{HostMemory, "it was killed, as its machine ran out of host memory"}
 	case e.Cap > 0 && full >= 0:
-		return Failure{GPUMemory, fmt.Sprintf("it ran out of GPU memory: %s; raise %s; it printed %.400q", against(e.Peak, e.Cap), slice.KeyMemory, e.Lines[full])}
+		return Failure{GPUMemory, fmt.Sprintf("it ran out of GPU memory: %s; raise %s; it printed %q", against(e.Peak, e.Cap), slice.KeyMemory, Excerpt(e.Lines[full]))}
 	// Where the runtime speaks, the function has printed nothing.
 	case len(e.Lines) > 0 && noExec.MatchString(e.Lines[0]):
 		return NoCommand(e.Lines[0])
-	case engine >= 0 && (e.Code == engineFailed || e.Code == cannotRun):
-		return NotStarted(e.Lines[engine])
+	// Docker exits with 127 for any error of its own that speaks of a missing file.
+	case engine != "" && (e.Code == engineFailed || e.Code == cannotRun), e.Code == notFound && runtimeError.MatchString(engine):
+		return NotStarted(engine)
 	case e.Code == notFound:
 		return NoCommand(how)
 	}
@@ -79,10 +77,11 @@ func Telling(lines []string) (telling []string) {
 	if len(lines) == 0 {
 		return nil
 	}
-	for _, i := range []int{slices.IndexFunc(lines, gpuFull.MatchString), slices.IndexFunc(lines, engineError.MatchString)} {
-		if i >= 0 {
-			telling = append(telling, lines[i])
-		}
+	if runtimeError.MatchString(engineSaid(lines)) {
+		return lines // The function has not run, so they are few.
+	}
+	if i := slices.IndexFunc(lines, gpuFull.MatchString); i >= 0 {
+		telling = append(telling, lines[i])
 	}
 	// The first line counts only where it is the runtime's, and must keep any other from passing for that.
 	first := ""
@@ -90,14 +89,6 @@ func Telling(lines []string) (telling []string) {
 		first = lines[0]
 	}
 	return slices.Concat([]string{first}, telling, []string{lastWords(lines)})
-}
-
-// NotStarted is a container that its runtime could not start. Said is the runtime's error.
-func NotStarted(said string) Failure {
-	if noExec.MatchString(said) {
-		return NoCommand(said)
-	}
-	return Failure{Other, fmt.Sprintf("its container could not be started: %.400s", said)}
 }
 
 // OverCap is a replica that is stopped for the GPU memory that it uses.

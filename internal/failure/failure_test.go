@@ -27,6 +27,15 @@ func TestEndIsToldByItsTellingLinesAsByAll(t *testing.T) {
 		{1, "exec /app: exec format error", failure.Command, "format"},
 		{127, "docker: Error response from daemon: unable to start container process: exec: \"vlm\": executable file not found in $PATH\nRun 'docker run --help'", failure.Command, "vlm"},
 		{125, "docker: Error response from daemon: could not select device driver\nRun 'docker run --help'", failure.Other, "device driver"},
+		{127, "docker: Error response from daemon: failed to create shim task: OCI runtime create failed: runc create failed: unable to start container process: " +
+			"error during container init: error running hook #0: exit status 1, stdout: , stderr: Auto-detected mode as 'legacy'\n" +
+			"nvidia-container-cli: initialization error: load library failed: libnvidia-ml.so.1: cannot open shared object file: no such file or directory: unknown.",
+			failure.Other, "cannot load the driver; install NVIDIA's driver"},
+		{127, "docker: Error response from daemon: error while creating mount source path '/srv/x': no such file or directory", failure.Other, "mount source path"},
+		{127, "Error: runc: unable to start container process: error mounting \"/x\": no such file or directory: OCI runtime attempted to invoke a command that was not found", failure.Other, "error mounting"},
+		{126, "Error: setting up CDI devices: unresolvable CDI devices nvidia.com/gpu=GPU-a", failure.Other, "nvidia-ctk cdi generate"},
+		{125, "docker: Error response from daemon: " + strings.Repeat("wrapped: ", 400) + "the cause", failure.Other, "wrapped: the cause"},
+		{127, "Error: ffmpeg is missing", failure.Command, "ffmpeg"},
 		{127, "starting\nsh: 1: vlm: not found", failure.Command, "vlm"},
 		{1, "starting\nexec: \"ffmpeg\": executable file not found in $PATH", failure.Exit, "ffmpeg"},
 	} {

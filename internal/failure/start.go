@@ -20,19 +20,19 @@ var denied = regexp.MustCompile(`(?i)unauthori[sz]ed|authoriz|authenticat|denied
 // NoPull is an image that is not here and cannot be fetched. Said is the runtime's error, and login the back end's way to give a password.
 func NoPull(said, login string) Failure {
 	if denied.MatchString(said) {
-		return Failure{Pull, fmt.Sprintf("the registry refuses to give its image; check the image's name, and %s: %.400s", login, said)}
+		return Failure{Pull, fmt.Sprintf("the registry refuses to give its image; check the image's name, and %s: %s", login, Excerpt(said))}
 	}
-	return Failure{Pull, fmt.Sprintf("its image cannot be pulled; check its name, that it was pushed, and that its registry answers: %.400s", said)}
+	return Failure{Pull, "its image cannot be pulled; check its name, that it was pushed, and that its registry answers: " + Excerpt(said)}
 }
 
 // Stale is the note on a replica that runs in spite of a failed pull.
 func Stale(said string) string {
-	return fmt.Sprintf("it may run an older copy of its image, as the pull failed; deploy again to pull it: %.300s", said)
+	return "it may run an older copy of its image, as the pull failed; deploy again to pull it: " + Excerpt(said)
 }
 
 // NoCommand is a program that could not be run. Said is the error.
 func NoCommand(said string) Failure {
-	return Failure{Command, fmt.Sprintf("its command is missing or cannot be run; check %s, fprocess or the image's own: %.400s", function.KeyCommand, said)}
+	return Failure{Command, fmt.Sprintf("its command is missing or cannot be run; check %s, fprocess or the image's own: %s", function.KeyCommand, Excerpt(said))}
 }
 
 // Unhealthy is a replica that was ended for its health probe. Said, where known, is how that last went.
@@ -41,7 +41,7 @@ func Unhealthy(f *function.Function, said string) Failure {
 	if probe := f.Health; probe != nil {
 		text += fmt.Sprintf(" %d times", probe.Failures)
 	}
-	return Failure{Health, strings.TrimSuffix(fmt.Sprintf("%s: %.400s", text, said), ": ")}
+	return Failure{Health, strings.TrimSuffix(text+": "+Excerpt(said), ": ")}
 }
 
 // NextLook says how long after now a start that has taken so long is looked into again.
@@ -55,6 +55,8 @@ type Sockets struct {
 	Port int
 	// Listening is empty where none was seen.
 	Listening []netip.AddrPort
+	// Hidden says that the replica's sockets cannot be seen.
+	Hidden bool
 	// Answer is the HTTP status that its ready path last gave, or 0.
 	Answer int
 }
@@ -62,6 +64,11 @@ type Sockets struct {
 // Open tells whether anything listens on the port.
 func (s Sockets) Open() bool {
 	return slices.ContainsFunc(s.Listening, func(at netip.AddrPort) bool { return int(at.Port()) == s.Port })
+}
+
+// OpenToOutside tells whether anything listens on the port at an address that can be reached from outside its container.
+func (s Sockets) OpenToOutside() bool {
+	return slices.ContainsFunc(s.Listening, func(at netip.AddrPort) bool { return int(at.Port()) == s.Port && !at.Addr().IsLoopback() })
 }
 
 // Hint says what keeps the replica from being ready, or gives "".
@@ -112,6 +119,8 @@ func NeverReady(f *function.Function, s Sockets) Failure {
 	lack := fmt.Sprint("nothing listened on port ", s.Port)
 	if s.Answer != 0 {
 		lack = s.Hint(f)
+	} else if s.Hidden {
+		lack = fmt.Sprintf("nothing answered on port %d; have it listen on 0.0.0.0, and check %s", s.Port, function.KeyPort)
 	} else if s.Open() && f.Ready.Path != "" {
 		lack = f.Ready.Path + " did not answer with success"
 	} else if f.OnHost() {

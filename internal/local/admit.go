@@ -9,9 +9,11 @@ import (
 
 	"github.com/openfaas/faas-provider/types"
 
+	"github.com/faas-slice/faas-slice/internal/container"
 	"github.com/faas-slice/faas-slice/internal/fleet"
 	"github.com/faas-slice/faas-slice/internal/function"
 	"github.com/faas-slice/faas-slice/internal/refusal"
+	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
 // admit refuses a deploy that cannot work on this machine. It needs no lock, and may ask the container engine.
@@ -31,11 +33,12 @@ func (p *Provider) admit(f *function.Function) error {
 		return err
 	}
 	if !f.OnHost() {
-		if _, err := p.engine.get(); err != nil {
+		engine, err := p.engine.get()
+		if err != nil {
 			return refusal.Invalid("image: %.80q needs Docker or Podman, and %v; start one, or set image: %s and fprocess to run a host process",
 				f.Deployment.Image, err, function.HostImage)
 		}
-		return nil
+		return refuseIfHidden(engine, f)
 	}
 	argv, _ := f.Argv(nil)
 	field := "envProcess"
@@ -70,18 +73,25 @@ func (p *Provider) checkRunnable(f *function.Function) error {
 func (p *Provider) notes(f *function.Function) []string {
 	d, host := f.Deployment, f.OnHost()
 	limits, requests := cmp.Or(d.Limits, &types.FunctionResources{}), cmp.Or(d.Requests, &types.FunctionResources{})
+	var traits container.Traits
+	engine := p.engine.ifFound()
+	if engine != nil && !host {
+		traits = engine.Traits
+	}
 	var ignored []string
 	for _, setting := range []struct {
 		name    string
 		ignored bool
 	}{
 		{"limits", host && limits.CPU+limits.Memory != ""},
-		{"requests.cpu", host && requests.CPU != ""},
+		{"limits.cpu", traits.NoCPULimit && limits.CPU != ""},
+		{"limits.memory", traits.NoMemoryLimit && limits.Memory != ""},
+		{"requests.cpu", (host || traits.NoCPULimit) && requests.CPU != ""},
 		{"requests.memory", requests.Memory != ""},
 		{"constraints", len(d.Constraints) > 0},
 		{"readOnlyRootFilesystem", host && d.ReadOnlyRootFilesystem},
 		{"the service account", f.ServiceAccount != ""},
-		{"--set-nonroot-user", p.config.NonRoot && (host || needsOurUID(f))},
+		{"--set-nonroot-user", p.config.NonRoot && (host || p.runsAsUs(f))},
 		{"the variable port", host && d.EnvVars["port"] != ""},
 		{function.KeyPort, host && (*d.Annotations)[function.KeyPort] != ""},
 		{function.KeyShmSize, host && (*d.Annotations)[function.KeyShmSize] != ""},
@@ -101,8 +111,14 @@ func (p *Provider) notes(f *function.Function) []string {
 	if host && f.Server.Model != nil {
 		notes = append(notes, "its model is not made read-only, as a host process has no mounts")
 	}
-	if !host && needsOurUID(f) {
+	if traits.NoCPULimit && limits.CPU+requests.CPU != "" || traits.NoMemoryLimit && limits.Memory != "" {
+		notes = append(notes, engine.Name()+" has no control group for that; a rootless engine needs cgroup v2, with cpu and memory delegated to its user")
+	}
+	if !host && p.runsAsUs(f) && f.Slice.Mode == slice.Spatial {
 		notes = append(notes, "it runs as the provider's user, as only root's MPS daemon takes others")
+	}
+	if !host && engine != nil && engine.HidesProcesses() {
+		notes = append(notes, "its use of CPU and host memory is not measured, as its container's processes cannot be seen")
 	}
 	return notes
 }

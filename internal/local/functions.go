@@ -124,6 +124,7 @@ func (p *Provider) forget(ref function.Ref) {
 	p.journal(ref).close()
 	delete(p.journals, ref)
 	delete(p.images, ref)
+	p.tagsChanged.Raise()
 	p.config.Table.Remove(ref)
 }
 

@@ -82,7 +82,7 @@ func (p *Provider) watch(uuid string) gpu.Watch {
 	tenants := map[string]gpu.Tenant{}
 	owners := p.owners(func(r *replica) bool {
 		if r.card.UUID == uuid {
-			tenants[r.endpoint.ID] = gpu.Tenant{Function: r.function.Ref, Name: r.Name, Booking: *r.Booking, Parking: r.Parking}
+			tenants[r.endpoint.ID] = gpu.Tenant{Function: r.function.Ref, Name: r.Name, Booking: *r.Booking, Parking: r.Parking, Unreachable: r.unreachable}
 		}
 		return r.card.UUID == uuid
 	})

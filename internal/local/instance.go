@@ -3,7 +3,6 @@ package local
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"maps"
 	"net/netip"
 	"os"
@@ -16,11 +15,9 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/container"
 	"github.com/faas-slice/faas-slice/internal/failure"
-	"github.com/faas-slice/faas-slice/internal/function"
 	"github.com/faas-slice/faas-slice/internal/gpu"
 	"github.com/faas-slice/faas-slice/internal/lines"
 	"github.com/faas-slice/faas-slice/internal/routing"
-	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
 // instance is one run of a replica: a host process or a container.
@@ -38,13 +35,16 @@ var inherited = []string{"PATH", "HOME", "USER", "LANG", "LC_ALL", "TZ", "TMPDIR
 // envSecretsPath tells a host process where its secrets are, since nothing can be mounted for it.
 const envSecretsPath = "secret_mount_path"
 
+// envCallURL tells a replica where it calls other functions.
+const envCallURL = "FAAS_SLICE_CALL_URL"
+
 func (p *Provider) scratchRoot() string { return filepath.Join(p.config.State.Path, "scratch") }
 
 // supplies are what one instance is given.
 type supplies struct {
 	endpoint routing.Endpoint
-	// image is the engine's ID of it, and empty for a host process.
-	image string
+	// image is the zero value for a host process.
+	image container.Image
 	// scratch is a folder for its files, which the caller removes. The other folders are empty where it has none.
 	scratch, model, cache string
 	secretEnv             map[string]string
@@ -66,11 +66,7 @@ func (r *replica) launch(s supplies, onLine func(string)) (instance, error) {
 	if f.OnHost() {
 		return r.launchProcess(s, sink)
 	}
-	engine, err := p.engine.get()
-	if err != nil {
-		return nil, err
-	}
-	return engine.Start(r.containerSpec(s), sink)
+	return r.launchContainer(s, sink)
 }
 
 // environment adds the function's own variables and those of its folders and its slice to a base.
@@ -91,7 +87,7 @@ func pairs(env map[string]string) []string {
 }
 
 func (r *replica) launchProcess(s supplies, sink lines.Sink) (instance, error) {
-	base := map[string]string{}
+	base := map[string]string{envCallURL: r.provider.config.URL}
 	for _, name := range inherited {
 		if value, found := os.LookupEnv(name); found {
 			base[name] = value
@@ -109,57 +105,4 @@ func (r *replica) launchProcess(s supplies, sink lines.Sink) (instance, error) {
 		return nil, failure.NoCommand(sink.Hide(err.Error()))
 	}
 	return process, err
-}
-
-func (r *replica) containerSpec(s supplies) container.Spec {
-	p, d, server := r.provider, r.function.Deployment, r.function.Server
-	env := r.environment(map[string]string{}, function.ModelPath, function.CachePath, gpu.ContainerPipes)
-	if d.EnvProcess != "" {
-		env["fprocess"] = d.EnvProcess
-	}
-	const longestHostname = 63
-	spec := container.Spec{
-		Name: fmt.Sprintf("faas-slice-%s-%.6s", r.Name, strings.ToLower(s.endpoint.ID)), Hostname: r.Name[:min(len(r.Name), longestHostname)],
-		Image: s.image, Env: pairs(env), SecretEnv: pairs(s.secretEnv), Port: server.Port, HostAddress: s.endpoint.Address,
-		ShmBytes: server.ShmBytes, ReadOnly: d.ReadOnlyRootFilesystem, AsCaller: needsOurUID(r.function), Scratch: s.scratch,
-	}
-	maps.Copy(env, s.secretEnv)
-	spec.Command, spec.Args = function.Expand(server.Command, env), function.Expand(server.Args, env)
-	if s.model != "" {
-		spec.Mounts = append(spec.Mounts, container.Mount{From: s.model, To: function.ModelPath, ReadOnly: true, Foreign: true})
-	}
-	if s.cache != "" {
-		spec.Mounts = append(spec.Mounts, container.Mount{From: s.cache, To: function.CachePath})
-	}
-	if p.config.NonRoot {
-		spec.UID = function.NonRootUID
-	}
-	if len(d.Secrets) > 0 {
-		spec.Mounts = append(spec.Mounts, container.Mount{From: s.secrets(), To: function.SecretsPath, ReadOnly: true})
-	}
-	if r.spatial() {
-		spec.Mounts = append(spec.Mounts, container.Mount{From: p.mps(r.card.UUID).Pipes(), To: gpu.ContainerPipes})
-	}
-	if r.first != nil && !r.card.Simulated {
-		spec.GPU = r.card.UUID
-	}
-	if d.Limits != nil {
-		cpu, _ := function.ParseQuantity(d.Limits.CPU)
-		memory, _ := function.ParseQuantity(d.Limits.Memory)
-		spec.CPUs, spec.MemoryBytes = float64(cpu.MilliValue())/1000, memory.Value()
-		if spec.MemoryBytes > 0 && r.first != nil {
-			spec.MemoryBytes += int64(r.first.HostMemory())
-		}
-	}
-	if d.Requests != nil && d.Requests.CPU != "" {
-		// As the kubelet reckons it.
-		cpu, _ := function.ParseQuantity(d.Requests.CPU)
-		spec.CPUShares = max(cpu.MilliValue()*1024/1000, 2)
-	}
-	return spec
-}
-
-// needsOurUID tells whether a container must run as the provider's user: an MPS daemon that is not root's takes no other.
-func needsOurUID(f *function.Function) bool {
-	return f.Slice != nil && f.Slice.Mode == slice.Spatial && os.Geteuid() != 0
 }

@@ -44,9 +44,9 @@ func (p *Provider) owners(match func(*replica) bool) owners {
 // of gives the ID of the instance that a live process belongs to, or "".
 func (o owners) of(pid int) string {
 	if len(o.containers) > 0 {
-		cgroups := container.Cgroups(pid)
+		process := container.ReadProcess(pid)
 		for id, c := range o.containers {
-			if c.InCgroups(cgroups) {
+			if c.Has(process) {
 				return id
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"time"
 
@@ -25,6 +26,8 @@ type prober struct {
 	address string
 	// forwarded says that a container engine holds the port, and may take a connection that nothing serves yet.
 	forwarded bool
+	// hidden says that the container's sockets cannot be seen.
+	hidden bool
 	// sockets looks at the instance.
 	sockets func() failure.Sockets
 }
@@ -79,7 +82,10 @@ func (p prober) watchHealth(ctx context.Context, f *function.Function) error {
 func (p prober) ask(ctx context.Context, probe function.Probe) error {
 	ctx, cancel := context.WithTimeout(ctx, probe.Timeout)
 	defer cancel()
-	if probe.Path == "" {
+	switch {
+	case probe.Path == "" && p.hidden:
+		return p.greet(ctx)
+	case probe.Path == "":
 		return p.connect(ctx)
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+p.address+probe.Path, nil)
@@ -104,6 +110,17 @@ type statusError struct {
 
 func (e statusError) Error() string { return fmt.Sprint(e.path, " answered ", e.status) }
 
+// greet tells a server from its engine's forwarder without seeing its sockets. "OPTIONS *" is HTTP's request that
+// asks for no resource, and any status in reply shows that a server is there.
+func (p prober) greet(ctx context.Context) error {
+	request := &http.Request{Method: http.MethodOptions, URL: &url.URL{Scheme: "http", Host: p.address, Opaque: "*"}}
+	response, err := probeClient.Do(request.WithContext(ctx))
+	if err != nil {
+		return err
+	}
+	return response.Body.Close()
+}
+
 func (p prober) connect(ctx context.Context) error {
 	conn, err := (&net.Dialer{}).DialContext(ctx, "tcp", p.address)
 	if err != nil {
@@ -116,9 +133,9 @@ func (p prober) connect(ctx context.Context) error {
 		if _, err := conn.Read(make([]byte, 1)); !errors.Is(err, os.ErrDeadlineExceeded) {
 			return errors.New("the container closed the connection")
 		}
-		// Podman keeps the port open, and silent, while it has no container behind it.
-		if !p.sockets().Open() {
-			return errors.New("nothing in the container listens")
+		// Either engine may keep the port open, and silent, while it cannot reach the server.
+		if !p.sockets().OpenToOutside() {
+			return errors.New("nothing in the container listens beyond loopback")
 		}
 	}
 	return nil

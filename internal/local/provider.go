@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -43,12 +44,17 @@ type Config struct {
 	ModelRoot string
 	// NonRoot runs containers as function.NonRootUID.
 	NonRoot bool
-	Limits  function.Limits
-	Table   *routing.Table
-	Scalers *autoscale.Scalers
-	Starts  *metrics.Starts
-	Counts  *metrics.Counts
-	Log     *slog.Logger
+	// SameUser runs temporal containers as the provider's user, where that is not root.
+	SameUser bool
+	// URL is where a host process calls other functions. ServeCalls is given the port at which containers do, once one needs it.
+	URL        string
+	ServeCalls func(net.Listener)
+	Limits     function.Limits
+	Table      *routing.Table
+	Scalers    *autoscale.Scalers
+	Starts     *metrics.Starts
+	Counts     *metrics.Counts
+	Log        *slog.Logger
 }
 
 // Provider runs functions on this machine.
@@ -71,6 +77,8 @@ type Provider struct {
 	stop                    context.CancelFunc
 	background, supervisors sync.WaitGroup
 	changed                 pause.Signal
+	// tagsChanged says that an image's tag may no longer be needed.
+	tagsChanged pause.Signal
 
 	mu         sync.Mutex // guards all below, and each replica's state
 	closed     bool
@@ -112,7 +120,10 @@ func Open(config Config) (*Provider, error) {
 		functions: map[function.Ref]*entry{}, replicas: map[function.Ref]map[string]*replica{}, journals: map[function.Ref]*journal{},
 		recorder: activity.NewRecorder(config.Table), images: map[function.Ref]map[string]*image{},
 		secrets: secretStore{dir: filepath.Join(config.State.Path, "secrets")},
-		engine:  engineFinder{program: config.Engine, owner: config.State.ID, memo: filepath.Join(config.State.Path, "engine")},
+		engine: engineFinder{
+			program: config.Engine, owner: config.State.ID, memo: filepath.Join(config.State.Path, "engine"), serveCalls: config.ServeCalls, log: config.Log,
+		},
+		tagsChanged: pause.NewSignal(),
 	}
 	config.Scalers.MeasureCPU = p.measureCPU
 	if err := p.engine.removeLeftovers(); err != nil {
@@ -139,6 +150,7 @@ func Open(config Config) (*Provider, error) {
 		}
 	})
 	p.background.Go(func() { p.recorder.Run(ctx) })
+	p.background.Go(func() { p.removeUnneededTags(ctx) })
 	return p, nil
 }
 

@@ -122,6 +122,7 @@ func (p *Provider) report(e *entry, status function.Status) {
 	if status.History != e.History {
 		if e.History = status.History; e.ReadyRevision == e.revision {
 			e.Previous, e.previous = nil, nil
+			p.tagsChanged.Raise()
 		}
 		p.reconcileSoon()
 		if err := p.store.save(e.record); err != nil {

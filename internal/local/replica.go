@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/faas-slice/faas-slice/internal/container"
 	"github.com/faas-slice/faas-slice/internal/failure"
 	"github.com/faas-slice/faas-slice/internal/fleet"
 	"github.com/faas-slice/faas-slice/internal/function"
@@ -47,6 +48,8 @@ type replica struct {
 	// endpoint is the latest instance's, and running is zero unless that is to be watched.
 	endpoint routing.Endpoint
 	running  running
+	// unreachable is why the provider cannot see or act on the running instance's processes, or "".
+	unreachable string
 }
 
 // startReplica is called with the lock held.
@@ -77,6 +80,9 @@ func (p *Provider) startReplica(start fleet.Start) {
 				delete(p.replicas, ref)
 			}
 		})
+		if r.image != nil {
+			p.tagsChanged.Raise()
+		}
 	})
 }
 
@@ -188,14 +194,23 @@ func (r *replica) watch(stopped context.Context, instance instance, endpoint rou
 		<-instance.Exited()
 		abort(errExited)
 	}()
-	p.update(func() { r.endpoint, r.running = endpoint, running{instance: instance, abort: abort} })
+	p.update(func() { r.endpoint, r.running, r.unreachable = endpoint, running{instance: instance, abort: abort}, "" })
+
+	var hidden bool
+	c, isContainer := instance.(*container.Container)
+	if isContainer {
+		var err error
+		if hidden, err = r.checkHidden(ctx, c); err != nil {
+			return false, err
+		}
+	}
 
 	port := f.Server.Port
 	if f.OnHost() {
 		port = int(netip.MustParseAddrPort(endpoint.Address).Port())
 	}
-	prober := prober{address: endpoint.Address, forwarded: !f.OnHost(), sockets: func() failure.Sockets {
-		return failure.Sockets{Port: port, Listening: instance.Listening()}
+	prober := prober{address: endpoint.Address, forwarded: isContainer, hidden: hidden, sockets: func() failure.Sockets {
+		return failure.Sockets{Port: port, Listening: instance.Listening(), Hidden: hidden}
 	}}
 	began := time.Now()
 	if err := prober.awaitReady(ctx, f, func(sockets failure.Sockets) {
@@ -206,6 +221,9 @@ func (r *replica) watch(stopped context.Context, instance instance, endpoint rou
 		})
 	}); err != nil {
 		return false, err
+	}
+	if isContainer && !hidden {
+		r.checkUser(c)
 	}
 	p.update(func() { r.StartTook, r.ReadySince = time.Since(r.StartingSince), time.Now() })
 	p.wardens.Poke()

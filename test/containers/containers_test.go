@@ -11,14 +11,12 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"github.com/openfaas/faas-provider/types"
-
 	"github.com/faas-slice/faas-slice/test/internal/harness"
 	"github.com/faas-slice/faas-slice/test/internal/suite"
 )
 
 func TestSuite(t *testing.T) {
-	p := start(t, t.TempDir()).Provider
+	p := start(t, t.TempDir(), "--same-user").Provider
 	suite.Run(t, p)
 	t.Run("Namespaces", func(t *testing.T) { suite.Namespaces(t, p) })
 }
@@ -51,17 +49,9 @@ func TestNonRootContainerJoinsMPSAndLeavesItFirst(t *testing.T) {
 	p.AwaitEmpty(t)
 	logs, _ := filepath.Glob(filepath.Join("/tmp/mps-*", reply.Env["CUDA_VISIBLE_DEVICES"], "log", "control.log"))
 	commands, err := os.ReadFile(strings.Join(logs, ""))
-	if reply.UID != 12000 || strings.Count(string(commands), "terminate_client") != 1 {
+	if reply.UID != spatialUID() || strings.Count(string(commands), "terminate_client") != 1 {
 		t.Errorf("it ran as %d, and the daemon was sent %q, %v", reply.UID, commands, err)
 	}
-}
-
-func TestImageThatCannotBeRunIsNamed(t *testing.T) {
-	p := start(t, t.TempDir())
-	d := p.Function("absent")
-	d.Image = "localhost/UPPER:1" // The engine refuses the name without asking any registry.
-	p.MustDeploy(t, d)
-	p.AwaitStatus(t, "absent", "its image cannot be pulled", "lowercase")
 }
 
 func TestFolders(t *testing.T) {
@@ -70,19 +60,46 @@ func TestFolders(t *testing.T) {
 	suite.Folders(t, start(t, t.TempDir(), "--model-root", root, "--set-nonroot-user").Provider, "tiny llama", "true")
 }
 
-func TestRegistry(t *testing.T) {
-	registry := harness.StartRegistry(t, "127.0.0.1:5000", binaries.Function)
-	p := start(t, t.TempDir()).Provider
-	suite.Registry(t, p, registry, func(*types.FunctionDeployment) {
-		runEngine(t, "login", "--username", registry.User, "--password", registry.Password, registry.Address)
-	})
+// spatialUID is that of a spatial container under --set-nonroot-user.
+func spatialUID() int {
+	if asRoot {
+		return 12000
+	}
+	return os.Geteuid()
+}
 
-	// What has been built here since the last push runs, and keeps its name.
-	d := p.Function("unpushed")
-	d.Image = registry.Push(t, "unpushed", "1", "pushed")
-	runEngine(t, "tag", p.Image, d.Image)
+func TestUIDThatTheImageLacksGetsANameAndAHome(t *testing.T) {
+	dir := t.TempDir()
+	p := start(t, dir, "--set-nonroot-user")
+	t.Run("CPU", func(t *testing.T) { suite.Account(t, p.Provider, 12000) })
+	t.Run("Spatial", func(t *testing.T) { suite.Account(t, p.Provider, spatialUID(), "kubeshare/gpu_request=0.25") })
+
+	d := p.Function("settled")
+	d.Image = build(t, "localhost/settled:1", "1", "ENV HOME=/home/user")
 	p.MustDeploy(t, d)
-	p.AwaitStatus(t, "unpushed", "1 of 1 replicas ready", "newer than the registry's")
-	harness.Must(t, harness.Contains(p.Do(t, "GET", "/function/unpushed/read?path=/version", "").Body, "no such file"))
-	runEngine(t, "rmi", d.Image)
+	if home := p.Call(t, "settled").Env["HOME"]; home != "/home/user" {
+		t.Errorf("the image's own home became %q", home)
+	}
+	p.Signal(syscall.SIGTERM)
+	if left, err := os.ReadDir(filepath.Join(dir, "scratch")); len(left) > 0 || err != nil {
+		t.Errorf("the homes %v are left: %v", left, err)
+	}
+}
+
+func TestServerOnItsContainersLoopbackIsNeverReady(t *testing.T) {
+	p := start(t, t.TempDir())
+	p.MustDeploy(t, p.Function("inward", "-listen=127.0.0.1:8080"))
+	p.AwaitStatus(t, "inward", "0 of 1 replicas ready", "it listens on 127.0.0.1:8080", "have it listen on 0.0.0.0")
+}
+
+// The test machine has a hook that fails as NVIDIA's does where the driver is missing. Docker then exits with 127.
+func TestEnginesOwnErrorIsNotBlamedOnTheCommand(t *testing.T) {
+	if engine != "docker" {
+		t.Skip("only Docker runs that hook")
+	}
+	// A simulated GPU is not asked of the engine, so this client asks for one.
+	client := script(t, `if [ "$1" = run ]; then shift; exec docker run --gpus=all "$@"; fi; exec docker "$@"`)
+	p := start(t, t.TempDir(), "--engine="+client)
+	p.MustDeploy(t, p.Function("driverless"))
+	p.AwaitStatus(t, "driverless", "cannot load the driver; install NVIDIA's driver", "libnvidia-ml.so.1: cannot open shared object file: no such file or directory")
 }

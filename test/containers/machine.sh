@@ -39,8 +39,17 @@ start_docker() {
   mkdir docker
   mount --bind "$DOCKER_FILES" docker
   export PATH=$dir/docker/usr/bin:$dir/docker/usr/sbin:$PATH
+  # Docker runs this hook for a container that asks for GPUs. It fails as NVIDIA's does where the driver is missing.
+  mkdir hooks
+  cat >hooks/nvidia-container-runtime-hook <<'END'
+#!/bin/sh
+echo "Auto-detected mode as 'legacy'" >&2
+echo "nvidia-container-cli: initialization error: load library failed: libnvidia-ml.so.1: cannot open shared object file: no such file or directory" >&2
+exit 1
+END
+  chmod +x hooks/*
   echo '{}' >daemon.json
-  dockerd --config-file daemon.json --storage-driver vfs --data-root "$dir/storage" --group "$group" --oom-score-adjust 0 &>dockerd.log &
+  PATH=$dir/hooks:$PATH dockerd --config-file daemon.json --storage-driver vfs --data-root "$dir/storage" --group "$group" --oom-score-adjust 0 &>dockerd.log &
   until docker version &>/dev/null; do
     ((SECONDS < 90)) || { tail -n 20 dockerd.log >&2; exit 1; }
     sleep 0.2

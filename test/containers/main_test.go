@@ -4,11 +4,14 @@
 package containers_test
 
 import (
+	"archive/tar"
+	"bytes"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/faas-slice/faas-slice/test/internal/harness"
 )
@@ -36,6 +39,7 @@ func startWith(t *testing.T, binaries harness.Binaries, stateDir string, flags .
 	t.Helper()
 	p := harness.StartLocal(t, binaries, stateDir, append([]string{"--engine=" + engine, "--simulate-gpus=2x16Gi", "--no-replica-timeout=1s"}, flags...)...)
 	p.Image, p.Command = image, ""
+	p.NoLimits = engine == "podman" && !asRoot // The test machine has cgroup v1.
 	return p
 }
 
@@ -56,4 +60,32 @@ func runEngine(t *testing.T, args ...string) []string {
 func containers(t *testing.T, function string) []string {
 	t.Helper()
 	return runEngine(t, "ps", "--all", "--quiet", "--filter", "name=faas-slice-"+function)
+}
+
+// script writes a shell script, and gives its path.
+func script(t *testing.T, commands string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "script")
+	harness.Must(t, os.WriteFile(path, []byte("#!/bin/sh\n"+commands+"\n"), 0o755))
+	return path
+}
+
+// build makes an image of the test function, whose file /version holds the version, and gives its name back.
+// Each change is an instruction as in a Dockerfile.
+func build(t *testing.T, name, version string, changes ...string) string {
+	t.Helper()
+	function, err := os.ReadFile(binaries.Function)
+	harness.Must(t, err)
+	var files bytes.Buffer
+	archive := tar.NewWriter(&files)
+	harness.Must(t, archive.AddFS(fstest.MapFS{"app": {Data: function, Mode: 0o755}, "version": {Data: []byte(version), Mode: 0o644}}))
+	harness.Must(t, archive.Close())
+	path := filepath.Join(t.TempDir(), "files.tar")
+	harness.Must(t, os.WriteFile(path, files.Bytes(), 0o600))
+	args := []string{"import", `--change=ENTRYPOINT ["/app"]`}
+	for _, change := range changes {
+		args = append(args, "--change="+change)
+	}
+	runEngine(t, append(args, path, name)...)
+	return name
 }

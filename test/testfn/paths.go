@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"os"
 	"strconv"
@@ -43,6 +44,17 @@ var paths = map[string]http.HandlerFunc{
 			_, err = file.Write(piece[:min(left, len(piece))])
 		}
 		report(w, cmp.Or(err, file.Close()))
+	},
+	// fetch gets a ?url, and answers with its status and body.
+	"/fetch": func(w http.ResponseWriter, r *http.Request) {
+		dialer := &net.Dialer{Timeout: 3 * time.Second}
+		client := &http.Client{Transport: &http.Transport{DialContext: dialer.DialContext, DisableKeepAlives: true}}
+		response, err := client.Get(os.ExpandEnv(r.FormValue("url")))
+		if report(w, err); err == nil {
+			defer response.Body.Close()
+			fmt.Fprint(w, response.StatusCode, " ")
+			_, _ = io.Copy(w, response.Body)
+		}
 	},
 	"/upload": func(w http.ResponseWriter, r *http.Request) {
 		n, _ := io.Copy(io.Discard, r.Body)

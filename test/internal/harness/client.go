@@ -28,6 +28,8 @@ type Provider struct {
 	URL, Password string
 	// Image and Command run the test function.
 	Image, Command string
+	// NoLimits says that its container engine cannot limit CPU or memory.
+	NoLimits bool
 	// Binary is a faas-slice for the commands that talk to it.
 	Binary string
 	// Routers gives the URL of each provider behind URL.

@@ -14,7 +14,11 @@ import (
 )
 
 // Binaries are the programs under test.
-type Binaries struct{ Provider, Function string }
+type Binaries struct {
+	Provider, Function string
+	// Namespaces are the clone flags of those that the provider gets to itself.
+	Namespaces uintptr
+}
 
 // BuildAndRun builds the binaries, with flags for the provider's, and runs a package's tests.
 func BuildAndRun(m *testing.M, binaries *Binaries, flags ...string) int {
@@ -72,7 +76,7 @@ func StartLocal(t testing.TB, binaries Binaries, stateDir string, flags ...strin
 	l := &Local{exited: make(chan struct{})}
 	l.cmd = exec.Command(binaries.Provider, append([]string{"local", "--listen", "127.0.0.1:0", "--state-dir", stateDir, FixedCounts}, flags...)...)
 	l.cmd.Env = append(os.Environ(), "PROVIDERS_OWN_SECRET=swordfish", "GORACE=atexit_sleep_ms=0")
-	l.cmd.Stderr, l.cmd.SysProcAttr = &l.log, &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGTERM}
+	l.cmd.Stderr, l.cmd.SysProcAttr = &l.log, &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGTERM, Cloneflags: binaries.Namespaces}
 	Must(t, l.cmd.Start())
 	l.PID = l.cmd.Process.Pid
 	go func() {

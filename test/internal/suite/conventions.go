@@ -46,13 +46,15 @@ func containerKeepsItsConventions(t *testing.T, p *harness.Provider) {
 	if env := p.Call(t, "confined").Env; env["fprocess"] != "cat -" || env["OPENFAAS_NAME"] != "confined" {
 		t.Errorf("its environment is %v", env)
 	}
-	for target, want := range map[string]string{
-		"write?path=/tmp/scratch":                               "",
-		"write?path=/scratch":                                   "open /scratch: read-only file system\n",
-		"read?path=/sys/fs/cgroup/memory/memory.limit_in_bytes": "67108864\n",
-		"read?path=/sys/fs/cgroup/cpu/cpu.cfs_quota_us":         "50000\n",
-		"read?path=/sys/fs/cgroup/cpu/cpu.shares":               "102\n",
-	} {
+	wanted := map[string]string{"write?path=/tmp/scratch": "", "write?path=/scratch": "open /scratch: read-only file system\n"}
+	if p.NoLimits {
+		p.AwaitStatus(t, "confined", "not applied here: limits.cpu, limits.memory, requests.cpu", "a rootless engine needs cgroup v2")
+	} else {
+		wanted["read?path=/sys/fs/cgroup/memory/memory.limit_in_bytes"] = "67108864\n"
+		wanted["read?path=/sys/fs/cgroup/cpu/cpu.cfs_quota_us"] = "50000\n"
+		wanted["read?path=/sys/fs/cgroup/cpu/cpu.shares"] = "102\n"
+	}
+	for target, want := range wanted {
 		if got := p.Do(t, http.MethodGet, "/function/confined/"+target, "").Body; got != want {
 			t.Errorf("%s gives %q", target, got)
 		}

@@ -43,8 +43,10 @@ func eachFailureHasItsOwnMessage(t *testing.T, p *harness.Provider) {
 			failure{"elsewhere", "port", "within 8s, as it listens on port 8000 and not on 8080; set faas-slice/port", []string{"-listen=:8000", soon}},
 			failure{"inward", "port", "within 8s, as it listens on 127.0.0.1:8080, which nothing outside", []string{"-listen=127.0.0.1:8080", soon}},
 			failure{"absent", "command", "its command is missing or cannot be run", []string{"faas-slice/command=no-such-server"}},
-			failure{"greedy", "host_memory", "it ran out of host memory, and was killed; raise limits.memory, which is 48Mi", []string{"-hog"}},
 		)
+	}
+	if p.Image != "host" && !p.NoLimits {
+		failures = append(failures, failure{"greedy", "host_memory", "it ran out of host memory, and was killed; raise limits.memory, which is 48Mi", []string{"-hog"}})
 	}
 	for _, f := range failures {
 		d := p.Function(f.name, f.settings...)
