@@ -32,6 +32,7 @@ test-all: test build
 	$(MAKE) test-monitoring
 	$(MAKE) test-page
 	$(MAKE) test-dist
+	$(MAKE) test-toolkit
 	$(MAKE) test-containers
 	$(MAKE) gpu-check-rehearsal
 	test/cluster/test.sh
@@ -57,6 +58,11 @@ test-containers:
 test-monitoring:
 	scripts/promtool test rules test/monitoring/testdata/alerts.yaml
 	scripts/with prometheus scripts/with helm go test -race -tags monitoring -count 1 ./test/monitoring
+
+# Needs root. It builds NVIDIA's container toolkit with Go.
+.PHONY: test-toolkit
+test-toolkit:
+	go test -tags toolkit -count 1 ./test/toolkit
 
 # Installs Chromium with apt. To look at the page: make test-page ARGS=-screenshots=$PWD/bin
 test-page:
@@ -92,7 +98,7 @@ soak:
 
 # Needs micromamba, with which scripts/with installs pinned tools into ~/.cache/faas-slice.
 lint:
-	go vet -tags browser,cluster,containers,dist,llama,monitoring ./...
+	go vet -tags browser,cluster,containers,dist,llama,monitoring,toolkit ./...
 	scripts/with lint golangci-lint run
 	scripts/with lint shellcheck -x .ci/run scripts/* $$(git ls-files '*.sh')
 	scripts/with lint ruff check .

@@ -1066,7 +1066,10 @@ spec:
       labels:
         app.kubernetes.io/name: faas-slice
         app.kubernetes.io/component: agent
-      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "8083"}
+      annotations:
+        prometheus.io/scrape: "true"
+        prometheus.io/port: "8083"
+        nvidia.cdi.k8s.io/container.agent: management.nvidia.com/gpu=all
     spec:
       serviceAccountName: faas-slice-agent
       hostPID: true
@@ -1074,6 +1077,14 @@ spec:
       runtimeClassName: nvidia
       nodeSelector:
         faas-slice/gpu: "true"
+      # The GPU Operator cannot unload a driver that these pods have open. They leave for that step of its upgrade.
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              - matchExpressions:
+                  - {key: nvidia.com/gpu-driver-upgrade-state, operator: NotIn, values: [pod-restart-required]}
+                  - {key: nvidia.com/gpu.deploy.client, operator: NotIn, values: [paused-for-driver-upgrade]}
       tolerations:
         - key: nvidia.com/gpu
           operator: Exists
@@ -1110,7 +1121,10 @@ spec:
           volumeMounts:
             - {name: mps, mountPath: /run/faas-slice/mps}
             - {name: plugins, mountPath: /var/lib/kubelet/device-plugins}
+            - {name: cdi, mountPath: /var/run/cdi}
       volumes:
+        - name: cdi
+          hostPath: {path: /var/run/cdi, type: DirectoryOrCreate}
         - name: mps
           hostPath: {path: /run/faas-slice/mps, type: DirectoryOrCreate}
         - name: plugins
@@ -1138,6 +1152,8 @@ spec:
       labels:
         app.kubernetes.io/name: faas-slice
         app.kubernetes.io/component: mps
+      annotations:
+        nvidia.cdi.k8s.io/container.mps: management.nvidia.com/gpu=all
     spec:
       automountServiceAccountToken: false
       hostPID: true
@@ -1145,6 +1161,14 @@ spec:
       runtimeClassName: nvidia
       nodeSelector:
         faas-slice/gpu: "true"
+      # The GPU Operator cannot unload a driver that these pods have open. They leave for that step of its upgrade.
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              - matchExpressions:
+                  - {key: nvidia.com/gpu-driver-upgrade-state, operator: NotIn, values: [pod-restart-required]}
+                  - {key: nvidia.com/gpu.deploy.client, operator: NotIn, values: [paused-for-driver-upgrade]}
       tolerations:
         - key: nvidia.com/gpu
           operator: Exists

@@ -53,7 +53,8 @@ provider:
 gpus:
   # Simulate these GPUs on each labelled node in place of real ones, such as 2x16Gi.
   simulate: ""
-  # The RuntimeClass of NVIDIA's container toolkit. Leave it empty where that is the default runtime.
+  # The RuntimeClass of NVIDIA's container toolkit. Leave it empty where that is the default runtime,
+  # and under the GPU Operator's NRI plugin.
   runtimeClassName: nvidia
   nodeSelector:
     faas-slice/gpu: "true"

@@ -33,10 +33,23 @@ priorityClassName: system-node-critical
 runtimeClassName: {{ . }}
 {{- end }}
 nodeSelector: {{- toYaml .Values.gpus.nodeSelector | nindent 2 }}
+# The GPU Operator cannot unload a driver that these pods have open. They leave for that step of its upgrade.
+affinity:
+  nodeAffinity:
+    requiredDuringSchedulingIgnoredDuringExecution:
+      nodeSelectorTerms:
+        - matchExpressions:
+            - {key: nvidia.com/gpu-driver-upgrade-state, operator: NotIn, values: [pod-restart-required]}
+            - {key: nvidia.com/gpu.deploy.client, operator: NotIn, values: [paused-for-driver-upgrade]}
 tolerations: {{- toYaml .Values.gpus.tolerations | nindent 2 }}
 {{- with .Values.imagePullSecrets }}
 imagePullSecrets: {{- toYaml . | nindent 2 }}
 {{- end }}
+{{- end }}
+
+{{/* Asks the GPU Operator's NRI plugin, where that runs, for the driver and all GPUs. The argument is the container's name. */}}
+{{- define "faas-slice.nriAnnotation" -}}
+nvidia.cdi.k8s.io/container.{{ . }}: management.nvidia.com/gpu=all
 {{- end }}
 
 {{- define "faas-slice.nodeContainer" -}}

@@ -12,7 +12,10 @@ spec:
   template:
     metadata:
       labels: {{- include "faas-slice.labels" "agent" | nindent 8 }}
-      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "8083"}
+      annotations:
+        prometheus.io/scrape: "true"
+        prometheus.io/port: "8083"
+        {{- include "faas-slice.nriAnnotation" "agent" | nindent 8 }}
     spec:
       serviceAccountName: faas-slice-agent
       {{- include "faas-slice.nodePod" . | nindent 6 }}
@@ -34,7 +37,10 @@ spec:
           volumeMounts:
             - {name: mps, mountPath: /run/faas-slice/mps}
             - {name: plugins, mountPath: /var/lib/kubelet/device-plugins}
+            - {name: cdi, mountPath: /var/run/cdi}
       volumes:
+        - name: cdi
+          hostPath: {path: /var/run/cdi, type: DirectoryOrCreate}
         - name: mps
           hostPath: {path: /run/faas-slice/mps, type: DirectoryOrCreate}
         - name: plugins

@@ -12,6 +12,7 @@ spec:
   template:
     metadata:
       labels: {{- include "faas-slice.labels" "mps" | nindent 8 }}
+      annotations: {{- include "faas-slice.nriAnnotation" "mps" | nindent 8 }}
     spec:
       automountServiceAccountToken: false
       {{- include "faas-slice.nodePod" . | nindent 6 }}
