@@ -1,7 +1,6 @@
 package sharepod
 
 import (
-	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -50,6 +49,7 @@ type Found struct {
 // NewPod gives the pod of a replica. What faas-slice adds exists only here, and never in the SharePod.
 func (f *Function) NewPod(start fleet.Start, options PodOptions, found Found) *corev1.Pod {
 	labels, annotations := f.Lasting()
+	dropNRIRequests(annotations)
 	for key, value := range labels {
 		labels[key] = strings.TrimSpace(value)
 	}
@@ -81,15 +81,6 @@ func (f *Function) NewPod(start fleet.Start, options PodOptions, found Found) *c
 	addSlice(pod, start, options)
 	preferNear(&pod.Spec, start.Near)
 	return pod
-}
-
-func (f *Function) addIdentity(spec *corev1.PodSpec, options PodOptions) {
-	spec.ServiceAccountName = cmp.Or(spec.ServiceAccountName, f.ServiceAccount)
-	container := &spec.Containers[0]
-	if options.NonRoot {
-		container.SecurityContext = cmp.Or(container.SecurityContext, &corev1.SecurityContext{})
-		container.SecurityContext.RunAsUser = new(int64(function.NonRootUID))
-	}
 }
 
 // addProbes leaves the user's own probes alone. The ready path is no readiness probe, since a watchdog
@@ -167,6 +158,7 @@ func addSlice(pod *corev1.Pod, start fleet.Start, options PodOptions) {
 
 	booking, _ := json.Marshal(start.Booking) // It holds only strings and numbers.
 	pod.Annotations[keyBooking] = string(booking)
+	pod.Labels[labelOnGPU] = "true"
 	if container.Resources.Limits == nil {
 		container.Resources.Limits = corev1.ResourceList{}
 	}

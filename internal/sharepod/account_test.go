@@ -1,0 +1,51 @@
+package sharepod_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/faas-slice/faas-slice/internal/fleet"
+	"github.com/faas-slice/faas-slice/internal/function"
+	"github.com/faas-slice/faas-slice/internal/sharepod"
+)
+
+func TestForcedUIDGetsAnAccount(t *testing.T) {
+	const (
+		home    = "HOME=" + function.HomePath
+		account = home + " USER=faas-slice"
+	)
+	for _, c := range []struct {
+		pod, container string
+		nonRoot        bool
+		env            string
+		homes          int
+	}{
+		{},
+		{nonRoot: true, env: account, homes: 1},
+		{pod: "securityContext: {runAsUser: 1234},", env: account, homes: 1},
+		{container: "securityContext: {runAsUser: 1234}", env: account, homes: 1},
+		{pod: "securityContext: {runAsUser: 1234},", container: "securityContext: {runAsUser: 0}"},
+		{nonRoot: true, container: "env: [{name: HOME, value: /srv}]", env: "USER=faas-slice HOME=/srv"},
+		{nonRoot: true, container: "envFrom: [{secretRef: {name: db}}]", env: home + " LOGNAME=faas-slice", homes: 1},
+		{nonRoot: true, container: "volumeMounts: [{name: own, mountPath: " + function.HomePath + "}]", env: account, homes: 1},
+	} {
+		f, err := parse(t, "{"+c.pod+" containers: [{name: a, image: a, "+c.container+"}]}")
+		if err != nil {
+			t.Fatal(err)
+		}
+		container := f.NewPod(fleet.Start{Name: "f-0"}, sharepod.PodOptions{NonRoot: c.nonRoot}, sharepod.Found{}).Spec.Containers[0]
+		var env []string
+		for _, variable := range container.Env {
+			if slices.Contains([]string{"HOME", "USER", "LOGNAME"}, variable.Name) {
+				env = append(env, variable.Name+"="+variable.Value)
+			}
+		}
+		homes := slices.DeleteFunc(container.VolumeMounts, func(m corev1.VolumeMount) bool { return m.MountPath != function.HomePath })
+		if strings.Join(env, " ") != c.env || len(homes) != c.homes {
+			t.Errorf("%+v gives %q and the mounts %+v", c, env, homes)
+		}
+	}
+}
