@@ -65,8 +65,10 @@ func openCheckpoints(path string) (Checkpoints, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	if err := c.Check("cuInit", initialize(0)); err != nil {
-		return nil, err
+	if code := initialize(0); code != 0 {
+		failed := &InitError{Code: code, cause: c.Check("cuInit", code)}
+		// The library may remember the failure, so the next try loads it afresh.
+		return nil, errors.Join(failed, c.Close())
 	}
 	return c, nil
 }

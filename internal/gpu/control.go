@@ -2,15 +2,9 @@ package gpu
 
 import (
 	"context"
-	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strings"
-	"syscall"
 	"time"
-
-	"github.com/faas-slice/faas-slice/internal/function"
 )
 
 // Daemon names one GPU's MPS control daemon.
@@ -42,56 +36,4 @@ type Control interface {
 	Serve(ctx context.Context, d Daemon) error
 	// Ask sends the daemon one command and gives its reply.
 	Ask(ctx context.Context, d Daemon, command string) (string, error)
-}
-
-// program is the path of nvidia-cuda-mps-control.
-type program string
-
-func (p program) command(ctx context.Context, d Daemon, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, string(p), args...)
-	// The daemon's limits are defaults for all its clients, so it inherits none from whoever started us.
-	for _, variable := range os.Environ() {
-		if !strings.HasPrefix(variable, "CUDA_") {
-			cmd.Env = append(cmd.Env, variable)
-		}
-	}
-	cmd.Env = append(cmd.Env,
-		function.EnvCUDADevices+"="+d.UUID, function.EnvMPSPipes+"="+d.Pipes(), "CUDA_MPS_LOG_DIRECTORY="+d.Logs())
-	return cmd
-}
-
-func (p program) Serve(ctx context.Context, d Daemon) error {
-	const quitWithin = 5 * time.Second
-	args := []string{"-f"}
-	if os.Geteuid() == 0 {
-		args = append(args, "-multiuser-server") // One server then takes replicas of any UID.
-	}
-	cmd := p.command(ctx, d, args...)
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
-	cmd.WaitDelay = quitWithin
-	cmd.Cancel = func() error {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), quitWithin)
-		defer cancel()
-		_, err := p.Ask(ctx, d, "quit")
-		return err
-	}
-	if err := cmd.Start(); err != nil {
-		return err
-	}
-	err := cmd.Wait()
-	// A server that outlived its daemon would run beside the next daemon's, and nothing could reach its clients.
-	_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
-	return err
-}
-
-func (p program) Ask(ctx context.Context, d Daemon, command string) (string, error) {
-	cmd := p.command(ctx, d)
-	cmd.Stdin = strings.NewReader(command + "\n")
-	cmd.WaitDelay = time.Second
-	output, err := cmd.CombinedOutput()
-	reply := strings.TrimSpace(string(output))
-	if err != nil {
-		return "", fmt.Errorf("%w: %s", err, reply)
-	}
-	return reply, nil
 }

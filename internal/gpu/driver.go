@@ -5,10 +5,10 @@ package gpu
 
 import (
 	"fmt"
-	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
@@ -31,14 +31,18 @@ type Library interface {
 // Driver is a machine's way to its GPUs.
 type Driver struct {
 	Library Library
-	// Control is nil where MPS is not installed.
-	Control Control
-	// Checkpoints is nil where NoCheckpoints says why.
+	// Control is nil where MPS is not installed, and NoControl then says what is missing. On real GPUs it is a Program.
+	Control   Control
+	NoControl error
+	// Checkpoints is nil where NoCheckpoints says why. Both are as of Open; see CurrentCheckpoints.
 	Checkpoints   Checkpoints
 	NoCheckpoints error
 	Simulated     bool
 
 	health health
+	// reopen, where set, tries for the checkpoint calls again, and reopened is the outcome of its last try.
+	reopen   func() (Checkpoints, error)
+	reopened atomic.Pointer[checkpointsOrError]
 }
 
 // Open loads NVIDIA's driver, which the binary is not linked against.
@@ -48,10 +52,12 @@ func Open() (*Driver, error) {
 		return nil, fmt.Errorf("no NVIDIA driver was found (NVML: %w)", ret)
 	}
 	driver := &Driver{Library: library}
-	driver.Checkpoints, driver.NoCheckpoints = openCheckpoints(libcuda.Name)
+	driver.loadCheckpoints(libcuda.Name)
 	// Temporal slices work without MPS, and spatial ones are told that it is missing.
-	if path, err := exec.LookPath("nvidia-cuda-mps-control"); err == nil {
-		driver.Control = program(path)
+	if program, err := FindProgram(); err != nil {
+		driver.NoControl = err
+	} else {
+		driver.Control = program
 	}
 	return driver, nil
 }
@@ -97,7 +103,7 @@ func (d *Driver) Inventory(selection string) (Inventory, error) {
 }
 
 func (d *Driver) describe(index int) (placement.GPU, error) {
-	card := placement.GPU{Simulated: d.Simulated, NoMPS: d.Control == nil, NoGate: d.Checkpoints == nil}
+	card := d.WithGate(placement.GPU{Simulated: d.Simulated, NoMPS: d.Control == nil})
 	device, ret := d.Library.DeviceGetHandleByIndex(index)
 	if ret == nvml.SUCCESS {
 		card.UUID, ret = device.GetUUID()
@@ -105,17 +111,17 @@ func (d *Driver) describe(index int) (placement.GPU, error) {
 	if ret == nvml.SUCCESS {
 		card.Model, ret = device.GetName()
 	}
-	var memory nvml.Memory_v2
-	if ret == nvml.SUCCESS {
-		memory, ret = device.GetMemoryInfo_v2()
-	}
 	if ret != nvml.SUCCESS {
 		return card, fmt.Errorf("NVML cannot read it: %w", ret)
 	}
 	if mode, _, ret := device.GetMigMode(); ret == nvml.SUCCESS && mode == nvml.DEVICE_MIG_ENABLE {
 		return card, fmt.Errorf("%s %s", card.UUID, InMIGMode)
 	}
-	card.TotalMemory = slice.Bytes(memory.Total)
-	card.Memory = max(slice.Bytes(memory.Total-memory.Reserved)-Headroom, 0) / slice.MiB * slice.MiB
+	memory, err := memoryOf(device)
+	if err != nil {
+		return card, fmt.Errorf("NVML cannot read it: %w", err)
+	}
+	card.TotalMemory, card.Unified = memory.total, memory.unified
+	card.Memory = max(memory.total-memory.reserved-Headroom, 0) / slice.MiB * slice.MiB
 	return card, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -38,6 +39,18 @@ func (*machine) Serve(context.Context, Daemon) error { return errors.ErrUnsuppor
 func (m *machine) Ask(_ context.Context, _ Daemon, command string) (string, error) {
 	m.asked = append(m.asked, command)
 	return m.replies[command], nil
+}
+
+func (m *machine) mps(t *testing.T) MPS {
+	mps := MPS{Daemon: Daemon{UUID: "GPU-a", Root: t.TempDir()}, Control: m}
+	if err := mps.Prepare(); err != nil {
+		t.Fatal(err)
+	}
+	return mps
+}
+
+func (m *machine) askedTo(verb string) []string {
+	return slices.DeleteFunc(slices.Clone(m.asked), func(command string) bool { return !strings.HasPrefix(command, verb) })
 }
 
 func TestGuard(t *testing.T) {
@@ -86,11 +99,13 @@ func TestGuard(t *testing.T) {
 
 func TestDetachTerminatesOnlyTheReplicasClientsAndChecksTheReply(t *testing.T) {
 	m := &machine{replies: map[string]string{"get_server_list": "9", "get_client_list 9": "1\n2\n3", "terminate_client 9 1": "0"}}
-	if err := (MPS{Control: m}).Detach(t.Context(), func(pid int) bool { return pid == 1 }); err != nil || fmt.Sprint(m.asked[2:]) != "[terminate_client 9 1]" {
+	mps := m.mps(t)
+	err := mps.Detach(t.Context(), func(pid int) bool { return pid == 1 })
+	if err != nil || fmt.Sprint(m.askedTo("terminate_client")) != "[terminate_client 9 1]" {
 		t.Errorf("asked %q: %v", m.asked, err)
 	}
 	m.replies["terminate_client 9 2"] = "805"
-	if err := (MPS{Control: m}).Detach(t.Context(), func(pid int) bool { return pid == 2 }); err == nil {
+	if err := mps.Detach(t.Context(), func(pid int) bool { return pid == 2 }); err == nil {
 		t.Error("a CUDA error passed for success")
 	}
 }

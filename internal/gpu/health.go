@@ -31,7 +31,8 @@ func (d *Driver) Fault(uuid string) string {
 	if ret == nvml.SUCCESS {
 		_, ret = device.GetMemoryInfo_v2()
 	}
-	if ret != nvml.SUCCESS {
+	// A card with unified memory answers that it does not support the call.
+	if ret != nvml.SUCCESS && (device == nil || ret != nvml.ERROR_NOT_SUPPORTED) {
 		return "the driver does not answer for it: " + ret.Error()
 	}
 

@@ -3,11 +3,10 @@ package gpu
 import (
 	"context"
 	"fmt"
+	"maps"
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/faas-slice/faas-slice/internal/pause"
 )
 
 const askTimeout = 10 * time.Second
@@ -33,7 +32,7 @@ func (m MPS) unexpected(command, reply string) error {
 	return fmt.Errorf("MPS on %s answered %s with %q", m.UUID, command, reply)
 }
 
-// Ping tells whether the daemon answers.
+// Ping tells whether the daemon answers, which it does even after its server has failed. See Check.
 func (m MPS) Ping(ctx context.Context) error {
 	const command = "get_default_active_thread_percentage"
 	reply, err := m.ask(ctx, command)
@@ -44,19 +43,6 @@ func (m MPS) Ping(ctx context.Context) error {
 		return m.unexpected(command, reply)
 	}
 	return nil
-}
-
-// Await returns once the daemon answers. A process that started before then would run outside MPS, with no limit.
-func (m MPS) Await(ctx context.Context) error {
-	for {
-		err := m.Ping(ctx)
-		if err == nil {
-			return nil
-		}
-		if !pause.For(ctx, 50*time.Millisecond) {
-			return fmt.Errorf("the MPS daemon does not answer: %w", err)
-		}
-	}
 }
 
 func (m MPS) pids(ctx context.Context, command string) ([]int, error) {
@@ -94,6 +80,41 @@ func (m MPS) Clients(ctx context.Context) (map[int]int, error) {
 	return clients, nil
 }
 
+// ServerState is what get_server_status says of a server.
+type ServerState string
+
+// The states of a server.
+const (
+	// ServerUnknown is the state where the control program lacks get_server_status, as that of driver 535 does.
+	ServerUnknown ServerState = ""
+	// ServerInitializing and ServerFault refuse new clients. A server leaves ServerFault only once all its clients have exited.
+	ServerInitializing ServerState = "INITIALIZING"
+	ServerActive       ServerState = "ACTIVE"
+	ServerFault        ServerState = "FAULT"
+)
+
+// Servers gives the state of each of the daemon's servers, by PID. There is none before the first client.
+func (m MPS) Servers(ctx context.Context) (map[int]ServerState, error) {
+	pids, err := m.pids(ctx, "get_server_list")
+	if err != nil {
+		return nil, err
+	}
+	servers := make(map[int]ServerState, len(pids))
+	for _, pid := range pids {
+		reply, err := m.ask(ctx, fmt.Sprintf("get_server_status %d", pid))
+		if err != nil {
+			return nil, err
+		}
+		switch state := ServerState(reply); {
+		case state == ServerInitializing, state == ServerActive, state == ServerFault:
+			servers[pid] = state
+		case reply != fmt.Sprintf("Server %d not found", pid):
+			servers[pid] = ServerUnknown
+		}
+	}
+	return servers, nil
+}
+
 // Detach ends the GPU work of a replica's processes, after which they may be killed.
 // A client that is killed with work in flight can take the server down, and with it every neighbour.
 func (m MPS) Detach(ctx context.Context, belongs func(pid int) bool) error {
@@ -101,9 +122,16 @@ func (m MPS) Detach(ctx context.Context, belongs func(pid int) bool) error {
 	if err != nil {
 		return err
 	}
+	maps.DeleteFunc(clients, func(pid, _ int) bool { return !belongs(pid) })
+	if len(clients) == 0 {
+		return nil
+	}
+	// Where the states cannot be read, every client is terminated, which is the safe side.
+	states, _ := m.Servers(ctx)
+	defer m.markTerminating()()
 	for pid, server := range clients {
-		if !belongs(pid) {
-			continue
+		if states[server] == ServerFault {
+			continue // The fault has ended its work already.
 		}
 		command := fmt.Sprintf("terminate_client %d %d", server, pid)
 		// The reply is a CUDA error code.

@@ -33,16 +33,6 @@ func (d *Driver) Processes(uuid string) (map[int]slice.Bytes, error) {
 	return memory, nil
 }
 
-// lacks tells whether a card is known to have less memory free than that.
-func (d *Driver) lacks(uuid string, needed slice.Bytes) bool {
-	device, ret := d.Library.DeviceGetHandleByUUID(uuid)
-	var memory nvml.Memory_v2
-	if ret == nvml.SUCCESS {
-		memory, ret = device.GetMemoryInfo_v2()
-	}
-	return ret == nvml.SUCCESS && slice.Bytes(memory.Free) < needed
-}
-
 // useMeter reads how much of one card each process has lately used.
 type useMeter struct {
 	library Library

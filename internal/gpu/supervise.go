@@ -32,7 +32,7 @@ func (m MPS) Supervise(ctx context.Context, log *slog.Logger) {
 			return
 		}
 		delay := backoff.Fail(time.Now())
-		log.Error("the MPS daemon ended", "gpu", m.UUID, "error", err, "logs", m.Logs(), "restartIn", delay)
+		log.Error("the MPS daemon ended", "gpu", m.UUID, "error", err, "log", m.LogFile(), "lastLines", m.LastLogLines(toldLines), "restartIn", delay)
 		if !pause.For(ctx, delay) {
 			return
 		}
@@ -60,17 +60,6 @@ func (m MPS) serveOnce(ctx context.Context) error {
 			return err
 		case <-time.After(time.Minute):
 			m.trimLogs()
-		}
-	}
-}
-
-// trimLogs empties a log that has grown large: the daemon logs every question, and /run is memory.
-func (d Daemon) trimLogs() {
-	const most = 4 << 20
-	logs, _ := os.ReadDir(d.Logs())
-	for _, entry := range logs {
-		if info, err := entry.Info(); err == nil && info.Size() > most {
-			_ = os.Truncate(filepath.Join(d.Logs(), entry.Name()), 0)
 		}
 	}
 }

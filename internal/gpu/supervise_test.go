@@ -26,7 +26,7 @@ func awaitExit(t *testing.T, pid int) {
 
 func TestKilledDaemonIsStartedAgainInTheSameDirectoryWithoutItsOldServer(t *testing.T) {
 	t.Setenv("CUDA_MPS_ACTIVE_THREAD_PERCENTAGE", "10")
-	mps := MPS{Daemon: Daemon{UUID: "GPU-a", Root: t.TempDir()}, Control: program("testdata/mps-control.sh")}
+	mps := MPS{Daemon: Daemon{UUID: "GPU-a", Root: t.TempDir()}, Control: Program{ControlPath: "testdata/mps-control.sh"}}
 	if mps.Ping(t.Context()) == nil {
 		t.Fatal("a complaint with exit code 0 passed for an answer")
 	}

@@ -25,6 +25,12 @@ type GPU struct {
 	// NoMPS and NoGate say that the machine lacks MPS, and the driver the calls that hold and park a process.
 	NoMPS  bool `json:"noMPS,omitempty"`
 	NoGate bool `json:"noGate,omitempty"`
+	// WhyNoGate, where set, says that the driver has those calls but cannot make them yet, with the cause and the cure.
+	WhyNoGate string `json:"whyNoGate,omitempty"`
+	// Unified says that the card's memory is the host's, so that parking would free nothing.
+	Unified bool `json:"unified,omitempty"`
+	// HeldByOthers is the part of Memory that programs other than the replicas use now. Nothing is placed or woken in it.
+	HeldByOthers slice.Bytes `json:"heldByOthers,omitempty"`
 	// ParkMemory, where set, is the host memory that all the replicas on its node which park may take.
 	ParkMemory slice.Bytes `json:"parkMemory,omitempty"`
 	// Fault, where set, says why the GPU is unhealthy. Its replicas are moved off it.

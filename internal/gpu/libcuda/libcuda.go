@@ -18,6 +18,7 @@ var ErrLacks = errors.New("the driver lacks")
 
 // Library names the errors that its calls give.
 type Library struct {
+	handle    uintptr
 	errorName func(code int32, name **byte) int32
 }
 
@@ -28,6 +29,7 @@ func Open(path string, functions map[string]any) (Library, error) {
 	if err != nil {
 		return l, err
 	}
+	l.handle = handle
 	all := map[string]any{"cuGetErrorName": &l.errorName}
 	maps.Copy(all, functions)
 	for name, function := range all {
@@ -39,6 +41,9 @@ func Open(path string, functions map[string]any) (Library, error) {
 	}
 	return l, nil
 }
+
+// Close unloads the library. None of its functions may be called afterwards.
+func (l Library) Close() error { return purego.Dlclose(l.handle) }
 
 // Check turns a call's result into an error.
 func (l Library) Check(call string, code int32) error {

@@ -84,7 +84,14 @@ func (d *device) GetName() (string, nvml.Return) {
 
 func (*device) GetMigMode() (int, int, nvml.Return) { return 0, 0, nvml.ERROR_NOT_SUPPORTED }
 
-// GetMemoryInfo_v2 adds the headroom, so that all of the stated size can be booked. All of it is always free.
+// GetMemoryInfo_v2 adds the headroom, so that all of the stated size can be booked. What is in use is
+// what the card's processes say that they use.
 func (d *device) GetMemoryInfo_v2() (nvml.Memory_v2, nvml.Return) { //nolint:revive // NVML's name.
-	return nvml.Memory_v2{Total: uint64(d.memory + gpu.Headroom), Free: uint64(d.memory + gpu.Headroom)}, nvml.SUCCESS
+	memory := nvml.Memory_v2{Total: uint64(d.memory + gpu.Headroom)}
+	processes, ret := d.GetComputeRunningProcesses()
+	for _, p := range processes {
+		memory.Used = min(memory.Used+p.UsedGpuMemory, memory.Total)
+	}
+	memory.Free = memory.Total - memory.Used
+	return memory, ret
 }

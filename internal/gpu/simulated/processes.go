@@ -21,6 +21,8 @@ type process struct {
 	// memory is what it seems to use of the GPU, and fails names a checkpoint call that fails for it.
 	memory slice.Bytes
 	fails  string
+	// faultsMPS says that it causes a fatal fault under MPS.
+	faultsMPS bool
 }
 
 // envMemory is the GPU memory that a process seems to use.
@@ -58,6 +60,8 @@ func describe(proc procfs.Proc) (p process, uuid string) {
 			p.xid, _ = strconv.ParseUint(value, 10, 64)
 		case envMemory:
 			p.memory, _ = slice.ParseMemory(value)
+		case envMPSFault:
+			p.faultsMPS = value == "1"
 		case envFail:
 			p.fails = value
 		}
