@@ -1,4 +1,5 @@
-// Package container runs containers through the command line of Docker or Podman. It may import only lines, listening, pause and failure.
+// Package container runs containers through the command line of Docker or Podman.
+// It may import lines, listening, pause, failure and the pure packages.
 package container
 
 import (

@@ -49,12 +49,20 @@ var gpuErrors = []struct {
 	},
 }
 
+// NoGPU reads an engine's error for why it could not give a container its GPU. Known is false for any other error.
+func NoGPU(said string) (cause, cure string, known bool) {
+	for _, gpuError := range gpuErrors {
+		if gpuError.said.MatchString(said) {
+			return gpuError.cause, gpuError.cure, true
+		}
+	}
+	return "", "", false
+}
+
 // NotStarted is a container that its runtime could not start. Said is the runtime's error.
 func NotStarted(said string) Failure {
-	for _, known := range gpuErrors {
-		if known.said.MatchString(said) {
-			return Failure{Other, "its container could not be started, as " + known.cause + "; " + known.cure + ": " + Excerpt(said)}
-		}
+	if cause, cure, known := NoGPU(said); known {
+		return Failure{Other, "its container could not be started, as " + cause + "; " + cure + ": " + Excerpt(said)}
 	}
 	if noExec.MatchString(said) {
 		return NoCommand(said)
