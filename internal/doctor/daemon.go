@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -53,13 +54,35 @@ func startDaemon(ctx context.Context, control gpu.Control, uuid string) (*daemon
 	return d, nil
 }
 
-// explain adds the last line of each log, as the logs are about to be removed.
-func (d *daemon) explain(err error) error {
-	for _, file := range []string{filepath.Join(d.Root, "supervisor.log"), filepath.Join(d.Logs(), "control.log"), filepath.Join(d.Logs(), "server.log")} {
-		data, _ := os.ReadFile(file)
-		if text := strings.TrimSpace(string(data)); text != "" {
-			err = fmt.Errorf("%w; %s ends with %.300q", err, filepath.Base(file), text[strings.LastIndex(text, "\n")+1:])
+var errNotJoined = errors.New("the tenant is not among MPS's clients, and no limit holds one that has not joined")
+
+// checkJoined gives errNotJoined for a tenant that runs outside MPS, as one that cannot reach the daemon silently does.
+func (d *daemon) checkJoined(ctx context.Context, isTenant func(pid int) bool) error {
+	// A server that has failed, or is in the state FAULT, is the better explanation.
+	if err := d.Check(ctx); err != nil {
+		return err
+	}
+	clients, err := d.Clients(ctx)
+	if err != nil {
+		return err
+	}
+	for pid := range clients {
+		if isTenant(pid) {
+			return nil
 		}
+	}
+	return errNotJoined
+}
+
+// explain adds the last events of the daemon's log, as that is about to be removed.
+func (d *daemon) explain(err error) error {
+	if events := d.LastLogLines(3); len(events) > 0 {
+		return fmt.Errorf("%w; the MPS daemon's log ends with %q", err, strings.Join(events, " / "))
+	}
+	// A daemon that could not be run has no log, and its supervisor has the reason. Without either, the error stands alone.
+	supervisor, _ := os.ReadFile(filepath.Join(d.Root, "supervisor.log"))
+	if text := strings.TrimSpace(string(supervisor)); text != "" {
+		return fmt.Errorf("%w; its supervisor logged %q", err, text[strings.LastIndex(text, "\n")+1:])
 	}
 	return err
 }

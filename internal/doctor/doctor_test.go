@@ -127,11 +127,44 @@ func TestLimitsThatDoNotHoldAndDataThatChangesFail(t *testing.T) {
 	}
 }
 
+func TestAClientThatTheMemoryWatchWouldRestartAtItsCapFails(t *testing.T) {
+	expect(t, onSimulated(t, "FAAS_SLICE_SIMULATED_MEMORY=1500Mi"), `ran SM share`, `FAIL memory cap .*would be restarted.*1500Mi`)
+}
+
+// fallingCard raises Xid 79 at the second time that its events are asked for.
+type fallingCard struct {
+	oneCard
+	nvml.EventSet
+	asked int
+}
+
+func (c *fallingCard) EventSetCreate() (nvml.EventSet, nvml.Return) { return c, nvml.SUCCESS }
+
+func (c *fallingCard) Wait(uint32) (nvml.EventData, nvml.Return) {
+	c.asked++
+	if c.asked != 2 {
+		return nvml.EventData{}, nvml.ERROR_TIMEOUT
+	}
+	return nvml.EventData{EventType: nvml.EventTypeXidCriticalError, EventData: 79}, nvml.SUCCESS
+}
+
+type anyEvents struct{ nvml.Device }
+
+func (anyEvents) RegisterEvents(uint64, nvml.EventSet) nvml.Return { return nvml.SUCCESS }
+
+func TestACardThatRaisesAnXidErrorUnderItsTenantsFails(t *testing.T) {
+	d := onSimulated(t)
+	device, _ := d.Driver.Library.DeviceGetHandleByIndex(0)
+	d.Driver.Library = &fallingCard{oneCard: oneCard{d.Driver.Library, anyEvents{device}}}
+	expect(t, d, `FAIL health .*Xid 79`)
+}
+
 func TestEachCallThatFailsIsTold(t *testing.T) {
 	for variable, pattern := range map[string]string{
 		"FAAS_SLICE_SIMULATED_FAIL=lock":       `FAIL time share the gate cannot hold`,
 		"FAAS_SLICE_SIMULATED_FAIL=checkpoint": `FAIL wake time the driver would not park`,
 		"FAAS_SLICE_SIMULATED_FAIL=restore":    `FAIL wake time it could not be woken`,
+		"FAAS_SLICE_SIMULATED_MPS_FAULT=1":     `FAIL SM share .* state FAULT`,
 		"CUDA_MPS_PIPE_DIRECTORY=/nowhere":     `FAIL SM share the tenant is not among MPS's clients`,
 	} {
 		t.Run(variable, func(t *testing.T) { expect(t, onSimulated(t, variable), pattern) })
@@ -141,7 +174,16 @@ func TestEachCallThatFailsIsTold(t *testing.T) {
 func TestWhatIsMissingFailsAndIsNotMeasured(t *testing.T) {
 	d := onSimulated(t)
 	d.Driver.Control, d.Driver.Checkpoints, d.Driver.NoCheckpoints = nil, nil, errors.New("the driver is old")
-	expect(t, d, `FAIL MPS`, `FAIL checkpoints .*the driver is old`, `skip SM share`, `skip memory cap`, `skip time share`, `skip wake time`)
+	d.Driver.NoControl = errors.New("the server is not on PATH")
+	expect(t, d, `FAIL MPS .*the server is not on PATH`, `FAIL checkpoints .*the driver is old`, `skip SM share`, `skip memory cap`, `skip time share`, `skip wake time`)
+}
+
+func TestCUDAThatDoesNotStartIsNotBlamedOnTheDriversAge(t *testing.T) {
+	for code, cure := range map[int32]string{802: "nvidia-fabricmanager", 999: "nvidia-uvm"} {
+		d := onSimulated(t)
+		d.Driver.Checkpoints, d.Driver.NoCheckpoints = nil, &gpu.InitError{Code: code}
+		expect(t, d, `FAIL CUDA no program can use it.*\n.*cure: .*`+cure, `skip SM share needs CUDA`, `skip device needs CUDA`)
+	}
 }
 
 // setCard is a card with settings that the simulation lacks.
@@ -157,7 +199,7 @@ func (c setCard) GetComputeMode() (nvml.ComputeMode, nvml.Return) { return c.mod
 
 type oneCard struct {
 	gpu.Library
-	card setCard
+	card nvml.Device
 }
 
 func (l oneCard) DeviceGetHandleByIndex(int) (nvml.Device, nvml.Return) { return l.card, nvml.SUCCESS }
@@ -201,6 +243,9 @@ func TestABusyCardIsMeasuredOnlyOnRequestAndItsProcessesAreLeftAlone(t *testing.
 	}
 	defer neighbour.Kill()
 	if _, err := neighbour.Ask(t.Context(), tenant.Request{}); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := d.awaitListed(t.Context(), cardsOf(t, d).GPUs[0], neighbour.Is); err != nil {
 		t.Fatal(err)
 	}
 	// An agent's gate has it, and the doctor must not let it go.

@@ -23,7 +23,7 @@ func (d *Doctor) lacksHostMemory(need slice.Bytes) string {
 		return ""
 	}
 	cure := "free some, or raise the memory limit"
-	if d.Machine.Getenv("KUBERNETES_SERVICE_HOST") != "" {
+	if d.Machine.inPod() {
 		cure = "raise the chart's agent.resources.limits.memory to 2Gi, or run doctor in this node's faas-slice-mps pod, which has no limit"
 	}
 	return fmt.Sprintf("needs %s of host memory, and %s is left; %s", need, max(room, 0), cure)

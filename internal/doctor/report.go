@@ -46,6 +46,11 @@ func skip(why string, checks ...string) (findings []finding) {
 	return findings
 }
 
+// failFirst fails the first of the checks, and skips the others, which need it.
+func failFirst(err error, cure, whySkipped string, checks ...string) []finding {
+	return append([]finding{fail(checks[0], err.Error(), cure)}, skip(whySkipped, checks[1:]...)...)
+}
+
 // report prints findings as they come, and counts them.
 type report struct {
 	out io.Writer
@@ -78,6 +83,8 @@ func (r *report) end() error {
 		r.line("Nothing failed, which says nothing about a real GPU.")
 	case r.counts[skipped] > 0:
 		r.line("Nothing failed, but what was skipped is not proved.")
+	case r.counts[warned] > 0:
+		r.line("Nothing failed, but what is warned of may stop a replica.")
 	default:
 		r.line("Slices hold.")
 	}

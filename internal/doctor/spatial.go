@@ -1,11 +1,13 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/doctor/tenant"
+	"github.com/faas-slice/faas-slice/internal/gpu"
 	"github.com/faas-slice/faas-slice/internal/placement"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
@@ -25,7 +27,7 @@ func (d *Doctor) measureSpatial(ctx context.Context, card placement.GPU) []findi
 		return skip(why, smShare, memoryCap)
 	}
 	broken := func(err error, cure string) []finding {
-		return append([]finding{fail(smShare, err.Error(), cure)}, skip("needs a client of MPS", memoryCap)...)
+		return failFirst(err, cure, "needs a client of MPS", smShare, memoryCap)
 	}
 	mps, err := startDaemon(ctx, d.Driver.Control, card.UUID)
 	if err != nil {
@@ -33,31 +35,50 @@ func (d *Doctor) measureSpatial(ctx context.Context, card placement.GPU) []findi
 	}
 	defer mps.stop()
 
-	var sliced tenant.Reply
-	whole, err := d.runClient(ctx, mps, card, slice.Size{Compute: slice.Whole, Memory: 2 * askedMemory}, tenant.Request{Work: d.Window})
+	var (
+		whole, sliced tenant.Reply
+		watchErr      error
+	)
+	err = d.withClient(ctx, mps, card, spatialBooking(card, slice.Whole, 2*askedMemory), func(process *tenant.Process) (err error) {
+		whole, err = process.Ask(ctx, tenant.Request{Work: d.Window})
+		return err
+	})
 	if err == nil {
-		sliced, err = d.runClient(ctx, mps, card, slice.Size{Compute: askedShare, Memory: askedMemory},
-			tenant.Request{Work: d.Window, Grab: askedMemory + askedMemory/8})
+		booking := spatialBooking(card, askedShare, askedMemory)
+		err = d.withClient(ctx, mps, card, booking, func(process *tenant.Process) (err error) {
+			sliced, err = process.Ask(ctx, tenant.Request{Work: d.Window, Grab: askedMemory + askedMemory/8})
+			if err == nil {
+				watchErr = d.watchMemory(ctx, mps, process, booking)
+			}
+			return err
+		})
 	}
 	switch {
-	case errors.Is(err, errNotJoined):
+	case errors.Is(err, errNotJoined), errors.Is(err, errNotListed):
 		return broken(mps.explain(err), cureHostPIDs+"; "+cureMPS)
 	case err != nil:
 		return broken(mps.explain(err), cureTenant+"; "+cureMPS)
-	case card.Simulated:
-		return []finding{
-			rehearse(smShare, "two tenants joined the doctor's own MPS daemon"),
-			rehearse(memoryCap, "a tenant was given a cap, which a simulated GPU does not enforce"),
-		}
 	}
-	return []finding{judgeSMShare(whole, sliced), judgeMemoryCap(sliced)}
+
+	share := rehearse(smShare, "two tenants joined the doctor's own MPS daemon")
+	capped := rehearse(memoryCap, "a tenant was given a cap, which a simulated GPU does not enforce")
+	if !card.Simulated {
+		share, capped = judgeSMShare(whole, sliced), judgeMemoryCap(sliced)
+	}
+	if watchErr != nil && capped.verdict != failed {
+		capped = fail(memoryCap, "a replica that fills its cap would be restarted: "+watchErr.Error(),
+			"this driver counts more for a client than MPS does, so set "+slice.KeyMemory+" above what your server allocates")
+	}
+	return []finding{share, capped}
 }
 
-var errNotJoined = errors.New("the tenant is not among MPS's clients, and no limit holds one that has not joined")
+func spatialBooking(card placement.GPU, compute slice.Share, memory slice.Bytes) placement.Booking {
+	return placement.Booking{GPU: card.UUID, Size: slice.Size{Compute: compute, Memory: memory}, Mode: slice.Spatial}
+}
 
-// runClient starts a tenant under MPS, has it answer one request, and ends it.
-func (d *Doctor) runClient(ctx context.Context, mps *daemon, card placement.GPU, size slice.Size, request tenant.Request) (tenant.Reply, error) {
-	process, err := d.start(ctx, placement.Booking{GPU: card.UUID, Size: size, Mode: slice.Spatial}, card, mps.Pipes())
+// withClient starts a tenant under MPS, calls use once the tenant has joined, and then ends the tenant.
+func (d *Doctor) withClient(ctx context.Context, mps *daemon, card placement.GPU, booking placement.Booking, use func(*tenant.Process) error) error {
+	process, err := d.start(ctx, booking, card, mps.Pipes())
 	if process != nil {
 		defer func() {
 			if !process.Finish(d.Window + 5*time.Second) {
@@ -67,14 +88,21 @@ func (d *Doctor) runClient(ctx context.Context, mps *daemon, card placement.GPU,
 		}()
 	}
 	if err != nil {
-		return tenant.Reply{}, err
+		return err
 	}
-	clients, err := mps.Clients(ctx)
-	if err != nil {
-		return tenant.Reply{}, err
+	if err := mps.checkJoined(ctx, process.Is); err != nil {
+		return err
 	}
-	if _, joined := clients[process.PID()]; !joined {
-		return tenant.Reply{}, errNotJoined
+	if _, err := d.awaitListed(ctx, card, process.Is); err != nil {
+		return err
 	}
-	return process.Ask(ctx, request)
+	return use(process)
+}
+
+// watchMemory shows a client to a warden for one check, and gives the reason for which the warden would restart it.
+func (d *Doctor) watchMemory(ctx context.Context, mps *daemon, process *tenant.Process, booking placement.Booking) error {
+	w := newWard(ctx, d.Driver, mps.Daemon, process, booking)
+	err := w.await(ctx, "the memory watch", func(r gpu.Report) (bool, error) { return r.Name == wardID, nil })
+	w.stop() // This waits for the end of the check that has made the report.
+	return cmp.Or(err, w.violation())
 }

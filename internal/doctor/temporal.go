@@ -27,11 +27,9 @@ func (d *Doctor) measureTemporal(ctx context.Context, card placement.GPU) []find
 		return skip(why, timeShare, wakeTime)
 	}
 	broken := func(err error, cure string) []finding {
-		return append([]finding{fail(timeShare, err.Error(), cure)}, skip("needs a tenant", wakeTime)...)
+		return failFirst(err, cure, "needs a tenant", timeShare, wakeTime)
 	}
-	booking := placement.Booking{
-		GPU: card.UUID, Size: slice.Size{Compute: askedShare, Memory: 2 * askedMemory}, Mode: slice.Temporal, Limit: slice.Whole, Parks: true,
-	}
+	booking := temporalBooking(card)
 	process, err := d.start(ctx, booking, card, "")
 	if process != nil {
 		defer process.Kill()
@@ -39,15 +37,15 @@ func (d *Doctor) measureTemporal(ctx context.Context, card placement.GPU) []find
 	if err != nil {
 		return broken(err, cureTenant)
 	}
-	if err := d.awaitListed(ctx, card, process.PID()); err != nil {
+	if _, err := d.awaitListed(ctx, card, process.Is); err != nil {
 		return broken(err, cureHostPIDs)
 	}
-	w := newWard(ctx, d.Driver, process, booking)
+	w := newWard(ctx, d.Driver, gpu.Daemon{UUID: card.UUID}, process, booking)
 	defer w.stop()
 
 	share, err := d.measureTimeShare(ctx, w)
 	if err != nil {
-		return append([]finding{fail(timeShare, err.Error(), cureCheckpoints)}, skip("needs a tenant that can be held", wakeTime)...)
+		return failFirst(err, cureCheckpoints, "needs a tenant that can be held", timeShare, wakeTime)
 	}
 	wake, err := d.measureWake(ctx, w, card)
 	if err != nil {
@@ -56,17 +54,31 @@ func (d *Doctor) measureTemporal(ctx context.Context, card placement.GPU) []find
 	return []finding{share, wake}
 }
 
-// awaitListed returns once NVML lists the process. A warden knows of no other.
-func (d *Doctor) awaitListed(ctx context.Context, card placement.GPU, pid int) error {
+// temporalBooking is a slice that may be parked, and that has no limit yet.
+func temporalBooking(card placement.GPU) placement.Booking {
+	return placement.Booking{
+		GPU: card.UUID, Size: slice.Size{Compute: askedShare, Memory: 2 * askedMemory}, Mode: slice.Temporal, Limit: slice.Whole, Parks: true,
+	}
+}
+
+var errNotListed = errors.New("the driver does not list the tenant under its PID, so nothing can watch or hold it")
+
+// awaitListed gives the tenant's PID once NVML lists it. A warden knows of no other process.
+func (d *Doctor) awaitListed(ctx context.Context, card placement.GPU, isTenant func(pid int) bool) (int, error) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	for more := true; more; more = pause.For(ctx, 50*time.Millisecond) {
 		listed, err := d.Driver.Processes(card.UUID)
-		if _, found := listed[pid]; found || err != nil {
-			return err
+		if err != nil {
+			return 0, err
+		}
+		for pid := range listed {
+			if isTenant(pid) {
+				return pid, nil
+			}
 		}
 	}
-	return errors.New("the driver does not list the tenant under its PID, so nothing can hold it")
+	return 0, errNotListed
 }
 
 // measureTimeShare lowers a busy tenant's limit, as a live resize does, and compares its throughput before and after.

@@ -20,7 +20,7 @@ func TestTheToolkitIsNeededWhereContainersRun(t *testing.T) {
 		".dockerenv=":                                                   passed,
 	} {
 		d := Doctor{Driver: &gpu.Driver{}, Machine: machine(strings.Fields(things)...)}
-		if got := d.checkToolkit(); got.verdict != want {
+		if got := d.checkToolkit(nil); got.verdict != want {
 			t.Errorf("with %q, want %s, got %+v", things, want, got)
 		}
 	}

@@ -15,6 +15,9 @@ import (
 
 // measureWake parks the tenant and wakes it, and sees that it is none the worse.
 func (d *Doctor) measureWake(ctx context.Context, w *ward, card placement.GPU) (finding, error) {
+	if card.Unified {
+		return skip("nothing is parked on a card with unified memory", wakeTime)[0], nil
+	}
 	// At limit 1 the gate adds no wait of its own.
 	w.change(func(t *gpu.Tenant) { t.Booking.Limit = slice.Whole })
 	before, err := w.Ask(ctx, tenant.Request{Sum: true})
@@ -47,7 +50,7 @@ func (d *Doctor) measureWake(ctx context.Context, w *ward, card placement.GPU) (
 	}
 	wakeTook, err := w.move(ctx, rollout.Waking)
 	if err == nil {
-		err = checkIntact(ctx, w.Process, before.Sum)
+		err = checkIntact(ctx, w, before.Sum)
 	}
 	switch left := parked[w.PID()]; {
 	case err != nil:
@@ -62,7 +65,7 @@ func (d *Doctor) measureWake(ctx context.Context, w *ward, card placement.GPU) (
 }
 
 // checkIntact sees that the tenant's data has that checksum, and that its kernel still runs.
-func checkIntact(ctx context.Context, process *tenant.Process, sum uint32) error {
+func checkIntact(ctx context.Context, process runningTenant, sum uint32) error {
 	if woken, err := process.Ask(ctx, tenant.Request{Sum: true}); err != nil {
 		return err
 	} else if woken.Sum != sum {

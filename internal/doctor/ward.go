@@ -20,9 +20,17 @@ const (
 	patience = 45 * time.Second
 )
 
+// runningTenant is a tenant on the host or in a container.
+type runningTenant interface {
+	Ask(ctx context.Context, request tenant.Request) (tenant.Reply, error)
+	// PID is the tenant's on the host, and Is tells whether a PID is still the tenant's.
+	PID() int
+	Is(pid int) bool
+}
+
 // ward is a tenant under a warden that knows of no other process, and so touches none.
 type ward struct {
-	*tenant.Process
+	runningTenant
 	warden *gpu.Warden
 	// stop ends the warden, which lets go of the tenant.
 	stop func()
@@ -33,9 +41,9 @@ type ward struct {
 	stopped error
 }
 
-func newWard(ctx context.Context, driver *gpu.Driver, process *tenant.Process, booking placement.Booking) *ward {
-	w := &ward{Process: process, wanted: gpu.Tenant{Name: wardID, Booking: booking}}
-	w.warden = gpu.NewWarden(driver, gpu.Daemon{UUID: booking.GPU}, slog.New(slog.DiscardHandler), w.look, func() {})
+func newWard(ctx context.Context, driver *gpu.Driver, daemon gpu.Daemon, process runningTenant, booking placement.Booking) *ward {
+	w := &ward{runningTenant: process, wanted: gpu.Tenant{Name: wardID, Booking: booking}}
+	w.warden = gpu.NewWarden(driver, daemon, slog.New(slog.DiscardHandler), w.look, func() {})
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	running.Go(func() { w.warden.Run(ctx) })
@@ -74,14 +82,18 @@ func (w *ward) change(edit func(*gpu.Tenant)) gpu.Tenant {
 	return w.wanted
 }
 
+// violation gives the reason for which the warden would have the tenant restarted, or nil.
+func (w *ward) violation() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.stopped
+}
+
 // await shows done the warden's report until it is content or fails.
 func (w *ward) await(ctx context.Context, what string, done func(gpu.Report) (bool, error)) error {
 	for start := time.Now(); time.Since(start) < patience; {
-		w.mu.Lock()
-		stopped := w.stopped
-		w.mu.Unlock()
-		if stopped != nil {
-			return stopped
+		if err := w.violation(); err != nil {
+			return err
 		}
 		if ok, err := done(w.warden.Reports()[wardID]); ok || err != nil {
 			return err

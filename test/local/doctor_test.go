@@ -60,7 +60,7 @@ func TestDoctorOnSimulatedGPUsClaimsNoMeasurement(t *testing.T) {
 func TestDoctorExitsWithOneAndSaysWhy(t *testing.T) {
 	t.Parallel()
 	cases := map[string]string{
-		"--simulate-gpus 1x16Gi":          `FAIL  wake time .*\n.*cure: .*\n.*\[simulated\] 1 of the checks failed\n$`,
+		"--simulate-gpus 1x16Gi":          `FAIL  wake time .*\n.*cure: .*\n(.* skip .*\n)+.*\[simulated\] 1 of the checks failed\n$`,
 		"--simulate-gpus 1x16Gi --gpus 3": `^faas-slice: --gpus: "3" names none.*\n$`,
 		"--simulate-gpus many":            `^faas-slice: --simulate-gpus: .*\n$`,
 	}

@@ -1,5 +1,5 @@
-// Package tenant is the doctor's built-in GPU program, and the way to run it as a process of its own.
-// It needs only the driver's libcuda. It may import gpu and its simulation, and no back end.
+// Package tenant is the doctor's built-in GPU program, and the way to run it as a process of its own or in a container.
+// It needs only the driver's libcuda. It may import container, gpu and its simulation, and no back end.
 package tenant
 
 import (
@@ -14,10 +14,11 @@ import (
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-// Command is the hidden subcommand that calls Serve, and SimulatedFlag its one flag.
+// Command is the hidden subcommand that calls Serve, or Listen where PortFlag is given.
 const (
 	Command       = "doctor-tenant"
 	SimulatedFlag = "simulated"
+	PortFlag      = "port"
 )
 
 // Request is what a tenant is to do, in the order of the fields.
@@ -27,6 +28,10 @@ type Request struct {
 	// Grab allocates GPU memory until the tenant has that much, or is refused. It is kept.
 	Grab slice.Bytes
 	Sum  bool
+	// Account asks who the tenant runs as.
+	Account bool
+	// Dial is a TCP address to connect to.
+	Dial string
 }
 
 // Reply is what came of a request.
@@ -40,7 +45,10 @@ type Reply struct {
 	Has     slice.Bytes
 	Refused bool
 	// Sum is a checksum of the data.
-	Sum uint32
+	Sum     uint32
+	Account Account
+	// DialError says why the address could not be reached, or is empty.
+	DialError string
 }
 
 type device interface {
@@ -106,6 +114,12 @@ func answer(d device, request Request) (reply Reply, err error) {
 	}
 	if request.Sum && err == nil {
 		reply.Sum, err = d.sum()
+	}
+	if request.Account {
+		reply.Account = readAccount()
+	}
+	if request.Dial != "" {
+		reply.DialError = tryDial(request.Dial)
 	}
 	return reply, err
 }

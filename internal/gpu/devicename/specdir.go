@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/google/renameio/v2"
+	"golang.org/x/sys/unix"
 	"sigs.k8s.io/yaml"
 	cdi "tags.cncf.io/container-device-interface/specs-go"
 )
@@ -39,17 +40,36 @@ func (d SpecDir) HasManagementSpec() bool {
 func (d SpecDir) Define(uuid string, minor int) error {
 	spec, err := d.narrowedSpec(uuid, minor)
 	if err != nil {
-		return fmt.Errorf("the GPU Operator's CDI spec %s cannot be used: %w; "+
-			"delete this node's nvidia-container-toolkit-daemonset pod, whose successor writes it again", d.managementSpec(), err)
+		return d.unusable(err)
 	}
 	encoded, err := json.Marshal(spec)
 	if err != nil {
 		return err
 	}
 	if err := renameio.WriteFile(filepath.Join(string(d), "faas-slice-"+uuid+".json"), encoded, 0o644); err != nil {
-		return fmt.Errorf("the CDI spec of %s cannot be written: %w; the agent needs the node's %s mounted, and writable", uuid, err, d)
+		return d.unwritable(uuid, err)
 	}
 	return nil
+}
+
+// Check gives the error that Define would, and writes nothing.
+func (d SpecDir) Check(uuid string, minor int) error {
+	if _, err := d.narrowedSpec(uuid, minor); err != nil {
+		return d.unusable(err)
+	}
+	if err := unix.Access(string(d), unix.W_OK); err != nil {
+		return d.unwritable(uuid, err)
+	}
+	return nil
+}
+
+func (d SpecDir) unusable(err error) error {
+	return fmt.Errorf("the GPU Operator's CDI spec %s cannot be used: %w; "+
+		"delete this node's nvidia-container-toolkit-daemonset pod, whose successor writes it again", d.managementSpec(), err)
+}
+
+func (d SpecDir) unwritable(uuid string, err error) error {
+	return fmt.Errorf("the CDI spec of %s cannot be written: %w; the agent needs the node's %s mounted, and writable", uuid, err, d)
 }
 
 // controlNodes are the device nodes that every user of a GPU gets beside the GPU's own.
