@@ -59,6 +59,12 @@ test-monitoring:
 	scripts/promtool test rules test/monitoring/testdata/alerts.yaml
 	scripts/with prometheus scripts/with helm go test -race -tags monitoring -count 1 ./test/monitoring
 
+# Needs Debian's apt, and no GPU. It unpacks NVIDIA's MPS of two drivers: bookworm has 535, and trixie 550.
+.PHONY: test-mps
+test-mps:
+	old=$$(scripts/unpack --non-free bookworm nvidia-cuda-mps) && new=$$(scripts/unpack --non-free trixie nvidia-cuda-mps) && \
+		go test -race -tags mps -count 1 ./test/mps -args -mps-535 "$$old" -mps-550 "$$new"
+
 # Needs root. It builds NVIDIA's container toolkit with Go.
 .PHONY: test-toolkit
 test-toolkit:
@@ -98,7 +104,7 @@ soak:
 
 # Needs micromamba, with which scripts/with installs pinned tools into ~/.cache/faas-slice.
 lint:
-	go vet -tags browser,cluster,containers,dist,llama,monitoring,toolkit ./...
+	go vet -tags browser,cluster,containers,dist,llama,monitoring,mps,toolkit ./...
 	scripts/with lint golangci-lint run
 	scripts/with lint shellcheck -x .ci/run scripts/* $$(git ls-files '*.sh')
 	scripts/with lint ruff check .

@@ -80,6 +80,7 @@ func Run(ctx context.Context, informers cache.Informers, config Config) error {
 	if err := kube.OnChange(ctx, informers, func(client.Object) { a.changed.Raise() }, Kinds()...); err != nil {
 		return err
 	}
+	a.workers.Go(func() { a.Driver.RetryInit(ctx, a.Log) })
 	if earlier := kube.Find[v1.GPUNode](ctx, a.Client, "", a.Node); earlier != nil {
 		for _, report := range earlier.Status.Pods {
 			a.acted[report.UID] = v1.PodReport{UID: report.UID, Detached: report.Detached, Stopped: report.Stopped, StoppedFor: report.StoppedFor, StoppedIn: report.StoppedIn}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -12,12 +13,15 @@ import (
 	"github.com/faas-slice/faas-slice/internal/placement"
 	"github.com/faas-slice/faas-slice/internal/sharepod"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
+	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
 // card is a GPU with its device plugin and warden running.
 type card struct {
 	placement.GPU
 	stop context.CancelFunc
+	// heldByOthers measures the memory that is in use, and not by its pods.
+	heldByOthers func() slice.Bytes
 }
 
 // offerCards starts and stops the work for each card as the inventory changes, and describes the cards.
@@ -49,8 +53,8 @@ func (a *agent) offerCards(ctx context.Context, node *corev1.Node) (gpus []v1.GP
 }
 
 func (a *agent) describe(uuid string) v1.GPU {
-	card := a.cards[uuid].GPU
-	card.Fault = a.Driver.Fault(uuid)
+	card := a.Driver.WithGate(a.cards[uuid].GPU)
+	card.Fault, card.HeldByOthers = a.Driver.Fault(uuid), a.cards[uuid].heldByOthers()
 	return sharepod.ReportGPU(card)
 }
 
@@ -85,9 +89,11 @@ func (a *agent) rememberFaults(report v1.AgentReport, earlier *v1.GPUNode) []v1.
 func (a *agent) offer(ctx context.Context, found placement.GPU) {
 	a.Log.Info("offering a GPU", "uuid", found.UUID, "model", found.Model, "bookable", found.Memory, "mps", !found.NoMPS, "gate", !found.NoGate)
 	ctx, stop := context.WithCancel(ctx)
-	a.cards[found.UUID] = &card{GPU: found, stop: stop}
+	look := func() gpu.Watch { return a.watch(ctx, found) }
+	others := gpu.NewOthersMeter(a.Driver, found.UUID)
+	a.cards[found.UUID] = &card{GPU: found, stop: stop, heldByOthers: func() slice.Bytes { return others.Read(time.Now(), look) }}
 	p := a.newPlugin(ctx, found)
 	a.workers.Go(func() { p.run(ctx) })
-	warden := gpu.NewWarden(a.Driver, p.mps.Daemon, a.Log, func() gpu.Watch { return a.watch(ctx, found) }, a.changed.Raise)
+	warden := gpu.NewWarden(a.Driver, p.mps.Daemon, a.Log, look, a.changed.Raise)
 	a.workers.Go(func() { a.Wardens.Run(ctx, warden) })
 }

@@ -106,6 +106,8 @@ func (a *agent) podReports(pods map[types.UID]*corev1.Pod) []v1.PodReport {
 	for id, tenant := range a.Wardens.Tenants() {
 		uid := types.UID(id)
 		report := sharepod.WithApplied(reports[uid], uid, tenant.Applied)
+		// Every pod's start would have the GPUNode written twice more.
+		report.OffGPU = report.OffGPU && pods[uid] != nil && sharepod.MainContainer(pods[uid]).Ready
 		// Every pod's peak would have the GPUNode written again and again.
 		if pod := pods[uid]; pod != nil && (pod.Annotations[function.KeyCopyOf] != "" || sharepod.LastEnd(pod) != nil && !sharepod.MainContainer(pod).Ready) {
 			report.PeakMemoryBytes = int64(tenant.Peak)

@@ -83,6 +83,9 @@ func (c *controller) askWhyEnded(ctx context.Context, pod *corev1.Pod, f *sharep
 	}
 	if err == nil {
 		found.Ended = ended.ContainerID
+		if failure.RefusedByMPS(printed) {
+			found.Refusals++
+		}
 	}
 	return err
 }

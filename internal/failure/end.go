@@ -57,6 +57,8 @@ func Ended(f *function.Function, e End) Failure {
 		return Failure{HostMemory, "it was killed, as its machine ran out of host memory"}
 	case e.Cap > 0 && full >= 0:
 		return Failure{GPUMemory, fmt.Sprintf("it ran out of GPU memory: %s; raise %s; it printed %q", against(e.Peak, e.Cap), slice.KeyMemory, Excerpt(e.Lines[full]))}
+	case e.Cap > 0 && RefusedByMPS(e.Lines):
+		return refused(e.Lines[slices.IndexFunc(e.Lines, mpsNotReady.MatchString)])
 	// Where the runtime speaks, the function has printed nothing.
 	case len(e.Lines) > 0 && noExec.MatchString(e.Lines[0]):
 		return NoCommand(e.Lines[0])
@@ -81,6 +83,9 @@ func Telling(lines []string) (telling []string) {
 		return lines // The function has not run, so they are few.
 	}
 	if i := slices.IndexFunc(lines, gpuFull.MatchString); i >= 0 {
+		telling = append(telling, lines[i])
+	}
+	if i := slices.IndexFunc(lines, mpsNotReady.MatchString); i >= 0 {
 		telling = append(telling, lines[i])
 	}
 	// The first line counts only where it is the runtime's, and must keep any other from passing for that.

@@ -17,6 +17,7 @@ const (
 	HostMemory   Reason = "host_memory"
 	GPUMemory    Reason = "gpu_memory"
 	Health       Reason = "health"
+	MPSRefused   Reason = "mps_refused"
 	Other        Reason = "other"
 )
 

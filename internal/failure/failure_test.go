@@ -19,6 +19,10 @@ func TestEndIsToldByItsTellingLinesAsByAll(t *testing.T) {
 	}{
 		{1, "loading\nggml_backend_cuda_buffer_type_alloc_buffer: allocating 4096.00 MiB on device 0: cudaMalloc failed: out of memory\nexiting", failure.GPUMemory, "peak was 1Gi, and its cap is 2Gi"},
 		{1, "RuntimeError: CUDA error: out of memory\nCompile with TORCH_USE_CUDA_DSA", failure.GPUMemory, "CUDA error"},
+		{1, "RuntimeError: Unexpected error from cudaGetDeviceCount(). Error 807: unknown\nexiting", failure.MPSRefused, "Error 807"},
+		{1, "ggml_cuda_init: failed to initialize CUDA: MPS server is not ready to accept new MPS client requests", failure.MPSRefused, "ggml"},
+		{1, "cuInit gave CUDA_ERROR_MPS_SERVER_NOT_READY", failure.MPSRefused, "faas-slice doctor"},
+		{1, "File \"torch/cuda/__init__.py\", line 807, in _lazy_init", failure.Exit, "line 807"},
 		{2, "flag provided but not defined: -x\nUsage:\n  -y\tsets y", failure.Exit, "not defined: -x"},
 		{1, "error: no such file\ncleaning up before exit...", failure.Exit, "no such file"},
 		{1, "an old error" + strings.Repeat("\nserved", 70), failure.Exit, `"served"`},

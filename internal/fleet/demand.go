@@ -21,6 +21,8 @@ func (s *step) sumLoads() {
 		d.waiting, d.inflight, d.slots = d.waiting+load.Waiting, d.inflight+load.Inflight, max(d.slots, load.Slots)
 		d.oldestWait, d.unheard = max(d.oldestWait, load.OldestWait), d.unheard || load.Unheard
 		for i, r := range s.seen {
+			// The list is long, and matters only for a replica that is off its GPU.
+			s.seen[i].Served = r.Served || r.Applied.OffGPU && slices.Contains(load.Answering, r.ID)
 			s.seen[i].Flagged = r.Flagged || slices.Contains(load.Flagged, r.ID)
 		}
 	}

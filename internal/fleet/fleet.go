@@ -157,6 +157,7 @@ func Step(s Snapshot) Plan {
 	room.listResidents()
 	room.resize()
 	room.spread()
+	room.replaceUnparkable()
 	for _, step := range room.steps {
 		step.compare()
 	}

@@ -43,3 +43,21 @@ func (s *step) roomElsewhere(r *rollout.Replica) bool {
 	s.claim = claim{}
 	return found && (!s.room.Now.Shared(booking) || s.room.Now.GPU(r.Booking.GPU).NoAgent)
 }
+
+// replaceUnparkable has the replicas replaced that should park, but were started before their card gained the gate.
+// No host memory is set aside for them, and a pod's cannot be added later.
+func (r *room) replaceUnparkable() {
+	for _, s := range r.steps {
+		if !s.parks() {
+			continue
+		}
+		for i, replica := range s.seen {
+			if replica.Booking == nil || replica.Booking.Parks || replica.Revision != s.Revision {
+				continue
+			}
+			if card := r.Now.GPU(replica.Booking.GPU); card.UUID != "" && card.CanPark() {
+				s.seen[i].Outgrown = true
+			}
+		}
+	}
+}

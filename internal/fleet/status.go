@@ -23,11 +23,7 @@ type census struct {
 	longest   rollout.Replica
 	note      string
 	simulated bool
-	// noGate says that a temporal replica's driver lacks the checkpoint calls. Unheld and unparked are why they failed for one.
-	noGate           bool
-	unheld, unparked string
-	// unenforced is why a replica's node does not try to gate or park it.
-	unenforced string
+	gpuNotes
 	// nextMemory, where set, differs from what a replica has kept through a resize.
 	nextMemory slice.Bytes
 	startTook  time.Duration
@@ -58,13 +54,10 @@ func (s *step) census() census {
 		c.running, c.note = c.running+1, max(c.note, r.Note)
 		if r.Booking != nil {
 			card := s.room.Now.GPU(r.Booking.GPU)
-			c.simulated, c.noGate = c.simulated || card.Simulated, c.noGate || card.NoGate && r.Booking.Mode == slice.Temporal
+			c.simulated = c.simulated || card.Simulated
+			s.noteGPU(&c.gpuNotes, r, card)
 			if s.Slice != nil && r.Revision == s.Revision && card.UUID != "" && s.Slice.On(card.Memory).Memory != r.Booking.Memory {
 				c.nextMemory = s.Slice.On(card.Memory).Memory
-			}
-			c.unenforced = max(c.unenforced, r.Applied.Unenforced)
-			if r.Applied.Unenforced == "" {
-				c.unheld, c.unparked = max(c.unheld, r.Applied.Unheld), max(c.unparked, r.Parking.Refusal)
 			}
 		}
 		if r.Restarts > 0 && (r.Phase == rollout.Ready || r.Problem == "") {

@@ -51,18 +51,7 @@ func (s *step) sentences(c census) []string {
 	if c.nextMemory > 0 {
 		out = append(out, fmt.Sprintf("replicas that start from now on get %s of GPU memory, which follows from the request; set %s to keep it the same", c.nextMemory, slice.KeyMemory))
 	}
-	if c.noGate {
-		out = append(out, "time shares are not enforced and nothing is parked, as the driver lacks the checkpoint calls; see faas-slice doctor")
-	}
-	if c.unenforced != "" {
-		out = append(out, "time shares and parking are not enforced: "+c.unenforced)
-	}
-	if c.unheld != "" {
-		out = append(out, "time shares are not enforced, as a replica cannot be held: "+c.unheld)
-	}
-	if c.unparked != "" {
-		out = append(out, "a replica keeps its room until calls wait for another, as it cannot be parked: "+c.unparked)
-	}
+	out = append(out, c.gpuNotes.sentences()...)
 	if c.note != "" {
 		out = append(out, c.note)
 	}

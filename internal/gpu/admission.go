@@ -35,19 +35,20 @@ func (m MPS) Check(ctx context.Context) error {
 	if err != nil && ctx.Err() != nil {
 		return err
 	}
-	serving := false
+	active, starting := false, false
 	for _, state := range servers {
 		if state == ServerFault {
 			return fmt.Errorf("the MPS server of %s is in the state FAULT after a fatal GPU fault, and takes no client until all "+
 				"of its old ones have exited; if that lasts, end the processes that nvidia-smi lists on the card", m.UUID)
 		}
-		serving = serving || state != ServerInitializing
+		active, starting = active || state == ServerActive, starting || state == ServerInitializing
 	}
-	if !serving {
+	// A server of an unknown state may be about to fail as the last did, so the log decides.
+	if !active {
 		if pid := m.failedServer(); pid != "" {
 			return &ServerFailedError{daemon: m.Daemon, pid: pid, logged: m.quoteLog()}
 		}
-		if len(servers) > 0 {
+		if starting {
 			return fmt.Errorf("the MPS server of %s is still starting; if that lasts, see that nvidia-smi answers%s", m.UUID, m.quoteLog())
 		}
 	}

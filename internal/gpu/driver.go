@@ -38,6 +38,9 @@ type Driver struct {
 	Checkpoints   Checkpoints
 	NoCheckpoints error
 	Simulated     bool
+	// KeptOff, on simulated GPUs, lists the processes that are told never to get onto a card. Only those count as off it,
+	// since a simulated card misses any process whose environment it cannot read.
+	KeptOff func(uuid string) []int
 
 	health health
 	// reopen, where set, tries for the checkpoint calls again, and reopened is the outcome of its last try.

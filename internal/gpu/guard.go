@@ -19,7 +19,7 @@ const (
 )
 
 // guard finds spatial replicas that run outside MPS on one GPU. CUDA lets a process that cannot reach
-// the daemon run with no limit at all, and says nothing. It is not safe for concurrent use.
+// the daemon run with no limit at all, and says nothing. It also runs the GPU's faultWatch. It is not safe for concurrent use.
 type guard struct {
 	driver *Driver
 	mps    MPS
@@ -34,6 +34,7 @@ type guard struct {
 func (g *guard) run(ctx context.Context, log *slog.Logger, look func() Watch) {
 	ticker := time.NewTicker(checkEvery)
 	defer ticker.Stop()
+	faults := faultWatch{mps: g.mps}
 	for failing := false; ; {
 		select {
 		case <-ctx.Done():
@@ -42,15 +43,23 @@ func (g *guard) run(ctx context.Context, log *slog.Logger, look func() Watch) {
 		}
 		watch := look()
 		spatial := func(t Tenant) bool { return t.Booking.Mode == slice.Spatial }
-		if !slices.ContainsFunc(slices.Collect(maps.Values(watch.Tenants)), spatial) {
+		if !faults.faulted() && !slices.ContainsFunc(slices.Collect(maps.Values(watch.Tenants)), spatial) {
 			continue
 		}
-		strays, err := g.check(ctx, time.Now(), func(pid int) string {
+		owner := func(pid int) string {
 			if id := watch.Owner(pid); spatial(watch.Tenants[id]) {
 				return id
 			}
 			return ""
-		})
+		}
+		known := faults.faulted()
+		strays, err := faults.check(ctx, time.Now(), slices.Collect(maps.Keys(g.joined)), owner)
+		// During a fault the server's list of clients says nothing about who has joined.
+		if !faults.faulted() {
+			strays, err = g.check(ctx, time.Now(), owner)
+		} else if !known {
+			log.Error("the MPS server has met a fatal GPU fault, so its replicas are restarted", "lastLines", g.mps.LastLogLines(toldLines))
+		}
 		if err != nil && !failing && ctx.Err() == nil {
 			log.Error("replicas cannot be checked for having joined MPS", "error", err)
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/prometheus/procfs"
 
+	"github.com/faas-slice/faas-slice/internal/rollout"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
@@ -98,7 +99,11 @@ func (m *OthersMeter) Read(now time.Time, look func() Watch) slice.Bytes {
 	if n := len(m.recent); n > 0 && now.Sub(m.recent[n-1].at) < time.Second {
 		return m.held
 	}
-	held, err := m.sample(look())
+	watch := look()
+	if len(m.recent) > 0 && transferring(watch) {
+		return m.held
+	}
+	held, err := m.sample(watch)
 	if err != nil {
 		return m.held // Fault and the warden each report a card that does not answer.
 	}
@@ -117,6 +122,16 @@ func (m *OthersMeter) Read(now time.Time, look func() Watch) slice.Bytes {
 	}
 	m.held = held
 	return held
+}
+
+// transferring tells whether a tenant is being parked or woken. NVML may then count memory for the card and for no process.
+func transferring(watch Watch) bool {
+	for _, tenant := range watch.Tenants {
+		if state := tenant.Parking.State; state == rollout.Saving || state == rollout.Waking {
+			return true
+		}
+	}
+	return false
 }
 
 func (m *OthersMeter) sample(watch Watch) (slice.Bytes, error) {

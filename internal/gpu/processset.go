@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/prometheus/procfs"
+
+	"github.com/faas-slice/faas-slice/internal/failure"
 )
 
 const (
@@ -84,14 +86,15 @@ func (p *processSet) lock(timeout time.Duration) error {
 // unlock leaves a process that fails as locked, so it is tried again.
 func (p *processSet) unlock() { _ = p.move(Locked, Running, p.calls.Unlock) }
 
-// checkpoint locks all processes first, as they may wait for each other's work.
+// checkpoint locks all processes first, as they may wait for each other's work. A failed lock leaves them sound.
+// After a failed checkpoint the driver promises nothing, so they all count as Failed.
 func (p *processSet) checkpoint() error {
 	if err := p.lock(parkTimeout); err != nil {
 		return err
 	}
 	if err := p.move(Locked, Checkpointed, p.calls.Checkpoint); err != nil {
-		p.lost = fmt.Errorf("it could not be parked: %w", err)
-		return err
+		p.giveUp(fmt.Errorf("it could not be parked: %w", err))
+		return failure.NotCheckpointed(err)
 	}
 	return nil
 }
@@ -99,10 +102,14 @@ func (p *processSet) checkpoint() error {
 // restore takes a process that it fails on for unusable.
 func (p *processSet) restore() {
 	if err := p.move(Checkpointed, Locked, p.calls.Restore); err != nil {
-		p.lost = fmt.Errorf("it could not be woken: %w", err)
-		for pid := range p.states {
-			p.states[pid] = Failed
-		}
+		p.giveUp(fmt.Errorf("it could not be woken: %w", err))
+	}
+}
+
+func (p *processSet) giveUp(why error) {
+	p.lost = why
+	for pid := range p.states {
+		p.states[pid] = Failed
 	}
 }
 

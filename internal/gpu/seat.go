@@ -32,19 +32,21 @@ type seat struct {
 	// pids are its processes on the GPU, where listed.
 	pids   []int
 	listed bool
+	// present is when it last had a process on the GPU, or a reason to have none.
+	present time.Time
 	// hold is what the gate wants, and tried what was last tried for it. Stuck says that the gate has given up waiting.
 	hold, tried, stuck bool
 }
 
-func (w *Warden) newSeat(ctx context.Context, id string, tenant Tenant) *seat {
+func newSeat(id string) *seat {
+	return &seat{id: id, kicked: pause.NewSignal(), settled: pause.NewSignal(), leave: func() {}, present: time.Now()}
+}
+
+// startServing starts a temporal tenant's goroutine. The caller holds the warden's lock.
+func (w *Warden) startServing(ctx context.Context, s *seat) {
 	ctx, leave := context.WithCancel(ctx)
-	s := &seat{
-		id: id, gated: tenant.Booking.Mode == slice.Temporal && w.driver.Checkpoints != nil,
-		kicked: pause.NewSignal(), settled: pause.NewSignal(), leave: leave,
-	}
-	if !s.gated {
-		return s
-	}
+	s.gated, s.leave = true, leave
+	name := s.Name
 	released := make(chan struct{})
 	go func() {
 		defer close(released)
@@ -55,15 +57,14 @@ func (w *Warden) newSeat(ctx context.Context, id string, tenant Tenant) *seat {
 		select {
 		case <-released:
 		case <-time.After(releasePatience):
-			w.log.Warn("the driver has not returned from a call, so a replica may stay held", "replica", tenant.Name)
+			w.log.Warn("the driver has not returned from a call, so a replica may stay held", "replica", name)
 		}
 	})
-	return s
 }
 
 // serve keeps a tenant's processes in the state that is wanted.
 func (w *Warden) serve(ctx context.Context, s *seat) {
-	p := &processSet{calls: w.driver.Checkpoints, states: map[int]ProcessState{}}
+	p := &processSet{calls: w.driver.checkpoints(), states: map[int]ProcessState{}}
 	defer p.unlock()
 	// saved is the memory that it last had on the GPU.
 	var saved slice.Bytes
@@ -109,18 +110,27 @@ func (w *Warden) serve(ctx context.Context, s *seat) {
 			applied.Refusal = ""
 			// One that has given up its room stays out, whatever becomes of a process that it has started since.
 			if err := p.checkpoint(); err != nil && was.Parking.State == rollout.Saving && applied.Obeyed != was.Parking.Token() {
-				applied.Refusal = err.Error()
-				p.restore()
-				p.unlock()
+				applied.Refusal, applied.Unsound = err.Error(), p.has(Failed)
+				if !applied.Unsound {
+					p.restore()
+					p.unlock()
+				}
 			}
 		}
-		if pid, why := p.broken(); why != "" {
+		switch pid, why := p.broken(); {
+		case why == "":
+			applied.Unsound = false
+			if obeyed {
+				applied.Obeyed = was.Parking.Token()
+			}
+		case applied.Unsound && was.Parking.State == rollout.Saving:
+			// It is stopped only once the back end has stored the refusal, or its next process would be parked again.
+			applied.Obeyed = was.Parking.Token()
+		default:
 			was.watch.Stop(Stray{PID: pid, Replica: s.id, Failure: failure.Failure{Reason: failure.Other, Text: why}})
 			if was.Parking.State == rollout.Waking {
 				applied.Refusal = why
 			}
-		} else if obeyed {
-			applied.Obeyed = was.Parking.Token()
 		}
 		w.settle(s, was.hold, applied)
 	}
@@ -147,7 +157,7 @@ func (w *Warden) awaitFree(ctx context.Context, needed slice.Bytes) {
 
 func (w *Warden) settle(s *seat, tried bool, applied rollout.Applied) {
 	w.mu.Lock()
-	applied.Request = s.Request
+	applied.Request, applied.OffGPU = s.Request, s.OffGPU
 	news := s.Applied != applied
 	s.Applied, s.tried, s.stuck = applied, tried, false
 	w.mu.Unlock()

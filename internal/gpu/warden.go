@@ -90,12 +90,14 @@ func (w *Warden) Run(ctx context.Context) {
 	if w.driver.Control != nil {
 		w.workers.Go(func() { (&guard{driver: w.driver, mps: w.mps}).run(ctx, w.log, w.look) })
 	}
-	if w.driver.Checkpoints != nil {
-		w.workers.Go(func() { w.gate(ctx) })
-	}
+	startGate := sync.OnceFunc(func() { w.workers.Go(func() { w.gate(ctx) }) })
 	ticker := time.NewTicker(checkEvery)
 	defer ticker.Stop()
 	for failing := false; ; {
+		// The driver may gain its checkpoint calls at any time.
+		if w.driver.checkpoints() != nil {
+			startGate()
+		}
 		err := w.check(ctx)
 		if err != nil && !failing {
 			w.log.Error("the replicas' GPU memory cannot be watched", "error", err)
@@ -130,11 +132,15 @@ func (w *Warden) check(ctx context.Context) (err error) {
 		}
 		w.owners[pid], pids[id], memory[id] = id, append(pids[id], pid), memory[id]+used
 	}
-	if w.seatAll(ctx, watch, pids, memory, err == nil) {
+	var absent map[string]bool
+	if err == nil {
+		absent = w.absentTenants(watch, pids)
+	}
+	if w.seatAll(ctx, watch, census{pids: pids, memory: memory, absent: absent, listed: err == nil}) {
 		w.changed()
 	}
 	for id, tenant := range watch.Tenants {
-		if most := tenant.Booking.Memory; memory[id] > most {
+		if most := tenant.Booking.Memory; memory[id] > most+capSlack(tenant.Booking.Mode) {
 			if slices.ContainsFunc(pids[id], func(pid int) bool { return watch.Owner(pid) != id }) {
 				clear(w.owners)
 				continue
@@ -145,8 +151,26 @@ func (w *Warden) check(ctx context.Context) (err error) {
 	return err
 }
 
-// seatAll tells whether a tenant's request has changed. Listed says that the driver has listed the processes.
-func (w *Warden) seatAll(ctx context.Context, watch Watch, pids map[string][]int, memory map[string]slice.Bytes, listed bool) (news bool) {
+// capSlack is how far a replica may seem to pass its cap. MPS lets a client allocate right up to the cap, and NVML may
+// count some of the driver's own memory on top. Nothing stops a temporal replica at its cap, so it has no such excuse.
+func capSlack(mode slice.Mode) slice.Bytes {
+	if mode == slice.Spatial {
+		return 128 * slice.MiB
+	}
+	return 0
+}
+
+// census is what one check has found on the GPU, by tenant.
+type census struct {
+	pids   map[string][]int
+	memory map[string]slice.Bytes
+	absent map[string]bool
+	// listed says that the driver has listed the processes.
+	listed bool
+}
+
+// seatAll tells whether a tenant's report has changed.
+func (w *Warden) seatAll(ctx context.Context, watch Watch, found census) (news bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for id, s := range w.seats {
@@ -157,11 +181,18 @@ func (w *Warden) seatAll(ctx context.Context, watch Watch, pids map[string][]int
 	}
 	for id, tenant := range watch.Tenants {
 		if w.seats[id] == nil {
-			w.seats[id] = w.newSeat(ctx, id, tenant)
+			w.seats[id] = newSeat(id)
 		}
 		s := w.seats[id]
-		s.Tenant, s.Memory, s.pids, s.listed, s.watch = tenant, memory[id], pids[id], listed, watch
-		if s.Peak = max(s.Peak, s.Memory); s.gated {
+		s.Tenant, s.Memory, s.pids, s.listed, s.watch = tenant, found.memory[id], found.pids[id], found.listed, watch
+		s.Peak = max(s.Peak, s.Memory)
+		if s.notePresence(time.Now(), found.absent[id]) {
+			news = true
+		}
+		if !s.gated && tenant.Booking.Mode == slice.Temporal && w.driver.checkpoints() != nil {
+			w.startServing(ctx, s)
+		}
+		if s.gated {
 			news, s.Request = news || s.Request != tenant.Booking.Compute, tenant.Booking.Compute
 			s.kicked.Raise()
 			w.seated.Raise()

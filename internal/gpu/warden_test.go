@@ -236,9 +236,9 @@ func TestNextWardenReleasesWhatWasHeldAndWakesWhatWasParked(t *testing.T) {
 	})
 }
 
-func TestFailedParkingIsUndoneAndAFailedWakeRestarts(t *testing.T) {
+func TestFailedLockIsUndoneAndAFailedWakeRestarts(t *testing.T) {
 	withCard(t, map[int]*client{
-		pid1: {owner: "a"}, pid2: {owner: "a", fails: [2]ProcessState{Locked, Checkpointed}}, pid3: {owner: "b", fails: [2]ProcessState{Checkpointed, Locked}},
+		pid1: {owner: "a"}, pid2: {owner: "a", fails: [2]ProcessState{Running, Locked}}, pid3: {owner: "b", fails: [2]ProcessState{Checkpointed, Locked}},
 	}, func(t *testing.T, c *card) {
 		if obeyed, refusal := c.order("a", rollout.Saving); !obeyed || refusal == "" || c.client(pid1).state != Running || c.client(pid2).state != Running {
 			t.Errorf("obeyed is %t, the refusal %q, with %+v", obeyed, refusal, c.client(pid1))
@@ -247,6 +247,38 @@ func TestFailedParkingIsUndoneAndAFailedWakeRestarts(t *testing.T) {
 		obeyed, refusal := c.order("b", rollout.Waking)
 		if c.stop(); !obeyed || refusal != "it could not be woken: the driver says no" || strings.Join(c.strays, "") != "b: it could not be woken: the driver says no" {
 			t.Errorf("obeyed is %t, the refusal %q, after %q", obeyed, refusal, c.strays)
+		}
+	})
+}
+
+func TestFailedCheckpointRestartsTheReplicaOnceItsRefusalIsStored(t *testing.T) {
+	withCard(t, map[int]*client{pid1: {owner: "a", fails: [2]ProcessState{Locked, Checkpointed}}}, func(t *testing.T, c *card) {
+		obeyed, refusal := c.order("a", rollout.Saving)
+		if p := c.client(pid1); !obeyed || !strings.Contains(refusal, "unsound") || !c.Reports()["a"].Unsound || p.state != Locked {
+			t.Errorf("obeyed is %t, the refusal %q, with %+v", obeyed, refusal, p)
+		}
+		c.order("a", rollout.Waking)
+		c.stop()
+		if strings.Join(c.strays, "") != "a: it could not be parked: the driver says no" || c.Reports()["a"].Unsound {
+			t.Errorf("%q were stopped, and the report is %+v", c.strays, c.Reports()["a"])
+		}
+	})
+}
+
+func TestClientOfMPSAtItsCapHasSlack(t *testing.T) {
+	withCard(t, map[int]*client{}, func(t *testing.T, c *card) {
+		for _, id := range []string{"a", "b"} {
+			c.change(id, func(tenant *Tenant) { tenant.Booking.Mode = slice.Spatial })
+		}
+		time.Sleep(time.Second)
+		c.do(func() {
+			c.clients[pid1] = &client{owner: "a", memory: 1152 * slice.MiB}
+			c.clients[pid2] = &client{owner: "b", memory: 1153 * slice.MiB}
+		})
+		time.Sleep(3 * time.Second)
+		c.stop()
+		if len(c.strays) != 1 || !strings.HasPrefix(c.strays[0], "b: it went over its GPU memory") {
+			t.Error(c.strays)
 		}
 	})
 }

@@ -51,7 +51,8 @@ func (p *Provider) startGPUs(ctx context.Context) error {
 	if p.mpsRoot, err = os.MkdirTemp(mpsParent, p.mpsPrefix()); err != nil {
 		return err
 	}
-	p.background.Go(func() { p.watchHealth(ctx) })
+	p.background.Go(func() { p.config.Driver.RetryInit(ctx, p.config.Log) })
+	p.startWatchingCards(ctx)
 	for _, card := range p.config.GPUs {
 		if !card.NoMPS {
 			p.background.Go(func() { p.mps(card.UUID).Supervise(ctx, p.config.Log) })
@@ -62,19 +63,34 @@ func (p *Provider) startGPUs(ctx context.Context) error {
 	return nil
 }
 
-// watchHealth has replicas moved off a GPU that turns unhealthy.
-func (p *Provider) watchHealth(ctx context.Context) {
-	faults := make([]string, len(p.config.GPUs))
-	for more := true; more; more = pause.For(ctx, 2*time.Second) {
-		for i, card := range p.config.GPUs {
-			if fault := p.config.Driver.Fault(card.UUID); fault != faults[i] {
-				if faults[i] = fault; fault != "" {
-					p.config.Log.Error("a GPU is unhealthy; once it is repaired or reset, restart the provider", "uuid", card.UUID, "fault", fault)
-				}
-				p.update(func() { p.gpus[i].Fault = fault })
+// startWatchingCards keeps each card's health, gate and free memory up to date. It takes the first look before
+// it returns, so that no replica is placed in memory that is taken.
+func (p *Provider) startWatchingCards(ctx context.Context) {
+	cards := slices.Clone(p.config.GPUs)
+	meters := make([]*gpu.OthersMeter, len(cards))
+	for i, card := range cards {
+		meters[i] = gpu.NewOthersMeter(p.config.Driver, card.UUID)
+	}
+	look := func() {
+		for i, before := range cards {
+			card := p.config.Driver.WithGate(before)
+			card.Fault = p.config.Driver.Fault(card.UUID)
+			card.HeldByOthers = meters[i].Read(time.Now(), func() gpu.Watch { return p.watch(card.UUID) })
+			if card.Fault != before.Fault && card.Fault != "" {
+				p.config.Log.Error("a GPU is unhealthy; once it is repaired or reset, restart the provider", "uuid", card.UUID, "fault", card.Fault)
+			}
+			if card != before {
+				cards[i] = card
+				p.update(func() { p.gpus[i] = card })
 			}
 		}
 	}
+	look()
+	p.background.Go(func() {
+		for pause.For(ctx, 2*time.Second) {
+			look()
+		}
+	})
 }
 
 // watch shows a GPU's warden the instances that run on it.

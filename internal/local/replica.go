@@ -24,7 +24,8 @@ import (
 )
 
 const (
-	mpsPatience = 10 * time.Second
+	// mpsPatience outlasts an MPS server's recovery from a fault, and refusedPause is the wait after MPS refused a replica.
+	mpsPatience, refusedPause = 20 * time.Second, time.Second
 	// hopefulAfter is how long the retry of a replica that was never ready runs before calls wait for it again.
 	hopefulAfter = 10 * time.Second
 )
@@ -88,10 +89,19 @@ func (p *Provider) startReplica(start fleet.Start) {
 
 func (r *replica) supervise(ctx context.Context) {
 	var backoff rollout.Backoff
-	for {
+	for refusals := 0; ; {
 		wasReady, err := r.run(ctx)
 		if ctx.Err() != nil {
 			return
+		}
+		if failure.Of(err).Reason == failure.MPSRefused && refusals < failure.ExcusedRefusals {
+			refusals++
+			r.log.Info("MPS was not ready for the replica, which is no failure")
+			r.provider.update(func() { r.Doing = failure.AwaitingMPS })
+			if !pause.For(ctx, refusedPause) {
+				return
+			}
+			continue
 		}
 		delay := backoff.Fail(time.Now())
 		r.log.Warn("the replica failed", "error", err, "restartIn", delay)
@@ -174,7 +184,7 @@ func (r *replica) run(stopped context.Context) (wasReady bool, err error) {
 	// It has its room, and its next process starts there.
 	p.update(func() {
 		if r.Parking.State == rollout.Waking {
-			r.Parking = rollout.Parking{}
+			r.Parking = rollout.Parking{Refusal: r.Parking.Refusal}
 		}
 	})
 	if end.Lines = last; errors.Is(err, errExited) {

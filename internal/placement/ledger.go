@@ -48,6 +48,9 @@ type GPU struct {
 // Available tells whether the GPU takes new replicas.
 func (g *GPU) Available() bool { return g.Fault == "" && g.Unavailable == "" }
 
+// CanPark tells whether a replica that starts on the GPU now could be parked.
+func (g *GPU) CanPark() bool { return !g.NoGate && !g.Unified }
+
 // Booking is the part of one GPU that a replica holds.
 type Booking struct {
 	GPU string `json:"gpu"`
@@ -157,14 +160,26 @@ func (l *Ledger) Allows(from, to Booking) bool {
 	}
 	l.Release(from)
 	defer l.Book(from)
+	// A replica that is awake has its memory already, so what others hold is no reason to move it.
+	needsMemory := from.Parked && !to.Parked
+	if needsMemory && to.Memory > a.freeMemory() {
+		return false
+	}
 	return (to.Parked || a.holds(a.Booked, to.Size)) && a.letsWake(to)
 }
 
 // Shared tells whether a new booking would have to take turns with parked replicas.
 func (l *Ledger) Shared(b Booking) bool {
 	a := l.byUUID[b.GPU]
-	return !a.holds(a.all, b.Size)
+	return a.shared(b.Size)
 }
+
+func (a *account) shared(size slice.Size) bool {
+	return !a.holds(plus(a.all, slice.Size{Memory: a.HeldByOthers}), size)
+}
+
+// freeMemory is what is neither booked nor held by others. It is negative where others hold memory that is booked.
+func (a *account) freeMemory() slice.Bytes { return a.Memory - a.HeldByOthers - a.Booked.Memory }
 
 func (a *account) sum() {
 	a.shelf.changed(a.Replicas, len(a.bookings))
@@ -202,6 +217,12 @@ func (l *Ledger) GPU(uuid string) GPU {
 		return a.GPU
 	}
 	return GPU{}
+}
+
+// Overrun tells whether other programs hold memory of a GPU that is booked.
+func (l *Ledger) Overrun(uuid string) bool {
+	a := l.byUUID[uuid]
+	return a != nil && a.HeldByOthers > 0 && a.freeMemory() < 0
 }
 
 // Usage lists every GPU with what is booked on it.

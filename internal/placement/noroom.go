@@ -17,6 +17,7 @@ const (
 	accepted reason = iota
 	littleCompute
 	littleMemory
+	heldByOthers
 	manyReplicas
 	otherMode
 	kept
@@ -45,6 +46,8 @@ type noRoom struct {
 	// mostFree is the most compute on a GPU that is short of compute, and likewise for memory.
 	mostFree slice.Size
 	largest  slice.Bytes
+	// leftByOthers is the most memory that is free on a GPU where other programs are in the way, and held what they have there.
+	leftByOthers, held slice.Bytes
 	// unbound is the scheduler's reason for one of the nodes.
 	unbound string
 	// returning says that a GPU which it may run on is about to be back.
@@ -76,7 +79,11 @@ func (e *noRoom) add(why reason, a *account) {
 	case littleCompute:
 		e.mostFree.Compute = max(e.mostFree.Compute, slice.Whole-a.Booked.Compute)
 	case littleMemory:
-		e.mostFree.Memory = max(e.mostFree.Memory, a.Memory-a.Booked.Memory)
+		e.mostFree.Memory = max(e.mostFree.Memory, a.freeMemory())
+	case heldByOthers:
+		if left := max(a.freeMemory(), 0); left >= e.leftByOthers {
+			e.leftByOthers, e.held = left, a.HeldByOthers
+		}
 	case tooSmall:
 		e.largest = max(e.largest, a.Memory)
 	case unavailable:
@@ -130,6 +137,12 @@ func (e *noRoom) explain(why reason, n int) string {
 		return fmt.Sprintf("%s too little compute (most free: %s)", has, e.mostFree.Compute)
 	case littleMemory:
 		return fmt.Sprintf("%s too little memory (most free: %s)", has, e.mostFree.Memory)
+	case heldByOthers:
+		if e.leftByOthers < slice.MinMemory {
+			return fmt.Sprintf("%s too little memory, as other programs hold %s (end those that nvidia-smi lists)", has, e.held)
+		}
+		return fmt.Sprintf("%s too little memory, as other programs hold %s (end those that nvidia-smi lists, or set %s to %s or less)",
+			has, e.held, slice.KeyMemory, e.leftByOthers)
 	case manyReplicas:
 		return fmt.Sprintf("%s the most replicas that a GPU takes (%d)", has, MaxReplicas)
 	case otherMode:
@@ -157,7 +170,7 @@ func (e *noRoom) explain(why reason, n int) string {
 	case otherNode:
 		return is + " on a node that the pod's selector, affinity or tolerations rule out"
 	case noMPS:
-		return fmt.Sprintf("%s no MPS (install nvidia-cuda-mps-control, or set %s: temporal)", has, slice.KeySharing)
+		return fmt.Sprintf("%s no MPS (install nvidia-cuda-mps-control and nvidia-cuda-mps-server, or set %s: temporal)", has, slice.KeySharing)
 	case tooSmall:
 		return fmt.Sprintf("%s too small (the largest has %s to book; lower %s)", is, e.largest, slice.KeyMemory)
 	case otherModel:

@@ -69,7 +69,7 @@ func (l *Ledger) Fits(uuid string, want Want) bool {
 
 // Booking gives what the replica would hold of a GPU.
 func (w *Want) Booking(gpu GPU) Booking {
-	b := Booking{GPU: gpu.UUID, Size: w.On(gpu.Memory), Mode: w.Mode, Tags: w.Tags, Parks: w.ParkAfter > 0 && !gpu.NoGate}
+	b := Booking{GPU: gpu.UUID, Size: w.On(gpu.Memory), Mode: w.Mode, Tags: w.Tags, Parks: w.ParkAfter > 0 && gpu.CanPark()}
 	if w.Mode == slice.Temporal {
 		b.Limit = w.Limit
 	}
@@ -133,7 +133,7 @@ func CouldHold(gpus []GPU, ask slice.Ask) error {
 	}
 	ledger := NewLedger(gpus)
 	for _, a := range ledger.accounts {
-		a.Fault, a.Unavailable = "", ""
+		a.Fault, a.Unavailable, a.HeldByOthers = "", "", 0
 	}
 	_, err := ledger.Place(Want{Ask: ask})
 	return err
@@ -196,6 +196,8 @@ func (a *account) lacks(size slice.Size) reason {
 		return littleCompute
 	case a.Booked.Memory+size.Memory > a.Memory:
 		return littleMemory
+	case size.Memory > a.freeMemory():
+		return heldByOthers
 	case a.Replicas >= MaxReplicas:
 		return manyReplicas
 	}
@@ -216,7 +218,7 @@ func (a *account) fit(size slice.Size, f fit) fit {
 		f.opens = a.Memory
 		return f
 	}
-	f.shared = !a.holds(a.all, size)
-	f.left = (slice.Whole - a.Booked.Compute - size.Compute).Fraction() + float64(a.Memory-a.Booked.Memory-size.Memory)/float64(a.Memory)
+	f.shared = a.shared(size)
+	f.left = (slice.Whole - a.Booked.Compute - size.Compute).Fraction() + float64(a.freeMemory()-size.Memory)/float64(a.Memory)
 	return f
 }

@@ -65,7 +65,7 @@ func TestNoRoomSaysWhyForEachGPU(t *testing.T) {
 	sick.Unavailable, bare.NoMPS = "unhealthy", true
 	got := place(placement.NewLedger([]placement.GPU{card("a", 16), card("b", 16), sick, bare}), spatial(750, 1), spatial(900, 1), spatial(500, 8))
 	const want = "a b (needs 0.50 of a GPU and 8Gi; of 4 GPUs, 2 have too little compute (most free: 0.25), " +
-		"1 has no MPS (install nvidia-cuda-mps-control, or set faas-slice/sharing: temporal) and 1 is unhealthy)"
+		"1 has no MPS (install nvidia-cuda-mps-control and nvidia-cuda-mps-server, or set faas-slice/sharing: temporal) and 1 is unhealthy)"
 	if got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}

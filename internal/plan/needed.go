@@ -64,6 +64,7 @@ func (p *planner) addGPUs(more []placement.GPU, o outcome, each int) []placement
 	kinds := slices.SortedStableFunc(slices.Values(p.kinds), func(a, b placement.GPU) int { return cmp.Compare(b.Memory, a.Memory) })
 	for i := range kinds {
 		kinds[i].Fault, kinds[i].Unavailable, kinds[i].Lost, kinds[i].NoAgent = "", "", false, false
+		kinds[i].HeldByOthers = 0
 	}
 	empty := placement.NewLedger(kinds)
 	for _, w := range p.wanted {

@@ -78,6 +78,10 @@ type Applied struct {
 	Unheld string
 	// Unenforced, where set, is why the node does not try to gate or park it, with the cure.
 	Unenforced string
+	// Unsound says that the Refusal came from a failed checkpoint, so that the replica must be restarted before its next call.
+	Unsound bool
+	// OffGPU says that it is awake, and has had no process on its GPU for some seconds.
+	OffGPU bool
 }
 
 // Advance gives the replica's parking after a step that is no decision. A drain is called off after the limit.
@@ -90,6 +94,10 @@ func (r Replica) Advance(now time.Time, drainLimit time.Duration) Parking {
 		return p.To(Saving, now)
 	case p.State == Saving && obeyed && r.Applied.Refusal != "":
 		p.Refusal = r.Applied.Refusal
+		if r.Applied.Unsound {
+			// It goes the way of a failed wake: it keeps its room, and calls wait while its node restarts it.
+			return p.To(Waking, now)
+		}
 		return p.To(Awake, now)
 	case p.State == Saving && obeyed:
 		return p.To(Parked, now)

@@ -61,6 +61,8 @@ type Replica struct {
 	Applied Applied
 	// Flagged says that a router has a timeout flag on it.
 	Flagged bool
+	// Served says that it answered a call some seconds ago or earlier.
+	Served bool
 	// Displaced says that it cannot run where it was placed, and is stopped at once.
 	Displaced bool
 	// Outgrown says that its GPU lacks the room for it. It stays until another is ready in its place.

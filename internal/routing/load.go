@@ -6,6 +6,9 @@ import (
 	"time"
 )
 
+// servedAfter gives a replica's node the time to see a process that first used the GPU during a call.
+const servedAfter = 5 * time.Second
+
 // Load is what one router has seen of a function's calls.
 type Load struct {
 	// Epoch tells this series of totals from that of another router, or of an earlier function of the name.
@@ -21,6 +24,8 @@ type Load struct {
 	Slots int `json:"slots,omitempty"`
 	// Flagged holds the IDs of the ready replicas that have a timeout flag.
 	Flagged []string `json:"flagged,omitempty"`
+	// Answering holds the IDs of the ready replicas whose first answer is at least servedAfter old.
+	Answering []string `json:"answering,omitempty"`
 	// OldestWait is that of the first call in the queue.
 	OldestWait time.Duration `json:"oldestWait,omitempty"`
 	// Quiet is the time since a call was last there.
@@ -175,6 +180,9 @@ func (p *pool) load() (Load, bool) {
 	for _, r := range p.ready {
 		if p.flag(r, now) != Healthy {
 			load.Flagged = append(load.Flagged, r.ID)
+		}
+		if !r.firstAnswer.IsZero() && now.Sub(r.firstAnswer) >= servedAfter {
+			load.Answering = append(load.Answering, r.ID)
 		}
 		if lateAfter > 0 && len(r.calls) > 0 && r.calls[0].owedFor(now) > lateAfter {
 			load.Overdue++

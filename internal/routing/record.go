@@ -41,6 +41,8 @@ type replica struct {
 	ended [outcomes]uint64
 	// tried says that a call has ended here, even if it taught nothing.
 	tried bool
+	// firstAnswer is when it first answered a call, or zero.
+	firstAnswer time.Time
 	// usedAt is when it last had a call.
 	usedAt  time.Time
 	granted recent
@@ -123,6 +125,9 @@ func (p *pool) learn(l *Lease, outcome Outcome, now time.Time) {
 	r.tried = r.tried || outcome != Cancelled
 	switch outcome {
 	case Answered:
+		if r.firstAnswer.IsZero() {
+			r.firstAnswer = now
+		}
 		l.hear(now)
 		p.learnSpeed(l, now)
 		r.lastEnd, r.pause, r.pausedUntil = now, 0, time.Time{}

@@ -25,6 +25,9 @@ type diagnosis struct {
 	Findings
 }
 
+// crashLoop is the kubelet's reason for a container that waits to be restarted.
+const crashLoop = "CrashLoopBackOff"
+
 const login = "list a docker-registry secret under the function's secrets or in its service account"
 
 func (d diagnosis) fillIn(r *rollout.Replica) {
@@ -46,7 +49,7 @@ func (d diagnosis) fillIn(r *rollout.Replica) {
 		case ended != nil && (ended.ExitCode != 0 || container.Name == pod.Spec.Containers[0].Name):
 			r.Problem = d.whyEnded(container.Name, ended).Text
 		case waiting == nil || creating(waiting):
-		case waiting.Reason == "CrashLoopBackOff":
+		case waiting.Reason == crashLoop:
 			r.Problem = r.LastFailure.Text
 		case pullFailed(waiting):
 			r.Problem = failure.NoPull(pullError(waiting), login).Text

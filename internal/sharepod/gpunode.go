@@ -26,6 +26,7 @@ func ReportGPU(card placement.GPU) v1.GPU {
 	return v1.GPU{
 		UUID: card.UUID, Model: card.Model, MemoryBytes: int64(card.Memory), TotalMemoryBytes: int64(card.TotalMemory),
 		Healthy: card.Fault == "", Fault: card.Fault, MPS: !card.NoMPS, Gate: !card.NoGate, Simulated: card.Simulated,
+		WhyNoGate: card.WhyNoGate, Unified: card.Unified, HeldByOthersBytes: int64(card.HeldByOthers),
 	}
 }
 
@@ -56,6 +57,7 @@ func UsageOf(gpuNode *v1.GPUNode, node *corev1.Node) []placement.Usage {
 		usage[i].GPU = placement.GPU{
 			UUID: card.UUID, Model: card.Model, Node: gpuNode.Name, Simulated: card.Simulated, NoMPS: !card.MPS, NoGate: !card.Gate,
 			Memory: slice.Bytes(card.MemoryBytes), TotalMemory: slice.Bytes(card.TotalMemoryBytes),
+			WhyNoGate: card.WhyNoGate, Unified: card.Unified, HeldByOthers: slice.Bytes(card.HeldByOthersBytes),
 			Unavailable: whyUnavailable(card, node), Lost: NodeLost(node), NoAgent: NodeLost(node) || !offers(node, card),
 		}
 		if !card.Healthy {

@@ -29,6 +29,8 @@ type Findings struct {
 	// Lines are the telling ones of its last.
 	Lines                 []string
 	Unhealthy, NeverReady bool
+	// Refusals counts the ends of its own container that were found to be MPS's refusal.
+	Refusals int
 }
 
 // ReplicaOf shows a pod to the fleet. F, which may be nil, is its version, and report is what its node's agent says about it.
@@ -64,6 +66,10 @@ func ReplicaOf(pod *corev1.Pod, f *Function, report v1.PodReport, found Findings
 		d.function = f.Function
 	}
 	d.fillIn(&r)
+	// Nobody asks why a simulated pod has ended, or one whose version is unknown.
+	if f != nil && Spatial(pod) && !Simulated(pod) {
+		d.excuseRefusals(&r)
+	}
 	return r
 }
 

@@ -79,9 +79,13 @@ func TenantOf(pod *corev1.Pod, profile v1.FunctionProfileSpec, card slice.Bytes)
 func WithApplied(report v1.PodReport, uid types.UID, applied rollout.Applied) v1.PodReport {
 	report.UID, report.RequestThousandths = uid, int32(applied.Request)
 	report.Obeyed, report.Refusal, report.Unheld = applied.Obeyed, applied.Refusal, applied.Unheld
+	report.Unsound, report.OffGPU = applied.Unsound, applied.OffGPU
 	return report
 }
 
 func appliedOf(report v1.PodReport) rollout.Applied {
-	return rollout.Applied{Request: slice.Share(report.RequestThousandths), Obeyed: report.Obeyed, Refusal: report.Refusal, Unheld: report.Unheld}
+	return rollout.Applied{
+		Request: slice.Share(report.RequestThousandths), Obeyed: report.Obeyed, Refusal: report.Refusal, Unheld: report.Unheld,
+		Unsound: report.Unsound, OffGPU: report.OffGPU,
+	}
 }

@@ -41,6 +41,7 @@ func main() {
 		listen     = flag.String("listen", "", "listen here, in place of $port or 8080")
 		hog        = flag.Bool("hog", false, "take host memory until it is killed")
 		gpuFull    = flag.Bool("gpu-full", false, "after -start-after, fail as PyTorch does when an allocation is refused")
+		refused    = flag.String("refused", "", "fail as PyTorch does when MPS is not ready, at every other start; this path, below any cache, tells them apart")
 		download   = flag.Bool("download", false, "put weights in the cache, unless they are there")
 		idle       = flag.Bool("idle", false, "be such a child")
 	)
@@ -59,6 +60,11 @@ func main() {
 	case *hog:
 		for kept := [][]byte{}; len(kept) < 512; {
 			kept = append(kept, bytes.Repeat([]byte{1}, 1<<20))
+		}
+	case *refused != "":
+		mark := filepath.Join(os.Getenv("FAAS_SLICE_CACHE_DIR"), *refused)
+		if os.Remove(mark) != nil && os.Mkdir(mark, 0o700) == nil {
+			log.Fatal("RuntimeError: Unexpected error from cudaGetDeviceCount(). Error 807: MPS server is not ready to accept new MPS client requests")
 		}
 	case *download:
 		if weights := filepath.Join(os.Getenv("XDG_CACHE_HOME"), "weights"); syscall.Access(weights, syscall.F_OK) != nil {

@@ -10,7 +10,8 @@ import (
 	"github.com/faas-slice/faas-slice/internal/gpu"
 )
 
-// envFail makes one of the calls fail for a process: lock, checkpoint or restore.
+// envFail makes one of the calls fail for a process: lock, checkpoint or restore. With "context", the process never gets
+// onto its GPU.
 const envFail = "FAAS_SLICE_SIMULATED_FAIL"
 
 // Checkpoints plays libcuda's checkpoint calls. Like the real state, a process's is kept with the process, and outlives

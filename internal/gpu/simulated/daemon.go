@@ -26,7 +26,7 @@ type daemon struct {
 	affected []int
 }
 
-// answer words its replies as NVIDIA's program does: see ../testdata/mps-replies.json.
+// answer words its replies as NVIDIA's program does: see test/mps/testdata/replies.json.
 func (d *daemon) answer(words []string) string {
 	command, server, client := word(words, 0), number(word(words, 1)), number(word(words, 2))
 	switch command {

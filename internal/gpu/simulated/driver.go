@@ -35,7 +35,7 @@ func Open(list, machine string) (*gpu.Driver, error) {
 			lib.devices = append(lib.devices, &device{uuid: "GPU-" + id.String(), memory: memory, seen: seen})
 		}
 	}
-	return &gpu.Driver{Library: lib, Control: Control{}, Checkpoints: Checkpoints{}, Simulated: true}, nil
+	return &gpu.Driver{Library: lib, Control: Control{}, Checkpoints: Checkpoints{}, Simulated: true, KeptOff: seen.keptOff}, nil
 }
 
 // ParseItem reads a count of GPUs and their size, such as "4x16Gi".

@@ -66,7 +66,20 @@ func describe(proc procfs.Proc) (p process, uuid string) {
 			p.fails = value
 		}
 	}
+	if p.fails == "context" {
+		return p, offCard(uuid)
+	}
 	return p, uuid
+}
+
+// offCard stands in for the UUID of a process that never gets onto its GPU.
+func offCard(uuid string) string { return "off " + uuid }
+
+func (p *processes) keptOff(uuid string) (pids []int) {
+	for _, process := range p.within(time.Second, offCard(uuid)) {
+		pids = append(pids, process.pid)
+	}
+	return pids
 }
 
 // processes lets all the GPUs of a machine share one scan in each round of checks.

@@ -85,7 +85,7 @@ func parkingThatFailsLosesNoCall(t *testing.T, p *harness.Provider) {
 	p.AwaitSum(t, 2<<30, "faas_slice_gpu_booked_memory_bytes")
 	p.Call(t, "unwakeable?gpu=1")
 	p.AwaitStatus(t, "unwakeable", "restart 1 of", "it could not be woken")
-	p.AwaitStatus(t, "unparkable", "as it cannot be parked: checkpoint failed")
+	p.AwaitStatus(t, "unparkable", "restart 1 of", "as it cannot be parked: checkpoint failed", "unsound")
 	p.Call(t, "unparkable?gpu=1")
 }
 

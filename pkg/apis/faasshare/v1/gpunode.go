@@ -66,6 +66,15 @@ type GPU struct {
 	// Gate says whether the driver has the checkpoint calls, which time shares and parking need.
 	// +optional
 	Gate bool `json:"gate"`
+	// WhyNoGate says why a driver that has those calls cannot make them yet.
+	// +optional
+	WhyNoGate string `json:"whyNoGate,omitempty"`
+	// Unified says that the card's memory is the host's. Nothing is parked on it.
+	// +optional
+	Unified bool `json:"unified,omitempty"`
+	// HeldByOthersBytes is the part of MemoryBytes that programs other than the replicas use now.
+	// +optional
+	HeldByOthersBytes int64 `json:"heldByOthersBytes,omitempty"`
 	// +optional
 	Simulated bool `json:"simulated,omitempty"`
 }
@@ -99,6 +108,12 @@ type PodReport struct {
 	Obeyed string `json:"obeyed,omitempty"`
 	// +optional
 	Refusal string `json:"refusal,omitempty"`
+	// Unsound says that the Refusal came from a failed checkpoint, after which the pod's container is restarted.
+	// +optional
+	Unsound bool `json:"unsound,omitempty"`
+	// OffGPU says that the pod is ready and awake, and has no process on its GPU.
+	// +optional
+	OffGPU bool `json:"offGPU,omitempty"`
 	// PeakMemoryBytes is the most GPU memory that a pod which is being profiled, or has failed, was seen to use.
 	// +optional
 	PeakMemoryBytes int64 `json:"peakMemoryBytes,omitempty"`
