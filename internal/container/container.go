@@ -65,6 +65,9 @@ func (c *Container) Ending() failure.End { return failure.End{Code: c.client.Pro
 // Listening lists where its processes take connections.
 func (c *Container) Listening() []netip.AddrPort { return listening.InContainer(c.Owns) }
 
+// Connected tells whether a connection to its port has arrived inside it, and is still open.
+func (c *Container) Connected() bool { return listening.Connected(c.Owns, c.spec.Port) }
+
 // End sends the container SIGTERM, and SIGKILL after the grace period, and removes it.
 func (c *Container) End(grace time.Duration) error {
 	select {

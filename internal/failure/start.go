@@ -116,15 +116,20 @@ func NeverReady(f *function.Function, s Sockets) Failure {
 	if astray := s.astray(f); astray != "" {
 		return Failure{Port, late + ", as " + astray + ", or else " + longer}
 	}
-	lack := fmt.Sprint("nothing listened on port ", s.Port)
-	if s.Answer != 0 {
+	var lack string
+	switch {
+	case s.Answer != 0:
 		lack = s.Hint(f)
-	} else if s.Hidden {
+	case s.Hidden:
 		lack = fmt.Sprintf("nothing answered on port %d; have it listen on 0.0.0.0, and check %s", s.Port, function.KeyPort)
-	} else if s.Open() && f.Ready.Path != "" {
+	case s.Open() && f.Ready.Path != "":
 		lack = f.Ready.Path + " did not answer with success"
-	} else if f.OnHost() {
+	case f.OnHost():
 		lack = "nothing listened on $port"
+	case s.Open():
+		lack = fmt.Sprintf("it listens on port %d, but no connection reached it; see that its machine's firewall lets them through", s.Port)
+	default:
+		lack = fmt.Sprint("nothing listened on port ", s.Port)
 	}
 	return Failure{StartTimeout, late + ": " + lack + "; " + longer}
 }

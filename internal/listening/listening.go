@@ -11,21 +11,33 @@ import (
 	"time"
 
 	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
 )
 
 // InContainer is Beside for the first process that owns accepts.
-func InContainer(owns func(pid int) bool) []netip.AddrPort {
+func InContainer(owns func(pid int) bool) []netip.AddrPort { return Beside(firstOwned(owns)) }
+
+// Connected tells whether a connection to the port has arrived in the network namespace of the first process that owns accepts.
+func Connected(owns func(pid int) bool, port int) bool {
+	return slices.ContainsFunc(tcpSockets(firstOwned(owns)), func(s socket) bool {
+		// A server that defers its accepts leaves a silent client's connection half open.
+		return int(s.local.Port()) == port && (s.state == unix.BPF_TCP_ESTABLISHED || s.state == unix.BPF_TCP_SYN_RECV)
+	})
+}
+
+// firstOwned gives 0, which is no process, where owns accepts none.
+func firstOwned(owns func(pid int) bool) int {
 	all, _ := procfs.AllProcs()
 	for _, proc := range all {
 		if owns(proc.PID) {
-			return Beside(proc.PID)
+			return proc.PID
 		}
 	}
-	return nil
+	return 0
 }
 
 // Beside lists all that listens in a process's network namespace.
-func Beside(pid int) []netip.AddrPort { return sockets(pid, func(uint64) bool { return true }) }
+func Beside(pid int) []netip.AddrPort { return listeners(pid, func(uint64) bool { return true }) }
 
 // OnHost lists what those of this user's processes listen on that owns accepts.
 func OnHost(owns func(pid int) bool) []netip.AddrPort {
@@ -37,11 +49,25 @@ func OnHost(owns func(pid int) bool) []netip.AddrPort {
 			pid, open = proc.PID, append(open, targets...)
 		}
 	}
-	return sockets(pid, func(inode uint64) bool { return slices.Contains(open, fmt.Sprintf("socket:[%d]", inode)) })
+	return listeners(pid, func(inode uint64) bool { return slices.Contains(open, fmt.Sprintf("socket:[%d]", inode)) })
 }
 
-func sockets(pid int, ours func(inode uint64) bool) (found []netip.AddrPort) {
-	const listen = 0x0A
+func listeners(pid int, ours func(inode uint64) bool) (found []netip.AddrPort) {
+	for _, s := range tcpSockets(pid) {
+		if s.state == unix.BPF_TCP_LISTEN && ours(s.inode) {
+			found = append(found, s.local)
+		}
+	}
+	return byPort(found)
+}
+
+type socket struct {
+	local        netip.AddrPort
+	state, inode uint64
+}
+
+// tcpSockets lists those of a process's network namespace.
+func tcpSockets(pid int) (found []socket) {
 	view, err := procfs.NewFS(fmt.Sprint("/proc/", pid))
 	if err != nil {
 		return nil
@@ -49,12 +75,12 @@ func sockets(pid int, ours func(inode uint64) bool) (found []netip.AddrPort) {
 	// The process may have ended, and the kernel may lack IPv6.
 	v4, _ := view.NetTCP()  //nolint:staticcheck // Netlink, its successor, sees another namespace only for root.
 	v6, _ := view.NetTCP6() //nolint:staticcheck // The same.
-	for _, socket := range append(v4, v6...) {
-		if address, ok := netip.AddrFromSlice(socket.LocalAddr); ok && socket.St == listen && ours(socket.Inode) {
-			found = append(found, netip.AddrPortFrom(address.Unmap(), uint16(socket.LocalPort)))
+	for _, line := range append(v4, v6...) {
+		if address, ok := netip.AddrFromSlice(line.LocalAddr); ok {
+			found = append(found, socket{local: netip.AddrPortFrom(address.Unmap(), uint16(line.LocalPort)), state: line.St, inode: line.Inode})
 		}
 	}
-	return byPort(found)
+	return found
 }
 
 // usual are the default ports of the common model servers and web frameworks.

@@ -27,3 +27,23 @@ func TestEachWayFindsAListener(t *testing.T) {
 		t.Errorf("from outside it has %v", found)
 	}
 }
+
+func TestConnectedNeedsAnOpenConnection(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	self, port := func(pid int) bool { return pid == os.Getpid() }, listener.Addr().(*net.TCPAddr).Port
+	if Connected(self, port) {
+		t.Error("a listener alone counts")
+	}
+	conn, err := net.Dial("tcp", listener.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	if !Connected(self, port) || Connected(func(int) bool { return false }, port) {
+		t.Error("the connection is missed, or is found in no process's namespace")
+	}
+}

@@ -11,6 +11,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/faas-slice/faas-slice/internal/container"
 	"github.com/faas-slice/faas-slice/internal/failure"
 	"github.com/faas-slice/faas-slice/internal/function"
 	"github.com/faas-slice/faas-slice/internal/pause"
@@ -24,8 +25,8 @@ var probeClient = &http.Client{
 // prober asks one instance.
 type prober struct {
 	address string
-	// forwarded says that a container engine holds the port, and may take a connection that nothing serves yet.
-	forwarded bool
+	// container is nil for a host process. Its engine holds the port, and may take a connection that nothing serves yet.
+	container *container.Container
 	// hidden says that the container's sockets cannot be seen.
 	hidden bool
 	// sockets looks at the instance.
@@ -127,16 +128,22 @@ func (p prober) connect(ctx context.Context) error {
 		return err
 	}
 	defer conn.Close()
-	if p.forwarded {
-		// A forwarder that finds the container's port closed closes ours. A server waits for the request.
-		_ = conn.SetReadDeadline(time.Now().Add(100 * time.Millisecond))
-		if _, err := conn.Read(make([]byte, 1)); !errors.Is(err, os.ErrDeadlineExceeded) {
-			return errors.New("the container closed the connection")
-		}
-		// Either engine may keep the port open, and silent, while it cannot reach the server.
-		if !p.sockets().OpenToOutside() {
-			return errors.New("nothing in the container listens beyond loopback")
-		}
+	if p.container == nil {
+		return nil
+	}
+	// A forwarder that finds the container's port closed closes ours. A server waits for the request.
+	_ = conn.SetReadDeadline(time.Now().Add(100 * time.Millisecond))
+	if _, err := conn.Read(make([]byte, 1)); !errors.Is(err, os.ErrDeadlineExceeded) {
+		return errors.New("the container closed the connection")
+	}
+	// Either engine may keep the port open, and silent, while it cannot reach the server.
+	if !p.sockets().OpenToOutside() {
+		return errors.New("nothing in the container listens beyond loopback")
+	}
+	// Docker's forwarder starts before the container's network does. If the kernel's ARP requests for the container
+	// went unanswered meanwhile, it fails all connections for up to a second more, although the server listens.
+	if !p.container.Connected() {
+		return errors.New("the connection has not arrived in the container")
 	}
 	return nil
 }

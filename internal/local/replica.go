@@ -219,7 +219,7 @@ func (r *replica) watch(stopped context.Context, instance instance, endpoint rou
 	if f.OnHost() {
 		port = int(netip.MustParseAddrPort(endpoint.Address).Port())
 	}
-	prober := prober{address: endpoint.Address, forwarded: isContainer, hidden: hidden, sockets: func() failure.Sockets {
+	prober := prober{address: endpoint.Address, container: c, hidden: hidden, sockets: func() failure.Sockets {
 		return failure.Sockets{Port: port, Listening: instance.Listening(), Hidden: hidden}
 	}}
 	began := time.Now()

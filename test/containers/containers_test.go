@@ -5,8 +5,10 @@ package containers_test
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"testing/fstest"
@@ -90,6 +92,25 @@ func TestServerOnItsContainersLoopbackIsNeverReady(t *testing.T) {
 	p := start(t, t.TempDir())
 	p.MustDeploy(t, p.Function("inward", "-listen=127.0.0.1:8080"))
 	p.AwaitStatus(t, "inward", "0 of 1 replicas ready", "it listens on 127.0.0.1:8080", "have it listen on 0.0.0.0")
+}
+
+// Docker's forwarder takes a connection at once, and keeps it open while it tries to reach the container.
+func TestServerThatNoConnectionReachesIsNeverReady(t *testing.T) {
+	if engine != "docker" || !asRoot {
+		t.Skip("it takes root, and Docker's forwarder")
+	}
+	firewall := func(verb string) {
+		harness.Must(t, exec.Command("iptables", verb, "OUTPUT", "--out-interface=docker0", "--jump=DROP").Run())
+	}
+	firewall("--insert")
+	open := sync.OnceFunc(func() { firewall("--delete") })
+	defer open()
+	p := start(t, t.TempDir())
+	p.MustDeploy(t, p.Function("walled", "faas-slice/start-timeout=3s"))
+	p.AwaitStatus(t, "walled", "0 of 1 replicas ready", "no connection reached it", "firewall")
+	open()
+	p.AwaitReady(t, "walled", 1)
+	p.Call(t, "walled")
 }
 
 // The test machine has a hook that fails as NVIDIA's does where the driver is missing. Docker then exits with 127.

@@ -39,6 +39,15 @@ func TestHostProcessGetsAShortListOfTheProvidersVariables(t *testing.T) {
 	}
 }
 
+func TestHostProcessIsToldWhereToCallOtherFunctions(t *testing.T) {
+	t.Parallel()
+	p := start(t, t.TempDir(), "--listen=0.0.0.0:0", "--allow-host")
+	p.MustDeploy(t, p.Function("caller"))
+	if address := p.Call(t, "caller").Env["FAAS_SLICE_CALL_URL"]; address != p.URL {
+		t.Errorf("it is told %q, and the provider is at %q", address, p.URL)
+	}
+}
+
 func TestWhatCannotRunHereIsRefused(t *testing.T) {
 	t.Parallel()
 	p := start(t, t.TempDir())
