@@ -54,6 +54,12 @@ test-containers:
 	test/containers/test.sh podman root
 	test/containers/test.sh podman user
 
+# Needs micromamba, and installs espeak-ng with apt. It downloads four models from Hugging Face. For CI: ARGS=-short
+.PHONY: test-models
+test-models:
+	scripts/debian espeak-ng
+	scripts/with models go test -race -tags models -count 1 -timeout 30m ./test/models $(ARGS)
+
 # Needs micromamba for Prometheus and Helm, and Debian's apt for promtool.
 test-monitoring:
 	scripts/promtool test rules test/monitoring/testdata/alerts.yaml
@@ -104,7 +110,7 @@ soak:
 
 # Needs micromamba, with which scripts/with installs pinned tools into ~/.cache/faas-slice.
 lint:
-	go vet -tags browser,cluster,containers,dist,llama,monitoring,mps,toolkit ./...
+	go vet -tags browser,cluster,containers,dist,llama,models,monitoring,mps,toolkit ./...
 	scripts/with lint golangci-lint run
 	scripts/with lint shellcheck -x .ci/run scripts/* $$(git ls-files '*.sh')
 	scripts/with lint ruff check .
@@ -131,4 +137,4 @@ gpu-check:
 	bin/gpu-check --provider bin/faas-slice $(ARGS)
 
 gpu-check-rehearsal: gpu-check-build
-	scripts/with torch bin/gpu-check --provider bin/faas-slice --simulate-gpus 1x80Gi
+	scripts/with torch bin/gpu-check --provider bin/faas-slice --simulate-gpus 1x80Gi $(ARGS)

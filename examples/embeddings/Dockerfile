@@ -3,7 +3,7 @@ FROM docker.io/library/python:3.12-slim
 RUN pip install --no-cache-dir "torch==2.11.*" "sentence-transformers==5.3.*" "transformers==4.57.*" \
     "fastapi==0.136.*" "uvicorn==0.48.*"
 WORKDIR /function
-COPY server.py .
+COPY *.py ./
 USER 65534:65534
 # This user has no home to download to. faas-slice/cache replaces XDG_CACHE_HOME with a folder that lasts.
 ENV listen_host=0.0.0.0 XDG_CACHE_HOME=/tmp/cache

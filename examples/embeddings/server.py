@@ -15,6 +15,8 @@ from pydantic import BaseModel, Field, ValidationError, field_validator
 from sentence_transformers import SentenceTransformer
 from starlette.exceptions import HTTPException
 
+import startup
+
 MAX_BODY_BYTES = 4 << 20
 MAX_TEXTS = 2048
 # Texts on the GPU at once, so that the memory of a call does not grow with its size.
@@ -91,11 +93,28 @@ def create_app(model: SentenceTransformer) -> FastAPI:
     return app
 
 
+def load(source: str, local: bool) -> SentenceTransformer:
+    """Loads the model twice. Transformers fills in missing tensors at random and only warns, so two loads differ."""
+
+    def sample(model: SentenceTransformer) -> torch.Tensor:
+        return model.encode("a sample", convert_to_tensor=True, show_progress_bar=False)
+
+    first = sample(SentenceTransformer(source, device="cpu", local_files_only=local))
+    model = SentenceTransformer(source, device="cpu", local_files_only=True)
+    if not torch.allclose(first, sample(model), atol=1e-5):
+        raise ValueError("tensors are missing, which the log names")
+    return model
+
+
 def main() -> None:
+    device = startup.choose_device()
     # A download goes below $XDG_CACHE_HOME, which faas-slice/cache sets.
     folder = os.environ.get("FAAS_SLICE_MODEL_DIR")
     source = folder or os.environ["HF_MODEL"]
-    model = SentenceTransformer(source, local_files_only=bool(folder))
+    with startup.loading(source, "check HF_MODEL and the network, or name a whole model's folder in faas-slice/model"):
+        model = load(source, local=bool(folder))
+    # This comes after the loading, so that a GPU that is too small is not reported as a fault of the weights.
+    model.to(device)
     # An open port means ready, so the first and slowest run comes before it.
     embed(model, Call(input=["warm"]))
     print(f"{source} is warm on {model.device}", flush=True)

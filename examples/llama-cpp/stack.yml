@@ -1,17 +1,34 @@
 # MODEL is the folder that holds the GGUF file: a path below --model-root in `local`, pvc://claim/path in a cluster.
+# To run your own llama-server, on the provider's PATH, set LLAMA_IMAGE=host.
 version: 1.0
 provider:
   name: openfaas
 functions:
   llama-cpp:
-    image: ghcr.io/ggml-org/llama.cpp:server-cuda-b9246
+    image: ${LLAMA_IMAGE:-ghcr.io/ggml-org/llama.cpp:server-cuda-b9246}
     skip_build: true
     annotations:
       kubeshare/gpu_request: "0.5"
       kubeshare/gpu_mem: 8Gi
       faas-slice/model: "${MODEL:-llama}"
-      # These follow the image's llama-server, which listens on 8080. Left to itself, it would size its layers and
-      # context by the memory that is free, and on a temporal slice that may be a neighbour's.
+      # Where llama-server finds no GPU it runs on the CPU, which is right only on a simulated one. The image has the
+      # server in /app.
+      faas-slice/command: |
+        sh -c '
+          PATH=$PATH:/app
+          if [ "$FAAS_SLICE_GPU_SIMULATED" != 1 ]; then
+            devices=$(llama-server --list-devices) || exit
+            if ! echo "$devices" | grep -q CUDA0; then
+              echo "error: the GPU of the slice cannot be reached (llama-server lists no CUDA device);" \
+                "use a build of llama.cpp for CUDA, and run faas-slice doctor on that machine" >&2
+              exit 1
+            fi
+            set -- --device CUDA0 "$@"
+          fi
+          exec llama-server "$@"
+        ' llama-server --port $(port)
+      # Left to itself, the server would size its layers and context by the memory that is free, and on a temporal
+      # slice that may be a neighbour's.
       faas-slice/args: >-
         --model "$(FAAS_SLICE_MODEL_DIR)/${GGUF:-model.gguf}" --alias llama
         --n-gpu-layers all --ctx-size 8192 --fit off

@@ -4,6 +4,7 @@ RUN pip install --no-cache-dir "torch==2.11.*" "pillow==12.*" "numpy==2.*"
 WORKDIR /function
 COPY *.py ./
 USER 65534:65534
-ENV listen_host=0.0.0.0 TORCH_HOME=/tmp/torch
+# This user has no home to download to. faas-slice/cache replaces XDG_CACHE_HOME with a folder that lasts.
+ENV listen_host=0.0.0.0 XDG_CACHE_HOME=/tmp/cache
 EXPOSE 8080
 ENTRYPOINT ["python", "main.py"]

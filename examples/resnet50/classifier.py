@@ -1,4 +1,4 @@
-"""Runs the network on one image at a time: in fp16 as a CUDA graph, or in fp32 where there is no CUDA."""
+"""Runs the network on one image at a time: in fp16 as a CUDA graph, or in fp32 on the CPU."""
 
 import threading
 
@@ -8,8 +8,8 @@ import images
 
 
 class Classifier:
-    def __init__(self, model: torch.nn.Module) -> None:
-        self.device = "cuda" if torch.cuda.is_available() else "cpu"
+    def __init__(self, model: torch.nn.Module, device: str) -> None:
+        self.device = device
         self.precision = "fp16" if self.device == "cuda" else "fp32"
         self._dtype = torch.float16 if self.device == "cuda" else torch.float32
         self._model = model.to(device=self.device, dtype=self._dtype, memory_format=torch.channels_last)

@@ -8,20 +8,26 @@ import torch
 import httpd
 import images
 import resnet
+import startup
+import weights
 from classifier import Classifier
 
 
 def main() -> None:
     # Replicas share the machine's cores, and each would otherwise start a thread for every one.
     torch.set_num_threads(1)
+    device = startup.choose_device()
     model = resnet.build()
-    loaded = resnet.load_weights(model, os.environ.get("weights", ""))  # noqa: SIM112
-    classifier = Classifier(model)
+    source = os.environ.get("weights") or weights.DEFAULT  # noqa: SIM112
+    if source != weights.RANDOM:
+        with startup.loading(source, "check the network, or set WEIGHTS to a file or URL with ResNet-50's weights"):
+            weights.load(model, source)
+    classifier = Classifier(model, device)
     built_in = images.built_in()
     about = {
         "device": classifier.device,
         "precision": classifier.precision,
-        "weights": "loaded" if loaded else "random",
+        "weights": "random" if source == weights.RANDOM else "loaded",
     }
 
     def handle(request: httpd.Request) -> dict[str, object]:

@@ -1,6 +1,5 @@
-"""ResNet-50 in plain PyTorch. Its parameters are named as torchvision's are, so that those weights load."""
+"""ResNet-50 in plain PyTorch. Its parameters are named as in torchvision and timm, so that their weights load."""
 
-import socket
 from collections import OrderedDict
 
 import torch
@@ -41,22 +40,3 @@ def build() -> nn.Module:
         parts[f"layer{stage}"] = nn.Sequential(*blocks)
     parts.update(avgpool=nn.AdaptiveAvgPool2d(1), flatten=nn.Flatten(), fc=nn.Linear(channels, 1000))
     return nn.Sequential(parts).eval().requires_grad_(False)
-
-
-def load_weights(model: nn.Module, source: str) -> bool:
-    """Loads a state dict from a file or a URL. With no source, or a URL that fails, it leaves the model as it is."""
-    if not source:
-        return False
-    if "://" not in source:
-        model.load_state_dict(torch.load(source, map_location="cpu", weights_only=True))
-        return True
-    socket.setdefaulttimeout(10)  # torch.hub takes no timeout.
-    try:
-        state = torch.hub.load_state_dict_from_url(source, map_location="cpu", progress=False, weights_only=True)
-    except OSError as error:
-        print(f"the weights cannot be downloaded from {source}: {error}", flush=True)
-        return False
-    finally:
-        socket.setdefaulttimeout(None)
-    model.load_state_dict(state)
-    return True

@@ -78,7 +78,8 @@ func (b *bench) deployment(t tenant) types.FunctionDeployment {
 	}
 	return types.FunctionDeployment{
 		Service: t.name, Namespace: namespace, Image: "host", EnvProcess: strings.Join(words, " "),
-		EnvVars:     map[string]string{"PYTHONPATH": pythonPath(), "max_inflight": strconv.Itoa(t.maxInflight)},
+		// Random weights are as fast as trained ones, and the machine may have no network to download those from.
+		EnvVars:     map[string]string{"PYTHONPATH": pythonPath(), "max_inflight": strconv.Itoa(t.maxInflight), "weights": "random"},
 		Labels:      &map[string]string{"com.openfaas.scale.min": strconv.Itoa(t.replicas), "com.openfaas.scale.max": "0"},
 		Annotations: &annotations,
 	}
