@@ -30,7 +30,8 @@ func (c check) matches(pattern *regexp.Regexp) bool {
 type bench struct {
 	*machine
 	*provider
-	findings map[row]finding
+	checkName string
+	findings  map[row]finding
 }
 
 func (b *bench) record(r row, met bool, format string, args ...any) {
@@ -57,7 +58,7 @@ func runChecks(ctx context.Context, m *machine, checks []check) []result {
 }
 
 func runCheck(ctx context.Context, m *machine, c check) []result {
-	b := &bench{machine: m, findings: map[row]finding{}}
+	b := &bench{machine: m, checkName: c.name, findings: map[row]finding{}}
 	if ctx.Err() != nil {
 		return b.results(ctx, c, nil)
 	}

@@ -21,16 +21,19 @@ const (
 
 // reply is what the control program did with one command. Err says that it gave no exit code.
 type reply struct {
-	text string
+	// raw is all that it printed.
+	raw  string
 	code int
 	err  error
 }
 
+func (r reply) text() string { return strings.TrimSpace(r.raw) }
+
 func (r reply) String() string {
 	if r.err != nil {
-		return fmt.Sprintf("%q, %v", r.text, r.err)
+		return fmt.Sprintf("%q, %v", r.text(), r.err)
 	}
-	return fmt.Sprintf("%q, exit %d", r.text, r.code)
+	return fmt.Sprintf("%q, exit %d", r.text(), r.code)
 }
 
 // ask sends one command to the daemon of a pipe directory. It shares no code with the provider, which it checks.
@@ -42,13 +45,20 @@ func (b *bench) ask(ctx context.Context, pipes, command string) reply {
 	const patience = 5 * time.Second
 	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("no end within %s", patience))
 	defer cancel()
+	ask := b.askProgram
 	if b.simulated() {
-		return askSimulated(ctx, pipes, command)
+		ask = askSimulated
 	}
+	r := ask(ctx, pipes, command)
+	b.replies.addControl(b.checkName, command, r)
+	return r
+}
+
+func (b *bench) askProgram(ctx context.Context, pipes, command string) reply {
 	cmd := b.control(ctx, pipes)
 	cmd.Stdin = strings.NewReader(command + "\n")
 	output, err := cmd.CombinedOutput()
-	r := reply{text: strings.TrimSpace(string(output)), err: err}
+	r := reply{raw: string(output), err: err}
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() {
 		r.code, r.err = exit.ExitCode(), nil
 	} else if ctx.Err() != nil {
@@ -76,14 +86,14 @@ func askSimulated(ctx context.Context, pipes, command string) reply {
 		return reply{err: err}
 	}
 	text, err := io.ReadAll(conn)
-	return reply{text: strings.TrimSpace(string(text)), err: err}
+	return reply{raw: string(text), err: err}
 }
 
 func (b *bench) askPIDs(ctx context.Context, pipes, command string) ([]int, error) {
 	r := b.ask(ctx, pipes, command)
 	ok := r.err == nil && r.code == 0
 	var pids []int
-	for field := range strings.FieldsSeq(r.text) {
+	for field := range strings.FieldsSeq(r.text()) {
 		pid, err := strconv.Atoi(field)
 		pids, ok = append(pids, pid), ok && err == nil
 	}

@@ -19,6 +19,7 @@ const (
 	exampleDir   = "examples/resnet50"
 	resnetScript = exampleDir + "/main.py"
 	probeScript  = "test/gpucheck/tenants/probe.py"
+	driverScript = "test/gpucheck/ask_driver.py"
 
 	envDevices = "CUDA_VISIBLE_DEVICES"
 	envPipes   = "CUDA_MPS_PIPE_DIRECTORY"
@@ -30,7 +31,8 @@ type machine struct {
 	options
 	model string
 	// whole is what a process sees that has the card to itself.
-	whole sight
+	whole   sight
+	replies recording
 }
 
 func (o options) simulated() bool { return o.simulate != "" }
@@ -45,7 +47,7 @@ func (o options) gpusFlag() string {
 
 // inspect finds out at once what would otherwise fail every row slowly. It also brings PyTorch into the page cache.
 func inspect(ctx context.Context, o options) (*machine, error) {
-	for _, script := range []string{resnetScript, probeScript} {
+	for _, script := range []string{resnetScript, probeScript, driverScript} {
 		if _, err := os.Stat(script); err != nil {
 			return nil, fmt.Errorf("%w; run gpu-check from the repository's root", err)
 		}

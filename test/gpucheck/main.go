@@ -5,35 +5,32 @@ package main
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"log"
 	"os"
 	"os/signal"
-	"regexp"
-	"slices"
 	"syscall"
-	"time"
 )
 
-// checks run in this order. The last ones mistreat MPS, so they cannot spoil what the others measure.
+// checks run in this order. Those that matter most come first, in case the run is cut short. The last ones mistreat
+// the driver and MPS, so they cannot spoil what the others measure.
 var checks = []check{
-	throughputCheck, sliceCheck, deleteCheck, strayCheck, temporalCheck,
+	throughputCheck, sliceCheck, wakeCheck,
+	deleteCheck, strayCheck, temporalCheck,
 	graphs.check(), matmul.check(), tailCheck,
-	wakeCheck, parkDelayCheck, untouchedCheck, memoryCheck, crashCheck, doctorCheck, profileCheck,
-	limitsCheck, repliesCheck, longPipesCheck, daemonKillCheck,
+	parkDelayCheck, untouchedCheck, memoryCheck, crashCheck, doctorCheck, profileCheck,
+	limitsCheck, repliesCheck, longPipesCheck, driverCheck, daemonKillCheck,
 }
 
-type options struct {
-	provider, python, simulate, gpu string
-	only                            *regexp.Regexp
-	// window is how long each load is measured, and limit how long the whole run may take.
-	window, limit time.Duration
-}
+// quickChecks are those of --quick. With --record, recordedChecks follow them in the time that is left.
+var (
+	quickChecks    = []check{quickThroughputCheck, sliceCheck, wakeCheck}
+	recordedChecks = []check{repliesCheck, driverCheck}
+)
 
 func main() {
 	log.SetFlags(log.Ltime)
-	o, err := parseFlags()
+	o, err := parseFlags(os.Args[1:])
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "gpu-check:", err)
 		os.Exit(2)
@@ -44,39 +41,10 @@ func main() {
 	}
 }
 
-func parseFlags() (options, error) {
-	var o options
-	flag.StringVar(&o.provider, "provider", "bin/faas-slice", "the faas-slice binary")
-	flag.StringVar(&o.python, "python", "python3", "a Python that has PyTorch")
-	flag.StringVar(&o.simulate, "simulate-gpus", "", "rehearse on simulated GPUs, such as 1x80Gi")
-	flag.StringVar(&o.gpu, "gpu", "0", "the real GPU to use, by index or UUID")
-	flag.DurationVar(&o.limit, "timeout", 20*time.Minute, "give up what is left after this long, and print the table")
-	only := flag.String("only", "", "run only the checks that have a row whose name matches this regular expression")
-	seconds := flag.Float64("seconds", 0, "how long each load is measured (default 5, or 1 when simulated)")
-	flag.Parse()
-
-	var err error
-	switch o.only, err = regexp.Compile(*only); {
-	case err != nil:
-		return o, fmt.Errorf("--only: %w", err)
-	case flag.NArg() > 0:
-		return o, fmt.Errorf("%q is not a flag; see --help", flag.Arg(0))
-	case *seconds < 0:
-		return o, errors.New("--seconds: it is negative; write a time such as 5")
-	case *seconds > 0:
-		o.window = time.Duration(*seconds * float64(time.Second))
-	case o.simulate != "":
-		o.window = time.Second
-	default:
-		o.window = 5 * time.Second
-	}
-	return o, nil
-}
-
 func run(o options) error {
-	chosen := slices.DeleteFunc(slices.Clone(checks), func(c check) bool { return !c.matches(o.only) })
+	chosen := o.chosenChecks()
 	if len(chosen) == 0 {
-		return fmt.Errorf("--only: %q matches no row; docs/gpu-check.md lists their names", o.only)
+		return fmt.Errorf("--only: %q matches no row of this run; docs/gpu-check.md lists their names", o.only)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
@@ -88,7 +56,11 @@ func run(o options) error {
 		return err
 	}
 	results := runChecks(ctx, m, chosen)
-	if err := writeTable(os.Stdout, m.String(), results); err != nil {
+	err = writeTable(os.Stdout, m.String(), results)
+	if o.recordTo != "" {
+		err = errors.Join(err, m.saveReplies())
+	}
+	if err != nil {
 		return err
 	}
 	if failed := countFailed(results); failed > 0 {

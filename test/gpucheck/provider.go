@@ -22,6 +22,9 @@ import (
 // callTimeout bounds a call and a drain, so that a stuck tenant costs seconds.
 const callTimeout = 15 * time.Second
 
+// stopPatience is how long a provider may take to stop before it is killed.
+const stopPatience = 2 * callTimeout
+
 // provider is a running `faas-slice local`.
 type provider struct {
 	// dir holds its state, its log and a check's own files.
@@ -155,7 +158,7 @@ func (p *provider) shutDown() {
 	_ = p.cmd.Process.Signal(syscall.SIGTERM) // It may have exited.
 	select {
 	case <-p.exited:
-	case <-time.After(2 * callTimeout):
+	case <-time.After(stopPatience):
 		log.Print("the provider did not stop, so it is killed")
 		_ = p.cmd.Process.Kill()
 		<-p.exited

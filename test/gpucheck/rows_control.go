@@ -15,10 +15,15 @@ var (
 	noDaemonRow    = row{"control/no-daemon", note, "the control program's reply where no daemon runs"}
 	wrongServerRow = row{"control/wrong-server", note, "get_client_list for a wrong PID"}
 	wrongClientRow = row{"control/wrong-client", note, "terminate_client for a wrong PID"}
+	statusRow      = row{"control/status", note, "get_server_status for a server that has a client"}
+	unknownRow     = row{"control/unknown", note, "a command that does not exist"}
 	terminateRow   = row{"control/terminate", note, "terminate_client for an idle client"}
 	longPipesRow   = row{"control/long-pipes", note, "a daemon and a client at 25% in a pipe directory of 150 bytes"}
 
-	repliesCheck   = check{name: "replies", rows: []row{noDaemonRow, wrongServerRow, wrongClientRow, terminateRow}, run: checkReplies}
+	repliesCheck = check{
+		name: "replies", run: checkReplies,
+		rows: []row{noDaemonRow, wrongServerRow, wrongClientRow, statusRow, unknownRow, terminateRow},
+	}
 	longPipesCheck = check{name: "long-pipes", rows: []row{longPipesRow}, run: checkLongPipes}
 )
 
@@ -37,6 +42,8 @@ func checkReplies(ctx context.Context, b *bench) error {
 	}{
 		{wrongServerRow, fmt.Sprintf("get_client_list %d", noPID)},
 		{wrongClientRow, fmt.Sprintf("terminate_client %d %d", server, noPID)},
+		{statusRow, fmt.Sprintf("get_server_status %d", server)},
+		{unknownRow, "no_such_command"},
 		{terminateRow, fmt.Sprintf("terminate_client %d %d", server, s.PID)},
 	} {
 		r := b.ask(ctx, s.Pipes, question.command)

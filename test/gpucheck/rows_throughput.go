@@ -19,6 +19,8 @@ var (
 		name: "throughput", phases: 3, run: checkThroughput,
 		rows: []row{rateRow, p99Row, lostRow, directRow, fractionRow},
 	}
+	// quickThroughputCheck leaves out the rows for information, which start eight more replicas.
+	quickThroughputCheck = check{name: "throughput", phases: 2, run: checkThroughput, rows: []row{rateRow, p99Row, lostRow}}
 )
 
 // resnetInflight is the example's max_inflight. That many callers for each replica keep all busy and none queued.
@@ -44,6 +46,9 @@ func checkThroughput(ctx context.Context, b *bench) error {
 		return err
 	}
 	b.compare(spatial, baseline, eighths.replicas)
+	if b.quick {
+		return nil
+	}
 
 	direct, err := b.measure(ctx, slices.Repeat(b.directURLs(eighths), resnetInflight))
 	if err != nil {
