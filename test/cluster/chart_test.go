@@ -124,6 +124,19 @@ func behindAGatewayAsNonRoot(t *testing.T, _ *harness.Provider) {
 	if uid := p.Call(t, "humble").UID; uid != 12000 {
 		t.Errorf("it runs as %d", uid)
 	}
+	suite.Account(t, p, 12000)
+}
+
+func podSpecsUIDGetsAHome(t *testing.T, p *harness.Provider) {
+	apply(t, sharePod("lodger", "", `podSpec: {securityContext: {runAsUser: 4321},
+  containers: [{name: f, image: IMAGE, securityContext: {readOnlyRootFilesystem: true}}]}`))
+	p.AwaitReady(t, "lodger", 1)
+	if reply := p.Call(t, "lodger"); reply.UID != 4321 || reply.Env["USER"] != "faas-slice" {
+		t.Errorf("it runs as %d, with %v", reply.UID, reply.Env)
+	}
+	if response := p.Do(t, http.MethodGet, "/function/lodger/write?path=$HOME/kernel.so&bytes=1", ""); response.Status != http.StatusOK || response.Body != "" {
+		t.Errorf("writing to its home gives %+v", response)
+	}
 }
 
 func badValuesFailAndOptionalObjectsAreValid(t *testing.T, _ *harness.Provider) {

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -116,6 +117,19 @@ func awaitProvider(t testing.TB) {
 	})
 }
 
+// With -short, only these tests of the shared suite and of this package run. They are quick, they touch each part of
+// the chart, and they need none of metrics-server, kwok and Prometheus.
+var (
+	shortSuite = []string{
+		"FunctionReadsBackAsDeployed", "CallArrivesAsSent", "ScalesToZeroAndBack", "RedeployRollsAndALiveKeyDoesNot",
+		"SecretsReachReplicasAndNobodyElse", "CPUFunctionSeesNoGPUAndNoExpansion",
+		"QuartersFillOneGPUAndShowTheirRates", "GateHoldsAReplicaToItsLimitAndIsResizedLive",
+	}
+	shortPass = []string{
+		"DeletedPodIsDrainedAndLeavesMPSFirst", "RolesGrantNoMoreThanIsNeeded", "PodSpecsUIDGetsAHome", "PlainManifestsApply",
+	}
+)
+
 func TestCluster(t *testing.T) {
 	// A kept cluster may hold the last run's release.
 	for _, words := range []string{
@@ -130,7 +144,13 @@ func TestCluster(t *testing.T) {
 		return
 	}
 	p.AwaitEmpty(t)
-	t.Run("Suite", func(t *testing.T) { suite.Run(t, p) })
+	t.Run("Suite", func(t *testing.T) {
+		if testing.Short() {
+			suite.RunOnly(t, p, shortSuite...)
+		} else {
+			suite.Run(t, p)
+		}
+	})
 	for _, test := range []struct {
 		name string
 		run  func(*testing.T, *harness.Provider)
@@ -143,6 +163,7 @@ func TestCluster(t *testing.T) {
 		{"ContainerWaitsForTheMPSDaemon", containerWaitsForTheMPSDaemon},
 		{"SpatialReplicasRestartWithTheirMPS", spatialReplicasRestartWithTheirMPS},
 		{"ReplicasLeaveAnUnhealthyGPU", replicasLeaveAnUnhealthyGPU},
+		{"AgentLeavesTheCardsToTheOperatorsPlugin", agentLeavesTheCardsToTheOperatorsPlugin},
 		{"UnbindablePodTriesAnotherNode", unbindablePodTriesAnotherNode},
 		{"VolumeThatCannotBeMountedIsNamed", volumeThatCannotBeMountedIsNamed},
 		{"ClaimsHoldWeightsAndCacheAndPickTheNode", claimsHoldWeightsAndCacheAndPickTheNode},
@@ -168,11 +189,15 @@ func TestCluster(t *testing.T) {
 		{"UpgradeKeepsReplicasAndAddsNamespaces", upgradeKeepsReplicasAndAddsNamespaces},
 		{"NamespacesAreManagedThroughTheAPI", suite.Namespaces},
 		{"PodsGetTheirIdentityAndNode", podsGetTheirIdentityAndNode},
+		{"PodSpecsUIDGetsAHome", podSpecsUIDGetsAHome},
 		{"BehindAGatewayAsNonRoot", behindAGatewayAsNonRoot},
 		{"PlainManifestsApply", plainManifestsApply},
 		{"UninstallKeepsSharePods", uninstallKeepsSharePods},
 		{"ReplicasLeaveALostNodeAndItReturns", replicasLeaveALostNodeAndItReturns},
 	} {
+		if testing.Short() && !slices.Contains(shortPass, test.name) {
+			continue
+		}
 		t.Run(test.name, func(t *testing.T) { test.run(t, p) })
 		p.AwaitEmpty(t)
 	}

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Start a two-node cluster with real kubelets, run this folder's tests in it, and take it down.
 # Arguments go to "go test". With KEEP_CLUSTER=1 the cluster stays up, and the next run uses it again.
+# With -short, a few quick tests run, and the programs that only the others need are not built.
 # shellcheck source-path=SCRIPTDIR
 set -euo pipefail
 if ((EUID != 0)) || [[ ! -d /sys/fs/cgroup/memory ]] || ! hash apt-get micromamba; then
@@ -9,6 +10,10 @@ if ((EUID != 0)) || [[ ! -d /sys/fs/cgroup/memory ]] || ! hash apt-get micromamb
 fi
 source "$(dirname "$0")/rig/lib.sh"
 cd "$HERE/../../.."
+
+for argument; do
+  if [[ $argument == -short ]]; then export CLUSTER_SHORT=1; fi
+done
 
 finish() {
   local status=$?
@@ -22,8 +27,8 @@ trap finish EXIT
 if [[ -z ${KEEP_CLUSTER:-} ]] || ! pid_of control >/dev/null; then
   "$HERE/down.sh"
   "$HERE/up.sh" 2
-  "$HERE/metrics.sh"
 fi
+if [[ -z ${CLUSTER_SHORT:-} ]]; then "$HERE/metrics.sh"; fi
 
 # A new tag each time makes a kept cluster run the new code.
 export FAAS_SLICE_TEST_TAG=t$EPOCHSECONDS CLUSTER_STATE=$STATE

@@ -18,16 +18,18 @@ const (
 type tests map[string]func(*testing.T, *harness.Provider)
 
 // Run runs them all. Those that book GPUs take turns, and each must leave nothing booked.
-func Run(t *testing.T, p *harness.Provider) {
+func Run(t *testing.T, p *harness.Provider) { run(t, p, cpuTests, gpuTests) }
+
+func run(t *testing.T, p *harness.Provider, cpu, gpu tests) {
 	t.Run("CPU", func(t *testing.T) {
-		for name, test := range cpuTests {
+		for name, test := range cpu {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
 				test(t, p)
 			})
 		}
 	})
-	for name, test := range gpuTests {
+	for name, test := range gpu {
 		t.Run(name, func(t *testing.T) { test(t, p) })
 		p.AwaitEmpty(t)
 	}
