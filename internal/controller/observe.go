@@ -194,6 +194,8 @@ func (c *controller) observePod(ctx context.Context, o *observation, pod *corev1
 		c.holdBack(versionOf(pod), replica.Problem, true, o.Now)
 	case c.givesUpPull(pod):
 		replica.Displaced = true
+	case replica.Booking != nil && sharepod.DriverUpgrading(o.nodes[o.nodeOf[replica.Booking.GPU]]):
+		replica.Displaced = true
 	case replica.Booking != nil:
 		replica.Displaced = c.givesUpOn(o, pod, o.nodeOf[replica.Booking.GPU])
 	}

@@ -93,6 +93,8 @@ func whyUnavailable(card v1.GPU, node *corev1.Node) string {
 	switch {
 	case NodeLost(node):
 		return "on a node that is not ready"
+	case DriverUpgrading(node):
+		return "on a node whose driver the GPU Operator is upgrading"
 	case node.Spec.Unschedulable:
 		return "on a cordoned node"
 	case !offers(node, card):

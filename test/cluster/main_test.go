@@ -164,6 +164,7 @@ func TestCluster(t *testing.T) {
 		{"SpatialReplicasRestartWithTheirMPS", spatialReplicasRestartWithTheirMPS},
 		{"ReplicasLeaveAnUnhealthyGPU", replicasLeaveAnUnhealthyGPU},
 		{"AgentLeavesTheCardsToTheOperatorsPlugin", agentLeavesTheCardsToTheOperatorsPlugin},
+		{"AllLeaveANodeForADriverUpgradeAndReturn", allLeaveANodeForADriverUpgradeAndReturn},
 		{"UnbindablePodTriesAnotherNode", unbindablePodTriesAnotherNode},
 		{"VolumeThatCannotBeMountedIsNamed", volumeThatCannotBeMountedIsNamed},
 		{"ClaimsHoldWeightsAndCacheAndPickTheNode", claimsHoldWeightsAndCacheAndPickTheNode},
