@@ -32,9 +32,8 @@ if [[ -z ${CLUSTER_SHORT:-} ]]; then "$HERE/metrics.sh"; fi
 
 # A new tag each time makes a kept cluster run the new code.
 export FAAS_SLICE_TEST_TAG=t$EPOCHSECONDS CLUSTER_STATE=$STATE
-"$HERE/dockerfile.sh" "faas-slice.test/faas-slice:$FAAS_SLICE_TEST_TAG"
 export FAAS_SLICE_TEST_BINARY=$STATE/faas-slice
-go build -ldflags '-s -w' -o "$FAAS_SLICE_TEST_BINARY" .
+"$HERE/dockerfile.sh" "faas-slice.test/faas-slice:$FAAS_SLICE_TEST_TAG" "$FAAS_SLICE_TEST_BINARY"
 CGO_ENABLED=0 go build -ldflags '-s -w' -o "$STATE/testfn" ./test/testfn
 "$HERE/image.sh" "localhost/testfn:$FAAS_SLICE_TEST_TAG" "$STATE/testfn"
 go test -race -tags cluster -count 1 -timeout 40m -exec "$HERE/run.sh" ./test/cluster "$@"

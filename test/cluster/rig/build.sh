@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Build the cluster's programs that no package has, into $CLUSTER_CACHE. Finished ones are skipped, and a second run waits for the first.
+# With CLUSTER_SHORT=1, it builds only those that "test.sh -short" needs.
 # shellcheck source-path=SCRIPTDIR
 source "$(dirname "$0")/lib.sh"
 command -v go >/dev/null || die "go (1.24 or later) must be on PATH"
@@ -28,6 +29,9 @@ if [[ ! -e bin/etcd ]]; then
   go build -C etcd -mod=mod -buildvcs=false -o "$CACHE/bin/etcd" .
 fi
 
+go build -o bin/pause "$HERE/pause.go"
+[[ -z ${CLUSTER_SHORT:-} ]] || exit 0
+
 tool sigs.k8s.io/metrics-server/cmd/metrics-server v0.8.1
 
 # kwok has no behaviour of its own; its module ships the stages that make nodes and pods ready at once.
@@ -38,5 +42,3 @@ if [[ ! -s kwok/stages.yaml ]]; then
   awk 'FNR == 1 {print "---"} 1' "$stages"/node/{fast,heartbeat-with-lease}/node-*.yaml "$stages"/pod/fast/pod-*.yaml >kwok/stages.new
   mv kwok/stages.{new,yaml}
 fi
-
-go build -o bin/pause "$HERE/pause.go"

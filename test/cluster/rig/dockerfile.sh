@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# Usage: dockerfile.sh NAME:TAG. Build the project's Dockerfile, and load the image on every node.
+# Usage: dockerfile.sh NAME:TAG [FILE]. Build the project's Dockerfile, load the image on every node, and copy its binary to FILE.
 # Nothing can be pulled, so both of its base images are made here from this machine's files.
 # shellcheck source-path=SCRIPTDIR
 source "$(dirname "$0")/lib.sh"
-[[ $# == 1 ]] || die "usage: dockerfile.sh NAME:TAG"
+[[ $# == [12] ]] || die "usage: dockerfile.sh NAME:TAG [FILE]"
 repo=$(realpath "$HERE/../../..")
 roots=$(mktemp -d "$STATE/roots.XXXXXX")
 
@@ -34,3 +34,8 @@ builder build -q --pull-never --network none --tag "$1" \
   -v /usr:/usr:ro -v /etc/alternatives:/etc/alternatives:ro -v "$(go env GOROOT):/goroot:ro" \
   -v "$(go env GOMODCACHE):$(go env GOMODCACHE)" -v "$(go env GOCACHE):/gocache" "$repo" >/dev/null
 load "$1"
+if (($# == 2)); then
+  container=$(builder from --pull-never "$1")
+  install "$(builder mount "$container")/usr/local/bin/faas-slice" "$2"
+  builder rm "$container" >/dev/null
+fi
