@@ -88,6 +88,8 @@ type controller struct {
 	hpaSet map[function.Ref]bool
 	// agentless has the time since which each GPU lacks its agent.
 	agentless map[string]time.Time
+	// runtimeClass is asked about only while the cluster has no GPU.
+	runtimeClass runtimeClassCheck
 	// thought is how long the last pass took to observe and decide.
 	thought time.Duration
 	// scalingFails belongs to the goroutine that scales.

@@ -145,6 +145,9 @@ func (c *controller) wanted(ctx context.Context, o *observation, read sharepod.V
 		return f
 	}
 	f.Version, f.Notes = c.version(ctx, o, read.Wanted), slices.Concat(read.Wanted.Notes, c.keepHPA(o, read.Wanted), c.Scalers.Notes(f.Ref))
+	if len(o.GPUs) == 0 && f.Slice != nil && f.Replicas > 0 && !sharepod.Simulated(read.Object) {
+		f.Notes = append(f.Notes, c.whyNoGPU(ctx, o, f.Namespace))
+	}
 	f.DrainLimit, f.Dependencies, f.Speeds = read.Wanted.Silence, read.Wanted.Dependencies, read.Speeds(o.profiles[f.Ref])
 	f.Extra = read.Extra(o.scaledBy)
 	if read.Previous != nil {

@@ -41,7 +41,11 @@ func (c *controller) start(ctx context.Context, f *sharepod.Function, start flee
 
 	created := creation{pod: pod, lookUp: now.Add(lookUpAfter)}
 	if refused(err) {
-		c.holdBack(version, "the cluster refuses its pod: "+err.Error(), false, now)
+		reason := "the cluster refuses its pod: " + err.Error()
+		if c.lacksRuntimeClass(err) {
+			reason += "; " + runtimeClassCure
+		}
+		c.holdBack(version, reason, false, now)
 		return nil
 	} else if err != nil {
 		created.lookUp, created.problem = now.Add(undecidedFor), "its pod could not be created: "+err.Error()

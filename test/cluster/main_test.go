@@ -191,6 +191,7 @@ func TestCluster(t *testing.T) {
 		{"NamespacesAreManagedThroughTheAPI", suite.Namespaces},
 		{"PodsGetTheirIdentityAndNode", podsGetTheirIdentityAndNode},
 		{"PodSpecsUIDGetsAHome", podSpecsUIDGetsAHome},
+		{"MissingRuntimeClassIsNamed", missingRuntimeClassIsNamed},
 		{"BehindAGatewayAsNonRoot", behindAGatewayAsNonRoot},
 		{"PlainManifestsApply", plainManifestsApply},
 		{"UninstallKeepsSharePods", uninstallKeepsSharePods},

@@ -78,3 +78,18 @@ func allLeaveANodeForADriverUpgradeAndReturn(t *testing.T, p *harness.Provider) 
 		t.Error("a replica on the CPU was restarted")
 	}
 }
+
+func missingRuntimeClassIsNamed(t *testing.T, _ *harness.Provider) {
+	kubectl(t, "label nodes --all faas-slice/gpu-")
+	awaitExactly(t, "-n faas-slice get pods "+agents+" -o name", "")
+	kubectl(t, "delete gpunodes --all")
+	// With real GPUs the chart asks for the RuntimeClass nvidia, which this cluster lacks.
+	p := install(t, "gpus.simulate=")
+	kubectl(t, "label nodes --all faas-slice/gpu=true")
+	p.MustDeploy(t, p.Function("classless", "kubeshare/gpu_request=0.25"))
+	p.AwaitStatus(t, "classless", "the cluster has no RuntimeClass nvidia", "gpus.runtimeClassName")
+
+	p = install(t)
+	p.AwaitReady(t, "classless", 1)
+	p.AwaitSum(t, 2, "faas_slice_gpu_available")
+}

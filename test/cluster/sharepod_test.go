@@ -13,7 +13,7 @@ import (
 
 func askWaitsUntilAGPUIsKnown(t *testing.T, p *harness.Provider) {
 	p.MustDeploy(t, p.Function("early", "kubeshare/gpu_request=0.25"))
-	p.AwaitStatus(t, "early", "no GPU is known yet")
+	p.AwaitStatus(t, "early", "no GPU is known yet", "label the GPU nodes faas-slice/gpu=true")
 	kubectl(t, "label nodes --all faas-slice/gpu=true")
 	p.AwaitReady(t, "early", 1)
 	p.AwaitSum(t, 2, "faas_slice_gpu_available")

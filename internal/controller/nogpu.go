@@ -1,0 +1,71 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+const (
+	runtimeClassCure = `install NVIDIA's container toolkit, or set the chart's gpus.runtimeClassName to "" ` +
+		"where that is the default runtime or the GPU Operator's NRI plugin is on"
+	noAgentReports = "no agent has reported: label the GPU nodes faas-slice/gpu=true, " +
+		"and if they have that label, read the events and logs of the DaemonSet faas-slice-agent"
+
+	// recheckRuntimeClassAfter is how long the API server's answer about the RuntimeClass is trusted.
+	recheckRuntimeClassAfter = 10 * time.Second
+)
+
+// runtimeClassCheck is the last answer to whether the RuntimeClass of GPU pods exists.
+type runtimeClassCheck struct {
+	missing bool
+	expires time.Time
+}
+
+// whyNoGPU gives the cause and the cure where the cluster has no GPU at all. Namespace is that of a function.
+func (c *controller) whyNoGPU(ctx context.Context, o *observation, namespace string) string {
+	for _, name := range slices.Sorted(maps.Keys(o.gpuNodes)) {
+		if skipped := o.gpuNodes[name].Status.Skipped; len(skipped) > 0 {
+			return fmt.Sprintf("the agent on %s skips GPUs (%s)", name, strings.Join(skipped, "; "))
+		}
+	}
+	if c.runtimeClassMissing(ctx, namespace, o.Now) {
+		return fmt.Sprintf("no agent can start, as the cluster has no RuntimeClass %s: %s", c.Pods.RuntimeClass, runtimeClassCure)
+	}
+	return noAgentReports
+}
+
+// runtimeClassMissing asks with a dry run of a pod, which needs no permission beyond the one to create pods.
+func (c *controller) runtimeClassMissing(ctx context.Context, namespace string, now time.Time) bool {
+	if c.Pods.RuntimeClass == "" {
+		return false
+	}
+	c.passAgainIn(recheckRuntimeClassAfter)
+	if now.Before(c.runtimeClass.expires) {
+		return c.runtimeClass.missing
+	}
+	ctx, cancel := context.WithTimeout(ctx, vetFor)
+	defer cancel()
+	err := c.Client.Create(ctx, &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{GenerateName: "faas-slice-", Namespace: namespace},
+		Spec: corev1.PodSpec{
+			RuntimeClassName: new(c.Pods.RuntimeClass), Containers: []corev1.Container{{Name: "dry-run", Image: "dry-run"}},
+		},
+	}, client.DryRunAll)
+	c.runtimeClass = runtimeClassCheck{missing: c.lacksRuntimeClass(err), expires: now.Add(recheckRuntimeClassAfter)}
+	return c.runtimeClass.missing
+}
+
+// lacksRuntimeClass tells whether a pod was refused for want of the RuntimeClass of GPU pods. The API server has no code
+// for that.
+func (c *controller) lacksRuntimeClass(err error) bool {
+	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), fmt.Sprintf("RuntimeClass %q not found", c.Pods.RuntimeClass))
+}
