@@ -15,12 +15,12 @@ for folder in /run /var/lib/cni /var/lib/containers; do
 done
 mount --make-rshared /
 
-# Another machine on the same network, 192.0.2.2, runs the test function and has a route to all of this one's addresses.
+# Another machine on the same network, 198.51.100.2, runs the test function and has a route to all of this one's addresses.
 ip link set lo up
 ip netns add elsewhere
 ip link add lan type veth peer name lan netns elsewhere
-ip -batch - <<<$'address add 192.0.2.1/24 dev lan\nlink set lan up'
-ip -netns elsewhere -batch - <<<$'address add 192.0.2.2/24 dev lan\nlink set lan up\nroute add default via 192.0.2.1'
+ip -batch - <<<$'address add 198.51.100.1/24 dev lan\nlink set lan up'
+ip -netns elsewhere -batch - <<<$'address add 198.51.100.2/24 dev lan\nlink set lan up\nroute add default via 198.51.100.1'
 ip netns exec elsewhere ./testfn >/dev/null &
 
 export HOME=$dir/home XDG_RUNTIME_DIR=/run/user REGISTRY_AUTH_FILE=$dir/home/auth.json

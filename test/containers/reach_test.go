@@ -74,10 +74,10 @@ func TestContainerCallsAnotherAtAnAddressThatNoOtherMachineReaches(t *testing.T)
 	}
 
 	// The other machine reaches a port that is open to all, and this one at none of our addresses.
-	const elsewhere = "http://192.0.2.2:8080"
+	const elsewhere = "http://198.51.100.2:8080"
 	open := start(t, t.TempDir(), "--listen=0.0.0.0:0")
-	harness.Must(t, harness.Contains(fetch(elsewhere, strings.Replace(open.URL, "127.0.0.1", "192.0.2.1", 1)+"/healthz"), "200"))
-	for _, host := range []string{"192.0.2.1", strings.Replace(address.Hostname(), "host.containers.internal", "192.0.2.1", 1)} {
+	harness.Must(t, harness.Contains(fetch(elsewhere, strings.Replace(open.URL, "127.0.0.1", "198.51.100.1", 1)+"/healthz"), "200"))
+	for _, host := range []string{"198.51.100.1", strings.Replace(address.Hostname(), "host.containers.internal", "198.51.100.1", 1)} {
 		if got := fetch(elsewhere, "http://"+host+":"+address.Port()+"/function/callee/instant"); !strings.Contains(got, "dial tcp") {
 			t.Errorf("another machine's call to %s gives %q", host, got)
 		}
