@@ -28,14 +28,21 @@ test:
 
 # Needs root on Debian 12 with cgroup v1, and micromamba. It installs the rest: see docs/contributing.md.
 test-all: test build
+	$(MAKE) test-mps
+	$(MAKE) test-toolkit
 	$(MAKE) test-llama
+	$(MAKE) test-models
 	$(MAKE) test-monitoring
 	$(MAKE) test-page
 	$(MAKE) test-dist
-	$(MAKE) test-toolkit
 	$(MAKE) test-containers
 	$(MAKE) gpu-check-rehearsal
-	test/cluster/test.sh
+	$(MAKE) test-cluster
+
+# Needs what test-all does. For a short pass: ARGS=-short
+.PHONY: test-cluster
+test-cluster:
+	test/cluster/test.sh $(ARGS)
 
 # The slow part of installing the test cluster, for those who want it done ahead.
 .PHONY: cluster-programs
@@ -46,15 +53,15 @@ cluster-programs:
 test-llama:
 	scripts/with llama go test -race -tags llama -count 1 ./test/llama
 
-# Needs root on Debian 12. test/containers/test.sh runs one of the four.
+# Needs root on Debian 12. test/containers/test.sh runs one of the four. For a short pass: ARGS=-short
 .PHONY: test-containers
 test-containers:
-	test/containers/test.sh docker root
-	test/containers/test.sh docker user
-	test/containers/test.sh podman root
-	test/containers/test.sh podman user
+	test/containers/test.sh docker root $(ARGS)
+	test/containers/test.sh docker user $(ARGS)
+	test/containers/test.sh podman root $(ARGS)
+	test/containers/test.sh podman user $(ARGS)
 
-# Needs micromamba, and installs espeak-ng with apt. It downloads four models from Hugging Face. For CI: ARGS=-short
+# Needs micromamba, and installs espeak-ng with apt. It downloads four models from Hugging Face. For a short pass: ARGS=-short
 .PHONY: test-models
 test-models:
 	scripts/debian espeak-ng
