@@ -19,6 +19,10 @@ import (
 
 func TestSuite(t *testing.T) {
 	p := start(t, t.TempDir(), "--same-user").Provider
+	if testing.Short() {
+		suite.RunOnly(t, p, shortSuite...)
+		return
+	}
 	suite.Run(t, p)
 	t.Run("Namespaces", func(t *testing.T) { suite.Namespaces(t, p) })
 }
@@ -100,7 +104,7 @@ func TestServerThatNoConnectionReachesIsNeverReady(t *testing.T) {
 		t.Skip("it takes root, and Docker's forwarder")
 	}
 	firewall := func(verb string) {
-		harness.Must(t, exec.Command("iptables", verb, "OUTPUT", "--out-interface=docker0", "--jump=DROP").Run())
+		harness.Must(t, exec.Command("iptables", verb, "OUTPUT", "--out-interface", "docker0", "--jump", "DROP").Run())
 	}
 	firewall("--insert")
 	open := sync.OnceFunc(func() { firewall("--delete") })

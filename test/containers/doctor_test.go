@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/faas-slice/faas-slice/internal/doctor"
 	"github.com/faas-slice/faas-slice/internal/gpu/simulated"
 	"github.com/faas-slice/faas-slice/test/internal/harness"
@@ -64,11 +66,17 @@ func TestDoctorRunsItsTenantInContainers(t *testing.T) {
 
 func TestDoctorTellsWhetherThisUserCanHoldAnothersContainer(t *testing.T) {
 	cmd := doctorCommand(t, "--set-nonroot-user", "--image="+image)
-	if asRoot {
+	// The simulated checkpoint calls need this capability for another user's process, and some machines' root lacks it.
+	capable, err := unix.PrctlRetInt(unix.PR_CAPBSET_READ, unix.CAP_SYS_RESOURCE, 0, 0, 0)
+	harness.Must(t, err)
+	switch {
+	case !asRoot:
+		expectDoctor(t, cmd, 1, `FAIL temporal the container runs as UID 12000.*\n.*cure: pass --same-user`, `ran spatial`)
+	case capable == 0:
+		expectDoctor(t, cmd, 1, `skip server`, `FAIL temporal this user cannot hold .*operation not permitted`, `ran spatial .*UID 12000`)
+	default:
 		expectDoctor(t, cmd, 0, `skip server`, `ran temporal .*UID 12000`, `ran spatial .*UID 12000`)
-		return
 	}
-	expectDoctor(t, cmd, 1, `FAIL temporal the container runs as UID 12000.*\n.*cure: pass --same-user`, `ran spatial`)
 }
 
 func TestDoctorFailsWhereAReplicaCouldNotWriteToItsHome(t *testing.T) {

@@ -6,6 +6,8 @@ package containers_test
 import (
 	"archive/tar"
 	"bytes"
+	"flag"
+	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -29,6 +31,26 @@ var (
 		Function: filepath.Join(os.Getenv("FAAS_SLICE_TEST_BINARIES"), "testfn"),
 	}
 )
+
+// With -short, only these tests of this package and of the shared suite run. Each meets a part of the engine that the others do not.
+var (
+	shortPass = []string{
+		"TestSuite", "TestUIDThatTheImageLacksGetsANameAndAHome", "TestServerOnItsContainersLoopbackIsNeverReady",
+		"TestEnginesOwnErrorIsNotBlamedOnTheCommand", "TestContainerOfAnotherUserServesAndNamesTheCure",
+		"TestContainerCallsAnotherAtAnAddressThatNoOtherMachineReaches",
+	}
+	shortSuite = []string{"CallArrivesAsSent", "GateHoldsAReplicaToItsLimitAndIsResizedLive"}
+)
+
+func TestMain(m *testing.M) {
+	flag.Parse()
+	if run := flag.Lookup("test.run").Value; testing.Short() && run.String() == "" {
+		if err := run.Set("^(" + strings.Join(shortPass, "|") + ")$"); err != nil {
+			log.Fatal(err)
+		}
+	}
+	m.Run()
+}
 
 func start(t *testing.T, stateDir string, flags ...string) *harness.Local {
 	t.Helper()
