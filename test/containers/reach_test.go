@@ -73,12 +73,13 @@ func TestContainerCallsAnotherAtAnAddressThatNoOtherMachineReaches(t *testing.T)
 		}
 	}
 
-	// The other machine reaches a port that is open to all, and this one at none of our addresses.
+	// The other machine reaches a port that is open to all, and gets no answer from this one at any of our addresses.
 	const elsewhere = "http://198.51.100.2:8080"
 	open := start(t, t.TempDir(), "--listen=0.0.0.0:0")
 	harness.Must(t, harness.Contains(fetch(elsewhere, strings.Replace(open.URL, "127.0.0.1", "198.51.100.1", 1)+"/healthz"), "200"))
 	for _, host := range []string{"198.51.100.1", strings.Replace(address.Hostname(), "host.containers.internal", "198.51.100.1", 1)} {
-		if got := fetch(elsewhere, "http://"+host+":"+address.Port()+"/function/callee/instant"); !strings.Contains(got, "dial tcp") {
+		// The reset may meet the client at any step of its call, and each has its own words.
+		if got := fetch(elsewhere, "http://"+host+":"+address.Port()+"/function/callee/instant"); !strings.HasPrefix(got, `Get "`) {
 			t.Errorf("another machine's call to %s gives %q", host, got)
 		}
 	}
