@@ -12,13 +12,14 @@ WINDOW_SAMPLES = 30 * audio.RATE
 
 class Transcriber:
     def __init__(self, source: str, local: bool) -> None:
-        self._processor = WhisperProcessor.from_pretrained(source, local_files_only=local)
+        # The model comes before the processor, whose loader hides why a download failed.
         self._model, report = WhisperForConditionalGeneration.from_pretrained(
             source, local_files_only=local, output_loading_info=True
         )
         # Transformers fills in missing weights with random ones, and only warns.
         if missing := sorted(report["missing_keys"]):
             raise ValueError(f"{len(missing)} tensors are missing, such as {missing[0]}")
+        self._processor = WhisperProcessor.from_pretrained(source, local_files_only=local)
         # The keys look like "<|en|>". A model for English alone has none, and may not be told a language.
         self._languages = {token.strip("<|>") for token in getattr(self._model.generation_config, "lang_to_id", {})}
 

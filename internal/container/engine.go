@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -28,6 +29,8 @@ type Engine struct {
 	podman bool
 	// seen says that a container's processes have been found in our /proc, and missed that a running one's were not.
 	seen, missed atomic.Bool
+	// naming lets one command at a time change an image's names. Podman 4.3 loses a tag that is added during another change.
+	naming sync.Mutex
 }
 
 // Name is that of its program, for messages.

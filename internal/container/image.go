@@ -92,6 +92,8 @@ func (e *Engine) RegistryLacks(ctx context.Context, name string, i Image) bool {
 
 // Tag gives an image a name.
 func (e *Engine) Tag(id, name string) error {
+	e.naming.Lock()
+	defer e.naming.Unlock()
 	_, err := e.run("tag", id, name)
 	return err
 }
@@ -104,6 +106,8 @@ func (e *Engine) Tags(prefix string) ([]string, error) {
 
 // Untag removes a name, and with an image's last name the image. It fails where a container still needs that image.
 func (e *Engine) Untag(name string) error {
+	e.naming.Lock()
+	defer e.naming.Unlock()
 	_, err := e.run("rmi", name)
 	return err
 }

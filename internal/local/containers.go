@@ -29,7 +29,8 @@ func (r *replica) launchContainer(s supplies, sink lines.Sink) (instance, error)
 	if url, err := p.engine.openCallPort(engine); err == nil {
 		base[envCallURL] = url
 	} else {
-		p.update(func() { r.Note = fmt.Sprintf("it has no $%s at which to call other functions: %v", envCallURL, err) })
+		note := fmt.Sprintf("it has no $%s at which to call other functions: %v", envCallURL, err)
+		p.update(func() { r.Note = strings.TrimPrefix(r.Note+"; "+note, "; ") }) // The image may have a note too.
 	}
 
 	env := r.environment(base, function.ModelPath, function.CachePath, gpu.ContainerPipes)

@@ -76,6 +76,18 @@ func TestPreviousVersionOutlivesARebuildAPruneAndARestart(t *testing.T) {
 	runEngine(t, "image", "inspect", d.Image) // The user's own name stays.
 }
 
+func TestFunctionsOfOneImageStartTogether(t *testing.T) {
+	p := start(t, t.TempDir())
+	names := strings.Fields("one two three four five six")
+	for _, name := range names {
+		p.MustDeploy(t, p.Function(name))
+	}
+	for _, name := range names {
+		p.Call(t, name)
+		awaitOurTags(t, name, 1)
+	}
+}
+
 func TestRegistry(t *testing.T) {
 	registry := harness.StartRegistry(t, "127.0.0.1:5000", binaries.Function)
 	p := start(t, t.TempDir()).Provider
