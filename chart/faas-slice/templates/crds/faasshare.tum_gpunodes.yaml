@@ -111,6 +111,11 @@ spec:
                       description: Healthy is false where the driver no longer answers
                         for the card, or has reported a fault of the card itself.
                       type: boolean
+                    heldByOthersBytes:
+                      description: HeldByOthersBytes is the part of MemoryBytes that
+                        programs other than the replicas use now.
+                      format: int64
+                      type: integer
                     memoryBytes:
                       description: MemoryBytes is what can be booked.
                       format: int64
@@ -128,7 +133,15 @@ spec:
                         the card has.
                       format: int64
                       type: integer
+                    unified:
+                      description: Unified says that the card's memory is the host's.
+                        Nothing is parked on it.
+                      type: boolean
                     uuid:
+                      type: string
+                    whyNoGate:
+                      description: WhyNoGate says why a driver that has those calls
+                        cannot make them yet.
                       type: string
                   required:
                   - healthy
@@ -157,6 +170,10 @@ spec:
                       description: Obeyed is the step of its parking that the agent
                         has carried out, or has failed at because of Refusal.
                       type: string
+                    offGPU:
+                      description: OffGPU says that the pod is ready and awake, and
+                        has no process on its GPU.
+                      type: boolean
                     peakMemoryBytes:
                       description: PeakMemoryBytes is the most GPU memory that a pod
                         which is being profiled, or has failed, was seen to use.
@@ -190,6 +207,10 @@ spec:
                     unheld:
                       description: Unheld is why the gate cannot hold it.
                       type: string
+                    unsound:
+                      description: Unsound says that the Refusal came from a failed
+                        checkpoint, after which the pod's container is restarted.
+                      type: boolean
                   required:
                   - uid
                   type: object
