@@ -302,15 +302,13 @@ func TestStatusTellsWhereAResizeChangesTheNextReplicasMemory(t *testing.T) {
 	}
 }
 
-func TestReplicaThatItsNodeCannotReachKeepsServingAndSaysWhyOnce(t *testing.T) {
+func TestReplicaThatItsNodeCannotReachServesUntilCallsWaitForItsRoom(t *testing.T) {
 	const why = "it has another UID; run the provider as root"
 	w := newWorld(4)
 	w.deploy("a", temporal(100, 3, 5*time.Second), 1)
 	w.run(t, 2)
-	replica := &w.of("a")[0]
-	replica.Applied.Unenforced, replica.Parking.Refusal = why, why
+	w.of("a")[0].Applied.Unenforced = why
 	w.deploy("b", temporal(100, 3, time.Second), 1)
-	w.call("b", true)
 	for range 30 {
 		w.run(t, 1)
 		if !w.awake("a") {
@@ -319,5 +317,10 @@ func TestReplicaThatItsNodeCannotReachKeepsServingAndSaysWhyOnce(t *testing.T) {
 	}
 	if got := w.status("a").Message; got != "1 of 1 replicas ready; time shares and parking are not enforced: "+why {
 		t.Error(got)
+	}
+
+	w.call("b", true)
+	if w.run(t, 10); !w.awake("b") || len(w.of("a")) > 0 {
+		t.Errorf("a: %+v; b: %+v", w.status("a"), w.status("b"))
 	}
 }

@@ -58,15 +58,12 @@ func (r resident) yields(p pressure) bool {
 	switch {
 	case p == nobody || r.Booking.Parked || r.of.stops(*r.Replica):
 		return false
-	case r.Phase == rollout.Ready && r.Applied.Unenforced != "":
-		// It keeps its room, like a replica on a card whose driver cannot park.
-		return false
 	case p == everybody:
 		return true
 	case r.Phase != rollout.Ready:
 		return p == inTurn && r.Problem != ""
 	case r.Parking.State != rollout.Awake || r.of.demand.unheard || r.of.room.Now.GPU(r.Booking.GPU).NoAgent,
-		r.Parking.Refusal != "" && p != inTurn:
+		r.whyUnparkable() != "" && p != inTurn:
 		return false
 	}
 	// Its turn also lasts until the calls that waited for it have all been served.
@@ -74,6 +71,9 @@ func (r resident) yields(p pressure) bool {
 	return r.of.idleFor(r.Replica) >= idleAfter ||
 		p == inTurn && awake >= max(turn, shortestTurn) && r.of.demand.oldestWait < awake
 }
+
+// whyUnparkable gives "" for a resident that can be parked. Any other is stopped once calls wait for its room.
+func (r resident) whyUnparkable() string { return cmp.Or(r.Applied.Unenforced, r.Parking.Refusal) }
 
 func parked(b placement.Booking) placement.Booking {
 	b.Parked = true
@@ -107,9 +107,9 @@ func (s *step) inTheWay(uuid string, p pressure, fits func() bool) (going []resi
 // vacate parks residents, and stops those that fail or cannot be parked. Their room is free later.
 func vacate(going ...resident) {
 	for _, r := range going {
-		if r.Phase != rollout.Ready || r.Parking.Refusal != "" {
+		if r.Phase != rollout.Ready || r.whyUnparkable() != "" {
 			r.of.dismiss(*r.Replica)
-			r.of.madeWay = cmp.Or(r.Problem, "it had to make way, and could not be parked: "+r.Parking.Refusal)
+			r.of.madeWay = cmp.Or(r.Problem, "it had to make way, and could not be parked: "+r.whyUnparkable())
 			continue
 		}
 		r.of.rebookLater(r.Replica, parked(*r.Booking))
