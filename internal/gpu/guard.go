@@ -35,6 +35,8 @@ func (g *guard) run(ctx context.Context, log *slog.Logger, look func() Watch) {
 	ticker := time.NewTicker(checkEvery)
 	defer ticker.Stop()
 	faults := faultWatch{mps: g.mps}
+	// lastSpatial is when a spatial replica last ran here. The watch outlasts it, since it may have left a fault behind.
+	var lastSpatial time.Time
 	for failing := false; ; {
 		select {
 		case <-ctx.Done():
@@ -43,7 +45,10 @@ func (g *guard) run(ctx context.Context, log *slog.Logger, look func() Watch) {
 		}
 		watch := look()
 		spatial := func(t Tenant) bool { return t.Booking.Mode == slice.Spatial }
-		if !faults.faulted() && !slices.ContainsFunc(slices.Collect(maps.Values(watch.Tenants)), spatial) {
+		if slices.ContainsFunc(slices.Collect(maps.Values(watch.Tenants)), spatial) {
+			lastSpatial = time.Now()
+		}
+		if !faults.faulted() && time.Since(lastSpatial) > 2*faultEvery {
 			continue
 		}
 		owner := func(pid int) string {

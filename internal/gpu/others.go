@@ -27,11 +27,11 @@ const (
 // HeldByOthers gives the memory of a card that is in use, and not by an MPS server or a process that ours names.
 // It starts from the card's own total, since NVML's list of compute processes leaves out a desktop's. Ours may be nil.
 func (d *Driver) HeldByOthers(uuid string, ours func(pid int) bool) (slice.Bytes, error) {
-	held, err := d.unexplained(uuid, ours)
+	held, err := d.unexplained(uuid, func(pid int, _ slice.Bytes) bool { return ours != nil && ours(pid) })
 	return roundHeld(held), err
 }
 
-func (d *Driver) unexplained(uuid string, ours func(pid int) bool) (slice.Bytes, error) {
+func (d *Driver) unexplained(uuid string, ours func(pid int, used slice.Bytes) bool) (slice.Bytes, error) {
 	memory, err := d.memory(uuid)
 	if err != nil {
 		return 0, fmt.Errorf("reading the memory of %s: NVML: %w", uuid, err)
@@ -45,7 +45,7 @@ func (d *Driver) unexplained(uuid string, ours func(pid int) bool) (slice.Bytes,
 		return 0, err
 	}
 	for pid, used := range processes {
-		if ours != nil && ours(pid) {
+		if ours(pid, used) {
 			held -= used
 		} else if isMPSServer(pid) {
 			held -= min(used, Headroom)
@@ -135,11 +135,13 @@ func transferring(watch Watch) bool {
 }
 
 func (m *OthersMeter) sample(watch Watch) (slice.Bytes, error) {
-	replicas, seen := map[int]bool{}, map[string]bool{}
-	held, err := m.driver.unexplained(m.uuid, func(pid int) bool {
+	replicas, measured := map[int]bool{}, map[string]slice.Bytes{}
+	foreignPIDs := false
+	held, err := m.driver.unexplained(m.uuid, func(pid int, used slice.Bytes) bool {
 		id := watch.Owner(pid)
-		seen[id] = true
+		measured[id] += used
 		replicas[pid] = id != "" || m.replicas[pid]
+		foreignPIDs = foreignPIDs || !replicas[pid] && isForeignPID(pid)
 		return replicas[pid]
 	})
 	if err != nil {
@@ -147,8 +149,9 @@ func (m *OthersMeter) sample(watch Watch) (slice.Bytes, error) {
 	}
 	m.replicas = replicas
 	for id, tenant := range watch.Tenants {
-		// Its processes cannot be told from a stranger's, so it is taken to use what it has booked.
-		if tenant.Unreachable != "" && !seen[id] {
+		// Where its processes cannot be told from a stranger's, or NVML gives them no size, it is taken to use what it has booked.
+		used, listed := measured[id]
+		if used == 0 && (listed || foreignPIDs || tenant.Unreachable != "") && tenant.Parking.State != rollout.Parked {
 			held -= tenant.Booking.Memory
 		}
 	}

@@ -45,7 +45,10 @@ func TestMemoryOfADesktopAndOfStrangersIsMeasured(t *testing.T) {
 		{"it counts at the third sample", func() {}, 1, 3 * slice.GiB},
 		{"it lingers", func() { delete(w.clients, pid2) }, 10, 3 * slice.GiB},
 		{"it is gone", func() {}, 10, slice.GiB},
-		{"a replica that is being ended is no stranger", func() { w.clients[pid1].owner = "" }, 5, slice.GiB},
+		{"a replica that is being ended is no stranger", func() {
+			w.clients[pid1].owner = ""
+			delete(w.tenants, "a")
+		}, 5, slice.GiB},
 		{"nor is a hidden one", func() {
 			hidden := temporal(100)
 			hidden.Unreachable = "its processes are hidden"
@@ -65,6 +68,20 @@ func TestMemoryOfADesktopAndOfStrangersIsMeasured(t *testing.T) {
 		}
 		if got != step.want {
 			t.Errorf("%s: got %s, want %s", step.name, got, step.want)
+		}
+	}
+}
+
+func TestReplicaThatNVMLCannotMeasureIsNotTakenForAStranger(t *testing.T) {
+	booked := temporal(100).Booking.Memory
+	for name, w := range map[string]*workstation{
+		"its PID is another namespace's": {card: &card{clients: map[int]*client{pid1: {memory: booked}}}},
+		"its size is not available":      {desktop: booked, card: &card{clients: map[int]*client{pid1: {owner: "a"}}}},
+	} {
+		w.tenants = map[string]Tenant{"a": temporal(100)}
+		w.desktop += 2 * slice.GiB
+		if got := NewOthersMeter(&Driver{Library: w}, "GPU-a").Read(time.Now(), w.watch); got != 2*slice.GiB {
+			t.Errorf("%s: others hold %s", name, got)
 		}
 	}
 }

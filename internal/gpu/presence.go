@@ -16,8 +16,7 @@ const offGPUAfter = 5 * time.Second
 // absentTenants gives the IDs of the tenants that should have a process on the GPU, and are known to have none.
 // Pids holds the GPU's processes by tenant, with those of no tenant under "".
 func (w *Warden) absentTenants(watch Watch, pids map[string][]int) map[string]bool {
-	// NVML names a process of another PID namespace by a number that means nothing here, so it could be any tenant's.
-	if slices.ContainsFunc(pids[""], func(pid int) bool { return errors.Is(unix.Kill(pid, 0), unix.ESRCH) }) {
+	if slices.ContainsFunc(pids[""], isForeignPID) {
 		return nil
 	}
 	absent := map[string]bool{}
@@ -30,6 +29,10 @@ func (w *Warden) absentTenants(watch Watch, pids map[string][]int) map[string]bo
 	}
 	return absent
 }
+
+// isForeignPID tells whether NVML has named a process by a number that means nothing here, as it does from another
+// PID namespace. That process could be any tenant's.
+func isForeignPID(pid int) bool { return errors.Is(unix.Kill(pid, 0), unix.ESRCH) }
 
 // notePresence brings OffGPU up to date, and tells whether it has changed. The caller holds the warden's lock.
 func (s *seat) notePresence(now time.Time, absent bool) (changed bool) {
