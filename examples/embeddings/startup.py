@@ -1,7 +1,7 @@
 """Chooses the device and loads the weights, or ends the process with one line that gives the cause and the cure.
 
-faas-slice quotes that line, up to 400 characters, in the function's status. Each Python example has an identical
-copy of this file, so that its folder can be built and copied alone.
+faas-slice quotes that line in the function's status. Each Python example has an identical copy of this file, so that
+its folder can be built and copied alone.
 """
 
 import contextlib

@@ -31,6 +31,8 @@ type Engine struct {
 	seen, missed atomic.Bool
 	// naming lets one command at a time change an image's names. Podman 4.3 loses a tag that is added during another change.
 	naming sync.Mutex
+	// passwds holds the text of /etc/passwd by image ID, for the images whose user has been looked up.
+	passwds sync.Map
 }
 
 // Name is that of its program, for messages.

@@ -14,7 +14,10 @@ type Image struct {
 	ID                    string `json:"Id"`
 	RepoTags, RepoDigests []string
 	Created               time.Time
-	Config                struct{ Env []string }
+	Config                struct {
+		User string
+		Env  []string
+	}
 	// Identity comes from Docker's containerd store alone, from API 1.53 on. Pull lists where the image was pulled from or pushed to.
 	Identity *struct{ Pull []json.RawMessage }
 }
@@ -76,9 +79,10 @@ func parseImage(text []byte) Image {
 }
 
 var (
-	tagSuffix = regexp.MustCompile(`:[^:/]*$`)
+	tagSuffix  = regexp.MustCompile(`:[^:/]*$`)
+	onLoopback = regexp.MustCompile(`^(localhost|127(\.\d+){3})(:\d+)?/`)
 	// notInRegistry matches Docker's words for a manifest that is absent. Most registries deny a repository that does not exist.
-	notInRegistry = regexp.MustCompile(`(?i)no such manifest|manifest unknown|name unknown|denied|unauthorized`)
+	notInRegistry = regexp.MustCompile(`(?i)no such manifest|manifest unknown|name unknown|denied:|unauthorized`)
 )
 
 // RegistryLacks tells whether the registry of an Unrecorded image's name shows no manifest with the image's digest.
@@ -86,7 +90,12 @@ var (
 func (e *Engine) RegistryLacks(ctx context.Context, name string, i Image) bool {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	_, err := e.runUntil(ctx, "manifest", "inspect", tagSuffix.ReplaceAllString(name, "")+"@sha256:"+i.ID)
+	args := []string{"manifest", "inspect", tagSuffix.ReplaceAllString(name, "") + "@sha256:" + i.ID}
+	// Docker's daemon lets a registry on loopback speak plain HTTP. Its client, which runs this command, must be told to.
+	if onLoopback.MatchString(name) {
+		args = append(args, "--insecure")
+	}
+	_, err := e.runUntil(ctx, args...)
 	return err != nil && notInRegistry.MatchString(err.Error())
 }
 

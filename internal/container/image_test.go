@@ -33,6 +33,7 @@ func TestOriginIsReadFromEachStore(t *testing.T) {
 func TestOnlyARegistrysAnswerShowsThatItLacksAnImage(t *testing.T) {
 	for said, want := range map[string]bool{
 		"": false,
+		"open /etc/docker/certs.d: permission denied":          false,
 		"no such manifest: example.com:5000/fn@sha256:d16e":    true,
 		"denied: requested access to the resource is denied":   true,
 		"dial tcp 192.0.2.9:5000: connect: connection refused": false,

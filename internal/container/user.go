@@ -26,13 +26,23 @@ func (u Users) AsCaller(mode slice.Mode) bool {
 
 // Assign sets a spec's user. Where that is not the image's own user, it gives the container a home directory,
 // and gives the variables of that account.
-func (u Users) Assign(spec *Spec, mode slice.Mode, image Image) (map[string]string, error) {
+func (u Users) Assign(engine *Engine, spec *Spec, mode slice.Mode, image Image) (map[string]string, error) {
 	env := map[string]string{}
 	spec.AsCaller = u.AsCaller(mode)
 	if u.NonRoot {
 		spec.UID = function.NonRootUID
 	}
 	if !spec.AsCaller && spec.UID == 0 {
+		return env, nil
+	}
+	// A workstation's first user and many images' user are both 1000. The image then has an account, and files in its home.
+	uid := spec.UID
+	if spec.AsCaller {
+		uid = os.Geteuid()
+	}
+	// Rootless Docker runs this user's containers as root.
+	asRoot := spec.AsCaller && engine.Rootless && !engine.podman
+	if own, known := engine.ownUID(image); known && own == uid && !asRoot {
 		return env, nil
 	}
 

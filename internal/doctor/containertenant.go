@@ -67,7 +67,7 @@ func (t *containerTrial) spec(booking placement.Booking, pipes string) (containe
 		return container.Spec{}, err
 	}
 	spec := container.Spec{Name: fmt.Sprintf("faas-slice-%s-%s", filepath.Base(t.scratch), booking.Mode), Hostname: "doctor", Scratch: scratch}
-	env, err := t.Containers.Users.Assign(&spec, booking.Mode, t.probe.Image)
+	env, err := t.Containers.Users.Assign(t.engine, &spec, booking.Mode, t.probe.Image)
 	if err != nil {
 		return container.Spec{}, err
 	}

@@ -21,7 +21,7 @@ func (r *replica) launchContainer(s supplies, sink lines.Sink) (instance, error)
 		return nil, err
 	}
 	spec := r.containerSpec(s)
-	base, err := p.users().Assign(&spec, sliceMode(r.function), s.image)
+	base, err := p.users().Assign(engine, &spec, sliceMode(r.function), s.image)
 	if err != nil {
 		return nil, err
 	}

@@ -77,7 +77,8 @@ func (i *image) resolve(ctx context.Context, engine *container.Engine, pulled *s
 			return here, engine.Tag(here.ID, i.tag)
 		}
 		if origin == container.Unrecorded && lastPulled != here.ID && engine.RegistryLacks(ctx, i.name, here) {
-			i.note = "it runs this machine's image of that name, which the registry lacks or does not show to the provider's user"
+			i.note = "it runs this machine's image of that name, which the registry lacks or does not show to the provider's user; " +
+				"to run the registry's, pull it and deploy again"
 			return here, engine.Tag(here.ID, i.tag)
 		}
 		// The pull takes the name away, and Docker's containerd store drops an image that has no name.

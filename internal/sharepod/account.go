@@ -20,7 +20,8 @@ func (f *Function) addIdentity(spec *corev1.PodSpec, options PodOptions) {
 	}
 	// Every image has an account for root.
 	if uid := forcedUID(spec); uid != nil && *uid != 0 {
-		addAccount(spec)
+		// The writer of a SharePod may have named the image's own user, whose home holds packages or weights.
+		addAccount(spec, *uid == function.NonRootUID)
 	}
 }
 
@@ -35,10 +36,14 @@ func forcedUID(spec *corev1.PodSpec) *int64 {
 	return nil
 }
 
-// addAccount gives a user name and a writable home to a UID that the image may not know. The function's own variables win.
-func addAccount(spec *corev1.PodSpec) {
+// addAccount gives a user name, and on request a writable home, to a UID that the image may not know.
+// The function's own variables win.
+func addAccount(spec *corev1.PodSpec, withHome bool) {
 	container := &spec.Containers[0]
 	env := function.AccountEnv()
+	if !withHome {
+		delete(env, "HOME")
+	}
 	if len(container.EnvFrom) > 0 {
 		// Our USER would replace one from envFrom, whose keys are not known here. Python reads LOGNAME as well.
 		env["LOGNAME"] = env["USER"]

@@ -25,8 +25,9 @@ func TestForcedUIDGetsAnAccount(t *testing.T) {
 	}{
 		{},
 		{nonRoot: true, env: account, homes: 1},
-		{pod: "securityContext: {runAsUser: 1234},", env: account, homes: 1},
-		{container: "securityContext: {runAsUser: 1234}", env: account, homes: 1},
+		{pod: "securityContext: {runAsUser: 12000},", env: account, homes: 1},
+		{pod: "securityContext: {runAsUser: 1234},", env: "USER=faas-slice"},
+		{container: "securityContext: {runAsUser: 1234}", env: "USER=faas-slice"},
 		{pod: "securityContext: {runAsUser: 1234},", container: "securityContext: {runAsUser: 0}"},
 		{nonRoot: true, container: "env: [{name: HOME, value: /srv}]", env: "USER=faas-slice HOME=/srv"},
 		{nonRoot: true, container: "envFrom: [{secretRef: {name: db}}]", env: home + " LOGNAME=faas-slice", homes: 1},

@@ -128,10 +128,10 @@ func behindAGatewayAsNonRoot(t *testing.T, _ *harness.Provider) {
 }
 
 func podSpecsUIDGetsAHome(t *testing.T, p *harness.Provider) {
-	apply(t, sharePod("lodger", "", `podSpec: {securityContext: {runAsUser: 4321},
+	apply(t, sharePod("lodger", "", `podSpec: {securityContext: {runAsUser: 12000},
   containers: [{name: f, image: IMAGE, securityContext: {readOnlyRootFilesystem: true}}]}`))
 	p.AwaitReady(t, "lodger", 1)
-	if reply := p.Call(t, "lodger"); reply.UID != 4321 || reply.Env["USER"] != "faas-slice" {
+	if reply := p.Call(t, "lodger"); reply.UID != 12000 || reply.Env["USER"] != "faas-slice" {
 		t.Errorf("it runs as %d, with %v", reply.UID, reply.Env)
 	}
 	if response := p.Do(t, http.MethodGet, "/function/lodger/write?path=$HOME/kernel.so&bytes=1", ""); response.Status != http.StatusOK || response.Body != "" {

@@ -86,6 +86,14 @@ func TestUIDThatTheImageLacksGetsANameAndAHome(t *testing.T) {
 	if home := p.Call(t, "settled").Env["HOME"]; home != "/home/user" {
 		t.Errorf("the image's own home became %q", home)
 	}
+	for user, want := range map[string]string{"app": "/home/app", "other": "/var/faas-slice/home"} {
+		d := p.Function(user, "kubeshare/gpu_request=0.25")
+		d.Image = build(t, "localhost/"+user+":1", user, "USER "+user)
+		p.MustDeploy(t, d)
+		if home := p.Call(t, user).Env["HOME"]; home != want {
+			t.Errorf("an image whose user is %s has the home %q", user, home)
+		}
+	}
 	p.Signal(syscall.SIGTERM)
 	if left, err := os.ReadDir(filepath.Join(dir, "scratch")); len(left) > 0 || err != nil {
 		t.Errorf("the homes %v are left: %v", left, err)

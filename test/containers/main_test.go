@@ -7,6 +7,8 @@ import (
 	"archive/tar"
 	"bytes"
 	"flag"
+	"fmt"
+	"io/fs"
 	"log"
 	"os"
 	"os/exec"
@@ -93,6 +95,7 @@ func script(t *testing.T, commands string) string {
 }
 
 // build makes an image of the test function, whose file /version holds the version, and gives its name back.
+// Its account app has the UID of a spatial container, and its account other does not.
 // Each change is an instruction as in a Dockerfile.
 func build(t *testing.T, name, version string, changes ...string) string {
 	t.Helper()
@@ -100,7 +103,12 @@ func build(t *testing.T, name, version string, changes ...string) string {
 	harness.Must(t, err)
 	var files bytes.Buffer
 	archive := tar.NewWriter(&files)
-	harness.Must(t, archive.AddFS(fstest.MapFS{"app": {Data: function, Mode: 0o755}, "version": {Data: []byte(version), Mode: 0o644}}))
+	harness.Must(t, archive.AddFS(fstest.MapFS{
+		"app":        {Data: function, Mode: 0o755},
+		"version":    {Data: []byte(version), Mode: 0o644},
+		"etc":        {Mode: fs.ModeDir | 0o755},
+		"etc/passwd": {Data: fmt.Appendf(nil, "app:x:%d:0::/home/app:\nother:x:4321:0::/home/other:\n", spatialUID()), Mode: 0o644},
+	}))
 	harness.Must(t, archive.Close())
 	path := filepath.Join(t.TempDir(), "files.tar")
 	harness.Must(t, os.WriteFile(path, files.Bytes(), 0o600))
