@@ -14,8 +14,8 @@ from typing import NoReturn
 
 import torch
 
-MAX_CAUSE = 130
-MAX_SOURCE = 100
+MAX_CAUSE = 500
+MAX_SOURCE = 300
 
 
 def choose_device() -> str:

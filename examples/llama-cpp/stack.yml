@@ -16,6 +16,11 @@ functions:
       faas-slice/command: |
         sh -c '
           PATH=$PATH:/app
+          if [ "$3" = --model ] && [ ! -r "$4" ]; then
+            echo "error: the weights cannot be loaded from $4 (there is no such file, or it cannot be read);" \
+              "set GGUF to the name of a file in the folder MODEL" >&2
+            exit 1
+          fi
           if [ "$FAAS_SLICE_GPU_SIMULATED" != 1 ]; then
             devices=$(llama-server --list-devices) || exit
             if ! echo "$devices" | grep -q CUDA0; then

@@ -20,7 +20,7 @@ def main() -> None:
     model = resnet.build()
     source = os.environ.get("weights") or weights.DEFAULT  # noqa: SIM112
     if source != weights.RANDOM:
-        with startup.loading(source, "check the network, or set WEIGHTS to a file or URL with ResNet-50's weights"):
+        with startup.loading(source, "check that WEIGHTS names ResNet-50's weights, and the network for a URL"):
             weights.load(model, source)
     classifier = Classifier(model, device)
     built_in = images.built_in()

@@ -76,6 +76,9 @@ func (s Sockets) Hint(f *function.Function) string {
 	if s.Answer != 0 {
 		return fmt.Sprint(f.Ready.Path, " answers ", s.Answer)
 	}
+	if s.Hidden {
+		return fmt.Sprintf("nothing answers on port %d yet; once it has loaded, it must listen there on 0.0.0.0", s.Port)
+	}
 	return s.astray(f)
 }
 

@@ -115,7 +115,7 @@ func (p *Provider) notes(f *function.Function) []string {
 		notes = append(notes, engine.Name()+" has no control group for that; a rootless engine needs cgroup v2, with cpu and memory delegated to its user")
 	}
 	if !host && p.runsAsUs(f) && f.Slice.Mode == slice.Spatial {
-		notes = append(notes, "it runs as the provider's user, as only root's MPS daemon takes others")
+		notes = append(notes, "it runs as the provider's user, as only root's MPS daemon serves other users' processes")
 	}
 	if !host && engine != nil && engine.HidesProcesses() {
 		notes = append(notes, "its use of CPU and host memory is not measured, as its container's processes cannot be seen")

@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/openfaas/faas-provider/types"
@@ -105,7 +106,7 @@ func TestARealSliceNeverFallsBackToTheCPU(t *testing.T) {
 func TestAFailedDownloadIsAnError(t *testing.T) {
 	const problem = `"error: the weights cannot be loaded from `
 	cures := map[string]string{
-		resnet:     `set WEIGHTS to a file or URL with ResNet-50's weights"`,
+		resnet:     `check that WEIGHTS names ResNet-50's weights, and the network for a URL"`,
 		embeddings: `name a whole model's folder in faas-slice/model"`,
 		whisper:    `name a whole model's folder in faas-slice/model"`,
 	}
@@ -125,6 +126,9 @@ func TestAFailedDownloadIsAnError(t *testing.T) {
 			d := oneReplica(t, example)
 			d.EnvVars["HF_ENDPOINT"] = hub.URL
 			failsToStart(t, p, d, problem, "403", cures[example])
+			if text := status(t, p, example); strings.Contains(text, "...") {
+				t.Errorf("its cause is cut off: %s", text)
+			}
 		})
 	}
 	if testing.Short() {
@@ -137,6 +141,10 @@ func TestAFailedDownloadIsAnError(t *testing.T) {
 			t.Errorf("the cache holds %v (%v)", kept, err)
 		}
 	})
+}
+
+func TestAMissingGGUFFileIsNamed(t *testing.T) {
+	failsToStart(t, startProvider(t), oneReplica(t, llama, "GGUF=absent.gguf"), "absent.gguf (there is no such file", "set GGUF to")
 }
 
 func TestAMissingTensorIsNotFilledInAtRandom(t *testing.T) {
