@@ -15,10 +15,10 @@ import (
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
-func (w *world) wantStatus(name, want string) {
+func (w *world) wantStatus(want string) {
 	w.t.Helper()
 	var object v1.SharePod
-	must(w.t, w.server.Get(context.Background(), client.ObjectKey{Namespace: "ns", Name: name}, &object))
+	must(w.t, w.server.Get(context.Background(), client.ObjectKey{Namespace: "ns", Name: "f"}, &object))
 	if got := sharepod.StatusOf(&object).Message; !strings.Contains(got, want) {
 		w.t.Errorf("its status is %q, which lacks %q", got, want)
 	}
@@ -33,16 +33,16 @@ func TestStatusSaysWhyTheClusterHasNoGPU(t *testing.T) {
 	must(t, w.server.Status().Update(t.Context(), &gpuNode))
 	w.deploy("f", "0.5", 1)
 	w.step(time.Minute)
-	w.wantStatus("f", "the agent on node skips GPUs (all: the node also offers nvidia.com/gpu)")
+	w.wantStatus("the agent on node skips GPUs (all: the node also offers nvidia.com/gpu)")
 
 	must(t, w.server.Delete(t.Context(), &gpuNode))
 	w.dryRun = apierrors.NewForbidden(corev1.Resource("pods"), "p", errors.New(`pod rejected: RuntimeClass "nvidia" not found`))
 	w.step(time.Minute)
-	w.wantStatus("f", "the cluster has no RuntimeClass nvidia: "+runtimeClassCure)
+	w.wantStatus("the cluster has no RuntimeClass nvidia: "+runtimeClassCure)
 
 	w.dryRun = apierrors.NewForbidden(corev1.Resource("pods"), "p", errors.New("exceeded quota"))
 	w.step(time.Minute)
-	w.wantStatus("f", noAgentReports)
+	w.wantStatus(noAgentReports)
 }
 
 func TestReplicasLeaveANodeWhoseDriverIsUpgraded(t *testing.T) {
@@ -63,5 +63,5 @@ func TestReplicasLeaveANodeWhoseDriverIsUpgraded(t *testing.T) {
 	if len(w.pods()) != 0 {
 		t.Errorf("it still has %d pods", len(w.pods()))
 	}
-	w.wantStatus("f", "on a node whose driver the GPU Operator is upgrading")
+	w.wantStatus("on a node whose driver the GPU Operator is upgrading")
 }

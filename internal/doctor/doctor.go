@@ -87,7 +87,7 @@ func (d *Doctor) examine(ctx context.Context, r *report, engine *container.Engin
 	}
 	if d.cudaFailure() != nil {
 		r.add(skip("needs CUDA to start", tenantChecks...)...)
-		return nil
+		return nil //nolint:nilerr // The machine's own checks have reported that failure.
 	}
 	findings, free := d.checkRoom(card)
 	r.add(findings...)

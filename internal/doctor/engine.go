@@ -10,7 +10,7 @@ import (
 
 const engineCheck = "engine"
 
-// NoEngine, as Containers.Engine, leaves containers untried.
+// NoEngine is the value of Containers.Engine that leaves containers untried.
 const NoEngine = "none"
 
 // Containers says how the provider would run a replica's container.

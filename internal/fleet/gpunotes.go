@@ -49,7 +49,7 @@ func (s *step) noteGPU(n *gpuNotes, r rollout.Replica, card placement.GPU) {
 	}
 }
 
-func (n gpuNotes) sentences() (out []string) {
+func (n gpuNotes) gpuSentences() (out []string) {
 	if len(n.offGPU) > 0 {
 		first := slices.MinFunc(n.offGPU, byName)
 		out = append(out, fmt.Sprintf("%s serving calls with no process on the GPU, so probably from the CPU; look in faas-cli logs "+

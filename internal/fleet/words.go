@@ -51,7 +51,7 @@ func (s *step) sentences(c census) []string {
 	if c.nextMemory > 0 {
 		out = append(out, fmt.Sprintf("replicas that start from now on get %s of GPU memory, which follows from the request; set %s to keep it the same", c.nextMemory, slice.KeyMemory))
 	}
-	out = append(out, c.gpuNotes.sentences()...)
+	out = append(out, c.gpuSentences()...)
 	if c.note != "" {
 		out = append(out, c.note)
 	}
