@@ -15,7 +15,8 @@ import (
 // The reply is made of types that other packages own, and scripts depend on these names.
 func TestReplyKeepsItsFields(t *testing.T) {
 	const promised = `limits{replicas scaleDefaults oneMachine} defaultNamespace namespaces
-gpus{uuid model node memory totalMemory simulated noMPS noGate parkMemory fault unavailable lost noAgent booked{compute memory} replicas mode}
+gpus{uuid model node memory totalMemory simulated noMPS noGate whyNoGate unified heldByOthers parkMemory
+fault unavailable lost noAgent booked{compute memory} replicas mode}
 nodes{name labels taints} functions{deployment created replicas reason ahead floor floorSince extra state message revision code profile
 calls{perSecond inflight waiting failed p50Seconds p99Seconds past{perSecond p99Seconds ready}} trouble}
 replicas{function namespace name revision node created state restarts
