@@ -31,6 +31,24 @@ func awaitPods(t *testing.T, name string, count int) {
 	})
 }
 
+// awaitNodesBack waits until each kubelet has been heard from again, and the control plane has lifted its taints.
+func awaitNodesBack(t *testing.T, p *harness.Provider) {
+	t.Helper()
+	for _, node := range nodes {
+		renewed := "-n kube-node-lease get lease " + node + " -o jsonpath={.spec.renewTime}"
+		before := kubectl(t, renewed)
+		harness.Eventually(t, func() error {
+			if kubectl(t, renewed) == before {
+				return fmt.Errorf("%s last renewed its lease at %s", node, before)
+			}
+			return nil
+		})
+	}
+	awaitExactly(t, "get nodes -o jsonpath={..spec.taints}", "")
+	p.AwaitSum(t, 2, "faas_slice_gpu_available")
+	awaitProvider(t)
+}
+
 // Each step happens under load, and the first ones during a call of 90 s on a pod that has been deleted.
 func noCallIsLost(t *testing.T, p *harness.Provider) {
 	p.MustDeploy(t, p.Function("long", quarter))
@@ -97,6 +115,7 @@ func noCallIsLost(t *testing.T, p *harness.Provider) {
 		rig(t, "kill_api; sleep 30; start_api; retry 90 kube get --raw /readyz")
 		p.MustDeploy(t, p.Function("after"))
 		p.AwaitReady(t, "after", 1)
+		awaitNodesBack(t, p)
 		awaitPods(t, "busy", 2)
 	})
 	step("NodeDrain", func(t *testing.T) {
