@@ -23,21 +23,13 @@ dist: build
 demo: build
 	bin/faas-slice demo $(ARGS)
 
+# The slowest package is named first, so that the others run beside it.
 test:
-	go test -race ./...
+	go test -race ./test/local ./...
 
 # Needs root on Debian 12 with cgroup v1, and micromamba. It installs the rest: see docs/contributing.md.
-test-all: test build
-	$(MAKE) test-mps
-	$(MAKE) test-toolkit
-	$(MAKE) test-llama
-	$(MAKE) test-models
-	$(MAKE) test-monitoring
-	$(MAKE) test-page
-	$(MAKE) test-dist
-	$(MAKE) test-containers
-	$(MAKE) gpu-check-rehearsal
-	$(MAKE) test-cluster
+# The cluster's tests mostly wait, so "make -j2 test-all" runs the others beside them.
+test-all: test test-cluster test-mps test-toolkit test-llama test-models test-monitoring test-page test-dist test-containers gpu-check-rehearsal
 
 # Needs what test-all does. For a short pass: ARGS=-short
 .PHONY: test-cluster
