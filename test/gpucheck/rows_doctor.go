@@ -23,7 +23,8 @@ func checkDoctor(ctx context.Context, b *bench) error {
 
 // runDoctor logs all that the doctor prints, since that holds its own measurements and cures.
 func (b *bench) runDoctor(ctx context.Context) error {
-	cmd := exec.CommandContext(ctx, b.options.provider, "doctor", b.gpusFlag())
+	// The check runs host processes alone, so its verdict must not depend on the machine's container engine.
+	cmd := exec.CommandContext(ctx, b.options.provider, "doctor", "--engine=none", b.gpusFlag())
 	cmd.Env = environment()
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
 	// It is given time to end its own tenants.
