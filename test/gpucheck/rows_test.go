@@ -100,7 +100,7 @@ func TestTheDoctorIsJudgedByItsExitCode(t *testing.T) {
 	for card, want := range map[string]bool{"sound": true, "faulty": false} {
 		b := newBench()
 		b.options = options{provider: filepath.Join(t.TempDir(), "faas-slice"), gpu: card}
-		if err := os.WriteFile(b.options.provider, []byte("#!/bin/sh\ntest \"$*\" = 'doctor --gpus=sound'"), 0o700); err != nil {
+		if err := os.WriteFile(b.options.provider, []byte("#!/bin/sh\ntest \"$*\" = 'doctor --engine=none --gpus=sound'"), 0o700); err != nil {
 			t.Fatal(err)
 		}
 		if err := b.runDoctor(t.Context()); err != nil || b.findings[doctorRow].met != want {
