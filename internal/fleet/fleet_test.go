@@ -250,6 +250,22 @@ func TestUpdateOnAFullGPUReplacesOneAtATimeAndKeepsItsRoom(t *testing.T) {
 	}
 }
 
+func TestUpdateWaitsForAnotherFunctionsDrainOnlyIfThatFreesEnough(t *testing.T) {
+	for size, stopped := range map[slice.Share]int{250: 0, 300: 1} {
+		w := newWorld(16)
+		w.deploy("leaving", share(100), 1)
+		w.deploy("full", share(size), 3)
+		w.settle(t, func() {})
+		w.deploy("leaving", share(100), 0)
+		w.step()
+		w.deploy("full", share(size), 3)
+		w.step()
+		if len(w.plan.Stop) != stopped || len(w.plan.Start) != 0 {
+			t.Errorf("an update of slices of %v stops %+v and starts %+v", size, w.plan.Stop, w.plan.Start)
+		}
+	}
+}
+
 func TestOldVersionServesWhereTheNewOneWouldNotFitEvenWithoutIt(t *testing.T) {
 	w := newWorld(16)
 	w.deploy("neighbour", share(500), 1)

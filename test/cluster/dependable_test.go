@@ -5,9 +5,11 @@ package cluster_test
 import (
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/faas-slice/faas-slice/test/internal/harness"
 	"github.com/faas-slice/faas-slice/test/internal/suite"
@@ -49,9 +51,27 @@ func awaitNodesBack(t *testing.T, p *harness.Provider) {
 	awaitProvider(t)
 }
 
+// awaitServicesBack waits until a new Service reaches a function that was deployed after the API server's outage.
+// kube-proxy and the EndpointSlice controller back off for up to a minute, and meanwhile send calls to pods that have gone.
+func awaitServicesBack(t *testing.T, name string) {
+	t.Helper()
+	apply(t, "apiVersion: v1\nkind: Service\nmetadata: {name: probe, namespace: openfaas-fn}\n"+
+		"spec: {selector: {faas_function: "+name+"}, ports: [{port: 8080}]}\n")
+	address := net.JoinHostPort(kubectl(t, "get service probe -o jsonpath={.spec.clusterIP}"), "8080")
+	harness.Eventually(t, func() error {
+		connection, err := net.DialTimeout("tcp", address, time.Second)
+		if err != nil {
+			return err
+		}
+		return connection.Close()
+	})
+}
+
 // Each step happens under load, and the first ones during a call of 90 s on a pod that has been deleted.
 func noCallIsLost(t *testing.T, p *harness.Provider) {
-	p.MustDeploy(t, p.Function("long", quarter))
+	// Six large slices fill both GPUs. The deleted pod's is too small for one more, or the update would wait for its room.
+	const small, large = "kubeshare/gpu_request=0.05", "kubeshare/gpu_request=0.3"
+	p.MustDeploy(t, p.Function("long", small))
 	pod, _, _ := strings.Cut(p.Call(t, "long").Instance, "/")
 	answered := make(chan error, 1)
 	go func() {
@@ -66,11 +86,11 @@ func noCallIsLost(t *testing.T, p *harness.Provider) {
 	awaitPods(t, "long", 2)
 
 	busy := func(version string) []string {
-		return []string{quarter, "com.openfaas.scale.min=6", "VERSION=" + version}
+		return []string{large, "com.openfaas.scale.min=6", "VERSION=" + version}
 	}
 	p.MustDeploy(t, p.Function("busy", busy("1")...))
 	p.AwaitReady(t, "busy", 6)
-	p.AwaitSum(t, 2, "faas_slice_gpu_booked_compute_ratio")
+	p.AwaitSum(t, 6*0.3+2*0.05, "faas_slice_gpu_booked_compute_ratio")
 	stop := p.Load(t, "busy?sleep=300ms", 12)
 	harness.Eventually(t, func() error {
 		for _, url := range p.Routers() {
@@ -94,7 +114,7 @@ func noCallIsLost(t *testing.T, p *harness.Provider) {
 		p.AwaitReady(t, "busy", 6)
 	})
 	step("ScaleDown", func(t *testing.T) {
-		p.MustUpdate(t, p.Function("busy", quarter, "com.openfaas.scale.min=2", "VERSION=2"))
+		p.MustUpdate(t, p.Function("busy", large, "com.openfaas.scale.min=2", "VERSION=2"))
 		awaitPods(t, "busy", 2)
 	})
 	before := containers(t, "busy")
@@ -116,6 +136,7 @@ func noCallIsLost(t *testing.T, p *harness.Provider) {
 		p.MustDeploy(t, p.Function("after"))
 		p.AwaitReady(t, "after", 1)
 		awaitNodesBack(t, p)
+		awaitServicesBack(t, "after")
 		awaitPods(t, "busy", 2)
 	})
 	step("NodeDrain", func(t *testing.T) {
