@@ -37,21 +37,11 @@ func spawn(ctx context.Context, b *testing.B, env []string, name string, args ..
 	go func() { _ = cmd.Wait() }()
 }
 
-func awaitPort(b *testing.B, address string) {
-	harness.Eventually(b, func() error {
-		conn, err := net.Dial("tcp", address)
-		if err == nil {
-			err = conn.Close()
-		}
-		return err
-	})
-}
-
 func spawnReplicas(ctx context.Context, b *testing.B, count int) (addresses []string) {
 	for range count {
 		address := freeAddress(b)
 		spawn(ctx, b, []string{"port=" + strings.TrimPrefix(address, "127.0.0.1:")}, binaries.Function)
-		awaitPort(b, address)
+		harness.AwaitPort(b, address)
 		addresses = append(addresses, address)
 	}
 	return addresses
@@ -98,7 +88,7 @@ func haproxy(ctx context.Context, b *testing.B, replicas int, serverOptions stri
 		config += fmt.Sprintf(" server r%d %s %s\n", i, replica, serverOptions)
 	}
 	spawn(ctx, b, nil, "haproxy", "-db", "-f", writeConfig(b, "haproxy.cfg", config))
-	awaitPort(b, address)
+	harness.AwaitPort(b, address)
 	c.url = "http://" + address
 	return c
 }

@@ -5,11 +5,9 @@ package cluster_test
 import (
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/faas-slice/faas-slice/test/internal/harness"
 	"github.com/faas-slice/faas-slice/test/internal/suite"
@@ -57,19 +55,13 @@ func awaitServicesBack(t *testing.T, name string) {
 	t.Helper()
 	apply(t, "apiVersion: v1\nkind: Service\nmetadata: {name: probe, namespace: openfaas-fn}\n"+
 		"spec: {selector: {faas_function: "+name+"}, ports: [{port: 8080}]}\n")
-	address := net.JoinHostPort(kubectl(t, "get service probe -o jsonpath={.spec.clusterIP}"), "8080")
-	harness.Eventually(t, func() error {
-		connection, err := net.DialTimeout("tcp", address, time.Second)
-		if err != nil {
-			return err
-		}
-		return connection.Close()
-	})
+	harness.AwaitPort(t, kubectl(t, "get service probe -o jsonpath={.spec.clusterIP}")+":8080")
 }
 
 // Each step happens under load, and the first ones during a call of 90 s on a pod that has been deleted.
 func noCallIsLost(t *testing.T, p *harness.Provider) {
-	// Six large slices fill both GPUs. The deleted pod's is too small for one more, or the update would wait for its room.
+	// Six large slices fill both GPUs. The deleted pod has a small slice, whose end frees too little for a seventh large slice.
+	// Otherwise the update would wait for the 90 s call to end.
 	const small, large = "kubeshare/gpu_request=0.05", "kubeshare/gpu_request=0.3"
 	p.MustDeploy(t, p.Function("long", small))
 	pod, _, _ := strings.Cut(p.Call(t, "long").Instance, "/")

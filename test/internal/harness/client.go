@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -78,6 +79,18 @@ func Eventually(t testing.TB, check func() error) {
 			t.Fatalf("still after %s: %v", Patience, err)
 		}
 	}
+}
+
+// AwaitPort waits until a TCP address accepts a connection. Each try has a second, since a Service that has no route yet never answers.
+func AwaitPort(t testing.TB, address string) {
+	t.Helper()
+	Eventually(t, func() error {
+		conn, err := net.DialTimeout("tcp", address, time.Second)
+		if err != nil {
+			return err
+		}
+		return conn.Close()
+	})
 }
 
 // Function gives a deployment of the test function. Each setting is "key=value", for a label, an annotation or

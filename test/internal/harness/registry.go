@@ -46,13 +46,7 @@ func StartRegistry(t *testing.T, address, function string) *Registry {
 	cmd.Env, cmd.SysProcAttr = []string{}, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	Must(t, cmd.Start())
 	t.Cleanup(func() { _ = cmd.Wait() })
-	Eventually(t, func() error {
-		conn, err := net.Dial("tcp", inner)
-		if err == nil {
-			return conn.Close()
-		}
-		return err
-	})
+	AwaitPort(t, inner)
 
 	listener, err := net.Listen("tcp", address)
 	Must(t, err)
