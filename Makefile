@@ -10,7 +10,7 @@ export GOFLAGS += -trimpath -gcflags=all=-dwarf=false
 # Go reads the release and the commit from .git. Where that is no folder: make build RELEASE=v1.2.3 COMMIT=...
 RELEASE :=
 COMMIT :=
-stamp := github.com/faas-slice/faas-slice/internal/version
+stamp := github.com/faas-slice/faas-slice/internal/sys/version
 
 build:
 	go build -buildvcs=auto -ldflags '-s -w -X $(stamp).givenRelease=$(RELEASE) -X $(stamp).givenCommit=$(COMMIT)' -o bin/faas-slice .
@@ -88,8 +88,8 @@ test-dist:
 # Installs llama.cpp, Traefik, HAProxy and wrk, the last two with apt. BENCH narrows it: make bench BENCH=Throughput
 bench:
 	scripts/debian haproxy wrk
-	go test -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x ./internal/routing ./internal/plan
-	$(if $(filter-out Knative,$(BENCH)),,go test -count 1 -v -run AgainstKnative ./internal/autoscale -race-knative)
+	go test -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x ./internal/traffic/routing ./internal/cli/plan
+	$(if $(filter-out Knative,$(BENCH)),,go test -count 1 -v -run AgainstKnative ./internal/decide/autoscale -race-knative)
 	PATH=$$PATH:/usr/sbin scripts/with llama scripts/with traefik go test -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 1h ./test/bench
 
 # Needs what test-all does, and 4 GiB of memory. FLEET_NODES makes it smaller: make bench-fleet FLEET_NODES=20 ARGS=--watch=5s
@@ -115,8 +115,8 @@ lint:
 	scripts/with lint ruff check .
 	scripts/with lint ruff format --check .
 	scripts/with lint mypy
-	cd internal/ui && ../../scripts/with web biome check --error-on-warnings
-	scripts/with web tsc -p internal/ui
+	cd internal/observe/ui && ../../../scripts/with web biome check --error-on-warnings
+	scripts/with web tsc -p internal/observe/ui
 	scripts/with lint actionlint
 	scripts/licences check
 	scripts/with helm helm lint --quiet chart/faas-slice

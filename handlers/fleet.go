@@ -4,9 +4,9 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/faas-slice/faas-slice/internal/activity"
-	"github.com/faas-slice/faas-slice/internal/function"
-	"github.com/faas-slice/faas-slice/internal/overview"
+	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/model/overview"
+	"github.com/faas-slice/faas-slice/internal/observe/activity"
 )
 
 const fleetPath = "/system/fleet"

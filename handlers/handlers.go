@@ -15,12 +15,12 @@ import (
 	"github.com/openfaas/faas-provider/types"
 	"golang.org/x/sync/singleflight"
 
-	"github.com/faas-slice/faas-slice/internal/function"
-	"github.com/faas-slice/faas-slice/internal/openai"
-	"github.com/faas-slice/faas-slice/internal/proxy"
-	"github.com/faas-slice/faas-slice/internal/refusal"
-	"github.com/faas-slice/faas-slice/internal/routing"
-	"github.com/faas-slice/faas-slice/internal/ui"
+	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/model/refusal"
+	"github.com/faas-slice/faas-slice/internal/observe/ui"
+	"github.com/faas-slice/faas-slice/internal/traffic/openai"
+	"github.com/faas-slice/faas-slice/internal/traffic/proxy"
+	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
 
 // functionStore stores functions and runs their replicas. A write has taken effect in the store when it returns.

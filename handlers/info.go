@@ -6,7 +6,7 @@ import (
 
 	"github.com/openfaas/faas-provider/types"
 
-	"github.com/faas-slice/faas-slice/internal/version"
+	"github.com/faas-slice/faas-slice/internal/sys/version"
 )
 
 // info is flat for a gateway, which wraps it, and wrapped in the same way where there is none.

@@ -10,10 +10,10 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/faas-slice/faas-slice/internal/function"
-	"github.com/faas-slice/faas-slice/internal/proxy"
-	"github.com/faas-slice/faas-slice/internal/refusal"
-	"github.com/faas-slice/faas-slice/internal/routing"
+	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/model/refusal"
+	"github.com/faas-slice/faas-slice/internal/traffic/proxy"
+	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
 
 const functionPrefix = "/function/"

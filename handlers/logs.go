@@ -9,7 +9,7 @@ import (
 
 	"github.com/openfaas/faas-provider/logs"
 
-	"github.com/faas-slice/faas-slice/internal/refusal"
+	"github.com/faas-slice/faas-slice/internal/model/refusal"
 )
 
 // streamLogs is not faas-provider's handler, which hides the cause of every error and cuts a follower off.

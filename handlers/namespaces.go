@@ -9,8 +9,8 @@ import (
 	"github.com/gorilla/mux"
 	"github.com/openfaas/faas-provider/types"
 
-	"github.com/faas-slice/faas-slice/internal/function"
-	"github.com/faas-slice/faas-slice/internal/refusal"
+	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/model/refusal"
 )
 
 // namespaceStore knows where functions may be. All but CreateNamespace are given names that have passed CheckNamespace.

@@ -4,9 +4,9 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/faas-slice/faas-slice/internal/function"
-	"github.com/faas-slice/faas-slice/internal/openai"
-	"github.com/faas-slice/faas-slice/internal/proxy"
+	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/traffic/openai"
+	"github.com/faas-slice/faas-slice/internal/traffic/proxy"
 )
 
 // byModel carries the calls of OpenAI's clients as it does any other.

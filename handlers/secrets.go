@@ -6,8 +6,8 @@ import (
 
 	"github.com/openfaas/faas-provider/types"
 
-	"github.com/faas-slice/faas-slice/internal/function"
-	"github.com/faas-slice/faas-slice/internal/refusal"
+	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/model/refusal"
 )
 
 // secretStore stores secrets. Nothing reads a value back but a replica.

@@ -12,12 +12,12 @@ import (
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/faas-slice/faas-slice/internal/fleet"
-	"github.com/faas-slice/faas-slice/internal/function"
-	"github.com/faas-slice/faas-slice/internal/kube"
-	"github.com/faas-slice/faas-slice/internal/peers"
-	"github.com/faas-slice/faas-slice/internal/refusal"
-	"github.com/faas-slice/faas-slice/internal/sharepod"
+	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeclient"
+	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
+	"github.com/faas-slice/faas-slice/internal/backend/cluster/peers"
+	"github.com/faas-slice/faas-slice/internal/decide/fleet"
+	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/model/refusal"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
@@ -28,7 +28,7 @@ type Functions struct {
 	Live   client.Reader
 	Lookup *FunctionLookup
 	Peers  *peers.Group
-	Agents *kube.Agents
+	Agents *kubeclient.Agents
 }
 
 // Create stores a new function.
@@ -44,7 +44,7 @@ func (s Functions) create(ctx context.Context, object *v1.SharePod) error {
 	if err := s.Client.Create(ctx, object); apierrors.IsNotFound(err) {
 		return refusal.NotFound("namespace %q does not exist; create it", object.Namespace)
 	} else if err != nil {
-		return explain(err, nil, sharepod.RefOf(object).Exists())
+		return explain(err, nil, kubeobject.RefOf(object).Exists())
 	}
 	s.announce(ctx, object)
 	return nil
@@ -53,26 +53,26 @@ func (s Functions) create(ctx context.Context, object *v1.SharePod) error {
 // Update replaces a function.
 func (s Functions) Update(ctx context.Context, f *function.Function) error {
 	return s.change(ctx, f.Ref, func(object *v1.SharePod) error {
-		return s.store(ctx, object, f, f.After(sharepod.DeploymentOf(object), sharepod.DesiredOf(object)))
+		return s.store(ctx, object, f, f.After(kubeobject.DeploymentOf(object), kubeobject.DesiredOf(object)))
 	})
 }
 
 // Scale sets a function's count of replicas by hand.
 func (s Functions) Scale(ctx context.Context, ref function.Ref, replicas int) error {
 	return s.change(ctx, ref, func(object *v1.SharePod) error {
-		sharepod.SetCount(object, function.ByHand(replicas, time.Now()))
+		kubeobject.SetCount(object, function.ByHand(replicas, time.Now()))
 		return nil
 	})
 }
 
 // Wake gives a function that is at zero its minimum count, unless it is one that keeps its count.
 func (s Functions) Wake(ctx context.Context, ref function.Ref) error {
-	if cached := s.Lookup.find(ctx, ref); cached != nil && !sharepod.Scaled(cached) {
+	if cached := s.Lookup.find(ctx, ref); cached != nil && !kubeobject.Scaled(cached) {
 		return nil
 	}
 	return s.change(ctx, ref, func(object *v1.SharePod) error {
-		if f, err := sharepod.Parse(object, s.Lookup.limits); err == nil {
-			sharepod.SetCount(object, f.Woken(sharepod.DesiredOf(object).Count))
+		if f, err := kubeobject.Parse(object, s.Lookup.limits); err == nil {
+			kubeobject.SetCount(object, f.Woken(kubeobject.DesiredOf(object).Count))
 		}
 		return nil
 	})
@@ -90,7 +90,7 @@ func (s Functions) Delete(ctx context.Context, ref function.Ref) error {
 }
 
 func (s Functions) admit(ctx context.Context, f *function.Function) error {
-	gpus, err := kube.GPUs(ctx, s.Client)
+	gpus, err := kubeclient.GPUs(ctx, s.Client)
 	if err != nil {
 		return err
 	}
@@ -105,7 +105,7 @@ func (s Functions) store(ctx context.Context, object *v1.SharePod, f *function.F
 	if err := cmp.Or(err, s.checkClaims(ctx, f)); err != nil {
 		return err
 	}
-	return sharepod.Store(object, f, desired, logins...)
+	return kubeobject.Store(object, f, desired, logins...)
 }
 
 // change patches what edit changed, so that fields which we do not know stay as they are.
@@ -160,7 +160,7 @@ func (s Functions) List(ctx context.Context, namespace string) ([]types.Function
 
 // Consumption adds up the CPU and host memory that a function's pods use.
 func (s Functions) Consumption(ctx context.Context, ref function.Ref) (*types.FunctionUsage, error) {
-	pods, err := kube.Consumption(ctx, s.Live, ref)
+	pods, err := kubeclient.Consumption(ctx, s.Live, ref)
 	if err != nil {
 		return nil, err
 	}
@@ -173,8 +173,8 @@ func (s Functions) Consumption(ctx context.Context, ref function.Ref) (*types.Fu
 
 func (s Functions) describe(object *v1.SharePod) types.FunctionStatus {
 	var calls uint64
-	for _, load := range s.Peers.Loads(sharepod.RefOf(object)) {
+	for _, load := range s.Peers.Loads(kubeobject.RefOf(object)) {
 		calls += uint64(load.Ended)
 	}
-	return function.Describe(sharepod.DeploymentOf(object), object.CreationTimestamp.UTC(), sharepod.StatusOf(object), calls)
+	return function.Describe(kubeobject.DeploymentOf(object), object.CreationTimestamp.UTC(), kubeobject.StatusOf(object), calls)
 }

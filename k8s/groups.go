@@ -8,9 +8,9 @@ import (
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/faas-slice/faas-slice/internal/function"
-	"github.com/faas-slice/faas-slice/internal/group"
-	"github.com/faas-slice/faas-slice/internal/sharepod"
+	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
+	"github.com/faas-slice/faas-slice/internal/decide/group"
+	"github.com/faas-slice/faas-slice/internal/model/function"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
@@ -24,7 +24,7 @@ func (s Functions) ListGroups(ctx context.Context, namespace string) ([]v1.Funct
 	calls := group.Calls{}
 	for _, read := range s.Lookup.functions() {
 		if f := read.Wanted; f != nil && f.Namespace == namespace && len(f.Dependencies) > 0 {
-			calls[sharepod.RefOf(read.Object)] = f.Dependencies
+			calls[kubeobject.RefOf(read.Object)] = f.Dependencies
 		}
 	}
 	return presentable(groups.Items), calls, nil

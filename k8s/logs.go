@@ -12,11 +12,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/faas-slice/faas-slice/internal/function"
-	"github.com/faas-slice/faas-slice/internal/kube"
-	"github.com/faas-slice/faas-slice/internal/lines"
-	"github.com/faas-slice/faas-slice/internal/pause"
-	"github.com/faas-slice/faas-slice/internal/sharepod"
+	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeclient"
+	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
+	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/sys/lines"
+	"github.com/faas-slice/faas-slice/internal/sys/pause"
 )
 
 // lookEvery is how often a follower looks for new pods and restarted containers.
@@ -24,7 +24,7 @@ const lookEvery = 100 * time.Millisecond
 
 // Logs reads the output of a function's pods from their kubelets.
 type Logs struct {
-	Kubelets kube.Logs
+	Kubelets kubeclient.Logs
 	Lookup   *FunctionLookup
 }
 
@@ -80,7 +80,7 @@ func (q *logQuery) pods(ctx context.Context) []corev1.Pod {
 	var list corev1.PodList
 	_ = q.Lookup.namespaces.Client.List(ctx, &list, client.InNamespace(q.Namespace), client.MatchingLabels{function.LabelName: q.Name})
 	return slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool {
-		return q.Instance != "" && q.Instance != pod.Name || sharepod.MainContainer(&pod).ContainerID == ""
+		return q.Instance != "" && q.Instance != pod.Name || kubeobject.MainContainer(&pod).ContainerID == ""
 	})
 }
 
@@ -93,7 +93,7 @@ func (q *logQuery) backlog(ctx context.Context) []logs.Message {
 		q.cursors[pod.UID] = c
 		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 		stored := len(all)
-		if sharepod.MainContainer(&pod).RestartCount > 0 {
+		if kubeobject.MainContainer(&pod).RestartCount > 0 {
 			_ = q.read(ctx, &pod, c, corev1.PodLogOptions{TailLines: new(int64(tail)), Previous: true}, keep) // The kubelet may have removed it.
 		}
 		if err := q.read(ctx, &pod, c, corev1.PodLogOptions{TailLines: new(int64(tail))}, keep); client.IgnoreNotFound(err) != nil {
@@ -120,7 +120,7 @@ func (q *logQuery) lastWords(ctx context.Context) (messages []logs.Message) {
 	}
 	words := object.Status.LastWords
 	for _, line := range words.Lines {
-		at := sharepod.TimeOf(line)
+		at := kubeobject.TimeOf(line)
 		if (q.Instance == "" || q.Instance == words.Replica) && (q.Since == nil || !at.Before(*q.Since)) {
 			messages = append(messages, q.message(words.Replica, at, line.Text))
 		}
@@ -156,7 +156,7 @@ func (q *logQuery) follow(ctx context.Context) {
 }
 
 func (q *logQuery) followContainer(ctx context.Context, pod *corev1.Pod, c *cursor) {
-	container := sharepod.MainContainer(pod)
+	container := kubeobject.MainContainer(pod)
 	if container.ContainerID == c.finished {
 		return
 	}

@@ -11,17 +11,17 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/faas-slice/faas-slice/internal/function"
-	"github.com/faas-slice/faas-slice/internal/kube"
-	"github.com/faas-slice/faas-slice/internal/routing"
-	"github.com/faas-slice/faas-slice/internal/sharepod"
+	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeclient"
+	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
+	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
 const ownerIndex = "owner"
 
 func indexByOwner(pod client.Object) []string {
-	return []string{string(sharepod.OwnerOf(pod.(*corev1.Pod)))}
+	return []string{string(kubeobject.OwnerOf(pod.(*corev1.Pod)))}
 }
 
 // FunctionLookup resolves a function's name to its ready pods, and leases the best of them.
@@ -32,14 +32,14 @@ type FunctionLookup struct {
 	limits     function.Limits
 	// mu guards read, and keeps a refresh that read the cache earlier from writing the table later.
 	mu   sync.Mutex
-	read map[function.Ref]sharepod.Versions
+	read map[function.Ref]kubeobject.Versions
 }
 
 // NewFunctionLookup follows the cache, which must be filled, until the context ends.
 func NewFunctionLookup(
 	ctx context.Context, informers cache.Informers, namespaces Namespaces, table *routing.Table, limits function.Limits,
 ) (*FunctionLookup, error) {
-	l := &FunctionLookup{namespaces: namespaces, table: table, limits: limits, read: map[function.Ref]sharepod.Versions{}}
+	l := &FunctionLookup{namespaces: namespaces, table: table, limits: limits, read: map[function.Ref]kubeobject.Versions{}}
 	if err := informers.IndexField(ctx, &corev1.Pod{}, ownerIndex, indexByOwner); err != nil {
 		return nil, err
 	}
@@ -51,14 +51,14 @@ func NewFunctionLookup(
 			queue.Done(ref)
 		}
 	}()
-	err := kube.OnChange(ctx, informers, func(object client.Object) {
+	err := kubeclient.OnChange(ctx, informers, func(object client.Object) {
 		switch object := object.(type) {
 		case *v1.SharePod:
-			queue.Add(sharepod.RefOf(object))
+			queue.Add(kubeobject.RefOf(object))
 		case *v1.FunctionProfile:
 			queue.Add(function.Ref{Name: object.Name, Namespace: object.Namespace})
 		case *corev1.Pod:
-			queue.Add(sharepod.FunctionOf(object))
+			queue.Add(kubeobject.FunctionOf(object))
 		}
 	}, &v1.SharePod{}, &v1.FunctionProfile{}, &corev1.Pod{})
 	if err != nil {
@@ -69,7 +69,7 @@ func NewFunctionLookup(
 	var all v1.SharePodList
 	err = namespaces.Client.List(ctx, &all)
 	for i := range all.Items {
-		l.refresh(ctx, sharepod.RefOf(&all.Items[i]))
+		l.refresh(ctx, kubeobject.RefOf(&all.Items[i]))
 	}
 	return l, err
 }
@@ -94,9 +94,9 @@ func (l *FunctionLookup) refresh(ctx context.Context, ref function.Ref) {
 	}
 
 	// The pods of a SharePod that was edited into something invalid keep serving.
-	target := routing.Target{Calls: l.limits.Calls(), Status: sharepod.StatusOf(object), ModelName: sharepod.ModelNameOf(object)}
-	if sharepod.Simulated(object) {
-		target.Refusal = sharepod.TakesNoCalls(ref)
+	target := routing.Target{Calls: l.limits.Calls(), Status: kubeobject.StatusOf(object), ModelName: kubeobject.ModelNameOf(object)}
+	if kubeobject.Simulated(object) {
+		target.Refusal = kubeobject.TakesNoCalls(ref)
 	}
 	if l.read[ref] = l.read[ref].Read(object, l.limits); l.read[ref].Wanted != nil {
 		target.Calls = l.read[ref].Wanted.Calls
@@ -105,19 +105,19 @@ func (l *FunctionLookup) refresh(ctx context.Context, ref function.Ref) {
 	if l.namespaces.Client.List(ctx, &pods, client.InNamespace(ref.Namespace), client.MatchingFields{ownerIndex: string(object.UID)}) != nil {
 		return // The cache has stopped.
 	}
-	speeds := l.read[ref].Speeds(kube.Find[v1.FunctionProfile](ctx, l.namespaces.Client, ref.Namespace, ref.Name))
-	target.Endpoints = sharepod.Endpoints(pods.Items, func(pod *corev1.Pod) float64 {
+	speeds := l.read[ref].Speeds(kubeclient.Find[v1.FunctionProfile](ctx, l.namespaces.Client, ref.Namespace, ref.Name))
+	target.Endpoints = kubeobject.Endpoints(pods.Items, func(pod *corev1.Pod) float64 {
 		if len(speeds) == 0 {
 			return 0
 		}
-		booking := sharepod.BookingOf(pod)
-		return speeds.Of(sharepod.ModelOf(kube.Find[v1.GPUNode](ctx, l.namespaces.Client, "", pod.Spec.NodeName), booking), booking).Rate
+		booking := kubeobject.BookingOf(pod)
+		return speeds.Of(kubeobject.ModelOf(kubeclient.Find[v1.GPUNode](ctx, l.namespaces.Client, "", pod.Spec.NodeName), booking), booking).Rate
 	})
 	l.table.Set(ref, target)
 }
 
 // functions lists every SharePod, read.
-func (l *FunctionLookup) functions() []sharepod.Versions {
+func (l *FunctionLookup) functions() []kubeobject.Versions {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return slices.Collect(maps.Values(l.read))
@@ -125,7 +125,7 @@ func (l *FunctionLookup) functions() []sharepod.Versions {
 
 // find gives a function's SharePod from the cache, or nil where it is gone or being deleted.
 func (l *FunctionLookup) find(ctx context.Context, ref function.Ref) *v1.SharePod {
-	if object := kube.Find[v1.SharePod](ctx, l.namespaces.Client, ref.Namespace, ref.Name); object != nil && object.DeletionTimestamp == nil {
+	if object := kubeclient.Find[v1.SharePod](ctx, l.namespaces.Client, ref.Namespace, ref.Name); object != nil && object.DeletionTimestamp == nil {
 		return object
 	}
 	return nil

@@ -16,11 +16,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
-	"github.com/faas-slice/faas-slice/internal/function"
-	"github.com/faas-slice/faas-slice/internal/kube"
-	"github.com/faas-slice/faas-slice/internal/refusal"
-	"github.com/faas-slice/faas-slice/internal/routing"
-	"github.com/faas-slice/faas-slice/internal/sharepod"
+	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeclient"
+	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
+	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/model/refusal"
+	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 	"github.com/faas-slice/faas-slice/k8s"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
@@ -62,17 +62,17 @@ func pod(owner *v1.SharePod, ip string, changes ...func(*corev1.Pod)) *corev1.Po
 
 func TestLookupResolvesNamesToReadyPods(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		scheme, _ := kube.NewScheme()
+		scheme, _ := kubeclient.NewScheme()
 		home, team, system, other := sharePod("home"), sharePod("team"), sharePod("kube-system"), sharePod("other")
 		cache := fake.NewClientBuilder().WithScheme(scheme).WithObjects(
 			namespace("team", "1"), namespace("kube-system", "1"), namespace("other", "0"), home, team, system, other,
 			pod(home, "192.0.2.1"), pod(home, "2001:db8::2"), pod(system, "192.0.2.3"), pod(other, "192.0.2.4"),
 			pod(home, "192.0.2.5", func(p *corev1.Pod) { p.Status.Conditions[0].Status = corev1.ConditionFalse }),
-			pod(home, "192.0.2.6", func(p *corev1.Pod) { p.Annotations = map[string]string{sharepod.KeyDraining: "now"} }),
+			pod(home, "192.0.2.6", func(p *corev1.Pod) { p.Annotations = map[string]string{kubeobject.KeyDraining: "now"} }),
 			pod(home, "192.0.2.7", func(p *corev1.Pod) { p.OwnerReferences[0].UID = "an earlier f" }),
 		).Build()
 		events := informers{&informertest.FakeInformers{Scheme: scheme}, cache}
-		lookup, err := k8s.NewFunctionLookup(t.Context(), events, k8s.Namespaces{Client: cache, Scope: sharepod.Scope{Default: "home", All: true}},
+		lookup, err := k8s.NewFunctionLookup(t.Context(), events, k8s.Namespaces{Client: cache, Scope: kubeobject.Scope{Default: "home", All: true}},
 			routing.NewTable(routing.DefaultLimits()), function.DefaultLimits())
 		if err != nil {
 			t.Fatal(err)

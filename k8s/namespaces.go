@@ -15,11 +15,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/faas-slice/faas-slice/internal/function"
-	"github.com/faas-slice/faas-slice/internal/kube"
-	"github.com/faas-slice/faas-slice/internal/peers"
-	"github.com/faas-slice/faas-slice/internal/refusal"
-	"github.com/faas-slice/faas-slice/internal/sharepod"
+	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeclient"
+	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
+	"github.com/faas-slice/faas-slice/internal/backend/cluster/peers"
+	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/model/refusal"
 )
 
 // Namespaces knows which namespaces hold functions.
@@ -27,13 +27,13 @@ type Namespaces struct {
 	// Client reads from the cache, and Live from the API server.
 	Client client.Client
 	Live   client.Reader
-	Scope  sharepod.Scope
+	Scope  kubeobject.Scope
 	Peers  *peers.Group
 }
 
 // CheckNamespace refuses kube-system, and any namespace that is not marked for OpenFaaS.
 func (n Namespaces) CheckNamespace(ctx context.Context, name string) error {
-	return kube.CheckNamespace(ctx, n.Client, n.Scope, name)
+	return kubeclient.CheckNamespace(ctx, n.Client, n.Scope, name)
 }
 
 // ListNamespaces lists the namespaces that hold functions.

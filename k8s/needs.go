@@ -7,8 +7,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/faas-slice/faas-slice/internal/function"
-	"github.com/faas-slice/faas-slice/internal/sharepod"
+	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
+	"github.com/faas-slice/faas-slice/internal/model/function"
 )
 
 // checkSecrets refuses a function whose secrets will not do, and names those that are a registry's login.
@@ -20,10 +20,10 @@ func (s Functions) checkSecrets(ctx context.Context, f *function.Function) (logi
 		} else if err != nil {
 			return nil, err
 		}
-		if _, err := sharepod.KeyOf(&secret); err != nil && f.Server.InEnv(name) {
+		if _, err := kubeobject.KeyOf(&secret); err != nil && f.Server.InEnv(name) {
 			return nil, err
 		}
-		if sharepod.ForRegistry(&secret) {
+		if kubeobject.ForRegistry(&secret) {
 			logins = append(logins, name)
 		}
 	}
@@ -42,7 +42,7 @@ func (s Functions) checkClaims(ctx context.Context, f *function.Function) error 
 		} else if err != nil {
 			return err
 		}
-		if err := sharepod.CheckClaim(folder, f.Namespace, claim); err != nil {
+		if err := kubeobject.CheckClaim(folder, f.Namespace, claim); err != nil {
 			return err
 		}
 	}

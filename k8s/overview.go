@@ -10,11 +10,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/faas-slice/faas-slice/internal/activity"
-	"github.com/faas-slice/faas-slice/internal/function"
-	"github.com/faas-slice/faas-slice/internal/kube"
-	"github.com/faas-slice/faas-slice/internal/overview"
-	"github.com/faas-slice/faas-slice/internal/sharepod"
+	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeclient"
+	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
+	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/model/overview"
+	"github.com/faas-slice/faas-slice/internal/observe/activity"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
@@ -31,10 +31,10 @@ func (s Functions) Overview(ctx context.Context) (all overview.Fleet, err error)
 	if err := errors.Join(list(&pods), list(&nodeList), list(&gpuNodes), list(&groups)); err != nil {
 		return all, err
 	}
-	nodes, agents, foreign := kube.ByName(nodeList.Items), kube.ByName(gpuNodes.Items), s.foreign(ctx)
+	nodes, agents, foreign := kubeclient.ByName(nodeList.Items), kubeclient.ByName(gpuNodes.Items), s.foreign(ctx)
 	all.Groups = presentable(slices.DeleteFunc(groups.Items, func(g v1.FunctionGroup) bool { return foreign(g.Namespace) }))
 	for name, gpuNode := range agents {
-		all.GPUs = append(all.GPUs, sharepod.UsageOf(gpuNode, nodes[name])...)
+		all.GPUs = append(all.GPUs, kubeobject.UsageOf(gpuNode, nodes[name])...)
 		if node := nodes[name]; node != nil && len(gpuNode.Status.GPUs) > 0 {
 			all.Nodes = append(all.Nodes, overview.Node{Name: name, Labels: node.Labels, Taints: node.Spec.Taints})
 		}
@@ -42,10 +42,10 @@ func (s Functions) Overview(ctx context.Context) (all overview.Fleet, err error)
 	all.Replicas = make([]overview.Replica, len(pods.Items))
 	for i := range pods.Items {
 		pod := &pods.Items[i]
-		report := sharepod.ReportOn(agents[pod.Spec.NodeName], pod.UID)
-		replica := sharepod.ReplicaOf(pod, nil, report, sharepod.Findings{})
-		replica.Lost = sharepod.OwnerOf(pod) == "" || foreign(pod.Namespace) || replica.Node != "" && sharepod.NodeLost(nodes[replica.Node])
-		all.Replicas[i] = overview.ReplicaOf(sharepod.FunctionOf(pod), replica, slice.Bytes(report.PeakMemoryBytes))
+		report := kubeobject.ReportOn(agents[pod.Spec.NodeName], pod.UID)
+		replica := kubeobject.ReplicaOf(pod, nil, report, kubeobject.Findings{})
+		replica.Lost = kubeobject.OwnerOf(pod) == "" || foreign(pod.Namespace) || replica.Node != "" && kubeobject.NodeLost(nodes[replica.Node])
+		all.Replicas[i] = overview.ReplicaOf(kubeobject.FunctionOf(pod), replica, slice.Bytes(report.PeakMemoryBytes))
 	}
 	all.Functions, err = s.overviewOfFunctions(ctx, foreign)
 	return all, err
@@ -70,11 +70,11 @@ func (s Functions) overviewOfFunctions(ctx context.Context, foreign func(namespa
 	if err := errors.Join(s.Client.List(ctx, &hpas), s.Client.List(ctx, &profiles)); err != nil {
 		return nil, err
 	}
-	reads, scaledBy, profileOf := s.Lookup.functions(), sharepod.ScaledBy(hpas.Items), sharepod.ProfilesByFunction(profiles.Items)
+	reads, scaledBy, profileOf := s.Lookup.functions(), kubeobject.ScaledBy(hpas.Items), kubeobject.ProfilesByFunction(profiles.Items)
 	all := make([]overview.Function, 0, len(reads))
 	for _, read := range reads {
 		if !foreign(read.Object.Namespace) {
-			all = append(all, overviewOf(read, profileOf[sharepod.RefOf(read.Object)], scaledBy))
+			all = append(all, overviewOf(read, profileOf[kubeobject.RefOf(read.Object)], scaledBy))
 		}
 	}
 	return all, nil
@@ -89,14 +89,14 @@ func (s Functions) Activity(ctx context.Context) activity.Heard {
 	return heard
 }
 
-func overviewOf(read sharepod.Versions, profile *v1.FunctionProfile, scaledBy map[function.Ref]string) overview.Function {
-	status := sharepod.StatusOf(read.Object)
+func overviewOf(read kubeobject.Versions, profile *v1.FunctionProfile, scaledBy map[function.Ref]string) overview.Function {
+	status := kubeobject.StatusOf(read.Object)
 	f := overview.Function{
-		Created: read.Object.CreationTimestamp.UTC(), Count: sharepod.DesiredOf(read.Object).Count, State: status.State,
+		Created: read.Object.CreationTimestamp.UTC(), Count: kubeobject.DesiredOf(read.Object).Count, State: status.State,
 		Message: function.WithTimeSoFar(status.Message, time.Now()),
 	}
 	if read.Wanted == nil {
-		f.Deployment = sharepod.DeploymentOf(read.Object)
+		f.Deployment = kubeobject.DeploymentOf(read.Object)
 		return f
 	}
 	f.Deployment, f.Revision, f.Code, f.Profile = read.Wanted.Deployment, read.Wanted.Revision, read.Wanted.Code, read.Speeds(profile)

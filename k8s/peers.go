@@ -8,10 +8,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/faas-slice/faas-slice/internal/function"
-	"github.com/faas-slice/faas-slice/internal/kube"
-	"github.com/faas-slice/faas-slice/internal/peers"
-	"github.com/faas-slice/faas-slice/internal/sharepod"
+	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeclient"
+	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
+	"github.com/faas-slice/faas-slice/internal/backend/cluster/peers"
+	"github.com/faas-slice/faas-slice/internal/model/function"
 )
 
 // DoneWith tells whether this provider has no call on a pod, and will give it none.
@@ -19,9 +19,9 @@ import (
 func (l *FunctionLookup) DoneWith(ctx context.Context, asked peers.Pod) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	pod := kube.Find[corev1.Pod](ctx, l.namespaces.Client, asked.Namespace, asked.Name)
-	return pod != nil && string(pod.UID) == asked.UID && (sharepod.Leaving(pod) || asked.Parking != "" && sharepod.ParkingOf(pod).Token() == asked.Parking) &&
-		!l.table.InUse(sharepod.FunctionOf(pod), asked.UID)
+	pod := kubeclient.Find[corev1.Pod](ctx, l.namespaces.Client, asked.Namespace, asked.Name)
+	return pod != nil && string(pod.UID) == asked.UID && (kubeobject.Leaving(pod) || asked.Parking != "" && kubeobject.ParkingOf(pod).Token() == asked.Parking) &&
+		!l.table.InUse(kubeobject.FunctionOf(pod), asked.UID)
 }
 
 // Await gives the cache and the router a moment to catch up with a write.

@@ -6,10 +6,10 @@ import (
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/faas-slice/faas-slice/internal/function"
-	"github.com/faas-slice/faas-slice/internal/refusal"
-	"github.com/faas-slice/faas-slice/internal/sharepod"
-	"github.com/faas-slice/faas-slice/internal/speed"
+	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
+	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/model/refusal"
+	"github.com/faas-slice/faas-slice/internal/model/speed"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
@@ -19,8 +19,8 @@ func (s Functions) Copy(ctx context.Context, of function.Ref, edit function.Edit
 	if object == nil {
 		return of.NotFound()
 	}
-	if sharepod.Simulated(object) {
-		return sharepod.TakesNoCalls(of)
+	if kubeobject.Simulated(object) {
+		return kubeobject.TakesNoCalls(of)
 	}
 	original, edited, err := s.edited(ctx, object, edit)
 	if err != nil {
@@ -40,8 +40,8 @@ func (s Functions) Amend(ctx context.Context, ref function.Ref, edit function.Ed
 	})
 }
 
-func (s Functions) edited(ctx context.Context, object *v1.SharePod, edit function.Edit) (*sharepod.Function, *function.Function, error) {
-	original, err := sharepod.Parse(object, s.Lookup.limits)
+func (s Functions) edited(ctx context.Context, object *v1.SharePod, edit function.Edit) (*kubeobject.Function, *function.Function, error) {
+	original, err := kubeobject.Parse(object, s.Lookup.limits)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -58,7 +58,7 @@ func (s Functions) StoreSpeeds(ctx context.Context, ref function.Ref, measured v
 	if object == nil {
 		return ref.NotFound()
 	}
-	f, err := sharepod.Parse(object, s.Lookup.limits)
+	f, err := kubeobject.Parse(object, s.Lookup.limits)
 	if err != nil {
 		return err
 	}

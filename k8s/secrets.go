@@ -8,8 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/faas-slice/faas-slice/internal/function"
-	"github.com/faas-slice/faas-slice/internal/kube"
+	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeclient"
+	"github.com/faas-slice/faas-slice/internal/model/function"
 )
 
 // Secrets made through the API have faas-netes's label, so those that it made are ours too. No other is listed or changed.
@@ -44,7 +44,7 @@ func (s Secrets) CreateSecret(ctx context.Context, ref function.SecretRef, value
 // UpdateSecret replaces a secret's value.
 func (s Secrets) UpdateSecret(ctx context.Context, ref function.SecretRef, value []byte) error {
 	return s.withOurs(ctx, ref, func(secret client.Object) error {
-		return s.Client.Patch(ctx, secret, kube.MergePatch(map[string]any{"data": map[string][]byte{ref.Name: value}}))
+		return s.Client.Patch(ctx, secret, kubeclient.MergePatch(map[string]any{"data": map[string][]byte{ref.Name: value}}))
 	})
 }
 

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/faas-slice/faas-slice/internal/openai"
-	"github.com/faas-slice/faas-slice/internal/proxy"
-	"github.com/faas-slice/faas-slice/internal/refusal"
-	"github.com/faas-slice/faas-slice/internal/server"
+	"github.com/faas-slice/faas-slice/internal/model/refusal"
+	"github.com/faas-slice/faas-slice/internal/traffic/openai"
+	"github.com/faas-slice/faas-slice/internal/traffic/proxy"
+	"github.com/faas-slice/faas-slice/internal/traffic/server"
 )
 
 // callPort is the second port of "local", at which containers call functions. It has none of the API's other routes.

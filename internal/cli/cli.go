@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/faas-slice/faas-slice/internal/version"
+	"github.com/faas-slice/faas-slice/internal/sys/version"
 )
 
 // Main runs the command that the process was given, and returns its exit code.

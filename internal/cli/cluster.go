@@ -14,13 +14,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	runtimelog "sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/faas-slice/faas-slice/internal/function"
-	"github.com/faas-slice/faas-slice/internal/kube"
-	"github.com/faas-slice/faas-slice/internal/sharepod"
+	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeclient"
+	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
+	"github.com/faas-slice/faas-slice/internal/model/function"
 )
 
 // clusterOptions are the flags that serve and agent share.
-type clusterOptions struct{ scope sharepod.Scope }
+type clusterOptions struct{ scope kubeobject.Scope }
 
 func (o *clusterOptions) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.scope.Default, "function-namespace", cmp.Or(os.Getenv("function_namespace"), function.DefaultNamespace),
@@ -35,9 +35,9 @@ func (o *clusterOptions) connect(ctx, life context.Context, node string, log *sl
 	}
 	runtimelog.SetLogger(logr.FromSlogHandler(log.Handler()))
 	klog.SetSlogLogger(log)
-	connection, err := kube.Connect(o.scope, node)
+	connection, err := kubeclient.Connect(o.scope, node)
 	if err != nil {
 		return nil, err
 	}
-	return connection, kube.Start(ctx, life, connection.GetCache(), kinds...)
+	return connection, kubeclient.Start(ctx, life, connection.GetCache(), kinds...)
 }

@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/faas-slice/faas-slice/internal/demo"
+	"github.com/faas-slice/faas-slice/internal/cli/demo"
+	"github.com/faas-slice/faas-slice/internal/cli/view"
 	"github.com/faas-slice/faas-slice/internal/gpu"
-	"github.com/faas-slice/faas-slice/internal/view"
 )
 
 func newDemo() *cobra.Command {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/faas-slice/faas-slice/internal/doctor"
-	"github.com/faas-slice/faas-slice/internal/doctor/tenant"
+	"github.com/faas-slice/faas-slice/internal/cli/doctor"
+	"github.com/faas-slice/faas-slice/internal/cli/doctor/tenant"
 	"github.com/faas-slice/faas-slice/internal/gpu/devicename"
 )
 

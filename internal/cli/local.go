@@ -14,12 +14,12 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/faas-slice/faas-slice/handlers"
-	"github.com/faas-slice/faas-slice/internal/function"
-	"github.com/faas-slice/faas-slice/internal/local"
-	"github.com/faas-slice/faas-slice/internal/metrics"
-	"github.com/faas-slice/faas-slice/internal/openai"
-	"github.com/faas-slice/faas-slice/internal/routing"
-	"github.com/faas-slice/faas-slice/internal/ui"
+	"github.com/faas-slice/faas-slice/internal/backend/local"
+	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/observe/metrics"
+	"github.com/faas-slice/faas-slice/internal/observe/ui"
+	"github.com/faas-slice/faas-slice/internal/traffic/openai"
+	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 

@@ -11,12 +11,12 @@ import (
 	"github.com/spf13/pflag"
 	deviceplugin "k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
 
-	"github.com/faas-slice/faas-slice/internal/agent"
+	"github.com/faas-slice/faas-slice/internal/backend/cluster/agent"
+	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeclient"
 	"github.com/faas-slice/faas-slice/internal/gpu"
 	"github.com/faas-slice/faas-slice/internal/gpu/devicename"
-	"github.com/faas-slice/faas-slice/internal/kube"
-	"github.com/faas-slice/faas-slice/internal/metrics"
-	"github.com/faas-slice/faas-slice/internal/server"
+	"github.com/faas-slice/faas-slice/internal/observe/metrics"
+	"github.com/faas-slice/faas-slice/internal/traffic/server"
 )
 
 // driverInPod is the cure where a DaemonSet's pod finds no driver.
@@ -54,7 +54,7 @@ func newAgent() *cobra.Command {
 			routes := http.NewServeMux()
 			routes.Handle("/healthz", config.Pulse)
 			routes.Handle("/metrics", metrics.NodeHandler(config.Wardens.Tenants))
-			routes.HandleFunc(kube.UsePath, func(w http.ResponseWriter, _ *http.Request) {
+			routes.HandleFunc(kubeclient.UsePath, func(w http.ResponseWriter, _ *http.Request) {
 				_ = json.NewEncoder(w).Encode(config.Wardens.Use()) // An asker that has left asks again.
 			})
 			if podIP != "" {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/faas-slice/faas-slice/internal/openai"
+	"github.com/faas-slice/faas-slice/internal/traffic/openai"
 )
 
 // openAIOptions are the flags of /v1.

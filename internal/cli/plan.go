@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/faas-slice/faas-slice/internal/cli/plan"
+	"github.com/faas-slice/faas-slice/internal/decide/placement"
 	"github.com/faas-slice/faas-slice/internal/gpu/simulated"
-	"github.com/faas-slice/faas-slice/internal/placement"
-	"github.com/faas-slice/faas-slice/internal/plan"
 )
 
 type planOptions struct {

@@ -16,8 +16,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/faas-slice/faas-slice/internal/profile"
-	"github.com/faas-slice/faas-slice/internal/speed"
+	"github.com/faas-slice/faas-slice/internal/cli/profile"
+	"github.com/faas-slice/faas-slice/internal/model/speed"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 

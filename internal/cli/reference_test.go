@@ -111,16 +111,16 @@ func TestReferenceListsEveryKeyAndMetric(t *testing.T) {
 	const key = `((?:faas-slice|kubeshare)/[\w-]+)`
 	// The last two are those of a profile's copies, which no user writes.
 	written := found("`"+key+"`", section(t, "Settings of a function")+section(t, "Status")+"`faas-slice/copy-of` `faas-slice/copy-until`")
-	if diff := diffs.Diff(found(`= "`+key+`"`, read(t, "../function/*.go", "../../pkg/slice/*.go")), written); diff != "" || len(written) == 0 {
+	if diff := diffs.Diff(found(`= "`+key+`"`, read(t, "../model/function/*.go", "../../pkg/slice/*.go")), written); diff != "" || len(written) == 0 {
 		t.Errorf("keys, -source +reference:\n%s", diff)
 	}
 
 	firstCells := strings.Join(found(`(?m)^\| ([^|]*) \|`, section(t, "Metrics")), " ")
-	defined := found(`(?:describe\("|Name: +"faas_slice_)(\w+)`, read(t, "../metrics/*.go"))
+	defined := found(`(?:describe\("|Name: +"faas_slice_)(\w+)`, read(t, "../observe/metrics/*.go"))
 	if diff := diffs.Diff(defined, found("`(\\w+)`", firstCells)); diff != "" || len(defined) == 0 {
 		t.Errorf("metrics, -source +reference:\n%s", diff)
 	}
-	if diff := diffs.Diff(found(`"(gateway_\w+)"`, read(t, "../metrics/*.go")), found("`(gateway_\\w+)`", section(t, "Metrics"))); diff != "" {
+	if diff := diffs.Diff(found(`"(gateway_\w+)"`, read(t, "../observe/metrics/*.go")), found("`(gateway_\\w+)`", section(t, "Metrics"))); diff != "" {
 		t.Errorf("the gateway's metrics, -source +reference:\n%s", diff)
 	}
 }

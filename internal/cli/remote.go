@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/faas-slice/faas-slice/internal/remote"
+	"github.com/faas-slice/faas-slice/internal/cli/remote"
 )
 
 // remoteOptions are the flags of the commands that talk to a provider.

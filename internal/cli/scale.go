@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/faas-slice/faas-slice/internal/function"
+	"github.com/faas-slice/faas-slice/internal/model/function"
 )
 
 // scaleFlags set the defaults of the scaling labels, and are read as those are.

@@ -24,16 +24,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 
 	"github.com/faas-slice/faas-slice/handlers"
-	"github.com/faas-slice/faas-slice/internal/activity"
-	"github.com/faas-slice/faas-slice/internal/controller"
-	"github.com/faas-slice/faas-slice/internal/kube"
-	"github.com/faas-slice/faas-slice/internal/metrics"
-	"github.com/faas-slice/faas-slice/internal/openai"
-	"github.com/faas-slice/faas-slice/internal/peers"
-	"github.com/faas-slice/faas-slice/internal/placement"
-	"github.com/faas-slice/faas-slice/internal/routing"
-	"github.com/faas-slice/faas-slice/internal/server"
-	"github.com/faas-slice/faas-slice/internal/sharepod"
+	"github.com/faas-slice/faas-slice/internal/backend/cluster/controller"
+	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeclient"
+	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
+	"github.com/faas-slice/faas-slice/internal/backend/cluster/peers"
+	"github.com/faas-slice/faas-slice/internal/decide/placement"
+	"github.com/faas-slice/faas-slice/internal/observe/activity"
+	"github.com/faas-slice/faas-slice/internal/observe/metrics"
+	"github.com/faas-slice/faas-slice/internal/traffic/openai"
+	"github.com/faas-slice/faas-slice/internal/traffic/routing"
+	"github.com/faas-slice/faas-slice/internal/traffic/server"
 	"github.com/faas-slice/faas-slice/k8s"
 )
 
@@ -122,7 +122,7 @@ type provider struct {
 	table      *routing.Table
 	leader     prometheus.Gauge
 	connection cluster.Cluster
-	logs       kube.Logs
+	logs       kubeclient.Logs
 	// service is the API's, and drain the one that kubelets ask.
 	service, drain corev1.Service
 	peers          *peers.Group
@@ -140,9 +140,9 @@ func (p *provider) connect(ctx, life context.Context, password string) (err erro
 	if err != nil {
 		return err
 	}
-	p.logs = kube.Logs{Pods: core, Live: live}
+	p.logs = kubeclient.Logs{Pods: core, Live: live}
 	p.peers = &peers.Group{Self: p.podName, Password: password, Table: p.table, Recorder: activity.NewRecorder(p.table), Log: p.log}
-	p.peers.Members, err = kube.WatchProviders(ctx, life, p.connection, &p.service)
+	p.peers.Members, err = kubeclient.WatchProviders(ctx, life, p.connection, &p.service)
 	return err
 }
 
@@ -154,13 +154,13 @@ func (p *provider) handler(ctx context.Context, api handlers.Config) (http.Handl
 		return nil, err
 	}
 	p.peers.Router = lookup
-	functions := k8s.Functions{Client: cached, Live: live, Lookup: lookup, Peers: p.peers, Agents: &kube.Agents{Client: cached}}
+	functions := k8s.Functions{Client: cached, Live: live, Lookup: lookup, Peers: p.peers, Agents: &kubeclient.Agents{Client: cached}}
 	api.Functions, api.Groups, api.Profiles, api.Fleet = functions, functions, functions, functions
 	api.Namespaces, api.Lookup = namespaces, lookup
 	api.OpenAI = p.openAI.config(openai.Models{Table: p.table, CheckNamespace: namespaces.CheckNamespace})
 	api.Secrets, api.Logs = k8s.Secrets{Client: cached, Live: live}, k8s.Logs{Kubelets: p.logs, Lookup: lookup}
 	p.addMetrics(&api, p.table, func() []placement.Usage {
-		usage, _ := kube.Usage(ctx, cached) // The cache fails only once it has stopped.
+		usage, _ := kubeclient.Usage(ctx, cached) // The cache fails only once it has stopped.
 		return usage
 	}, p.leader)
 	return handlers.New(api), nil
@@ -174,7 +174,7 @@ func (p *provider) answerPeers(life context.Context) (*server.Server, error) {
 	}
 	routes := http.NewServeMux()
 	routes.Handle("/", p.peers.Handler())
-	routes.Handle(sharepod.DrainPath, controller.DrainHook(p.connection.GetClient()))
+	routes.Handle(kubeobject.DrainPath, controller.DrainHook(p.connection.GetClient()))
 	answering := server.New(life, routes, p.clients, p.log)
 	context.AfterFunc(life, func() { _ = answering.Close() })
 	go func() { _ = answering.Serve(listener) }() // It returns once it is closed.
@@ -182,7 +182,7 @@ func (p *provider) answerPeers(life context.Context) (*server.Server, error) {
 }
 
 func (p *provider) lead(ctx context.Context) error {
-	pods := sharepod.PodOptions{RuntimeClass: p.runtimeClass, NonRoot: p.nonRoot}
+	pods := kubeobject.PodOptions{RuntimeClass: p.runtimeClass, NonRoot: p.nonRoot}
 	if spec := p.drain.Spec; spec.ClusterIP != corev1.ClusterIPNone && len(spec.Ports) > 0 {
 		pods.DrainHost, pods.DrainPort = spec.ClusterIP, spec.Ports[0].Port
 	}

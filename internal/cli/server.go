@@ -15,13 +15,13 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/faas-slice/faas-slice/handlers"
-	"github.com/faas-slice/faas-slice/internal/autoscale"
-	"github.com/faas-slice/faas-slice/internal/function"
-	"github.com/faas-slice/faas-slice/internal/metrics"
-	"github.com/faas-slice/faas-slice/internal/openai"
-	"github.com/faas-slice/faas-slice/internal/placement"
-	"github.com/faas-slice/faas-slice/internal/routing"
-	"github.com/faas-slice/faas-slice/internal/server"
+	"github.com/faas-slice/faas-slice/internal/decide/autoscale"
+	"github.com/faas-slice/faas-slice/internal/decide/placement"
+	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/observe/metrics"
+	"github.com/faas-slice/faas-slice/internal/traffic/openai"
+	"github.com/faas-slice/faas-slice/internal/traffic/routing"
+	"github.com/faas-slice/faas-slice/internal/traffic/server"
 )
 
 // serverOptions are the flags that local and serve share.

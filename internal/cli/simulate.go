@@ -14,9 +14,9 @@ import (
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/faas-slice/faas-slice/internal/function"
-	"github.com/faas-slice/faas-slice/internal/kube"
-	"github.com/faas-slice/faas-slice/internal/simulate"
+	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeclient"
+	"github.com/faas-slice/faas-slice/internal/cli/simulate"
+	"github.com/faas-slice/faas-slice/internal/model/function"
 )
 
 func newSimulate() *cobra.Command {
@@ -92,7 +92,7 @@ func connectAsUser(kubeconfig clientcmd.ClientConfig) (client.Client, error) {
 	klog.SetLogger(logr.Discard()) // It repeats errors that are returned too, once for each writer.
 	config.QPS, config.Timeout = -1, time.Minute
 	config.WarningHandler = rest.NewWarningWriter(os.Stderr, rest.WarningWriterOptions{Deduplicate: true})
-	scheme, err := kube.NewScheme()
+	scheme, err := kubeclient.NewScheme()
 	if err != nil {
 		return nil, err
 	}

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/faas-slice/faas-slice/internal/overview"
-	"github.com/faas-slice/faas-slice/internal/top"
-	"github.com/faas-slice/faas-slice/internal/view"
+	"github.com/faas-slice/faas-slice/internal/cli/top"
+	"github.com/faas-slice/faas-slice/internal/cli/view"
+	"github.com/faas-slice/faas-slice/internal/model/overview"
 )
 
 func newTop() *cobra.Command {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/faas-slice/faas-slice/internal/version"
+	"github.com/faas-slice/faas-slice/internal/sys/version"
 )
 
 func newVersion() *cobra.Command {

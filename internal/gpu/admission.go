@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/faas-slice/faas-slice/internal/pause"
+	"github.com/faas-slice/faas-slice/internal/sys/pause"
 )
 
 // ServerFailedError says that the daemon's last server exited with an error, and that none has started well since.

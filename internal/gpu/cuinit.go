@@ -7,8 +7,8 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/faas-slice/faas-slice/internal/pause"
-	"github.com/faas-slice/faas-slice/internal/placement"
+	"github.com/faas-slice/faas-slice/internal/decide/placement"
+	"github.com/faas-slice/faas-slice/internal/sys/pause"
 )
 
 const retryInitEvery = 5 * time.Second

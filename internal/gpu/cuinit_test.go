@@ -13,7 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/faas-slice/faas-slice/internal/placement"
+	"github.com/faas-slice/faas-slice/internal/decide/placement"
 )
 
 func TestCuInitIsTriedUntilTheFabricIsUp(t *testing.T) {

@@ -12,8 +12,8 @@ import (
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
+	"github.com/faas-slice/faas-slice/internal/decide/placement"
 	"github.com/faas-slice/faas-slice/internal/gpu/libcuda"
-	"github.com/faas-slice/faas-slice/internal/placement"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/faas-slice/faas-slice/internal/failure"
+	"github.com/faas-slice/faas-slice/internal/model/failure"
 )
 
 const (

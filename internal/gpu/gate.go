@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/faas-slice/faas-slice/internal/pause"
-	"github.com/faas-slice/faas-slice/internal/timeshare"
+	"github.com/faas-slice/faas-slice/internal/decide/timeshare"
+	"github.com/faas-slice/faas-slice/internal/sys/pause"
 )
 
 // sampleEvery is about as often as NVML has a new figure of each process's use.

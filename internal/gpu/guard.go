@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/faas-slice/faas-slice/internal/failure"
+	"github.com/faas-slice/faas-slice/internal/model/failure"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 

@@ -7,7 +7,7 @@ import (
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 	"github.com/prometheus/procfs"
 
-	"github.com/faas-slice/faas-slice/internal/rollout"
+	"github.com/faas-slice/faas-slice/internal/decide/rollout"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 

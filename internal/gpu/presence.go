@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/faas-slice/faas-slice/internal/rollout"
+	"github.com/faas-slice/faas-slice/internal/decide/rollout"
 )
 
 // offGPUAfter is how long a tenant must have no process on the GPU before that is reported.

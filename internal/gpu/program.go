@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/faas-slice/faas-slice/internal/function"
+	"github.com/faas-slice/faas-slice/internal/model/function"
 )
 
 const (

@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"github.com/faas-slice/faas-slice/internal/failure"
-	"github.com/faas-slice/faas-slice/internal/pause"
-	"github.com/faas-slice/faas-slice/internal/rollout"
+	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/model/failure"
+	"github.com/faas-slice/faas-slice/internal/sys/pause"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 

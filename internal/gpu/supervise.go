@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/faas-slice/faas-slice/internal/pause"
-	"github.com/faas-slice/faas-slice/internal/rollout"
+	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/sys/pause"
 )
 
 // Prepare makes the daemon's directories. It never replaces one, since running containers have it mounted.

@@ -7,11 +7,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/faas-slice/faas-slice/internal/failure"
-	"github.com/faas-slice/faas-slice/internal/function"
-	"github.com/faas-slice/faas-slice/internal/pause"
-	"github.com/faas-slice/faas-slice/internal/placement"
-	"github.com/faas-slice/faas-slice/internal/rollout"
+	"github.com/faas-slice/faas-slice/internal/decide/placement"
+	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/model/failure"
+	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/sys/pause"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 

@@ -17,7 +17,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/faas-slice/faas-slice/internal/sharepod"
+	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 	"github.com/faas-slice/faas-slice/test/internal/harness"
 )
@@ -52,13 +52,13 @@ func watchBookings(t *testing.T) (stop func() slice.Share) {
 			}
 			booked, staying := map[string]slice.Share{}, map[string]string{}
 			for _, pod := range pods {
-				booking, version := sharepod.BookingOf(pod), sharepod.FunctionOf(pod).Name+pod.Labels[sharepod.LabelRevision]
+				booking, version := kubeobject.BookingOf(pod), kubeobject.FunctionOf(pod).Name+pod.Labels[kubeobject.LabelRevision]
 				if booking == nil {
 					continue
 				}
 				booked[booking.GPU] += booking.Compute
 				most = max(most, booked[booking.GPU])
-				if !sharepod.Leaving(pod) {
+				if !kubeobject.Leaving(pod) {
 					if staying[version] != "" {
 						t.Errorf("%s has the twin %s", pod.Name, staying[version])
 					}

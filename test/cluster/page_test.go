@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/faas-slice/faas-slice/internal/ui"
+	"github.com/faas-slice/faas-slice/internal/observe/ui"
 	"github.com/faas-slice/faas-slice/test/internal/browser"
 	"github.com/faas-slice/faas-slice/test/internal/harness"
 )

@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/faas-slice/faas-slice/internal/doctor"
+	"github.com/faas-slice/faas-slice/internal/cli/doctor"
 	"github.com/faas-slice/faas-slice/internal/gpu/simulated"
 	"github.com/faas-slice/faas-slice/test/internal/harness"
 )

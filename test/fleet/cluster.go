@@ -21,8 +21,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
 
-	"github.com/faas-slice/faas-slice/internal/function"
-	"github.com/faas-slice/faas-slice/internal/sharepod"
+	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
+	"github.com/faas-slice/faas-slice/internal/model/function"
 )
 
 const (
@@ -49,7 +49,7 @@ func connect() (*cluster, error) {
 
 // nodesUsable tells whether every simulated node is ready, and has lost the taint that says otherwise.
 func (c *cluster) nodesUsable(ctx context.Context) (bool, error) {
-	nodes, err := c.api.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: sharepod.LabelSimulated})
+	nodes, err := c.api.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: kubeobject.LabelSimulated})
 	return err == nil && !slices.ContainsFunc(nodes.Items, func(n corev1.Node) bool { return len(n.Spec.Taints) > 1 }), err
 }
 

@@ -10,8 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/faas-slice/faas-slice/internal/sharepod"
-	"github.com/faas-slice/faas-slice/internal/simulate"
+	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
+	"github.com/faas-slice/faas-slice/internal/cli/simulate"
 )
 
 // comparablePod is the simulated function's own podSpec, held to the simulated nodes. It asks for no GPU,
@@ -26,8 +26,8 @@ func (b *bench) comparablePod(ctx context.Context) (corev1.PodSpec, error) {
 	}
 	err = yaml.Unmarshal(example, &function)
 	spec := function.Spec.PodSpec
-	spec.Tolerations = []corev1.Toleration{{Key: sharepod.LabelSimulated, Operator: corev1.TolerationOpExists}}
-	spec.NodeSelector = map[string]string{sharepod.LabelSimulated: "sim-node"}
+	spec.Tolerations = []corev1.Toleration{{Key: kubeobject.LabelSimulated, Operator: corev1.TolerationOpExists}}
+	spec.NodeSelector = map[string]string{kubeobject.LabelSimulated: "sim-node"}
 	spec.TerminationGracePeriodSeconds = new(int64(0)) // One write removes such a pod.
 	return spec, err
 }

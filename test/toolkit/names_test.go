@@ -12,9 +12,9 @@ import (
 
 	oci "github.com/opencontainers/runtime-spec/specs-go"
 
+	"github.com/faas-slice/faas-slice/internal/decide/placement"
 	"github.com/faas-slice/faas-slice/internal/gpu"
 	"github.com/faas-slice/faas-slice/internal/gpu/devicename"
-	"github.com/faas-slice/faas-slice/internal/placement"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/faas-slice/faas-slice/internal/pause"
+	"github.com/faas-slice/faas-slice/internal/sys/pause"
 )
 
 // moment is what a process takes to die.

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/faas-slice/faas-slice/internal/function"
-	"github.com/faas-slice/faas-slice/internal/overview"
-	"github.com/faas-slice/faas-slice/internal/pause"
+	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/model/overview"
+	"github.com/faas-slice/faas-slice/internal/sys/pause"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 	"github.com/faas-slice/faas-slice/test/internal/harness"
 )

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/faas-slice/faas-slice/internal/overview"
-	"github.com/faas-slice/faas-slice/internal/plan"
-	"github.com/faas-slice/faas-slice/internal/profile"
+	"github.com/faas-slice/faas-slice/internal/cli/plan"
+	"github.com/faas-slice/faas-slice/internal/cli/profile"
+	"github.com/faas-slice/faas-slice/internal/model/overview"
 	"github.com/faas-slice/faas-slice/test/internal/harness"
 )
 

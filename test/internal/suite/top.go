@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/faas-slice/faas-slice/internal/overview"
+	"github.com/faas-slice/faas-slice/internal/model/overview"
 	"github.com/faas-slice/faas-slice/test/internal/harness"
 )
 

@@ -1,0 +1,169 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"github.com/NVIDIA/go-nvml/pkg/nvml"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	api "k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
+
+	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
+	"github.com/faas-slice/faas-slice/internal/decide/placement"
+	"github.com/faas-slice/faas-slice/internal/gpu"
+	"github.com/faas-slice/faas-slice/internal/gpu/devicename"
+	"github.com/faas-slice/faas-slice/internal/sys/pause"
+)
+
+// plugin offers one GPU to the kubelet, as one unit for each replica that it can take.
+// It mounts what the container needs, so that function pods need no hostPath and no privilege.
+type plugin struct {
+	api.UnimplementedDevicePluginServer
+	mps gpu.MPS
+	dir string
+	log *slog.Logger
+	// needsMPS tells whether a container that starts now must wait for the daemon.
+	needsMPS func() bool
+	driver   *gpu.Driver
+	specs    devicename.SpecDir
+}
+
+func (a *agent) newPlugin(ctx context.Context, card placement.GPU) *plugin {
+	return &plugin{
+		mps: a.mps(card.UUID), dir: a.PluginDir, log: a.Log, driver: a.Driver, specs: devicename.SpecDir(a.CDIDir),
+		needsMPS: func() bool { return !card.NoMPS && !a.temporal(ctx, card.UUID) },
+	}
+}
+
+// run serves until the context ends, and registers again whenever the kubelet restarts.
+func (p *plugin) run(ctx context.Context) {
+	for {
+		if err := p.serve(ctx); err != nil && ctx.Err() == nil {
+			p.log.Error("offering a GPU to the kubelet", "gpu", p.mps.UUID, "error", err)
+		}
+		if !pause.For(ctx, time.Second) {
+			return
+		}
+	}
+}
+
+// serve returns when its socket is gone, which is how a kubelet that starts tells its plugins.
+func (p *plugin) serve(ctx context.Context) error {
+	socket := filepath.Join(p.dir, "faas-slice-"+p.mps.UUID+".sock")
+	if err := os.RemoveAll(socket); err != nil {
+		return err
+	}
+	listener, err := (&net.ListenConfig{}).Listen(ctx, "unix", socket)
+	if err != nil {
+		return err
+	}
+	server := grpc.NewServer()
+	api.RegisterDevicePluginServer(server, p)
+	go func() { _ = server.Serve(listener) }()
+	defer server.Stop()
+
+	if err := p.register(ctx, filepath.Base(socket)); err != nil {
+		return err
+	}
+	for {
+		if !pause.For(ctx, time.Second) {
+			return nil
+		}
+		if _, err := os.Stat(socket); errors.Is(err, os.ErrNotExist) {
+			return nil
+		}
+	}
+}
+
+func (p *plugin) register(ctx context.Context, socket string) error {
+	kubelet, err := grpc.NewClient("unix://"+filepath.Join(p.dir, "kubelet.sock"), grpc.WithTransportCredentials(insecure.NewCredentials()))
+	if err != nil {
+		return err
+	}
+	defer kubelet.Close()
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	_, err = api.NewRegistrationClient(kubelet).Register(ctx, &api.RegisterRequest{
+		Version: api.Version, Endpoint: socket, ResourceName: string(kubeobject.Resource(p.mps.UUID)),
+		Options: &api.DevicePluginOptions{PreStartRequired: true},
+	})
+	return err
+}
+
+func (*plugin) GetDevicePluginOptions(context.Context, *api.Empty) (*api.DevicePluginOptions, error) {
+	return &api.DevicePluginOptions{PreStartRequired: true}, nil
+}
+
+func (*plugin) ListAndWatch(_ *api.Empty, stream grpc.ServerStreamingServer[api.ListAndWatchResponse]) error {
+	units := make([]*api.Device, placement.MaxReplicas)
+	for i := range units {
+		units[i] = &api.Device{ID: strconv.Itoa(i), Health: api.Healthy}
+	}
+	if err := stream.Send(&api.ListAndWatchResponse{Devices: units}); err != nil {
+		return err
+	}
+	<-stream.Context().Done()
+	return nil
+}
+
+// usesCDI tells whether containers get the GPU as a CDI device. A simulated GPU has no device node to give.
+func (p *plugin) usesCDI() bool { return !p.driver.Simulated && p.specs.HasManagementSpec() }
+
+// Allocate never fails, since the kubelet would end the pod for good. PreStartContainer does whatever can.
+func (p *plugin) Allocate(_ context.Context, request *api.AllocateRequest) (*api.AllocateResponse, error) {
+	response := &api.AllocateResponse{}
+	for range request.GetContainerRequests() {
+		container := &api.ContainerAllocateResponse{Mounts: []*api.Mount{{HostPath: p.mps.Pipes(), ContainerPath: gpu.ContainerPipes}}}
+		if p.usesCDI() {
+			container.CdiDevices = []*api.CDIDevice{{Name: devicename.CDI(p.mps.UUID)}}
+		} else {
+			request := &api.Mount{HostPath: os.DevNull, ContainerPath: devicename.VolumeMount(p.mps.UUID), ReadOnly: true}
+			container.Mounts = append(container.Mounts, request)
+		}
+		response.ContainerResponses = append(response.ContainerResponses, container)
+	}
+	return response, nil
+}
+
+func (p *plugin) defineCDIDevice() error {
+	device, ret := p.driver.Library.DeviceGetHandleByUUID(p.mps.UUID)
+	var minor int
+	if ret == nvml.SUCCESS {
+		minor, ret = device.GetMinorNumber()
+	}
+	if ret != nvml.SUCCESS {
+		return fmt.Errorf("NVML cannot name the device node of %s: %w; run faas-slice doctor in this node's agent pod", p.mps.UUID, ret)
+	}
+	return p.specs.Define(p.mps.UUID, minor)
+}
+
+// PreStartContainer defines the CDI device where one is used, and holds the container back until the MPS daemon
+// answers. The kubelet shows an error in the pod's status, and tries again.
+func (p *plugin) PreStartContainer(ctx context.Context, _ *api.PreStartContainerRequest) (*api.PreStartContainerResponse, error) {
+	if p.usesCDI() {
+		if err := p.defineCDIDevice(); err != nil {
+			return nil, err
+		}
+	}
+	// The kubelet may know of a temporal pod a moment before we do, so the question is asked anew after each wait.
+	const tries = 10
+	for try := 1; p.needsMPS(); try++ {
+		ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+		err := p.mps.Await(ctx)
+		cancel()
+		if err == nil {
+			break
+		} else if try == tries {
+			return nil, fmt.Errorf("%w; look at this node's faas-slice-mps pod", err)
+		}
+	}
+	return &api.PreStartContainerResponse{}, nil
+}

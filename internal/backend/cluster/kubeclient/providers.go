@@ -1,0 +1,73 @@
+package kubeclient
+
+import (
+	"context"
+	"errors"
+	"net"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/cluster"
+
+	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
+	"github.com/faas-slice/faas-slice/internal/backend/cluster/peers"
+)
+
+// peerPort names the container port on which a provider answers the others.
+const peerPort = "peers"
+
+// WatchProviders follows the pods that a Service selects until life ends. Unlike the Service's endpoints,
+// they include those that are finishing their calls. Ctx bounds the wait for the first list.
+func WatchProviders(ctx, life context.Context, connection cluster.Cluster, service *corev1.Service) (func() []peers.Peer, error) {
+	pods, err := cache.New(connection.GetConfig(), cache.Options{
+		Scheme: connection.GetScheme(), HTTPClient: connection.GetHTTPClient(), Mapper: connection.GetRESTMapper(),
+		DefaultNamespaces:    map[string]cache.Config{service.Namespace: {}},
+		DefaultLabelSelector: labels.SelectorFromSet(service.Spec.Selector), DefaultUnsafeDisableDeepCopy: new(true),
+	})
+	if err != nil {
+		return nil, err
+	}
+	if err := Start(ctx, life, pods, &corev1.Pod{}); err != nil {
+		return nil, errors.Join(errors.New("finding the other providers"), err)
+	}
+	return func() (all []peers.Peer) {
+		var list corev1.PodList
+		_ = pods.List(life, &list) // The cache fails only once it has stopped.
+		for i := range list.Items {
+			pod := &list.Items[i]
+			if peer, found := peerOf(pod); found {
+				peer.Doubtful = peer.Doubtful || kubeobject.NodeLost(Find[corev1.Node](life, connection.GetClient(), "", pod.Spec.NodeName))
+				all = append(all, peer)
+			}
+		}
+		return all
+	}, nil
+}
+
+func peerOf(pod *corev1.Pod) (peers.Peer, bool) {
+	if pod.Status.PodIP == "" || kubeobject.Terminal(pod) {
+		return peers.Peer{}, false
+	}
+	for _, container := range pod.Spec.Containers {
+		for _, port := range container.Ports {
+			if port.Name == peerPort {
+				return peers.Peer{
+					Name: pod.Name, Address: net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(int(port.ContainerPort))),
+					Doubtful: !running(pod, container.Name),
+				}, true
+			}
+		}
+	}
+	return peers.Peer{}, false
+}
+
+func running(pod *corev1.Pod, container string) bool {
+	for _, status := range pod.Status.ContainerStatuses {
+		if status.Name == container {
+			return status.State.Running != nil
+		}
+	}
+	return false
+}

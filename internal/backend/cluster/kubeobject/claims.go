@@ -1,0 +1,121 @@
+package kubeobject
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/model/refusal"
+)
+
+// labelAttaches, followed by a hash, is on the pods that use a claim which only one node can mount at a time.
+const labelAttaches = "faas-slice/attaches-"
+
+// CheckClaim refuses a folder's claim, which is nil where there is none, if replicas cannot use it.
+func CheckClaim(folder *function.Folder, namespace string, claim *corev1.PersistentVolumeClaim) error {
+	refuse := func(why string) error {
+		return refusal.Invalid("%s: the PersistentVolumeClaim %q %s", folder.Key, folder.Claim, why)
+	}
+	switch {
+	case claim == nil || claim.DeletionTimestamp != nil:
+		return refuse(fmt.Sprintf("does not exist in namespace %q; create it first", namespace))
+	case slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteOncePod):
+		return refuse("is ReadWriteOncePod, so no second replica or new version could start; use one that is ReadWriteOnce")
+	case claim.Spec.VolumeMode != nil && *claim.Spec.VolumeMode == corev1.PersistentVolumeBlock:
+		return refuse("is a raw block device; use one with a file system")
+	case folder.Key == function.KeyCache && slices.Equal(claim.Spec.AccessModes, []corev1.PersistentVolumeAccessMode{corev1.ReadOnlyMany}):
+		return refuse("is read-only; use one that can be written")
+	}
+	return nil
+}
+
+// Storage is what a function's claims ask of its nodes.
+type Storage struct {
+	// Attaches names the claims that only one node can mount at a time, each in a way that is unique in the cluster.
+	Attaches []string
+	affinity []*nodeaffinity.LazyErrorNodeSelector
+}
+
+// Storage looks at the claims of the folders and of the podSpec. Both functions give nil for what is missing.
+func (f *Function) Storage(claimNamed func(string) *corev1.PersistentVolumeClaim, volumeNamed func(string) *corev1.PersistentVolume) (Storage, error) {
+	for _, folder := range f.Server.Folders() {
+		if err := CheckClaim(folder, f.Namespace, claimNamed(folder.Claim)); err != nil {
+			return Storage{}, err
+		}
+	}
+	var s Storage
+	for _, source := range f.claims {
+		claim := claimNamed(source.ClaimName)
+		if claim == nil {
+			continue // The scheduler says so.
+		}
+		modes := claim.Spec.AccessModes
+		if volume := volumeNamed(claim.Spec.VolumeName); volume != nil {
+			if modes = volume.Spec.AccessModes; volume.Spec.NodeAffinity != nil && volume.Spec.NodeAffinity.Required != nil {
+				s.affinity = append(s.affinity, nodeaffinity.NewLazyErrorNodeSelector(volume.Spec.NodeAffinity.Required))
+			}
+		}
+		if !slices.Contains(modes, corev1.ReadWriteMany) && (!source.ReadOnly || !slices.Contains(modes, corev1.ReadOnlyMany)) {
+			s.Attaches = append(s.Attaches, fmt.Sprintf("%s%.8x", labelAttaches, sha256.Sum256([]byte(f.Namespace+"/"+claim.Name))))
+		}
+	}
+	return s, nil
+}
+
+// HasClaims tells whether its pods mount any.
+func (f *Function) HasClaims() bool { return len(f.claims) > 0 }
+
+// Mounts tells whether a node can reach all the volumes.
+func (s Storage) Mounts(node *corev1.Node) bool {
+	return !slices.ContainsFunc(s.affinity, func(selector *nodeaffinity.LazyErrorNodeSelector) bool {
+		matches, _ := selector.Match(node)
+		return !matches
+	})
+}
+
+// attaches gives a pod's Storage.Attaches.
+func attaches(pod *corev1.Pod) (volumes []string) {
+	for key := range pod.Labels {
+		if strings.HasPrefix(key, labelAttaches) {
+			volumes = append(volumes, key)
+		}
+	}
+	return volumes
+}
+
+// claimsOf lists the claims that the function's pods mount.
+func (f *Function) claimsOf() (claims []corev1.PersistentVolumeClaimVolumeSource) {
+	spec := &corev1.PodSpec{Volumes: slices.Clone(f.PodSpec.Volumes), Containers: []corev1.Container{{}}}
+	f.addFolders(spec)
+	for _, volume := range spec.Volumes {
+		if volume.PersistentVolumeClaim != nil {
+			claims = append(claims, *volume.PersistentVolumeClaim)
+		}
+	}
+	return claims
+}
+
+// attach labels a pod with its volumes. One that is not pinned is held to the node of the others, which the scheduler would not do by itself.
+func attach(pod *corev1.Pod, volumes []string, pinned bool) {
+	for _, label := range volumes {
+		if pod.Labels[label] = "true"; !pinned {
+			required := &podAffinity(&pod.Spec).RequiredDuringSchedulingIgnoredDuringExecution
+			*required = append(*required, corev1.PodAffinityTerm{
+				TopologyKey: corev1.LabelHostname, LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{label: "true"}},
+			})
+		}
+	}
+}
+
+func podAffinity(spec *corev1.PodSpec) *corev1.PodAffinity {
+	spec.Affinity = cmp.Or(spec.Affinity, &corev1.Affinity{})
+	spec.Affinity.PodAffinity = cmp.Or(spec.Affinity.PodAffinity, &corev1.PodAffinity{})
+	return spec.Affinity.PodAffinity
+}

@@ -1,0 +1,145 @@
+package kubeobject
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"path"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/model/failure"
+	"github.com/faas-slice/faas-slice/internal/model/function"
+	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
+	"github.com/faas-slice/faas-slice/pkg/slice"
+)
+
+// diagnosis is all that is known of a pod that is not ready, or has been restarted.
+type diagnosis struct {
+	pod      *corev1.Pod
+	function *function.Function
+	report   v1.PodReport
+	Findings
+}
+
+// crashLoop is the kubelet's reason for a container that waits to be restarted.
+const crashLoop = "CrashLoopBackOff"
+
+const login = "list a docker-registry secret under the function's secrets or in its service account"
+
+func (d diagnosis) fillIn(r *rollout.Replica) {
+	pod := d.pod
+	if BeingCreated(pod) {
+		r.Problem, r.Doing = cmp.Or(r.Problem, d.Stall), d.Doing
+	} else if r.Phase == rollout.Starting {
+		r.Doing = d.sockets().Hint(d.function)
+	}
+	if d.Overdue {
+		r.Problem = failure.NeverReady(d.function, d.sockets()).Text
+	}
+	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		if last := container.LastTerminationState.Terminated; last != nil {
+			r.Restarts += int(container.RestartCount)
+			r.LastFailure = d.whyEnded(container.Name, last)
+		}
+		switch waiting, ended := container.State.Waiting, container.State.Terminated; {
+		case ended != nil && (ended.ExitCode != 0 || container.Name == pod.Spec.Containers[0].Name):
+			r.Problem = d.whyEnded(container.Name, ended).Text
+		case waiting == nil || creating(waiting):
+		case waiting.Reason == crashLoop:
+			r.Problem = r.LastFailure.Text
+		case pullFailed(waiting):
+			r.Problem = failure.NoPull(pullError(waiting), login).Text
+		default:
+			r.Problem = failure.NotStarted(waiting.Reason + ": " + waiting.Message).Text
+		}
+	}
+	if Terminal(pod) && (r.Problem == "" || pod.Status.Reason != "") {
+		r.Problem = fmt.Sprintf("pod %s ended (%s %s)", pod.Name, pod.Status.Reason, pod.Status.Message)
+	}
+}
+
+// stalledAfter is how often a warning must have come to be a failure. A busy kubelet often fails a mount or a sandbox at its first
+// try, and says nothing when the next one works.
+const stalledAfter = 3
+
+// WhyNotCreated gives the Stall and Doing of a pod that is BeingCreated, from its events with the newest first.
+func WhyNotCreated(events []corev1.Event) (stall, doing string) {
+	switch {
+	case len(events) == 0:
+		return "", ""
+	case events[0].Reason == "Pulling":
+		return "", failure.Pulling
+	case events[0].Type != corev1.EventTypeWarning:
+		return "", ""
+	}
+	last, times := events[0], int32(0)
+	for _, e := range events {
+		// Each failed sandbox has a message of its own, while each volume counts its own tries.
+		if e.Reason == last.Reason && (e.Reason != "FailedMount" || e.Message == last.Message) {
+			times += max(e.Count, 1)
+		}
+	}
+	warning := last.Reason + ": " + last.Message
+	if times < stalledAfter {
+		return "", "Kubernetes is trying again after " + warning
+	}
+	return warning, ""
+}
+
+// ReportSockets gives a PodReport's Listening.
+func ReportSockets(open []netip.AddrPort) string {
+	const most = 32
+	var words []string
+	for _, at := range open[:min(len(open), most)] {
+		words = append(words, at.String())
+	}
+	return strings.Join(words, " ")
+}
+
+func (d diagnosis) sockets() failure.Sockets {
+	s := failure.Sockets{Port: PortOf(d.pod), Listening: d.Listening, Answer: d.Answer}
+	if d.report.Listening != "" {
+		s.Listening = nil
+		for text := range strings.FieldsSeq(d.report.Listening) {
+			if at, err := netip.ParseAddrPort(text); err == nil {
+				s.Listening = append(s.Listening, at)
+			}
+		}
+	}
+	return s
+}
+
+func (d diagnosis) whyEnded(container string, ended *corev1.ContainerStateTerminated) failure.Failure {
+	end := failure.End{Code: int(ended.ExitCode), OutOfMemory: ended.Reason == "OOMKilled"}
+	// The message may be a piece of its log, with nothing hidden.
+	if ended.Message != "" && len(SecretsInEnv(d.pod)) == 0 {
+		end.Lines = []string{ended.Message}
+	}
+	switch {
+	case ended.Reason == "StartError":
+		return failure.NotStarted(ended.Message)
+	case container != d.pod.Spec.Containers[0].Name:
+		why := failure.Ended(&function.Function{}, end)
+		why.Text = fmt.Sprintf("of its container %s, %s", container, why.Text)
+		return why
+	case end.OutOfMemory:
+		return failure.Ended(d.function, end)
+	case end.Killed() && strings.Contains(d.report.StoppedIn, path.Base(ended.ContainerID)):
+		return failure.Failure{Reason: failure.Reason(d.report.StoppedFor), Text: d.report.Stopped}
+	case d.Ended != ended.ContainerID:
+		return failure.Failure{Text: failure.Ended(d.function, end).Text} // It has yet to be asked about.
+	case d.NeverReady:
+		return failure.NeverReady(d.function, d.sockets())
+	case d.Unhealthy:
+		return failure.Unhealthy(d.function, "")
+	}
+	if booking := BookingOf(d.pod); booking != nil {
+		end.Cap, end.Peak = booking.Memory, slice.Bytes(d.report.PeakMemoryBytes)
+	}
+	end.Lines = slices.Concat(d.Lines, end.Lines)
+	return failure.Ended(d.function, end)
+}

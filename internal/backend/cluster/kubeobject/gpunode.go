@@ -1,0 +1,126 @@
+package kubeobject
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/faas-slice/faas-slice/internal/decide/placement"
+	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
+	"github.com/faas-slice/faas-slice/pkg/slice"
+)
+
+const resourcePrefix = "faas-slice/gpu-"
+
+// Resource is the extended resource through which a pod reaches one GPU.
+func Resource(uuid string) corev1.ResourceName {
+	return corev1.ResourceName(resourcePrefix + strings.ReplaceAll(strings.TrimPrefix(uuid, "GPU-"), "-", ""))
+}
+
+// ReportGPU gives a card as the agent reports it.
+func ReportGPU(card placement.GPU) v1.GPU {
+	return v1.GPU{
+		UUID: card.UUID, Model: card.Model, MemoryBytes: int64(card.Memory), TotalMemoryBytes: int64(card.TotalMemory),
+		Healthy: card.Fault == "", Fault: card.Fault, MPS: !card.NoMPS, Gate: !card.NoGate, Simulated: card.Simulated,
+		WhyNoGate: card.WhyNoGate, Unified: card.Unified, HeldByOthersBytes: int64(card.HeldByOthers),
+	}
+}
+
+// ReportOn finds what the agent says about a pod.
+func ReportOn(node *v1.GPUNode, pod types.UID) v1.PodReport {
+	if node != nil {
+		if i := slices.IndexFunc(node.Status.Pods, func(r v1.PodReport) bool { return r.UID == pod }); i >= 0 {
+			return node.Status.Pods[i]
+		}
+	}
+	return v1.PodReport{}
+}
+
+// ModelOf names the GPU that a booking is on, or gives "" where either is nil.
+func ModelOf(node *v1.GPUNode, booking *placement.Booking) string {
+	if node != nil && booking != nil {
+		if i := slices.IndexFunc(node.Status.GPUs, func(card v1.GPU) bool { return card.UUID == booking.GPU }); i >= 0 {
+			return node.Status.GPUs[i].Model
+		}
+	}
+	return ""
+}
+
+// UsageOf reads a node's GPUs and their bookings. Node is nil where it is gone.
+func UsageOf(gpuNode *v1.GPUNode, node *corev1.Node) []placement.Usage {
+	usage := make([]placement.Usage, len(gpuNode.Status.GPUs))
+	for i, card := range gpuNode.Status.GPUs {
+		usage[i].GPU = placement.GPU{
+			UUID: card.UUID, Model: card.Model, Node: gpuNode.Name, Simulated: card.Simulated, NoMPS: !card.MPS, NoGate: !card.Gate,
+			Memory: slice.Bytes(card.MemoryBytes), TotalMemory: slice.Bytes(card.TotalMemoryBytes),
+			WhyNoGate: card.WhyNoGate, Unified: card.Unified, HeldByOthers: slice.Bytes(card.HeldByOthersBytes),
+			Unavailable: whyUnavailable(card, node), Lost: NodeLost(node), NoAgent: NodeLost(node) || !offers(node, card),
+		}
+		if !card.Healthy {
+			usage[i].Fault = cmp.Or(card.Fault, "its agent says so")
+		}
+		for _, b := range gpuNode.Status.Bookings {
+			if b.UUID == card.UUID {
+				usage[i].Booked = slice.Size{Compute: slice.Share(b.ComputeThousandths), Memory: slice.Bytes(b.MemoryBytes)}
+				usage[i].Replicas, usage[i].Mode = int(b.Replicas), slice.Mode(b.Mode)
+			}
+		}
+	}
+	return usage
+}
+
+// NodeLost tells whether a node is gone or not ready.
+func NodeLost(node *corev1.Node) bool {
+	return node == nil || !slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+	})
+}
+
+func offers(node *corev1.Node, card v1.GPU) bool {
+	return !node.Status.Allocatable.Name(Resource(card.UUID), "").IsZero()
+}
+
+const noAgent = "on a node with no running agent (it needs the label faas-slice/gpu=true)"
+
+// LacksOnlyAgent tells whether a GPU would take replicas if its agent ran.
+func LacksOnlyAgent(gpu *placement.GPU) bool { return gpu.Fault == "" && gpu.Unavailable == noAgent }
+
+func whyUnavailable(card v1.GPU, node *corev1.Node) string {
+	switch {
+	case NodeLost(node):
+		return "on a node that is not ready"
+	case DriverUpgrading(node):
+		return "on a node whose driver the GPU Operator is upgrading"
+	case node.Spec.Unschedulable:
+		return "on a cordoned node"
+	case !offers(node, card):
+		return noAgent
+	}
+	return ""
+}
+
+// LedgerOf sums up the bookings of one node's GPUs.
+func LedgerOf(usage []placement.Usage) v1.Ledger {
+	var (
+		ledger v1.Ledger
+		booked slice.Size
+		memory slice.Bytes
+	)
+	for _, gpu := range usage {
+		booked.Compute += gpu.Booked.Compute
+		booked.Memory += gpu.Booked.Memory
+		memory += gpu.Memory
+		if gpu.Replicas > 0 {
+			ledger.Bookings = append(ledger.Bookings, v1.GPUBookings{
+				UUID: gpu.UUID, Mode: string(gpu.Mode), Replicas: int32(gpu.Replicas),
+				ComputeThousandths: int32(gpu.Booked.Compute), MemoryBytes: int64(gpu.Booked.Memory),
+			})
+		}
+	}
+	ledger.Booked = fmt.Sprintf("%s of %d GPUs, %s of %s", booked.Compute, len(usage), booked.Memory, memory)
+	return ledger
+}

@@ -1,0 +1,167 @@
+package kubeobject
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"net"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/faas-slice/faas-slice/internal/decide/placement"
+	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/traffic/routing"
+	"github.com/faas-slice/faas-slice/pkg/slice"
+)
+
+const (
+	// LabelRevision is on every pod that faas-slice makes.
+	LabelRevision = "faas-slice/revision"
+	keyBooking    = "faas-slice/booking"
+)
+
+// FunctionOf names the function that a pod was made for.
+func FunctionOf(pod *corev1.Pod) function.Ref {
+	return function.Ref{Name: pod.Labels[function.LabelName], Namespace: pod.Namespace}
+}
+
+// OwnerOf gives the UID of the pod's SharePod, or "" for an orphan.
+func OwnerOf(pod *corev1.Pod) types.UID {
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && owner.Kind == kind {
+		return owner.UID
+	}
+	return ""
+}
+
+// Terminal tells whether a pod's containers have stopped for good.
+func Terminal(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
+}
+
+// BookingOf gives what a pod holds of a GPU: nil on the CPU, and once the pod is terminal.
+func BookingOf(pod *corev1.Pod) *placement.Booking {
+	var booking placement.Booking
+	if text := pod.Annotations[keyBooking]; text == "" || Terminal(pod) || json.Unmarshal([]byte(text), &booking) != nil {
+		return nil
+	}
+	return &booking
+}
+
+// Spatial tells whether a pod should be a client of MPS.
+func Spatial(pod *corev1.Pod) bool {
+	booking := BookingOf(pod)
+	return booking != nil && booking.Mode == slice.Spatial
+}
+
+func phaseOf(pod *corev1.Pod) rollout.Phase {
+	switch {
+	case Leaving(pod):
+		return rollout.Stopping
+	case Terminal(pod):
+		return rollout.Ended
+	case pod.Status.PodIP != "" && holds(pod, corev1.PodReady):
+		return rollout.Ready
+	}
+	return rollout.Starting
+}
+
+func holds(pod *corev1.Pod, condition corev1.PodConditionType) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == condition && c.Status == corev1.ConditionTrue
+	})
+}
+
+// BeingCreated tells whether a pod's kubelet has yet to create a container, and reports no reason in its status.
+func BeingCreated(pod *corev1.Pod) bool {
+	first := pod.Status.InitContainerStatuses
+	if len(first) == 0 {
+		first = pod.Status.ContainerStatuses
+	}
+	return !Leaving(pod) && len(first) > 0 && first[0].State.Waiting != nil && creating(first[0].State.Waiting)
+}
+
+// MainContainer gives the status of the function's own container, or the zero value.
+func MainContainer(pod *corev1.Pod) corev1.ContainerStatus {
+	for i := range pod.Status.ContainerStatuses {
+		if status := &pod.Status.ContainerStatuses[i]; status.Name == pod.Spec.Containers[0].Name {
+			return *status
+		}
+	}
+	return corev1.ContainerStatus{}
+}
+
+// Loading tells whether that container runs and is not ready yet.
+func Loading(pod *corev1.Pod) bool {
+	main := MainContainer(pod)
+	return main.State.Running != nil && !main.Ready && pod.Status.PodIP != "" && !Leaving(pod)
+}
+
+func creating(waiting *corev1.ContainerStateWaiting) bool {
+	return waiting.Reason == "ContainerCreating" || waiting.Reason == "PodInitializing"
+}
+
+// unheard tells whether a pod was ready when its node was last heard of, and the control plane has since marked it unready.
+func unheard(pod *corev1.Pod) bool {
+	return holds(pod, corev1.ContainersReady) && !holds(pod, corev1.PodReady) && len(pod.Spec.ReadinessGates) == 0
+}
+
+// Endpoints gives where a function's pods take calls. With no ready pod it gives the unheard ones:
+// a control plane that was away may have marked every node as lost, and the pods may be sound.
+// Profiled gives the rate that a pod is expected to serve, or 0.
+func Endpoints(pods []corev1.Pod, profiled func(*corev1.Pod) float64) []routing.Endpoint {
+	var ready, doubtful []routing.Endpoint
+	for i := range pods {
+		pod := &pods[i]
+		endpoint := routing.Endpoint{ID: string(pod.UID), Name: pod.Name, Address: net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(PortOf(pod)))}
+		endpoint.Profiled = profiled(pod)
+		switch phase := phaseOf(pod); {
+		case Simulated(pod):
+		case phase == rollout.Ready:
+			ready = append(ready, rollout.Replica{Booking: BookingOf(pod), Parking: ParkingOf(pod)}.Route(endpoint))
+		case phase == rollout.Starting && unheard(pod) && ParkingOf(pod).State == rollout.Awake:
+			endpoint.Doubtful = true
+			doubtful = append(doubtful, endpoint)
+		}
+	}
+	if len(ready) == 0 {
+		return doubtful
+	}
+	return ready
+}
+
+// aboutOtherNodes matches what the scheduler says of the nodes that a pod's pin rules out.
+var aboutOtherNodes = regexp.MustCompile(`^\d+/\d+ nodes are available: |(, )?\d+ node\(s\) didn't satisfy plugin\(s\) \[NodeAffinity\]`)
+
+// Unbindable gives the scheduler's reason for leaving a pod unbound, and since when it has. The reason is empty
+// for any other pod, and for one that the scheduler is making room for.
+func Unbindable(pod *corev1.Pod) (reason string, since time.Time) {
+	for _, c := range pod.Status.Conditions {
+		if c.Type == corev1.PodScheduled && c.Reason == corev1.PodReasonUnschedulable && pod.Spec.NodeName+pod.Status.NominatedNodeName == "" {
+			reason, _, _ = strings.Cut(c.Message, ". ")
+			return cmp.Or(strings.Trim(aboutOtherNodes.ReplaceAllString(reason, ""), ",. "), c.Reason), c.LastTransitionTime.Time
+		}
+	}
+	return "", time.Time{}
+}
+
+// Trim drops what no part of faas-slice reads of a pod. A provider keeps every function's pods in memory.
+func Trim(pod *corev1.Pod) {
+	maps.DeleteFunc(pod.Annotations, func(key, _ string) bool { return !strings.HasPrefix(key, "faas-slice/") })
+	pod.ManagedFields = nil
+	pod.Spec = corev1.PodSpec{
+		NodeName: pod.Spec.NodeName, TerminationGracePeriodSeconds: pod.Spec.TerminationGracePeriodSeconds,
+		ReadinessGates: pod.Spec.ReadinessGates, Containers: []corev1.Container{{Name: pod.Spec.Containers[0].Name}},
+	}
+	for i := range pod.Status.ContainerStatuses {
+		status := &pod.Status.ContainerStatuses[i]
+		status.VolumeMounts, status.Resources, status.AllocatedResources, status.User = nil, nil, nil, nil
+	}
+}

@@ -1,0 +1,75 @@
+package local
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/model/refusal"
+)
+
+// CheckModelRoot gives the flag's value as a Config takes it.
+func CheckModelRoot(root string) (string, error) {
+	if root == "" {
+		return "", nil
+	}
+	if _, err := os.ReadDir(root); err != nil {
+		return "", fmt.Errorf("--model-root: %w; name a folder that the provider can read", err)
+	}
+	return filepath.Abs(root)
+}
+
+// modelDir gives the real path of a function's weights, or "" where it has none. A link may have changed since the deploy,
+// so each start asks again.
+func (p *Provider) modelDir(f *function.Function) (string, error) {
+	model, root := f.Server.Model, p.config.ModelRoot
+	if model == nil {
+		return "", nil
+	}
+	refuse := func(why string, args ...any) (string, error) {
+		return "", refusal.Invalid("%s: %.200q %s", function.KeyModel, model.Path, fmt.Sprintf(why, args...))
+	}
+	if root == "" {
+		return refuse("is not below --model-root, as there is none; start the provider with --model-root and the folder that holds your models")
+	}
+	written := filepath.Clean(model.Path)
+	if !filepath.IsAbs(written) {
+		written = filepath.Join(root, written)
+	}
+	realRoot, rootErr := filepath.EvalSymlinks(root)
+	dir, err := filepath.EvalSymlinks(written)
+	// What is outside is refused whether or not it exists, so that a deploy cannot find that out.
+	if !within(root, written) && !within(realRoot, written) || err == nil && !within(realRoot, dir) {
+		return refuse("leaves --model-root, which is %s; name a folder below that, with no link out of it", root)
+	}
+	switch info, statErr := os.Stat(dir); {
+	case errors.Is(err, os.ErrNotExist):
+		return refuse("does not exist below --model-root, which is %s; put the weights there first", root)
+	case cmp.Or(rootErr, err, statErr) != nil:
+		return refuse("cannot be read: %v", cmp.Or(rootErr, err, statErr))
+	case !info.IsDir():
+		return refuse("is a file; name its folder, and the file in %s", function.KeyArgs)
+	case !f.OnHost() && strings.Contains(dir, ":"):
+		return refuse("has a colon in its path, which a container engine cannot mount; rename it")
+	}
+	return dir, nil
+}
+
+func within(root, path string) bool {
+	below, err := filepath.Rel(root, path)
+	return err == nil && filepath.IsLocal(below)
+}
+
+// cacheDir makes a function's cache, or gives "" where it has none. Any UID in its container can write there,
+// and the folder above is the provider's alone. A copy that is being profiled shares its function's.
+func (p *Provider) cacheDir(f *function.Function) (string, error) {
+	if f.Server.Cache == nil {
+		return "", nil
+	}
+	dir := filepath.Join(p.config.State.Path, "caches", f.Namespace, cmp.Or((*f.Deployment.Annotations)[function.KeyCopyOf], f.Name))
+	return dir, errors.Join(os.MkdirAll(dir, 0o700), os.Chmod(dir, 0o777))
+}

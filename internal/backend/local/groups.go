@@ -1,0 +1,107 @@
+package local
+
+import (
+	"context"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/faas-slice/faas-slice/internal/decide/group"
+	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/model/refusal"
+	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
+)
+
+// groupRecord is a declared group on disk, as groups/<namespace>/<name>.json.
+type groupRecord struct {
+	Version int                  `json:"version"`
+	Spec    v1.FunctionGroupSpec `json:"spec"`
+}
+
+func (p *Provider) groupStore() store {
+	return store{dir: filepath.Join(p.config.State.Path, "groups")}
+}
+
+func (p *Provider) loadGroups() error {
+	refs, err := p.groupStore().list()
+	for _, ref := range refs {
+		if object, err := p.readGroup(ref); err == nil {
+			p.groups = append(p.groups, object)
+		} else {
+			p.config.Log.Error("a stored group is not used", "error", err)
+		}
+	}
+	return err
+}
+
+func (p *Provider) readGroup(ref function.Ref) (object v1.FunctionGroup, err error) {
+	var r groupRecord
+	if err := readVersioned(p.groupStore().path(ref), &r, &r.Version); err != nil {
+		return object, refusal.New(http.StatusConflict, "%v", err)
+	}
+	object.Name, object.Namespace, object.Spec = ref.Name, ref.Namespace, r.Spec
+	return object, nil
+}
+
+// ListGroups gives a namespace's groups, and the dependencies of all functions.
+func (p *Provider) ListGroups(_ context.Context, namespace string) ([]v1.FunctionGroup, group.Calls, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	calls := group.Calls{}
+	for ref, e := range p.functions {
+		if e.function != nil && len(e.function.Dependencies) > 0 {
+			calls[ref] = e.function.Dependencies
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(p.groups), func(g v1.FunctionGroup) bool { return g.Namespace != namespace }), calls, nil
+}
+
+// PutGroup stores a group. It never writes over a file that it cannot read.
+func (p *Provider) PutGroup(_ context.Context, object v1.FunctionGroup) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	ref := group.RefOf(&object)
+	path := p.groupStore().path(ref)
+	if _, err := os.Lstat(path); err == nil {
+		if _, err := p.readGroup(ref); err != nil {
+			return err
+		}
+	}
+	if err := writeJSON(path, groupRecord{Version: formatVersion, Spec: object.Spec}); err != nil {
+		return err
+	}
+	if i := p.findGroup(ref); i >= 0 {
+		p.groups[i].Spec = object.Spec
+	} else {
+		p.groups = append(p.groups, object)
+	}
+	p.reconcile()
+	return nil
+}
+
+// DeleteGroup removes a declared group, and leaves its functions alone.
+func (p *Provider) DeleteGroup(_ context.Context, ref function.Ref) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	i := p.findGroup(ref)
+	if i < 0 {
+		return group.NotFound(ref)
+	}
+	if err := removeDurably(p.groupStore().path(ref)); err != nil {
+		return err
+	}
+	p.groups = slices.Delete(p.groups, i, i+1)
+	p.reconcile()
+	return nil
+}
+
+func (p *Provider) findGroup(ref function.Ref) int {
+	return slices.IndexFunc(p.groups, func(g v1.FunctionGroup) bool { return group.RefOf(&g) == ref && !group.Derived(&g) })
+}
+
+// deleteGroupsIn is called with the lock held.
+func (p *Provider) deleteGroupsIn(namespace string) error {
+	p.groups = slices.DeleteFunc(p.groups, func(g v1.FunctionGroup) bool { return g.Namespace == namespace })
+	return os.RemoveAll(filepath.Join(p.groupStore().dir, namespace))
+}

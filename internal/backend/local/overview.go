@@ -1,0 +1,39 @@
+package local
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/model/overview"
+	"github.com/faas-slice/faas-slice/internal/observe/activity"
+)
+
+// Overview describes all that runs here.
+func (p *Provider) Overview(context.Context) (overview.Fleet, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	all, tenants := overview.Fleet{GPUs: slices.Clone(p.usage), Groups: slices.Clone(p.groups)}, p.Tenants()
+	for _, e := range p.functions {
+		f := overview.Function{
+			Deployment: e.Deployment, Created: e.Created, Count: e.Count, State: e.status.State, Message: function.WithTimeSoFar(e.status.Message, time.Now()),
+			Revision: e.revision, Code: e.code, Profile: e.speeds(),
+		}
+		if e.function != nil {
+			f.Extra = e.function.Extra(e.Count)
+		}
+		all.Functions = append(all.Functions, f)
+	}
+	for ref, replicas := range p.replicas {
+		for _, r := range replicas {
+			all.Replicas = append(all.Replicas, overview.ReplicaOf(ref, r.Replica, tenants[r.endpoint.ID].Peak))
+		}
+	}
+	return all, nil
+}
+
+// Activity gives what the router and the GPUs are doing.
+func (p *Provider) Activity(context.Context) activity.Heard {
+	return activity.Heard{Reports: []activity.Report{p.recorder.Report()}, Use: []overview.Use{p.wardens.Use()}}
+}

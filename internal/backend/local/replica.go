@@ -1,0 +1,278 @@
+package local
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"log/slog"
+	"net"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"github.com/faas-slice/faas-slice/internal/backend/local/container"
+	"github.com/faas-slice/faas-slice/internal/decide/fleet"
+	"github.com/faas-slice/faas-slice/internal/decide/placement"
+	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/model/failure"
+	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/sys/pause"
+	"github.com/faas-slice/faas-slice/internal/traffic/routing"
+	"github.com/faas-slice/faas-slice/pkg/slice"
+)
+
+const (
+	// mpsPatience outlasts an MPS server's recovery from a fault, and refusedPause is the wait after MPS refused a replica.
+	mpsPatience, refusedPause = 20 * time.Second, time.Second
+	// hopefulAfter is how long the retry of a replica that was never ready runs before calls wait for it again.
+	hopefulAfter = 10 * time.Second
+)
+
+// replica is one supervised host process or container. It keeps its booking across restarts, as a pod does.
+type replica struct {
+	provider *Provider
+	function *function.Function
+	card     placement.GPU
+	// first is the booking that it began with. Only the shares have changed since.
+	first *placement.Booking
+	// image is nil for a host process.
+	image   *image
+	log     *slog.Logger
+	journal *journal
+	stop    context.CancelFunc
+
+	// The provider's lock guards the rest.
+	rollout.Replica
+	calls function.Calls
+	// endpoint is the latest instance's, and running is zero unless that is to be watched.
+	endpoint routing.Endpoint
+	running  running
+	// unreachable is why the provider cannot see or act on the running instance's processes, or "".
+	unreachable string
+}
+
+// startReplica is called with the lock held.
+func (p *Provider) startReplica(start fleet.Start) {
+	ref := start.Function
+	f := p.functions[ref].function
+	if start.Revision != p.functions[ref].revision {
+		f = p.functions[ref].previous
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	r := &replica{
+		provider: p, function: f, card: start.GPU, first: start.Booking, journal: p.journal(ref), stop: stop,
+		log:     p.config.Log.With("function", ref, "replica", start.Name),
+		Replica: rollout.Replica{Name: start.Name, Revision: start.Revision, Created: time.Now(), StartingSince: time.Now(), Booking: start.Booking},
+	}
+	if !f.OnHost() {
+		r.image = p.imageOf(f, start.Revision)
+	}
+	if p.replicas[ref] == nil {
+		p.replicas[ref] = map[string]*replica{}
+	}
+	p.replicas[ref][r.Name] = r
+	p.supervisors.Go(func() {
+		defer stop()
+		r.supervise(ctx)
+		p.update(func() {
+			if delete(p.replicas[ref], r.Name); len(p.replicas[ref]) == 0 {
+				delete(p.replicas, ref)
+			}
+		})
+		if r.image != nil {
+			p.tagsChanged.Raise()
+		}
+	})
+}
+
+func (r *replica) supervise(ctx context.Context) {
+	var backoff rollout.Backoff
+	for refusals := 0; ; {
+		wasReady, err := r.run(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		if failure.Of(err).Reason == failure.MPSRefused && refusals < failure.ExcusedRefusals {
+			refusals++
+			r.log.Info("MPS was not ready for the replica, which is no failure")
+			r.provider.update(func() { r.Doing = failure.AwaitingMPS })
+			if !pause.For(ctx, refusedPause) {
+				return
+			}
+			continue
+		}
+		delay := backoff.Fail(time.Now())
+		r.log.Warn("the replica failed", "error", err, "restartIn", delay)
+		r.set(rollout.Starting, err.Error())
+		if !pause.For(ctx, delay) {
+			return
+		}
+		r.provider.update(func() {
+			r.Restarts, r.LastFailure, r.StartingSince = r.Restarts+1, failure.Of(err), time.Now()
+			// One that has served is expected to serve again, so calls wait for it.
+			if wasReady {
+				r.Problem = ""
+			}
+		})
+	}
+}
+
+func (r *replica) set(phase rollout.Phase, problem string) {
+	r.provider.update(func() {
+		if r.Phase != rollout.Stopping {
+			r.Phase, r.Problem, r.Doing = phase, problem, ""
+		}
+	})
+}
+
+func (r *replica) problem() string {
+	r.provider.mu.Lock()
+	defer r.provider.mu.Unlock()
+	return r.Problem
+}
+
+func (r *replica) spatial() bool { return r.first != nil && r.first.Mode == slice.Spatial }
+
+// run is the life of one instance. It says why that ended, unless the replica was stopped.
+func (r *replica) run(stopped context.Context) (wasReady bool, err error) {
+	p := r.provider
+	image, err := r.awaitImage(stopped)
+	if err != nil {
+		return false, err
+	}
+	if r.spatial() {
+		ctx, cancel := context.WithTimeout(stopped, mpsPatience)
+		defer cancel()
+		if err := p.mps(r.card.UUID).Await(ctx); err != nil {
+			return false, err
+		}
+	}
+	port, err := p.ports.take()
+	if err != nil {
+		return false, err
+	}
+	defer p.ports.release(port)
+	endpoint := routing.Endpoint{ID: rand.Text(), Name: r.Name, Address: net.JoinHostPort("127.0.0.1", strconv.Itoa(port))}
+	scratch := filepath.Join(p.scratchRoot(), endpoint.ID)
+	defer os.RemoveAll(scratch)
+
+	var last []string // It is read only once the instance has been ended, and its output with it.
+	instance, err := r.launch(supplies{endpoint: endpoint, image: image, scratch: scratch}, func(line string) {
+		last = append(last[max(len(last)+1-failure.LastLines, 0):], line)
+		r.journal.add(r.function.Ref, r.Name, line)
+		r.log.Info("output", "line", line)
+	})
+	if err != nil {
+		return false, err
+	}
+	wasReady, err = r.watch(stopped, instance, endpoint)
+	var end failure.End
+	if stopped.Err() != nil {
+		r.drain(instance, endpoint)
+	} else {
+		r.set(rollout.Starting, r.problem()) // Its failure is told once its last lines are in.
+	}
+	if errors.Is(err, errExited) {
+		if end = instance.Ending(); r.first != nil {
+			end.Cap, end.Peak = r.first.Memory, p.Tenants()[endpoint.ID].Peak
+		}
+		end.OutOfMemory = end.Killed() && p.oom.justKilled()
+	}
+	r.end(instance)
+	// It has its room, and its next process starts there.
+	p.update(func() {
+		if r.Parking.State == rollout.Waking {
+			r.Parking = rollout.Parking{Refusal: r.Parking.Refusal}
+		}
+	})
+	if end.Lines = last; errors.Is(err, errExited) {
+		err = failure.Ended(r.function, end)
+	}
+	return wasReady, err
+}
+
+var errExited = errors.New("it exited")
+
+// watch makes the replica ready, and returns when it is stopped, exits, fails a probe or is aborted.
+func (r *replica) watch(stopped context.Context, instance instance, endpoint routing.Endpoint) (wasReady bool, cause error) {
+	p, f := r.provider, r.function
+	ctx, abort := context.WithCancelCause(stopped)
+	defer abort(nil)
+	go func() {
+		<-instance.Exited()
+		abort(errExited)
+	}()
+	p.update(func() { r.endpoint, r.running, r.unreachable = endpoint, running{instance: instance, abort: abort}, "" })
+
+	var hidden bool
+	c, isContainer := instance.(*container.Container)
+	if isContainer {
+		var err error
+		if hidden, err = r.checkHidden(ctx, c); err != nil {
+			return false, err
+		}
+	}
+
+	port := f.Server.Port
+	if f.OnHost() {
+		port = int(netip.MustParseAddrPort(endpoint.Address).Port())
+	}
+	prober := prober{address: endpoint.Address, container: c, hidden: hidden, sockets: func() failure.Sockets {
+		return failure.Sockets{Port: port, Listening: instance.Listening(), Hidden: hidden}
+	}}
+	began := time.Now()
+	if err := prober.awaitReady(ctx, f, func(sockets failure.Sockets) {
+		p.update(func() {
+			if r.Doing = sockets.Hint(f); time.Since(began) > hopefulAfter {
+				r.Problem = ""
+			}
+		})
+	}); err != nil {
+		return false, err
+	}
+	if isContainer && !hidden {
+		r.checkUser(c)
+	}
+	p.update(func() { r.StartTook, r.ReadySince = time.Since(r.StartingSince), time.Now() })
+	p.wardens.Poke()
+	r.set(rollout.Ready, "")
+	if f.Health != nil {
+		abort(prober.watchHealth(ctx, f))
+	}
+	<-ctx.Done()
+	return true, context.Cause(ctx)
+}
+
+// drain waits until the replica's calls have ended, for as long as a call may be silent.
+func (r *replica) drain(instance instance, endpoint routing.Endpoint) {
+	p := r.provider
+	p.mu.Lock()
+	limit := time.After(r.calls.Silence)
+	p.mu.Unlock()
+	for p.config.Table.InUse(r.function.Ref, endpoint.ID) {
+		select {
+		case <-instance.Exited():
+			return
+		case <-limit:
+			return
+		case <-time.After(10 * time.Millisecond):
+		}
+	}
+}
+
+// end takes the processes off MPS before it signals them. A drained replica may still have work on the GPU.
+func (r *replica) end(instance instance) {
+	p := r.provider
+	p.update(func() { r.running = running{} })
+	p.wardens.Poke()
+	if r.spatial() {
+		if err := p.mps(r.card.UUID).Detach(context.Background(), instance.Owns); err != nil {
+			r.log.Warn("the replica is ended without leaving MPS first", "error", err)
+		}
+	}
+	if err := instance.End(rollout.StopGrace); err != nil {
+		r.log.Error("ending the replica", "error", err)
+	}
+}

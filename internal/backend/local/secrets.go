@@ -1,0 +1,115 @@
+package local
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/model/refusal"
+)
+
+// secretStore keeps each secret as secrets/<namespace>/<name>, which holds the value and nothing else.
+type secretStore struct{ dir string }
+
+func (s secretStore) path(ref function.SecretRef) string {
+	return filepath.Join(s.dir, ref.Namespace, ref.Name)
+}
+
+func (s secretStore) has(ref function.SecretRef) bool {
+	_, err := os.Stat(s.path(ref))
+	return err == nil
+}
+
+// copyTo gives a replica its own copies, which any UID in its container can read. The folder above is the provider's alone.
+func (s secretStore) copyTo(dir string, f *function.Function) error {
+	if err := errors.Join(os.MkdirAll(dir, 0o700), os.Chmod(dir, 0o755)); err != nil {
+		return err
+	}
+	for _, name := range f.Deployment.Secrets {
+		value, err := s.read(f, name)
+		if err != nil {
+			return err
+		}
+		path := filepath.Join(dir, name)
+		if err := errors.Join(os.WriteFile(path, value, 0o600), os.Chmod(path, 0o644)); err != nil {
+			return fmt.Errorf("giving it the secret %s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+func (s secretStore) read(f *function.Function, name string) ([]byte, error) {
+	value, err := os.ReadFile(s.path(function.SecretRef{Name: name, Namespace: f.Namespace}))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, f.MissingSecret(name)
+	}
+	return value, err
+}
+
+// variables gives the values of a function's secret variables. A container engine reads them from a file, a line each.
+func (s secretStore) variables(f *function.Function) (map[string]string, error) {
+	env := map[string]string{}
+	for _, v := range f.Server.SecretEnv {
+		value, err := s.read(f, v.Secret)
+		if err != nil {
+			return nil, err
+		}
+		if env[v.Name] = strings.TrimRight(string(value), "\r\n"); strings.ContainsAny(env[v.Name], "\n\x00") || !utf8.Valid(value) {
+			return nil, refusal.Invalid("%s: the secret %s is not one line of text, so it cannot be %s; read it from its file",
+				function.KeySecretEnv, v.Secret, v.Name)
+		}
+	}
+	return env, nil
+}
+
+// ListSecrets names a namespace's secrets, in order.
+func (p *Provider) ListSecrets(_ context.Context, namespace string) ([]string, error) {
+	entries, err := os.ReadDir(filepath.Join(p.secrets.dir, namespace))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var names []string
+	for _, entry := range entries {
+		// A write that is under way, or was cut off, has a name that no secret can have.
+		if function.CheckObjectName("name", entry.Name()) == nil {
+			names = append(names, entry.Name())
+		}
+	}
+	return names, err
+}
+
+// CreateSecret stores a new secret.
+func (p *Provider) CreateSecret(_ context.Context, ref function.SecretRef, value []byte) error {
+	return p.writeSecret(ref, false, func(path string) error { return writeDurably(path, value) })
+}
+
+// UpdateSecret replaces a secret's value, for the replicas that start from now on.
+func (p *Provider) UpdateSecret(_ context.Context, ref function.SecretRef, value []byte) error {
+	return p.writeSecret(ref, true, func(path string) error { return writeDurably(path, value) })
+}
+
+// DeleteSecret removes a secret.
+func (p *Provider) DeleteSecret(_ context.Context, ref function.SecretRef) error {
+	return p.writeSecret(ref, true, removeDurably)
+}
+
+func (p *Provider) writeSecret(ref function.SecretRef, exists bool, write func(path string) error) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err := p.checkNamespace(ref.Namespace); err != nil {
+		return err
+	}
+	switch has := p.secrets.has(ref); {
+	case has && !exists:
+		return ref.Exists()
+	case exists && !has:
+		return ref.NotFound()
+	}
+	return write(p.secrets.path(ref))
+}

@@ -1,0 +1,99 @@
+package plan
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	strictjson "sigs.k8s.io/json"
+
+	"github.com/faas-slice/faas-slice/internal/model/refusal"
+	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
+)
+
+// readManifest reads SharePods and FunctionGroups, also from a list, and passes other kinds by.
+func (d document) readManifest(root *yaml.Node) {
+	manifests := []*yaml.Node{root}
+	if strings.HasSuffix(text(field(root, "kind")), "List") {
+		manifests = items(field(root, "items"))
+	}
+	for _, node := range manifests {
+		kind, version, at := text(field(node, "kind")), text(field(node, "apiVersion")), d.at(node, text(field(node, "metadata", "name")))
+		switch ours := strings.EqualFold(kind, "SharePod") || strings.EqualFold(kind, "FunctionGroup"); {
+		case ours && version != v1.GroupVersion.String():
+			d.fail(at, fmt.Errorf("apiVersion: it is %.80q; write %s", version, v1.GroupVersion))
+		case kind == "SharePod":
+			if object := new(v1.SharePod); d.decodeManifest(at, node, object) {
+				d.entries = append(d.entries, entry{source: at, manifest: object})
+			}
+		case kind == "FunctionGroup":
+			if g := (declared{source: at}); d.decodeManifest(at, node, &g.FunctionGroup) {
+				d.groups = append(d.groups, g)
+			}
+		case ours || version == v1.GroupVersion.String() && !slices.Contains([]string{"GPUNode", "FunctionProfile"}, kind):
+			d.fail(at, fmt.Errorf("kind: %.80q is not one of %s; write SharePod or FunctionGroup", kind, v1.GroupVersion))
+		}
+	}
+}
+
+func (d document) decodeManifest(at source, node *yaml.Node, into any) bool {
+	if unquoted := quoteTexts(node); len(unquoted) > 0 {
+		d.warn(at, "kubectl needs quotes around the value of "+strings.Join(unquoted, ", "))
+	}
+	var (
+		value   any
+		data    []byte
+		unknown []error
+	)
+	err := node.Decode(&value)
+	if err == nil {
+		data, err = json.Marshal(value)
+	}
+	if err == nil {
+		unknown, err = strictjson.UnmarshalStrict(data, into, strictjson.DisallowUnknownFields)
+	}
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		err = refusal.Mismatch(mismatch.Field, mismatch)
+	}
+	if err != nil {
+		d.fail(at, err)
+	}
+	for _, problem := range unknown {
+		if field, ok := problem.(strictjson.FieldError); ok { //nolint:errorlint // The library does not wrap them.
+			d.warnUnknown(at, field.FieldPath())
+		}
+	}
+	return err == nil
+}
+
+// quoteTexts makes text of the numbers and booleans that stand where a manifest takes only text, and names them.
+func quoteTexts(manifest *yaml.Node) (names []string) {
+	quote := func(name string, node *yaml.Node) {
+		if node = resolved(node); node != nil && slices.Contains([]string{"!!int", "!!float", "!!bool"}, node.ShortTag()) {
+			node.Tag, names = "!!str", append(names, name)
+		}
+	}
+	podSpec := field(manifest, "spec", "podSpec")
+	for _, texts := range []*yaml.Node{
+		field(manifest, "metadata", "annotations"), field(manifest, "metadata", "labels"),
+		field(manifest, "spec", "selector", "matchLabels"), field(podSpec, "nodeSelector"),
+	} {
+		for _, p := range pairs(texts) {
+			quote(p.key.Value, p.value)
+		}
+	}
+	for _, container := range slices.Concat(items(field(podSpec, "containers")), items(field(podSpec, "initContainers"))) {
+		for _, variable := range items(field(container, "env")) {
+			quote(text(field(variable, "name")), field(variable, "value"))
+		}
+		for _, key := range []string{"command", "args"} {
+			for i, word := range items(field(container, key)) {
+				quote(fmt.Sprintf("%s[%d]", key, i), word)
+			}
+		}
+	}
+	return names
+}

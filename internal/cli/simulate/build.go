@@ -1,0 +1,108 @@
+package simulate
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	strictjson "sigs.k8s.io/json"
+
+	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
+)
+
+// build makes the member at an index, and gives the document that it came from.
+func (s *Set) build(index int) (client.Object, *document, error) {
+	doc, err := s.template.render(identity{Name: s.nameOf(index), Namespace: s.namespace, Index: index})
+	if err != nil {
+		return nil, nil, err
+	}
+	object, err := s.decode(doc)
+	if err != nil {
+		return nil, nil, doc.blame(err, func() error {
+			_, err := s.decode(doc)
+			return err
+		})
+	}
+	return object, doc, nil
+}
+
+func (s *Set) decode(doc *document) (client.Object, error) {
+	var written unstructured.Unstructured
+	if err := doc.root.Decode(&written.Object); err != nil {
+		return nil, err
+	}
+	metadata, err := s.claim(&written, doc.identity)
+	if err != nil {
+		return nil, err
+	}
+	written.SetGroupVersionKind(s.kind.groupVersionKind())
+	written.Object["metadata"] = metadata
+	data, err := json.Marshal(written.Object)
+	if err != nil {
+		return nil, err
+	}
+	return s.kind.decode(data)
+}
+
+// claim gives the metadata of a member. It takes only labels and annotations from the template, which may be
+// a copy of a live object, with that object's UID, owners and finalizers.
+func (s *Set) claim(written *unstructured.Unstructured, id identity) (*metav1.ObjectMeta, error) {
+	data, err := json.Marshal(map[string]any{
+		"apiVersion": written.Object["apiVersion"], "kind": written.Object["kind"], "metadata": written.Object["metadata"],
+	})
+	if err != nil {
+		return nil, err
+	}
+	var head metav1.PartialObjectMetadata
+	if err := decodeStrictly(data, &head); err != nil {
+		return nil, err
+	}
+	apiVersion, kind := s.kind.groupVersionKind().ToAPIVersionAndKind()
+	if err := cmp.Or(
+		emptyOr("kind", head.Kind, kind, kind), emptyOr("apiVersion", head.APIVersion, apiVersion, apiVersion),
+		emptyOr("metadata.name", head.Name, id.Name, "{{ Name }}"), emptyOr("metadata.namespace", head.Namespace, id.Namespace, "{{ Namespace }}"),
+	); err != nil {
+		return nil, err
+	}
+	metadata := &metav1.ObjectMeta{
+		Name: id.Name, Namespace: id.Namespace, Annotations: head.Annotations,
+		Labels: labels.Merge(head.Labels, labels.Set{kubeobject.LabelSimulated: s.name}),
+	}
+	// The first in a fixed order, since blame tells errors apart by their text.
+	var first error
+	for _, problem := range apivalidation.ValidateObjectMeta(metadata, id.Namespace != "", apivalidation.NameIsDNSSubdomain, field.NewPath("metadata")) {
+		if first == nil || problem.Error() < first.Error() {
+			first = problem
+		}
+	}
+	return metadata, first
+}
+
+func emptyOr(path, got, want, spelling string) error {
+	if got != "" && got != want {
+		return fmt.Errorf("%s: %q does not fit this set; write %s, or leave it out", path, got, spelling)
+	}
+	return nil
+}
+
+// decodeStrictly refuses unknown fields, so that a misspelt one does not go unnoticed in thousands of objects.
+func decodeStrictly(data []byte, into any) error {
+	unknown, err := strictjson.UnmarshalStrict(data, into, strictjson.DisallowUnknownFields)
+	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		if mistyped.Type.String() == "string" {
+			return fmt.Errorf("%s: it takes text, not this %s; put the value in quotes", mistyped.Field, mistyped.Value)
+		}
+		return fmt.Errorf("%s: it takes %s, not this %s", mistyped.Field, mistyped.Type, mistyped.Value)
+	}
+	if err == nil && len(unknown) > 0 {
+		return fmt.Errorf("%w; check its spelling and its place", unknown[0])
+	}
+	return err
+}

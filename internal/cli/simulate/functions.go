@@ -1,0 +1,90 @@
+package simulate
+
+import (
+	"context"
+	"fmt"
+	"math"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
+	"github.com/faas-slice/faas-slice/internal/model/function"
+	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
+)
+
+// Functions is a set of SharePods. Their label alone keeps their pods on simulated nodes, and calls off them.
+func Functions(o Options, namespace string) (*Set, error) {
+	if len(validation.IsDNS1123Label(namespace)) > 0 || namespace == function.SystemNamespace {
+		return nil, fmt.Errorf("--namespace: %q cannot hold functions; name one of the provider's, such as %s", namespace, function.DefaultNamespace)
+	}
+	if err := function.CheckName("the set's name", o.Name); err != nil {
+		return nil, err
+	}
+	return newSet(o, functions{}, namespace, "function.yaml")
+}
+
+type functions struct{}
+
+func (functions) noun() string { return "function" }
+
+func (functions) groupVersionKind() schema.GroupVersionKind {
+	return v1.GroupVersion.WithKind("SharePod")
+}
+
+func (functions) decode(data []byte) (client.Object, error) {
+	// A SharePod lets unknown fields pass, so a stand-in with its spec spelt out finds them.
+	var spelt struct {
+		v1.SharePod
+		Spec struct {
+			PodSpec  corev1.PodSpec        `json:"podSpec"`
+			Replicas uint32                `json:"replicas"`
+			Selector *metav1.LabelSelector `json:"selector"`
+		} `json:"spec"`
+	}
+	object := &v1.SharePod{}
+	for _, into := range []any{&spelt, object} {
+		if err := decodeStrictly(data, into); err != nil {
+			return nil, err
+		}
+	}
+	object.Status = v1.SharePodStatus{}
+	limits := function.DefaultLimits()
+	limits.Replicas = math.MaxInt32 // Only the provider knows its --max-replicas.
+	_, err := kubeobject.Parse(object, limits)
+	return object, err
+}
+
+// rehearse tries a pod too, since the API server does not look into a SharePod's podSpec.
+func (functions) rehearse(ctx context.Context, c client.Client, object client.Object) error {
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: object.GetName(), Namespace: object.GetNamespace()}}
+	if err := decodeStrictly(object.(*v1.SharePod).Spec.PodSpec.Raw, &pod.Spec); err != nil {
+		return err
+	}
+	if err := c.Create(ctx, object, client.DryRunAll); apierrors.IsNotFound(err) {
+		return fmt.Errorf("%w; give one of the provider's with --namespace", err)
+	} else if err != nil {
+		return err
+	}
+	// Any other refusal may be of this user, and it is the provider that makes the pods.
+	if err := c.Create(ctx, pod, client.DryRunAll); apierrors.IsInvalid(err) {
+		return err
+	}
+	return nil
+}
+
+func (functions) create(ctx context.Context, c client.Client, object client.Object) error {
+	return c.Create(ctx, object)
+}
+
+func (functions) advice(ctx context.Context, c client.Client, _ string) string {
+	var found corev1.NodeList
+	if err := c.List(ctx, &found, client.HasLabels{kubeobject.LabelSimulated}, client.Limit(1)); err == nil && len(found.Items) == 0 {
+		return `there is no simulated node, so these functions will wait; add some with "faas-slice simulate nodes"`
+	}
+	return ""
+}

@@ -1,0 +1,110 @@
+package top_test
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/openfaas/faas-provider/types"
+	"pgregory.net/rapid"
+
+	"github.com/faas-slice/faas-slice/internal/cli/top"
+	"github.com/faas-slice/faas-slice/internal/cli/view"
+	"github.com/faas-slice/faas-slice/internal/decide/placement"
+	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/model/overview"
+	"github.com/faas-slice/faas-slice/internal/observe/activity"
+	"github.com/faas-slice/faas-slice/pkg/slice"
+)
+
+func init() { _ = flag.Set("rapid.seed", "1") }
+
+// fleetOf has so many of everything, and the text wherever a user or a node could put some.
+func fleetOf(count int, text string) (fleet overview.Fleet) {
+	for range count {
+		fleet.GPUs = append(fleet.GPUs, placement.Usage{GPU: placement.GPU{Model: text, Node: text, Fault: text, Memory: slice.GiB}})
+		fleet.Functions = append(fleet.Functions, overview.Function{Deployment: types.FunctionDeployment{Service: text}, Message: text})
+		fleet.Replicas = append(fleet.Replicas, overview.Replica{Function: text, Name: text, Booking: &placement.Booking{Size: slice.Size{Compute: 400}}})
+	}
+	activity.Heard{Unheard: []string{text}, Reports: []activity.Report{{Decisions: []overview.Decision{{Function: text, Reason: text}}}}}.AddTo(&fleet)
+	return fleet
+}
+
+func TestAnyFleetFitsAnyScreenAndSteersNoTerminal(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		fleet := fleetOf(rapid.IntRange(0, 60).Draw(t, "count"), rapid.String().Draw(t, "text")+"\x1b[2J\u009b\u202e\n\t\xff")
+		screen := view.Screen{Width: rapid.IntRange(1, 200).Draw(t, "width"), Height: rapid.IntRange(1, 80).Draw(t, "height")}
+		lines := screen.Draw(&fleet)
+		for _, line := range lines {
+			if len(lines) > screen.Height || utf8.RuneCountInString(line) > screen.Width || strings.ContainsFunc(line, func(r rune) bool { return !unicode.IsGraphic(r) }) {
+				t.Fatalf("one of %d lines is %q", len(lines), line)
+			}
+		}
+	})
+}
+
+func TestSmallScreenShowsTheBusyFunctionWholeReasonsAndAllColumns(t *testing.T) {
+	const why = "1 of 2 replicas ready; one is waiting: needs 0.50 of a GPU and 8Gi; of 4 GPUs, 3 have too little compute and 1 is unhealthy"
+	var fleet overview.Fleet
+	for _, name := range append(strings.Fields("a b c d e f g h i j k l"), "the-"+strings.Repeat("long-", 10)+"busy") {
+		fleet.Functions = append(fleet.Functions, overview.Function{Deployment: types.FunctionDeployment{Service: name}, State: function.Ready})
+		fleet.Replicas = append(fleet.Replicas, overview.Replica{Function: name, Name: name + "-0", State: overview.Parked})
+	}
+	fleet.Functions[0].State, fleet.Functions[0].Message = function.Waiting, why
+	activity.Heard{}.AddTo(&fleet)
+	fleet.Functions[12].Calls.PerSecond, fleet.Functions[12].Calls.Failed = 50, 777
+	text := strings.Join(strings.Fields(strings.Join(view.Screen{Width: 80, Height: 22}.Draw(&fleet), " ")), " ")
+	for _, want := range []string{why, "-busy Ready 1/0 50 0 - 777", "-busy-0 - CPU 0 0 - parked", "top --once"} {
+		if !strings.Contains(text, want) {
+			t.Errorf("%q lacks %q", text, want)
+		}
+	}
+}
+
+// terminal keeps the last frame.
+type terminal struct {
+	mu    sync.Mutex
+	frame string
+}
+
+func (s *terminal) Write(p []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.frame = string(p)
+	return len(p), nil
+}
+
+func TestOldFiguresAreMarkedUntilTheProviderIsBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began, out := time.Now(), &terminal{}
+		go func() {
+			_ = top.Top{Out: out, Screen: func() view.Screen { return view.Screen{Width: 80, Height: 24} }, Ask: func(context.Context) (overview.Fleet, error) {
+				switch at := time.Since(began) / (10 * time.Second); at {
+				case 0, 2:
+					return overview.Fleet{}, errors.New("it refuses the password\x1b]0;")
+				case 4:
+					time.Sleep(10 * time.Second)
+				}
+				return fleetOf(1, "resnet"), nil
+			}}.Watch(t.Context())
+		}()
+		time.Sleep(8500 * time.Millisecond)
+		for _, want := range []string{"refuses", "resnet", "OLD refuses resnet", "resnet", "OLD resnet", "resnet"} {
+			out.mu.Lock()
+			for _, word := range []string{"OLD", "refuses", "resnet", "\x1b]"} {
+				if strings.Contains(out.frame, word) != strings.Contains(want, word) {
+					t.Errorf("after %s it shows %q", time.Since(began), out.frame)
+				}
+			}
+			out.mu.Unlock()
+			time.Sleep(10 * time.Second)
+		}
+	})
+}

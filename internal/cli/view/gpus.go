@@ -1,0 +1,73 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"text/tabwriter"
+
+	"github.com/faas-slice/faas-slice/internal/decide/placement"
+	"github.com/faas-slice/faas-slice/internal/model/overview"
+	"github.com/faas-slice/faas-slice/internal/sys/plain"
+)
+
+// WriteGPUs adds a row for each GPU to a table, numbered from 0.
+func WriteGPUs(table *tabwriter.Writer, gpus []placement.Usage) {
+	const width = 12
+	fmt.Fprintln(table, "GPU\tMODEL\tBOOKED COMPUTE\tBOOKED MEMORY")
+	for i, gpu := range gpus {
+		fmt.Fprintf(table, "%d\t%s\t%s %s\t%s %s of %s\n", i, plain.Text(model(gpu)),
+			Bar(gpu.Booked.Compute.Fraction(), width), gpu.Booked.Compute,
+			Bar(float64(gpu.Booked.Memory)/float64(gpu.Memory), width), gpu.Booked.Memory, gpu.Memory)
+	}
+}
+
+func model(gpu placement.Usage) string {
+	if gpu.Node != "" {
+		return gpu.Model + " on " + gpu.Node
+	}
+	return gpu.Model
+}
+
+func (p picture) gpus() *table {
+	if len(p.GPUs) == 0 {
+		return &table{head: "No GPU is known, so only functions on the CPU can run."}
+	}
+	width := 20
+	if p.narrow {
+		width = 10
+	}
+	holders := map[string][]overview.Replica{}
+	for _, r := range p.Replicas {
+		if r.Booking != nil && r.State != overview.Parked {
+			holders[r.Booking.GPU] = append(holders[r.Booking.GPU], r)
+		}
+	}
+	t := head([]string{"GPU", "BOOKED COMPUTE", "BUSY", "BOOKED MEMORY", "USED"}, p.ifWide("MODE"), []string{"MODEL"})
+	for _, gpu := range p.GPUs {
+		var compute, memory []piece
+		for _, r := range holders[gpu.UUID] {
+			mark := cmp.Or(p.marks[r.Ref()], "?")
+			compute = append(compute, piece{mark, r.Booking.Compute.Fraction()})
+			memory = append(memory, piece{mark, float64(r.Booking.Memory) / float64(max(gpu.Memory, 1))})
+		}
+		// The rest is booked by functions that are not shown.
+		compute, memory = filled(compute, gpu.Booked.Compute.Fraction()), filled(memory, float64(gpu.Booked.Memory)/float64(max(gpu.Memory, 1)))
+		busy, used := "-", "-"
+		if use, told := p.Live.Used[gpu.UUID]; told {
+			busy, used = fmt.Sprintf("%.0f%%", 100*use.Compute.Fraction()), use.Memory.String()
+		}
+		t.add(slices.Concat([]string{
+			p.cards[gpu.UUID], fmt.Sprint(cutBar(compute, width), " ", gpu.Booked.Compute), busy,
+			fmt.Sprintf("%s %s/%s", cutBar(memory, width), gpu.Booked.Memory, gpu.Memory), used,
+		}, p.ifWide(cmp.Or(string(gpu.Mode), "-")), []string{gpu.Model})...)
+	}
+	return t
+}
+
+func filled(pieces []piece, total float64) []piece {
+	for _, p := range pieces {
+		total -= p.fraction
+	}
+	return append(pieces, piece{"#", total})
+}

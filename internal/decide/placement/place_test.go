@@ -1,0 +1,98 @@
+package placement_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/faas-slice/faas-slice/internal/decide/placement"
+	"github.com/faas-slice/faas-slice/pkg/slice"
+)
+
+func card(uuid string, gib slice.Bytes) placement.GPU {
+	return placement.GPU{UUID: uuid, Node: "node-" + uuid, Model: "NVIDIA " + strings.ToUpper(uuid), Memory: gib * slice.GiB}
+}
+
+func spatial(share slice.Share, gib slice.Bytes) placement.Want {
+	return placement.Want{Ask: slice.Ask{Request: share, Limit: share, Partition: slice.Whole, Memory: gib * slice.GiB, Mode: slice.Spatial}}
+}
+
+func with(want placement.Want, change func(*placement.Want)) placement.Want {
+	change(&want)
+	return want
+}
+
+// place books each in turn, and gives the GPUs that they got, with the error for one that got none.
+func place(ledger *placement.Ledger, wants ...placement.Want) string {
+	var got []string
+	for _, want := range wants {
+		booking, err := ledger.Place(want)
+		if err != nil {
+			got = append(got, "("+err.Error()+")")
+			continue
+		}
+		ledger.Book(booking)
+		got = append(got, booking.GPU)
+	}
+	return strings.Join(got, " ")
+}
+
+func TestPlace(t *testing.T) {
+	quarter := spatial(250, 1)
+	tagged := func(tags slice.Tags) placement.Want { return with(quarter, func(w *placement.Want) { w.Tags = tags }) }
+	for name, c := range map[string]struct {
+		wants []placement.Want
+		got   string
+	}{
+		"fills one GPU before the next":       {[]placement.Want{quarter, quarter, quarter, quarter, quarter}, "a a a a b"},
+		"picks the GPU that it fills best":    {[]placement.Want{spatial(500, 1), spatial(700, 1), spatial(300, 1), spatial(500, 1)}, "a b b a"},
+		"memory counts in the fit":            {[]placement.Want{spatial(100, 8), spatial(100, 12), spatial(100, 4)}, "a b b"},
+		"keeps the large GPU for large asks":  {[]placement.Want{quarter, spatial(100, 40)}, "a large"},
+		"a GPU has one mode":                  {[]placement.Want{quarter, with(quarter, func(w *placement.Want) { w.Mode = slice.Temporal })}, "a b"},
+		"anti-affinity separates":             {[]placement.Want{tagged(slice.Tags{AntiAffinity: "x"}), tagged(slice.Tags{AntiAffinity: "x"})}, "a b"},
+		"exclusion holds in both directions":  {[]placement.Want{quarter, tagged(slice.Tags{Exclusion: "x"}), spatial(800, 1), tagged(slice.Tags{Exclusion: "x"})}, "a b large b"},
+		"affinity beats the best fit":         {[]placement.Want{tagged(slice.Tags{Affinity: "x"}), spatial(760, 1), with(spatial(100, 1), func(w *placement.Want) { w.Tags.Affinity = "x" })}, "a b a"},
+		"a model, a UUID or a node narrow it": {[]placement.Want{with(quarter, func(w *placement.Want) { w.Model = "Large" }), with(quarter, func(w *placement.Want) { w.UUID = "b" }), with(quarter, func(w *placement.Want) { w.OnNode = func(n string) bool { return n == "node-a" } })}, "large b a"},
+	} {
+		ledger := placement.NewLedger([]placement.GPU{card("large", 80), card("b", 16), card("a", 16)})
+		if got := place(ledger, c.wants...); got != c.got {
+			t.Errorf("%s: got %q, want %q", name, got, c.got)
+		}
+	}
+}
+
+func TestNoRoomSaysWhyForEachGPU(t *testing.T) {
+	sick, bare := card("sick", 16), card("bare", 16)
+	sick.Unavailable, bare.NoMPS = "unhealthy", true
+	got := place(placement.NewLedger([]placement.GPU{card("a", 16), card("b", 16), sick, bare}), spatial(750, 1), spatial(900, 1), spatial(500, 8))
+	const want = "a b (needs 0.50 of a GPU and 8Gi; of 4 GPUs, 2 have too little compute (most free: 0.25), " +
+		"1 has no MPS (install nvidia-cuda-mps-control and nvidia-cuda-mps-server, or set faas-slice/sharing: temporal) and 1 is unhealthy)"
+	if got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
+func TestGPUTakesAtMost48Replicas(t *testing.T) {
+	ledger := placement.NewLedger([]placement.GPU{card("a", 80)})
+	for range 48 {
+		if got := place(ledger, spatial(10, 1)); got != "a" {
+			t.Fatal(got)
+		}
+	}
+	if got := place(ledger, spatial(10, 1)); !strings.Contains(got, "most replicas that a GPU takes (48)") {
+		t.Error(got)
+	}
+}
+
+func TestCouldHoldJudgesByEmptyHealthyGPUs(t *testing.T) {
+	sick := card("a", 16)
+	sick.Unavailable = "unhealthy"
+	if err := placement.CouldHold([]placement.GPU{sick}, spatial(1000, 16).Ask); err != nil {
+		t.Error(err)
+	}
+	if err := placement.CouldHold(nil, spatial(1000, 999).Ask); err != nil {
+		t.Error(err)
+	}
+	if err := placement.CouldHold([]placement.GPU{sick}, spatial(100, 17).Ask); err == nil || !strings.Contains(err.Error(), "largest has 16Gi") {
+		t.Error(err)
+	}
+}

@@ -1,0 +1,99 @@
+package rollout_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+)
+
+// replicas reads "new-0:ready old-1:stopping+lost", oldest first.
+func replicas(text string) []rollout.Replica {
+	phases := map[string]rollout.Phase{"starting": rollout.Starting, "ready": rollout.Ready, "stopping": rollout.Stopping, "ended": rollout.Ended}
+	var out []rollout.Replica
+	for i, field := range strings.Fields(text) {
+		name, phase, _ := strings.Cut(field, ":")
+		phase, mark, _ := strings.Cut(phase, "+")
+		out = append(out, rollout.Replica{
+			Name: "f-" + name, Revision: name[:3], Phase: phases[phase], Created: time.Unix(int64(i), 0),
+			Flagged: mark == "flagged", Lost: mark == "lost", Displaced: mark == "displaced",
+		})
+	}
+	return out
+}
+
+func names(replicas []rollout.Replica) (out []string) {
+	for _, r := range replicas {
+		out = append(out, r.Name)
+	}
+	slices.Sort(out)
+	return out
+}
+
+func TestNext(t *testing.T) {
+	for _, c := range []struct {
+		name         string
+		wanted       int
+		seen, expect string
+	}{
+		{"takes the lowest free indexes", 3, "new-1:ready new-0:stopping", "start [f-new-2 f-new-3] stop [] replaceable []"},
+		{"stops the unready, then the newest", 1, "new-0:starting new-2:ready new-1:ready", "start [] stop [f-new-0 f-new-1] replaceable []"},
+		{"stops the flagged before the newest", 2, "new-0:ready+flagged new-1:ready new-2:ready", "start [] stop [f-new-0] replaceable []"},
+		{"stops the unready before the flagged", 1, "new-0:starting new-1:ready+flagged", "start [] stop [f-new-0] replaceable []"},
+		{"replaces a displaced one at once", 1, "new-0:ready+displaced", "start [f-new-1] stop [f-new-0] replaceable []"},
+		{"keeps a lost one until another is ready", 1, "new-0:starting+lost new-1:starting", "start [] stop [] replaceable []"},
+		{"stops a lost one then", 1, "new-0:starting+lost new-1:ready", "start [] stop [f-new-0] replaceable []"},
+		{"waits for no lost one to go", 1, "old-0:stopping+lost old-1:ready", "start [f-new-0] stop [] replaceable [f-old-1]"},
+		{"lets the last ready version restart", 1, "was-0:starting new-0:starting", "start [] stop [] replaceable []"},
+		{"replaces one that ended", 1, "new-0:ended", "start [f-new-1] stop [f-new-0] replaceable []"},
+		{"keeps old ones until new ones are ready", 2, "old-0:ready old-1:ready", "start [f-new-0 f-new-1] stop [] replaceable [f-old-0 f-old-1]"},
+		{"replaces none while a new one starts", 2, "old-0:ready old-1:ready new-0:starting", "start [f-new-1] stop [] replaceable []"},
+		{"stops an old one for each ready new one", 2, "old-0:ready old-1:ready new-0:ready new-1:starting", "start [] stop [f-old-1] replaceable []"},
+		{"stops an old one that serves nobody", 1, "old-0:starting", "start [f-new-0] stop [f-old-0] replaceable []"},
+		{"stops all at zero", 0, "old-0:ready new-0:ready", "start [] stop [f-new-0 f-old-0] replaceable []"},
+	} {
+		steps := rollout.Next(rollout.Goal{Function: "f", Revision: "new", Replicas: c.wanted, ReadyRevision: "was"}, replicas(c.seen))
+		if !steps.MayReplace {
+			steps.Old = nil
+		}
+		if got := fmt.Sprint("start ", steps.Start, " stop ", names(steps.Stop), " replaceable ", names(steps.Old)); got != c.expect {
+			t.Errorf("%s: got %s", c.name, got)
+		}
+	}
+}
+
+func TestBackoffDoublesToALimitAndForgets(t *testing.T) {
+	var backoff rollout.Backoff
+	var delays []time.Duration
+	for now := time.Now(); len(delays) < 9; now = backoff.Until {
+		delays = append(delays, backoff.Fail(now))
+	}
+	delays = append(delays, backoff.Fail(backoff.Until.Add(2*time.Minute)))
+	if got := fmt.Sprint(delays); got != "[250ms 500ms 1s 2s 4s 8s 16s 30s 30s 250ms]" {
+		t.Error(got)
+	}
+}
+
+func TestFailedWakeGetsNoCallUntilItsEndIsSeen(t *testing.T) {
+	for name, c := range map[string]struct {
+		refusal  string
+		phase    rollout.Phase
+		restarts int
+		want     rollout.ParkState
+	}{
+		"woken":             {"", rollout.Ready, 0, rollout.Awake},
+		"still looks ready": {"no", rollout.Ready, 0, rollout.Waking},
+		"seen to be down":   {"no", rollout.Starting, 0, rollout.Awake},
+		"started again":     {"no", rollout.Ready, 1, rollout.Awake},
+	} {
+		now := time.Unix(100, 0)
+		r := rollout.Replica{Phase: c.phase, Restarts: c.restarts, Parking: rollout.Parking{State: rollout.Waking, Since: now}}
+		r.Applied = rollout.Applied{Obeyed: r.Parking.Token(), Refusal: c.refusal}
+		if got := r.Advance(now, time.Minute).State; got != c.want {
+			t.Errorf("%s: it is %q, and not %q", name, got, c.want)
+		}
+	}
+}

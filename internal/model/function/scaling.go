@@ -1,0 +1,171 @@
+package function
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/faas-slice/faas-slice/internal/model/refusal"
+)
+
+// ScaleType is what a function's count follows.
+type ScaleType string
+
+// The values of com.openfaas.scale.type.
+const (
+	Auto     ScaleType = "auto"
+	RPS      ScaleType = "rps"
+	Capacity ScaleType = "capacity"
+	CPU      ScaleType = "cpu"
+	Latency  ScaleType = "latency"
+	Timeouts ScaleType = "timeouts"
+	HPA      ScaleType = "hpa"
+)
+
+// The scaling labels. Each has a flag that sets its default.
+const (
+	labelScale          = "com.openfaas.scale."
+	LabelMin            = labelScale + "min"
+	LabelMax            = labelScale + "max"
+	LabelType           = labelScale + "type"
+	LabelTarget         = labelScale + "target"
+	LabelProportion     = labelScale + "target-proportion"
+	LabelZero           = labelScale + "zero"
+	LabelZeroDuration   = labelScale + "zero-duration"
+	LabelDownWindow     = labelScale + "down.window"
+	defaultTarget       = 50
+	defaultTimeoutsSlow = 2 * time.Second
+)
+
+var scaleLabels = []string{LabelMin, LabelMax, LabelType, LabelTarget, LabelProportion, LabelZero, LabelZeroDuration, LabelDownWindow}
+
+// Scaling is how a function's count is decided.
+type Scaling struct {
+	Type ScaleType
+	// Min is at least 1, and Max at least Min.
+	Min, Max int
+	// Target is per replica, in the type's unit, and for Latency in seconds. It is 0 where the type has none.
+	Target, Proportion float64
+	Zero               bool
+	ZeroAfter          time.Duration
+	DownWindow         time.Duration
+	// FixedWindow says that DownWindow was asked for, and is not to be lengthened.
+	FixedWindow bool
+}
+
+// HasScalingLabel tells whether labels say anything about scaling.
+func HasScalingLabel(labels map[string]string) bool {
+	return slices.ContainsFunc(scaleLabels, func(key string) bool { return strings.TrimSpace(labels[key]) != "" })
+}
+
+// ReadScaling reads a function's labels over the operator's defaults.
+func (l Limits) ReadScaling(labels map[string]string) (Scaling, error) {
+	s := Scaling{Type: Auto, Min: 1, Max: min(20, l.Replicas), Proportion: 0.9, ZeroAfter: 15 * time.Minute, DownWindow: 30 * time.Second}
+	for _, layer := range []map[string]string{l.ScaleDefaults, labels} {
+		layer = maps.Clone(layer)
+		maps.DeleteFunc(layer, func(_, value string) bool { return strings.TrimSpace(value) == "" })
+		s.FixedWindow = s.FixedWindow || layer[LabelDownWindow] != ""
+		if err := cmp.Or(
+			s.readRange(layer, l), s.readTarget(layer), readNumber(layer, LabelProportion, &s.Proportion),
+			readSwitch(layer, LabelZero, &s.Zero), readDuration(layer, LabelZeroDuration, &s.ZeroAfter), readPeriod(layer, LabelDownWindow, &s.DownWindow),
+		); err != nil {
+			return s, err
+		}
+	}
+	// A function starts with a replica whatever its minimum, as it does on OpenFaaS.
+	s.Min = max(s.Min, 1)
+	s.Max = max(s.Max, s.Min)
+	const mostProportion = 2
+	switch {
+	case s.Type == HPA && l.OneMachine:
+		return s, refusal.Invalid("%s: %s hands scaling to Kubernetes' HorizontalPodAutoscaler, which one machine does not have; write %s to scale by CPU use",
+			LabelType, HPA, CPU)
+	case s.Proportion > mostProportion:
+		return s, refusal.Invalid("%s: %v is a share of the target, and no percentage; write it like 0.9", LabelProportion, s.Proportion)
+	case s.Target > 0:
+	case s.Type == RPS, s.Type == Capacity, s.Type == CPU:
+		s.Target = defaultTarget
+	case s.Type == Latency:
+		return s, refusal.Invalid("%s: it is missing, and the type %s needs it; write the p95 to stay under, such as 200ms", LabelTarget, Latency)
+	}
+	return s, nil
+}
+
+// readRange lets a default give way to the other end of the range where that is written.
+func (s *Scaling) readRange(labels map[string]string, limits Limits) error {
+	if err := cmp.Or(
+		readCount(labels, LabelMin, &s.Min), limits.CheckReplicas(LabelMin, uint64(s.Min)),
+		readCount(labels, LabelMax, &s.Max), limits.CheckReplicas(LabelMax, uint64(s.Max)),
+	); err != nil || labels[LabelMax] == "" || s.Max == 0 || s.Min <= s.Max {
+		return err
+	}
+	if labels[LabelMin] != "" {
+		return refusal.Invalid("%s (%d) is above %s (%d); lower the minimum or raise the maximum", LabelMin, s.Min, LabelMax, s.Max)
+	}
+	s.Min = s.Max
+	return nil
+}
+
+// readTarget keeps a default target only for the default type, since each type has its own unit.
+func (s *Scaling) readTarget(labels map[string]string) error {
+	switch written := ScaleType(strings.ToLower(strings.TrimSpace(labels[LabelType]))); written {
+	case s.Type:
+	case "":
+		if s.Type == Auto && labels[LabelTarget] != "" {
+			s.Type = RPS
+		}
+	case Auto, RPS, Capacity, CPU, Latency, Timeouts, HPA:
+		s.Type, s.Target = written, 0
+	default:
+		return refusal.Invalid("%s: %q is not a type; write %s, %s, %s, %s, %s, %s or %s",
+			LabelType, labels[LabelType], Auto, RPS, Capacity, CPU, Latency, Timeouts, HPA)
+	}
+	text := strings.TrimSpace(labels[LabelTarget])
+	switch {
+	case text == "":
+	case s.Type == Latency:
+		target, err := time.ParseDuration(text)
+		if err != nil || target <= 0 {
+			return refusal.Invalid("%s: %q is not a time with its unit, which the type %s needs; write it like 200ms", LabelTarget, text, Latency)
+		}
+		s.Target = target.Seconds()
+	case s.Type == CPU:
+		return readNumber(map[string]string{LabelTarget: strings.TrimSuffix(text, "m")}, LabelTarget, &s.Target)
+	default:
+		return readNumber(labels, LabelTarget, &s.Target)
+	}
+	return nil
+}
+
+// lateAfter is the call time that the type counts as too long, or 0.
+func (f *Function) lateAfter() time.Duration {
+	switch f.Scaling.Type {
+	case Latency:
+		return time.Duration(f.Scaling.Target * float64(time.Second))
+	case Timeouts:
+		return f.SlowAfter
+	}
+	return 0
+}
+
+// scalingWithoutEffect names the scaling labels that do nothing.
+func (f *Function) scalingWithoutEffect() (notes []string) {
+	s, labels := f.Scaling, *f.Deployment.Labels
+	for _, key := range sortedKeys(labels) {
+		switch {
+		case strings.HasPrefix(key, labelScale) && !slices.Contains(scaleLabels, key):
+			notes = append(notes, key+" is ignored, as there is no such setting")
+		case key == LabelTarget && s.Type == Auto, key == LabelZero && s.Zero && s.Type == HPA,
+			key == LabelProportion && s.Type != RPS && s.Type != Capacity && s.Type != CPU:
+			notes = append(notes, key+" is ignored, as the type is "+string(s.Type))
+		}
+	}
+	for _, key := range []string{keyHPAMetrics, keyHPABehavior} {
+		if (*f.Deployment.Annotations)[key] != "" && s.Type != HPA {
+			notes = append(notes, key+" is ignored, as the type is "+string(s.Type))
+		}
+	}
+	return notes
+}

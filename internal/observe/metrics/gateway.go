@@ -1,0 +1,86 @@
+package metrics
+
+import (
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/traffic/routing"
+)
+
+// Gateway keeps the series that OpenFaaS's gateway has, under its names, for the dashboards that read them.
+type Gateway struct {
+	table *routing.Table
+	// functions maps a function.Ref to its *series.
+	functions sync.Map
+}
+
+// series are one function's.
+type series struct {
+	started prometheus.Counter
+	total   *prometheus.CounterVec
+	seconds *prometheus.HistogramVec
+}
+
+// NewGateway counts the calls to the table's functions.
+func NewGateway(table *routing.Table) *Gateway { return &Gateway{table: table} }
+
+func newSeries(ref function.Ref) *series {
+	name := prometheus.Labels{"function_name": ref.String()}
+	return &series{
+		started: prometheus.NewCounter(prometheus.CounterOpts{
+			Name: "gateway_function_invocation_started", Help: "Calls that have begun.", ConstLabels: name,
+		}),
+		total: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "gateway_function_invocation_total", Help: "Calls that have ended, by status.", ConstLabels: name,
+		}, []string{"code"}),
+		seconds: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "gateway_functions_seconds", Help: "How long calls took, waiting included.", ConstLabels: name,
+		}, []string{"code"}),
+	}
+}
+
+// Begin counts a call, and gives the function to call with its status. A name that is not deployed makes no series.
+func (g *Gateway) Begin(ref function.Ref, start time.Time) (done func(status int)) {
+	found, known := g.functions.Load(ref)
+	if !known {
+		if !g.table.Has(ref) {
+			return nil
+		}
+		g.forgetDeleted() // Nobody may ever scrape.
+		found, _ = g.functions.LoadOrStore(ref, newSeries(ref))
+	}
+	s := found.(*series)
+	s.started.Inc()
+	return func(status int) {
+		code := strconv.Itoa(status)
+		s.total.WithLabelValues(code).Inc()
+		s.seconds.WithLabelValues(code).Observe(time.Since(start).Seconds())
+	}
+}
+
+var serviceCount = prometheus.NewDesc("gateway_service_count", "Replicas that the function should have.", []string{"function_name"}, nil)
+
+func (g *Gateway) collect(out chan<- prometheus.Metric, functions []routing.FunctionStats) {
+	for _, f := range functions {
+		out <- gauge(serviceCount, float64(f.Wanted), f.String())
+	}
+	g.forgetDeleted()
+	for _, found := range g.functions.Range {
+		s := found.(*series)
+		s.started.Collect(out)
+		s.total.Collect(out)
+		s.seconds.Collect(out)
+	}
+}
+
+func (g *Gateway) forgetDeleted() {
+	for ref := range g.functions.Range {
+		if !g.table.Has(ref.(function.Ref)) {
+			g.functions.Delete(ref)
+		}
+	}
+}

@@ -1,0 +1,136 @@
+package openai
+
+import (
+	"bytes"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"mime/multipart"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/model/refusal"
+)
+
+func init() { _ = flag.Set("rapid.seed", "1") }
+
+var (
+	names = rapid.StringMatching(`[\w./:@+=-]{1,256}`)
+	// otherKeys are close to the field's, and decoys look like the field to anything less than a parser.
+	otherKeys = rapid.SampledFrom([]string{"messages", "file", "Model", "MODEL", "model ", "models", `"model"`, "model[]"})
+	decoys    = rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{
+		"decoy", `","model":"decoy`, `{"model": "decoy"}`, `\`, strings.Repeat("long ", 5000),
+		"\r\n--other\r\nContent-Disposition: form-data; name=\"model\"\r\n\r\ndecoy\r\n",
+	}))
+)
+
+func values(depth int) *rapid.Generator[any] {
+	choices := []*rapid.Generator[any]{decoys.AsAny(), rapid.Int().AsAny(), rapid.Bool().AsAny(), rapid.Just[any](nil)}
+	if depth > 0 {
+		inner := values(depth - 1)
+		choices = append(choices, rapid.SliceOfN(inner, 0, 3).AsAny(), rapid.MapOfN(rapid.OneOf(rapid.Just(field), otherKeys), inner, 0, 3).AsAny())
+	}
+	return rapid.OneOf(choices...)
+}
+
+// spell writes ASCII as a JSON string, plainly or with every letter escaped.
+func spell(t *rapid.T, text string) string {
+	if rapid.Bool().Draw(t, "escaped") {
+		var escaped strings.Builder
+		for _, r := range text {
+			fmt.Fprintf(&escaped, `\u%04x`, r)
+		}
+		text = escaped.String()
+	}
+	return `"` + text + `"`
+}
+
+func TestOnlyTheTopLevelFieldCountsWhereverItStandsInJSON(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var members []string
+		count, want := rapid.IntRange(0, 5).Draw(t, "members"), ""
+		place := rapid.IntRange(-1, count-1).Draw(t, "place")
+		for i := range count {
+			space := rapid.SampledFrom([]string{"", " ", "\r\n\t"}).Draw(t, "space")
+			if i == place {
+				want = names.Draw(t, "name")
+				members = append(members, space+spell(t, field)+space+":"+space+spell(t, want)+space)
+				continue
+			}
+			key, _ := json.Marshal(otherKeys.Draw(t, "key"))
+			value, _ := json.Marshal(values(3).Draw(t, "value"))
+			members = append(members, string(key)+":"+space+string(value))
+		}
+		contentType := rapid.SampledFrom([]string{"application/json", "", "application/x-www-form-urlencoded", ";"}).Draw(t, "type")
+		if got, err := modelInBody(contentType, []byte("{"+strings.Join(members, ",")+"}")); got != want || err != nil {
+			t.Fatalf("found %q, %v, and not %q", got, err, want)
+		}
+	})
+}
+
+func TestOnlyTheFieldCountsWhereverItStandsInAForm(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var body bytes.Buffer
+		form, count, want := multipart.NewWriter(&body), rapid.IntRange(1, 5).Draw(t, "parts"), ""
+		place := rapid.IntRange(-1, count-1).Draw(t, "place")
+		for i := range count {
+			switch {
+			case i == place:
+				want = names.Draw(t, "name")
+				_ = form.WriteField(field, want)
+			case rapid.Bool().Draw(t, "file"):
+				file, _ := form.CreateFormFile(rapid.SampledFrom([]string{"file", field}).Draw(t, "key"), "speech.wav")
+				_, _ = file.Write(append(rapid.SliceOf(rapid.Byte()).Draw(t, "audio"), decoys.Draw(t, "tail")...))
+			default:
+				_ = form.WriteField(otherKeys.Draw(t, "key"), decoys.Draw(t, "value"))
+			}
+		}
+		_ = form.Close()
+		if got, err := modelInBody(form.FormDataContentType(), body.Bytes()); got != want || err != nil {
+			t.Fatalf("found %q, %v, and not %q", got, err, want)
+		}
+	})
+}
+
+func TestCallThatNamesNoModelIsToldWhy(t *testing.T) {
+	const form, part = "multipart/form-data; boundary=b", "--b\r\nContent-Disposition: form-data; name=model\r\n\r\n"
+	for _, c := range []struct{ contentType, body, why string }{
+		{"", "", "model: it is missing"},
+		{"", "null", "model: it is missing"},
+		{"", `{"model": null}`, "model: it is missing"},
+		{"", `{"model": ""}`, "model: it is missing"},
+		{"", `{"model": 7}`, "model: it is not a string"},
+		{"", `{"model": ["a"]}`, "model: it is not a string"},
+		{"", `{"model": "` + strings.Repeat("a", longestValue) + `"}`, "model: it is not a string of at most 256"},
+		{"", `[{"model": "a"}]`, "it is a JSON array"},
+		{"", `{"model": "a", "prompt": "cut`, "unexpected end"},
+		{"", strings.Repeat(`{"a":`, 1<<20), "exceeded max depth"},
+		{"application/x-www-form-urlencoded", "model=a", "neither a JSON object nor a multipart form"},
+		{"multipart/form-data", part + "a\r\n--b--\r\n", "boundary is empty"},
+		{form, `{"model": "a"}`, "not the multipart form"},
+		{form, part + "a", "not the multipart form"},
+		{form, part + strings.Repeat("a", function.LongestModelName+1) + "\r\n--b--\r\n", "model: it is not a string of at most 256"},
+	} {
+		r := httptest.NewRequest(http.MethodPost, "/v1/completions", nil)
+		r.Header.Set("Content-Type", c.contentType)
+		if model, err := modelOf(r, []byte(c.body)); refusal.Status(err) != http.StatusBadRequest || !strings.Contains(err.Error(), c.why) {
+			t.Errorf("%.60q gave %q, %v", c.body, model, err)
+		}
+	}
+}
+
+func TestQueryNamesTheModelWhereTheBodyDoesNot(t *testing.T) {
+	r := httptest.NewRequest(http.MethodPost, "/v1/realtime?model=org%2Fquery", nil)
+	for body, want := range map[string]string{
+		"": "org/query", "{}": "org/query", "RIFF": "org/query", `{"model": "body"}`: "body", `{"model": "first", "model": "last"}`: "last",
+	} {
+		if got, err := modelOf(r, []byte(body)); got != want || err != nil {
+			t.Errorf("%q gave %q, %v", body, got, err)
+		}
+	}
+}
