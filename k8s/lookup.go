@@ -13,6 +13,7 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeclient"
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
@@ -94,7 +95,7 @@ func (l *FunctionLookup) refresh(ctx context.Context, ref function.Ref) {
 	}
 
 	// The pods of a SharePod that was edited into something invalid keep serving.
-	target := routing.Target{Calls: l.limits.Calls(), Status: kubeobject.StatusOf(object), ModelName: kubeobject.ModelNameOf(object)}
+	target := model.Target{Calls: l.limits.Calls(), Status: kubeobject.StatusOf(object), ModelName: kubeobject.ModelNameOf(object)}
 	if kubeobject.Simulated(object) {
 		target.Refusal = kubeobject.TakesNoCalls(ref)
 	}

@@ -93,7 +93,7 @@ func overviewOf(read kubeobject.Versions, profile *v1.FunctionProfile, scaledBy 
 	status := kubeobject.StatusOf(read.Object)
 	f := overview.Function{
 		Created: read.Object.CreationTimestamp.UTC(), Count: kubeobject.DesiredOf(read.Object).Count, State: status.State,
-		Message: function.WithTimeSoFar(status.Message, time.Now()),
+		Message: status.MessageAt(time.Now()), WhyWaiting: status.WhyWaiting,
 	}
 	if read.Wanted == nil {
 		f.Deployment = kubeobject.DeploymentOf(read.Object)

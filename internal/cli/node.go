@@ -32,7 +32,7 @@ func newAgent() *cobra.Command {
 	var (
 		cluster       clusterOptions
 		driver        driverOptions
-		config        = agent.Config{Pulse: &agent.Pulse{}, Wardens: &gpu.Wardens{}}
+		config        = agent.Config{Pulse: &agent.Pulse{}, Enforcers: &gpu.Enforcers{}}
 		health, podIP string
 	)
 	cmd := &cobra.Command{
@@ -53,9 +53,9 @@ func newAgent() *cobra.Command {
 			}
 			routes := http.NewServeMux()
 			routes.Handle("/healthz", config.Pulse)
-			routes.Handle("/metrics", metrics.NodeHandler(config.Wardens.Tenants))
+			routes.Handle("/metrics", metrics.NodeHandler(config.Enforcers.Tenants))
 			routes.HandleFunc(kubeclient.UsePath, func(w http.ResponseWriter, _ *http.Request) {
-				_ = json.NewEncoder(w).Encode(config.Wardens.Use()) // An asker that has left asks again.
+				_ = json.NewEncoder(w).Encode(config.Enforcers.Use()) // An asker that has left asks again.
 			})
 			if podIP != "" {
 				config.Address = net.JoinHostPort(podIP, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/faas-slice/faas-slice/internal/cli/plan"
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
 	"github.com/faas-slice/faas-slice/internal/gpu/simulated"
+	"github.com/faas-slice/faas-slice/internal/model"
 )
 
 type planOptions struct {
@@ -76,9 +76,9 @@ func (o *planOptions) target(ctx context.Context, input *plan.Input, imagined bo
 }
 
 // imagineGPUs reads a list as --simulate-gpus does. Each item may end in a colon and a model.
-func imagineGPUs(list string) (gpus []placement.GPU, err error) {
+func imagineGPUs(list string) (gpus []model.GPU, err error) {
 	for item := range strings.SplitSeq(list, ",") {
-		item, model, _ := strings.Cut(item, ":")
+		item, gpuModel, _ := strings.Cut(item, ":")
 		count, memory, err := simulated.ParseItem(item)
 		if err != nil {
 			return nil, err
@@ -87,7 +87,7 @@ func imagineGPUs(list string) (gpus []placement.GPU, err error) {
 			return nil, fmt.Errorf("it lists more than the limit of %d", plan.MostReplicas)
 		}
 		for range count {
-			gpus = append(gpus, placement.GPU{UUID: fmt.Sprint("GPU-", len(gpus)), Model: cmp.Or(strings.TrimSpace(model), "unnamed"), Memory: memory, TotalMemory: memory})
+			gpus = append(gpus, model.GPU{UUID: fmt.Sprint("GPU-", len(gpus)), Model: cmp.Or(strings.TrimSpace(gpuModel), "unnamed"), Memory: memory, TotalMemory: memory})
 		}
 	}
 	return gpus, nil

@@ -28,7 +28,8 @@ import (
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeclient"
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/peers"
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
+	"github.com/faas-slice/faas-slice/internal/control"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/observe/activity"
 	"github.com/faas-slice/faas-slice/internal/observe/metrics"
 	"github.com/faas-slice/faas-slice/internal/traffic/openai"
@@ -159,7 +160,7 @@ func (p *provider) handler(ctx context.Context, api handlers.Config) (http.Handl
 	api.Namespaces, api.Lookup = namespaces, lookup
 	api.OpenAI = p.openAI.config(openai.Models{Table: p.table, CheckNamespace: namespaces.CheckNamespace})
 	api.Secrets, api.Logs = k8s.Secrets{Client: cached, Live: live}, k8s.Logs{Kubelets: p.logs, Lookup: lookup}
-	p.addMetrics(&api, p.table, func() []placement.Usage {
+	p.addMetrics(&api, p.table, func() []model.Usage {
 		usage, _ := kubeclient.Usage(ctx, cached) // The cache fails only once it has stopped.
 		return usage
 	}, p.leader)
@@ -192,11 +193,11 @@ func (p *provider) lead(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	p.scalers.MeasureCPU, p.scalers.CPUEvery = controller.MeasureCPU(p.connection.GetClient(), p.connection.GetAPIReader()), 5*time.Second
 	config := controller.Config{
 		Client: p.connection.GetClient(), Live: p.connection.GetAPIReader(), Events: p.connection.GetEventRecorder("faas-slice"),
 		Logs: p.logs, Starts: p.starts, Counts: p.counts, Recorder: p.peers.Recorder, Routers: p.peers, Scalers: p.scalers, Instance: string(p.service.UID),
 		Scope: p.cluster.scope, Limits: p.functions, Pods: pods, Log: p.log,
+		CPU: &control.CPUMeter{Measure: controller.MeasureCPU(p.connection.GetClient(), p.connection.GetAPIReader()), Every: 5 * time.Second},
 	}
 	return controller.Lead(ctx, lock, p.log, func(ctx context.Context) error {
 		p.leader.Set(1)

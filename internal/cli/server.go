@@ -16,7 +16,7 @@ import (
 
 	"github.com/faas-slice/faas-slice/handlers"
 	"github.com/faas-slice/faas-slice/internal/decide/autoscale"
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/observe/metrics"
 	"github.com/faas-slice/faas-slice/internal/traffic/openai"
@@ -99,7 +99,7 @@ func (o *serverOptions) complete(config handlers.Config) (handlers.Config, error
 }
 
 // addMetrics gives the API its metrics, with a gateway's where it does that part.
-func (o *serverOptions) addMetrics(config *handlers.Config, table *routing.Table, usage func() []placement.Usage, more ...prometheus.Collector) {
+func (o *serverOptions) addMetrics(config *handlers.Config, table *routing.Table, usage func() []model.Usage, more ...prometheus.Collector) {
 	var gateway *metrics.Gateway
 	if o.standalone {
 		gateway = metrics.NewGateway(table)

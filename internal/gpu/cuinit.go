@@ -7,7 +7,7 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
 )
 
@@ -71,7 +71,7 @@ func (d *Driver) checkpoints() Checkpoints {
 }
 
 // WithGate brings up to date whether a card has the gate.
-func (d *Driver) WithGate(card placement.GPU) placement.GPU {
+func (d *Driver) WithGate(card model.GPU) model.GPU {
 	calls, err := d.CurrentCheckpoints()
 	card.NoGate, card.WhyNoGate = calls == nil, ""
 	if failed, isInit := errors.AsType[*InitError](err); isInit {

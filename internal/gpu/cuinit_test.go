@@ -13,7 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
+	"github.com/faas-slice/faas-slice/internal/model"
 )
 
 func TestCuInitIsTriedUntilTheFabricIsUp(t *testing.T) {
@@ -27,7 +27,7 @@ func TestCuInitIsTriedUntilTheFabricIsUp(t *testing.T) {
 		driver.loadCheckpoints(path)
 		go driver.RetryInit(t.Context(), slog.New(slog.DiscardHandler))
 		time.Sleep(3*retryInitEvery + time.Second)
-		card := driver.WithGate(placement.GPU{})
+		card := driver.WithGate(model.GPU{})
 		if !card.NoGate || !strings.Contains(card.WhyNoGate, "error 802") || !strings.Contains(card.WhyNoGate, "nvidia-fabricmanager") {
 			t.Errorf("while the fabric is down the card is %+v", card)
 		}
@@ -44,14 +44,14 @@ func TestCuInitIsTriedUntilTheFabricIsUp(t *testing.T) {
 func TestGateBeginsOnceCuInitWorks(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := &card{
-			clients: map[int]*client{pid1: {owner: "a"}, pid2: {owner: "b"}}, tenants: map[string]Tenant{"a": temporal(300), "b": temporal(700)},
+			clients: map[int]*client{pid1: {owner: "a"}, pid2: {owner: "b"}}, tenants: map[string]model.Tenant{"a": temporal(300), "b": temporal(700)},
 		}
 		driver, log := &Driver{Library: c, reopen: func() (Checkpoints, error) { return c, nil }}, slog.New(slog.DiscardHandler)
 		ctx, stop := context.WithCancel(t.Context())
 		var running sync.WaitGroup
 		defer running.Wait()
 		defer stop()
-		running.Go(func() { NewWarden(driver, Daemon{}, log, c.watch, func() {}).Run(ctx) })
+		running.Go(func() { NewEnforcer(driver, Daemon{}, log, c.watch, func() {}).Run(ctx) })
 		time.Sleep(3 * time.Second)
 		before := c.client(pid1).calls
 		driver.RetryInit(ctx, log)

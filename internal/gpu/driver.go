@@ -12,8 +12,8 @@ import (
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
 	"github.com/faas-slice/faas-slice/internal/gpu/libcuda"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
@@ -70,7 +70,7 @@ const InMIGMode = "is in MIG mode; turn MIG off to slice it"
 
 // Inventory is the cards that faas-slice manages on a machine.
 type Inventory struct {
-	GPUs []placement.GPU
+	GPUs []model.GPU
 	// Skipped says which cards were left out, and why.
 	Skipped []string
 }
@@ -105,8 +105,8 @@ func (d *Driver) Inventory(selection string) (Inventory, error) {
 	return inventory, nil
 }
 
-func (d *Driver) describe(index int) (placement.GPU, error) {
-	card := d.WithGate(placement.GPU{Simulated: d.Simulated, NoMPS: d.Control == nil})
+func (d *Driver) describe(index int) (model.GPU, error) {
+	card := d.WithGate(model.GPU{Simulated: d.Simulated, NoMPS: d.Control == nil})
 	device, ret := d.Library.DeviceGetHandleByIndex(index)
 	if ret == nvml.SUCCESS {
 		card.UUID, ret = device.GetUUID()

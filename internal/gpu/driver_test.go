@@ -11,8 +11,9 @@ import (
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
 	"github.com/faas-slice/faas-slice/internal/gpu"
+	"github.com/faas-slice/faas-slice/internal/gpu/sliceenv"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
@@ -28,7 +29,7 @@ func TestInventoryThroughGoNVML(t *testing.T) {
 	}
 	driver := &gpu.Driver{Library: library}
 
-	h100 := []placement.GPU{{
+	h100 := []model.GPU{{
 		UUID: "GPU-0abc", Model: "NVIDIA H100", NoMPS: true, NoGate: true, TotalMemory: 81559 * slice.MiB, Memory: (81559 - 480 - 512) * slice.MiB,
 	}}
 	for selection, skipped := range map[string][]string{
@@ -52,22 +53,22 @@ func TestInventoryThroughGoNVML(t *testing.T) {
 }
 
 func TestEnvOfAnEighth(t *testing.T) {
-	booking := &placement.Booking{GPU: "GPU-a", Size: slice.Size{Compute: 125, Memory: 4608 * slice.MiB}, Mode: slice.Spatial}
+	booking := &model.Booking{GPUs: model.GPUList{"GPU-a"}, Size: slice.Size{Compute: 125, Memory: 4608 * slice.MiB}, Mode: slice.Spatial}
 	want := map[string]string{
 		"CUDA_VISIBLE_DEVICES": "GPU-a", "NVIDIA_VISIBLE_DEVICES": "GPU-a", "CUDA_MPS_PIPE_DIRECTORY": "/pipes",
 		"CUDA_MPS_ACTIVE_THREAD_PERCENTAGE": "12", "CUDA_MPS_PINNED_DEVICE_MEM_LIMIT": "0=4608M",
 		"FAAS_SLICE_GPU_MEM_BYTES": "4831838208", "FAAS_SLICE_GPU_MEM_FRACTION": "0.246",
 	}
-	if diff := cmp.Diff(want, gpu.Env(booking, placement.GPU{TotalMemory: 16 * slice.GiB}, "/pipes")); diff != "" {
+	if diff := cmp.Diff(want, sliceenv.For(booking, model.GPU{TotalMemory: 16 * slice.GiB}, "/pipes")); diff != "" {
 		t.Errorf("-want +got:\n%s", diff)
 	}
 }
 
 func TestOnlyAReplicaOnASimulatedGPUIsToldSo(t *testing.T) {
 	const name = "FAAS_SLICE_GPU_SIMULATED"
-	card := placement.GPU{TotalMemory: 16 * slice.GiB, Simulated: true}
-	onGPU := gpu.Env(&placement.Booking{Size: slice.Size{Memory: slice.GiB}, Mode: slice.Temporal}, card, "")
-	onCPU := gpu.Env(nil, card, "")
+	card := model.GPU{TotalMemory: 16 * slice.GiB, Simulated: true}
+	onGPU := sliceenv.For(&model.Booking{Size: slice.Size{Memory: slice.GiB}, Mode: slice.Temporal}, card, "")
+	onCPU := sliceenv.For(nil, card, "")
 	if onGPU[name] != "1" || onCPU[name] != "" {
 		t.Errorf("a replica with a slice gets %v, and one without %v", onGPU, onCPU)
 	}

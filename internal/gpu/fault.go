@@ -30,7 +30,7 @@ func (f *faultWatch) faulted() bool { return !f.since.IsZero() }
 
 // check gives a process of each replica that a fault has reached. Joined are the processes that were clients earlier,
 // which a server in FAULT may no longer list.
-func (f *faultWatch) check(ctx context.Context, now time.Time, joined []int, owner func(pid int) string) ([]Stray, error) {
+func (f *faultWatch) check(ctx context.Context, now time.Time, joined []int, owner func(pid int) string) ([]Violation, error) {
 	if !f.faulted() && now.Sub(f.asked) < faultEvery {
 		return nil, nil
 	}
@@ -56,10 +56,10 @@ func (f *faultWatch) check(ctx context.Context, now time.Time, joined []int, own
 	}
 
 	clients, err := f.mps.Clients(ctx)
-	byReplica := map[string]Stray{}
+	byReplica := map[string]Violation{}
 	for _, pid := range slices.AppendSeq(slices.Clone(joined), maps.Keys(clients)) {
 		if replica := owner(pid); replica != "" {
-			byReplica[replica] = Stray{PID: pid, Replica: replica, Failure: failure.MPSFault(f.mps.UUID)}
+			byReplica[replica] = Violation{PID: pid, Replica: replica, Failure: failure.MPSFault(f.mps.UUID)}
 		}
 	}
 	return slices.Collect(maps.Values(byReplica)), err

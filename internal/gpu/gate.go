@@ -13,7 +13,7 @@ import (
 const sampleEvery = 200 * time.Millisecond
 
 // gate passes the token among the temporal tenants until the context ends.
-func (w *Warden) gate(ctx context.Context) {
+func (w *Enforcer) gate(ctx context.Context) {
 	var (
 		schedule         timeshare.Schedule
 		turn             timeshare.Turn
@@ -49,7 +49,7 @@ func (w *Warden) gate(ctx context.Context) {
 	}
 }
 
-func (w *Warden) claims() (claims []timeshare.Claim) {
+func (w *Enforcer) claims() (claims []timeshare.Claim) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for id, s := range w.seats {
@@ -61,7 +61,7 @@ func (w *Warden) claims() (claims []timeshare.Claim) {
 }
 
 // useByTenant takes all for busy on a card that does not tell, so that limits hold there too.
-func (w *Warden) useByTenant(byPID map[int]float64, told bool) map[string]float64 {
+func (w *Enforcer) useByTenant(byPID map[int]float64, told bool) map[string]float64 {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	use := map[string]float64{}
@@ -75,7 +75,7 @@ func (w *Warden) useByTenant(byPID map[int]float64, told bool) map[string]float6
 	return use
 }
 
-func (w *Warden) give(id string, elapsed time.Duration) {
+func (w *Enforcer) give(id string, elapsed time.Duration) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if s := w.seats[id]; s != nil {
@@ -85,7 +85,7 @@ func (w *Warden) give(id string, elapsed time.Duration) {
 
 // hold returns once the tenants' queued work is done, or has had its time. It does not wait for one that is still
 // in the driver from an earlier turn.
-func (w *Warden) hold(ctx context.Context, ids []string) {
+func (w *Enforcer) hold(ctx context.Context, ids []string) {
 	var closing []*seat
 	w.mu.Lock()
 	for _, id := range ids {
@@ -115,7 +115,7 @@ func (w *Warden) hold(ctx context.Context, ids []string) {
 }
 
 // release lets all tenants go but these.
-func (w *Warden) release(held []string) {
+func (w *Enforcer) release(held []string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for id, s := range w.seats {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/failure"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
@@ -44,7 +45,7 @@ func (g *guard) run(ctx context.Context, log *slog.Logger, look func() Watch) {
 		case <-ticker.C:
 		}
 		watch := look()
-		spatial := func(t Tenant) bool { return t.Booking.Mode == slice.Spatial }
+		spatial := func(t model.Tenant) bool { return t.Booking.Mode == slice.Spatial }
 		if slices.ContainsFunc(slices.Collect(maps.Values(watch.Tenants)), spatial) {
 			lastSpatial = time.Now()
 		}
@@ -77,7 +78,7 @@ func (g *guard) run(ctx context.Context, log *slog.Logger, look func() Watch) {
 
 // check gives the processes of spatial replicas that are, for the second time in a row, on the GPU or once were,
 // and are no client of MPS. Once is not enough: a process that is exiting leaves the two lists at different times.
-func (g *guard) check(ctx context.Context, now time.Time, owner func(pid int) string) ([]Stray, error) {
+func (g *guard) check(ctx context.Context, now time.Time, owner func(pid int) string) ([]Violation, error) {
 	onGPU, err := g.driver.Processes(g.mps.UUID)
 	if err != nil {
 		return nil, err
@@ -108,8 +109,8 @@ func (g *guard) check(ctx context.Context, now time.Time, owner func(pid int) st
 	return g.judge(watched, clients), nil
 }
 
-func (g *guard) judge(watched map[int]string, clients map[int]int) []Stray {
-	var strays []Stray
+func (g *guard) judge(watched map[int]string, clients map[int]int) []Violation {
+	var strays []Violation
 	joined, outside := map[int]string{}, map[int]bool{}
 	for pid, replica := range watched {
 		_, isClient := clients[pid]
@@ -128,7 +129,7 @@ func (g *guard) judge(watched map[int]string, clients map[int]int) []Stray {
 		if wasClient {
 			reason = fmt.Sprintf("it lost the MPS server of %s", g.mps.UUID)
 		}
-		strays = append(strays, Stray{PID: pid, Replica: replica, Failure: failure.Failure{Reason: failure.Other, Text: reason}})
+		strays = append(strays, Violation{PID: pid, Replica: replica, Failure: failure.Failure{Reason: failure.Other, Text: reason}})
 	}
 	g.joined, g.outside = joined, outside
 	return strays

@@ -8,7 +8,7 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
@@ -105,7 +105,7 @@ func (m *OthersMeter) Read(now time.Time, look func() Watch) slice.Bytes {
 	}
 	held, err := m.sample(watch)
 	if err != nil {
-		return m.held // Fault and the warden each report a card that does not answer.
+		return m.held // Fault and the enforcer each report a card that does not answer.
 	}
 	m.recent = append(m.recent[max(len(m.recent)+1-othersConfirm, 0):], heldSample{at: now, held: held})
 	for _, sample := range m.recent {
@@ -127,7 +127,7 @@ func (m *OthersMeter) Read(now time.Time, look func() Watch) slice.Bytes {
 // transferring tells whether a tenant is being parked or woken. NVML may then count memory for the card and for no process.
 func transferring(watch Watch) bool {
 	for _, tenant := range watch.Tenants {
-		if state := tenant.Parking.State; state == rollout.Saving || state == rollout.Waking {
+		if state := tenant.Parking.State; state == model.Saving || state == model.Waking {
 			return true
 		}
 	}
@@ -151,7 +151,7 @@ func (m *OthersMeter) sample(watch Watch) (slice.Bytes, error) {
 	for id, tenant := range watch.Tenants {
 		// Where its processes cannot be told from a stranger's, or NVML gives them no size, it is taken to use what it has booked.
 		used, listed := measured[id]
-		if used == 0 && (listed || foreignPIDs || tenant.Unreachable != "") && tenant.Parking.State != rollout.Parked {
+		if used == 0 && (listed || foreignPIDs || tenant.Unreachable != "") && tenant.Parking.State != model.Parked {
 			held -= tenant.Booking.Memory
 		}
 	}

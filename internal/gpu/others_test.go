@@ -7,7 +7,7 @@ import (
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 	"github.com/prometheus/procfs"
 
-	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
@@ -31,7 +31,7 @@ func (w *workstation) GetMemoryInfo_v2() (nvml.Memory_v2, nvml.Return) { //nolin
 
 func TestMemoryOfADesktopAndOfStrangersIsMeasured(t *testing.T) {
 	w := &workstation{desktop: 1000 * slice.MiB, card: &card{
-		clients: map[int]*client{pid1: {owner: "a", memory: slice.GiB}}, tenants: map[string]Tenant{"a": temporal(100)},
+		clients: map[int]*client{pid1: {owner: "a", memory: slice.GiB}}, tenants: map[string]model.Tenant{"a": temporal(100)},
 	}}
 	meter, now := NewOthersMeter(&Driver{Library: w}, "GPU-a"), time.Now()
 	for _, step := range []struct {
@@ -55,10 +55,10 @@ func TestMemoryOfADesktopAndOfStrangersIsMeasured(t *testing.T) {
 			w.tenants["b"], w.clients[pid3] = hidden, &client{memory: slice.GiB}
 		}, 5, slice.GiB},
 		{"nor is memory on its way out", func() {
-			w.tenants["a"] = Tenant{Parking: rollout.Parking{State: rollout.Saving}}
+			w.tenants["a"] = model.Tenant{Parking: model.Parking{State: model.Saving}}
 			w.desktop += 4 * slice.GiB
 		}, 5, slice.GiB},
-		{"a little is ignored", func() { w.tenants["a"], w.desktop = Tenant{}, 256*slice.MiB }, 20, 0},
+		{"a little is ignored", func() { w.tenants["a"], w.desktop = model.Tenant{}, 256*slice.MiB }, 20, 0},
 	} {
 		step.change()
 		var got slice.Bytes
@@ -78,7 +78,7 @@ func TestReplicaThatNVMLCannotMeasureIsNotTakenForAStranger(t *testing.T) {
 		"its PID is another namespace's": {card: &card{clients: map[int]*client{pid1: {memory: booked}}}},
 		"its size is not available":      {desktop: booked, card: &card{clients: map[int]*client{pid1: {owner: "a"}}}},
 	} {
-		w.tenants = map[string]Tenant{"a": temporal(100)}
+		w.tenants = map[string]model.Tenant{"a": temporal(100)}
 		w.desktop += 2 * slice.GiB
 		if got := NewOthersMeter(&Driver{Library: w}, "GPU-a").Read(time.Now(), w.watch); got != 2*slice.GiB {
 			t.Errorf("%s: others hold %s", name, got)

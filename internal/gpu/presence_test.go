@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/model"
 )
 
 func TestOnlyATenantThatIsKnownToHaveNoProcessIsOffItsGPU(t *testing.T) {
@@ -22,8 +22,8 @@ func TestOnlyATenantThatIsKnownToHaveNoProcessIsOffItsGPU(t *testing.T) {
 		expect("at first", offGPUAfter-time.Second, nil)
 		expect("later", long, map[string]bool{"b": true, "loading": true})
 
-		c.order("a", rollout.Saving)
-		c.change("b", func(tenant *Tenant) { tenant.Unreachable = "its processes are hidden" })
+		c.order("a", model.Saving)
+		c.change("b", func(tenant *model.Tenant) { tenant.Unreachable = "its processes are hidden" })
 		expect("with a parked and b hidden", long, map[string]bool{"loading": true})
 
 		c.do(func() { c.clients[pid2] = &client{} })
@@ -32,9 +32,9 @@ func TestOnlyATenantThatIsKnownToHaveNoProcessIsOffItsGPU(t *testing.T) {
 }
 
 func TestSimulatedGPUFindsOnlyWhatItHasKeptOff(t *testing.T) {
-	w := &Warden{driver: &Driver{Simulated: true, KeptOff: func(string) []int { return []int{pid1} }}}
+	w := &Enforcer{driver: &Driver{Simulated: true, KeptOff: func(string) []int { return []int{pid1} }}}
 	absent := w.absentTenants(Watch{
-		Tenants: map[string]Tenant{"kept off": {}, "unread": {}},
+		Tenants: map[string]model.Tenant{"kept off": {}, "unread": {}},
 		Owner:   func(pid int) string { return map[int]string{pid1: "kept off"}[pid] },
 	}, nil)
 	if !absent["kept off"] || absent["unread"] {

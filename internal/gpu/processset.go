@@ -28,7 +28,7 @@ type processSet struct {
 	lost error
 }
 
-// follow adds the processes that are new on the GPU, in whatever state an earlier warden left them, and drops those that
+// follow adds the processes that are new on the GPU, in whatever state an earlier enforcer left them, and drops those that
 // are gone. NVML does not list a parked process, so with search it looks at all of the replica's.
 func (p *processSet) follow(onGPU []int, search bool, owns func(pid int) bool) {
 	if p.owns = owns; search {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/failure"
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
 	"github.com/faas-slice/faas-slice/pkg/slice"
@@ -13,7 +13,7 @@ import (
 const (
 	// failuresToTell is how many holds in a row must fail before the status says that shares are not enforced.
 	failuresToTell = 3
-	// releasePatience is how long a stopping warden waits for a call into the driver.
+	// releasePatience is how long a stopping enforcer waits for a call into the driver.
 	releasePatience = 5 * time.Second
 )
 
@@ -26,7 +26,7 @@ type seat struct {
 	kicked, settled pause.Signal
 	leave           context.CancelFunc
 
-	// The warden's lock guards the rest.
+	// The enforcer's lock guards the rest.
 	Report
 	watch Watch
 	// pids are its processes on the GPU, where listed.
@@ -42,8 +42,8 @@ func newSeat(id string) *seat {
 	return &seat{id: id, kicked: pause.NewSignal(), settled: pause.NewSignal(), leave: func() {}, present: time.Now()}
 }
 
-// startServing starts a temporal tenant's goroutine. The caller holds the warden's lock.
-func (w *Warden) startServing(ctx context.Context, s *seat) {
+// startServing starts a temporal tenant's goroutine. The caller holds the enforcer's lock.
+func (w *Enforcer) startServing(ctx context.Context, s *seat) {
 	ctx, leave := context.WithCancel(ctx)
 	s.gated, s.leave = true, leave
 	name := s.Name
@@ -63,7 +63,7 @@ func (w *Warden) startServing(ctx context.Context, s *seat) {
 }
 
 // serve keeps a tenant's processes in the state that is wanted.
-func (w *Warden) serve(ctx context.Context, s *seat) {
+func (w *Enforcer) serve(ctx context.Context, s *seat) {
 	p := &processSet{calls: w.driver.checkpoints(), states: map[int]ProcessState{}}
 	defer p.unlock()
 	// saved is the memory that it last had on the GPU.
@@ -85,7 +85,7 @@ func (w *Warden) serve(ctx context.Context, s *seat) {
 			continue
 		}
 		was.Unenforced = ""
-		search := was.Booking.Parks && (first || was.Parking.State == rollout.Waking && !p.has(Checkpointed))
+		search := was.Booking.Parks && (first || was.Parking.State == model.Waking && !p.has(Checkpointed))
 		p.follow(was.pids, search, func(pid int) bool { return was.watch.Owner(pid) == s.id })
 
 		applied, obeyed := was.Applied, was.listed
@@ -98,9 +98,9 @@ func (w *Warden) serve(ctx context.Context, s *seat) {
 		switch {
 		case !was.Parking.Out() && was.hold:
 			if err := p.lock(lockTimeout); err == nil {
-				failures, applied.Unheld = 0, ""
+				failures, applied.GateError = 0, ""
 			} else if failures++; failures == failuresToTell {
-				applied.Unheld = err.Error()
+				applied.GateError = err.Error()
 			}
 		case !was.Parking.Out():
 			p.unlock()
@@ -109,7 +109,7 @@ func (w *Warden) serve(ctx context.Context, s *seat) {
 		default:
 			applied.Refusal = ""
 			// One that has given up its room stays out, whatever becomes of a process that it has started since.
-			if err := p.checkpoint(); err != nil && was.Parking.State == rollout.Saving && applied.Obeyed != was.Parking.Token() {
+			if err := p.checkpoint(); err != nil && was.Parking.State == model.Saving && applied.Obeyed != was.Parking.Token() {
 				applied.Refusal, applied.Unsound = err.Error(), p.has(Failed)
 				if !applied.Unsound {
 					p.restore()
@@ -123,12 +123,12 @@ func (w *Warden) serve(ctx context.Context, s *seat) {
 			if obeyed {
 				applied.Obeyed = was.Parking.Token()
 			}
-		case applied.Unsound && was.Parking.State == rollout.Saving:
+		case applied.Unsound && was.Parking.State == model.Saving:
 			// It is stopped only once the back end has stored the refusal, or its next process would be parked again.
 			applied.Obeyed = was.Parking.Token()
 		default:
-			was.watch.Stop(Stray{PID: pid, Replica: s.id, Failure: failure.Failure{Reason: failure.Other, Text: why}})
-			if was.Parking.State == rollout.Waking {
+			was.watch.Stop(Violation{PID: pid, Replica: s.id, Failure: failure.Failure{Reason: failure.Other, Text: why}})
+			if was.Parking.State == model.Waking {
 				applied.Refusal = why
 			}
 		}
@@ -137,8 +137,8 @@ func (w *Warden) serve(ctx context.Context, s *seat) {
 }
 
 // unenforced is the report on a tenant that cannot be reached. It answers every order at once, so that nothing waits for it.
-func unenforced(tenant Tenant) rollout.Applied {
-	applied := rollout.Applied{Unenforced: tenant.Unreachable, Obeyed: tenant.Parking.Token()}
+func unenforced(tenant model.Tenant) model.Applied {
+	applied := model.Applied{Unenforced: tenant.Unreachable, Obeyed: tenant.Parking.Token()}
 	if tenant.Parking.Out() {
 		applied.Refusal = tenant.Unreachable
 	}
@@ -146,7 +146,7 @@ func unenforced(tenant Tenant) rollout.Applied {
 }
 
 // awaitFree gives a neighbour that is over its cap the time to be stopped. A restore that lacks memory cannot be tried again.
-func (w *Warden) awaitFree(ctx context.Context, needed slice.Bytes) {
+func (w *Enforcer) awaitFree(ctx context.Context, needed slice.Bytes) {
 	const patience = 10 * time.Second
 	for began := time.Now(); needed > 0 && w.driver.lacks(w.mps.UUID, needed) && time.Since(began) < patience; {
 		if !pause.For(ctx, 50*time.Millisecond) {
@@ -155,7 +155,7 @@ func (w *Warden) awaitFree(ctx context.Context, needed slice.Bytes) {
 	}
 }
 
-func (w *Warden) settle(s *seat, tried bool, applied rollout.Applied) {
+func (w *Enforcer) settle(s *seat, tried bool, applied model.Applied) {
 	w.mu.Lock()
 	applied.Request, applied.OffGPU = s.Request, s.OffGPU
 	news := s.Applied != applied

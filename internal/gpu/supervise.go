@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/sys/backoff"
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
 )
 
@@ -25,7 +25,7 @@ func (d Daemon) Prepare() error {
 
 // Supervise runs the daemon until the context ends, and starts it again whenever it dies.
 func (m MPS) Supervise(ctx context.Context, log *slog.Logger) {
-	var backoff rollout.Backoff
+	var backoff backoff.Backoff
 	for {
 		err := m.serveOnce(ctx)
 		if ctx.Err() != nil {

@@ -8,14 +8,14 @@ import (
 )
 
 // Use asks the driver what the GPUs are doing. It leaves out a card that does not tell.
-func (w *Wardens) Use() overview.Use {
+func (w *Enforcers) Use() overview.Use {
 	use := overview.Use{GPUs: map[string]slice.Size{}, Replicas: map[string]slice.Bytes{}}
 	for running := range w.running.Range {
-		warden := running.(*Warden)
-		if size, told := warden.driver.used(warden.mps.UUID); told {
-			use.GPUs[warden.mps.UUID] = size
+		enforcer := running.(*Enforcer)
+		if size, told := enforcer.driver.used(enforcer.mps.UUID); told {
+			use.GPUs[enforcer.mps.UUID] = size
 		}
-		for _, report := range warden.Reports() {
+		for _, report := range enforcer.Reports() {
 			use.Replicas[overview.UseKey(report.Function.Namespace, report.Name)] = report.Memory
 		}
 	}

@@ -7,55 +7,41 @@ import (
 	"sync"
 	"time"
 
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
-	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/failure"
-	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-// Tenant is a replica on a GPU, and what it may have.
-type Tenant struct {
-	Function function.Ref
-	Name     string
-	// Booking's Compute is the request that the gate goes by.
-	Booking placement.Booking
-	Parking rollout.Parking
-	// Unreachable, where set, is why the back end cannot see or act on the tenant's processes, with the cure.
-	// The warden neither gates nor parks such a tenant. It may be set after the tenant has appeared.
-	Unreachable string
-}
-
 // Watch is a back end's view of one GPU's replicas. One that is about to get SIGTERM is left out, and so let go.
 type Watch struct {
 	// Tenants are by ID.
-	Tenants map[string]Tenant
+	Tenants map[string]model.Tenant
 	// Owner gives the ID of the tenant that a live process belongs to, or "". Any goroutine may call it.
 	Owner func(pid int) string
-	Stop  func(Stray)
+	Stop  func(Violation)
 }
 
-// Stray is a process whose replica must be restarted.
-type Stray struct {
+// Violation is a process whose replica must be restarted.
+type Violation struct {
 	PID     int
 	Replica string
 	failure.Failure
 }
 
-// Report is what a Warden has seen of a tenant, and done to it.
+// Report is what a Enforcer has seen of a tenant, and done to it.
 type Report struct {
-	Tenant
-	rollout.Applied
+	model.Tenant
+	model.Applied
 	// Peak is the most Memory that it has been seen to use.
 	Memory, Peak slice.Bytes
 	// Given is the time that it has had the gate's token.
 	Given time.Duration
 }
 
-// Warden holds one GPU's replicas to their slices: it watches their memory, checks that spatial ones have joined MPS,
+// Enforcer holds one GPU's replicas to their slices: it watches their memory, checks that spatial ones have joined MPS,
 // and gates and parks temporal ones. Its methods are safe for concurrent use.
-type Warden struct {
+type Enforcer struct {
 	driver *Driver
 	mps    MPS
 	log    *slog.Logger
@@ -72,20 +58,20 @@ type Warden struct {
 	seats map[string]*seat
 }
 
-// NewWarden makes the warden of the daemon's GPU.
-func NewWarden(driver *Driver, daemon Daemon, log *slog.Logger, look func() Watch, changed func()) *Warden {
-	return &Warden{
+// NewEnforcer makes the enforcer of the daemon's GPU.
+func NewEnforcer(driver *Driver, daemon Daemon, log *slog.Logger, look func() Watch, changed func()) *Enforcer {
+	return &Enforcer{
 		driver: driver, mps: MPS{Daemon: daemon, Control: driver.Control}, log: log.With("gpu", daemon.UUID), look: look, changed: changed,
 		poked: pause.NewSignal(), seated: pause.NewSignal(), seats: map[string]*seat{},
 	}
 }
 
 // Poke says that the view has changed.
-func (w *Warden) Poke() { w.poked.Raise() }
+func (w *Enforcer) Poke() { w.poked.Raise() }
 
 // Run works until the context ends, and then lets go of every process that the gate holds. Parked ones stay parked,
 // since their room may be taken.
-func (w *Warden) Run(ctx context.Context) {
+func (w *Enforcer) Run(ctx context.Context) {
 	defer w.workers.Wait()
 	if w.driver.Control != nil {
 		w.workers.Go(func() { (&guard{driver: w.driver, mps: w.mps}).run(ctx, w.log, w.look) })
@@ -113,7 +99,7 @@ func (w *Warden) Run(ctx context.Context) {
 }
 
 // check brings the seats up to date, and stops the replicas that are over their cap.
-func (w *Warden) check(ctx context.Context) (err error) {
+func (w *Enforcer) check(ctx context.Context) (err error) {
 	var (
 		watch  = w.look()
 		onGPU  map[int]slice.Bytes
@@ -145,7 +131,7 @@ func (w *Warden) check(ctx context.Context) (err error) {
 				clear(w.owners)
 				continue
 			}
-			watch.Stop(Stray{PID: pids[id][0], Replica: id, Failure: failure.OverCap(memory[id], most)})
+			watch.Stop(Violation{PID: pids[id][0], Replica: id, Failure: failure.OverCap(memory[id], most)})
 		}
 	}
 	return err
@@ -170,7 +156,7 @@ type census struct {
 }
 
 // seatAll tells whether a tenant's report has changed.
-func (w *Warden) seatAll(ctx context.Context, watch Watch, found census) (news bool) {
+func (w *Enforcer) seatAll(ctx context.Context, watch Watch, found census) (news bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for id, s := range w.seats {
@@ -202,7 +188,7 @@ func (w *Warden) seatAll(ctx context.Context, watch Watch, found census) (news b
 }
 
 // Reports describes the tenants, by ID.
-func (w *Warden) Reports() map[string]Report {
+func (w *Enforcer) Reports() map[string]Report {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	reports := make(map[string]Report, len(w.seats))

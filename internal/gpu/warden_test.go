@@ -15,8 +15,7 @@ import (
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
-	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
@@ -43,12 +42,12 @@ type client struct {
 type card struct {
 	Library
 	nvml.Device
-	*Warden
+	*Enforcer
 	stop func()
 
 	mu      sync.Mutex
 	clients map[int]*client
-	tenants map[string]Tenant
+	tenants map[string]model.Tenant
 	strays  []string
 }
 
@@ -138,7 +137,7 @@ func (c *card) client(pid int) (p client) {
 func (c *card) watch() (watch Watch) {
 	c.do(func() { watch.Tenants = maps.Clone(c.tenants) })
 	watch.Owner = func(pid int) string { return c.client(pid).owner }
-	watch.Stop = func(s Stray) {
+	watch.Stop = func(s Violation) {
 		c.do(func() {
 			c.strays = append(c.strays, s.Replica+": "+s.Text)
 			maps.DeleteFunc(c.clients, func(_ int, p *client) bool { return p.owner == s.Replica })
@@ -150,15 +149,15 @@ func (c *card) watch() (watch Watch) {
 func (c *card) start(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
-	c.Warden = NewWarden(&Driver{Library: c, Checkpoints: c}, Daemon{}, slog.New(slog.DiscardHandler), c.watch, func() {})
+	c.Enforcer = NewEnforcer(&Driver{Library: c, Checkpoints: c}, Daemon{}, slog.New(slog.DiscardHandler), c.watch, func() {})
 	c.stop = func() { cancel(); running.Wait() }
 	running.Go(func() { c.Run(ctx) })
 	t.Cleanup(c.stop)
 }
 
-// order gives what the warden has done a few seconds after a tenant's parking has changed.
-func (c *card) order(id string, state rollout.ParkState) (obeyed bool, refusal string) {
-	var parking rollout.Parking
+// order gives what the enforcer has done a few seconds after a tenant's parking has changed.
+func (c *card) order(id string, state model.ParkState) (obeyed bool, refusal string) {
+	var parking model.Parking
 	c.do(func() {
 		tenant := c.tenants[id]
 		tenant.Parking = tenant.Parking.To(state, time.Now())
@@ -170,13 +169,13 @@ func (c *card) order(id string, state rollout.ParkState) (obeyed bool, refusal s
 	return report.Obeyed == parking.Token(), report.Refusal
 }
 
-func temporal(request slice.Share) Tenant {
-	return Tenant{Booking: placement.Booking{Size: slice.Size{Compute: request, Memory: slice.GiB}, Limit: slice.Whole, Mode: slice.Temporal, Parks: true}}
+func temporal(request slice.Share) model.Tenant {
+	return model.Tenant{Booking: model.Booking{Size: slice.Size{Compute: request, Memory: slice.GiB}, Limit: slice.Whole, Mode: slice.Temporal, Parks: true}}
 }
 
 func withCard(t *testing.T, clients map[int]*client, test func(t *testing.T, c *card)) {
 	synctest.Test(t, func(t *testing.T) {
-		c := &card{clients: clients, tenants: map[string]Tenant{"a": temporal(300), "b": temporal(700), "loading": temporal(0)}}
+		c := &card{clients: clients, tenants: map[string]model.Tenant{"a": temporal(300), "b": temporal(700), "loading": temporal(0)}}
 		c.start(t)
 		test(t, c)
 	})
@@ -214,7 +213,7 @@ func TestProcessThatHangsOrEndsDoesNotStallTheGateAndAReusedPIDIsNotHeld(t *test
 
 func TestReplicaThatCannotBeHeldIsReported(t *testing.T) {
 	withCard(t, map[int]*client{pid1: {owner: "a", fails: [2]ProcessState{Running, Locked}}, pid2: {owner: "b"}}, func(t *testing.T, c *card) {
-		if time.Sleep(2 * time.Second); c.Reports()["a"].Unheld != "the driver says no" || c.Reports()["b"].Unheld != "" {
+		if time.Sleep(2 * time.Second); c.Reports()["a"].GateError != "the driver says no" || c.Reports()["b"].GateError != "" {
 			t.Errorf("%+v", c.Reports())
 		}
 	})
@@ -223,14 +222,14 @@ func TestReplicaThatCannotBeHeldIsReported(t *testing.T) {
 func TestNextWardenReleasesWhatWasHeldAndWakesWhatWasParked(t *testing.T) {
 	parked := os.Getpid() // A parked process is found in /proc.
 	withCard(t, map[int]*client{parked: {owner: "a"}, pid2: {owner: "b"}}, func(t *testing.T, c *card) {
-		obeyed, _ := c.order("a", rollout.Saving)
+		obeyed, _ := c.order("a", model.Saving)
 		c.stop()
 		c.do(func() { c.clients[pid2].state = Locked })
 		c.start(t)
 		if time.Sleep(time.Second); !obeyed || c.client(parked).state != Checkpointed || c.client(pid2).state != Running {
 			t.Fatalf("obeyed is %t, with %+v and %+v", obeyed, c.client(parked), c.client(pid2))
 		}
-		if obeyed, _ := c.order("a", rollout.Waking); !obeyed || c.client(parked).state == Checkpointed {
+		if obeyed, _ := c.order("a", model.Waking); !obeyed || c.client(parked).state == Checkpointed {
 			t.Errorf("obeyed is %t, with %+v", obeyed, c.client(parked))
 		}
 	})
@@ -240,11 +239,11 @@ func TestFailedLockIsUndoneAndAFailedWakeRestarts(t *testing.T) {
 	withCard(t, map[int]*client{
 		pid1: {owner: "a"}, pid2: {owner: "a", fails: [2]ProcessState{Running, Locked}}, pid3: {owner: "b", fails: [2]ProcessState{Checkpointed, Locked}},
 	}, func(t *testing.T, c *card) {
-		if obeyed, refusal := c.order("a", rollout.Saving); !obeyed || refusal == "" || c.client(pid1).state != Running || c.client(pid2).state != Running {
+		if obeyed, refusal := c.order("a", model.Saving); !obeyed || refusal == "" || c.client(pid1).state != Running || c.client(pid2).state != Running {
 			t.Errorf("obeyed is %t, the refusal %q, with %+v", obeyed, refusal, c.client(pid1))
 		}
-		c.order("b", rollout.Saving)
-		obeyed, refusal := c.order("b", rollout.Waking)
+		c.order("b", model.Saving)
+		obeyed, refusal := c.order("b", model.Waking)
 		if c.stop(); !obeyed || refusal != "it could not be woken: the driver says no" || strings.Join(c.strays, "") != "b: it could not be woken: the driver says no" {
 			t.Errorf("obeyed is %t, the refusal %q, after %q", obeyed, refusal, c.strays)
 		}
@@ -253,11 +252,11 @@ func TestFailedLockIsUndoneAndAFailedWakeRestarts(t *testing.T) {
 
 func TestFailedCheckpointRestartsTheReplicaOnceItsRefusalIsStored(t *testing.T) {
 	withCard(t, map[int]*client{pid1: {owner: "a", fails: [2]ProcessState{Locked, Checkpointed}}}, func(t *testing.T, c *card) {
-		obeyed, refusal := c.order("a", rollout.Saving)
+		obeyed, refusal := c.order("a", model.Saving)
 		if p := c.client(pid1); !obeyed || !strings.Contains(refusal, "unsound") || !c.Reports()["a"].Unsound || p.state != Locked {
 			t.Errorf("obeyed is %t, the refusal %q, with %+v", obeyed, refusal, p)
 		}
-		c.order("a", rollout.Waking)
+		c.order("a", model.Waking)
 		c.stop()
 		if strings.Join(c.strays, "") != "a: it could not be parked: the driver says no" || c.Reports()["a"].Unsound {
 			t.Errorf("%q were stopped, and the report is %+v", c.strays, c.Reports()["a"])
@@ -268,7 +267,7 @@ func TestFailedCheckpointRestartsTheReplicaOnceItsRefusalIsStored(t *testing.T) 
 func TestClientOfMPSAtItsCapHasSlack(t *testing.T) {
 	withCard(t, map[int]*client{}, func(t *testing.T, c *card) {
 		for _, id := range []string{"a", "b"} {
-			c.change(id, func(tenant *Tenant) { tenant.Booking.Mode = slice.Spatial })
+			c.change(id, func(tenant *model.Tenant) { tenant.Booking.Mode = slice.Spatial })
 		}
 		time.Sleep(time.Second)
 		c.do(func() {
@@ -296,9 +295,9 @@ func TestProcessesThatTogetherPassTheCapAreStopped(t *testing.T) {
 
 func TestWakeWaitsForTheMemoryThatItNeeds(t *testing.T) {
 	withCard(t, map[int]*client{pid1: {owner: "a", memory: 600 * slice.MiB}}, func(t *testing.T, c *card) {
-		c.order("a", rollout.Saving)
+		c.order("a", model.Saving)
 		c.do(func() { c.clients[pid2] = &client{memory: 600 * slice.MiB} })
-		early, _ := c.order("a", rollout.Waking)
+		early, _ := c.order("a", model.Waking)
 		c.do(func() { delete(c.clients, pid2) })
 		if time.Sleep(time.Second); early || c.client(pid1).state != Running {
 			t.Errorf("early is %t, with %+v", early, c.client(pid1))
@@ -306,7 +305,7 @@ func TestWakeWaitsForTheMemoryThatItNeeds(t *testing.T) {
 	})
 }
 
-func (c *card) change(id string, change func(*Tenant)) {
+func (c *card) change(id string, change func(*model.Tenant)) {
 	c.do(func() {
 		tenant := c.tenants[id]
 		change(&tenant)
@@ -319,12 +318,12 @@ func TestUnreachableTenantIsLeftAloneAndRefusesToPark(t *testing.T) {
 	const why = "it has another UID; run the provider as root"
 	withCard(t, map[int]*client{pid1: {owner: "a", fails: [2]ProcessState{Running, Locked}}, pid2: {owner: "b"}}, func(t *testing.T, c *card) {
 		time.Sleep(2 * time.Second)
-		c.change("a", func(tenant *Tenant) { tenant.Unreachable = why })
+		c.change("a", func(tenant *model.Tenant) { tenant.Unreachable = why })
 		time.Sleep(time.Second)
 		callsBefore := c.client(pid1).calls
-		obeyed, refusal := c.order("a", rollout.Saving)
+		obeyed, refusal := c.order("a", model.Saving)
 		report := c.Reports()["a"]
-		if !obeyed || refusal != why || report.Unenforced != why || report.Unheld != "" {
+		if !obeyed || refusal != why || report.Unenforced != why || report.GateError != "" {
 			t.Errorf("obeyed is %t, with %+v", obeyed, report)
 		}
 		c.stop()

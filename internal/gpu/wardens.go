@@ -6,28 +6,28 @@ import (
 	"sync"
 )
 
-// Wardens are those of one machine. Its zero value has none, and it is safe for concurrent use.
-type Wardens struct{ running sync.Map }
+// Enforcers are those of one machine. Its zero value has none, and it is safe for concurrent use.
+type Enforcers struct{ running sync.Map }
 
-// Run runs a warden as one of them.
-func (w *Wardens) Run(ctx context.Context, warden *Warden) {
-	w.running.Store(warden, true)
-	defer w.running.Delete(warden)
-	warden.Run(ctx)
+// Run runs an enforcer as one of them.
+func (w *Enforcers) Run(ctx context.Context, enforcer *Enforcer) {
+	w.running.Store(enforcer, true)
+	defer w.running.Delete(enforcer)
+	enforcer.Run(ctx)
 }
 
 // Poke says that the view of any GPU may have changed.
-func (w *Wardens) Poke() {
-	for warden := range w.running.Range {
-		warden.(*Warden).Poke()
+func (w *Enforcers) Poke() {
+	for enforcer := range w.running.Range {
+		enforcer.(*Enforcer).Poke()
 	}
 }
 
 // Tenants describes the tenants of all GPUs, by ID.
-func (w *Wardens) Tenants() map[string]Report {
+func (w *Enforcers) Tenants() map[string]Report {
 	reports := map[string]Report{}
-	for warden := range w.running.Range {
-		maps.Copy(reports, warden.(*Warden).Reports())
+	for enforcer := range w.running.Range {
+		maps.Copy(reports, enforcer.(*Enforcer).Reports())
 	}
 	return reports
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/go-rod/rod/lib/input"
 	"github.com/openfaas/faas-provider/types"
 
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/model/overview"
 	"github.com/faas-slice/faas-slice/internal/observe/activity"
@@ -27,7 +27,7 @@ func TestPageCopesWithALargeFleet(t *testing.T) {
 	fleet := overview.Fleet{DefaultNamespace: "ns"}
 	for i := range 500 {
 		size := slice.Size{Compute: slice.Share(50 + i%5*50), Memory: 8 * slice.GiB}
-		gpu := placement.Usage{GPU: placement.GPU{UUID: fmt.Sprint("GPU-", i), Model: "Made up", Node: fmt.Sprintf("node-%02d", i/8), Memory: 80 * slice.GiB}}
+		gpu := model.Usage{GPU: model.GPU{UUID: fmt.Sprint("GPU-", i), Model: "Made up", Node: fmt.Sprintf("node-%02d", i/8), Memory: 80 * slice.GiB}}
 		gpu.Booked = slice.Size{Compute: 4 * size.Compute, Memory: 4 * size.Memory}
 		fleet.GPUs = append(fleet.GPUs, gpu)
 		fleet.Functions = append(fleet.Functions, overview.Function{
@@ -36,7 +36,7 @@ func TestPageCopesWithALargeFleet(t *testing.T) {
 		for j := range 4 {
 			name := fmt.Sprint("model-", (i+j*125)%500)
 			fleet.Replicas = append(fleet.Replicas, overview.Replica{
-				Function: name, Namespace: "ns", Name: fmt.Sprint(name, "-", j), State: overview.Ready, Booking: &placement.Booking{GPU: gpu.UUID, Size: size},
+				Function: name, Namespace: "ns", Name: fmt.Sprint(name, "-", j), State: overview.Ready, Booking: &model.Booking{GPUs: model.GPUList{gpu.UUID}, Size: size},
 			})
 		}
 	}

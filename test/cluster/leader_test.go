@@ -56,8 +56,8 @@ func watchBookings(t *testing.T) (stop func() slice.Share) {
 				if booking == nil {
 					continue
 				}
-				booked[booking.GPU] += booking.Compute
-				most = max(most, booked[booking.GPU])
+				booked[booking.GPUs.First()] += booking.Compute
+				most = max(most, booked[booking.GPUs.First()])
 				if !kubeobject.Leaving(pod) {
 					if staying[version] != "" {
 						t.Errorf("%s has the twin %s", pod.Name, staying[version])

@@ -12,7 +12,7 @@ import (
 	"github.com/openfaas/faas-provider/types"
 
 	"github.com/faas-slice/faas-slice/internal/cli/plan"
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/test/internal/harness"
 	"github.com/faas-slice/faas-slice/test/internal/suite"
@@ -53,7 +53,7 @@ func TestPlanAgreesWithDeploying(t *testing.T) {
 					planned = append(planned, *r.GPU)
 				}
 				for _, r := range fleet.ReplicasOf(function.Ref{Name: f.Name, Namespace: f.Namespace}) {
-					deployed = append(deployed, slices.IndexFunc(fleet.GPUs, func(gpu placement.Usage) bool { return gpu.UUID == r.Booking.GPU }))
+					deployed = append(deployed, slices.IndexFunc(fleet.GPUs, func(gpu model.Usage) bool { return gpu.UUID == r.Booking.GPUs.First() }))
 				}
 				if waiting += f.Waiting; !slices.Equal(planned, deployed) {
 					t.Errorf("%s was planned on %v, and runs on %v", f.Name, planned, deployed)

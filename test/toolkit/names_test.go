@@ -12,21 +12,21 @@ import (
 
 	oci "github.com/opencontainers/runtime-spec/specs-go"
 
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
-	"github.com/faas-slice/faas-slice/internal/gpu"
 	"github.com/faas-slice/faas-slice/internal/gpu/devicename"
+	"github.com/faas-slice/faas-slice/internal/gpu/sliceenv"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
 // replica gives a container with the variables of a replica on that card, or on the CPU where uuid is empty.
 func replica(uuid string) *oci.Spec {
-	var booking *placement.Booking
+	var booking *model.Booking
 	if uuid != "" {
-		booking = &placement.Booking{GPU: uuid, Size: slice.Size{Memory: 4 * slice.GiB}}
+		booking = &model.Booking{GPUs: model.GPUList{uuid}, Size: slice.Size{Memory: 4 * slice.GiB}}
 	}
 	// The toolkit gives every GPU to an image with CUDA_VERSION, unless it is told otherwise.
 	container := withEnv("CUDA_VERSION=12.8.0")
-	for name, value := range gpu.Env(booking, placement.GPU{TotalMemory: 16 * slice.GiB}, gpu.ContainerPipes) {
+	for name, value := range sliceenv.For(booking, model.GPU{TotalMemory: 16 * slice.GiB}, sliceenv.ContainerPipes) {
 		container.Process.Env = append(container.Process.Env, name+"="+value)
 	}
 	return container

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/faas-slice/faas-slice/internal/backend/local/container"
-	"github.com/faas-slice/faas-slice/internal/gpu"
+	"github.com/faas-slice/faas-slice/internal/gpu/sliceenv"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/sys/lines"
 )
@@ -33,7 +33,7 @@ func (r *replica) launchContainer(s supplies, sink lines.Sink) (instance, error)
 		p.update(func() { r.Note = strings.TrimPrefix(r.Note+"; "+note, "; ") }) // The image may have a note too.
 	}
 
-	env := r.environment(base, function.ModelPath, function.CachePath, gpu.ContainerPipes)
+	env := r.environment(base, function.ModelPath, function.CachePath, sliceenv.ContainerPipes)
 	if process := r.function.Deployment.EnvProcess; process != "" {
 		env["fprocess"] = process
 	}
@@ -62,7 +62,7 @@ func (r *replica) containerSpec(s supplies) container.Spec {
 		spec.Mounts = append(spec.Mounts, container.Mount{From: s.secrets(), To: function.SecretsPath, ReadOnly: true})
 	}
 	if r.spatial() {
-		spec.Mounts = append(spec.Mounts, container.Mount{From: p.mps(r.card.UUID).Pipes(), To: gpu.ContainerPipes})
+		spec.Mounts = append(spec.Mounts, container.Mount{From: p.mps(r.card.UUID).Pipes(), To: sliceenv.ContainerPipes})
 	}
 	if r.first != nil && !r.card.Simulated {
 		spec.GPU = r.card.UUID

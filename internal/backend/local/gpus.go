@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/gpu"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
 )
@@ -41,7 +42,7 @@ func (p *Provider) mps(uuid string) gpu.MPS {
 	return mps
 }
 
-// startGPUs runs an MPS daemon and a warden for each GPU.
+// startGPUs runs an MPS daemon and an enforcer for each GPU.
 func (p *Provider) startGPUs(ctx context.Context) error {
 	p.removeMPSRoots()
 	if len(p.config.GPUs) == 0 {
@@ -57,8 +58,8 @@ func (p *Provider) startGPUs(ctx context.Context) error {
 		if !card.NoMPS {
 			p.background.Go(func() { p.mps(card.UUID).Supervise(ctx, p.config.Log) })
 		}
-		warden := gpu.NewWarden(p.config.Driver, p.mps(card.UUID).Daemon, p.config.Log, func() gpu.Watch { return p.watch(card.UUID) }, p.reconcileSoon)
-		p.background.Go(func() { p.wardens.Run(ctx, warden) })
+		enforcer := gpu.NewEnforcer(p.config.Driver, p.mps(card.UUID).Daemon, p.config.Log, func() gpu.Watch { return p.watch(card.UUID) }, p.reconcileSoon)
+		p.background.Go(func() { p.enforcers.Run(ctx, enforcer) })
 	}
 	return nil
 }
@@ -93,17 +94,17 @@ func (p *Provider) startWatchingCards(ctx context.Context) {
 	})
 }
 
-// watch shows a GPU's warden the instances that run on it.
+// watch shows a GPU's enforcer the instances that run on it.
 func (p *Provider) watch(uuid string) gpu.Watch {
-	tenants := map[string]gpu.Tenant{}
+	tenants := map[string]model.Tenant{}
 	owners := p.owners(func(r *replica) bool {
 		if r.card.UUID == uuid {
-			tenants[r.endpoint.ID] = gpu.Tenant{Function: r.function.Ref, Name: r.Name, Booking: *r.Booking, Parking: r.Parking, Unreachable: r.unreachable}
+			tenants[r.endpoint.ID] = model.Tenant{Function: r.function.Ref, Name: r.Name, Booking: *r.Booking, Parking: r.Parking, Unreachable: r.unreachable}
 		}
 		return r.card.UUID == uuid
 	})
-	return gpu.Watch{Tenants: tenants, Owner: owners.of, Stop: func(stray gpu.Stray) { owners.byID[stray.Replica].abort(stray.Failure) }}
+	return gpu.Watch{Tenants: tenants, Owner: owners.of, Stop: func(stray gpu.Violation) { owners.byID[stray.Replica].abort(stray.Failure) }}
 }
 
 // Tenants describes the instances that are on a GPU, by their endpoint's ID.
-func (p *Provider) Tenants() map[string]gpu.Report { return p.wardens.Tenants() }
+func (p *Provider) Tenants() map[string]gpu.Report { return p.enforcers.Tenants() }

@@ -14,10 +14,10 @@ import (
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/backend/local/container"
-	"github.com/faas-slice/faas-slice/internal/gpu"
+	"github.com/faas-slice/faas-slice/internal/gpu/sliceenv"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/failure"
 	"github.com/faas-slice/faas-slice/internal/sys/lines"
-	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
 
 // instance is one run of a replica: a host process or a container.
@@ -42,7 +42,7 @@ func (p *Provider) scratchRoot() string { return filepath.Join(p.config.State.Pa
 
 // supplies are what one instance is given.
 type supplies struct {
-	endpoint routing.Endpoint
+	endpoint model.Endpoint
 	// image is the zero value for a host process.
 	image container.Image
 	// scratch is a folder for its files, which the caller removes. The other folders are empty where it has none.
@@ -74,7 +74,7 @@ func (r *replica) environment(base map[string]string, model, cache, pipes string
 	base["OPENFAAS_NAME"] = r.function.Name
 	maps.Copy(base, r.function.Server.FolderEnv(model, cache))
 	maps.Copy(base, r.function.Deployment.EnvVars)
-	maps.Copy(base, gpu.Env(r.first, r.card, pipes))
+	maps.Copy(base, sliceenv.For(r.first, r.card, pipes))
 	return base
 }
 

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/model/overview"
 	"github.com/faas-slice/faas-slice/internal/observe/activity"
 )
@@ -17,7 +16,7 @@ func (p *Provider) Overview(context.Context) (overview.Fleet, error) {
 	all, tenants := overview.Fleet{GPUs: slices.Clone(p.usage), Groups: slices.Clone(p.groups)}, p.Tenants()
 	for _, e := range p.functions {
 		f := overview.Function{
-			Deployment: e.Deployment, Created: e.Created, Count: e.Count, State: e.status.State, Message: function.WithTimeSoFar(e.status.Message, time.Now()),
+			Deployment: e.Deployment, Created: e.Created, Count: e.Count, State: e.status.State, Message: e.status.MessageAt(time.Now()), WhyWaiting: e.status.WhyWaiting,
 			Revision: e.revision, Code: e.code, Profile: e.speeds(),
 		}
 		if e.function != nil {
@@ -35,5 +34,5 @@ func (p *Provider) Overview(context.Context) (overview.Fleet, error) {
 
 // Activity gives what the router and the GPUs are doing.
 func (p *Provider) Activity(context.Context) activity.Heard {
-	return activity.Heard{Reports: []activity.Report{p.recorder.Report()}, Use: []overview.Use{p.wardens.Use()}}
+	return activity.Heard{Reports: []activity.Report{p.recorder.Report()}, Use: []overview.Use{p.enforcers.Use()}}
 }

@@ -15,12 +15,11 @@ import (
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/backend/local/hostproc"
+	"github.com/faas-slice/faas-slice/internal/control"
 	"github.com/faas-slice/faas-slice/internal/decide/autoscale"
-	"github.com/faas-slice/faas-slice/internal/decide/fleet"
 	"github.com/faas-slice/faas-slice/internal/decide/group"
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
-	"github.com/faas-slice/faas-slice/internal/decide/rollout"
 	"github.com/faas-slice/faas-slice/internal/gpu"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/observe/activity"
 	"github.com/faas-slice/faas-slice/internal/observe/metrics"
@@ -34,7 +33,7 @@ type Config struct {
 	State *StateDir
 	// Driver is nil on a machine without GPUs. NoGPUs says why GPUs is empty, where it is.
 	Driver *gpu.Driver
-	GPUs   []placement.GPU
+	GPUs   []model.GPU
 	NoGPUs error
 	// AllowHost permits host processes.
 	AllowHost bool
@@ -66,12 +65,13 @@ type Provider struct {
 	keeper  *hostproc.Keeper
 	ports   ports
 	oom     oomWatch
+	cpu     control.CPUMeter
 	// pulled has the ID that each image's name was last pulled as.
 	pulled sync.Map
 	// mpsRoot holds the MPS daemons' directories.
-	mpsRoot  string
-	wardens  gpu.Wardens
-	recorder *activity.Recorder
+	mpsRoot   string
+	enforcers gpu.Enforcers
+	recorder  *activity.Recorder
 
 	// stop ends the goroutines in background. Those in supervisors end when their replica has been stopped.
 	stop                    context.CancelFunc
@@ -88,12 +88,12 @@ type Provider struct {
 	replicas   map[function.Ref]map[string]*replica
 	// images are by function and revision.
 	images map[function.Ref]map[string]*image
-	usage  []placement.Usage
+	usage  []model.Usage
 	// groups are those of the last step, declared or not, and linked is how that step saw them.
 	groups []v1.FunctionGroup
 	linked group.Set
 	// gpus are those of the Config, with their faults.
-	gpus []placement.GPU
+	gpus []model.GPU
 	// timed says that the last plan may change with time alone.
 	timed bool
 }
@@ -110,7 +110,7 @@ type entry struct {
 	// damaged says that its file cannot be read, and must not be written.
 	damaged  bool
 	status   function.Status
-	failures fleet.Failures
+	failures control.Failures
 }
 
 // Open ends what an earlier provider left running, and starts the stored functions.
@@ -125,7 +125,7 @@ func Open(config Config) (*Provider, error) {
 		},
 		tagsChanged: pause.NewSignal(),
 	}
-	config.Scalers.MeasureCPU = p.measureCPU
+	p.cpu.Measure = p.measureCPU
 	if err := p.engine.removeLeftovers(); err != nil {
 		config.Log.Warn("containers of an earlier provider may be left", "error", err)
 	}
@@ -209,19 +209,19 @@ func (p *Provider) Lease(ctx context.Context, name string) (*routing.Lease, erro
 }
 
 // Usage lists the GPUs with what is booked on them.
-func (p *Provider) Usage() []placement.Usage {
+func (p *Provider) Usage() []model.Usage {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.usage
 }
 
 // Replicas lists a function's ready replicas, in no order.
-func (p *Provider) Replicas(ref function.Ref) []routing.Endpoint {
+func (p *Provider) Replicas(ref function.Ref) []model.Endpoint {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	var ready []routing.Endpoint
+	var ready []model.Endpoint
 	for _, r := range p.replicas[ref] {
-		if r.Phase == rollout.Ready {
+		if r.Phase == model.Ready {
 			ready = append(ready, r.endpoint)
 		}
 	}

@@ -6,9 +6,8 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/decide/autoscale"
 	"github.com/faas-slice/faas-slice/internal/decide/fleet"
-	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
-	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
 
 // update changes the provider's state, and has it reconciled soon.
@@ -50,7 +49,7 @@ func (p *Provider) reconcile() {
 	p.config.Counts.Observe(plan.Statuses)
 	for _, stop := range plan.Stop {
 		r := p.replicas[stop.Function][stop.Name]
-		r.Phase = rollout.Stopping
+		r.Phase = model.Stopping
 		r.stop()
 	}
 	for _, start := range plan.Start {
@@ -62,7 +61,7 @@ func (p *Provider) reconcile() {
 		p.reconcileSoon()
 	}
 	if len(plan.Change) > 0 {
-		p.wardens.Poke()
+		p.enforcers.Poke()
 	}
 	p.usage, p.timed = plan.Usage, plan.Timed
 	p.linked, p.groups = plan.Groups, plan.Groups.Objects(time.Now(), plan.Statuses)
@@ -71,7 +70,7 @@ func (p *Provider) reconcile() {
 		if problem := plan.Failing[ref]; problem != "" {
 			e.failures.Add(snapshot.Now, problem, false)
 		}
-		p.timed = p.timed || e.failures.Hold(snapshot.Now).Held != ""
+		p.timed = p.timed || e.failures.Hold(snapshot.Now).Reason != ""
 		if p.closed {
 			p.config.Table.Remove(ref)
 		} else {
@@ -81,13 +80,13 @@ func (p *Provider) reconcile() {
 }
 
 func (p *Provider) snapshot() fleet.Snapshot {
-	s := fleet.Snapshot{Now: time.Now(), GPUs: p.gpus, Groups: p.groups, Replicas: make(map[function.Ref][]rollout.Replica, len(p.replicas))}
+	s := fleet.Snapshot{Now: time.Now(), GPUs: p.gpus, Groups: p.groups, Replicas: make(map[function.Ref][]model.Replica, len(p.replicas))}
 	tenants := p.Tenants()
 	for ref, replicas := range p.replicas {
 		for _, r := range replicas {
 			r.ID, r.Applied = r.endpoint.ID, tenants[r.endpoint.ID].Applied
-			r.Applied.Request = 0 // The wardens read the bookings themselves, so a smaller one waits for nobody.
-			r.Drained = r.Parking.State == rollout.Draining && !p.config.Table.InUse(ref, r.ID)
+			r.Applied.Request = 0 // The enforcers read the bookings themselves, so a smaller one waits for nobody.
+			r.Drained = r.Parking.State == model.Draining && !p.config.Table.InUse(ref, r.ID)
 			s.Replicas[ref] = append(s.Replicas[ref], r.Replica)
 		}
 	}
@@ -100,7 +99,7 @@ func (p *Provider) snapshot() fleet.Snapshot {
 		f.Expiry = function.Expiry(e.Deployment.Annotations)
 		f.ModelName = function.ModelNameOf(ref, e.Deployment.Annotations, e.Created)
 		if e.function != nil {
-			f.DrainLimit, f.Hold, f.Dependencies, f.Speeds = e.function.Silence, e.failures.Hold(s.Now), e.function.Dependencies, e.speeds()
+			f.DrainLimit, f.Backoff, f.Dependencies, f.Speeds = e.function.Silence, e.failures.Hold(s.Now), e.function.Dependencies, e.speeds()
 			f.Revision, f.Slice, f.Extra = e.revision, e.function.Slice, e.function.Extra(e.Count)
 			f.Notes = append(p.notes(e.function), p.config.Scalers.Notes(ref)...)
 		}
@@ -116,7 +115,7 @@ func (p *Provider) snapshot() fleet.Snapshot {
 func (p *Provider) report(e *entry, status function.Status) {
 	ref := e.ref()
 	if status.State != e.status.State {
-		p.config.Log.Info(status.Message, "function", ref)
+		p.config.Log.Info(status.Message(), "function", ref)
 	}
 	e.status = status
 	if status.History != e.History {
@@ -130,13 +129,13 @@ func (p *Provider) report(e *entry, status function.Status) {
 		}
 	}
 
-	target := routing.Target{Calls: p.config.Limits.Calls(), Status: status, ModelName: function.ModelNameOf(ref, e.Deployment.Annotations, e.Created)}
+	target := model.Target{Calls: p.config.Limits.Calls(), Status: status, ModelName: function.ModelNameOf(ref, e.Deployment.Annotations, e.Created)}
 	if e.function != nil {
 		target.Calls = e.function.Calls
 	}
 	for _, r := range p.replicas[ref] {
 		r.calls = target.Calls
-		if r.Phase == rollout.Ready {
+		if r.Phase == model.Ready {
 			endpoint := r.Route(r.endpoint)
 			endpoint.Profiled = e.speeds().Of(r.card.Model, r.Booking).Rate
 			target.Endpoints = append(target.Endpoints, endpoint)

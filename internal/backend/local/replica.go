@@ -14,12 +14,11 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/backend/local/container"
 	"github.com/faas-slice/faas-slice/internal/decide/fleet"
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
-	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/failure"
 	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/sys/backoff"
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
-	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
@@ -34,9 +33,9 @@ const (
 type replica struct {
 	provider *Provider
 	function *function.Function
-	card     placement.GPU
+	card     model.GPU
 	// first is the booking that it began with. Only the shares have changed since.
-	first *placement.Booking
+	first *model.Booking
 	// image is nil for a host process.
 	image   *image
 	log     *slog.Logger
@@ -44,10 +43,10 @@ type replica struct {
 	stop    context.CancelFunc
 
 	// The provider's lock guards the rest.
-	rollout.Replica
+	model.Replica
 	calls function.Calls
 	// endpoint is the latest instance's, and running is zero unless that is to be watched.
-	endpoint routing.Endpoint
+	endpoint model.Endpoint
 	running  running
 	// unreachable is why the provider cannot see or act on the running instance's processes, or "".
 	unreachable string
@@ -64,7 +63,7 @@ func (p *Provider) startReplica(start fleet.Start) {
 	r := &replica{
 		provider: p, function: f, card: start.GPU, first: start.Booking, journal: p.journal(ref), stop: stop,
 		log:     p.config.Log.With("function", ref, "replica", start.Name),
-		Replica: rollout.Replica{Name: start.Name, Revision: start.Revision, Created: time.Now(), StartingSince: time.Now(), Booking: start.Booking},
+		Replica: model.Replica{Name: start.Name, Revision: start.Revision, Created: time.Now(), StartingSince: time.Now(), Booking: start.Booking},
 	}
 	if !f.OnHost() {
 		r.image = p.imageOf(f, start.Revision)
@@ -88,7 +87,7 @@ func (p *Provider) startReplica(start fleet.Start) {
 }
 
 func (r *replica) supervise(ctx context.Context) {
-	var backoff rollout.Backoff
+	var backoff backoff.Backoff
 	for refusals := 0; ; {
 		wasReady, err := r.run(ctx)
 		if ctx.Err() != nil {
@@ -105,7 +104,7 @@ func (r *replica) supervise(ctx context.Context) {
 		}
 		delay := backoff.Fail(time.Now())
 		r.log.Warn("the replica failed", "error", err, "restartIn", delay)
-		r.set(rollout.Starting, err.Error())
+		r.set(model.Starting, err.Error())
 		if !pause.For(ctx, delay) {
 			return
 		}
@@ -119,9 +118,9 @@ func (r *replica) supervise(ctx context.Context) {
 	}
 }
 
-func (r *replica) set(phase rollout.Phase, problem string) {
+func (r *replica) set(phase model.Phase, problem string) {
 	r.provider.update(func() {
-		if r.Phase != rollout.Stopping {
+		if r.Phase != model.Stopping {
 			r.Phase, r.Problem, r.Doing = phase, problem, ""
 		}
 	})
@@ -154,7 +153,7 @@ func (r *replica) run(stopped context.Context) (wasReady bool, err error) {
 		return false, err
 	}
 	defer p.ports.release(port)
-	endpoint := routing.Endpoint{ID: rand.Text(), Name: r.Name, Address: net.JoinHostPort("127.0.0.1", strconv.Itoa(port))}
+	endpoint := model.Endpoint{ID: rand.Text(), Name: r.Name, Address: net.JoinHostPort("127.0.0.1", strconv.Itoa(port))}
 	scratch := filepath.Join(p.scratchRoot(), endpoint.ID)
 	defer os.RemoveAll(scratch)
 
@@ -172,7 +171,7 @@ func (r *replica) run(stopped context.Context) (wasReady bool, err error) {
 	if stopped.Err() != nil {
 		r.drain(instance, endpoint)
 	} else {
-		r.set(rollout.Starting, r.problem()) // Its failure is told once its last lines are in.
+		r.set(model.Starting, r.problem()) // Its failure is told once its last lines are in.
 	}
 	if errors.Is(err, errExited) {
 		if end = instance.Ending(); r.first != nil {
@@ -183,8 +182,8 @@ func (r *replica) run(stopped context.Context) (wasReady bool, err error) {
 	r.end(instance)
 	// It has its room, and its next process starts there.
 	p.update(func() {
-		if r.Parking.State == rollout.Waking {
-			r.Parking = rollout.Parking{Refusal: r.Parking.Refusal}
+		if r.Parking.State == model.Waking {
+			r.Parking = model.Parking{Refusal: r.Parking.Refusal}
 		}
 	})
 	if end.Lines = last; errors.Is(err, errExited) {
@@ -196,7 +195,7 @@ func (r *replica) run(stopped context.Context) (wasReady bool, err error) {
 var errExited = errors.New("it exited")
 
 // watch makes the replica ready, and returns when it is stopped, exits, fails a probe or is aborted.
-func (r *replica) watch(stopped context.Context, instance instance, endpoint routing.Endpoint) (wasReady bool, cause error) {
+func (r *replica) watch(stopped context.Context, instance instance, endpoint model.Endpoint) (wasReady bool, cause error) {
 	p, f := r.provider, r.function
 	ctx, abort := context.WithCancelCause(stopped)
 	defer abort(nil)
@@ -236,8 +235,8 @@ func (r *replica) watch(stopped context.Context, instance instance, endpoint rou
 		r.checkUser(c)
 	}
 	p.update(func() { r.StartTook, r.ReadySince = time.Since(r.StartingSince), time.Now() })
-	p.wardens.Poke()
-	r.set(rollout.Ready, "")
+	p.enforcers.Poke()
+	r.set(model.Ready, "")
 	if f.Health != nil {
 		abort(prober.watchHealth(ctx, f))
 	}
@@ -246,7 +245,7 @@ func (r *replica) watch(stopped context.Context, instance instance, endpoint rou
 }
 
 // drain waits until the replica's calls have ended, for as long as a call may be silent.
-func (r *replica) drain(instance instance, endpoint routing.Endpoint) {
+func (r *replica) drain(instance instance, endpoint model.Endpoint) {
 	p := r.provider
 	p.mu.Lock()
 	limit := time.After(r.calls.Silence)
@@ -266,13 +265,13 @@ func (r *replica) drain(instance instance, endpoint routing.Endpoint) {
 func (r *replica) end(instance instance) {
 	p := r.provider
 	p.update(func() { r.running = running{} })
-	p.wardens.Poke()
+	p.enforcers.Poke()
 	if r.spatial() {
 		if err := p.mps(r.card.UUID).Detach(context.Background(), instance.Owns); err != nil {
 			r.log.Warn("the replica is ended without leaving MPS first", "error", err)
 		}
 	}
-	if err := instance.End(rollout.StopGrace); err != nil {
+	if err := instance.End(model.StopGrace); err != nil {
 		r.log.Error("ending the replica", "error", err)
 	}
 }

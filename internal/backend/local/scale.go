@@ -5,9 +5,8 @@ import (
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/decide/autoscale"
-	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
-	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
 
 // scale decides every function's count, and tells whether there is something to reconcile. The caller holds the lock.
@@ -20,8 +19,9 @@ func (p *Provider) scale(ctx context.Context) bool {
 			functions = append(functions, f)
 		}
 	}
-	autoscale.MarkAwaited(time.Now(), functions, p.linked, func(ref function.Ref) []routing.Load { return []routing.Load{p.config.Table.Load(ref)} })
-	decisions, news := p.config.Scalers.Decide(ctx, time.Now(), functions)
+	autoscale.MarkAwaited(time.Now(), functions, p.linked, func(ref function.Ref) []model.Load { return []model.Load{p.config.Table.Load(ref)} })
+	p.cpu.Fill(ctx, time.Now(), functions)
+	decisions, news := p.config.Scalers.Decide(time.Now(), functions)
 	for i, d := range decisions {
 		ref := functions[i].Ref
 		news = news || functions[i].Awaited && functions[i].Parked > 0
@@ -45,7 +45,7 @@ func (p *Provider) announceCount(ref function.Ref, was, is function.Count) {
 
 // measureCPU leaves out replicas that are starting: one that is loading its model is busy, and no sign of load.
 func (p *Provider) measureCPU(ctx context.Context, ref function.Ref) (float64, error) {
-	usage, err := p.watchProcesses(ctx, time.Second, func(r *replica) bool { return r.function.Ref == ref && r.Phase == rollout.Ready })
+	usage, err := p.watchProcesses(ctx, time.Second, func(r *replica) bool { return r.function.Ref == ref && r.Phase == model.Ready })
 	if err != nil {
 		return 0, err
 	}

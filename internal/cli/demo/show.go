@@ -9,8 +9,8 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/cli/remote"
 	"github.com/faas-slice/faas-slice/internal/cli/view"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/observe/ui"
-	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
 
 const (
@@ -73,7 +73,7 @@ func (d *Demo) slow(ctx context.Context, load *traffic, slowed bool) string {
 	if len(replicas) == 0 {
 		return samples[0].name + " has no replica to slow."
 	}
-	victim := slices.MinFunc(replicas, func(a, b routing.Endpoint) int { return strings.Compare(a.Name, b.Name) })
+	victim := slices.MinFunc(replicas, func(a, b model.Endpoint) int { return strings.Compare(a.Name, b.Name) })
 	by, story := 1, victim.Name+" is back at full speed: its calls come back."
 	if slowed {
 		by, story = slowBy, fmt.Sprintf("%s is now %d times slower: its calls move away.", victim.Name, slowBy)

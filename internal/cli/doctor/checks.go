@@ -7,8 +7,8 @@ import (
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
 	"github.com/faas-slice/faas-slice/internal/gpu"
+	"github.com/faas-slice/faas-slice/internal/model"
 )
 
 // defaultMPSSocket is where CUDA looks for a daemon when a process is told of none, as a temporal replica is not.
@@ -78,7 +78,7 @@ func checkLeftOut(cards gpu.Inventory) (findings []finding) {
 	return findings
 }
 
-func (d *Doctor) checkComputeMode(card placement.GPU) finding {
+func (d *Doctor) checkComputeMode(card model.GPU) finding {
 	const check = "compute mode"
 	device, ret := d.Driver.Library.DeviceGetHandleByUUID(card.UUID)
 	var mode nvml.ComputeMode

@@ -11,8 +11,8 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/backend/local/container"
 	"github.com/faas-slice/faas-slice/internal/cli/doctor/tenant"
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
 	"github.com/faas-slice/faas-slice/internal/gpu"
+	"github.com/faas-slice/faas-slice/internal/model"
 )
 
 // The names of the checks that are made in containers.
@@ -29,7 +29,7 @@ type containerTrial struct {
 	*Doctor
 	engine *container.Engine
 	probe  *container.Probe
-	card   placement.GPU
+	card   model.GPU
 	// scratch is a private folder for the probe and for each container's files.
 	scratch string
 	// leftovers are the errors of removing what the trial has made.
@@ -37,7 +37,7 @@ type containerTrial struct {
 }
 
 // tryContainers starts a temporal container and a spatial one, and removes them and their image before it returns.
-func (d *Doctor) tryContainers(ctx context.Context, engine *container.Engine, card placement.GPU) []finding {
+func (d *Doctor) tryContainers(ctx context.Context, engine *container.Engine, card model.GPU) []finding {
 	if engine == nil {
 		return skip("needs an engine", containerChecks...)
 	}
@@ -132,7 +132,7 @@ func (t *containerTrial) tryCalls(ctx context.Context, running *containerTenant)
 	return pass(callsCheck, "a container reaches this machine at %s, where it would call other functions", route.Host)
 }
 
-func (t *containerTrial) gateAndPark(ctx context.Context, running *containerTenant, booking placement.Booking) finding {
+func (t *containerTrial) gateAndPark(ctx context.Context, running *containerTenant, booking model.Booking) finding {
 	if t.card.NoGate {
 		return skip("needs the checkpoint calls", temporalCheck)[0]
 	}

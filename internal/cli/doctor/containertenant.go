@@ -11,8 +11,8 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/backend/local/container"
 	"github.com/faas-slice/faas-slice/internal/cli/doctor/tenant"
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
-	"github.com/faas-slice/faas-slice/internal/gpu"
+	"github.com/faas-slice/faas-slice/internal/gpu/sliceenv"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/failure"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/pkg/slice"
@@ -31,7 +31,7 @@ func (c *containerTenant) Is(pid int) bool { return c.Owns(pid) }
 var errNoAccount = errors.New("a model server would die on import")
 
 // start runs a tenant in a container, and waits until it has run its kernel. Whoever gets a tenant must end it, also with an error.
-func (t *containerTrial) start(ctx context.Context, booking placement.Booking, pipes string) (*containerTenant, error) {
+func (t *containerTrial) start(ctx context.Context, booking model.Booking, pipes string) (*containerTenant, error) {
 	spec, err := t.spec(booking, pipes)
 	if err != nil {
 		return nil, err
@@ -61,7 +61,7 @@ func (t *containerTrial) end(running *containerTenant) {
 }
 
 // spec is the container that faas-slice local would start for a replica with this booking.
-func (t *containerTrial) spec(booking placement.Booking, pipes string) (container.Spec, error) {
+func (t *containerTrial) spec(booking model.Booking, pipes string) (container.Spec, error) {
 	scratch, err := os.MkdirTemp(t.scratch, "")
 	if err != nil {
 		return container.Spec{}, err
@@ -71,12 +71,12 @@ func (t *containerTrial) spec(booking placement.Booking, pipes string) (containe
 	if err != nil {
 		return container.Spec{}, err
 	}
-	maps.Copy(env, gpu.Env(&booking, t.card, gpu.ContainerPipes))
+	maps.Copy(env, sliceenv.For(&booking, t.card, sliceenv.ContainerPipes))
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		spec.Env = append(spec.Env, name+"="+env[name])
 	}
 	if booking.Mode == slice.Spatial {
-		spec.Mounts = append(spec.Mounts, container.Mount{From: pipes, To: gpu.ContainerPipes})
+		spec.Mounts = append(spec.Mounts, container.Mount{From: pipes, To: sliceenv.ContainerPipes})
 	}
 	if !t.card.Simulated {
 		spec.GPU = t.card.UUID

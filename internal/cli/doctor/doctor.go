@@ -1,5 +1,5 @@
 // Package doctor tells whether slices hold on this machine's cards. It checks the setup, and then measures tenants
-// of its own under the MPS daemon and the warden that replicas get, and runs them in containers as replicas are run.
+// of its own under the MPS daemon and the enforcer that replicas get, and runs them in containers as replicas are run.
 // It changes no setting of a card, and acts only on processes that it has started. It may import gpu, container and
 // the pure packages, and no back end.
 package doctor
@@ -14,9 +14,10 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/backend/local/container"
 	"github.com/faas-slice/faas-slice/internal/cli/doctor/tenant"
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
 	"github.com/faas-slice/faas-slice/internal/gpu"
 	"github.com/faas-slice/faas-slice/internal/gpu/devicename"
+	"github.com/faas-slice/faas-slice/internal/gpu/sliceenv"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
@@ -76,7 +77,7 @@ func (d *Doctor) Run(ctx context.Context, cards gpu.Inventory, out io.Writer) er
 }
 
 // examine checks one card, and runs tenants on it where it can. It gives an error only where the context has ended.
-func (d *Doctor) examine(ctx context.Context, r *report, engine *container.Engine, card placement.GPU) error {
+func (d *Doctor) examine(ctx context.Context, r *report, engine *container.Engine, card model.GPU) error {
 	r.line("%s (%s)", card.UUID, card.Model)
 	mode := d.checkComputeMode(card)
 	r.add(pass("MIG", "off"), mode)
@@ -96,8 +97,8 @@ func (d *Doctor) examine(ctx context.Context, r *report, engine *container.Engin
 	}
 
 	d.Driver.Fault(card.UUID) // The driver reports Xid errors from this first call on.
-	tryContainers := func(ctx context.Context, card placement.GPU) []finding { return d.tryContainers(ctx, engine, card) }
-	for _, try := range []func(context.Context, placement.GPU) []finding{d.measureSpatial, d.measureTemporal, tryContainers} {
+	tryContainers := func(ctx context.Context, card model.GPU) []finding { return d.tryContainers(ctx, engine, card) }
+	for _, try := range []func(context.Context, model.GPU) []finding{d.measureSpatial, d.measureTemporal, tryContainers} {
 		findings := try(ctx, card)
 		if ctx.Err() != nil {
 			// What was cut short proves nothing, but what could not be removed must be told.
@@ -114,8 +115,8 @@ func (d *Doctor) examine(ctx context.Context, r *report, engine *container.Engin
 
 // start runs a tenant with a replica's environment, and waits until it is on the GPU.
 // Whoever gets a process must end it, also with an error.
-func (d *Doctor) start(ctx context.Context, booking placement.Booking, card placement.GPU, pipes string) (*tenant.Process, error) {
-	process, err := tenant.Start(d.Self, d.Driver.Simulated, gpu.Env(&booking, card, pipes))
+func (d *Doctor) start(ctx context.Context, booking model.Booking, card model.GPU, pipes string) (*tenant.Process, error) {
+	process, err := tenant.Start(d.Self, d.Driver.Simulated, sliceenv.For(&booking, card, pipes))
 	if err == nil {
 		_, err = process.Ask(ctx, tenant.Request{Work: d.Window / 4})
 	}

@@ -5,12 +5,12 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
 // checkRoom tells whether tenants may run on the card: they would slow its replicas, and take memory that is booked.
-func (d *Doctor) checkRoom(card placement.GPU) (findings []finding, free bool) {
+func (d *Doctor) checkRoom(card model.GPU) (findings []finding, free bool) {
 	const check = "neighbours"
 	others, err := d.Driver.Processes(card.UUID)
 	var held slice.Bytes
@@ -42,7 +42,7 @@ func (d *Doctor) checkRoom(card placement.GPU) (findings []finding, free bool) {
 }
 
 // judgeMemory tells how much of the card slices can have, given what programs hold of it now.
-func judgeMemory(card placement.GPU, held slice.Bytes) (findings []finding) {
+func judgeMemory(card model.GPU, held slice.Bytes) (findings []finding) {
 	const check = "memory"
 	if card.Unified {
 		findings = append(findings, warn(check,

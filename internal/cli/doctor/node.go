@@ -6,8 +6,8 @@ import (
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
 	"github.com/faas-slice/faas-slice/internal/gpu/devicename"
+	"github.com/faas-slice/faas-slice/internal/model"
 )
 
 // nvidiaPluginSockets are where NVIDIA's device plugin listens for the kubelet. The agent's pod has that folder mounted.
@@ -26,7 +26,7 @@ func (d *Doctor) checkDevicePlugin() []finding {
 
 // checkDeviceName follows the name by which a pod would ask for the card, as far as files can show.
 // It gives no finding on a machine that runs no pods, where a container is really started.
-func (d *Doctor) checkDeviceName(card placement.GPU) []finding {
+func (d *Doctor) checkDeviceName(card model.GPU) []finding {
 	const check = "device name"
 	switch inPod, underOperator := d.Machine.inPod(), d.Specs.HasManagementSpec(); {
 	case card.Simulated, !inPod && !underOperator:

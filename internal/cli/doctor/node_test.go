@@ -8,9 +8,9 @@ import (
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
 	"github.com/faas-slice/faas-slice/internal/gpu"
 	"github.com/faas-slice/faas-slice/internal/gpu/devicename"
+	"github.com/faas-slice/faas-slice/internal/model"
 )
 
 func TestNVIDIAsDevicePluginIsWarnedOf(t *testing.T) {
@@ -52,7 +52,7 @@ func TestInAPodTheDeviceNameIsFollowedThroughFiles(t *testing.T) {
 		d := Doctor{
 			Driver: &gpu.Driver{Library: oneCard{card: thirdCard{}}}, Machine: machine("$KUBERNETES_SERVICE_HOST"), Specs: devicename.SpecDir(dir),
 		}
-		if got := d.checkDeviceName(placement.GPU{UUID: "GPU-a"}); len(got) != 1 || got[0].verdict != c.verdict || !strings.Contains(got[0].text, c.says) {
+		if got := d.checkDeviceName(model.GPU{UUID: "GPU-a"}); len(got) != 1 || got[0].verdict != c.verdict || !strings.Contains(got[0].text, c.says) {
 			t.Errorf("with %q: %+v", c.spec, got)
 		}
 		if written, _ := filepath.Glob(filepath.Join(dir, "faas-slice*")); len(written) > 0 {
@@ -61,7 +61,7 @@ func TestInAPodTheDeviceNameIsFollowedThroughFiles(t *testing.T) {
 
 		// Outside a pod, a container that the engine starts says nothing about the Operator's pods.
 		d.Machine = machine()
-		got := d.checkDeviceName(placement.GPU{UUID: "GPU-a"})
+		got := d.checkDeviceName(model.GPU{UUID: "GPU-a"})
 		if isSkipped := len(got) == 1 && got[0].verdict == skipped; isSkipped != (c.spec != "") {
 			t.Errorf("on the host, with %q: %+v", c.spec, got)
 		}

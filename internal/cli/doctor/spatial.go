@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/cli/doctor/tenant"
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
 	"github.com/faas-slice/faas-slice/internal/gpu"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
@@ -19,7 +19,7 @@ const (
 )
 
 // measureSpatial compares a client of MPS that has the whole card with one that has a slice.
-func (d *Doctor) measureSpatial(ctx context.Context, card placement.GPU) []finding {
+func (d *Doctor) measureSpatial(ctx context.Context, card model.GPU) []finding {
 	if card.NoMPS {
 		return skip("needs MPS", smShare, memoryCap)
 	}
@@ -72,12 +72,12 @@ func (d *Doctor) measureSpatial(ctx context.Context, card placement.GPU) []findi
 	return []finding{share, capped}
 }
 
-func spatialBooking(card placement.GPU, compute slice.Share, memory slice.Bytes) placement.Booking {
-	return placement.Booking{GPU: card.UUID, Size: slice.Size{Compute: compute, Memory: memory}, Mode: slice.Spatial}
+func spatialBooking(card model.GPU, compute slice.Share, memory slice.Bytes) model.Booking {
+	return model.Booking{GPUs: model.GPUList{card.UUID}, Size: slice.Size{Compute: compute, Memory: memory}, Mode: slice.Spatial}
 }
 
 // withClient starts a tenant under MPS, calls use once the tenant has joined, and then ends the tenant.
-func (d *Doctor) withClient(ctx context.Context, mps *daemon, card placement.GPU, booking placement.Booking, use func(*tenant.Process) error) error {
+func (d *Doctor) withClient(ctx context.Context, mps *daemon, card model.GPU, booking model.Booking, use func(*tenant.Process) error) error {
 	process, err := d.start(ctx, booking, card, mps.Pipes())
 	if process != nil {
 		defer func() {
@@ -99,8 +99,8 @@ func (d *Doctor) withClient(ctx context.Context, mps *daemon, card placement.GPU
 	return use(process)
 }
 
-// watchMemory shows a client to a warden for one check, and gives the reason for which the warden would restart it.
-func (d *Doctor) watchMemory(ctx context.Context, mps *daemon, process *tenant.Process, booking placement.Booking) error {
+// watchMemory shows a client to an enforcer for one check, and gives the reason for which the enforcer would restart it.
+func (d *Doctor) watchMemory(ctx context.Context, mps *daemon, process *tenant.Process, booking model.Booking) error {
 	w := newWard(ctx, d.Driver, mps.Daemon, process, booking)
 	err := w.await(ctx, "the memory watch", func(r gpu.Report) (bool, error) { return r.Name == wardID, nil })
 	w.stop() // This waits for the end of the check that has made the report.

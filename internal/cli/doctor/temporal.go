@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/cli/doctor/tenant"
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
 	"github.com/faas-slice/faas-slice/internal/gpu"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
@@ -16,7 +16,7 @@ import (
 const cureCheckpoints = "run as root with driver 570 or later, on a card that NVIDIA's cuda-checkpoint supports; until then, use faas-slice/sharing: spatial"
 
 // measureTemporal gates a tenant that has its own context, and then parks it.
-func (d *Doctor) measureTemporal(ctx context.Context, card placement.GPU) []finding {
+func (d *Doctor) measureTemporal(ctx context.Context, card model.GPU) []finding {
 	if card.NoGate {
 		return skip("needs the checkpoint calls", timeShare, wakeTime)
 	}
@@ -55,16 +55,16 @@ func (d *Doctor) measureTemporal(ctx context.Context, card placement.GPU) []find
 }
 
 // temporalBooking is a slice that may be parked, and that has no limit yet.
-func temporalBooking(card placement.GPU) placement.Booking {
-	return placement.Booking{
-		GPU: card.UUID, Size: slice.Size{Compute: askedShare, Memory: 2 * askedMemory}, Mode: slice.Temporal, Limit: slice.Whole, Parks: true,
+func temporalBooking(card model.GPU) model.Booking {
+	return model.Booking{
+		GPUs: model.GPUList{card.UUID}, Size: slice.Size{Compute: askedShare, Memory: 2 * askedMemory}, Mode: slice.Temporal, Limit: slice.Whole, Parks: true,
 	}
 }
 
 var errNotListed = errors.New("the driver does not list the tenant under its PID, so nothing can watch or hold it")
 
-// awaitListed gives the tenant's PID once NVML lists it. A warden knows of no other process.
-func (d *Doctor) awaitListed(ctx context.Context, card placement.GPU, isTenant func(pid int) bool) (int, error) {
+// awaitListed gives the tenant's PID once NVML lists it. An enforcer knows of no other process.
+func (d *Doctor) awaitListed(ctx context.Context, card model.GPU, isTenant func(pid int) bool) (int, error) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	for more := true; more; more = pause.For(ctx, 50*time.Millisecond) {
@@ -86,8 +86,8 @@ func (d *Doctor) measureTimeShare(ctx context.Context, w *ward) (finding, error)
 	// The tenant works while it waits, since the gate leaves an idle one alone.
 	measure := func(what string, settled func(gpu.Report, tenant.Reply) bool) (tenant.Reply, error) {
 		err := w.await(ctx, what, func(r gpu.Report) (bool, error) {
-			if r.Unheld != "" {
-				return false, fmt.Errorf("the gate cannot hold the tenant: %s", r.Unheld)
+			if r.GateError != "" {
+				return false, fmt.Errorf("the gate cannot hold the tenant: %s", r.GateError)
 			}
 			reply, err := w.Ask(ctx, tenant.Request{Work: d.Window / 4})
 			return settled(r, reply), err
@@ -101,11 +101,11 @@ func (d *Doctor) measureTimeShare(ctx context.Context, w *ward) (finding, error)
 	if err != nil {
 		return finding{}, err
 	}
-	w.change(func(t *gpu.Tenant) { t.Booking.Limit = askedShare })
+	w.change(func(t *model.Tenant) { t.Booking.Limit = askedShare })
 	limited, err := measure("the gate to hold the tenant", func(r gpu.Report, reply tenant.Reply) bool {
 		return r.Booking.Limit == askedShare && (reply.Held || !d.Driver.Simulated)
 	})
-	if unheld := w.warden.Reports()[wardID].Unheld; err == nil && unheld != "" {
+	if unheld := w.enforcer.Reports()[wardID].GateError; err == nil && unheld != "" {
 		err = fmt.Errorf("the gate cannot hold the tenant: %s", unheld)
 	}
 	if d.Driver.Simulated {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
 	"github.com/faas-slice/faas-slice/internal/gpu"
+	"github.com/faas-slice/faas-slice/internal/model"
 )
 
 type libraryOfVersion struct {
@@ -34,7 +34,7 @@ func TestADriversVersionSaysWhatItWouldStop(t *testing.T) {
 		{libraryOfVersion{ret: nvml.ERROR_UNKNOWN}, failed, "cannot read its version"},
 	} {
 		d := Doctor{Driver: &gpu.Driver{Library: c.library}}
-		got := d.checkDriver(gpu.Inventory{GPUs: make([]placement.GPU, 1)})
+		got := d.checkDriver(gpu.Inventory{GPUs: make([]model.GPU, 1)})
 		if got.verdict != c.verdict || !strings.Contains(got.text, c.says) || (got.cure == "") != (c.verdict == passed) {
 			t.Errorf("%+v gave %+v", c.library, got)
 		}

@@ -7,19 +7,18 @@ import (
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/cli/doctor/tenant"
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
-	"github.com/faas-slice/faas-slice/internal/decide/rollout"
 	"github.com/faas-slice/faas-slice/internal/gpu"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
 // measureWake parks the tenant and wakes it, and sees that it is none the worse.
-func (d *Doctor) measureWake(ctx context.Context, w *ward, card placement.GPU) (finding, error) {
+func (d *Doctor) measureWake(ctx context.Context, w *ward, card model.GPU) (finding, error) {
 	if card.Unified {
 		return skip("nothing is parked on a card with unified memory", wakeTime)[0], nil
 	}
 	// At limit 1 the gate adds no wait of its own.
-	w.change(func(t *gpu.Tenant) { t.Booking.Limit = slice.Whole })
+	w.change(func(t *model.Tenant) { t.Booking.Limit = slice.Whole })
 	before, err := w.Ask(ctx, tenant.Request{Sum: true})
 	if err != nil {
 		return finding{}, err
@@ -34,11 +33,11 @@ func (d *Doctor) measureWake(ctx context.Context, w *ward, card placement.GPU) (
 		return skip(why, wakeTime)[0], nil
 	}
 
-	parkTook, err := w.move(ctx, rollout.Saving)
+	parkTook, err := w.move(ctx, model.Saving)
 	if err != nil {
 		return finding{}, err
 	}
-	// A warden that has found no process to park has obeyed too.
+	// An enforcer that has found no process to park has obeyed too.
 	if state, err := d.Driver.Checkpoints.State(w.PID()); err != nil {
 		return finding{}, err
 	} else if state != gpu.Checkpointed {
@@ -48,7 +47,7 @@ func (d *Doctor) measureWake(ctx context.Context, w *ward, card placement.GPU) (
 	if err != nil {
 		return finding{}, err
 	}
-	wakeTook, err := w.move(ctx, rollout.Waking)
+	wakeTook, err := w.move(ctx, model.Waking)
 	if err == nil {
 		err = checkIntact(ctx, w, before.Sum)
 	}

@@ -8,15 +8,14 @@ import (
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/cli/doctor/tenant"
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
-	"github.com/faas-slice/faas-slice/internal/decide/rollout"
 	"github.com/faas-slice/faas-slice/internal/gpu"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
 )
 
 const (
 	wardID = "doctor"
-	// patience is how long the warden and the driver may take for one step.
+	// patience is how long the enforcer and the driver may take for one step.
 	patience = 45 * time.Second
 )
 
@@ -28,25 +27,25 @@ type runningTenant interface {
 	Is(pid int) bool
 }
 
-// ward is a tenant under a warden that knows of no other process, and so touches none.
+// ward is a tenant under an enforcer that knows of no other process, and so touches none.
 type ward struct {
 	runningTenant
-	warden *gpu.Warden
-	// stop ends the warden, which lets go of the tenant.
+	enforcer *gpu.Enforcer
+	// stop ends the enforcer, which lets go of the tenant.
 	stop func()
 
 	mu     sync.Mutex // guards both below
-	wanted gpu.Tenant
-	// stopped is why the warden would have the tenant restarted.
+	wanted model.Tenant
+	// stopped is why the enforcer would have the tenant restarted.
 	stopped error
 }
 
-func newWard(ctx context.Context, driver *gpu.Driver, daemon gpu.Daemon, process runningTenant, booking placement.Booking) *ward {
-	w := &ward{runningTenant: process, wanted: gpu.Tenant{Name: wardID, Booking: booking}}
-	w.warden = gpu.NewWarden(driver, daemon, slog.New(slog.DiscardHandler), w.look, func() {})
+func newWard(ctx context.Context, driver *gpu.Driver, daemon gpu.Daemon, process runningTenant, booking model.Booking) *ward {
+	w := &ward{runningTenant: process, wanted: model.Tenant{Name: wardID, Booking: booking}}
+	w.enforcer = gpu.NewEnforcer(driver, daemon, slog.New(slog.DiscardHandler), w.look, func() {})
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
-	running.Go(func() { w.warden.Run(ctx) })
+	running.Go(func() { w.enforcer.Run(ctx) })
 	w.stop = func() {
 		cancel()
 		running.Wait()
@@ -58,14 +57,14 @@ func (w *ward) look() gpu.Watch {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return gpu.Watch{
-		Tenants: map[string]gpu.Tenant{wardID: w.wanted},
+		Tenants: map[string]model.Tenant{wardID: w.wanted},
 		Owner: func(pid int) string {
 			if w.Is(pid) {
 				return wardID
 			}
 			return ""
 		},
-		Stop: func(stray gpu.Stray) {
+		Stop: func(stray gpu.Violation) {
 			w.mu.Lock()
 			defer w.mu.Unlock()
 			w.stopped = stray.Failure
@@ -73,29 +72,29 @@ func (w *ward) look() gpu.Watch {
 	}
 }
 
-// change edits what the warden is to apply, and gives the result.
-func (w *ward) change(edit func(*gpu.Tenant)) gpu.Tenant {
-	defer w.warden.Poke()
+// change edits what the enforcer is to apply, and gives the result.
+func (w *ward) change(edit func(*model.Tenant)) model.Tenant {
+	defer w.enforcer.Poke()
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	edit(&w.wanted)
 	return w.wanted
 }
 
-// violation gives the reason for which the warden would have the tenant restarted, or nil.
+// violation gives the reason for which the enforcer would have the tenant restarted, or nil.
 func (w *ward) violation() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.stopped
 }
 
-// await shows done the warden's report until it is content or fails.
+// await shows done the enforcer's report until it is content or fails.
 func (w *ward) await(ctx context.Context, what string, done func(gpu.Report) (bool, error)) error {
 	for start := time.Now(); time.Since(start) < patience; {
 		if err := w.violation(); err != nil {
 			return err
 		}
-		if ok, err := done(w.warden.Reports()[wardID]); ok || err != nil {
+		if ok, err := done(w.enforcer.Reports()[wardID]); ok || err != nil {
 			return err
 		}
 		if !pause.For(ctx, time.Millisecond) {
@@ -106,9 +105,9 @@ func (w *ward) await(ctx context.Context, what string, done func(gpu.Report) (bo
 }
 
 // move takes the tenant to a state of parking, and tells how long that took.
-func (w *ward) move(ctx context.Context, state rollout.ParkState) (time.Duration, error) {
+func (w *ward) move(ctx context.Context, state model.ParkState) (time.Duration, error) {
 	start := time.Now()
-	token := w.change(func(t *gpu.Tenant) { t.Parking = t.Parking.To(state, start) }).Parking.Token()
+	token := w.change(func(t *model.Tenant) { t.Parking = t.Parking.To(state, start) }).Parking.Token()
 	err := w.await(ctx, "the end of "+string(state), func(r gpu.Report) (bool, error) {
 		if r.Obeyed == token && r.Refusal != "" {
 			return false, fmt.Errorf("the driver would not park the tenant: %s", r.Refusal)

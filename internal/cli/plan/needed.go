@@ -7,6 +7,7 @@ import (
 	"sort"
 
 	"github.com/faas-slice/faas-slice/internal/decide/placement"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
@@ -27,21 +28,21 @@ type Kind struct {
 // needed adds GPUs like those that are there until everything fits, and gives nil where that never does.
 // Each try starts afresh, so a deploy onto just that many ends in the same way.
 func (p *planner) needed(o outcome) *Needed {
-	var more []placement.GPU
-	try := func(more []placement.GPU) outcome { return p.settle(slices.Concat(p.gpus, more)) }
+	var more []model.GPU
+	try := func(more []model.GPU) outcome { return p.settle(slices.Concat(p.gpus, more)) }
 	for each := 1; p.missing(o) > 0; each *= 2 {
 		before, had := p.missing(o), len(more)
 		more = p.addGPUs(more, o, each)
 		o = try(more)
 		// Models that took turns may take the new GPUs first. Only one that is left empty shows that more will not help.
 		used := o.inUse()
-		spare := slices.ContainsFunc(more[had:], func(gpu placement.GPU) bool { return !used[gpu.UUID] })
+		spare := slices.ContainsFunc(more[had:], func(gpu model.GPU) bool { return !used[gpu.UUID] })
 		if p.missing(o) >= before && (spare || len(more) == had) {
 			return nil
 		}
 	}
 	used := o.inUse()
-	more = slices.DeleteFunc(more, func(gpu placement.GPU) bool { return !used[gpu.UUID] })
+	more = slices.DeleteFunc(more, func(gpu model.GPU) bool { return !used[gpu.UUID] })
 
 	// With room to spare, nobody parks and no extra replica gives way, so fewer may do.
 	if len(more) > 1 && p.missing(try(more[:len(more)-1])) == 0 {
@@ -60,8 +61,8 @@ func (p *planner) needed(o outcome) *Needed {
 }
 
 // addGPUs adds so many for each missing replica, of the largest kind that would take it.
-func (p *planner) addGPUs(more []placement.GPU, o outcome, each int) []placement.GPU {
-	kinds := slices.SortedStableFunc(slices.Values(p.kinds), func(a, b placement.GPU) int { return cmp.Compare(b.Memory, a.Memory) })
+func (p *planner) addGPUs(more []model.GPU, o outcome, each int) []model.GPU {
+	kinds := slices.SortedStableFunc(slices.Values(p.kinds), func(a, b model.GPU) int { return cmp.Compare(b.Memory, a.Memory) })
 	for i := range kinds {
 		kinds[i].Fault, kinds[i].Unavailable, kinds[i].Lost, kinds[i].NoAgent = "", "", false, false
 		kinds[i].HeldByOthers = 0
@@ -72,7 +73,7 @@ func (p *planner) addGPUs(more []placement.GPU, o outcome, each int) []placement
 		if missing == 0 || w.Slice == nil {
 			continue
 		}
-		i := slices.IndexFunc(kinds, func(gpu placement.GPU) bool {
+		i := slices.IndexFunc(kinds, func(gpu model.GPU) bool {
 			return empty.Fits(gpu.UUID, placement.Want{Ask: *w.Slice, OnNode: w.OnNode})
 		})
 		for ; i >= 0 && missing > 0; missing-- {

@@ -14,7 +14,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
 	"github.com/faas-slice/faas-slice/internal/decide/fleet"
 	"github.com/faas-slice/faas-slice/internal/decide/group"
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/model/overview"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
@@ -31,10 +31,10 @@ type Target struct {
 }
 
 // OnGPUs gives a provider with default flags and nothing deployed.
-func OnGPUs(gpus []placement.GPU) Target {
+func OnGPUs(gpus []model.GPU) Target {
 	t := Target{imagined: true, Fleet: overview.Fleet{Limits: function.DefaultLimits(), DefaultNamespace: function.DefaultNamespace}}
 	for _, gpu := range gpus {
-		t.GPUs = append(t.GPUs, placement.Usage{GPU: gpu})
+		t.GPUs = append(t.GPUs, model.Usage{GPU: gpu})
 	}
 	return t
 }
@@ -52,7 +52,7 @@ type planner struct {
 	Target
 	problems
 	// kinds has one of each node's GPUs that are alike.
-	gpus, kinds []placement.GPU
+	gpus, kinds []model.GPU
 	nodes       map[string]*corev1.Node
 	deployed    map[function.Ref]overview.Function
 	// wanted is in the order of the files, and index finds each there.
@@ -95,7 +95,7 @@ func newPlanner(target Target) *planner {
 		Target: target, nodes: map[string]*corev1.Node{}, deployed: map[function.Ref]overview.Function{},
 		index: map[function.Ref]int{}, has: map[function.Ref]int{},
 	}
-	alike := map[placement.GPU]bool{}
+	alike := map[model.GPU]bool{}
 	for _, usage := range target.GPUs {
 		p.gpus = append(p.gpus, usage.GPU)
 		kind := usage.GPU

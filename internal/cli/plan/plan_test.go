@@ -14,7 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/faas-slice/faas-slice/internal/cli/plan"
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
@@ -23,9 +23,9 @@ func init() { _ = flag.Set("rapid.seed", "1") }
 const head = "provider: {name: openfaas}\nfunctions:\n"
 
 func planned(text string, count int) plan.Report {
-	gpus := make([]placement.GPU, count)
+	gpus := make([]model.GPU, count)
 	for i := range gpus {
-		gpus[i] = placement.GPU{UUID: fmt.Sprint("GPU-", i), Memory: 16 * slice.GiB}
+		gpus[i] = model.GPU{UUID: fmt.Sprint("GPU-", i), Memory: 16 * slice.GiB}
 	}
 	var input plan.Input
 	input.Read("f.yml", strings.NewReader(text))

@@ -7,8 +7,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/faas-slice/faas-slice/internal/cli/view"
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
-	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/sys/plain"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
@@ -16,9 +15,9 @@ import (
 // Report is what a deploy would do. Its JSON is for scripts, so fields may be added, and none changed.
 type Report struct {
 	// OK says that everything is valid, and fits.
-	OK        bool              `json:"ok"`
-	Functions []Function        `json:"functions"`
-	GPUs      []placement.Usage `json:"gpus"`
+	OK        bool          `json:"ok"`
+	Functions []Function    `json:"functions"`
+	GPUs      []model.Usage `json:"gpus"`
 	// MakeWay lists the deployed functions that would lose extra replicas.
 	MakeWay []Loss `json:"makeWay"`
 	// Needed is nil where no number of such GPUs would do.
@@ -69,9 +68,9 @@ func (p *planner) report(o outcome) Report {
 			f.Slice = w.Slice.String()
 		}
 		for _, placed := range o.placed(w) {
-			replica := Replica{Parked: placed.Parking.State == rollout.Parked}
+			replica := Replica{Parked: placed.Parking.State == model.Parked}
 			if b := placed.Booking; b != nil {
-				replica.GPU, replica.Size = index[b.GPU], b.Size
+				replica.GPU, replica.Size = index[b.GPUs.First()], b.Size
 			}
 			f.Replicas = append(f.Replicas, replica)
 		}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/decide/fleet"
 	"github.com/faas-slice/faas-slice/internal/decide/placement"
-	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/model/overview"
 )
@@ -69,11 +69,11 @@ func (p *planner) readOthers() {
 }
 
 // running gives the provider's replicas as they will soon be: those that start are ready, and those that stop are gone.
-func (p *planner) running() map[function.Ref][]rollout.Replica {
-	all := map[function.Ref][]rollout.Replica{}
+func (p *planner) running() map[function.Ref][]model.Replica {
+	all := map[function.Ref][]model.Replica{}
 	for _, r := range p.Replicas {
-		replica := rollout.Replica{
-			Name: r.Name, Revision: r.Revision, Node: r.Node, Booking: r.Booking, Phase: rollout.Ready, Created: r.Created, ReadySince: planned.Add(-time.Second),
+		replica := model.Replica{
+			Name: r.Name, Revision: r.Revision, Node: r.Node, Booking: r.Booking, Phase: model.Ready, Created: r.Created, ReadySince: planned.Add(-time.Second),
 		}
 		// The update of a function that is not in the files is not ours to finish.
 		if _, replaced := p.index[r.Ref()]; !replaced {
@@ -83,9 +83,9 @@ func (p *planner) running() map[function.Ref][]rollout.Replica {
 		case overview.Stopping:
 			continue
 		case overview.Lost:
-			replica.Phase, replica.Lost = rollout.Stopping, true
+			replica.Phase, replica.Lost = model.Stopping, true
 		case overview.Parked:
-			replica.Parking.State = rollout.Parked
+			replica.Parking.State = model.Parked
 		}
 		all[r.Ref()] = append(all[r.Ref()], replica)
 	}
@@ -93,7 +93,7 @@ func (p *planner) running() map[function.Ref][]rollout.Replica {
 }
 
 // settle steps the fleet until nothing happens.
-func (p *planner) settle(gpus []placement.GPU) outcome {
+func (p *planner) settle(gpus []model.GPU) outcome {
 	s := fleet.Snapshot{Now: planned, GPUs: gpus, Groups: p.groups, Functions: p.functions(), Replicas: p.running()}
 	for i, f := range s.Functions {
 		// A replica is parked here only to make room, and never for being idle.
@@ -117,15 +117,15 @@ func (p *planner) settle(gpus []placement.GPU) outcome {
 func carryOut(s *fleet.Snapshot, plan fleet.Plan) {
 	for _, change := range plan.Change {
 		replicas := s.Replicas[change.Function]
-		r := &replicas[slices.IndexFunc(replicas, func(r rollout.Replica) bool { return r.Name == change.Name })]
+		r := &replicas[slices.IndexFunc(replicas, func(r model.Replica) bool { return r.Name == change.Name })]
 		r.Booking, r.Parking, r.Drained, r.Applied.Obeyed = &change.Booking, change.Parking, true, change.Parking.Token()
 	}
 	for _, stop := range plan.Stop {
-		s.Replicas[stop.Function] = slices.DeleteFunc(s.Replicas[stop.Function], func(r rollout.Replica) bool { return r.Name == stop.Name })
+		s.Replicas[stop.Function] = slices.DeleteFunc(s.Replicas[stop.Function], func(r model.Replica) bool { return r.Name == stop.Name })
 	}
 	for _, start := range plan.Start {
-		s.Replicas[start.Function] = append(s.Replicas[start.Function], rollout.Replica{
-			Name: start.Name, Revision: start.Revision, Booking: start.Booking, Phase: rollout.Ready, Created: s.Now, ReadySince: s.Now,
+		s.Replicas[start.Function] = append(s.Replicas[start.Function], model.Replica{
+			Name: start.Name, Revision: start.Revision, Booking: start.Booking, Phase: model.Ready, Created: s.Now, ReadySince: s.Now,
 		})
 	}
 	for i, f := range s.Functions {
@@ -135,8 +135,8 @@ func carryOut(s *fleet.Snapshot, plan fleet.Plan) {
 }
 
 // placed lists the replicas that a function has of its wanted version, on GPUs that still hold them.
-func (o outcome) placed(w wanted) []rollout.Replica {
-	replicas := slices.DeleteFunc(slices.Clone(o.Replicas[w.Ref]), func(r rollout.Replica) bool { return r.Revision != w.Revision || r.Lost })
+func (o outcome) placed(w wanted) []model.Replica {
+	replicas := slices.DeleteFunc(slices.Clone(o.Replicas[w.Ref]), func(r model.Replica) bool { return r.Revision != w.Revision || r.Lost })
 	return replicas[:max(min(len(replicas), w.Replicas-o.Statuses[w.Ref].Waiting), 0)]
 }
 

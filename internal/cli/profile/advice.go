@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/faas-slice/faas-slice/internal/decide/placement"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/model/overview"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
@@ -50,7 +51,7 @@ type Skipped struct {
 	Reason             string      `json:"reason"`
 }
 
-func newReport(f *function.Function, card placement.GPU, result v1.ProfileResult, goal Goal) Report {
+func newReport(f *function.Function, card model.GPU, result v1.ProfileResult, goal Goal) Report {
 	r := Report{
 		Function: f.String(), GPUModel: result.GPUModel, Simulated: result.Simulated, Mode: result.Mode,
 		LatencyGoalSeconds: goal.Latency.Seconds(), RateGoal: goal.Rate,
@@ -72,9 +73,9 @@ func newReport(f *function.Function, card placement.GPU, result v1.ProfileResult
 }
 
 // perGPU fills an empty card with a row's replicas, under the function's own rules.
-func perGPU(ask slice.Ask, card placement.GPU, row Row) (count int) {
+func perGPU(ask slice.Ask, card model.GPU, row Row) (count int) {
 	ask.Request, ask.Partition, ask.Memory, ask.ByMemory = row.share(), slice.Whole, row.MemoryBytes, false
-	ledger := placement.NewLedger([]placement.GPU{{UUID: card.UUID, Model: card.Model, Memory: card.Memory}})
+	ledger := placement.NewLedger([]model.GPU{{UUID: card.UUID, Model: card.Model, Memory: card.Memory}})
 	for ask.Model = ""; ; count++ {
 		booking, found := ledger.Find(placement.Want{Ask: ask})
 		if !found {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/openfaas/faas-provider/types"
 
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 	"github.com/faas-slice/faas-slice/pkg/slice"
@@ -40,7 +40,7 @@ func TestBestSliceServesMostPerGPUWithinTheGoal(t *testing.T) {
 			t.Fatal(err)
 		}
 		result := v1.ProfileResult{Slices: []v1.MeasuredSlice{sized(125, c.peak, 15, 20), sized(250, c.peak, 30, 31), sized(500, c.peak, 50, 51), sized(1000, c.peak, 60, 90)}}
-		r, got := newReport(f, placement.GPU{UUID: "a", Memory: 16 * slice.GiB}, result, c.goal), "none"
+		r, got := newReport(f, model.GPU{UUID: "a", Memory: 16 * slice.GiB}, result, c.goal), "none"
 		if r.Best != nil {
 			got = fmt.Sprintf("%d at once, %d a GPU, %d: %v %v %v", r.Best.Callers, r.Best.ReplicasPerGPU, r.Replicas, r.Annotations, r.Labels, r.Remove)
 		}

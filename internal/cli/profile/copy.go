@@ -1,6 +1,7 @@
 package profile
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -99,12 +100,12 @@ func (r *run) awaitReady(ctx context.Context, ref function.Ref) (overview.Replic
 		case !there:
 			return overview.Replica{}, errRemoved
 		case status.State == function.Waiting:
-			return overview.Replica{}, noRoomError("it " + function.WhyWaiting(status.Message))
+			return overview.Replica{}, noRoomError("it " + cmp.Or(status.WhyWaiting, "waits"))
 		case status.State == function.Failing || status.State == function.Invalid:
 			return overview.Replica{}, fmt.Errorf("the copy does not start: %s", plain.Text(status.Message))
 		case status.State != function.Ready || len(replicas) != 1 || replicas[0].State != overview.Ready:
-		case fleet.GPU(replicas[0].Booking.GPU).Model != r.card.Model:
-			return overview.Replica{}, noRoomError("the only room is on another model, " + fleet.GPU(replicas[0].Booking.GPU).Model)
+		case fleet.GPU(replicas[0].Booking.GPUs.First()).Model != r.card.Model:
+			return overview.Replica{}, noRoomError("the only room is on another model, " + fleet.GPU(replicas[0].Booking.GPUs.First()).Model)
 		default:
 			return replicas[0], nil
 		}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/cli/remote"
 	"github.com/faas-slice/faas-slice/internal/decide/placement"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/model/overview"
 	"github.com/faas-slice/faas-slice/internal/sys/plain"
@@ -52,7 +53,7 @@ type run struct {
 	provider *remote.Client
 	progress *Progress
 	function *function.Function
-	card     placement.GPU
+	card     model.GPU
 	// memoryLag is how long the provider may take to show what a replica uses.
 	memoryLag time.Duration
 }
@@ -107,7 +108,7 @@ func (r *run) find(ctx context.Context) (code string, err error) {
 	if err := r.function.CheckSliced(); err != nil {
 		return "", err
 	}
-	// A warden looks each second, and in a cluster its agent reports every two.
+	// An enforcer looks each second, and in a cluster its agent reports every two.
 	if r.memoryLag = 3500 * time.Millisecond; fleet.Limits.OneMachine {
 		r.memoryLag = 1200 * time.Millisecond
 	}
@@ -116,29 +117,29 @@ func (r *run) find(ctx context.Context) (code string, err error) {
 }
 
 // chooseCard prefers the model that the function runs on, and then the one with the emptiest GPU.
-func (r *run) chooseCard(fleet overview.Fleet) (placement.GPU, error) {
+func (r *run) chooseCard(fleet overview.Fleet) (model.GPU, error) {
 	runsOn := map[string]int{}
 	for _, replica := range fleet.ReplicasOf(r.function.Ref) {
 		if replica.Booking != nil {
-			runsOn[fleet.GPU(replica.Booking.GPU).Model]++
+			runsOn[fleet.GPU(replica.Booking.GPUs.First()).Model]++
 		}
 	}
 	ask := *r.function.Slice
 	ask.Model = cmp.Or(r.Model, ask.Model)
 	var (
-		fitting []placement.Usage
-		all     []placement.GPU
+		fitting []model.Usage
+		all     []model.GPU
 	)
 	for _, gpu := range fleet.GPUs {
-		if all = append(all, gpu.GPU); placement.CouldHold([]placement.GPU{gpu.GPU}, ask) == nil {
+		if all = append(all, gpu.GPU); placement.CouldHold([]model.GPU{gpu.GPU}, ask) == nil {
 			fitting = append(fitting, gpu)
 		}
 	}
 	if len(fitting) == 0 {
 		err := cmp.Or(placement.CouldHold(all, ask), errors.New("finds none"))
-		return placement.GPU{}, fmt.Errorf("no GPU could hold a copy: it %s", strings.ReplaceAll(err.Error(), slice.KeyModel, "--gpu-model"))
+		return model.GPU{}, fmt.Errorf("no GPU could hold a copy: it %s", strings.ReplaceAll(err.Error(), slice.KeyModel, "--gpu-model"))
 	}
-	return slices.MinFunc(fitting, func(a, b placement.Usage) int {
+	return slices.MinFunc(fitting, func(a, b model.Usage) int {
 		return cmp.Or(cmp.Compare(runsOn[b.Model], runsOn[a.Model]), cmp.Compare(a.Booked.Compute, b.Booked.Compute))
 	}).GPU, nil
 }

@@ -17,7 +17,7 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/cli/top"
 	"github.com/faas-slice/faas-slice/internal/cli/view"
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/model/overview"
 	"github.com/faas-slice/faas-slice/internal/observe/activity"
@@ -29,9 +29,9 @@ func init() { _ = flag.Set("rapid.seed", "1") }
 // fleetOf has so many of everything, and the text wherever a user or a node could put some.
 func fleetOf(count int, text string) (fleet overview.Fleet) {
 	for range count {
-		fleet.GPUs = append(fleet.GPUs, placement.Usage{GPU: placement.GPU{Model: text, Node: text, Fault: text, Memory: slice.GiB}})
+		fleet.GPUs = append(fleet.GPUs, model.Usage{GPU: model.GPU{Model: text, Node: text, Fault: text, Memory: slice.GiB}})
 		fleet.Functions = append(fleet.Functions, overview.Function{Deployment: types.FunctionDeployment{Service: text}, Message: text})
-		fleet.Replicas = append(fleet.Replicas, overview.Replica{Function: text, Name: text, Booking: &placement.Booking{Size: slice.Size{Compute: 400}}})
+		fleet.Replicas = append(fleet.Replicas, overview.Replica{Function: text, Name: text, Booking: &model.Booking{Size: slice.Size{Compute: 400}}})
 	}
 	activity.Heard{Unheard: []string{text}, Reports: []activity.Report{{Decisions: []overview.Decision{{Function: text, Reason: text}}}}}.AddTo(&fleet)
 	return fleet

@@ -43,8 +43,8 @@ func (p picture) replicas() *table {
 	for _, r := range p.Replicas {
 		gpu, size, used, rank, state := "-", "CPU", "-", "-", string(r.State)
 		if b := r.Booking; b != nil {
-			gpu, size = cmp.Or(p.cards[b.GPU], "?"), fmt.Sprintf("%s, %s", b.Compute, b.Memory)
-			if _, told := p.Live.Used[b.GPU]; told {
+			gpu, size = cmp.Or(p.cards[b.GPUs.First()], "?"), fmt.Sprintf("%s, %s", b.Compute, b.Memory)
+			if _, told := p.Live.Used[b.GPUs.First()]; told {
 				used = r.UsedMemory.String()
 			}
 		}

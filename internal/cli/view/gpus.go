@@ -6,23 +6,23 @@ import (
 	"slices"
 	"text/tabwriter"
 
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/overview"
 	"github.com/faas-slice/faas-slice/internal/sys/plain"
 )
 
 // WriteGPUs adds a row for each GPU to a table, numbered from 0.
-func WriteGPUs(table *tabwriter.Writer, gpus []placement.Usage) {
+func WriteGPUs(table *tabwriter.Writer, gpus []model.Usage) {
 	const width = 12
 	fmt.Fprintln(table, "GPU\tMODEL\tBOOKED COMPUTE\tBOOKED MEMORY")
 	for i, gpu := range gpus {
-		fmt.Fprintf(table, "%d\t%s\t%s %s\t%s %s of %s\n", i, plain.Text(model(gpu)),
+		fmt.Fprintf(table, "%d\t%s\t%s %s\t%s %s of %s\n", i, plain.Text(modelAndNode(gpu)),
 			Bar(gpu.Booked.Compute.Fraction(), width), gpu.Booked.Compute,
 			Bar(float64(gpu.Booked.Memory)/float64(gpu.Memory), width), gpu.Booked.Memory, gpu.Memory)
 	}
 }
 
-func model(gpu placement.Usage) string {
+func modelAndNode(gpu model.Usage) string {
 	if gpu.Node != "" {
 		return gpu.Model + " on " + gpu.Node
 	}
@@ -40,7 +40,7 @@ func (p picture) gpus() *table {
 	holders := map[string][]overview.Replica{}
 	for _, r := range p.Replicas {
 		if r.Booking != nil && r.State != overview.Parked {
-			holders[r.Booking.GPU] = append(holders[r.Booking.GPU], r)
+			holders[r.Booking.GPUs.First()] = append(holders[r.Booking.GPUs.First()], r)
 		}
 	}
 	t := head([]string{"GPU", "BOOKED COMPUTE", "BUSY", "BOOKED MEMORY", "USED"}, p.ifWide("MODE"), []string{"MODEL"})

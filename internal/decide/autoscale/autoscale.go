@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
-	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
 
 // Tick is how often a back end asks for the counts.
@@ -33,8 +33,15 @@ type Function struct {
 	// Awaited says that a function which depends on it is being called.
 	Awaited bool
 	// Loads has an entry for each router.
-	Loads []routing.Load
-	cpu   cpuUse
+	Loads []model.Load
+	// CPUUse is read only where the type is cpu.
+	CPUUse CPUUse
+}
+
+// CPUUse is what a function's ready replicas use together, or why that is not known.
+type CPUUse struct {
+	Millicores float64
+	Err        error
 }
 
 // Of describes a function, all but its loads.
@@ -65,7 +72,7 @@ type scaler struct {
 	capacity capacity
 	latency  latency
 	// saturated adds up the time in which the same replicas have all had several calls.
-	saturated routing.Totals
+	saturated model.Totals
 	// lately and justNow are means of the calls that are present. Until burstUntil, the first keeps up with the second.
 	lately, justNow, burstUntil float64
 
@@ -103,8 +110,8 @@ func (s *scaler) decide(now time.Time, f Function) Decision {
 		n.replicas = max(n.replicas, float64(f.Replicas))
 	case f.Type == function.Timeouts && s.capacity.lateAlone(0.5):
 		d.Note = fmt.Sprintf("calls take over %s even when they do not wait, so it is scaled by their rate; raise faas-slice/slow-after", f.LateAfter)
-	case f.Type == function.CPU && f.cpu.err != nil:
-		d.Note, n.replicas = "its count is kept, as "+f.cpu.err.Error(), float64(f.Replicas)
+	case f.Type == function.CPU && f.CPUUse.Err != nil:
+		d.Note, n.replicas = "its count is kept, as "+f.CPUUse.Err.Error(), float64(f.Replicas)
 	case f.Type == function.Latency && s.latency.unreachable:
 		d.Note = fmt.Sprintf("no count can keep p95 under %s, as calls take longer even when they do not wait", f.LateAfter)
 	}
@@ -150,7 +157,7 @@ func (s *scaler) observe(f *Function, r reading) {
 	}
 	s.capacity.learn(r)
 	if s.saturated = s.saturated.Plus(1, r.Totals); f.Ready != s.seen.Ready || f.Ready < f.Replicas || r.inflight < 2*f.Ready {
-		s.saturated = routing.Totals{}
+		s.saturated = model.Totals{}
 	}
 	s.arrivals.add(s.clock, r.Arrived, s.unit())
 	if s.startingFor += r.Seconds; f.Ready != s.seen.Ready || f.Starting == 0 {

@@ -3,20 +3,18 @@ package autoscale_test
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/openfaas/faas-provider/types"
 
 	"github.com/faas-slice/faas-slice/internal/decide/autoscale"
 	"github.com/faas-slice/faas-slice/internal/decide/group"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
-	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
 
 func deployment(labels map[string]string, maxInflight int) types.FunctionDeployment {
@@ -168,29 +166,6 @@ func TestNewLeaderKeepsTheCountForAWindow(t *testing.T) {
 	}
 }
 
-func TestCPUIsPerReplicaAndAnUnknownUseKeepsTheCount(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		err := errors.New("there is no metrics-server")
-		scalers := autoscale.Scalers{MeasureCPU: func(context.Context, function.Ref) (float64, error) { return 1900, err }}
-		f := autoscale.Function{
-			Scaling: function.Scaling{Type: function.CPU, Min: 1, Max: 9, Target: 500, Proportion: 0.9}, Count: function.Count{Replicas: 2}, Ready: 2,
-		}
-		decide := func() autoscale.Decision {
-			decisions, _ := scalers.Decide(t.Context(), time.Now(), []autoscale.Function{f})
-			synctest.Wait()
-			time.Sleep(time.Minute)
-			return decisions[0]
-		}
-		if _, d := decide(), decide(); d.Replicas != 2 || !strings.Contains(d.Note, "no metrics-server") {
-			t.Errorf("%+v", d)
-		}
-		err = nil
-		if _, d := decide(), decide(); d.Replicas != 5 || d.Reason != "1900 millicores, and 450 for each replica" {
-			t.Errorf("%+v", d)
-		}
-	})
-}
-
 // once does something in the world's first tick.
 func once(do func(*world)) func(*world) {
 	return func(w *world) {
@@ -256,8 +231,8 @@ func TestRouterThatIsNotHeardKeepsTheCount(t *testing.T) {
 		Scaling: function.Scaling{Type: function.Auto, Min: 1, Max: 9, Zero: true, ZeroAfter: time.Minute}, Count: function.Count{Replicas: 5}, Ready: 5,
 	}
 	for minute := range 10 {
-		f.Loads = []routing.Load{{}, {Unheard: minute < 9}}
-		decisions, _ := scalers.Decide(t.Context(), time.Unix(int64(minute*60), 0), []autoscale.Function{f})
+		f.Loads = []model.Load{{}, {Unheard: minute < 9}}
+		decisions, _ := scalers.Decide(time.Unix(int64(minute*60), 0), []autoscale.Function{f})
 		if kept := decisions[0].Replicas == 5; kept != (minute < 9) {
 			t.Errorf("minute %d: %+v", minute, decisions[0])
 		}
@@ -328,7 +303,7 @@ func TestAwaitedFunctionIsWokenAndDoesNotFallIdle(t *testing.T) {
 	f := autoscale.Function{Ref: ref, Scaling: function.Scaling{Type: function.Auto, Min: 2, Max: 2, Zero: true, ZeroAfter: sec}, Count: function.ByHand(0, now)}
 	for _, awaited := range []bool{false, true, false} {
 		for f.Awaited = awaited; now.Second() != 5; now = now.Add(autoscale.Tick) {
-			decisions, _ := scalers.Decide(t.Context(), now, []autoscale.Function{f})
+			decisions, _ := scalers.Decide(now, []autoscale.Function{f})
 			if f.Count, f.Ready = decisions[0].Count, decisions[0].Replicas; awaited && (f.Replicas != 2 || !f.Ahead) {
 				t.Fatalf("while awaited it has %+v", f.Count)
 			}
@@ -356,7 +331,7 @@ func TestOnlyACallAfterAManualZeroUndoesIt(t *testing.T) {
 	now, groups := time.Unix(100, 0), group.Resolve(nil, group.Calls{{Name: "caller", Namespace: "ns"}: {"f"}})
 	for quiet, want := range map[time.Duration]bool{0: true, 100 * ms: true, 300 * ms: false} {
 		functions := []autoscale.Function{{Ref: ref, Count: function.ByHand(0, now.Add(-200*ms))}}
-		autoscale.MarkAwaited(now, functions, groups, func(function.Ref) []routing.Load { return []routing.Load{{Epoch: 1, Quiet: quiet}} })
+		autoscale.MarkAwaited(now, functions, groups, func(function.Ref) []model.Load { return []model.Load{{Epoch: 1, Quiet: quiet}} })
 		if functions[0].Awaited != want {
 			t.Errorf("%s after a call it is awaited: %t", quiet, !want)
 		}

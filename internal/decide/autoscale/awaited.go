@@ -4,12 +4,12 @@ import (
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/decide/group"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
-	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
 
 // MarkAwaited sets Awaited on the functions, and gives all that are, also those that are not ours to scale.
-func MarkAwaited(now time.Time, functions []Function, groups group.Set, loads func(function.Ref) []routing.Load) group.Awaited {
+func MarkAwaited(now time.Time, functions []Function, groups group.Set, loads func(function.Ref) []model.Load) group.Awaited {
 	// A gateway holds a call back until it has scaled the function up, which looks like a count that was set by hand.
 	rising := map[function.Ref]bool{}
 	for _, f := range functions {
@@ -21,7 +21,7 @@ func MarkAwaited(now time.Time, functions []Function, groups group.Set, loads fu
 		if rising[ref] {
 			return 0
 		}
-		return routing.QuietFor(loads(ref))
+		return model.QuietFor(loads(ref))
 	})
 	for i, f := range functions {
 		// A call that ended before a 0 was set by hand does not undo that.

@@ -3,8 +3,8 @@ package autoscale
 import (
 	"math"
 
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
-	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
 
 const (
@@ -20,7 +20,7 @@ const (
 // capacity learns how many calls a second one replica can serve.
 type capacity struct {
 	// recent fades with traffic and not with the clock, so a quiet function forgets nothing.
-	recent, now routing.Totals
+	recent, now model.Totals
 	// rate is 0 until a replica has had a call.
 	rate float64
 	// known says that replicas have been seen at their limit. Until then they can serve the rate at least.
@@ -37,7 +37,7 @@ func profiled(speed function.Speed) capacity {
 	const calls = 10
 	busy := calls / speed.Rate
 	return capacity{
-		recent: routing.Totals{Served: calls, BusySeconds: busy, InflightSeconds: busy * speed.AtOnce},
+		recent: model.Totals{Served: calls, BusySeconds: busy, InflightSeconds: busy * speed.AtOnce},
 		rate:   speed.Rate, atOnce: speed.AtOnce, known: true,
 	}
 }
@@ -88,7 +88,7 @@ func (c *capacity) callTime() float64 {
 func (c *capacity) lateAlone(share float64) bool { return c.recent.LateAlone > share*c.recent.Alone+1 }
 
 // crowding gives the slope of the totals' regression, and its standard error.
-func crowding(t routing.Totals) (power, doubt float64) {
+func crowding(t model.Totals) (power, doubt float64) {
 	n := t.Answered
 	spread := t.XX - t.X*t.X/n
 	if n < fewestCalls || spread < 0.1 {

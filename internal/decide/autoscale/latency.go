@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/faas-slice/faas-slice/internal/traffic/routing"
+	"github.com/faas-slice/faas-slice/internal/model"
 )
 
 const (
@@ -21,7 +21,7 @@ type latency struct {
 	// spare is in calls at once, as spareCalls is. It starts at none.
 	spare, raisedAt float64
 	// trial holds the calls since the count of ready replicas last changed, or was last judged.
-	trial routing.Totals
+	trial model.Totals
 	// unreachable says that calls are late for another reason than load.
 	unreachable bool
 }
@@ -29,7 +29,7 @@ type latency struct {
 func (s *scaler) byLatency(f Function, r reading) need {
 	l, c := &s.latency, &s.capacity
 	if f.Ready != f.Replicas || s.clock-s.readySince < 1 || s.clock-s.backlogAt < 1 {
-		l.trial = routing.Totals{}
+		l.trial = model.Totals{}
 	} else {
 		l.trial = l.trial.Plus(1, r.Totals)
 	}
@@ -52,7 +52,7 @@ func (s *scaler) byLatency(f Function, r reading) need {
 		case !late && s.clock-l.raisedAt > keepHeadroomFor:
 			l.spare, l.raisedAt = max(l.spare-c.atOnce, 0), s.clock
 		}
-		l.trial = routing.Totals{}
+		l.trial = model.Totals{}
 	}
 
 	n := s.byRate(f, r, l.spare)

@@ -4,13 +4,13 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/faas-slice/faas-slice/internal/traffic/routing"
+	"github.com/faas-slice/faas-slice/internal/model"
 )
 
 // reading is one tick of all routers together.
 type reading struct {
 	// Totals are those of the tick alone.
-	routing.Totals
+	model.Totals
 	waiting, inflight, overdue, slots int
 	// flagged counts the replicas that any router has flagged.
 	flagged int
@@ -21,12 +21,12 @@ type reading struct {
 type meter struct{ routers map[uint64]router }
 
 type router struct {
-	last routing.Totals
+	last model.Totals
 	// perSecond is by the router's own clock, and stands until it is heard again, so a late report looks like no burst.
-	perSecond routing.Totals
+	perSecond model.Totals
 }
 
-func (m *meter) read(loads []routing.Load, ready int, seconds float64) reading {
+func (m *meter) read(loads []model.Load, ready int, seconds float64) reading {
 	var (
 		r       reading
 		flagged = map[string]bool{}
@@ -38,7 +38,7 @@ func (m *meter) read(loads []routing.Load, ready int, seconds float64) reading {
 		m.routers = map[uint64]router{}
 	}
 	maps.DeleteFunc(m.routers, func(epoch uint64, _ router) bool {
-		return !slices.ContainsFunc(loads, func(l routing.Load) bool { return l.Epoch == epoch })
+		return !slices.ContainsFunc(loads, func(l model.Load) bool { return l.Epoch == epoch })
 	})
 	for _, load := range loads {
 		if r.unheard = r.unheard || load.Unheard; load.Epoch == 0 {
@@ -53,7 +53,7 @@ func (m *meter) read(loads []routing.Load, ready int, seconds float64) reading {
 			if !known {
 				since.Seconds = max(since.Seconds, seconds)
 			}
-			one = router{last: load.Totals, perSecond: routing.Totals{}.Plus(1/since.Seconds, since)}
+			one = router{last: load.Totals, perSecond: model.Totals{}.Plus(1/since.Seconds, since)}
 		}
 		m.routers[load.Epoch] = one
 		r.Totals = r.Plus(seconds, one.perSecond)

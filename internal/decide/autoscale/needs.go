@@ -37,7 +37,7 @@ func (s *scaler) need(f Function, r reading) need {
 	case function.Capacity:
 		return by(s.present(r, perReplica*float64(f.Replicas)), "calls in flight or waiting")
 	case function.CPU:
-		return by(f.cpu.millicores, "millicores")
+		return by(f.CPUUse.Millicores, "millicores")
 	case function.Timeouts:
 		return s.byTimeouts(f, r)
 	case function.Latency:

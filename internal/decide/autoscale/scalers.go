@@ -1,8 +1,6 @@
 package autoscale
 
 import (
-	"context"
-	"errors"
 	"sync"
 	"time"
 
@@ -11,11 +9,6 @@ import (
 
 // Scalers decides for all functions. Its zero value has seen none, and it is safe for concurrent use.
 type Scalers struct {
-	// MeasureCPU gives the millicores that a function's ready replicas use together. It may take its time.
-	// It is asked every CPUEvery, and only for the type cpu.
-	MeasureCPU func(context.Context, function.Ref) (float64, error)
-	CPUEvery   time.Duration
-
 	mu  sync.Mutex // guards the map and its values
 	all map[function.Ref]*entry
 }
@@ -23,20 +16,11 @@ type Scalers struct {
 type entry struct {
 	*scaler
 	last Decision
-	cpu  cpuUse
-	// measuredAt is when the last measure of the CPU began.
-	measuredAt time.Time
-	measuring  bool
-}
-
-type cpuUse struct {
-	millicores float64
-	err        error
 }
 
 // Decide is called each Tick with all functions that are ours to scale, and forgets any other.
 // It gives a decision for each, in order, and tells whether a note has changed.
-func (s *Scalers) Decide(ctx context.Context, now time.Time, functions []Function) (decisions []Decision, news bool) {
+func (s *Scalers) Decide(now time.Time, functions []Function) (decisions []Decision, news bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	before := s.all
@@ -45,25 +29,13 @@ func (s *Scalers) Decide(ctx context.Context, now time.Time, functions []Functio
 	for i, f := range functions {
 		e := before[f.Ref]
 		if e == nil {
-			e = &entry{scaler: newScaler(now, f), cpu: cpuUse{err: errors.New("its CPU use has not been measured yet")}}
+			e = &entry{scaler: newScaler(now, f)}
 		}
-		if f.Type == function.CPU && f.Ready > 0 && !e.measuring && now.Sub(e.measuredAt) >= s.CPUEvery {
-			e.measuring, e.measuredAt = true, now
-			go s.measure(ctx, f.Ref, e)
-		}
-		f.cpu = e.cpu
 		decisions[i] = e.decide(now, f)
 		news = news || decisions[i].Note != e.last.Note
 		s.all[f.Ref], e.last = e, decisions[i]
 	}
 	return decisions, news
-}
-
-func (s *Scalers) measure(ctx context.Context, ref function.Ref, e *entry) {
-	millicores, err := s.MeasureCPU(ctx, ref)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	e.cpu, e.measuring = cpuUse{millicores: millicores, err: err}, false
 }
 
 // Notes gives what the scaler has to say in a function's status.

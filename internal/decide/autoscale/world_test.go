@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/decide/autoscale"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
@@ -165,16 +166,16 @@ func run(t *testing.T, s setup) (out *world) {
 
 func (w *world) elapsed() time.Duration { return time.Since(w.began) }
 
-func (w *world) ready() (ready []routing.Endpoint) {
+func (w *world) ready() (ready []model.Endpoint) {
 	for _, r := range w.replicas {
 		if !time.Now().Before(r.readyAt) {
-			ready = append(ready, routing.Endpoint{ID: r.name, Name: r.name})
+			ready = append(ready, model.Endpoint{ID: r.name, Name: r.name})
 		}
 	}
 	return ready
 }
 
-func (w *world) loads() (loads []routing.Load) {
+func (w *world) loads() (loads []model.Load) {
 	for _, table := range w.tables {
 		loads = append(loads, table.Load(ref))
 	}
@@ -193,7 +194,7 @@ func (w *world) tick() {
 			Ref: ref, Scaling: w.scaling, Count: w.count, LateAfter: w.calls.LateAfter, Loads: w.loads(),
 			Ready: ready, Starting: len(w.replicas) - ready, StartTook: w.start, Speed: w.profile,
 		}
-		decisions, _ := w.scalers.Decide(context.Background(), time.Now(), []autoscale.Function{f})
+		decisions, _ := w.scalers.Decide(time.Now(), []autoscale.Function{f})
 		w.last, w.count = decisions[0], decisions[0].Count
 	}
 	if w.count.Replicas != before {
@@ -215,7 +216,7 @@ func (w *world) resize(start time.Duration) {
 	}
 	w.mu.Unlock()
 	for _, table := range w.tables {
-		table.Set(ref, routing.Target{Calls: w.calls, Endpoints: w.ready(), Status: function.Status{State: function.Starting}})
+		table.Set(ref, model.Target{Calls: w.calls, Endpoints: w.ready(), Status: function.Status{State: function.Starting}})
 	}
 }
 

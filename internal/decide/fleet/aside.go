@@ -5,6 +5,7 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/decide/placement"
 	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/model"
 )
 
 // moveAside clears a GPU for this function's minimum where other functions' last replicas are in the way. They first get
@@ -14,7 +15,7 @@ func (s *step) moveAside() bool {
 		return false
 	}
 	for _, onGPU := range s.room.listExtras() {
-		uuid := onGPU[0].Booking.GPU
+		uuid := onGPU[0].Booking.GPUs.First()
 		if moving := s.couldClear(uuid); len(moving) > 0 {
 			for _, other := range slices.Compact(moving) {
 				other.startOff(uuid)
@@ -31,7 +32,7 @@ func (s *step) moveAside() bool {
 func (s *step) couldClear(uuid string) (moving []*step) {
 	later := s.room.Later
 	var (
-		released, booked []placement.Booking
+		released, booked []model.Booking
 		homeless         []placement.Want
 	)
 	defer func() {
@@ -43,7 +44,7 @@ func (s *step) couldClear(uuid string) (moving []*step) {
 		}
 	}()
 	for _, other := range s.room.steps {
-		if other == s || other.Extra == 0 || other.Slice == nil || other.Held+other.Failure+other.Invalid != "" || len(other.next.Old) > 0 {
+		if other == s || other.Extra == 0 || other.Slice == nil || other.Backoff.Reason+other.Failure+other.Invalid != "" || len(other.next.Old) > 0 {
 			continue
 		}
 		here, elsewhere, least := 0, 0, other.Replicas-other.Extra
@@ -51,7 +52,7 @@ func (s *step) couldClear(uuid string) (moving []*step) {
 			if r.Booking == nil || other.stops(r) {
 				continue
 			}
-			if r.Booking.GPU == uuid {
+			if r.Booking.GPUs.First() == uuid {
 				here++
 			} else if elsewhere++; elsewhere <= least {
 				continue
@@ -82,16 +83,16 @@ func (s *step) couldClear(uuid string) (moving []*step) {
 }
 
 func (s *step) readyOff(uuid string) int {
-	return rollout.CountReady(slices.DeleteFunc(slices.Clone(s.next.Current), func(r rollout.Replica) bool {
-		return r.Booking == nil || r.Booking.GPU == uuid || s.stops(r)
+	return rollout.CountReady(slices.DeleteFunc(slices.Clone(s.next.Current), func(r model.Replica) bool {
+		return r.Booking == nil || r.Booking.GPUs.First() == uuid || s.stops(r)
 	}))
 }
 
 // startOff gets the function one more replica on another GPU, as if it were of its minimum, unless one is on its way.
 func (s *step) startOff(uuid string) {
 	c := &s.claim
-	onItsWay := func(r rollout.Replica) bool {
-		return r.Phase == rollout.Starting && r.Booking != nil && r.Booking.GPU != uuid
+	onItsWay := func(r model.Replica) bool {
+		return r.Phase == model.Starting && r.Booking != nil && r.Booking.GPUs.First() != uuid
 	}
 	if len(s.start) > 0 || c.promised > 0 || slices.ContainsFunc(s.next.Current, onItsWay) {
 		return

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/model"
 )
 
 // demand is a function's calls at all routers together.
@@ -32,12 +32,12 @@ func (s *step) sumLoads() {
 func (s *step) called() bool { return s.demand.waiting+s.demand.inflight > 0 }
 
 // awakeFor is how long a replica has been able to take calls.
-func (s *step) awakeFor(r *rollout.Replica) time.Duration {
+func (s *step) awakeFor(r *model.Replica) time.Duration {
 	return min(s.now.Sub(r.ReadySince), s.now.Sub(r.Parking.Since))
 }
 
 // idleFor is how long it has had none, while none has waited for it.
-func (s *step) idleFor(r *rollout.Replica) time.Duration {
+func (s *step) idleFor(r *model.Replica) time.Duration {
 	if s.demand.waiting > 0 || s.demand.unheard {
 		return 0
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/decide/group"
 	"github.com/faas-slice/faas-slice/internal/decide/placement"
 	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
@@ -28,16 +29,16 @@ type room struct {
 }
 
 type extra struct {
-	rollout.Replica
+	model.Replica
 	of *step
 }
 
 // weight is the part of its GPU that a booking takes: of its compute or of its memory, whichever is more.
-func (r *room) weight(b placement.Booking) slice.Share {
+func (r *room) weight(b model.Booking) slice.Share {
 	if b.Parked {
 		return 0
 	}
-	card := max(r.Now.GPU(b.GPU).Memory, b.Memory, 1)
+	card := max(r.Now.GPU(b.GPUs.First()).Memory, b.Memory, 1)
 	return max(b.Compute, slice.Share(b.Memory*slice.Bytes(slice.Whole)/card))
 }
 
@@ -79,21 +80,21 @@ func (r *room) listExtras() [][]extra {
 			if replica.Booking == nil || replica.Lost {
 				continue
 			}
-			if _, known := index[replica.Booking.GPU]; !known {
-				index[replica.Booking.GPU], r.extras = len(r.extras), append(r.extras, nil)
+			if _, known := index[replica.Booking.GPUs.First()]; !known {
+				index[replica.Booking.GPUs.First()], r.extras = len(r.extras), append(r.extras, nil)
 			}
-			i := index[replica.Booking.GPU]
+			i := index[replica.Booking.GPUs.First()]
 			r.extras[i] = append(r.extras[i], extra{Replica: replica, of: s})
 		}
 	}
-	slices.SortFunc(r.extras, func(a, b []extra) int { return cmp.Compare(a[0].Booking.GPU, b[0].Booking.GPU) })
+	slices.SortFunc(r.extras, func(a, b []extra) int { return cmp.Compare(a[0].Booking.GPUs.First(), b[0].Booking.GPUs.First()) })
 	return r.extras
 }
 
 // mayLose tells whether its minimum can do without a replica, once so many more ready ones have gone.
-func (s *step) mayLose(r rollout.Replica, going int) bool {
-	if r.Phase != rollout.Ready {
-		return slices.ContainsFunc(s.extras(), func(extra rollout.Replica) bool { return extra.Name == r.Name })
+func (s *step) mayLose(r model.Replica, going int) bool {
+	if r.Phase != model.Ready {
+		return slices.ContainsFunc(s.extras(), func(extra model.Replica) bool { return extra.Name == r.Name })
 	}
 	staying := slices.DeleteFunc(slices.Concat(s.next.Current, s.next.Old), s.stops)
 	return rollout.CountReady(staying)-going > s.Replicas-s.Extra
@@ -103,12 +104,12 @@ func (s *step) mayLose(r rollout.Replica, going int) bool {
 // the scheduler refuses, which would clear node after node.
 func (s *step) mayEvict() bool {
 	c := &s.claim
-	updating := c.has > 0 && slices.ContainsFunc(c.spare, func(r rollout.Replica) bool { return !r.Lost })
+	updating := c.has > 0 && slices.ContainsFunc(c.spare, func(r model.Replica) bool { return !r.Lost })
 	return !updating && len(c.Unbound) == 0
 }
 
 // extras are the replicas that the function's minimum can do without, the most useful first.
-func (s *step) extras() []rollout.Replica {
+func (s *step) extras() []model.Replica {
 	current, old, least := s.next.Current, s.next.Old, s.Replicas-s.Extra
 	if s.Failure != "" && !s.justGivenUp {
 		return slices.Concat(old[min(least, len(old)):], current)
@@ -128,7 +129,7 @@ func (s *step) evictAmong(losers func(*step) bool) bool {
 	var (
 		want    = s.want()
 		fewest  []extra
-		booking placement.Booking
+		booking model.Booking
 	)
 	for _, onGPU := range s.room.listExtras() {
 		victims, b := s.victims(onGPU, want, losers)
@@ -146,8 +147,8 @@ func (s *step) evictAmong(losers func(*step) bool) bool {
 }
 
 // victims gives the extras of one GPU that would have to go, or none where that would not do.
-func (s *step) victims(onGPU []extra, want placement.Want, losers func(*step) bool) (victims []extra, booking placement.Booking) {
-	later, uuid := s.room.Later, onGPU[0].Booking.GPU
+func (s *step) victims(onGPU []extra, want placement.Want, losers func(*step) bool) (victims []extra, booking model.Booking) {
+	later, uuid := s.room.Later, onGPU[0].Booking.GPUs.First()
 	booking = want.Booking(later.GPU(uuid))
 	mayTake := func(e extra) bool {
 		switch {
@@ -161,10 +162,10 @@ func (s *step) victims(onGPU []extra, want placement.Want, losers func(*step) bo
 		left, going := e.of.share-s.room.weight(*e.Booking), 0
 		for _, v := range victims {
 			if v.of == e.of {
-				left, going = left-s.room.weight(*v.Booking), going+rollout.CountReady([]rollout.Replica{v.Replica})
+				left, going = left-s.room.weight(*v.Booking), going+rollout.CountReady([]model.Replica{v.Replica})
 			}
 		}
-		loading := e.Phase == rollout.Starting && e.Problem == ""
+		loading := e.Phase == model.Starting && e.Problem == ""
 		return (s.entitled() || !loading && left >= s.share+s.room.weight(booking)) && e.of.mayLose(e.Replica, going)
 	}
 	if !slices.ContainsFunc(onGPU, mayTake) {

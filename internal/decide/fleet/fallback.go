@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/model"
 )
 
 // A new version is given up once each of its replicas has been restarted this often, or has failed and is this old.
@@ -22,7 +23,7 @@ func (s *step) watchUpdate() {
 	}
 	reason, overdue := "", true
 	if len(s.next.Current) == 0 {
-		reason, overdue = s.Held, s.now.Sub(s.HeldSince) > giveUpAfter
+		reason, overdue = s.Backoff.Reason, s.now.Sub(s.Backoff.Since) > giveUpAfter
 	}
 	for _, r := range s.next.Current {
 		if reason = cmp.Or(r.Problem, r.LastFailure.Text); reason == "" {
@@ -55,7 +56,7 @@ func (s *step) fallBack() {
 // tryAgain starts one replica of a failed version in room that nothing else wants, since what it lacks,
 // such as its image, may yet come.
 func (s *step) tryAgain() {
-	if s.Failure == "" || s.justGivenUp || s.Held != "" || len(s.claim.waiting)+len(s.next.Current) > 0 || len(s.next.Start) == 0 {
+	if s.Failure == "" || s.justGivenUp || s.Backoff.Reason != "" || len(s.claim.waiting)+len(s.next.Current) > 0 || len(s.next.Start) == 0 {
 		return
 	}
 	s.claim = claim{Version: s.Version, waiting: s.next.Start}
@@ -76,6 +77,6 @@ func (s *step) standIn() {
 }
 
 func (s *step) claimPrevious() claim {
-	there := slices.DeleteFunc(slices.Clone(s.next.Old), func(r rollout.Replica) bool { return r.Lost })
+	there := slices.DeleteFunc(slices.Clone(s.next.Old), func(r model.Replica) bool { return r.Lost })
 	return claim{Version: *s.Previous, has: len(there), waiting: rollout.Names(s.Name, s.Previous.Revision, s.Replicas-len(there), s.seen)}
 }

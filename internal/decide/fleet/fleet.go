@@ -10,11 +10,10 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/decide/group"
 	"github.com/faas-slice/faas-slice/internal/decide/placement"
-	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
 	"github.com/faas-slice/faas-slice/internal/model/speed"
-	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
@@ -24,8 +23,8 @@ type Snapshot struct {
 	Now       time.Time
 	Functions []Function
 	// Replicas holds every replica that exists, also those of functions that are gone.
-	Replicas map[function.Ref][]rollout.Replica
-	GPUs     []placement.GPU
+	Replicas map[function.Ref][]model.Replica
+	GPUs     []model.GPU
 	// Groups are as they were last stored.
 	Groups []v1.FunctionGroup
 	// OneByOne has the functions served as if each had been deployed before the next was known: by age, whatever their group's order.
@@ -51,7 +50,7 @@ type Function struct {
 	// Notes end up in the status.
 	Notes []string
 	// Loads has an entry for each router.
-	Loads []routing.Load
+	Loads []model.Load
 	// DrainLimit is how long a replica's calls are waited for before it is parked.
 	DrainLimit time.Duration
 	// Dependencies are those of its faas-slice/calls.
@@ -73,7 +72,16 @@ type Version struct {
 	Unbound        map[string]string
 	// Attaches are its volumes that only one node can mount at a time.
 	Attaches []string
-	Hold
+	Backoff  StartBackoff
+}
+
+// StartBackoff keeps a version from starting replicas for now. The zero value does not.
+type StartBackoff struct {
+	// Reason is the failure, for the status, and Since is when its series of failures began.
+	Reason string
+	Since  time.Time
+	// KeepsRoom says that the version is replacing replicas that ran, so younger functions must not take their room.
+	KeepsRoom bool
 }
 
 // Start is a replica to create.
@@ -81,8 +89,8 @@ type Start struct {
 	Function       function.Ref
 	Name, Revision string
 	// Booking is nil on the CPU, and otherwise on GPU.
-	Booking *placement.Booking
-	GPU     placement.GPU
+	Booking *model.Booking
+	GPU     model.GPU
 	// Near names the functions that a replica on the CPU had best share a node with.
 	Near []string
 }
@@ -97,8 +105,8 @@ type Stop struct {
 type Change struct {
 	Function function.Ref
 	Name     string
-	Booking  placement.Booking
-	Parking  rollout.Parking
+	Booking  model.Booking
+	Parking  model.Parking
 	// Grows says that it takes more room, which must count from before it is stored.
 	Grows bool
 }
@@ -116,13 +124,13 @@ type Plan struct {
 	// Groups are those that the step went by.
 	Groups group.Set
 	// Usage counts the replicas to start as booked.
-	Usage []placement.Usage
+	Usage []model.Usage
 	// Timed says that the mere passing of time may change a decision.
 	Timed bool
 }
 
 // Admit refuses a function whose slice no known GPU could ever hold.
-func Admit(f *function.Function, gpus []placement.GPU) error {
+func Admit(f *function.Function, gpus []model.GPU) error {
 	if f.Slice == nil {
 		return nil
 	}
@@ -138,12 +146,12 @@ func Step(s Snapshot) Plan {
 	room.listHolders(s.Replicas)
 	for _, replicas := range s.Replicas {
 		for _, r := range replicas {
-			if r.Booking == nil || r.Phase == rollout.Ended {
+			if r.Booking == nil || r.Phase == model.Ended {
 				continue
 			}
 			now := *r.Booking
-			now.Parked = r.Parking.State == rollout.Parked
-			if room.Now.Book(now); r.Phase != rollout.Stopping || r.Lost {
+			now.Parked = r.Parking.State == model.Parked
+			if room.Now.Book(now); r.Phase != model.Stopping || r.Lost {
 				room.Later.Book(laterBooking(r))
 			}
 		}
@@ -193,7 +201,7 @@ func Step(s Snapshot) Plan {
 	return plan
 }
 
-func (p *Plan) stop(ref function.Ref, replicas []rollout.Replica) {
+func (p *Plan) stop(ref function.Ref, replicas []model.Replica) {
 	for _, r := range replicas {
 		p.Stop = append(p.Stop, Stop{Function: ref, Name: r.Name})
 	}
@@ -211,8 +219,8 @@ func byAge(a, b *step) int {
 }
 
 // laterBooking is a replica's booking once it has arrived where it is going.
-func laterBooking(r rollout.Replica) placement.Booking {
+func laterBooking(r model.Replica) model.Booking {
 	later := *r.Booking
-	later.Parked = r.Parking.Out() || r.Parking.State == rollout.Draining
+	later.Parked = r.Parking.Out() || r.Parking.State == model.Draining
 	return later
 }

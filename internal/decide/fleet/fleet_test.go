@@ -13,8 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/faas-slice/faas-slice/internal/decide/fleet"
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
-	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 	"github.com/faas-slice/faas-slice/pkg/slice"
@@ -24,9 +23,9 @@ func init() { _ = flag.Set("rapid.seed", "1") }
 
 // world is a back end whose replicas move on only when the test says so.
 type world struct {
-	gpus      []placement.GPU
+	gpus      []model.GPU
 	functions map[string]fleet.Function
-	replicas  map[function.Ref][]rollout.Replica
+	replicas  map[function.Ref][]model.Replica
 	groups    []v1.FunctionGroup
 	clock     int64
 	plan      fleet.Plan
@@ -39,10 +38,10 @@ type world struct {
 }
 
 func newWorld(sizes ...slice.Bytes) *world {
-	w := &world{functions: map[string]fleet.Function{}, replicas: map[function.Ref][]rollout.Replica{}, broken: map[string]bool{}}
+	w := &world{functions: map[string]fleet.Function{}, replicas: map[function.Ref][]model.Replica{}, broken: map[string]bool{}}
 	w.waiting, w.usedAt, w.served, w.busy = map[string]int64{}, map[string]int64{}, map[string]int64{}, map[string]bool{}
 	for i, size := range sizes {
-		w.gpus = append(w.gpus, placement.GPU{UUID: fmt.Sprint("GPU-", i), Memory: size * slice.GiB})
+		w.gpus = append(w.gpus, model.GPU{UUID: fmt.Sprint("GPU-", i), Memory: size * slice.GiB})
 	}
 	return w
 }
@@ -73,17 +72,17 @@ func (w *world) step() {
 	w.plan = fleet.Step(fleet.Snapshot{Now: time.Unix(w.clock, 0), Functions: slices.Collect(maps.Values(w.functions)), Replicas: w.replicas, GPUs: w.gpus, Groups: w.groups})
 	for _, stop := range w.plan.Stop {
 		replicas := w.replicas[stop.Function]
-		replicas[slices.IndexFunc(replicas, func(r rollout.Replica) bool { return r.Name == stop.Name })].Phase = rollout.Stopping
+		replicas[slices.IndexFunc(replicas, func(r model.Replica) bool { return r.Name == stop.Name })].Phase = model.Stopping
 	}
 	for _, change := range w.plan.Change {
 		replicas := w.replicas[change.Function]
-		r := &replicas[slices.IndexFunc(replicas, func(r rollout.Replica) bool { return r.Name == change.Name })]
+		r := &replicas[slices.IndexFunc(replicas, func(r model.Replica) bool { return r.Name == change.Name })]
 		r.Booking, r.Parking, r.Drained = &change.Booking, change.Parking, false
 	}
 	for _, start := range w.plan.Start {
 		w.starts++
 		w.replicas[start.Function] = append(w.replicas[start.Function],
-			rollout.Replica{Name: start.Name, Revision: start.Revision, Booking: start.Booking, Created: time.Unix(w.clock, 0), Attaches: w.functions[start.Function.Name].Attaches})
+			model.Replica{Name: start.Name, Revision: start.Revision, Booking: start.Booking, Created: time.Unix(w.clock, 0), Attaches: w.functions[start.Function.Name].Attaches})
 	}
 	for name, f := range w.functions {
 		if f.History = w.plan.Statuses[f.Ref].History; f.ReadyRevision == f.Revision {
@@ -96,16 +95,16 @@ func (w *world) step() {
 // advance lets the chosen replicas become ready or go, and tells whether any did.
 func (w *world) advance(chosen func() bool) (moved bool) {
 	for _, ref := range slices.SortedFunc(maps.Keys(w.replicas), function.Ref.Compare) {
-		var left []rollout.Replica
+		var left []model.Replica
 		for _, r := range w.replicas[ref] {
-			if r.Phase == rollout.Starting && w.broken[r.Revision] {
+			if r.Phase == model.Starting && w.broken[r.Revision] {
 				moved = moved || r.Restarts < 5
 				r.Restarts, r.Problem, r.LastFailure.Text = r.Restarts+1, "it crashed", "it crashed"
-			} else if r.Phase != rollout.Ready && chosen() {
-				if moved = true; r.Phase == rollout.Stopping {
+			} else if r.Phase != model.Ready && chosen() {
+				if moved = true; r.Phase == model.Stopping {
 					continue
 				}
-				r.Phase, r.ReadySince = rollout.Ready, time.Unix(w.clock, 0)
+				r.Phase, r.ReadySince = model.Ready, time.Unix(w.clock, 0)
 			}
 			if ask := w.functions[ref.Name].Slice; r.Booking != nil && r.Booking.Mode == slice.Temporal && ask != nil && chosen() {
 				r.Drained, r.Applied.Obeyed, r.Applied.Request = true, r.Parking.Token(), min(r.Booking.Compute, ask.On(16*slice.GiB).Compute)
@@ -142,7 +141,7 @@ func (w *world) checkBookings(t rapid.TB) {
 					t.Fatalf("%s has a twin", r.Name)
 				}
 				names[r.Name] = true
-				if r.Booking != nil && r.Booking.GPU == gpu.UUID && r.Parking.State != rollout.Parked {
+				if r.Booking != nil && r.Booking.GPUs.First() == gpu.UUID && r.Parking.State != model.Parked {
 					sum = slice.Size{Compute: sum.Compute + r.Booking.Compute, Memory: sum.Memory + r.Booking.Memory}
 					modes[r.Booking.Mode] = true
 				}
@@ -213,8 +212,8 @@ func TestAnySequenceOverbooksNothingAndEndsWithNothingBooked(t *testing.T) {
 
 		w.settle(t, func() { w.checkBookings(t) })
 		for name, f := range w.functions {
-			if status := w.status(name); status.Ready > f.Replicas || status.Ready < f.Replicas && !strings.Contains(status.Message, "waiting: needs") ||
-				strings.Contains(status.Message, "being drained") {
+			if status := w.status(name); status.Ready > f.Replicas || status.Ready < f.Replicas && !strings.Contains(status.Message(), "waiting: needs") ||
+				strings.Contains(status.Message(), "being drained") {
 				t.Fatalf("%s wants %d replicas, and has settled on %+v", name, f.Replicas, status)
 			}
 		}
@@ -245,7 +244,7 @@ func TestUpdateOnAFullGPUReplacesOneAtATimeAndKeepsItsRoom(t *testing.T) {
 			t.Errorf("during the update: %+v", status)
 		}
 	})
-	if status := w.status("full"); status.Message != "4 of 4 replicas ready" || status.ReadyRevision != w.functions["full"].Revision {
+	if status := w.status("full"); status.Message() != "4 of 4 replicas ready" || status.ReadyRevision != w.functions["full"].Revision {
 		t.Errorf("after the update: %+v", status)
 	}
 }
@@ -273,7 +272,7 @@ func TestOldVersionServesWhereTheNewOneWouldNotFitEvenWithoutIt(t *testing.T) {
 	w.settle(t, func() {})
 	w.deploy("growing", share(750), 1)
 	w.settle(t, func() {})
-	if status := w.status("growing"); status.Ready != 1 || status.State != function.Waiting || !strings.Contains(status.Message, "older version") {
+	if status := w.status("growing"); status.Ready != 1 || status.State != function.Waiting || !strings.Contains(status.Message(), "older version") {
 		t.Errorf("%+v", status)
 	}
 }
@@ -283,11 +282,11 @@ func TestInvalidFunctionKeepsItsReplicasAndAHeldOneStartsNone(t *testing.T) {
 	w.deploy("edited", share(250), 2)
 	w.settle(t, func() {})
 	w.functions["edited"] = fleet.Function{Ref: function.Ref{Name: "edited"}, Replicas: 3, Invalid: "a typo"}
-	w.functions["held"] = fleet.Function{Ref: function.Ref{Name: "held"}, Replicas: 2, Version: fleet.Version{Revision: "r", Hold: fleet.Hold{Held: "no quota"}}}
+	w.functions["held"] = fleet.Function{Ref: function.Ref{Name: "held"}, Replicas: 2, Version: fleet.Version{Revision: "r", Backoff: fleet.StartBackoff{Reason: "no quota"}}}
 	w.step()
 	edited, held := w.status("edited"), w.status("held")
-	if len(w.plan.Stop)+len(w.plan.Start) > 0 || edited.State != function.Invalid || edited.Ready != 2 || edited.Message != "a typo" ||
-		held.State != function.Failing || held.Message != "0 of 2 replicas ready; held-r-0 and 1 more are waiting: no quota" {
+	if len(w.plan.Stop)+len(w.plan.Start) > 0 || edited.State != function.Invalid || edited.Ready != 2 || edited.Message() != "a typo" ||
+		held.State != function.Failing || held.Message() != "0 of 2 replicas ready; held-r-0 and 1 more are waiting: no quota" {
 		t.Errorf("%+v", w.plan)
 	}
 	w.functions["edited"] = fleet.Function{Ref: function.Ref{Name: "edited"}, Replicas: 1, Invalid: "a typo"}
@@ -307,7 +306,7 @@ func TestUpdateToALargerSliceIsNotRobbedOfTheRoomThatItFrees(t *testing.T) {
 			t.Errorf("during the update: %+v", status)
 		}
 	})
-	if status := w.status("growing"); status.Message != "1 of 1 replicas ready" {
+	if status := w.status("growing"); status.Message() != "1 of 1 replicas ready" {
 		t.Errorf("after the update: %+v", status)
 	}
 }
@@ -316,7 +315,7 @@ func TestFunctionThatBacksOffKeepsItsRoomOnlyIfItHadRun(t *testing.T) {
 	for keeps, starts := range map[bool]int{true: 0, false: 1} {
 		w := newWorld(16)
 		w.functions["held"] = fleet.Function{Ref: function.Ref{Name: "held"}, Replicas: 1, Version: fleet.Version{
-			Slice: share(1000), Hold: fleet.Hold{Held: "evicted", KeepsRoom: keeps},
+			Slice: share(1000), Backoff: fleet.StartBackoff{Reason: "evicted", KeepsRoom: keeps},
 		}}
 		w.deploy("younger", share(500), 1)
 		if w.step(); len(w.plan.Start) != starts || w.plan.Usage[0].Replicas != starts {
@@ -345,7 +344,7 @@ func TestVersionThatNeverBecomesReadyGivesWayToThePreviousOne(t *testing.T) {
 		})
 		status := w.status("f")
 		if status.Ready != c.replicas || status.ReadyRevision != good || status.State != function.Failing || status.Running > c.replicas+1 ||
-			!strings.HasSuffix(status.Message, "the previous one runs in its place until it does or you deploy again: it crashed") {
+			!strings.HasSuffix(status.Message(), "the previous one runs in its place until it does or you deploy again: it crashed") {
 			t.Errorf("%s: %+v", c.name, status)
 		}
 
@@ -366,7 +365,7 @@ func TestRefusedVersionIsGivenUpOnlyAfterAWhile(t *testing.T) {
 	w.step()
 	w.advance(func() bool { return true })
 	f := w.functions["f"]
-	f.Hold = fleet.Hold{Held: "no quota", HeldSince: time.Unix(w.clock, 0)}
+	f.Backoff = fleet.StartBackoff{Reason: "no quota", Since: time.Unix(w.clock, 0)}
 	w.functions["f"] = f
 	if w.step(); len(w.plan.Start) > 0 || !w.plan.Timed || w.status("f").State != function.Starting {
 		t.Errorf("at first: %+v", w.plan)
@@ -386,7 +385,7 @@ func TestPreviousVersionStandsInForOneThatFitsNowhere(t *testing.T) {
 	w.deploy("growing", share(750), 2)
 	delete(w.replicas, function.Ref{Name: "growing"})
 	w.settle(t, func() {})
-	if status := w.status("growing"); status.Ready != 2 || !strings.Contains(status.Message, "needs 0.75") {
+	if status := w.status("growing"); status.Ready != 2 || !strings.Contains(status.Message(), "needs 0.75") {
 		t.Errorf("%+v", status)
 	}
 }
@@ -399,7 +398,7 @@ func TestReplicasSpreadOverNodesOnlyWhereThatOpensNoGPU(t *testing.T) {
 	nodes := func(name string) (list []string) {
 		w.settle(t, func() {})
 		for _, r := range w.replicas[function.Ref{Name: name}] {
-			list = append(list, r.Booking.GPU)
+			list = append(list, r.Booking.GPUs.First())
 		}
 		return list
 	}
@@ -445,14 +444,14 @@ func TestUpdateWithAnAffinityTagOnAFullGPUEnds(t *testing.T) {
 	w.settle(t, func() {})
 	delete(w.functions, "passing")
 	w.deploy("tagged", ask, 2)
-	if w.settle(t, func() {}); w.status("tagged").Message != "2 of 2 replicas ready" {
+	if w.settle(t, func() {}); w.status("tagged").Message() != "2 of 2 replicas ready" {
 		t.Errorf("%+v", w.status("tagged"))
 	}
 
 	w.gpus[1].Unavailable = "on a cordoned node"
 	w.deploy("friend", ask, 1)
 	w.settle(t, func() {})
-	if message := w.status("friend").Message; !strings.Contains(message, "not where kubeshare/sched_affinity") {
+	if message := w.status("friend").Message(); !strings.Contains(message, "not where kubeshare/sched_affinity") {
 		t.Error(message)
 	}
 }
@@ -498,8 +497,8 @@ func TestReplicaOfALostNodeTakesAnExtraOnesRoom(t *testing.T) {
 	b.Extra = 1
 	w.functions["b"] = b
 	lost := &w.replicas[function.Ref{Name: "a"}][1]
-	lost.Lost, lost.Phase = true, rollout.Starting
-	w.gpus = slices.DeleteFunc(w.gpus, func(gpu placement.GPU) bool { return gpu.UUID == lost.Booking.GPU })
+	lost.Lost, lost.Phase = true, model.Starting
+	w.gpus = slices.DeleteFunc(w.gpus, func(gpu model.GPU) bool { return gpu.UUID == lost.Booking.GPUs.First() })
 	if w.step(); len(w.plan.Stop) != 1 || w.plan.Stop[0].Function.Name != "b" {
 		t.Errorf("%+v", w.plan.Stop)
 	}
@@ -530,10 +529,10 @@ func TestLastReplicasMoveAsideForAMinimumAndNeverStopServing(t *testing.T) {
 
 func TestReplicasThatShareAOneNodeVolumeStayOnOneNode(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		holder := rollout.Replica{Name: "gone-0", Phase: rollout.Stopping, Node: rapid.SampledFrom([]string{"", "n1", "n2"}).Draw(t, "node"), Attaches: []string{"v"}}
-		s := fleet.Snapshot{Replicas: map[function.Ref][]rollout.Replica{{Name: "gone"}: {holder}}}
+		holder := model.Replica{Name: "gone-0", Phase: model.Stopping, Node: rapid.SampledFrom([]string{"", "n1", "n2"}).Draw(t, "node"), Attaches: []string{"v"}}
+		s := fleet.Snapshot{Replicas: map[function.Ref][]model.Replica{{Name: "gone"}: {holder}}}
 		for i := range 6 {
-			s.GPUs = append(s.GPUs, placement.GPU{UUID: fmt.Sprint("GPU-", i), Node: fmt.Sprint("n", i/2), Memory: 16 * slice.GiB})
+			s.GPUs = append(s.GPUs, model.GPU{UUID: fmt.Sprint("GPU-", i), Node: fmt.Sprint("n", i/2), Memory: 16 * slice.GiB})
 		}
 		wanted := 0
 		for i, replicas := range rapid.SliceOfN(rapid.IntRange(1, 3), 1, 3).Draw(t, "replicas") {
@@ -562,12 +561,12 @@ func TestUpdateTakesItsVolumeToTheNodeThatItFitsOn(t *testing.T) {
 		ask.Memory = memory * slice.GiB
 		w.deploy("f", ask, 2)
 		w.settle(t, func() {
-			if replicas := w.replicas[function.Ref{Name: "f"}]; slices.ContainsFunc(replicas, func(r rollout.Replica) bool { return r.Booking.GPU != replicas[0].Booking.GPU }) {
+			if replicas := w.replicas[function.Ref{Name: "f"}]; slices.ContainsFunc(replicas, func(r model.Replica) bool { return r.Booking.GPUs.First() != replicas[0].Booking.GPUs.First() }) {
 				t.Fatalf("two nodes have the volume: %+v", replicas)
 			}
 		})
 	}
-	if got := w.plan.Statuses[function.Ref{Name: "f"}].Message; got != "2 of 2 replicas ready" {
+	if got := w.plan.Statuses[function.Ref{Name: "f"}].Message(); got != "2 of 2 replicas ready" {
 		t.Error(got)
 	}
 }

@@ -5,8 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
-	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
@@ -22,24 +21,24 @@ type gpuNotes struct {
 	// heldByOthers is what other programs hold of a replica's GPU, where that reaches into what is booked.
 	heldByOthers slice.Bytes
 	// offGPU are the replicas that have served calls and have no process on their GPU.
-	offGPU []rollout.Replica
+	offGPU []model.Replica
 }
 
 // noteGPU adds what there is to say of one replica on its card.
-func (s *step) noteGPU(n *gpuNotes, r rollout.Replica, card placement.GPU) {
+func (s *step) noteGPU(n *gpuNotes, r model.Replica, card model.GPU) {
 	if card.NoGate && r.Booking.Mode == slice.Temporal {
 		n.noGate = max(n.noGate, cmp.Or(card.WhyNoGate, "the driver lacks the checkpoint calls; see faas-slice doctor"))
 	}
 	n.unified = n.unified || card.Unified && s.parks()
-	if s.room.Now.Overrun(card.UUID) && r.Parking.State != rollout.Parked {
+	if s.room.Now.Overrun(card.UUID) && r.Parking.State != model.Parked {
 		n.heldByOthers = max(n.heldByOthers, card.HeldByOthers)
 	}
 	if r.Applied.Unenforced != "" {
 		n.unenforced = max(n.unenforced, r.Applied.Unenforced)
 		return
 	}
-	n.unheld, n.unparked = max(n.unheld, r.Applied.Unheld), max(n.unparked, r.Parking.Refusal)
-	if !r.Applied.OffGPU || r.Phase != rollout.Ready || r.Parking.State != rollout.Awake {
+	n.unheld, n.unparked = max(n.unheld, r.Applied.GateError), max(n.unparked, r.Parking.Refusal)
+	if !r.Applied.OffGPU || r.Phase != model.Ready || r.Parking.State != model.Awake {
 		return
 	}
 	if r.Served {

@@ -6,15 +6,14 @@ import (
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/decide/fleet"
-	"github.com/faas-slice/faas-slice/internal/decide/rollout"
-	"github.com/faas-slice/faas-slice/internal/traffic/routing"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
 func (w *world) expectStatus(t *testing.T, name string, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
-		if got := w.status(name).Message; !strings.Contains(got, part) {
+		if got := w.status(name).Message(); !strings.Contains(got, part) {
 			t.Errorf("the status of %s lacks %q: %s", name, part, got)
 		}
 	}
@@ -23,13 +22,13 @@ func (w *world) expectStatus(t *testing.T, name string, parts ...string) {
 func TestReplicaOffItsGPUIsFlaggedOnlyOnceItHasServed(t *testing.T) {
 	for name, c := range map[string]struct {
 		off, served bool
-		state       rollout.ParkState
+		state       model.ParkState
 		flagged     bool
 	}{
 		"off and served": {off: true, served: true, flagged: true},
 		"never called":   {off: true},
 		"on its GPU":     {served: true},
-		"parked":         {off: true, served: true, state: rollout.Parked},
+		"parked":         {off: true, served: true, state: model.Parked},
 	} {
 		w := newWorld(4)
 		w.deploy("a", temporal(100, 1, 0), 1)
@@ -37,10 +36,10 @@ func TestReplicaOffItsGPUIsFlaggedOnlyOnceItHasServed(t *testing.T) {
 		r, f := &w.of("a")[0], w.functions["a"]
 		r.ID, r.Applied.OffGPU, r.Parking.State = "id", c.off, c.state
 		if f.Loads = nil; c.served {
-			f.Loads = []routing.Load{{Epoch: 1, Answering: []string{"id"}}}
+			f.Loads = []model.Load{{Epoch: 1, Answering: []string{"id"}}}
 		}
 		w.plan = fleet.Step(fleet.Snapshot{Now: time.Unix(w.clock, 0), Functions: []fleet.Function{f}, Replicas: w.replicas, GPUs: w.gpus})
-		if got := w.status("a").Message; strings.Contains(got, "no process on the GPU") != c.flagged || c.off && !c.served && !w.plan.Timed {
+		if got := w.status("a").Message(); strings.Contains(got, "no process on the GPU") != c.flagged || c.off && !c.served && !w.plan.Timed {
 			t.Errorf("%s: %s, and Timed is %t", name, got, w.plan.Timed)
 		}
 	}
@@ -62,7 +61,7 @@ func TestNothingStartsOrWakesInMemoryThatOthersHold(t *testing.T) {
 
 	w.gpus[0].HeldByOthers = 3 * slice.GiB
 	w.run(t, 10)
-	if got := w.status("stays").Message; !w.awake("parks") || got != "1 of 1 replicas ready" {
+	if got := w.status("stays").Message(); !w.awake("parks") || got != "1 of 1 replicas ready" {
 		t.Errorf("with room for both, the replicas are %+v, and one's status is %s", w.replicas, got)
 	}
 }
@@ -92,16 +91,16 @@ func TestNothingIsParkedInUnifiedMemory(t *testing.T) {
 
 func TestUnsoundReplicaTakesNoCallUntilItIsRestarted(t *testing.T) {
 	now := time.Now()
-	r := rollout.Replica{Phase: rollout.Ready, Parking: rollout.Parking{}.To(rollout.Saving, now)}
-	r.Applied = rollout.Applied{Obeyed: r.Parking.Token(), Refusal: "the checkpoint failed", Unsound: true}
+	r := model.Replica{Phase: model.Ready, Parking: model.Parking{}.To(model.Saving, now)}
+	r.Applied = model.Applied{Obeyed: r.Parking.Token(), Refusal: "the checkpoint failed", Unsound: true}
 	for range 3 {
 		r.Parking = r.Advance(now, time.Minute)
-		if r.Applied.Obeyed = r.Parking.Token(); r.Parking.State != rollout.Waking {
+		if r.Applied.Obeyed = r.Parking.Token(); r.Parking.State != model.Waking {
 			t.Fatalf("before its restart it is %+v", r.Parking)
 		}
 	}
 	r.Restarts++
-	if got := r.Advance(now, time.Minute); got.State != rollout.Awake || got.Refusal != "the checkpoint failed" {
+	if got := r.Advance(now, time.Minute); got.State != model.Awake || got.Refusal != "the checkpoint failed" {
 		t.Errorf("after its restart it is %+v", got)
 	}
 }

@@ -6,9 +6,8 @@ import (
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/decide/group"
-	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
-	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
@@ -31,7 +30,7 @@ func (r *room) joinGroups(stored []v1.FunctionGroup, oneByOne bool) group.Set {
 		}
 	}
 	groups, oldest := group.Resolve(stored, calls), map[function.Ref]time.Time{}
-	r.awaited = groups.Awaited(func(ref function.Ref) time.Duration { return routing.QuietFor(cmp.Or(steps[ref], &step{}).Loads) })
+	r.awaited = groups.Awaited(func(ref function.Ref) time.Duration { return model.QuietFor(cmp.Or(steps[ref], &step{}).Loads) })
 	for _, s := range r.steps {
 		s.member = membership{Place: groups.Place(s.Ref), since: s.Created, awaited: !s.called() && r.awaited.Now(s.Ref)}
 		if first, known := oldest[s.member.Group]; s.member.Index > 0 && (!known || s.Created.Before(first)) {
@@ -64,11 +63,11 @@ func (s *step) near() map[string]int {
 	for _, other := range s.member.neighbours {
 		nodes := map[string]bool{}
 		for _, r := range other.seen {
-			if r.Phase > rollout.Ready || r.Lost {
+			if r.Phase > model.Ready || r.Lost {
 				continue
 			}
 			if nodes[r.Node] = true; r.Booking != nil {
-				nodes[s.room.Now.GPU(r.Booking.GPU).Node] = true
+				nodes[s.room.Now.GPU(r.Booking.GPUs.First()).Node] = true
 			}
 		}
 		for _, start := range other.start {
@@ -101,7 +100,7 @@ func (s *step) spares(other *step) bool {
 	if other == s || other.member.Index == 0 || s.called() || s.ReadyRevision == "" {
 		return false
 	}
-	return s.inGroupWith(other) || other.member.awaited || s.member.awaited && routing.QuietFor(other.Loads) < group.Lately
+	return s.inGroupWith(other) || other.member.awaited || s.member.awaited && model.QuietFor(other.Loads) < group.Lately
 }
 
 // wakeAhead wakes a replica of each parked function that is about to be called, in room that is free or idle.
@@ -113,7 +112,7 @@ func (r *room) wakeAhead() {
 		}
 		switch asleep, awake, _ := s.sleepers(); {
 		case awake > 0:
-		case slices.ContainsFunc(asleep, func(r *rollout.Replica) bool { return r.Parking.Unused }):
+		case slices.ContainsFunc(asleep, func(r *model.Replica) bool { return r.Parking.Unused }):
 			s.wakeOne(asleep, nobody)
 		default:
 			s.wakeOne(asleep, ifIdle)

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 	"github.com/faas-slice/faas-slice/pkg/slice"
@@ -92,7 +92,7 @@ func TestFunctionThatIsWokenAheadTakesExtraReplicasButNotItsCallers(t *testing.T
 		w.scale("b", 1)
 		w.setAhead("b", true)
 		if w.run(t, 20); w.awake("b") != want || w.starts > 5 {
-			t.Errorf("called by %s, after %d starts: %s", caller, w.starts, w.status("b").Message)
+			t.Errorf("called by %s, after %d starts: %s", caller, w.starts, w.status("b").Message())
 		}
 	}
 }
@@ -112,7 +112,7 @@ func TestDependencyThatIsNeverCalledStopsTakingTurns(t *testing.T) {
 		}
 		w.run(t, 1)
 		for _, change := range w.plan.Change {
-			if change.Parking.State == rollout.Waking {
+			if change.Parking.State == model.Waking {
 				wakes++
 			}
 		}
@@ -130,11 +130,11 @@ func TestCopyGoesBeforeAReplicaIsStoppedForAnUpdate(t *testing.T) {
 	w.deploy("real", share(500), 1)
 	for range 6 {
 		if w.run(t, 1); !w.awake("real") {
-			t.Fatal(w.status("real").Message)
+			t.Fatal(w.status("real").Message())
 		}
 	}
 	if w.status("real").ReadyRevision != w.functions["real"].Revision {
-		t.Error(w.status("real").Message)
+		t.Error(w.status("real").Message())
 	}
 }
 
@@ -203,7 +203,7 @@ func TestCopyTakesOnlyFreeRoomGivesWayAndExpires(t *testing.T) {
 	f.Replicas, f.Extra = 2, 1
 	w.functions["real"] = f
 	if w.run(t, 10); w.status("real").Ready != 2 || w.status("copy").State != function.Waiting || w.starts != 3 || len(w.plan.Expired) > 0 {
-		t.Errorf("after %d starts: %s; %s", w.starts, w.status("real").Message, w.status("copy").Message)
+		t.Errorf("after %d starts: %s; %s", w.starts, w.status("real").Message(), w.status("copy").Message())
 	}
 	if w.run(t, 20); len(w.plan.Expired) != 1 || !w.plan.Timed {
 		t.Errorf("%v have expired", w.plan.Expired)
@@ -214,8 +214,8 @@ func TestCopyTakesOnlyFreeRoomGivesWayAndExpires(t *testing.T) {
 	w.run(t, 3)
 	w.deployCopy(temporal(100, 3, 0))
 	w.call("copy", false)
-	if w.run(t, 10); w.of("idle")[0].Parking.State != rollout.Awake || len(w.of("copy")) > 0 {
-		t.Errorf("%s; %s", w.status("idle").Message, w.status("copy").Message)
+	if w.run(t, 10); w.of("idle")[0].Parking.State != model.Awake || len(w.of("copy")) > 0 {
+		t.Errorf("%s; %s", w.status("idle").Message(), w.status("copy").Message())
 	}
 
 	w = newWorld(8)
@@ -225,6 +225,6 @@ func TestCopyTakesOnlyFreeRoomGivesWayAndExpires(t *testing.T) {
 	w.run(t, 10)
 	w.deployCopy(temporal(100, 3, 0))
 	if w.run(t, 3); !strings.Contains(w.status("copy").WhyWaiting, "parked replicas wake into") {
-		t.Error(w.status("copy").Message)
+		t.Error(w.status("copy").Message())
 	}
 }

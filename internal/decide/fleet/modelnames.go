@@ -19,7 +19,7 @@ func (p *Plan) noteLostNames(functions []Function) {
 	for i := range functions {
 		if name := functions[i].ModelName; name != holders[name.Model] {
 			status := p.Statuses[name.By]
-			status.Message += fmt.Sprintf("; calls for the model %q go to %s, which is older; give one of the two another %s",
+			status.Text += fmt.Sprintf("; calls for the model %q go to %s, which is older; give one of the two another %s",
 				name.Model, holders[name.Model].By, function.KeyOpenAIModel)
 			p.Statuses[name.By] = status
 		}

@@ -18,7 +18,7 @@ func TestYoungerFunctionWithAModelsNameIsToldEvenAtZero(t *testing.T) {
 	}
 	w.step()
 	for name := range w.functions {
-		message := w.plan.Statuses[function.Ref{Name: name}].Message
+		message := w.plan.Statuses[function.Ref{Name: name}].Message()
 		if strings.Contains(message, "model") != (name == "late") || name == "late" && !strings.Contains(message, `calls for the model "m" go to older`) {
 			t.Errorf("the status of %s is %q", name, message)
 		}

@@ -3,7 +3,7 @@ package fleet
 import (
 	"slices"
 
-	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/model"
 )
 
 // spread has a parked replica replaced where calls wait for it, it cannot simply be woken, and another GPU has room
@@ -12,7 +12,7 @@ func (r *room) spread() {
 	for _, onGPU := range r.residents {
 		for _, resident := range onGPU {
 			s := resident.of
-			if s.Slice == nil || resident.Revision != s.Revision || resident.Phase != rollout.Ready {
+			if s.Slice == nil || resident.Revision != s.Revision || resident.Phase != model.Ready {
 				continue
 			}
 			if resident.Parking.Moving {
@@ -26,22 +26,22 @@ func (r *room) spread() {
 }
 
 func (s *step) hasSurplus() bool {
-	return len(slices.DeleteFunc(slices.Clone(s.seen), func(r rollout.Replica) bool { return r.Phase > rollout.Ready })) > s.Replicas
+	return len(slices.DeleteFunc(slices.Clone(s.seen), func(r model.Replica) bool { return r.Phase > model.Ready })) > s.Replicas
 }
 
-func (s *step) cannotWake(r *rollout.Replica) bool {
-	if r.Parking.State != rollout.Parked || s.demand.waiting == 0 {
+func (s *step) cannotWake(r *model.Replica) bool {
+	if r.Parking.State != model.Parked || s.demand.waiting == 0 {
 		return false
 	}
-	_, enough := s.inTheWay(r.Booking.GPU, ifIdle, s.wakes(r))
-	return !enough || s.room.Now.GPU(r.Booking.GPU).NoAgent
+	_, enough := s.inTheWay(r.Booking.GPUs.First(), ifIdle, s.wakes(r))
+	return !enough || s.room.Now.GPU(r.Booking.GPUs.First()).NoAgent
 }
 
-func (s *step) roomElsewhere(r *rollout.Replica) bool {
-	s.claim = claim{Version: s.Version, off: r.Booking.GPU}
+func (s *step) roomElsewhere(r *model.Replica) bool {
+	s.claim = claim{Version: s.Version, off: r.Booking.GPUs.First()}
 	booking, found := s.room.Now.Find(s.want())
 	s.claim = claim{}
-	return found && (!s.room.Now.Shared(booking) || s.room.Now.GPU(r.Booking.GPU).NoAgent)
+	return found && (!s.room.Now.Shared(booking) || s.room.Now.GPU(r.Booking.GPUs.First()).NoAgent)
 }
 
 // replaceUnparkable has the replicas replaced that should park, but were started before their card gained the gate.
@@ -55,7 +55,7 @@ func (r *room) replaceUnparkable() {
 			if replica.Booking == nil || replica.Booking.Parks || replica.Revision != s.Revision {
 				continue
 			}
-			if card := r.Now.GPU(replica.Booking.GPU); card.UUID != "" && card.CanPark() {
+			if card := r.Now.GPU(replica.Booking.GPUs.First()); card.UUID != "" && card.CanPark() {
 				s.seen[i].Outgrown = true
 			}
 		}

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/faas-slice/faas-slice/internal/decide/group"
-	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/model"
 )
 
 // takeTurns gives room to the functions that calls wait for, the longest wait first, and parks what has been idle long enough.
@@ -27,7 +27,7 @@ func (r *room) takeTurns() {
 			if s.parks() && resident.yields(ifIdle) && s.idleFor(resident.Replica) >= s.Slice.ParkAfter && !r.awaited.Within(s.Ref, max(s.Slice.ParkAfter, group.Lately)) {
 				vacate(resident)
 			}
-			r.timed = r.timed || resident.Parking.State != rollout.Parked || s.called()
+			r.timed = r.timed || resident.Parking.State != model.Parked || s.called()
 		}
 	}
 }
@@ -40,23 +40,23 @@ func (r *room) callOffDrains() {
 		for _, resident := range onGPU {
 			s, awake := resident.of, *resident.Booking
 			awake.Parked = false
-			if resident.Parking.State == rollout.Draining && s.demand.waiting > 0 && resident.Parking.Since.Before(s.now) &&
+			if resident.Parking.State == model.Draining && s.demand.waiting > 0 && resident.Parking.Since.Before(s.now) &&
 				!r.spokenFor[uuid] && !s.stops(*resident.Replica) && r.Later.Allows(*resident.Booking, awake) {
 				s.rebookLater(resident.Replica, awake)
-				resident.Parking = resident.Parking.To(rollout.Awake, s.now)
+				resident.Parking = resident.Parking.To(model.Awake, s.now)
 			}
 		}
 	}
 }
 
 // sleepers lists a function's parked replicas, and counts those that are awake or waking, and the others that stay.
-func (s *step) sleepers() (asleep []*rollout.Replica, awake, other int) {
+func (s *step) sleepers() (asleep []*model.Replica, awake, other int) {
 	for i := range s.seen {
 		switch r := &s.seen[i]; {
-		case r.Phase > rollout.Ready || r.Lost || s.stops(*r):
-		case r.Phase == rollout.Ready && r.Parking.State == rollout.Parked:
+		case r.Phase > model.Ready || r.Lost || s.stops(*r):
+		case r.Phase == model.Ready && r.Parking.State == model.Parked:
 			asleep = append(asleep, r)
-		case r.Phase == rollout.Ready && (r.Parking.State == rollout.Awake || r.Parking.State == rollout.Waking):
+		case r.Phase == model.Ready && (r.Parking.State == model.Awake || r.Parking.State == model.Waking):
 			awake++
 		default:
 			other++
@@ -76,25 +76,25 @@ func (s *step) takeTurn() {
 		if !s.wakeOne(asleep, ifIdle) && !s.wakeOne(asleep, inTurn) {
 			s.awaitTurn(asleep[0])
 		}
-	case other == 0 && s.wants() && s.claim.Slice != nil && s.claim.Held == "":
+	case other == 0 && s.wants() && s.claim.Slice != nil && s.claim.Backoff.Reason == "":
 		s.startInTurn()
 	}
 }
 
 // wakeOne wakes one of the replicas, or has room promised to it.
-func (s *step) wakeOne(asleep []*rollout.Replica, p pressure) bool {
+func (s *step) wakeOne(asleep []*model.Replica, p pressure) bool {
 	for _, parking := range []bool{false, true} {
 		for _, r := range asleep {
 			from, to := *r.Booking, *r.Booking
 			to.Parked = false
-			going, enough := s.inTheWay(to.GPU, p, s.wakes(r))
-			if !enough || s.room.spokenFor[to.GPU] || s.room.Now.GPU(to.GPU).NoAgent || len(going) > 0 && !parking {
+			going, enough := s.inTheWay(to.GPUs.First(), p, s.wakes(r))
+			if !enough || s.room.spokenFor[to.GPUs.First()] || s.room.Now.GPU(to.GPUs.First()).NoAgent || len(going) > 0 && !parking {
 				continue
 			}
 			vacate(going...)
 			if s.rebookLater(r, to); s.room.Now.Allows(from, to) {
 				s.room.Now.Swap(from, to)
-				r.Parking = r.Parking.To(rollout.Waking, s.now)
+				r.Parking = r.Parking.To(model.Waking, s.now)
 			}
 			return true
 		}
@@ -103,7 +103,7 @@ func (s *step) wakeOne(asleep []*rollout.Replica, p pressure) bool {
 }
 
 // wakes gives the test of whether a parked replica would fit.
-func (s *step) wakes(r *rollout.Replica) func() bool {
+func (s *step) wakes(r *model.Replica) func() bool {
 	from, to := *r.Booking, *r.Booking
 	to.Parked = false
 	return func() bool { return s.room.Later.Allows(from, to) }
@@ -111,8 +111,8 @@ func (s *step) wakes(r *rollout.Replica) func() bool {
 
 // awaitTurn keeps those that have waited less from taking turns on the replica's GPU, or a large model would never have one.
 // While a replica that is still loading is in its way, they may as well. Where no wait would help, it starts afresh.
-func (s *step) awaitTurn(r *rollout.Replica) {
-	uuid := r.Booking.GPU
+func (s *step) awaitTurn(r *model.Replica) {
+	uuid := r.Booking.GPUs.First()
 	if going, possible := s.inTheWay(uuid, everybody, s.wakes(r)); possible {
 		s.room.spokenFor[uuid] = s.room.spokenFor[uuid] || !slices.ContainsFunc(going, resident.loading)
 	} else if !s.room.spokenFor[uuid] && s.room.Now.GPU(uuid).UUID != "" {
@@ -120,7 +120,7 @@ func (s *step) awaitTurn(r *rollout.Replica) {
 	}
 }
 
-func (r resident) loading() bool { return r.Phase == rollout.Starting }
+func (r resident) loading() bool { return r.Phase == model.Starting }
 
 // startInTurn does as much for a function that has no replica.
 func (s *step) startInTurn() {
@@ -130,8 +130,8 @@ func (s *step) startInTurn() {
 		owed := slices.ContainsFunc(s.room.steps, func(other *step) bool {
 			return !other.parks() && other.wants() && !other.onSpec() && other.urgency() < math.MaxInt
 		})
-		if len(s.room.residents[booking.GPU]) > 0 || s.parks() && !owed {
-			s.room.spokenFor[booking.GPU] = s.startOne()
+		if len(s.room.residents[booking.GPUs.First()]) > 0 || s.parks() && !owed {
+			s.room.spokenFor[booking.GPUs.First()] = s.startOne()
 		}
 	} else if uuid := s.parkOthers(inTurn); uuid != "" {
 		s.room.spokenFor[uuid], c.closed = true, true

@@ -9,9 +9,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
-	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
@@ -19,10 +18,10 @@ func temporal(request slice.Share, memory slice.Bytes, parkAfter time.Duration) 
 	return &slice.Ask{Request: request, Limit: slice.Whole, Partition: slice.Whole, Memory: memory * slice.GiB, Mode: slice.Temporal, ParkAfter: parkAfter}
 }
 
-func (w *world) of(name string) []rollout.Replica { return w.replicas[function.Ref{Name: name}] }
+func (w *world) of(name string) []model.Replica { return w.replicas[function.Ref{Name: name}] }
 
 func (w *world) awake(name string) bool {
-	return slices.ContainsFunc(w.of(name), func(r rollout.Replica) bool { return r.Phase == rollout.Ready && r.Parking.State == rollout.Awake })
+	return slices.ContainsFunc(w.of(name), func(r model.Replica) bool { return r.Phase == model.Ready && r.Parking.State == model.Awake })
 }
 
 // call makes calls wait for a function from now on, until it is awake. With busy set they never stop coming.
@@ -34,9 +33,9 @@ func (w *world) call(name string, busy bool) {
 }
 
 // loads serves the waiting calls of a function that is awake.
-func (w *world) loads(name string) []routing.Load {
+func (w *world) loads(name string) []model.Load {
 	since, waits := w.waiting[name]
-	load := routing.Load{Idle: map[string]time.Duration{}}
+	load := model.Load{Idle: map[string]time.Duration{}}
 	switch {
 	case w.awake(name) && (waits || w.busy[name]):
 		delete(w.waiting, name)
@@ -52,7 +51,7 @@ func (w *world) loads(name string) []routing.Load {
 		load.Quiet = load.Idle[""]
 	}
 	load.Epoch = 1
-	return []routing.Load{load}
+	return []model.Load{load}
 }
 
 func (w *world) run(t rapid.TB, steps int) {
@@ -110,7 +109,7 @@ func TestLeastRecentlyUsedIsParkedForANewReplicaAndTheRestOnceIdle(t *testing.T)
 	w.call("a", false)
 	w.run(t, 5)
 	w.deploy("c", temporal(100, 2, time.Minute), 1)
-	if w.run(t, 8); !w.awake("a") || !w.awake("c") || w.status("b").Message != "1 of 1 replicas ready, 1 parked" {
+	if w.run(t, 8); !w.awake("a") || !w.awake("c") || w.status("b").Message() != "1 of 1 replicas ready, 1 parked" {
 		t.Errorf("%+v", w.plan.Statuses)
 	}
 	if w.run(t, 70); w.plan.Usage[0].Booked != (slice.Size{}) || w.plan.Timed {
@@ -136,12 +135,12 @@ func TestReplicaWithACallIsNotSavedAndGoesBackToWorkAtTheDrainLimit(t *testing.T
 	w := newWorld(4)
 	w.deploy("a", temporal(100, 3, time.Second), 1)
 	w.run(t, 1)
-	states := map[rollout.ParkState]int{}
+	states := map[model.ParkState]int{}
 	for range 100 {
 		w.step()
 		states[w.of("a")[0].Parking.State]++
 	}
-	if len(states) != 2 || states[rollout.Awake] == 0 || states[rollout.Draining] == 0 {
+	if len(states) != 2 || states[model.Awake] == 0 || states[model.Draining] == 0 {
 		t.Error(states)
 	}
 }
@@ -151,7 +150,7 @@ func TestRoomToWakeIsKeptFromReplicasThatNeverPark(t *testing.T) {
 	w.deploy("parks", temporal(100, 3, time.Second), 1)
 	w.run(t, 9)
 	w.deploy("stays", temporal(100, 1, 0), 2)
-	if w.run(t, 5); w.status("stays").Ready != 1 || !strings.Contains(w.status("stays").Message, "kept free for parked replicas") {
+	if w.run(t, 5); w.status("stays").Ready != 1 || !strings.Contains(w.status("stays").Message(), "kept free for parked replicas") {
 		t.Errorf("%+v", w.status("stays"))
 	}
 }
@@ -175,7 +174,7 @@ func TestHostMemoryBoundsTheReplicasThatPark(t *testing.T) {
 	w := newWorld(4, 4)
 	w.gpus[0].ParkMemory, w.gpus[1].ParkMemory = 10*slice.GiB, 10*slice.GiB
 	w.deploy("a", temporal(100, 3, time.Second), 5)
-	if w.run(t, 40); w.status("a").Ready != 3 || !strings.Contains(w.status("a").Message, "--park-memory") {
+	if w.run(t, 40); w.status("a").Ready != 3 || !strings.Contains(w.status("a").Message(), "--park-memory") {
 		t.Errorf("%+v", w.status("a"))
 	}
 }
@@ -184,7 +183,7 @@ func TestWithoutTheCheckpointCallsNothingIsParkedAndTheStatusSaysSo(t *testing.T
 	w := newWorld(4)
 	w.gpus[0].NoGate = true
 	w.deploy("a", temporal(100, 3, time.Second), 1)
-	if w.run(t, 9); !w.awake("a") || !strings.Contains(w.status("a").Message, "time shares are not enforced") {
+	if w.run(t, 9); !w.awake("a") || !strings.Contains(w.status("a").Message(), "time shares are not enforced") {
 		t.Errorf("%+v", w.status("a"))
 	}
 }
@@ -196,7 +195,7 @@ func TestTwoTradeSharesInPlaceAndOneThatOutgrowsItsGPUMoves(t *testing.T) {
 	w.run(t, 3)
 	where := func() string {
 		a, b := w.of("a")[0].Booking, w.of("b")[0].Booking
-		return fmt.Sprint(w.starts, " starts: ", a.Compute, " of ", a.GPU, ", ", b.Compute, " of ", b.GPU)
+		return fmt.Sprint(w.starts, " starts: ", a.Compute, " of ", a.GPUs.First(), ", ", b.Compute, " of ", b.GPUs.First())
 	}
 	w.resize("a", 700)
 	w.resize("b", 300)
@@ -242,7 +241,7 @@ func TestWithNoAgentNothingIsParkedAndAParkedReplicaStartsElsewhere(t *testing.T
 	w.run(t, 9)
 	w.gpus[0].NoAgent, w.gpus[0].Unavailable = true, "on a node with no running agent"
 	w.call("parked", false)
-	if w.run(t, 30); !w.awake("awake") || w.served["parked"] == 0 || w.of("parked")[0].Booking.GPU != "GPU-1" {
+	if w.run(t, 30); !w.awake("awake") || w.served["parked"] == 0 || w.of("parked")[0].Booking.GPUs.First() != "GPU-1" {
 		t.Errorf("%+v", w.plan.Statuses)
 	}
 }
@@ -297,7 +296,7 @@ func TestStatusTellsWhereAResizeChangesTheNextReplicasMemory(t *testing.T) {
 	w.deploy("a", temporal(500, 0, 0), 1)
 	w.run(t, 3)
 	w.resize("a", 250)
-	if w.run(t, 3); w.of("a")[0].Booking.Memory != 8*slice.GiB || !strings.Contains(w.status("a").Message, "from now on get 4Gi") {
+	if w.run(t, 3); w.of("a")[0].Booking.Memory != 8*slice.GiB || !strings.Contains(w.status("a").Message(), "from now on get 4Gi") {
 		t.Errorf("%+v", w.status("a"))
 	}
 }
@@ -315,7 +314,7 @@ func TestReplicaThatItsNodeCannotReachServesUntilCallsWaitForItsRoom(t *testing.
 			t.Fatalf("it takes no calls: %+v", w.of("a"))
 		}
 	}
-	if got := w.status("a").Message; got != "1 of 1 replicas ready; time shares and parking are not enforced: "+why {
+	if got := w.status("a").Message(); got != "1 of 1 replicas ready; time shares and parking are not enforced: "+why {
 		t.Error(got)
 	}
 

@@ -5,8 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
-	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/model"
 )
 
 const (
@@ -19,7 +18,7 @@ const (
 
 // resident is a replica that parks.
 type resident struct {
-	*rollout.Replica
+	*model.Replica
 	of *step
 }
 
@@ -42,8 +41,8 @@ func (r *room) listResidents() {
 	r.residents, r.spokenFor = map[string][]resident{}, map[string]bool{}
 	for _, s := range r.steps {
 		for i := range s.seen {
-			if replica := &s.seen[i]; replica.Booking != nil && replica.Booking.Parks && replica.Phase <= rollout.Ready && !replica.Lost {
-				r.residents[replica.Booking.GPU] = append(r.residents[replica.Booking.GPU], resident{Replica: replica, of: s})
+			if replica := &s.seen[i]; replica.Booking != nil && replica.Booking.Parks && replica.Phase <= model.Ready && !replica.Lost {
+				r.residents[replica.Booking.GPUs.First()] = append(r.residents[replica.Booking.GPUs.First()], resident{Replica: replica, of: s})
 			}
 		}
 	}
@@ -60,9 +59,9 @@ func (r resident) yields(p pressure) bool {
 		return false
 	case p == everybody:
 		return true
-	case r.Phase != rollout.Ready:
+	case r.Phase != model.Ready:
 		return p == inTurn && r.Problem != ""
-	case r.Parking.State != rollout.Awake || r.of.demand.unheard || r.of.room.Now.GPU(r.Booking.GPU).NoAgent,
+	case r.Parking.State != model.Awake || r.of.demand.unheard || r.of.room.Now.GPU(r.Booking.GPUs.First()).NoAgent,
 		r.whyUnparkable() != "" && p != inTurn:
 		return false
 	}
@@ -75,7 +74,7 @@ func (r resident) yields(p pressure) bool {
 // whyUnparkable gives "" for a resident that can be parked. Any other is stopped once calls wait for its room.
 func (r resident) whyUnparkable() string { return cmp.Or(r.Applied.Unenforced, r.Parking.Refusal) }
 
-func parked(b placement.Booking) placement.Booking {
+func parked(b model.Booking) model.Booking {
 	b.Parked = true
 	return b
 }
@@ -84,7 +83,7 @@ func parked(b placement.Booking) placement.Booking {
 func (s *step) inTheWay(uuid string, p pressure, fits func() bool) (going []resident, enough bool) {
 	later := s.room.Later
 	for _, r := range s.room.residents[uuid] {
-		if !fits() && r.yields(p) && (r.of != s || r.Phase != rollout.Ready) && !s.spares(r.of) {
+		if !fits() && r.yields(p) && (r.of != s || r.Phase != model.Ready) && !s.spares(r.of) {
 			later.Swap(*r.Booking, parked(*r.Booking))
 			going = append(going, r)
 		}
@@ -107,20 +106,20 @@ func (s *step) inTheWay(uuid string, p pressure, fits func() bool) (going []resi
 // vacate parks residents, and stops those that fail or cannot be parked. Their room is free later.
 func vacate(going ...resident) {
 	for _, r := range going {
-		if r.Phase != rollout.Ready || r.whyUnparkable() != "" {
+		if r.Phase != model.Ready || r.whyUnparkable() != "" {
 			r.of.dismiss(*r.Replica)
 			r.of.madeWay = cmp.Or(r.Problem, "it had to make way, and could not be parked: "+r.whyUnparkable())
 			continue
 		}
 		r.of.rebookLater(r.Replica, parked(*r.Booking))
 		r.Parking.Unused = r.Parking.WakeTook > 0 && r.of.idleFor(r.Replica) == r.of.awakeFor(r.Replica)
-		r.Parking = r.Parking.To(rollout.Draining, r.of.now)
+		r.Parking = r.Parking.To(model.Draining, r.of.now)
 		r.Parking.Restarts = r.Restarts
 	}
 }
 
 // rebookLater changes a replica's booking in place, so that every copy of the replica has it.
-func (s *step) rebookLater(r *rollout.Replica, to placement.Booking) {
+func (s *step) rebookLater(r *model.Replica, to model.Booking) {
 	s.room.Later.Swap(*r.Booking, to)
 	s.share += s.room.weight(to) - s.room.weight(*r.Booking)
 	*r.Booking = to

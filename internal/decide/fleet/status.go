@@ -5,8 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
-	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/sys/plain"
 	"github.com/faas-slice/faas-slice/pkg/slice"
@@ -18,9 +17,9 @@ type census struct {
 	// current counts the ready replicas of the wanted revision, and older all replicas of other revisions.
 	current, older int
 	// restarted replicas are not failing now.
-	failing, restarted []rollout.Replica
+	failing, restarted []model.Replica
 	// longest is the one that has been starting for longest, and note any replica's.
-	longest   rollout.Replica
+	longest   model.Replica
 	note      string
 	simulated bool
 	gpuNotes
@@ -44,28 +43,28 @@ func (s *step) census() census {
 		if r.Revision != s.Revision && !r.Lost {
 			c.older++
 		}
-		if r.Phase == rollout.Stopping || r.Phase == rollout.Ended || stopped[r.Name] {
+		if r.Phase == model.Stopping || r.Phase == model.Ended || stopped[r.Name] {
 			continue
 		}
-		if r.Lost && r.Phase != rollout.Ready {
+		if r.Lost && r.Phase != model.Ready {
 			c.lost++
 			continue
 		}
 		c.running, c.note = c.running+1, max(c.note, r.Note)
 		if r.Booking != nil {
-			card := s.room.Now.GPU(r.Booking.GPU)
+			card := s.room.Now.GPU(r.Booking.GPUs.First())
 			c.simulated = c.simulated || card.Simulated
 			s.noteGPU(&c.gpuNotes, r, card)
 			if s.Slice != nil && r.Revision == s.Revision && card.UUID != "" && s.Slice.On(card.Memory).Memory != r.Booking.Memory {
 				c.nextMemory = s.Slice.On(card.Memory).Memory
 			}
 		}
-		if r.Restarts > 0 && (r.Phase == rollout.Ready || r.Problem == "") {
+		if r.Restarts > 0 && (r.Phase == model.Ready || r.Problem == "") {
 			c.restarted = append(c.restarted, r)
 		}
 		switch {
-		case r.Phase == rollout.Ready:
-			if c.ready++; r.Parking.State != rollout.Awake {
+		case r.Phase == model.Ready:
+			if c.ready++; r.Parking.State != model.Awake {
 				c.parked++
 			}
 			c.startTook = min(cmp.Or(c.startTook, r.StartTook), r.StartTook)
@@ -94,13 +93,13 @@ func (s *step) status() function.Status {
 		status.WhyWaiting = c.why
 	}
 	if s.Invalid != "" {
-		status.Message = plain.Text(s.Invalid)
+		status.Text = plain.Text(s.Invalid)
 		return status
 	}
 	if c.current > 0 && (c.older == 0 || s.ReadyRevision == "") {
 		status.ReadyRevision = s.Revision
 	}
-	status.Message = plain.Text(strings.Join(s.sentences(c), "; "))
+	status.Text = plain.Text(strings.Join(s.sentences(c), "; "))
 	return status
 }
 
@@ -110,11 +109,11 @@ func (s *step) speed() (mean function.Speed) {
 		return mean
 	}
 	count := 0.0
-	add := func(revision string, b *placement.Booking) {
+	add := func(revision string, b *model.Booking) {
 		if b == nil || revision != s.Revision {
 			return
 		}
-		if one := s.Speeds.Of(s.room.Now.GPU(b.GPU).Model, b); one.Rate > 0 {
+		if one := s.Speeds.Of(s.room.Now.GPU(b.GPUs.First()).Model, b); one.Rate > 0 {
 			count++
 			mean.Rate, mean.AtOnce = mean.Rate+(one.Rate-mean.Rate)/count, mean.AtOnce+(one.AtOnce-mean.AtOnce)/count
 		}
@@ -139,7 +138,7 @@ func (s *step) state(c census) function.State {
 	// Calls wait for a new version that fails, since the previous one is about to be brought back, and for an agent that restarts.
 	case c.starting > 0 || s.claim.promised > 0 || c.ready == 0 && (s.timed || s.justGivenUp || s.claim.awaitsGPU):
 		return function.Starting
-	case len(c.failing) > 0 || c.Held != "" && len(c.waiting) > 0 || s.Failure != "":
+	case len(c.failing) > 0 || c.Backoff.Reason != "" && len(c.waiting) > 0 || s.Failure != "":
 		return function.Failing
 	case len(c.waiting) > 0:
 		return function.Waiting

@@ -8,6 +8,7 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/decide/placement"
 	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
@@ -15,7 +16,7 @@ import (
 type step struct {
 	Function
 	// seen are its replicas, with their bookings as the room has them later.
-	seen   []rollout.Replica
+	seen   []model.Replica
 	demand demand
 	member membership
 	room   *room
@@ -29,7 +30,7 @@ type step struct {
 	share slice.Share
 
 	start []Start
-	stop  []rollout.Replica
+	stop  []model.Replica
 	// madeWay is the problem of a failing replica that was stopped for another function.
 	madeWay string
 	// timed says that a new version is failing and has some time left, and justGivenUp that it has none.
@@ -45,7 +46,7 @@ type claim struct {
 	// has counts the version's replicas, started and promised ones too.
 	has int
 	// spare are the function's other replicas, which can make way. MayStop says that one may do so now.
-	spare   []rollout.Replica
+	spare   []model.Replica
 	mayStop bool
 	// off, where set, is a GPU that it is moving off.
 	off string
@@ -56,7 +57,7 @@ type claim struct {
 	awaitsGPU bool
 }
 
-func newStep(f Function, seen []rollout.Replica, room *room, now time.Time) *step {
+func newStep(f Function, seen []model.Replica, room *room, now time.Time) *step {
 	s := &step{Function: f, seen: slices.Clone(seen), room: room, now: now}
 	s.sumLoads()
 	if s.isCopy() {
@@ -67,11 +68,11 @@ func newStep(f Function, seen []rollout.Replica, room *room, now time.Time) *ste
 		if r.Booking == nil {
 			continue
 		}
-		s.seen[i].Displaced = r.Displaced || room.Now.GPU(r.Booking.GPU).Fault != "" || r.Stranded(now)
+		s.seen[i].Displaced = r.Displaced || room.Now.GPU(r.Booking.GPUs.First()).Fault != "" || r.Stranded(now)
 		if r.Booking.Mode == slice.Temporal {
 			s.seen[i].Booking = new(laterBooking(r))
 		}
-		if r.Phase <= rollout.Ready {
+		if r.Phase <= model.Ready {
 			s.share += room.weight(*s.seen[i].Booking)
 		}
 	}
@@ -97,17 +98,17 @@ func (s *step) compare() {
 }
 
 // changes lists the replicas that stay, and are not as they were.
-func (s *step) changes(before []rollout.Replica) (changes []Change) {
+func (s *step) changes(before []model.Replica) (changes []Change) {
 	for i, was := range before {
-		if was.Booking == nil || was.Booking.Mode != slice.Temporal || was.Phase > rollout.Ready || s.stops(was) {
+		if was.Booking == nil || was.Booking.Mode != slice.Temporal || was.Phase > model.Ready || s.stops(was) {
 			continue
 		}
 		c := Change{Function: s.Ref, Name: was.Name, Booking: *s.seen[i].Booking, Parking: s.seen[i].Parking}
-		c.Grows = c.Booking.Compute > was.Booking.Compute || c.Parking.State == rollout.Waking && was.Parking.State == rollout.Parked
+		c.Grows = c.Booking.Compute > was.Booking.Compute || c.Parking.State == model.Waking && was.Parking.State == model.Parked
 		if c.Booking.Parked = false; c.Parking == was.Parking {
 			c.Parking = was.Advance(s.now, s.DrainLimit)
 		}
-		if c.Booking != *was.Booking || c.Parking != was.Parking {
+		if !c.Booking.Equal(*was.Booking) || c.Parking != was.Parking {
 			changes = append(changes, c)
 		}
 	}
@@ -130,10 +131,10 @@ func (s *step) urgency() int {
 }
 
 // dismiss stops replicas. Their room is free later.
-func (s *step) dismiss(replicas ...rollout.Replica) {
+func (s *step) dismiss(replicas ...model.Replica) {
 	for _, r := range replicas {
 		s.stop = append(s.stop, r)
-		if r.Booking != nil && r.Phase <= rollout.Ready {
+		if r.Booking != nil && r.Phase <= model.Ready {
 			s.share -= s.room.weight(*r.Booking)
 			s.room.Later.Release(*r.Booking)
 		}
@@ -148,8 +149,8 @@ func (s *step) entitled() bool { return s.claim.has < s.Replicas-s.Extra || s.cl
 func (s *step) take() {
 	c := &s.claim
 	switch {
-	case c.Held != "":
-		c.why, c.closed = c.Held, true
+	case c.Backoff.Reason != "":
+		c.why, c.closed = c.Backoff.Reason, true
 		s.reserve()
 	case c.why == "" && s.startOne():
 	case s.isCopy():
@@ -180,7 +181,7 @@ func (s *step) startOne() bool {
 		}
 		s.room.Book(booking)
 		s.share += s.room.weight(booking)
-		start.Booking, start.GPU = &booking, s.room.Now.GPU(booking.GPU)
+		start.Booking, start.GPU = &booking, s.room.Now.GPU(booking.GPUs.First())
 		s.room.attach(c.Attaches, start.GPU.Node)
 	} else {
 		start.Near = s.neighbourNames()
@@ -193,13 +194,13 @@ func (s *step) want() placement.Want {
 	c := &s.claim
 	want := placement.Want{Ask: *c.Slice, OnNode: c.OnNode, Mounts: s.mounts(nil), Unbound: c.Unbound, Not: c.off, Near: s.near()}
 	for _, r := range s.seen {
-		if r.Revision == c.Revision && r.Booking != nil && r.Phase <= rollout.Ready {
-			want.Siblings = append(want.Siblings, r.Booking.GPU)
+		if r.Revision == c.Revision && r.Booking != nil && r.Phase <= model.Ready {
+			want.Siblings = append(want.Siblings, r.Booking.GPUs.First())
 		}
 	}
 	for _, start := range s.start {
 		if start.Revision == c.Revision {
-			want.Siblings = append(want.Siblings, start.Booking.GPU)
+			want.Siblings = append(want.Siblings, start.Booking.GPUs.First())
 		}
 	}
 	return want
@@ -207,16 +208,16 @@ func (s *step) want() placement.Want {
 
 // wantWithout is the want once these replicas, and those of other versions that are leaving, have gone.
 // The scheduler may have lacked just what they hold of their nodes.
-func (s *step) wantWithout(gone []rollout.Replica) placement.Want {
+func (s *step) wantWithout(gone []model.Replica) placement.Want {
 	want := s.want()
 	want.Unbound = maps.Clone(want.Unbound)
 	for _, r := range s.seen {
-		if r.Phase == rollout.Stopping && !r.Lost && r.Booking != nil && r.Revision != s.claim.Revision {
+		if r.Phase == model.Stopping && !r.Lost && r.Booking != nil && r.Revision != s.claim.Revision {
 			gone = append(slices.Clip(gone), r)
 		}
 	}
 	for _, r := range gone {
-		delete(want.Unbound, s.room.Now.GPU(r.Booking.GPU).Node)
+		delete(want.Unbound, s.room.Now.GPU(r.Booking.GPUs.First()).Node)
 	}
 	want.Mounts = s.mounts(gone)
 	return want
@@ -225,7 +226,7 @@ func (s *step) wantWithout(gone []rollout.Replica) placement.Want {
 // reserve keeps the room of replicas that are held back. An update keeps the one that it may have freed.
 func (s *step) reserve() {
 	count := 0
-	if s.claim.KeepsRoom {
+	if s.claim.Backoff.KeepsRoom {
 		count = len(s.claim.waiting)
 	} else if s.Previous != nil {
 		count = 1
@@ -240,7 +241,7 @@ func (s *step) reserve() {
 }
 
 // promise keeps room that is being freed from other functions, which would take it piece by piece.
-func (s *step) promise(booking placement.Booking) {
+func (s *step) promise(booking model.Booking) {
 	c := &s.claim
 	s.room.Later.Book(booking)
 	s.share += s.room.weight(booking)
@@ -259,8 +260,8 @@ func (s *step) awaitRoom() bool {
 // makeRoom stops one of the function's spare replicas for a waiting one, but only where that fits once they are all gone.
 func (s *step) makeRoom() bool {
 	c := &s.claim
-	spare := slices.DeleteFunc(slices.Clone(c.spare), func(r rollout.Replica) bool { return r.Booking == nil || r.Lost || s.stops(r) })
-	underWay := len(s.stop) > 0 || slices.ContainsFunc(s.seen, func(r rollout.Replica) bool { return r.Phase == rollout.Stopping && !r.Lost })
+	spare := slices.DeleteFunc(slices.Clone(c.spare), func(r model.Replica) bool { return r.Booking == nil || r.Lost || s.stops(r) })
+	underWay := len(s.stop) > 0 || slices.ContainsFunc(s.seen, func(r model.Replica) bool { return r.Phase == model.Stopping && !r.Lost })
 	if len(spare) == 0 || !c.mayStop && !underWay {
 		return false
 	}
@@ -276,21 +277,21 @@ func (s *step) makeRoom() bool {
 	}
 	if c.mayStop && c.promised == 0 {
 		// One that is neither on that GPU nor on its node is in the way by its affinity tag.
-		distance := func(r rollout.Replica) int {
-			if r.Booking.GPU == booking.GPU {
+		distance := func(r model.Replica) int {
+			if r.Booking.GPUs.First() == booking.GPUs.First() {
 				return 0
-			} else if s.room.Now.GPU(r.Booking.GPU).Node == s.room.Now.GPU(booking.GPU).Node {
+			} else if s.room.Now.GPU(r.Booking.GPUs.First()).Node == s.room.Now.GPU(booking.GPUs.First()).Node {
 				return 1
 			}
 			return 2
 		}
 		slices.Reverse(spare)
-		s.dismiss(slices.MinFunc(spare, func(a, b rollout.Replica) int { return distance(a) - distance(b) }))
+		s.dismiss(slices.MinFunc(spare, func(a, b model.Replica) int { return distance(a) - distance(b) }))
 	}
 	s.promise(booking)
 	return true
 }
 
-func (s *step) stops(r rollout.Replica) bool {
-	return slices.ContainsFunc(s.stop, func(stopped rollout.Replica) bool { return stopped.Name == r.Name })
+func (s *step) stops(r model.Replica) bool {
+	return slices.ContainsFunc(s.stop, func(stopped model.Replica) bool { return stopped.Name == r.Name })
 }

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 )
 
@@ -12,7 +12,7 @@ import (
 type holders map[string]int
 
 // listHolders leaves out lost replicas, since the cluster takes a volume from a node that does not answer.
-func (r *room) listHolders(replicas map[function.Ref][]rollout.Replica) {
+func (r *room) listHolders(replicas map[function.Ref][]model.Replica) {
 	for _, ofFunction := range replicas {
 		for i := range ofFunction {
 			if replica := &ofFunction[i]; len(replica.Attaches) > 0 {
@@ -23,12 +23,12 @@ func (r *room) listHolders(replicas map[function.Ref][]rollout.Replica) {
 }
 
 // holdsOn names the node on which a replica has its volumes, or gives "".
-func (r *room) holdsOn(replica rollout.Replica) string {
+func (r *room) holdsOn(replica model.Replica) string {
 	switch {
-	case replica.Lost || replica.Phase == rollout.Ended:
+	case replica.Lost || replica.Phase == model.Ended:
 		return ""
 	case replica.Booking != nil:
-		return cmp.Or(replica.Node, r.Now.GPU(replica.Booking.GPU).Node)
+		return cmp.Or(replica.Node, r.Now.GPU(replica.Booking.GPUs.First()).Node)
 	}
 	return replica.Node
 }
@@ -45,7 +45,7 @@ func (r *room) attach(volumes []string, node string) {
 }
 
 // mounts keeps a replica to the nodes that can mount its volumes, and to the one that will still have them once some replicas have gone.
-func (s *step) mounts(gone []rollout.Replica) func(node string) bool {
+func (s *step) mounts(gone []model.Replica) func(node string) bool {
 	anywhere := s.claim.Mounts
 	if len(s.claim.Attaches) == 0 {
 		return anywhere

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
@@ -22,8 +22,8 @@ func (s *step) sentences(c census) []string {
 	out[0] += s.parkingWords()
 	if s.Failure != "" {
 		out = append(out, "the new version did not become ready, so the previous one runs in its place until it does or you deploy again: "+s.Failure)
-		c.failing = slices.DeleteFunc(c.failing, func(r rollout.Replica) bool { return r.Revision == s.Revision })
-		c.restarted = slices.DeleteFunc(c.restarted, func(r rollout.Replica) bool { return r.Revision == s.Revision })
+		c.failing = slices.DeleteFunc(c.failing, func(r model.Replica) bool { return r.Revision == s.Revision })
+		c.restarted = slices.DeleteFunc(c.restarted, func(r model.Replica) bool { return r.Revision == s.Revision })
 	}
 	if c.lost > 0 {
 		out = append(out, fmt.Sprintf("%d on a node that is not ready", c.lost))
@@ -75,19 +75,19 @@ func (s *step) startingWords(c census) string {
 }
 
 func (s *step) parkingWords() (words string) {
-	count := map[rollout.ParkState]int{}
+	count := map[model.ParkState]int{}
 	for _, r := range s.seen {
-		if r.Phase == rollout.Ready && !s.stops(r) {
+		if r.Phase == model.Ready && !s.stops(r) {
 			count[r.Parking.State]++
 		}
 	}
-	if n := count[rollout.Parked]; n > 0 {
+	if n := count[model.Parked]; n > 0 {
 		words += fmt.Sprintf(", %d parked", n)
 	}
-	if n := count[rollout.Draining] + count[rollout.Saving]; n > 0 {
+	if n := count[model.Draining] + count[model.Saving]; n > 0 {
 		words += fmt.Sprintf(", %d being parked", n)
 	}
-	if n := count[rollout.Waking]; n > 0 {
+	if n := count[model.Waking]; n > 0 {
 		words += fmt.Sprintf(", %d waking", n)
 	}
 	return words
@@ -100,4 +100,4 @@ func subject(first string, count int) string {
 	return fmt.Sprintf("%s and %d more are", first, count-1)
 }
 
-func byName(a, b rollout.Replica) int { return function.CompareReplicas(a.Name, b.Name) }
+func byName(a, b model.Replica) int { return function.CompareReplicas(a.Name, b.Name) }

@@ -6,86 +6,17 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
 // MaxReplicas is how many clients one MPS server takes.
 const MaxReplicas = 48
 
-// GPU is a card that replicas can be placed on.
-type GPU struct {
-	UUID  string `json:"uuid"`
-	Model string `json:"model"`
-	// Node is empty on one machine.
-	Node string `json:"node,omitempty"`
-	// Memory is what can be booked. TotalMemory is what a process is told that the card has.
-	Memory      slice.Bytes `json:"memory"`
-	TotalMemory slice.Bytes `json:"totalMemory"`
-	Simulated   bool        `json:"simulated"`
-	// NoMPS and NoGate say that the machine lacks MPS, and the driver the calls that hold and park a process.
-	NoMPS  bool `json:"noMPS,omitempty"`
-	NoGate bool `json:"noGate,omitempty"`
-	// WhyNoGate, where set, says that the driver has those calls but cannot make them yet, with the cause and the cure.
-	WhyNoGate string `json:"whyNoGate,omitempty"`
-	// Unified says that the card's memory is the host's, so that parking would free nothing.
-	Unified bool `json:"unified,omitempty"`
-	// HeldByOthers is the part of Memory that programs other than the replicas use now. Nothing is placed or woken in it.
-	HeldByOthers slice.Bytes `json:"heldByOthers,omitempty"`
-	// ParkMemory, where set, is the host memory that all the replicas on its node which park may take.
-	ParkMemory slice.Bytes `json:"parkMemory,omitempty"`
-	// Fault, where set, says why the GPU is unhealthy. Its replicas are moved off it.
-	Fault string `json:"fault,omitempty"`
-	// Unavailable, where set, says why its node takes no new replica. It follows "is" or "are": "on a cordoned node".
-	Unavailable string `json:"unavailable,omitempty"`
-	// Lost says that the reason is a node that does not answer.
-	Lost bool `json:"lost,omitempty"`
-	// NoAgent says that nothing on its node can park or wake a replica now.
-	NoAgent bool `json:"noAgent,omitempty"`
-	// Returning says that it is unavailable, and likely to be back in a moment.
-	Returning bool `json:"-"`
-}
-
-// Available tells whether the GPU takes new replicas.
-func (g *GPU) Available() bool { return g.Fault == "" && g.Unavailable == "" }
-
-// CanPark tells whether a replica that starts on the GPU now could be parked.
-func (g *GPU) CanPark() bool { return !g.NoGate && !g.Unified }
-
-// Booking is the part of one GPU that a replica holds.
-type Booking struct {
-	GPU string `json:"gpu"`
-	slice.Size
-	Mode slice.Mode `json:"mode"`
-	Tags slice.Tags `json:"tags,omitzero"`
-	// Limit is set where the mode is temporal.
-	Limit slice.Share `json:"limit,omitempty"`
-	// Parks says that the replica may be parked. While it is Parked, its Size is free, and its mode and tags still hold.
-	Parks  bool `json:"parks,omitempty"`
-	Parked bool `json:"-"`
-}
-
-// HostMemory is what the replica needs of the host's memory to be parked. It is set aside for the replica's life.
-func (b Booking) HostMemory() slice.Bytes {
-	if b.Parks {
-		return b.Memory
-	}
-	return 0
-}
-
-// Usage is a GPU and the sum of its bookings.
-type Usage struct {
-	GPU
-	Booked slice.Size `json:"booked"`
-	// Replicas counts parked ones too.
-	Replicas int `json:"replicas"`
-	// Mode is empty while the GPU has no replica.
-	Mode slice.Mode `json:"mode,omitempty"`
-}
-
 // account is one GPU's page of the ledger.
 type account struct {
-	Usage
-	bookings []Booking
+	model.Usage
+	bookings []model.Booking
 	// fixed adds up the bookings that never park, and all every one. Parked is the most that any parked one needs to wake.
 	fixed, all, parked slice.Size
 	// host adds up the memory of all its node's bookings that park.
@@ -106,11 +37,11 @@ type Ledger struct {
 }
 
 // NewLedger makes a ledger with nothing booked.
-func NewLedger(gpus []GPU) *Ledger {
+func NewLedger(gpus []model.GPU) *Ledger {
 	l := &Ledger{byUUID: make(map[string]*account, len(gpus))}
 	for _, gpu := range gpus {
 		if l.byUUID[gpu.UUID] == nil {
-			l.byUUID[gpu.UUID] = &account{Usage: Usage{GPU: gpu}}
+			l.byUUID[gpu.UUID] = &account{Usage: model.Usage{GPU: gpu}}
 			l.accounts = append(l.accounts, l.byUUID[gpu.UUID])
 		}
 	}
@@ -128,50 +59,61 @@ func NewLedger(gpus []GPU) *Ledger {
 	return l
 }
 
-// Book records a booking. One on a GPU that the ledger does not know takes no room.
-func (l *Ledger) Book(b Booking) {
-	if a := l.byUUID[b.GPU]; a != nil {
-		a.bookings, *a.host = append(a.bookings, b), *a.host+b.HostMemory()
-		a.sum()
-	}
-}
-
-// Release takes back one booking equal to b.
-func (l *Ledger) Release(b Booking) {
-	if a := l.byUUID[b.GPU]; a != nil {
-		if i := slices.Index(a.bookings, b); i >= 0 {
-			a.bookings, *a.host = slices.Delete(a.bookings, i, i+1), *a.host-b.HostMemory()
+// Book records a booking on each of its GPUs. It takes no room on a GPU that the ledger does not know.
+func (l *Ledger) Book(b model.Booking) {
+	for _, uuid := range b.GPUs {
+		if a := l.byUUID[uuid]; a != nil {
+			a.bookings = append(a.bookings, b)
+			*a.host += hostMemoryPerGPU(b)
 			a.sum()
 		}
 	}
 }
 
+// Release takes back one booking equal to b.
+func (l *Ledger) Release(b model.Booking) {
+	for _, uuid := range b.GPUs {
+		a := l.byUUID[uuid]
+		if a == nil {
+			continue
+		}
+		if i := slices.IndexFunc(a.bookings, b.Equal); i >= 0 {
+			a.bookings = slices.Delete(a.bookings, i, i+1)
+			*a.host -= hostMemoryPerGPU(b)
+			a.sum()
+		}
+	}
+}
+
+func hostMemoryPerGPU(b model.Booking) slice.Bytes { return b.HostMemory() / slice.Bytes(len(b.GPUs)) }
+
 // Swap puts one booking in another's place.
-func (l *Ledger) Swap(from, to Booking) {
+func (l *Ledger) Swap(from, to model.Booking) {
 	l.Release(from)
 	l.Book(to)
 }
 
-// Allows tells whether a replica's booking may change its size, or be woken, on the GPU where it is.
-func (l *Ledger) Allows(from, to Booking) bool {
-	a := l.byUUID[to.GPU]
-	if a == nil {
-		return false
-	}
+// Allows tells whether a replica's booking may change its size, or be woken, on the GPUs where it is.
+func (l *Ledger) Allows(from, to model.Booking) bool {
 	l.Release(from)
 	defer l.Book(from)
 	// A replica that is awake has its memory already, so what others hold is no reason to move it.
 	needsMemory := from.Parked && !to.Parked
-	if needsMemory && to.Memory > a.freeMemory() {
-		return false
+	for _, uuid := range to.GPUs {
+		a := l.byUUID[uuid]
+		switch {
+		case a == nil, needsMemory && to.Memory > a.freeMemory():
+			return false
+		case !to.Parked && !a.holds(a.Booked, to.Size), !a.letsWake(to):
+			return false
+		}
 	}
-	return (to.Parked || a.holds(a.Booked, to.Size)) && a.letsWake(to)
+	return true
 }
 
 // Shared tells whether a new booking would have to take turns with parked replicas.
-func (l *Ledger) Shared(b Booking) bool {
-	a := l.byUUID[b.GPU]
-	return a.shared(b.Size)
+func (l *Ledger) Shared(b model.Booking) bool {
+	return slices.ContainsFunc(b.GPUs, func(uuid string) bool { return l.byUUID[uuid].shared(b.Size) })
 }
 
 func (a *account) shared(size slice.Size) bool {
@@ -183,7 +125,7 @@ func (a *account) freeMemory() slice.Bytes { return a.Memory - a.HeldByOthers - 
 
 func (a *account) sum() {
 	a.shelf.changed(a.Replicas, len(a.bookings))
-	a.Usage, a.fixed, a.all, a.parked = Usage{GPU: a.GPU, Replicas: len(a.bookings)}, slice.Size{}, slice.Size{}, slice.Size{}
+	a.Usage, a.fixed, a.all, a.parked = model.Usage{GPU: a.GPU, Replicas: len(a.bookings)}, slice.Size{}, slice.Size{}, slice.Size{}
 	for _, b := range a.bookings {
 		if a.Mode, a.all = b.Mode, plus(a.all, b.Size); b.Parked {
 			a.parked = slice.Size{Compute: max(a.parked.Compute, b.Compute), Memory: max(a.parked.Memory, b.Memory)}
@@ -204,7 +146,7 @@ func (a *account) holds(one, other slice.Size) bool {
 }
 
 // letsWake tells whether, with one more booking, each parked replica still fits beside those that never park.
-func (a *account) letsWake(b Booking) bool {
+func (a *account) letsWake(b model.Booking) bool {
 	if b.Parks {
 		return a.holds(a.fixed, b.Size)
 	}
@@ -212,11 +154,11 @@ func (a *account) letsWake(b Booking) bool {
 }
 
 // GPU finds a card by its UUID, and gives the zero value for an unknown one.
-func (l *Ledger) GPU(uuid string) GPU {
+func (l *Ledger) GPU(uuid string) model.GPU {
 	if a := l.byUUID[uuid]; a != nil {
 		return a.GPU
 	}
-	return GPU{}
+	return model.GPU{}
 }
 
 // Overrun tells whether other programs hold memory of a GPU that is booked.
@@ -226,8 +168,8 @@ func (l *Ledger) Overrun(uuid string) bool {
 }
 
 // Usage lists every GPU with what is booked on it.
-func (l *Ledger) Usage() []Usage {
-	usage := make([]Usage, len(l.accounts))
+func (l *Ledger) Usage() []model.Usage {
+	usage := make([]model.Usage, len(l.accounts))
 	for i, a := range l.accounts {
 		usage[i] = a.Usage
 	}

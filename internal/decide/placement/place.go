@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
@@ -53,7 +54,7 @@ func (f fit) beats(other fit) bool {
 // There it picks a GPU that is in use over an empty one, so that whole GPUs stay free for large slices. Among those,
 // it picks the node with the fewest of the function's replicas, and then the GPU that the slice fills best.
 // It books nothing. Its error says, in words for the user, why no GPU will do.
-func (l *Ledger) Place(want Want) (Booking, error) {
+func (l *Ledger) Place(want Want) (model.Booking, error) {
 	booking, found := l.Find(want)
 	if !found {
 		return booking, l.explain(&want)
@@ -68,8 +69,8 @@ func (l *Ledger) Fits(uuid string, want Want) bool {
 }
 
 // Booking gives what the replica would hold of a GPU.
-func (w *Want) Booking(gpu GPU) Booking {
-	b := Booking{GPU: gpu.UUID, Size: w.On(gpu.Memory), Mode: w.Mode, Tags: w.Tags, Parks: w.ParkAfter > 0 && gpu.CanPark()}
+func (w *Want) Booking(gpu model.GPU) model.Booking {
+	b := model.Booking{GPUs: model.GPUList{gpu.UUID}, Size: w.On(gpu.Memory), Mode: w.Mode, Tags: w.Tags, Parks: w.ParkAfter > 0 && gpu.CanPark()}
 	if w.Mode == slice.Temporal {
 		b.Limit = w.Limit
 	}
@@ -85,7 +86,7 @@ func (l *Ledger) tagTaken(want *Want) bool {
 }
 
 // Find is Place without the words.
-func (l *Ledger) Find(want Want) (Booking, bool) {
+func (l *Ledger) Find(want Want) (model.Booking, bool) {
 	var (
 		best     *account
 		bestFit  fit
@@ -120,14 +121,14 @@ func (l *Ledger) Find(want Want) (Booking, bool) {
 		}
 	}
 	if best == nil {
-		return Booking{}, false
+		return model.Booking{}, false
 	}
 	return want.Booking(best.GPU), true
 }
 
 // CouldHold refuses a slice that none of these GPUs could take even when empty and healthy.
 // With no GPU known there is nothing to judge by, and it refuses nothing.
-func CouldHold(gpus []GPU, ask slice.Ask) error {
+func CouldHold(gpus []model.GPU, ask slice.Ask) error {
 	if len(gpus) == 0 {
 		return nil
 	}
@@ -205,11 +206,11 @@ func (a *account) lacks(size slice.Size) reason {
 }
 
 func (a *account) holdsAffinity(tag string) bool {
-	return slices.ContainsFunc(a.bookings, func(b Booking) bool { return b.Tags.Affinity == tag })
+	return slices.ContainsFunc(a.bookings, func(b model.Booking) bool { return b.Tags.Affinity == tag })
 }
 
 func (a *account) holdsAntiAffinity(tag string) bool {
-	return slices.ContainsFunc(a.bookings, func(b Booking) bool { return b.Tags.AntiAffinity == tag })
+	return slices.ContainsFunc(a.bookings, func(b model.Booking) bool { return b.Tags.AntiAffinity == tag })
 }
 
 // fit completes what is known of the GPU's node.

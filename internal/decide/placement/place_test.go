@@ -5,11 +5,12 @@ import (
 	"testing"
 
 	"github.com/faas-slice/faas-slice/internal/decide/placement"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-func card(uuid string, gib slice.Bytes) placement.GPU {
-	return placement.GPU{UUID: uuid, Node: "node-" + uuid, Model: "NVIDIA " + strings.ToUpper(uuid), Memory: gib * slice.GiB}
+func card(uuid string, gib slice.Bytes) model.GPU {
+	return model.GPU{UUID: uuid, Node: "node-" + uuid, Model: "NVIDIA " + strings.ToUpper(uuid), Memory: gib * slice.GiB}
 }
 
 func spatial(share slice.Share, gib slice.Bytes) placement.Want {
@@ -31,7 +32,7 @@ func place(ledger *placement.Ledger, wants ...placement.Want) string {
 			continue
 		}
 		ledger.Book(booking)
-		got = append(got, booking.GPU)
+		got = append(got, booking.GPUs.First())
 	}
 	return strings.Join(got, " ")
 }
@@ -53,7 +54,7 @@ func TestPlace(t *testing.T) {
 		"affinity beats the best fit":         {[]placement.Want{tagged(slice.Tags{Affinity: "x"}), spatial(760, 1), with(spatial(100, 1), func(w *placement.Want) { w.Tags.Affinity = "x" })}, "a b a"},
 		"a model, a UUID or a node narrow it": {[]placement.Want{with(quarter, func(w *placement.Want) { w.Model = "Large" }), with(quarter, func(w *placement.Want) { w.UUID = "b" }), with(quarter, func(w *placement.Want) { w.OnNode = func(n string) bool { return n == "node-a" } })}, "large b a"},
 	} {
-		ledger := placement.NewLedger([]placement.GPU{card("large", 80), card("b", 16), card("a", 16)})
+		ledger := placement.NewLedger([]model.GPU{card("large", 80), card("b", 16), card("a", 16)})
 		if got := place(ledger, c.wants...); got != c.got {
 			t.Errorf("%s: got %q, want %q", name, got, c.got)
 		}
@@ -63,7 +64,7 @@ func TestPlace(t *testing.T) {
 func TestNoRoomSaysWhyForEachGPU(t *testing.T) {
 	sick, bare := card("sick", 16), card("bare", 16)
 	sick.Unavailable, bare.NoMPS = "unhealthy", true
-	got := place(placement.NewLedger([]placement.GPU{card("a", 16), card("b", 16), sick, bare}), spatial(750, 1), spatial(900, 1), spatial(500, 8))
+	got := place(placement.NewLedger([]model.GPU{card("a", 16), card("b", 16), sick, bare}), spatial(750, 1), spatial(900, 1), spatial(500, 8))
 	const want = "a b (needs 0.50 of a GPU and 8Gi; of 4 GPUs, 2 have too little compute (most free: 0.25), " +
 		"1 has no MPS (install nvidia-cuda-mps-control and nvidia-cuda-mps-server, or set faas-slice/sharing: temporal) and 1 is unhealthy)"
 	if got != want {
@@ -72,7 +73,7 @@ func TestNoRoomSaysWhyForEachGPU(t *testing.T) {
 }
 
 func TestGPUTakesAtMost48Replicas(t *testing.T) {
-	ledger := placement.NewLedger([]placement.GPU{card("a", 80)})
+	ledger := placement.NewLedger([]model.GPU{card("a", 80)})
 	for range 48 {
 		if got := place(ledger, spatial(10, 1)); got != "a" {
 			t.Fatal(got)
@@ -86,13 +87,13 @@ func TestGPUTakesAtMost48Replicas(t *testing.T) {
 func TestCouldHoldJudgesByEmptyHealthyGPUs(t *testing.T) {
 	sick := card("a", 16)
 	sick.Unavailable = "unhealthy"
-	if err := placement.CouldHold([]placement.GPU{sick}, spatial(1000, 16).Ask); err != nil {
+	if err := placement.CouldHold([]model.GPU{sick}, spatial(1000, 16).Ask); err != nil {
 		t.Error(err)
 	}
 	if err := placement.CouldHold(nil, spatial(1000, 999).Ask); err != nil {
 		t.Error(err)
 	}
-	if err := placement.CouldHold([]placement.GPU{sick}, spatial(100, 17).Ask); err == nil || !strings.Contains(err.Error(), "largest has 16Gi") {
+	if err := placement.CouldHold([]model.GPU{sick}, spatial(100, 17).Ask); err == nil || !strings.Contains(err.Error(), "largest has 16Gi") {
 		t.Error(err)
 	}
 }

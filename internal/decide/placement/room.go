@@ -1,5 +1,7 @@
 package placement
 
+import "github.com/faas-slice/faas-slice/internal/model"
+
 // Room is a fleet's bookings at two times. What is placed now also fits later.
 type Room struct {
 	Now *Ledger
@@ -8,7 +10,7 @@ type Room struct {
 }
 
 // NewRoom makes both ledgers, with nothing booked.
-func NewRoom(gpus []GPU) Room {
+func NewRoom(gpus []model.GPU) Room {
 	r := Room{Now: NewLedger(gpus), Later: NewLedger(gpus)}
 	for i, a := range r.Now.accounts {
 		a.later = r.Later.accounts[i]
@@ -17,7 +19,7 @@ func NewRoom(gpus []GPU) Room {
 }
 
 // Book records a booking that is there to stay.
-func (r Room) Book(b Booking) {
+func (r Room) Book(b model.Booking) {
 	r.Now.Book(b)
 	r.Later.Book(b)
 }

@@ -7,6 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
@@ -15,12 +16,12 @@ func init() { _ = flag.Set("rapid.seed", "1") }
 func TestShelvesFindWhatALookAtEveryGPUWould(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var (
-			gpus   []GPU
-			booked []Booking
+			gpus   []model.GPU
+			booked []model.Booking
 			node   = rapid.SampledFrom([]string{"a", "b", "c"})
 		)
 		for range rapid.IntRange(1, 4).Draw(t, "runs") {
-			gpu := GPU{Node: node.Draw(t, "node"), Memory: rapid.SampledFrom([]slice.Bytes{8, 16}).Draw(t, "size") * slice.GiB}
+			gpu := model.GPU{Node: node.Draw(t, "node"), Memory: rapid.SampledFrom([]slice.Bytes{8, 16}).Draw(t, "size") * slice.GiB}
 			for range rapid.SampledFrom([]int{1, 2, shelfSize + 1}).Draw(t, "count") {
 				gpu.UUID = fmt.Sprint(len(gpus))
 				gpus = append(gpus, gpu)
@@ -43,8 +44,8 @@ func TestShelvesFindWhatALookAtEveryGPUWould(t *testing.T) {
 				}
 			}
 			booking, found := l.Find(want)
-			if booking.GPU != best {
-				t.Fatalf("it found %q, and not %q", booking.GPU, best)
+			if booking.GPUs.First() != best {
+				t.Fatalf("it found %q, and not %q", booking.GPUs.First(), best)
 			}
 			if found {
 				l.Book(booking)

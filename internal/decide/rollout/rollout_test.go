@@ -8,16 +8,18 @@ import (
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/model"
+	"github.com/faas-slice/faas-slice/internal/sys/backoff"
 )
 
 // replicas reads "new-0:ready old-1:stopping+lost", oldest first.
-func replicas(text string) []rollout.Replica {
-	phases := map[string]rollout.Phase{"starting": rollout.Starting, "ready": rollout.Ready, "stopping": rollout.Stopping, "ended": rollout.Ended}
-	var out []rollout.Replica
+func replicas(text string) []model.Replica {
+	phases := map[string]model.Phase{"starting": model.Starting, "ready": model.Ready, "stopping": model.Stopping, "ended": model.Ended}
+	var out []model.Replica
 	for i, field := range strings.Fields(text) {
 		name, phase, _ := strings.Cut(field, ":")
 		phase, mark, _ := strings.Cut(phase, "+")
-		out = append(out, rollout.Replica{
+		out = append(out, model.Replica{
 			Name: "f-" + name, Revision: name[:3], Phase: phases[phase], Created: time.Unix(int64(i), 0),
 			Flagged: mark == "flagged", Lost: mark == "lost", Displaced: mark == "displaced",
 		})
@@ -25,7 +27,7 @@ func replicas(text string) []rollout.Replica {
 	return out
 }
 
-func names(replicas []rollout.Replica) (out []string) {
+func names(replicas []model.Replica) (out []string) {
 	for _, r := range replicas {
 		out = append(out, r.Name)
 	}
@@ -66,7 +68,7 @@ func TestNext(t *testing.T) {
 }
 
 func TestBackoffDoublesToALimitAndForgets(t *testing.T) {
-	var backoff rollout.Backoff
+	var backoff backoff.Backoff
 	var delays []time.Duration
 	for now := time.Now(); len(delays) < 9; now = backoff.Until {
 		delays = append(delays, backoff.Fail(now))
@@ -80,18 +82,18 @@ func TestBackoffDoublesToALimitAndForgets(t *testing.T) {
 func TestFailedWakeGetsNoCallUntilItsEndIsSeen(t *testing.T) {
 	for name, c := range map[string]struct {
 		refusal  string
-		phase    rollout.Phase
+		phase    model.Phase
 		restarts int
-		want     rollout.ParkState
+		want     model.ParkState
 	}{
-		"woken":             {"", rollout.Ready, 0, rollout.Awake},
-		"still looks ready": {"no", rollout.Ready, 0, rollout.Waking},
-		"seen to be down":   {"no", rollout.Starting, 0, rollout.Awake},
-		"started again":     {"no", rollout.Ready, 1, rollout.Awake},
+		"woken":             {"", model.Ready, 0, model.Awake},
+		"still looks ready": {"no", model.Ready, 0, model.Waking},
+		"seen to be down":   {"no", model.Starting, 0, model.Awake},
+		"started again":     {"no", model.Ready, 1, model.Awake},
 	} {
 		now := time.Unix(100, 0)
-		r := rollout.Replica{Phase: c.phase, Restarts: c.restarts, Parking: rollout.Parking{State: rollout.Waking, Since: now}}
-		r.Applied = rollout.Applied{Obeyed: r.Parking.Token(), Refusal: c.refusal}
+		r := model.Replica{Phase: c.phase, Restarts: c.restarts, Parking: model.Parking{State: model.Waking, Since: now}}
+		r.Applied = model.Applied{Obeyed: r.Parking.Token(), Refusal: c.refusal}
 		if got := r.Advance(now, time.Minute).State; got != c.want {
 			t.Errorf("%s: it is %q, and not %q", name, got, c.want)
 		}

@@ -31,8 +31,8 @@ const (
 // Status is how a function is doing.
 type Status struct {
 	State State
-	// Message is what users read in faas-slice/status.
-	Message string
+	// Details are what users read in faas-slice/status.
+	Details
 	// Wanted is the count that was asked for.
 	Wanted int
 	// Running counts replicas that are not being stopped, and Ready those that take calls.
@@ -42,13 +42,26 @@ type Status struct {
 	StartTook time.Duration
 	// Parked counts the ready replicas that are parked, or on their way there or back.
 	Parked int
-	// Waiting counts the replicas that have no room or are held back, and WhyWaiting gives the reason.
-	Waiting    int
-	WhyWaiting string
+	// Waiting counts the replicas that have no room or are held back.
+	Waiting int
 	// Speed is what a profile says of its replicas.
 	Speed Speed
 	History
 }
+
+// Details are the facts behind a status's message.
+type Details struct {
+	// Text, where set, is the whole message.
+	Text string `json:"text,omitempty"`
+	// WhyWaiting is the reason for which replicas have no room or are held back.
+	WhyWaiting string `json:"whyWaiting,omitempty"`
+}
+
+// Message words the details in a way that does not change with time.
+func (d Details) Message() string { return d.Text }
+
+// MessageAt words the details as they are shown at one moment.
+func (d Details) MessageAt(now time.Time) string { return WithTimeSoFar(d.Text, now) }
 
 // Speed is what one replica is expected to do. The zero value expects nothing.
 type Speed struct {
@@ -69,7 +82,7 @@ type History struct {
 // The message of a function that is not just waiting can quote its output or its settings.
 func (s Status) Public() string {
 	if s.State == Waiting {
-		return s.Message
+		return s.Message()
 	}
 	return "it cannot start; faas-cli describe says why, under " + KeyStatus
 }
@@ -78,12 +91,6 @@ const waitingBecause = " waiting: "
 
 // WaitingBecause words why some replicas, such as "f-1 is", have no place.
 func WaitingBecause(subject, why string) string { return subject + waitingBecause + why }
-
-// WhyWaiting gives that reason back from a status's message.
-func WhyWaiting(message string) string {
-	_, why, _ := strings.Cut(message, waitingBecause)
-	return why
-}
 
 // StartingSince words the time at which a start began. A stored message cannot hold the time so far, or it would change every second.
 func StartingSince(began time.Time) string {
@@ -109,7 +116,7 @@ func WithTimeSoFar(message string, now time.Time) string {
 func Describe(d types.FunctionDeployment, created time.Time, status Status, calls uint64) types.FunctionStatus {
 	labels, annotations := cloned(d.Labels), cloned(d.Annotations)
 	labels[LabelName] = d.Service
-	annotations[KeyStatus] = WithTimeSoFar(status.Message, time.Now())
+	annotations[KeyStatus] = status.MessageAt(time.Now())
 	return types.FunctionStatus{
 		Name: d.Service, Namespace: d.Namespace, Image: d.Image, EnvProcess: d.EnvProcess, EnvVars: d.EnvVars,
 		Constraints: d.Constraints, Secrets: d.Secrets, Limits: d.Limits, Requests: d.Requests,

@@ -10,8 +10,7 @@ import (
 	"github.com/openfaas/faas-provider/types"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
-	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/model/speed"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
@@ -20,10 +19,10 @@ import (
 
 // Fleet is one moment of a provider.
 type Fleet struct {
-	Limits           function.Limits   `json:"limits"`
-	DefaultNamespace string            `json:"defaultNamespace"`
-	Namespaces       []string          `json:"namespaces"`
-	GPUs             []placement.Usage `json:"gpus,omitempty"`
+	Limits           function.Limits `json:"limits"`
+	DefaultNamespace string          `json:"defaultNamespace"`
+	Namespaces       []string        `json:"namespaces"`
+	GPUs             []model.Usage   `json:"gpus,omitempty"`
 	// Nodes are those of the GPUs, in a cluster.
 	Nodes     []Node     `json:"nodes,omitempty"`
 	Functions []Function `json:"functions,omitempty"`
@@ -50,6 +49,8 @@ type Function struct {
 	Extra   int            `json:"extra"`
 	State   function.State `json:"state"`
 	Message string         `json:"message"`
+	// WhyWaiting is the part of Message that says why replicas have no room or are held back.
+	WhyWaiting string `json:"whyWaiting,omitempty"`
 	// Revision and Code are empty where it is invalid.
 	Revision string        `json:"revision"`
 	Code     string        `json:"code"`
@@ -66,15 +67,15 @@ func (f Function) Ref() function.Ref {
 
 // Replica is a process, container or pod.
 type Replica struct {
-	Function  string             `json:"function"`
-	Namespace string             `json:"namespace"`
-	Name      string             `json:"name"`
-	Revision  string             `json:"revision"`
-	Node      string             `json:"node,omitempty"`
-	Created   time.Time          `json:"created"`
-	State     ReplicaState       `json:"state"`
-	Restarts  int                `json:"restarts,omitempty"`
-	Booking   *placement.Booking `json:"booking,omitempty"`
+	Function  string         `json:"function"`
+	Namespace string         `json:"namespace"`
+	Name      string         `json:"name"`
+	Revision  string         `json:"revision"`
+	Node      string         `json:"node,omitempty"`
+	Created   time.Time      `json:"created"`
+	State     ReplicaState   `json:"state"`
+	Restarts  int            `json:"restarts,omitempty"`
+	Booking   *model.Booking `json:"booking,omitempty"`
 	// PeakMemory is the most GPU memory that it was seen to use. A cluster knows it only of a profile's copies, and of one that is failing.
 	PeakMemory slice.Bytes `json:"peakMemory,omitempty"`
 	UsedMemory slice.Bytes `json:"usedMemory,omitempty"`
@@ -98,22 +99,22 @@ const (
 )
 
 // ReplicaOf describes a replica.
-func ReplicaOf(ref function.Ref, r rollout.Replica, peak slice.Bytes) Replica {
+func ReplicaOf(ref function.Ref, r model.Replica, peak slice.Bytes) Replica {
 	state := Starting
 	switch {
 	case r.Lost:
 		state = Lost
-	case r.Phase > rollout.Ready:
+	case r.Phase > model.Ready:
 		state = Stopping
-	case r.Parking.State == rollout.Parked:
+	case r.Parking.State == model.Parked:
 		state = Parked
-	case r.Phase == rollout.Ready:
+	case r.Phase == model.Ready:
 		state = Ready
 	case r.Problem != "":
 		state = Failing
 	}
 	// One that leaves while it is parked has no room, and must not be counted as if it had.
-	if state != Parked && r.Parking.State == rollout.Parked {
+	if state != Parked && r.Parking.State == model.Parked {
 		r.Booking = nil
 	}
 	return Replica{
@@ -127,7 +128,7 @@ func (r Replica) Ref() function.Ref { return function.Ref{Name: r.Function, Name
 
 // Sort puts the lists in order of their names. A node's GPUs keep theirs.
 func (f *Fleet) Sort() {
-	slices.SortStableFunc(f.GPUs, func(a, b placement.Usage) int { return cmp.Compare(a.Node, b.Node) })
+	slices.SortStableFunc(f.GPUs, func(a, b model.Usage) int { return cmp.Compare(a.Node, b.Node) })
 	slices.SortFunc(f.Nodes, func(a, b Node) int { return cmp.Compare(a.Name, b.Name) })
 	slices.SortFunc(f.Functions, func(a, b Function) int { return a.Ref().Compare(b.Ref()) })
 	slices.SortFunc(f.Replicas, func(a, b Replica) int {
@@ -166,9 +167,9 @@ func (f *Fleet) ReplicasOf(ref function.Ref) []Replica {
 }
 
 // GPU finds a card, and gives the zero value for an unknown one.
-func (f *Fleet) GPU(uuid string) placement.GPU {
-	if i := slices.IndexFunc(f.GPUs, func(u placement.Usage) bool { return u.UUID == uuid }); i >= 0 {
+func (f *Fleet) GPU(uuid string) model.GPU {
+	if i := slices.IndexFunc(f.GPUs, func(u model.Usage) bool { return u.UUID == uuid }); i >= 0 {
 		return f.GPUs[i].GPU
 	}
-	return placement.GPU{}
+	return model.GPU{}
 }

@@ -6,8 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
-	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/model/overview"
 )
@@ -17,7 +16,7 @@ func TestReplyKeepsItsFields(t *testing.T) {
 	const promised = `limits{replicas scaleDefaults oneMachine} defaultNamespace namespaces
 gpus{uuid model node memory totalMemory simulated noMPS noGate whyNoGate unified heldByOthers parkMemory
 fault unavailable lost noAgent booked{compute memory} replicas mode}
-nodes{name labels taints} functions{deployment created replicas reason ahead floor floorSince extra state message revision code profile
+nodes{name labels taints} functions{deployment created replicas reason ahead floor floorSince extra state message whyWaiting revision code profile
 calls{perSecond inflight waiting failed p50Seconds p99Seconds past{perSecond p99Seconds ready}} trouble}
 replicas{function namespace name revision node created state restarts
 booking{gpu compute memory mode tags{affinity antiAffinity exclusion} limit parks} peakMemory usedMemory standing{rank flag rate trend perSecond inflight}} groups
@@ -28,8 +27,8 @@ live{time stepSeconds askEverySeconds used decisions{time function namespace fro
 }
 
 func TestReplicaThatLeavesWhileParkedHasNoBooking(t *testing.T) {
-	for parking, keeps := range map[rollout.ParkState]bool{rollout.Awake: true, rollout.Saving: true, rollout.Parked: false} {
-		r := rollout.Replica{Phase: rollout.Stopping, Booking: &placement.Booking{}, Parking: rollout.Parking{State: parking}}
+	for parking, keeps := range map[model.ParkState]bool{model.Awake: true, model.Saving: true, model.Parked: false} {
+		r := model.Replica{Phase: model.Stopping, Booking: &model.Booking{}, Parking: model.Parking{State: parking}}
 		if got := overview.ReplicaOf(function.Ref{}, r, 0); got.State != overview.Stopping || (got.Booking != nil) != keeps {
 			t.Errorf("one that was %q is %+v", parking, got)
 		}
@@ -37,10 +36,10 @@ func TestReplicaThatLeavesWhileParkedHasNoBooking(t *testing.T) {
 }
 
 func TestReplicaThatCrashesIsNotShownAsStarting(t *testing.T) {
-	for want, r := range map[overview.ReplicaState]rollout.Replica{
-		overview.Starting: {Phase: rollout.Starting, Restarts: 1},
-		overview.Failing:  {Phase: rollout.Starting, Problem: "it exited"},
-		overview.Stopping: {Phase: rollout.Stopping, Problem: "it exited"},
+	for want, r := range map[overview.ReplicaState]model.Replica{
+		overview.Starting: {Phase: model.Starting, Restarts: 1},
+		overview.Failing:  {Phase: model.Starting, Problem: "it exited"},
+		overview.Stopping: {Phase: model.Stopping, Problem: "it exited"},
 	} {
 		if got := overview.ReplicaOf(function.Ref{}, r, 0).State; got != want {
 			t.Errorf("%+v is %s, and not %s", r, got, want)

@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
@@ -66,7 +66,7 @@ func check(result v1.ProfileResult) error {
 
 // Of gives what a replica should do with its booking, or the zero value on the CPU and where that model and mode were not measured.
 // Between two sizes it is read off a straight line, and below the smallest in proportion.
-func (r Results) Of(model string, booking *placement.Booking) function.Speed {
+func (r Results) Of(model string, booking *model.Booking) function.Speed {
 	i := slices.IndexFunc(r, func(result v1.ProfileResult) bool {
 		return booking != nil && result.GPUModel == model && result.Mode == string(booking.Mode)
 	})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/openfaas/faas-provider/types"
 
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/model/overview"
 	"github.com/faas-slice/faas-slice/internal/observe/activity"
@@ -21,7 +22,7 @@ func TestEitherProviderGivesTheSumOfBothPasts(t *testing.T) {
 		// Each makes one call after another from its start on.
 		provider := func(each time.Duration) *activity.Recorder {
 			table := routing.NewTable(routing.DefaultLimits())
-			table.Set(ref, routing.Target{Calls: function.DefaultLimits().Calls(), Endpoints: []routing.Endpoint{{ID: "a", Name: "a"}}})
+			table.Set(ref, model.Target{Calls: function.DefaultLimits().Calls(), Endpoints: []model.Endpoint{{ID: "a", Name: "a"}}})
 			recorder := activity.NewRecorder(table)
 			go recorder.Run(t.Context())
 			go func() {
@@ -63,7 +64,7 @@ func TestEitherProviderGivesTheSumOfBothPasts(t *testing.T) {
 func TestFailedCallsAreATroubleForAMinute(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ref, table := function.Ref{Name: "f"}, routing.NewTable(routing.DefaultLimits())
-		table.Set(ref, routing.Target{Calls: function.DefaultLimits().Calls(), Endpoints: []routing.Endpoint{{ID: "a"}}})
+		table.Set(ref, model.Target{Calls: function.DefaultLimits().Calls(), Endpoints: []model.Endpoint{{ID: "a"}}})
 		recorder := activity.NewRecorder(table)
 		go recorder.Run(t.Context())
 		for _, outcome := range []routing.Outcome{routing.Failed, routing.Answered, routing.Rejected, routing.Silent, routing.Cancelled} {

@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
@@ -13,7 +14,7 @@ func TestDeletedFunctionsSeriesAreFreedWithoutAScrape(t *testing.T) {
 	gateway := NewGateway(table)
 	for _, name := range []string{"a", "b", "c"} {
 		ref := function.Ref{Name: name}
-		table.Set(ref, routing.Target{})
+		table.Set(ref, model.Target{})
 		gateway.Begin(ref, time.Now())(200)
 		table.Remove(ref)
 	}

@@ -11,13 +11,13 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/faas-slice/faas-slice/internal/decide/autoscale"
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
 
 // Handler serves the metrics. Gateway is nil behind a gateway, which has those series itself.
-func Handler(table *routing.Table, scalers *autoscale.Scalers, usage func() []placement.Usage, gateway *Gateway, more ...prometheus.Collector) http.Handler {
+func Handler(table *routing.Table, scalers *autoscale.Scalers, usage func() []model.Usage, gateway *Gateway, more ...prometheus.Collector) http.Handler {
 	return serve(append(more, prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
 		functions := table.Stats()
 		collectRouting(out, functions)
@@ -109,7 +109,7 @@ var (
 	gpuAvailable = describe("gpu_available", "1 where the GPU and its node can take new replicas.", gpuLabels...)
 )
 
-func collectGPUs(out chan<- prometheus.Metric, gpus []placement.Usage) {
+func collectGPUs(out chan<- prometheus.Metric, gpus []model.Usage) {
 	for _, gpu := range gpus {
 		labels := []string{gpu.UUID, gpu.Node, gpu.Model, strconv.FormatBool(gpu.Simulated)}
 		out <- gauge(gpuCompute, gpu.Booked.Compute.Fraction(), labels...)

@@ -7,7 +7,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/faas-slice/faas-slice/internal/decide/fleet"
-	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/failure"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 )
@@ -70,8 +70,8 @@ func (s *Starts) Observe(snapshot fleet.Snapshot) {
 		for _, r := range snapshot.Replicas[ref] {
 			key := replicaKey{ref.Namespace, r.Name, r.Created}
 			if before == nil {
-				s.counted[key] = counted{restarts: r.Restarts, started: r.StartingSince, ended: r.Phase == rollout.Ended}
-				if r.Phase == rollout.Starting {
+				s.counted[key] = counted{restarts: r.Restarts, started: r.StartingSince, ended: r.Phase == model.Ended}
+				if r.Phase == model.Starting {
 					s.counted[key] = counted{restarts: r.Restarts}
 				}
 				continue
@@ -85,7 +85,7 @@ func (s *Starts) Observe(snapshot fleet.Snapshot) {
 	}
 }
 
-func (s *Starts) count(ref function.Ref, r rollout.Replica, c counted) counted {
+func (s *Starts) count(ref function.Ref, r model.Replica, c counted) counted {
 	restarted := func(times int, reason failure.Reason) {
 		s.shown[ref] = true
 		s.restarts.WithLabelValues(ref.String(), string(reason)).Add(float64(times))
@@ -95,11 +95,11 @@ func (s *Starts) count(ref function.Ref, r rollout.Replica, c counted) counted {
 		c.restarts = r.Restarts
 	}
 	// Another takes its place.
-	if r.Phase == rollout.Ended && !c.ended {
+	if r.Phase == model.Ended && !c.ended {
 		restarted(1, cmp.Or(r.LastFailure.Reason, failure.Other))
 		c.ended = true
 	}
-	if r.Phase == rollout.Ready && !r.StartingSince.Equal(c.started) {
+	if r.Phase == model.Ready && !r.StartingSince.Equal(c.started) {
 		s.shown[ref], c.started = true, r.StartingSince
 		s.took.WithLabelValues(ref.String()).Observe(r.StartTook.Seconds())
 	}

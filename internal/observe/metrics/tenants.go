@@ -18,11 +18,11 @@ var (
 	tenantGiven   = describe("replica_gate_seconds_total", "Time in which the replica was busy and had the gate's token.", tenantLabels...)
 )
 
-// Tenants collects what a machine's wardens know of its replicas.
+// Tenants collects what a machine's enforcers know of its replicas.
 func Tenants(reports func() map[string]gpu.Report) prometheus.Collector {
 	return prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
 		for _, r := range reports() {
-			labels := []string{r.Function.String(), r.Name, r.Booking.GPU}
+			labels := []string{r.Function.String(), r.Name, r.Booking.GPUs.First()}
 			out <- gauge(tenantMemory, float64(r.Memory), labels...)
 			out <- gauge(tenantCap, float64(r.Booking.Memory), labels...)
 			if r.Booking.Mode == slice.Temporal {

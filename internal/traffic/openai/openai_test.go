@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
-	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
 
 const chat, forM = "POST /v1/chat/completions", `{"model": "m"}`
@@ -106,8 +106,8 @@ func TestPathCannotLeaveTheBaseURL(t *testing.T) {
 
 func TestRoutersAndProxysErrorsHaveOpenAIsShape(t *testing.T) {
 	r := newRig(t)
-	r.deploy("f", "m", nil, func(target *routing.Target) {
-		target.Status = function.Status{State: function.Waiting, Message: "no room"}
+	r.deploy("f", "m", nil, func(target *model.Target) {
+		target.Status = function.Status{State: function.Waiting, Details: function.Details{Text: "no room"}}
 	})
 	if got := r.do(chat, forM).refuses(503, "no room"); got["type"] != "server_error" {
 		t.Errorf("the error is %v", got)
@@ -117,10 +117,10 @@ func TestRoutersAndProxysErrorsHaveOpenAIsShape(t *testing.T) {
 	r.deploy("f", "m", func(_ http.ResponseWriter, request *http.Request) {
 		_, _ = io.Copy(io.Discard, request.Body)
 		<-request.Context().Done()
-	}, func(target *routing.Target) { target.Silence = 50 * time.Millisecond })
+	}, func(target *model.Target) { target.Silence = 50 * time.Millisecond })
 	r.do(chat, forM).refuses(504, "exec_timeout")
 
-	r.deploy("f", "m", nil, func(target *routing.Target) { target.Status.State = function.Starting })
+	r.deploy("f", "m", nil, func(target *model.Target) { target.Status.State = function.Starting })
 	waiting := r.begin(chat, length(len(forM))).send(forM)
 	r.await("a call waits", func() bool { return r.Models.Table.Stats()[0].Waiting == 1 })
 	if refused := r.do(chat, forM); refused.refuses(429, "--max-waiting")["type"] != "rate_limit_error" || refused.header.Get("Retry-After") == "" {

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/traffic/proxy"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
@@ -42,16 +43,16 @@ func newRig(t *testing.T, changes ...func(*handler)) *rig {
 }
 
 // deploy sets "name.namespace", with one replica unless serve is nil. A function is as old as its name is short.
-func (r *rig) deploy(name, model string, serve http.HandlerFunc, changes ...func(*routing.Target)) {
+func (r *rig) deploy(name, modelName string, serve http.HandlerFunc, changes ...func(*model.Target)) {
 	ref := function.ParseRef(name, "ns")
-	target := routing.Target{
+	target := model.Target{
 		Calls:     function.DefaultLimits().Calls(),
-		ModelName: function.ModelNameOf(ref, &map[string]string{function.KeyOpenAIModel: model}, time.Unix(int64(len(ref.Name)), 0)),
+		ModelName: function.ModelNameOf(ref, &map[string]string{function.KeyOpenAIModel: modelName}, time.Unix(int64(len(ref.Name)), 0)),
 	}
 	if serve != nil {
 		replica := httptest.NewServer(serve)
 		r.Cleanup(replica.Close)
-		target.Endpoints = []routing.Endpoint{{ID: replica.URL, Name: name, Address: replica.Listener.Addr().String()}}
+		target.Endpoints = []model.Endpoint{{ID: replica.URL, Name: name, Address: replica.Listener.Addr().String()}}
 	}
 	for _, change := range changes {
 		change(&target)

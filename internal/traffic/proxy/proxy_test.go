@@ -17,6 +17,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/traffic/proxy"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
@@ -35,7 +36,7 @@ func newRig(t *testing.T, calls function.Calls, handlers ...http.HandlerFunc) *r
 	limits := routing.DefaultLimits()
 	limits.Hopeless = calls.Silence / 2
 	r := &rig{T: t, table: routing.NewTable(limits)}
-	target := routing.Target{Calls: calls}
+	target := model.Target{Calls: calls}
 	var closed []*httptest.Server
 	for i, handler := range handlers {
 		replica := httptest.NewServer(handler)
@@ -44,7 +45,7 @@ func newRig(t *testing.T, calls function.Calls, handlers ...http.HandlerFunc) *r
 			closed = append(closed, replica)
 		}
 		name := fmt.Sprint("r", i)
-		target.Endpoints = append(target.Endpoints, routing.Endpoint{ID: name, Name: name, Address: replica.Listener.Addr().String()})
+		target.Endpoints = append(target.Endpoints, model.Endpoint{ID: name, Name: name, Address: replica.Listener.Addr().String()})
 	}
 	r.table.Set(ref, target)
 	p := proxy.New(min(calls.Silence*4, time.Minute))
@@ -131,7 +132,7 @@ func TestCallOutwaitsADeadReplicaThatStillCountsAsReady(t *testing.T) {
 		for r.table.Stats()[0].Replicas[0].Ended[routing.Unreachable] < 12 && t.Context().Err() == nil {
 			time.Sleep(10 * time.Millisecond)
 		}
-		r.table.Set(ref, routing.Target{Calls: patient, Endpoints: []routing.Endpoint{{ID: "new", Address: successor.Listener.Addr().String()}}})
+		r.table.Set(ref, model.Target{Calls: patient, Endpoints: []model.Endpoint{{ID: "new", Address: successor.Listener.Addr().String()}}})
 	}()
 	if status, reply, err := r.post(t.Context(), "payload"); status != 200 || reply != "payload" {
 		t.Errorf("%d %q, %v", status, reply, err)

@@ -5,15 +5,16 @@ import (
 	"testing"
 	"time"
 
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
 
 // routeCalls gives the time of one lease and its end, while that share of the replicas has a call.
 func routeCalls(b *testing.B, replicas int, busy float64) float64 {
-	table, target := routing.NewTable(routing.DefaultLimits()), routing.Target{Calls: function.DefaultLimits().Calls()}
+	table, target := routing.NewTable(routing.DefaultLimits()), model.Target{Calls: function.DefaultLimits().Calls()}
 	for i := range replicas {
-		target.Endpoints = append(target.Endpoints, routing.Endpoint{ID: fmt.Sprint(i), Name: fmt.Sprint(i)})
+		target.Endpoints = append(target.Endpoints, model.Endpoint{ID: fmt.Sprint(i), Name: fmt.Sprint(i)})
 	}
 	table.Set(ref, target)
 

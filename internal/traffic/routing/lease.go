@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"github.com/faas-slice/faas-slice/internal/model"
 )
 
 // Outcome is how a call ended.
@@ -34,7 +36,7 @@ func (o Outcome) String() string {
 
 // Lease is one call's hold on one replica.
 type Lease struct {
-	Endpoint
+	model.Endpoint
 	// Silence is how long the replica may send nothing.
 	Silence time.Duration
 	// Patience is how long a call that finds ports closed may wait for the back end to notice.

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
 )
@@ -41,7 +42,7 @@ func newPool(ref function.Ref, limits Limits) *pool {
 	return &pool{ref: ref, limits: limits, known: map[string]*replica{}, random: rand.New(rand.NewPCG(1, 1))}
 }
 
-func (p *pool) set(target Target) {
+func (p *pool) set(target model.Target) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.settings, p.status, p.refusal = target.Calls, target.Status, target.Refusal
@@ -64,7 +65,7 @@ func (p *pool) served() bool { return len(p.ready) > 0 && !p.ready[0].Doubtful }
 // hopeful tells whether a replica is on its way, or will be for a call that waits.
 func (p *pool) hopeful() bool { return p.status.State == function.Starting || len(p.parked) > 0 }
 
-func (p *pool) setEndpoints(endpoints []Endpoint) {
+func (p *pool) setEndpoints(endpoints []model.Endpoint) {
 	before := append(p.ready, p.parked...)
 	for _, r := range before {
 		r.left, r.Parked = true, false

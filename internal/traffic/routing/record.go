@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 )
 
@@ -33,7 +34,7 @@ const (
 
 // replica is an endpoint and what it has shown. Times are in seconds.
 type replica struct {
-	Endpoint
+	model.Endpoint
 	// left says that the replica gets no new calls.
 	left bool
 	// calls are in flight, oldest first.

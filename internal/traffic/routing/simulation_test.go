@@ -14,8 +14,8 @@ import (
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
 
-// model is how one replica behaves, in simulated time. Its lock is the simulation's.
-type model struct {
+// replicaModel is how one replica behaves, in simulated time. Its lock is the simulation's.
+type replicaModel struct {
 	each time.Duration
 	// batches says that it takes any number of calls at once. Otherwise it serves them one after the other.
 	batches       bool
@@ -29,7 +29,7 @@ type simulation struct {
 	*rig
 	random *rand.Rand
 	mu     sync.Mutex
-	models map[string]*model
+	models map[string]*replicaModel
 }
 
 type outcome struct {
@@ -38,7 +38,7 @@ type outcome struct {
 	calls    map[string]int
 }
 
-func simulate(t *testing.T, maxInflight int, policy function.Policy, models map[string]*model, test func(*simulation)) {
+func simulate(t *testing.T, maxInflight int, policy function.Policy, models map[string]*replicaModel, test func(*simulation)) {
 	t.Helper()
 	inRig(t, maxInflight, "", func(r *rig) {
 		r.target.Policy = policy
@@ -115,10 +115,10 @@ func (s *simulation) run(perSecond float64, lasting time.Duration) outcome {
 	return out
 }
 
-func replicas(each ...time.Duration) map[string]*model {
-	models := map[string]*model{}
+func replicas(each ...time.Duration) map[string]*replicaModel {
+	models := map[string]*replicaModel{}
 	for i, d := range each {
-		models[string(rune('a'+i))] = &model{each: d * ms}
+		models[string(rune('a'+i))] = &replicaModel{each: d * ms}
 	}
 	return models
 }
@@ -189,7 +189,7 @@ func TestReplicaThatWasSlowForLongIsFoundAgain(t *testing.T) {
 func TestFastReplicaThatJoinsIsFoundEvenUnderLightLoad(t *testing.T) {
 	bothWays(t, []time.Duration{40, 40, 40}, func(s *simulation) {
 		s.run(2, time.Minute)
-		s.models["new"] = &model{each: 10 * ms}
+		s.models["new"] = &replicaModel{each: 10 * ms}
 		s.publish()
 		if got := s.run(2, 30*time.Second); got.p50 > 15*ms {
 			s.Errorf("%+v", got)
@@ -222,9 +222,9 @@ func TestBatchingReplicasAreNotMistakenForSlowOnes(t *testing.T) {
 }
 
 func TestManyReplicasAreAllUsedAndTheFastestFirst(t *testing.T) {
-	models := map[string]*model{}
+	models := map[string]*replicaModel{}
 	for i := range 200 {
-		models[string(rune('A'+i%26))+string(rune('a'+i/26))] = &model{each: time.Duration(100+300*(i%2)) * ms}
+		models[string(rune('A'+i%26))+string(rune('a'+i/26))] = &replicaModel{each: time.Duration(100+300*(i%2)) * ms}
 	}
 	simulate(t, 1, function.Fastest, models, func(s *simulation) {
 		// They can serve 1,250 calls a second, and the fast half 1,000.

@@ -9,35 +9,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
 )
-
-// Endpoint is a ready replica.
-type Endpoint struct {
-	// ID tells a replica from an earlier one of the same name.
-	ID, Name string
-	// Address is host:port.
-	Address string
-	// Doubtful says that its node may be lost. Calls try it, and wait as if there were no replica.
-	Doubtful bool
-	// Parks says that it may be parked. While it is Parked it gets no call, keeps its record, and calls wait for it.
-	Parks, Parked bool
-	// Profiled, where set, is the calls a second that it is expected to serve until it has shown its own rate.
-	Profiled float64
-}
-
-// Target is what a back end knows about a function.
-type Target struct {
-	function.Calls
-	Endpoints []Endpoint
-	// Status tells a call that finds no replica whether to wait, and why it was refused.
-	Status function.Status
-	// Refusal, where set, is the answer to every call.
-	Refusal error
-	// ModelName is the name by which OpenAI clients call it.
-	ModelName function.ModelName
-}
 
 // Limits bound the calls that wait.
 type Limits struct {
@@ -72,7 +47,7 @@ func NewTable(limits Limits) *Table {
 }
 
 // Set replaces what is known about a function. Replicas that stay keep their record.
-func (t *Table) Set(ref function.Ref, target Target) {
+func (t *Table) Set(ref function.Ref, target model.Target) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.pools[ref] == nil {
@@ -119,8 +94,8 @@ func (t *Table) InUse(ref function.Ref, id string) bool {
 }
 
 // Load describes one function's calls, and gives the zero value where it has had none.
-func (t *Table) Load(ref function.Ref) Load {
-	var load Load
+func (t *Table) Load(ref function.Ref) model.Load {
+	var load model.Load
 	if p := t.pool(ref); p != nil {
 		load, _ = p.load()
 	}
@@ -128,8 +103,8 @@ func (t *Table) Load(ref function.Ref) Load {
 }
 
 // Loads describes the functions that have had a call.
-func (t *Table) Loads() map[function.Ref]Load {
-	loads := map[function.Ref]Load{}
+func (t *Table) Loads() map[function.Ref]model.Load {
+	loads := map[function.Ref]model.Load{}
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	for ref, p := range t.pools {

@@ -11,6 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
@@ -24,7 +25,7 @@ var ref = function.Ref{Name: "f", Namespace: "ns"}
 type rig struct {
 	*testing.T
 	*routing.Table
-	target routing.Target
+	target model.Target
 }
 
 func inRig(t *testing.T, maxInflight int, names string, test func(*rig)) {
@@ -39,9 +40,9 @@ func inRig(t *testing.T, maxInflight int, names string, test func(*rig)) {
 }
 
 func (r *rig) set(state function.State, names string) {
-	r.target.Status, r.target.Endpoints = function.Status{State: state, Message: "no room"}, nil
+	r.target.Status, r.target.Endpoints = function.Status{State: state, Details: function.Details{Text: "no room"}}, nil
 	for name := range strings.FieldsSeq(names) {
-		r.target.Endpoints = append(r.target.Endpoints, routing.Endpoint{ID: name, Name: name})
+		r.target.Endpoints = append(r.target.Endpoints, model.Endpoint{ID: name, Name: name})
 	}
 	r.Set(ref, r.target)
 }

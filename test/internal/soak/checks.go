@@ -33,9 +33,9 @@ func (r *run) watchBookings(ctx context.Context) {
 			if b := replica.Booking; replica.State == overview.Parked {
 				parked++
 			} else if b != nil {
-				sum := slice.Size{Compute: booked[b.GPU].Compute + b.Compute, Memory: booked[b.GPU].Memory + b.Memory}
-				if booked[b.GPU] = sum; sum.Compute > slice.Whole || sum.Memory > fleet.GPU(b.GPU).Memory {
-					r.t.Errorf("%s is overbooked: %s", b.GPU, response.Body)
+				sum := slice.Size{Compute: booked[b.GPUs.First()].Compute + b.Compute, Memory: booked[b.GPUs.First()].Memory + b.Memory}
+				if booked[b.GPUs.First()] = sum; sum.Compute > slice.Whole || sum.Memory > fleet.GPU(b.GPUs.First()).Memory {
+					r.t.Errorf("%s is overbooked: %s", b.GPUs.First(), response.Body)
 					return
 				}
 			}

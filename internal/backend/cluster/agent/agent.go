@@ -41,7 +41,7 @@ type Config struct {
 	PluginDir string
 	CDIDir    string
 	Pulse     *Pulse
-	Wardens   *gpu.Wardens
+	Enforcers *gpu.Enforcers
 	Log       *slog.Logger
 }
 
@@ -109,7 +109,7 @@ func (a *agent) pass(ctx context.Context) error {
 	report.GPUs, report.Skipped = a.offerCards(ctx, node)
 	report.GPUs = a.rememberFaults(report, kubeclient.Find[v1.GPUNode](ctx, a.Client, "", a.Node))
 	err := a.fetchProfiles(ctx)
-	a.Wardens.Poke()
+	a.Enforcers.Poke()
 	pods := a.pods(ctx)
 	a.endLeavingPods(ctx, pods)
 	a.lookAtSockets(ctx)

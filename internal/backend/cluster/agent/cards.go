@@ -10,15 +10,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
 	"github.com/faas-slice/faas-slice/internal/gpu"
+	"github.com/faas-slice/faas-slice/internal/model"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-// card is a GPU with its device plugin and warden running.
+// card is a GPU with its device plugin and enforcer running.
 type card struct {
-	placement.GPU
+	model.GPU
 	stop context.CancelFunc
 	// heldByOthers measures the memory that is in use, and not by its pods.
 	heldByOthers func() slice.Bytes
@@ -86,7 +86,7 @@ func (a *agent) rememberFaults(report v1.AgentReport, earlier *v1.GPUNode) []v1.
 	return gpus
 }
 
-func (a *agent) offer(ctx context.Context, found placement.GPU) {
+func (a *agent) offer(ctx context.Context, found model.GPU) {
 	a.Log.Info("offering a GPU", "uuid", found.UUID, "model", found.Model, "bookable", found.Memory, "mps", !found.NoMPS, "gate", !found.NoGate)
 	ctx, stop := context.WithCancel(ctx)
 	look := func() gpu.Watch { return a.watch(ctx, found) }
@@ -94,6 +94,6 @@ func (a *agent) offer(ctx context.Context, found placement.GPU) {
 	a.cards[found.UUID] = &card{GPU: found, stop: stop, heldByOthers: func() slice.Bytes { return others.Read(time.Now(), look) }}
 	p := a.newPlugin(ctx, found)
 	a.workers.Go(func() { p.run(ctx) })
-	warden := gpu.NewWarden(a.Driver, p.mps.Daemon, a.Log, look, a.changed.Raise)
-	a.workers.Go(func() { a.Wardens.Run(ctx, warden) })
+	enforcer := gpu.NewEnforcer(a.Driver, p.mps.Daemon, a.Log, look, a.changed.Raise)
+	a.workers.Go(func() { a.Enforcers.Run(ctx, enforcer) })
 }

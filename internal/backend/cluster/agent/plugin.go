@@ -20,6 +20,8 @@ import (
 	"github.com/faas-slice/faas-slice/internal/decide/placement"
 	"github.com/faas-slice/faas-slice/internal/gpu"
 	"github.com/faas-slice/faas-slice/internal/gpu/devicename"
+	"github.com/faas-slice/faas-slice/internal/gpu/sliceenv"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
 )
 
@@ -36,7 +38,7 @@ type plugin struct {
 	specs    devicename.SpecDir
 }
 
-func (a *agent) newPlugin(ctx context.Context, card placement.GPU) *plugin {
+func (a *agent) newPlugin(ctx context.Context, card model.GPU) *plugin {
 	return &plugin{
 		mps: a.mps(card.UUID), dir: a.PluginDir, log: a.Log, driver: a.Driver, specs: devicename.SpecDir(a.CDIDir),
 		needsMPS: func() bool { return !card.NoMPS && !a.temporal(ctx, card.UUID) },
@@ -121,7 +123,7 @@ func (p *plugin) usesCDI() bool { return !p.driver.Simulated && p.specs.HasManag
 func (p *plugin) Allocate(_ context.Context, request *api.AllocateRequest) (*api.AllocateResponse, error) {
 	response := &api.AllocateResponse{}
 	for range request.GetContainerRequests() {
-		container := &api.ContainerAllocateResponse{Mounts: []*api.Mount{{HostPath: p.mps.Pipes(), ContainerPath: gpu.ContainerPipes}}}
+		container := &api.ContainerAllocateResponse{Mounts: []*api.Mount{{HostPath: p.mps.Pipes(), ContainerPath: sliceenv.ContainerPipes}}}
 		if p.usesCDI() {
 			container.CdiDevices = []*api.CDIDevice{{Name: devicename.CDI(p.mps.UUID)}}
 		} else {

@@ -10,8 +10,9 @@ import (
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 	api "k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
 
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
 	"github.com/faas-slice/faas-slice/internal/gpu"
+	"github.com/faas-slice/faas-slice/internal/gpu/sliceenv"
+	"github.com/faas-slice/faas-slice/internal/model"
 )
 
 // thirdCard is an NVML whose every card has the device node /dev/nvidia2.
@@ -31,7 +32,7 @@ type cdiNode struct {
 
 func newCDINode(t *testing.T) cdiNode {
 	a := &agent{Config: Config{Driver: &gpu.Driver{Library: thirdCard{}}, CDIDir: t.TempDir()}}
-	return cdiNode{a.newPlugin(t.Context(), placement.GPU{UUID: "GPU-a", NoMPS: true}), t}
+	return cdiNode{a.newPlugin(t.Context(), model.GPU{UUID: "GPU-a", NoMPS: true}), t}
 }
 
 func (n cdiNode) writeManagementSpec(text string) {
@@ -62,13 +63,13 @@ func managementSpec(node, driver string) string {
 }
 
 func TestOnlyARealCardUnderTheOperatorIsACDIDevice(t *testing.T) {
-	const byMount = gpu.ContainerPipes + " /var/run/nvidia-container-devices/GPU-a"
+	const byMount = sliceenv.ContainerPipes + " /var/run/nvidia-container-devices/GPU-a"
 	node := newCDINode(t)
 	if got := node.allocated(); got != byMount {
 		t.Errorf("with a plain toolkit a container gets %s", got)
 	}
 	node.writeManagementSpec(managementSpec("/dev/nvidia2", "580"))
-	if got := node.allocated(); got != "faas-slice/gpu=GPU-a "+gpu.ContainerPipes {
+	if got := node.allocated(); got != "faas-slice/gpu=GPU-a "+sliceenv.ContainerPipes {
 		t.Errorf("under the Operator a container gets %s", got)
 	}
 	node.driver.Simulated = true

@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
 	"github.com/faas-slice/faas-slice/internal/gpu"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 	"github.com/faas-slice/faas-slice/pkg/slice"
@@ -35,18 +35,18 @@ func (a *agent) pods(ctx context.Context) map[types.UID]*corev1.Pod {
 func (a *agent) temporal(ctx context.Context, uuid string) bool {
 	modes := map[slice.Mode]bool{}
 	for _, pod := range a.pods(ctx) {
-		if booking := kubeobject.BookingOf(pod); booking.GPU == uuid {
+		if booking := kubeobject.BookingOf(pod); booking.GPUs.Has(uuid) {
 			modes[booking.Mode] = true
 		}
 	}
 	return modes[slice.Temporal] && !modes[slice.Spatial]
 }
 
-// watch shows the warden a GPU's pods. Those that are about to be ended are left out.
-func (a *agent) watch(ctx context.Context, card placement.GPU) gpu.Watch {
-	pods, tenants := a.pods(ctx), map[string]gpu.Tenant{}
+// watch shows the enforcer a GPU's pods. Those that are about to be ended are left out.
+func (a *agent) watch(ctx context.Context, card model.GPU) gpu.Watch {
+	pods, tenants := a.pods(ctx), map[string]model.Tenant{}
 	maps.DeleteFunc(pods, func(_ types.UID, pod *corev1.Pod) bool {
-		return kubeobject.BookingOf(pod).GPU != card.UUID || dueToDetach(pod)
+		return !kubeobject.BookingOf(pod).GPUs.Has(card.UUID) || dueToDetach(pod)
 	})
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -61,7 +61,7 @@ func (a *agent) watch(ctx context.Context, card placement.GPU) gpu.Watch {
 			}
 			return ""
 		},
-		Stop: func(stray gpu.Stray) {
+		Stop: func(stray gpu.Violation) {
 			pod := pods[types.UID(stray.Replica)]
 			a.Log.Warn("stopping a replica", "pod", pod.Namespace+"/"+pod.Name, "reason", stray.Text)
 			in := containerOf(stray.PID).cgroup
@@ -103,7 +103,7 @@ func (a *agent) podReports(pods map[types.UID]*corev1.Pod) []v1.PodReport {
 	a.mu.Lock()
 	reports := maps.Clone(a.acted)
 	a.mu.Unlock()
-	for id, tenant := range a.Wardens.Tenants() {
+	for id, tenant := range a.Enforcers.Tenants() {
 		uid := types.UID(id)
 		report := kubeobject.WithApplied(reports[uid], uid, tenant.Applied)
 		// Every pod's start would have the GPUNode written twice more.
@@ -128,7 +128,7 @@ func (a *agent) detach(ctx context.Context, pod *corev1.Pod) {
 	if a.Driver.Control == nil || !kubeobject.Spatial(pod) {
 		return
 	}
-	if err := a.mps(kubeobject.BookingOf(pod).GPU).Detach(ctx, inPod(pod.UID)); err != nil {
+	if err := a.mps(kubeobject.BookingOf(pod).GPUs.First()).Detach(ctx, inPod(pod.UID)); err != nil {
 		a.Log.Warn("the replica is ended without leaving MPS first", "pod", pod.Namespace+"/"+pod.Name, "error", err)
 	}
 }

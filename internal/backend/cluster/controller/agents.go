@@ -2,8 +2,6 @@ package controller
 
 import (
 	"time"
-
-	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
 )
 
 // agentPatience covers an agent's restart, with a kubelet's first few delays or an upgrade's pull.
@@ -15,7 +13,7 @@ func (c *controller) awaitAgents(o *observation) {
 	c.agentless = map[string]time.Time{}
 	for i := range o.GPUs {
 		gpu := &o.GPUs[i]
-		if !kubeobject.LacksOnlyAgent(gpu) {
+		if !gpu.OnlyLacksAgent {
 			continue
 		}
 		since, known := before[gpu.UUID]

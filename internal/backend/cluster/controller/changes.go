@@ -12,8 +12,8 @@ import (
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeclient"
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
 	"github.com/faas-slice/faas-slice/internal/decide/fleet"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
-	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
 
 // change is a new booking or parking for one version of a pod, and takes effect on no other. So once the cache shows
@@ -91,6 +91,6 @@ func (c *controller) callsWaitForParked() bool {
 	parked := c.parked
 	c.mu.Unlock()
 	return slices.ContainsFunc(parked, func(ref function.Ref) bool {
-		return slices.ContainsFunc(c.Routers.Loads(ref), func(load routing.Load) bool { return load.Waiting > 0 })
+		return slices.ContainsFunc(c.Routers.Loads(ref), func(load model.Load) bool { return load.Waiting > 0 })
 	})
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeclient"
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
-	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/model"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
@@ -51,7 +51,7 @@ func TestWakesAndResizesOverbookNothingWithAStaleCacheLostRepliesAndNewLeaders(t
 					r.Fatalf("overbooked: %v", booked)
 				}
 				for _, pod := range w.pods() {
-					if kubeobject.ParkingOf(&pod).State == rollout.Waking {
+					if kubeobject.ParkingOf(&pod).State == model.Waking {
 						wakes++
 					}
 				}

@@ -18,14 +18,15 @@ import (
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeclient"
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/peers"
+	"github.com/faas-slice/faas-slice/internal/control"
 	"github.com/faas-slice/faas-slice/internal/decide/autoscale"
 	"github.com/faas-slice/faas-slice/internal/decide/fleet"
 	"github.com/faas-slice/faas-slice/internal/decide/group"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/observe/activity"
 	"github.com/faas-slice/faas-slice/internal/observe/metrics"
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
-	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
@@ -36,7 +37,7 @@ const retryEvery = 250 * time.Millisecond
 type Routers interface {
 	// Drained gives those of the pods that have no call, and will get none.
 	Drained(ctx context.Context, pods []peers.Pod) []peers.Pod
-	Loads(ref function.Ref) []routing.Load
+	Loads(ref function.Ref) []model.Load
 }
 
 // Config is what a controller works with.
@@ -51,6 +52,7 @@ type Config struct {
 	Recorder *activity.Recorder
 	Routers  Routers
 	Scalers  *autoscale.Scalers
+	CPU      *control.CPUMeter
 	// Instance tells this install from an earlier one.
 	Instance string
 	Scope    kubeobject.Scope
@@ -83,7 +85,7 @@ type controller struct {
 	pulls     map[versionKey]pull
 	inquiries *inquiries
 	// vetted has the verdict on each version that is to replace another.
-	vetted map[versionKey]fleet.Hold
+	vetted map[versionKey]fleet.StartBackoff
 	// hpaSet are the functions whose count an HPA has set, until that is noted.
 	hpaSet map[function.Ref]bool
 	// agentless has the time since which each GPU lacks its agent.
@@ -97,7 +99,7 @@ type controller struct {
 
 	mu      sync.Mutex // guards all below against the writers of one pass
 	pending pending
-	holds   map[versionKey]*fleet.Failures
+	holds   map[versionKey]*control.Failures
 	// again is how soon the next pass is due without an event; 0 for never.
 	again time.Duration
 	// draining are the pods whose calls are waited for, and whether the routers are done with each.
@@ -111,7 +113,7 @@ type controller struct {
 
 func newController(config Config) *controller {
 	return &controller{
-		Config: config, pending: newPending(), holds: map[versionKey]*fleet.Failures{}, avoid: map[versionKey]avoided{},
+		Config: config, pending: newPending(), holds: map[versionKey]*control.Failures{}, avoid: map[versionKey]avoided{},
 		pulls: map[versionKey]pull{}, inquiries: newInquiries(), refusedHPAs: map[function.Ref]refusedHPA{},
 	}
 }
@@ -138,7 +140,7 @@ func Run(ctx context.Context, informers cache.Informers, config Config) error {
 		}
 	})
 	beside.Go(func() {
-		defer c.Scalers.Decide(ctx, time.Now(), nil) // The next term starts from what it then finds.
+		defer c.Scalers.Decide(time.Now(), nil) // The next term starts from what it then finds.
 		for pause.For(ctx, autoscale.Tick) {
 			if c.scale(ctx, time.Now()) {
 				changed.Raise()

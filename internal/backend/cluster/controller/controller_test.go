@@ -30,7 +30,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/peers"
 	"github.com/faas-slice/faas-slice/internal/decide/autoscale"
-	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/observe/activity"
 	"github.com/faas-slice/faas-slice/internal/observe/metrics"
@@ -70,8 +70,8 @@ type world struct {
 	annotations map[string]string
 }
 
-func (w *world) Loads(ref function.Ref) []routing.Load {
-	return []routing.Load{{Waiting: w.waiting[ref.Name]}}
+func (w *world) Loads(ref function.Ref) []model.Load {
+	return []model.Load{{Waiting: w.waiting[ref.Name]}}
 }
 
 func (w *world) Drained(_ context.Context, pods []peers.Pod) []peers.Pod {
@@ -188,8 +188,8 @@ func (w *world) remove(name string) {
 func (w *world) booked() map[string]slice.Share {
 	booked := map[string]slice.Share{}
 	for _, pod := range w.pods() {
-		if booking := kubeobject.BookingOf(&pod); booking != nil && kubeobject.ParkingOf(&pod).State != rollout.Parked {
-			booked[booking.GPU] += booking.Compute
+		if booking := kubeobject.BookingOf(&pod); booking != nil && kubeobject.ParkingOf(&pod).State != model.Parked {
+			booked[booking.GPUs.First()] += booking.Compute
 		}
 	}
 	return booked
@@ -291,7 +291,7 @@ func TestCreateThatGetsNoAnswerShowsInTheStatus(t *testing.T) {
 	w.step(0)
 	w.step(10 * time.Second)
 	status := kubeobject.StatusOf(kubeclient.Find[v1.SharePod](t.Context(), w.server, "ns", "f"))
-	if status.State != function.Failing || !strings.Contains(status.Message, "could not be created: etcdserver") {
+	if status.State != function.Failing || !strings.Contains(status.Message(), "could not be created: etcdserver") {
 		t.Errorf("%+v", status)
 	}
 }

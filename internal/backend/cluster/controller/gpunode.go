@@ -7,13 +7,13 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeclient"
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
+	"github.com/faas-slice/faas-slice/internal/model"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
 // changedLedgers gives the bookings and profiles of each GPUNode that shows others.
-func changedLedgers(o *observation, usage []placement.Usage) map[*v1.GPUNode]v1.Ledger {
-	byNode := map[string][]placement.Usage{}
+func changedLedgers(o *observation, usage []model.Usage) map[*v1.GPUNode]v1.Ledger {
+	byNode := map[string][]model.Usage{}
 	for _, gpu := range usage {
 		byNode[gpu.Node] = append(byNode[gpu.Node], gpu)
 	}

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
+	"github.com/faas-slice/faas-slice/internal/control"
 	"github.com/faas-slice/faas-slice/internal/decide/fleet"
 )
 
@@ -35,19 +36,19 @@ func (c *controller) holdBack(key versionKey, reason string, ran bool, now time.
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.holds[key] == nil {
-		c.holds[key] = &fleet.Failures{}
+		c.holds[key] = &control.Failures{}
 	}
 	c.holds[key].Add(now, reason, ran)
 }
 
 // held says why a version may make no pod now, or gives the zero value.
-func (c *controller) held(key versionKey, now time.Time) fleet.Hold {
+func (c *controller) held(key versionKey, now time.Time) fleet.StartBackoff {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if h := c.holds[key]; h != nil {
 		return h.Hold(now)
 	}
-	return fleet.Hold{}
+	return fleet.StartBackoff{}
 }
 
 // avoided is the nodes that the scheduler could not bind a version's pods to, each with its reason.
@@ -79,7 +80,7 @@ func (c *controller) givesUpOn(o *observation, pod *corev1.Pod, node string) boo
 
 // forgetOldFailures is called once in each pass.
 func (c *controller) forgetOldFailures(o *observation) {
-	maps.DeleteFunc(c.holds, func(_ versionKey, h *fleet.Failures) bool { return h.Forgotten(o.Now) })
+	maps.DeleteFunc(c.holds, func(_ versionKey, h *control.Failures) bool { return h.Forgotten(o.Now) })
 	for key, a := range c.avoid {
 		maps.DeleteFunc(a.nodes, func(node, _ string) bool { return o.bound[onNode{key.owner, node}] < a.neighbours[node] })
 		if left := a.until.Sub(o.Now); left > 0 {

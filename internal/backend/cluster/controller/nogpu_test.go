@@ -19,7 +19,7 @@ func (w *world) wantStatus(want string) {
 	w.t.Helper()
 	var object v1.SharePod
 	must(w.t, w.server.Get(context.Background(), client.ObjectKey{Namespace: "ns", Name: "f"}, &object))
-	if got := kubeobject.StatusOf(&object).Message; !strings.Contains(got, want) {
+	if got := kubeobject.StatusOf(&object).Message(); !strings.Contains(got, want) {
 		w.t.Errorf("its status is %q, which lacks %q", got, want)
 	}
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeclient"
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
 	"github.com/faas-slice/faas-slice/internal/decide/fleet"
-	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
@@ -39,7 +39,7 @@ type observation struct {
 	hpas     map[function.Ref]*hpa
 	scaledBy map[function.Ref]string
 	// vetted becomes the controller's.
-	vetted map[versionKey]fleet.Hold
+	vetted map[versionKey]fleet.StartBackoff
 	// inquired are the pods that are being asked about, and lastWords those that a status still lacks.
 	inquired  map[types.UID]bool
 	lastWords map[types.UID]*v1.LastWords
@@ -69,14 +69,14 @@ func (c *controller) observe(ctx context.Context, now time.Time) (*observation, 
 		return nil, err
 	}
 	o := &observation{
-		Snapshot:  fleet.Snapshot{Now: now, GPUs: gpus, Groups: groups.Items, Replicas: map[function.Ref][]rollout.Replica{}},
+		Snapshot:  fleet.Snapshot{Now: now, GPUs: gpus, Groups: groups.Items, Replicas: map[function.Ref][]model.Replica{}},
 		began:     time.Now(),
 		functions: map[function.Ref]kubeobject.Versions{},
 		pods:      make(map[types.NamespacedName]*corev1.Pod, len(pods.Items)),
 		gpuNodes:  kubeclient.ByName(gpuNodes.Items),
 		nodes:     kubeclient.ByName(nodes.Items),
 		nodeOf:    make(map[string]string, len(gpus)),
-		inquired:  map[types.UID]bool{}, vetted: map[versionKey]fleet.Hold{},
+		inquired:  map[types.UID]bool{}, vetted: map[versionKey]fleet.StartBackoff{},
 		bound: make(map[onNode]int, len(pods.Items)),
 	}
 	for _, gpu := range gpus {
@@ -151,7 +151,7 @@ func (c *controller) wanted(ctx context.Context, o *observation, read kubeobject
 	f.DrainLimit, f.Dependencies, f.Speeds = read.Wanted.Silence, read.Wanted.Dependencies, read.Speeds(o.profiles[f.Ref])
 	f.Extra = read.Extra(o.scaledBy)
 	if read.Previous != nil {
-		f.Previous, f.Hold = new(c.version(ctx, o, read.Previous)), cmp.Or(c.vet(ctx, o, read.Wanted), f.Hold)
+		f.Previous, f.Backoff = new(c.version(ctx, o, read.Previous)), cmp.Or(c.vet(ctx, o, read.Wanted), f.Backoff)
 	}
 	return f
 }
@@ -159,10 +159,10 @@ func (c *controller) wanted(ctx context.Context, o *observation, read kubeobject
 func (c *controller) version(ctx context.Context, o *observation, f *kubeobject.Function) fleet.Version {
 	key := versionKey{owner: f.Object.UID, revision: f.Revision}
 	v := fleet.Version{
-		Revision: f.Revision, Slice: f.Slice, Unbound: c.avoid[key].nodes, Hold: c.held(key, o.Now),
+		Revision: f.Revision, Slice: f.Slice, Unbound: c.avoid[key].nodes, Backoff: c.held(key, o.Now),
 		OnNode: func(name string) bool { return o.nodes[name] != nil && f.RunsOn(o.nodes[name]) },
 	}
-	if v.Held != "" {
+	if v.Backoff.Reason != "" {
 		c.passAgainIn(retryEvery)
 	}
 	if !f.HasClaims() {
@@ -170,7 +170,7 @@ func (c *controller) version(ctx context.Context, o *observation, f *kubeobject.
 	}
 	storage, err := c.storage(ctx, f)
 	if err != nil {
-		v.Hold = fleet.Hold{Held: err.Error()}
+		v.Backoff = fleet.StartBackoff{Reason: err.Error()}
 	}
 	v.Attaches, v.Mounts = storage.Attaches, func(name string) bool { return o.nodes[name] != nil && storage.Mounts(o.nodes[name]) }
 	return v
@@ -184,23 +184,23 @@ func (c *controller) observePod(ctx context.Context, o *observation, pod *corev1
 	replica.Lost = pod.Spec.NodeName != "" && kubeobject.NodeLost(o.nodes[pod.Spec.NodeName])
 	if kubeobject.Leaving(pod) {
 		o.leaving = append(o.leaving, pod)
-	} else if replica.Parking.State == rollout.Draining {
+	} else if replica.Parking.State == model.Draining {
 		o.parking, replica.Drained = append(o.parking, pod), c.drained(pod)
 	}
 	switch {
 	// A pod that was orphaned on purpose keeps running, and nothing waits for its booking.
 	case owner == "":
-		replica.Phase, replica.Lost = rollout.Stopping, true
+		replica.Phase, replica.Lost = model.Stopping, true
 	case c.pending.stopped[pod.UID]:
-		replica.Phase = rollout.Stopping
-	case replica.Phase == rollout.Ended:
+		replica.Phase = model.Stopping
+	case replica.Phase == model.Ended:
 		c.holdBack(versionOf(pod), replica.Problem, true, o.Now)
 	case c.givesUpPull(pod):
 		replica.Displaced = true
-	case replica.Booking != nil && kubeobject.DriverUpgrading(o.nodes[o.nodeOf[replica.Booking.GPU]]):
+	case replica.Booking != nil && kubeobject.DriverUpgrading(o.nodes[o.nodeOf[replica.Booking.GPUs.First()]]):
 		replica.Displaced = true
 	case replica.Booking != nil:
-		replica.Displaced = c.givesUpOn(o, pod, o.nodeOf[replica.Booking.GPU])
+		replica.Displaced = c.givesUpOn(o, pod, o.nodeOf[replica.Booking.GPUs.First()])
 	}
 	// A pod whose SharePod is gone belongs to no function, even where a new one has taken the name.
 	if f := o.functions[ref]; f.Object == nil || f.Object.UID != owner {

@@ -21,7 +21,7 @@ const vetFor = 2 * time.Second
 // start creates a pod. Its booking counts unless the API server says clearly that it did not.
 func (c *controller) start(ctx context.Context, f *kubeobject.Function, start fleet.Start, now time.Time) error {
 	version := versionKey{owner: f.Object.UID, revision: f.Revision}
-	if c.held(version, now).Held != "" {
+	if c.held(version, now).Reason != "" {
 		return nil // An earlier pod of this pass was refused, and this one would be too.
 	}
 	found, err := c.find(ctx, f)
@@ -61,7 +61,7 @@ func (c *controller) start(ctx context.Context, f *kubeobject.Function, start fl
 }
 
 // vet asks the API server, once, whether a version's pod is valid, before an old one is stopped to make room for it.
-func (c *controller) vet(ctx context.Context, o *observation, f *kubeobject.Function) fleet.Hold {
+func (c *controller) vet(ctx context.Context, o *observation, f *kubeobject.Function) fleet.StartBackoff {
 	version := versionKey{owner: f.Object.UID, revision: f.Revision}
 	verdict, known := c.vetted[version]
 	// Past the time for that, a version goes unvetted, and its first pod tells.
@@ -69,7 +69,7 @@ func (c *controller) vet(ctx context.Context, o *observation, f *kubeobject.Func
 		ctx, cancel := context.WithTimeout(ctx, vetFor)
 		defer cancel()
 		if err := c.Client.Create(ctx, f.NewPod(fleet.Start{Name: f.Name + "-" + f.Revision}, c.Pods, kubeobject.Found{}), client.DryRunAll); apierrors.IsInvalid(err) {
-			verdict = fleet.Hold{Held: "the cluster refuses its pod: " + err.Error(), HeldSince: o.Now}
+			verdict = fleet.StartBackoff{Reason: "the cluster refuses its pod: " + err.Error(), Since: o.Now}
 		}
 	}
 	o.vetted[version] = verdict

@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/model"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
@@ -57,8 +57,8 @@ func (o *observation) profilesInUse() map[string][]v1.ProfileInUse {
 	byNode := map[string][]v1.ProfileInUse{}
 	for ref, profile := range o.profiles {
 		for _, r := range o.Replicas[ref] {
-			if r.Booking != nil && r.Phase != rollout.Ended {
-				node := o.nodeOf[r.Booking.GPU]
+			if r.Booking != nil && r.Phase != model.Ended {
+				node := o.nodeOf[r.Booking.GPUs.First()]
 				byNode[node] = append(byNode[node], v1.ProfileInUse{Namespace: ref.Namespace, Name: ref.Name, Hash: profile.Spec.Hash})
 			}
 		}

@@ -61,7 +61,8 @@ func (c *controller) scale(ctx context.Context, now time.Time) (news bool) {
 	}
 
 	awaited := autoscale.MarkAwaited(now, functions, groups, c.Routers.Loads)
-	decisions, news := c.Scalers.Decide(ctx, now, functions)
+	c.CPU.Fill(ctx, now, functions)
+	decisions, news := c.Scalers.Decide(now, functions)
 	var group errgroup.Group
 	group.SetLimit(writers)
 	for i, d := range decisions {

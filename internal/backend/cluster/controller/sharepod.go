@@ -40,7 +40,7 @@ func (c *controller) nextStatus(seen *observation, p kubeobject.Versions, status
 	}
 	condition := metav1.Condition{
 		Type: v1.ConditionReady, Status: metav1.ConditionFalse, ObservedGeneration: p.Object.Generation,
-		Reason: string(status.State), Message: shorten(status.Message, longestMessage),
+		Reason: string(status.State), Message: shorten(status.Message(), longestMessage),
 	}
 	if status.State == function.Ready {
 		condition.Status = metav1.ConditionTrue
@@ -67,12 +67,12 @@ func (c *controller) writeStatus(ctx context.Context, p kubeobject.Versions, nex
 	before, after := kubeobject.StatusOf(p.Object), kubeobject.StatusOf(object)
 	switch after.State {
 	case function.Invalid:
-		if after.Message != before.Message {
-			warn(string(after.State), after.Message)
+		if after.Message() != before.Message() {
+			warn(string(after.State), after.Message())
 		}
 	case function.Waiting, function.Failing:
 		if after.State != before.State {
-			warn(string(after.State), after.Message)
+			warn(string(after.State), after.Message())
 		}
 	}
 	if after.FailedRevision != before.FailedRevision && after.FailedRevision != "" {
@@ -80,7 +80,7 @@ func (c *controller) writeStatus(ctx context.Context, p kubeobject.Versions, nex
 	}
 	if p.Wanted != nil {
 		for _, warning := range p.Wanted.Notes {
-			if !strings.Contains(before.Message, warning) {
+			if !strings.Contains(before.Message(), warning) {
 				warn("IgnoredFields", warning)
 			}
 		}

@@ -66,7 +66,7 @@ func TestOldPodThatIsInTheSchedulersWayIsReplaced(t *testing.T) {
 	status, _ := w.play(t, 40, func(*corev1.Pod) bool {
 		return slices.ContainsFunc(w.pods(), func(pod corev1.Pod) bool { return pod.Spec.NodeName != "" })
 	})
-	if status.Message != "1 of 1 replicas ready" {
+	if status.Message() != "1 of 1 replicas ready" {
 		t.Errorf("%+v", status)
 	}
 }
@@ -78,7 +78,7 @@ func TestCreateThatIsLostIsRepeatedAndRollsNothingBack(t *testing.T) {
 	w.play(t, 4, nil)
 	w.dropCreates = 3
 	w.deploy("f", "0.9", 1)
-	if status, _ := w.play(t, 25, nil); status.Message != "1 of 1 replicas ready" || w.dropCreates > 0 {
+	if status, _ := w.play(t, 25, nil); status.Message() != "1 of 1 replicas ready" || w.dropCreates > 0 {
 		t.Errorf("%+v", status)
 	}
 }

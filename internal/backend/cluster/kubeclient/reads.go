@@ -7,7 +7,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
+	"github.com/faas-slice/faas-slice/internal/model"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
@@ -41,12 +41,12 @@ func CheckNamespace(ctx context.Context, reader client.Reader, scope kubeobject.
 }
 
 // Usage lists the cluster's GPUs with the bookings that their GPUNodes show.
-func Usage(ctx context.Context, reader client.Reader) ([]placement.Usage, error) {
+func Usage(ctx context.Context, reader client.Reader) ([]model.Usage, error) {
 	var gpuNodes v1.GPUNodeList
 	if err := reader.List(ctx, &gpuNodes); err != nil {
 		return nil, err
 	}
-	var usage []placement.Usage
+	var usage []model.Usage
 	for i := range gpuNodes.Items {
 		gpuNode := &gpuNodes.Items[i]
 		usage = append(usage, kubeobject.UsageOf(gpuNode, Find[corev1.Node](ctx, reader, "", gpuNode.Name))...)
@@ -55,9 +55,9 @@ func Usage(ctx context.Context, reader client.Reader) ([]placement.Usage, error)
 }
 
 // GPUs lists the cluster's GPUs.
-func GPUs(ctx context.Context, reader client.Reader) ([]placement.GPU, error) {
+func GPUs(ctx context.Context, reader client.Reader) ([]model.GPU, error) {
 	usage, err := Usage(ctx, reader)
-	gpus := make([]placement.GPU, len(usage))
+	gpus := make([]model.GPU, len(usage))
 	for i := range usage {
 		gpus[i] = usage[i].GPU
 	}

@@ -10,7 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/failure"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
@@ -30,11 +30,11 @@ const crashLoop = "CrashLoopBackOff"
 
 const login = "list a docker-registry secret under the function's secrets or in its service account"
 
-func (d diagnosis) fillIn(r *rollout.Replica) {
+func (d diagnosis) fillIn(r *model.Replica) {
 	pod := d.pod
 	if BeingCreated(pod) {
 		r.Problem, r.Doing = cmp.Or(r.Problem, d.Stall), d.Doing
-	} else if r.Phase == rollout.Starting {
+	} else if r.Phase == model.Starting {
 		r.Doing = d.sockets().Hint(d.function)
 	}
 	if d.Overdue {

@@ -1,13 +1,13 @@
 package kubeobject
 
 import (
-	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/failure"
 )
 
 // excuseRefusals takes MPS's first few refusals off the record of a spatial pod that fillIn has described.
 // Otherwise they would fail the calls that wait for it, and could have its version given up.
-func (d diagnosis) excuseRefusals(r *rollout.Replica) {
+func (d diagnosis) excuseRefusals(r *model.Replica) {
 	ended := LastEnd(d.pod)
 	if ended == nil || Terminal(d.pod) {
 		return

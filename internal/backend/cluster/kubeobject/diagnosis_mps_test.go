@@ -8,8 +8,7 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
 	"github.com/faas-slice/faas-slice/internal/decide/fleet"
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
-	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/model"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
@@ -20,8 +19,8 @@ func spatialPod(t *testing.T) (*corev1.Pod, *kubeobject.Function) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	booking := &placement.Booking{GPU: "GPU-a", Size: slice.Size{Compute: 250, Memory: slice.GiB}, Mode: slice.Spatial}
-	start := fleet.Start{Name: "f-0", Booking: booking, GPU: placement.GPU{UUID: "GPU-a", TotalMemory: 16 * slice.GiB}}
+	booking := &model.Booking{GPUs: model.GPUList{"GPU-a"}, Size: slice.Size{Compute: 250, Memory: slice.GiB}, Mode: slice.Spatial}
+	start := fleet.Start{Name: "f-0", Booking: booking, GPU: model.GPU{UUID: "GPU-a", TotalMemory: 16 * slice.GiB}}
 	return f.NewPod(start, kubeobject.PodOptions{}, kubeobject.Found{}), f
 }
 
@@ -66,12 +65,12 @@ func TestFirstThreeRefusalsByMPSAreNoFailure(t *testing.T) {
 
 func TestWhatAnAgentFindsReachesTheFleet(t *testing.T) {
 	pod, f := spatialPod(t)
-	applied := rollout.Applied{Refusal: "no", Unsound: true, OffGPU: true}
+	applied := model.Applied{Refusal: "no", Unsound: true, OffGPU: true}
 	if got := kubeobject.ReplicaOf(pod, f, kubeobject.WithApplied(v1.PodReport{}, "uid", applied), kubeobject.Findings{}).Applied; got != applied {
 		t.Errorf("got %+v", got)
 	}
 	node := &v1.GPUNode{}
-	node.Status.GPUs = []v1.GPU{kubeobject.ReportGPU(placement.GPU{UUID: "GPU-a", WhyNoGate: "802", Unified: true, HeldByOthers: slice.GiB})}
+	node.Status.GPUs = []v1.GPU{kubeobject.ReportGPU(model.GPU{UUID: "GPU-a", WhyNoGate: "802", Unified: true, HeldByOthers: slice.GiB})}
 	if got := kubeobject.UsageOf(node, &corev1.Node{})[0]; got.WhyNoGate != "802" || !got.Unified || got.HeldByOthers != slice.GiB {
 		t.Errorf("got %+v", got)
 	}

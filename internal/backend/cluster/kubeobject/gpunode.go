@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
+	"github.com/faas-slice/faas-slice/internal/model"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
@@ -22,7 +22,7 @@ func Resource(uuid string) corev1.ResourceName {
 }
 
 // ReportGPU gives a card as the agent reports it.
-func ReportGPU(card placement.GPU) v1.GPU {
+func ReportGPU(card model.GPU) v1.GPU {
 	return v1.GPU{
 		UUID: card.UUID, Model: card.Model, MemoryBytes: int64(card.Memory), TotalMemoryBytes: int64(card.TotalMemory),
 		Healthy: card.Fault == "", Fault: card.Fault, MPS: !card.NoMPS, Gate: !card.NoGate, Simulated: card.Simulated,
@@ -41,9 +41,9 @@ func ReportOn(node *v1.GPUNode, pod types.UID) v1.PodReport {
 }
 
 // ModelOf names the GPU that a booking is on, or gives "" where either is nil.
-func ModelOf(node *v1.GPUNode, booking *placement.Booking) string {
+func ModelOf(node *v1.GPUNode, booking *model.Booking) string {
 	if node != nil && booking != nil {
-		if i := slices.IndexFunc(node.Status.GPUs, func(card v1.GPU) bool { return card.UUID == booking.GPU }); i >= 0 {
+		if i := slices.IndexFunc(node.Status.GPUs, func(card v1.GPU) bool { return card.UUID == booking.GPUs.First() }); i >= 0 {
 			return node.Status.GPUs[i].Model
 		}
 	}
@@ -51,15 +51,16 @@ func ModelOf(node *v1.GPUNode, booking *placement.Booking) string {
 }
 
 // UsageOf reads a node's GPUs and their bookings. Node is nil where it is gone.
-func UsageOf(gpuNode *v1.GPUNode, node *corev1.Node) []placement.Usage {
-	usage := make([]placement.Usage, len(gpuNode.Status.GPUs))
+func UsageOf(gpuNode *v1.GPUNode, node *corev1.Node) []model.Usage {
+	usage := make([]model.Usage, len(gpuNode.Status.GPUs))
 	for i, card := range gpuNode.Status.GPUs {
-		usage[i].GPU = placement.GPU{
+		usage[i].GPU = model.GPU{
 			UUID: card.UUID, Model: card.Model, Node: gpuNode.Name, Simulated: card.Simulated, NoMPS: !card.MPS, NoGate: !card.Gate,
 			Memory: slice.Bytes(card.MemoryBytes), TotalMemory: slice.Bytes(card.TotalMemoryBytes),
 			WhyNoGate: card.WhyNoGate, Unified: card.Unified, HeldByOthers: slice.Bytes(card.HeldByOthersBytes),
 			Unavailable: whyUnavailable(card, node), Lost: NodeLost(node), NoAgent: NodeLost(node) || !offers(node, card),
 		}
+		usage[i].OnlyLacksAgent = card.Healthy && takesPods(node) && !offers(node, card)
 		if !card.Healthy {
 			usage[i].Fault = cmp.Or(card.Fault, "its agent says so")
 		}
@@ -84,10 +85,9 @@ func offers(node *corev1.Node, card v1.GPU) bool {
 	return !node.Status.Allocatable.Name(Resource(card.UUID), "").IsZero()
 }
 
-const noAgent = "on a node with no running agent (it needs the label faas-slice/gpu=true)"
-
-// LacksOnlyAgent tells whether a GPU would take replicas if its agent ran.
-func LacksOnlyAgent(gpu *placement.GPU) bool { return gpu.Fault == "" && gpu.Unavailable == noAgent }
+func takesPods(node *corev1.Node) bool {
+	return !NodeLost(node) && !DriverUpgrading(node) && !node.Spec.Unschedulable
+}
 
 func whyUnavailable(card v1.GPU, node *corev1.Node) string {
 	switch {
@@ -98,13 +98,13 @@ func whyUnavailable(card v1.GPU, node *corev1.Node) string {
 	case node.Spec.Unschedulable:
 		return "on a cordoned node"
 	case !offers(node, card):
-		return noAgent
+		return "on a node with no running agent (it needs the label faas-slice/gpu=true)"
 	}
 	return ""
 }
 
 // LedgerOf sums up the bookings of one node's GPUs.
-func LedgerOf(usage []placement.Usage) v1.Ledger {
+func LedgerOf(usage []model.Usage) v1.Ledger {
 	var (
 		ledger v1.Ledger
 		booked slice.Size

@@ -14,8 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/faas-slice/faas-slice/internal/decide/fleet"
-	"github.com/faas-slice/faas-slice/internal/decide/rollout"
-	"github.com/faas-slice/faas-slice/internal/gpu"
+	"github.com/faas-slice/faas-slice/internal/gpu/sliceenv"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
@@ -100,7 +100,7 @@ func (f *Function) probeOf(p function.Probe) *corev1.Probe {
 		InitialDelaySeconds: int32(seconds(p.InitialDelay)), PeriodSeconds: int32(max(seconds(p.Period), 1)),
 		TimeoutSeconds: int32(seconds(p.Timeout)), FailureThreshold: int32(p.Failures),
 		// A container that fails its probe has no calls to drain.
-		TerminationGracePeriodSeconds: new(seconds(rollout.StopGrace)),
+		TerminationGracePeriodSeconds: new(seconds(model.StopGrace)),
 	}
 	if port := intstr.FromInt32(int32(f.Server.Port)); p.Path == "" {
 		probe.TCPSocket = &corev1.TCPSocketAction{Port: port}
@@ -114,7 +114,7 @@ func seconds(d time.Duration) int64 { return int64((d + time.Second - 1) / time.
 
 // addDrain holds SIGTERM back until the pod's calls have ended, whoever deletes it.
 func (f *Function) addDrain(pod *corev1.Pod, options PodOptions) {
-	stop := seconds(rollout.StopGrace)
+	stop := seconds(model.StopGrace)
 	if written := pod.Spec.TerminationGracePeriodSeconds; written != nil {
 		stop = max(*written, 1)
 	}
@@ -143,7 +143,7 @@ func addSlice(pod *corev1.Pod, start fleet.Start, options PodOptions) {
 		if i > 0 {
 			booking = nil
 		}
-		env := gpu.Env(booking, start.GPU, gpu.ContainerPipes)
+		env := sliceenv.For(booking, start.GPU, sliceenv.ContainerPipes)
 		for _, name := range slices.Sorted(maps.Keys(env)) {
 			container.Env = append(container.Env, corev1.EnvVar{Name: name, Value: env[name]})
 		}

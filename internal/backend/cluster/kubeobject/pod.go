@@ -15,10 +15,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
-	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
-	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
@@ -47,8 +45,8 @@ func Terminal(pod *corev1.Pod) bool {
 }
 
 // BookingOf gives what a pod holds of a GPU: nil on the CPU, and once the pod is terminal.
-func BookingOf(pod *corev1.Pod) *placement.Booking {
-	var booking placement.Booking
+func BookingOf(pod *corev1.Pod) *model.Booking {
+	var booking model.Booking
 	if text := pod.Annotations[keyBooking]; text == "" || Terminal(pod) || json.Unmarshal([]byte(text), &booking) != nil {
 		return nil
 	}
@@ -61,16 +59,16 @@ func Spatial(pod *corev1.Pod) bool {
 	return booking != nil && booking.Mode == slice.Spatial
 }
 
-func phaseOf(pod *corev1.Pod) rollout.Phase {
+func phaseOf(pod *corev1.Pod) model.Phase {
 	switch {
 	case Leaving(pod):
-		return rollout.Stopping
+		return model.Stopping
 	case Terminal(pod):
-		return rollout.Ended
+		return model.Ended
 	case pod.Status.PodIP != "" && holds(pod, corev1.PodReady):
-		return rollout.Ready
+		return model.Ready
 	}
-	return rollout.Starting
+	return model.Starting
 }
 
 func holds(pod *corev1.Pod, condition corev1.PodConditionType) bool {
@@ -116,17 +114,17 @@ func unheard(pod *corev1.Pod) bool {
 // Endpoints gives where a function's pods take calls. With no ready pod it gives the unheard ones:
 // a control plane that was away may have marked every node as lost, and the pods may be sound.
 // Profiled gives the rate that a pod is expected to serve, or 0.
-func Endpoints(pods []corev1.Pod, profiled func(*corev1.Pod) float64) []routing.Endpoint {
-	var ready, doubtful []routing.Endpoint
+func Endpoints(pods []corev1.Pod, profiled func(*corev1.Pod) float64) []model.Endpoint {
+	var ready, doubtful []model.Endpoint
 	for i := range pods {
 		pod := &pods[i]
-		endpoint := routing.Endpoint{ID: string(pod.UID), Name: pod.Name, Address: net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(PortOf(pod)))}
+		endpoint := model.Endpoint{ID: string(pod.UID), Name: pod.Name, Address: net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(PortOf(pod)))}
 		endpoint.Profiled = profiled(pod)
 		switch phase := phaseOf(pod); {
 		case Simulated(pod):
-		case phase == rollout.Ready:
-			ready = append(ready, rollout.Replica{Booking: BookingOf(pod), Parking: ParkingOf(pod)}.Route(endpoint))
-		case phase == rollout.Starting && unheard(pod) && ParkingOf(pod).State == rollout.Awake:
+		case phase == model.Ready:
+			ready = append(ready, model.Replica{Booking: BookingOf(pod), Parking: ParkingOf(pod)}.Route(endpoint))
+		case phase == model.Starting && unheard(pod) && ParkingOf(pod).State == model.Awake:
 			endpoint.Doubtful = true
 			doubtful = append(doubtful, endpoint)
 		}

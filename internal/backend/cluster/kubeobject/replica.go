@@ -8,7 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/failure"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
@@ -34,8 +34,8 @@ type Findings struct {
 }
 
 // ReplicaOf shows a pod to the fleet. F, which may be nil, is its version, and report is what its node's agent says about it.
-func ReplicaOf(pod *corev1.Pod, f *Function, report v1.PodReport, found Findings) rollout.Replica {
-	r := rollout.Replica{
+func ReplicaOf(pod *corev1.Pod, f *Function, report v1.PodReport, found Findings) model.Replica {
+	r := model.Replica{
 		Name: pod.Name, Revision: pod.Labels[LabelRevision], Phase: phaseOf(pod), Created: pod.CreationTimestamp.Time, Booking: BookingOf(pod),
 		ID: string(pod.UID), Node: pod.Spec.NodeName, Attaches: attaches(pod), Parking: ParkingOf(pod), Applied: appliedOf(report),
 		StartingSince: pod.CreationTimestamp.Time,
@@ -58,7 +58,7 @@ func ReplicaOf(pod *corev1.Pod, f *Function, report v1.PodReport, found Findings
 			r.StartTook, r.ReadySince = max(c.LastTransitionTime.Sub(r.StartingSince), time.Second), c.LastTransitionTime.Time
 		}
 	}
-	if r.Phase == rollout.Ready && !hasFailed(pod) {
+	if r.Phase == model.Ready && !hasFailed(pod) {
 		return r
 	}
 	d := diagnosis{pod: pod, function: &function.Function{}, report: report, Findings: found}

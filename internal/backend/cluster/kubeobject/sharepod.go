@@ -197,7 +197,7 @@ func selectorLabels(object *v1.SharePod) map[string]string {
 // StatusOf reads back what the controller last wrote. A function that it has yet to act on is starting.
 func StatusOf(object *v1.SharePod) function.Status {
 	status := function.Status{
-		State: function.Starting, Message: "accepted; waiting for the controller",
+		State: function.Starting, Details: function.Details{Text: "accepted; waiting for the controller"},
 		Wanted:  DesiredOf(object).Replicas,
 		Running: int(object.Status.Replicas), Ready: int(object.Status.ReadyReplicas),
 		History: function.History{
@@ -205,7 +205,7 @@ func StatusOf(object *v1.SharePod) function.Status {
 		},
 	}
 	if c := meta.FindStatusCondition(object.Status.Conditions, v1.ConditionReady); c != nil && c.ObservedGeneration == object.Generation {
-		status.State, status.Message = function.State(c.Reason), c.Message
+		status.State, status.Text = function.State(c.Reason), c.Message
 	}
 	return status
 }

@@ -13,7 +13,7 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
 	"github.com/faas-slice/faas-slice/internal/decide/fleet"
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 	"github.com/faas-slice/faas-slice/pkg/slice"
@@ -68,8 +68,8 @@ func TestPodIsPinnedAndOnlyItsFirstContainerSeesTheGPU(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	card := placement.GPU{UUID: "GPU-0a-1b", Node: "chosen", TotalMemory: 16 * slice.GiB}
-	booking := placement.Booking{GPU: card.UUID, Size: f.Slice.On(8 * slice.GiB), Mode: slice.Spatial}
+	card := model.GPU{UUID: "GPU-0a-1b", Node: "chosen", TotalMemory: 16 * slice.GiB}
+	booking := model.Booking{GPUs: model.GPUList{card.UUID}, Size: f.Slice.On(8 * slice.GiB), Mode: slice.Spatial}
 	pod := f.NewPod(fleet.Start{Name: "f-r-0", Booking: &booking, GPU: card}, kubeobject.PodOptions{RuntimeClass: "nvidia"}, kubeobject.Found{})
 
 	var devices []string
@@ -82,7 +82,7 @@ func TestPodIsPinnedAndOnlyItsFirstContainerSeesTheGPU(t *testing.T) {
 	}
 	limits := pod.Spec.Containers[0].Resources.Limits
 	if strings.Join(devices, " ") != "GPU-0a-1b void void" || len(limits) != 1 || limits.Name("faas-slice/gpu-0a1b", "").Value() != 1 ||
-		*pod.Spec.RuntimeClassName != "nvidia" || *kubeobject.BookingOf(pod) != booking {
+		*pod.Spec.RuntimeClassName != "nvidia" || !kubeobject.BookingOf(pod).Equal(booking) {
 		t.Errorf("the pod is %+v", pod)
 	}
 

@@ -10,8 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/faas-slice/faas-slice/internal/decide/fleet"
-	"github.com/faas-slice/faas-slice/internal/decide/rollout"
-	"github.com/faas-slice/faas-slice/internal/gpu"
+	"github.com/faas-slice/faas-slice/internal/model"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
@@ -20,7 +19,7 @@ import (
 const keyParking = "faas-slice/parking"
 
 // ParkingOf gives how far a pod is parked.
-func ParkingOf(pod *corev1.Pod) (parking rollout.Parking) {
+func ParkingOf(pod *corev1.Pod) (parking model.Parking) {
 	if text := pod.Annotations[keyParking]; text != "" {
 		_ = json.Unmarshal([]byte(text), &parking) // One that cannot be read is awake, and so holds its room.
 	}
@@ -62,8 +61,8 @@ func (f *Function) profile() *v1.FunctionProfileSpec {
 
 // TenantOf gives a booked pod the lesser of its booking and its function's profile, which may be the zero value.
 // Card is the bookable memory of its GPU.
-func TenantOf(pod *corev1.Pod, profile v1.FunctionProfileSpec, card slice.Bytes) gpu.Tenant {
-	tenant := gpu.Tenant{Function: FunctionOf(pod), Name: pod.Name, Booking: *BookingOf(pod), Parking: ParkingOf(pod)}
+func TenantOf(pod *corev1.Pod, profile v1.FunctionProfileSpec, card slice.Bytes) model.Tenant {
+	tenant := model.Tenant{Function: FunctionOf(pod), Name: pod.Name, Booking: *BookingOf(pod), Parking: ParkingOf(pod)}
 	if b := &tenant.Booking; b.Mode == slice.Temporal && profile.Revision == pod.Labels[LabelRevision] {
 		b.Limit = min(b.Limit, slice.Share(profile.LimitThousandths))
 		ask := slice.Ask{ByMemory: profile.RequestThousandths == nil, Memory: slice.Bytes(profile.MemoryBytes), Partition: slice.Whole}
@@ -75,17 +74,17 @@ func TenantOf(pod *corev1.Pod, profile v1.FunctionProfileSpec, card slice.Bytes)
 	return tenant
 }
 
-// WithApplied adds to a pod's report what its GPU's warden has done.
-func WithApplied(report v1.PodReport, uid types.UID, applied rollout.Applied) v1.PodReport {
+// WithApplied adds to a pod's report what its GPU's enforcer has done.
+func WithApplied(report v1.PodReport, uid types.UID, applied model.Applied) v1.PodReport {
 	report.UID, report.RequestThousandths = uid, int32(applied.Request)
-	report.Obeyed, report.Refusal, report.Unheld = applied.Obeyed, applied.Refusal, applied.Unheld
+	report.Obeyed, report.Refusal, report.Unheld = applied.Obeyed, applied.Refusal, applied.GateError
 	report.Unsound, report.OffGPU = applied.Unsound, applied.OffGPU
 	return report
 }
 
-func appliedOf(report v1.PodReport) rollout.Applied {
-	return rollout.Applied{
-		Request: slice.Share(report.RequestThousandths), Obeyed: report.Obeyed, Refusal: report.Refusal, Unheld: report.Unheld,
+func appliedOf(report v1.PodReport) model.Applied {
+	return model.Applied{
+		Request: slice.Share(report.RequestThousandths), Obeyed: report.Obeyed, Refusal: report.Refusal, GateError: report.Unheld,
 		Unsound: report.Unsound, OffGPU: report.OffGPU,
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/observe/activity"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
@@ -65,7 +66,7 @@ type Group struct {
 
 	mu sync.Mutex // guards both below
 	// loads are the last that each peer gave, by its name. They are replaced, and never changed.
-	loads  map[string]map[function.Ref]routing.Load
+	loads  map[string]map[function.Ref]model.Load
 	silent map[string]bool
 }
 
@@ -183,7 +184,7 @@ func (g *Group) Run(ctx context.Context) {
 func (g *Group) poll(ctx context.Context, peer Peer) {
 	var list []functionLoad
 	err := g.ask(ctx, peer, pathLoads, struct{}{}, &list)
-	loads := make(map[function.Ref]routing.Load, len(list))
+	loads := make(map[function.Ref]model.Load, len(list))
 	for _, item := range list {
 		loads[item.Ref] = item.Load
 	}
@@ -191,7 +192,7 @@ func (g *Group) poll(ctx context.Context, peer Peer) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.loads == nil {
-		g.loads, g.silent = map[string]map[function.Ref]routing.Load{}, map[string]bool{}
+		g.loads, g.silent = map[string]map[function.Ref]model.Load{}, map[string]bool{}
 	}
 	silent := err != nil && !errors.Is(err, syscall.ECONNREFUSED) && !peer.Doubtful && ctx.Err() == nil
 	if silent && !g.silent[peer.Name] {
@@ -206,13 +207,13 @@ func (g *Group) forgetAllBut(members []Peer) {
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	maps.DeleteFunc(g.loads, func(name string, _ map[function.Ref]routing.Load) bool { return gone(name) })
+	maps.DeleteFunc(g.loads, func(name string, _ map[function.Ref]model.Load) bool { return gone(name) })
 	maps.DeleteFunc(g.silent, func(name string, _ bool) bool { return gone(name) })
 }
 
 // Loads gives what each provider has seen of a function, this one first.
-func (g *Group) Loads(ref function.Ref) []routing.Load {
-	all := []routing.Load{g.Table.Load(ref)}
+func (g *Group) Loads(ref function.Ref) []model.Load {
+	all := []model.Load{g.Table.Load(ref)}
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for name, loads := range g.loads {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/peers"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
@@ -74,7 +75,7 @@ func TestWritesAndLoadsReachTheOthers(t *testing.T) {
 	}
 
 	ref := function.Ref{Name: "f", Namespace: "ns"}
-	two.Table.Set(ref, routing.Target{Calls: function.DefaultLimits().Calls(), Endpoints: []routing.Endpoint{{ID: "uid"}}})
+	two.Table.Set(ref, model.Target{Calls: function.DefaultLimits().Calls(), Endpoints: []model.Endpoint{{ID: "uid"}}})
 	lease, err := two.Table.Lease(t.Context(), ref)
 	if err != nil {
 		t.Fatal(err)

@@ -9,9 +9,9 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/observe/activity"
-	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
 
 // Each question is a POST of JSON. Two releases talk during an upgrade, so fields may be added, and none changed.
@@ -24,7 +24,7 @@ const (
 
 type functionLoad struct {
 	Ref  function.Ref `json:"function"`
-	Load routing.Load `json:"load"`
+	Load model.Load   `json:"load"`
 }
 
 // A pod's address is never behind the environment's proxy.

@@ -1,9 +1,8 @@
-package rollout
+package model
 
 import (
 	"time"
 
-	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
@@ -74,8 +73,8 @@ type Applied struct {
 	Request slice.Share
 	// Obeyed is the Token of the last Parking that it has carried out, or has refused for that reason.
 	Obeyed, Refusal string
-	// Unheld, where set, is why the gate cannot hold it.
-	Unheld string
+	// GateError, where set, is why the gate cannot hold it.
+	GateError string
 	// Unenforced, where set, is why the node does not try to gate or park it, with the cure.
 	Unenforced string
 	// Unsound says that the Refusal came from a failed checkpoint, so that the replica must be restarted before its next call.
@@ -110,7 +109,7 @@ func (r Replica) Advance(now time.Time, drainLimit time.Duration) Parking {
 }
 
 // Route completes a ready replica's endpoint.
-func (r Replica) Route(endpoint routing.Endpoint) routing.Endpoint {
+func (r Replica) Route(endpoint Endpoint) Endpoint {
 	endpoint.Parks, endpoint.Parked = r.Booking != nil && r.Booking.Parks, r.Parking.State != Awake
 	return endpoint
 }

@@ -1,4 +1,5 @@
-package rollout
+// Package backoff spaces out retries, with a delay that doubles at each failure.
+package backoff
 
 import "time"
 

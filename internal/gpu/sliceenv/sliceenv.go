@@ -1,11 +1,12 @@
-package gpu
+// Package sliceenv gives the environment variables that put a process on its slice. It needs no driver.
+package sliceenv
 
 import (
 	"fmt"
 	"strconv"
 
-	"github.com/faas-slice/faas-slice/internal/decide/placement"
 	"github.com/faas-slice/faas-slice/internal/gpu/devicename"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
@@ -13,9 +14,9 @@ import (
 // ContainerPipes is where a container finds its GPU's MPS pipe directory.
 const ContainerPipes = "/run/faas-slice/mps"
 
-// Env gives the variables that put a process on its slice. With no booking they hide every GPU from it.
+// For gives the variables that put a process on its slice. With no booking they hide every GPU from it.
 // Pipes is the MPS pipe directory as the process sees it.
-func Env(booking *placement.Booking, card placement.GPU, pipes string) map[string]string {
+func For(booking *model.Booking, card model.GPU, pipes string) map[string]string {
 	if booking == nil {
 		return map[string]string{function.EnvCUDADevices: "", function.EnvNVIDIADevices: devicename.None}
 	}
@@ -24,8 +25,8 @@ func Env(booking *placement.Booking, card placement.GPU, pipes string) map[strin
 	context := min(max(booking.Memory/8, slice.MinMemory), slice.GiB)
 	thousandths := (booking.Memory - context) * slice.Bytes(slice.Whole) / card.TotalMemory
 	env := map[string]string{
-		function.EnvCUDADevices:    booking.GPU,
-		function.EnvNVIDIADevices:  devicename.Visible(booking.GPU),
+		function.EnvCUDADevices:    booking.GPUs.String(),
+		function.EnvNVIDIADevices:  devicename.Visible(booking.GPUs.First()),
 		function.EnvMemoryBytes:    strconv.FormatInt(int64(booking.Memory), 10),
 		function.EnvMemoryFraction: slice.Share(thousandths).String(),
 	}
