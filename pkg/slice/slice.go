@@ -1,5 +1,5 @@
-// Package slice reads the annotations with which a function asks for part of a GPU.
-// It imports only the standard library.
+// Package slice parses the annotations with which a function asks for a slice: a share of one GPU's compute, and an
+// amount of its memory. It also defines the units for both. It depends only on the standard library.
 package slice
 
 import (
@@ -37,7 +37,7 @@ func Keys() []string {
 const (
 	// MinMemory is the smallest memory cap. A CUDA context counts against the cap and takes about this much.
 	MinMemory = 512 * MiB
-	// MinSpatial is the smallest spatial share. MPS is given whole percentages.
+	// MinSpatial is the smallest spatial share, because MPS takes a client's share as a whole percentage.
 	MinSpatial = Whole / 100
 )
 
@@ -45,36 +45,40 @@ const (
 type Mode string
 
 const (
-	// Spatial replicas run side by side under MPS, each on its share of the SMs.
+	// Spatial replicas run at the same time under NVIDIA's Multi-Process Service (MPS), each on its share of the GPU's
+	// streaming multiprocessors.
 	Spatial Mode = "spatial"
-	// Temporal replicas run in turns, each with its own context.
+	// Temporal replicas take turns on the whole GPU, each with its own CUDA context.
 	Temporal Mode = "temporal"
 )
 
 // Ask is the slice that each replica of a function asks for.
 type Ask struct {
-	// Request and Limit are shares of Partition, which is a share of the GPU.
+	// Request is the guaranteed share and Limit the most that a replica may use. Both are fractions of Partition, which
+	// is itself a share of the GPU.
 	Request, Limit, Partition Share
-	// Memory is 0 where it follows from the share.
+	// Memory is the GPU memory cap. If it is 0, a replica gets the same share of the GPU's memory as of its compute.
 	Memory Bytes
-	// ByMemory says that only memory was asked for, so the request follows from the card's size.
+	// ByMemory says that the function asked only for memory. Its compute share is then the share of the GPU's memory
+	// that it takes.
 	ByMemory bool
 	Mode     Mode
 	Tags     Tags
-	// UUID and Model, where set, narrow the choice of GPU.
+	// UUID and Model, if set, restrict the replicas to one GPU or to one model of GPU.
 	UUID, Model string
-	// ParkAfter, where set, is how long a replica is idle before its GPU memory is moved to the host's.
+	// ParkAfter, if not 0, is how long a replica may be idle before it is parked: its GPU memory is moved to host
+	// memory.
 	ParkAfter time.Duration
 }
 
-// Tags say which replicas may share a GPU. An empty tag is no rule.
+// Tags are the rules on which replicas may share a GPU. An empty tag sets no rule.
 type Tags struct {
 	Affinity     string `json:"affinity,omitempty"`
 	AntiAffinity string `json:"antiAffinity,omitempty"`
 	Exclusion    string `json:"exclusion,omitempty"`
 }
 
-// Size is an amount of one GPU.
+// Size is an amount of one GPU's compute and memory.
 type Size struct {
 	Compute Share `json:"compute"`
 	Memory  Bytes `json:"memory"`
@@ -84,7 +88,7 @@ type Size struct {
 func (a Ask) String() string {
 	var parts []string
 	if !a.ByMemory {
-		parts = append(parts, a.booked().String())
+		parts = append(parts, a.bookedShare().String())
 		if a.Mode == Temporal && a.Limit > a.Request {
 			parts[0] += " to " + a.Limit.String()
 		}
@@ -95,9 +99,9 @@ func (a Ask) String() string {
 	return strings.Join(append(parts, string(a.Mode)), ", ")
 }
 
-// On gives what one replica books of a card with that much bookable memory.
+// On returns the size that one replica books on a GPU with that much bookable memory.
 func (a Ask) On(card Bytes) Size {
-	size := Size{Compute: a.booked(), Memory: a.Memory}
+	size := Size{Compute: a.bookedShare(), Memory: a.Memory}
 	if a.ByMemory {
 		size.Compute = Share(min(int64(a.Memory)*int64(Whole)/max(int64(card), 1), int64(Whole)))
 		if a.Mode == Spatial {
@@ -110,9 +114,10 @@ func (a Ask) On(card Bytes) Size {
 	return size
 }
 
-// Parse reads a slice from annotations. It gives nil where they ask for no GPU. Errors name the key.
+// Parse reads a slice from a function's annotations. It returns nil if they ask for no GPU. Each error names the
+// offending key.
 func Parse(annotations map[string]string) (*Ask, error) {
-	r := reader{annotations: annotations}
+	r := annotationReader{annotations: annotations}
 	request, hasRequest := read(&r, KeyRequest, ParseShare)
 	limit, hasLimit := read(&r, KeyLimit, ParseShare)
 	partition, hasPartition := read(&r, KeyPartition, parsePartition)
@@ -123,10 +128,13 @@ func Parse(annotations map[string]string) (*Ask, error) {
 		return nil, r.err
 	}
 	if !hasRequest && !hasLimit && !hasPartition && !hasMemory {
-		return nil, r.refuseRules()
+		return nil, r.refuseKeysWithoutGPU()
 	}
 
-	ask := Ask{Request: request, Limit: limit, Partition: cmp.Or(partition, Whole), Memory: memory, Mode: mode, ParkAfter: parkAfter}
+	ask := Ask{
+		Request: request, Limit: limit, Partition: cmp.Or(partition, Whole),
+		Memory: memory, Mode: mode, ParkAfter: parkAfter,
+	}
 	switch {
 	case hasRequest && hasLimit:
 	case hasRequest:
@@ -147,29 +155,33 @@ func Parse(annotations map[string]string) (*Ask, error) {
 	if err := ask.check(); err != nil {
 		return nil, err
 	}
-	if err := r.readRules(&ask); err != nil {
+	if err := r.readPlacementRules(&ask); err != nil {
 		return nil, err
 	}
 	return &ask, nil
 }
 
 func (a Ask) check() error {
-	switch booked := a.booked(); {
+	switch booked := a.bookedShare(); {
 	case a.Request > a.Limit:
 		return fmt.Errorf("%s (%s) is above %s (%s); lower the request or raise the limit",
 			KeyRequest, a.Request, KeyLimit, a.Limit)
 	case a.Limit == 0:
-		return fmt.Errorf("%s and %s come to 0 of a GPU; ask for a share such as 0.25, or remove the gpu_ keys to run on the CPU",
+		return fmt.Errorf("%s and %s come to 0 of a GPU; "+
+			"ask for a share such as 0.25, or remove the gpu_ keys to run on the CPU",
 			KeyRequest, KeyLimit)
 	case a.ParkAfter > 0 && a.Mode == Spatial:
-		return fmt.Errorf("%s needs temporal sharing, as the driver cannot park a client of MPS, and %s is spatial; remove one of the two",
+		return fmt.Errorf("%s needs temporal sharing, as the driver cannot park a client of MPS, and %s is spatial; "+
+			"remove one of the two",
 			KeyParkAfter, KeySharing)
 	case a.ParkAfter > 0 && a.Partition < Whole:
-		return fmt.Errorf("%s needs MPS, and the driver cannot park a client of MPS, as %s asks; remove one of the two", KeyPartition, KeyParkAfter)
+		return fmt.Errorf("%s needs MPS, and the driver cannot park a client of MPS, as %s asks; remove one of the two",
+			KeyPartition, KeyParkAfter)
 	case a.Mode == Temporal && a.Partition < Whole:
 		return fmt.Errorf("%s needs MPS, which %s: temporal does not use; remove one of the two", KeyPartition, KeySharing)
 	case a.Mode == Spatial && !a.ByMemory && booked < MinSpatial:
-		return fmt.Errorf("%s: the slice comes to %s of a GPU, and the smallest spatial share is %s; ask for more, or set %s: temporal",
+		return fmt.Errorf("%s: the slice comes to %s of a GPU, and the smallest spatial share is %s; "+
+			"ask for more, or set %s: temporal",
 			KeyRequest, booked, MinSpatial, KeySharing)
 	}
 	return nil
@@ -182,25 +194,26 @@ func parseMode(text string) (Mode, error) {
 	return "", fmt.Errorf("%q is not a way to share a GPU; write spatial or temporal", text)
 }
 
-// parseParkAfter takes seconds or a Go duration.
+// parseParkAfter accepts a number of seconds or a Go duration.
 func parseParkAfter(text string) (time.Duration, error) {
-	spelt := strings.Join(strings.Fields(strings.ToLower(text)), "")
-	if _, err := strconv.ParseFloat(spelt, 64); err == nil {
-		spelt += "s"
+	normalized := strings.Join(strings.Fields(strings.ToLower(text)), "")
+	if _, err := strconv.ParseFloat(normalized, 64); err == nil {
+		normalized += "s"
 	}
-	if after, err := time.ParseDuration(spelt); err == nil && after > 0 {
+	if after, err := time.ParseDuration(normalized); err == nil && after > 0 {
 		return after, nil
 	}
 	return 0, fmt.Errorf("%q is not a time above 0; write it like 30s or 5m, or remove the key to never park", text)
 }
 
-// reader keeps the first error of several reads.
-type reader struct {
+// annotationReader reads several annotations in a row, and keeps the first error.
+type annotationReader struct {
 	annotations map[string]string
 	err         error
 }
 
-func read[T any](r *reader, key string, parse func(string) (T, error)) (value T, found bool) {
+// read parses the annotation key if it is present. It stores an error in r, and does nothing once r has one.
+func read[T any](r *annotationReader, key string, parse func(string) (T, error)) (value T, found bool) {
 	text, found := r.annotations[key]
 	if !found || r.err != nil {
 		return value, false
@@ -212,11 +225,12 @@ func read[T any](r *reader, key string, parse func(string) (T, error)) (value T,
 	return value, true
 }
 
-func (r *reader) text(key string) string { return strings.TrimSpace(r.annotations[key]) }
+func (r *annotationReader) text(key string) string { return strings.TrimSpace(r.annotations[key]) }
 
 var uuidPattern = regexp.MustCompile(`^(?i)GPU-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
 
-func (r *reader) readRules(ask *Ask) error {
+// readPlacementRules fills in the fields of ask that restrict which GPU a replica may go to.
+func (r *annotationReader) readPlacementRules(ask *Ask) error {
 	ask.Model = r.text(KeyModel)
 	ask.Tags = Tags{Affinity: r.text(KeyAffinity), AntiAffinity: r.text(KeyAntiAffinity), Exclusion: r.text(KeyExclusion)}
 	switch id := r.text(KeyGPUID); {
@@ -232,15 +246,17 @@ func (r *reader) readRules(ask *Ask) error {
 	return nil
 }
 
-// refuseRules catches a function that says how to use a GPU and would silently get none.
-func (r *reader) refuseRules() error {
+// refuseKeysWithoutGPU is for a function that asks for no share and no memory. It returns an error if any other slice
+// annotation is set, because the function would silently run without a GPU.
+func (r *annotationReader) refuseKeysWithoutGPU() error {
 	for _, key := range Keys() {
 		if r.text(key) != "" {
-			return fmt.Errorf("%s has no effect on a function that asks for no GPU; add %s: 0.25, or remove it", key, KeyRequest)
+			return fmt.Errorf("%s has no effect on a function that asks for no GPU; add %s: 0.25, or remove it",
+				key, KeyRequest)
 		}
 	}
 	return nil
 }
 
-// booked is the share of a whole GPU that the request comes to.
-func (a Ask) booked() Share { return a.Request * a.Partition / Whole }
+// bookedShare returns the request as a share of the whole GPU, and not of the partition.
+func (a Ask) bookedShare() Share { return a.Request * a.Partition / Whole }

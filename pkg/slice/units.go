@@ -39,11 +39,12 @@ func (b Bytes) String() string {
 	return fmt.Sprintf("%dMi", b/MiB)
 }
 
-// The digits are bounded so that no input makes the exact arithmetic expensive.
+// amountPattern matches a number and its unit. It limits the digits, so that no input makes the exact arithmetic
+// expensive.
 var amountPattern = regexp.MustCompile(
 	`^([+-]?(?:\d{1,30}[.,]?\d{0,30}|[.,]\d{1,30})(?:[eE][+-]?\d{1,2})?)[\s\p{Zs}]*([A-Za-z]*|%)$`)
 
-// splitAmount reads "2,5 Gi" as 5/2 and "Gi".
+// splitAmount splits text into an exact number and a unit: "2,5 Gi" gives 5/2 and "Gi".
 func splitAmount(text string) (number *big.Rat, unit string, ok bool) {
 	parts := amountPattern.FindStringSubmatch(strings.TrimSpace(text))
 	if parts == nil {
@@ -53,7 +54,7 @@ func splitAmount(text string) (number *big.Rat, unit string, ok bool) {
 	return number, parts[2], ok
 }
 
-// scaled gives number × factor rounded down, or limit+1 where that is above the limit.
+// scaled returns number × factor rounded down, or limit+1 if the product is above limit.
 func scaled(number *big.Rat, factor, limit int64) int64 {
 	product := new(big.Rat).Mul(number, big.NewRat(factor, 1))
 	if product.Cmp(big.NewRat(limit, 1)) > 0 {
@@ -112,18 +113,18 @@ func ParseMemory(text string) (Bytes, error) {
 
 // ParseBytes reads an amount of memory written as bytes, "2Gi", "2GiB", "2G" or "2GB".
 func ParseBytes(text string) (Bytes, error) {
-	const most = 1 << 50
+	const maxBytes = 1 << 50
 	number, unit, ok := splitAmount(text)
 	factor, known := memoryUnits[strings.TrimSuffix(strings.ToLower(unit), "b")]
-	// A lone "m" is a thousandth to Kubernetes and a megabyte to Docker.
+	// The unit "m" is refused as ambiguous: it means a thousandth to Kubernetes and a megabyte to Docker.
 	if !ok || !known || unit == "m" {
 		return 0, fmt.Errorf("%q is not an amount of memory; %s", text, memoryHint)
 	}
 	if number.Sign() < 0 {
 		return 0, fmt.Errorf("%q is negative; %s", text, memoryHint)
 	}
-	size := Bytes(scaled(number, factor, most))
-	if size > most {
+	size := Bytes(scaled(number, factor, maxBytes))
+	if size > maxBytes {
 		return 0, fmt.Errorf("%q is more memory than any machine has; %s", text, memoryHint)
 	}
 	return size, nil

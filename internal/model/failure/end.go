@@ -12,115 +12,130 @@ import (
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-// LastLines is how many of a replica's last lines are looked at.
+// LastLines is how many lines from the end of a replica's output are searched for the cause of its exit.
 const LastLines = 100
 
-// End is what is known of a replica that ended by itself.
+// End is what a back end knows about a replica that exited without being asked to.
 type End struct {
-	// Code is its exit code. A host process may have a Signal in its place.
-	Code   int
+	// Code is the exit code.
+	Code int
+	// Signal is the signal that killed a host process, or 0. If it is set, Code means nothing.
 	Signal syscall.Signal
-	// OutOfMemory says that the kernel killed it for host memory.
+	// OutOfMemory says that the kernel killed the replica for lack of host memory.
 	OutOfMemory bool
-	// Cap is its GPU memory, and Peak the most that it was seen to use. Both are 0 on the CPU.
+	// Cap is the replica's GPU memory limit, and Peak is the most that it was seen to use. Both are 0 for a replica on
+	// the CPU.
 	Cap, Peak slice.Bytes
-	// Lines are its last.
+	// Lines are the last lines of the replica's output.
 	Lines []string
 }
 
 var (
-	// gpuFull matches how CUDA, PyTorch, TensorFlow, ONNX Runtime and llama.cpp report a refused allocation.
-	gpuFull   = regexp.MustCompile(`(?i)cuda.*out[ _]of[ _]memory|cudaErrorMemoryAllocation|cudaMalloc failed|CUBLAS_STATUS_ALLOC_FAILED|OOM when allocating`)
-	complains = regexp.MustCompile(`(?i)error|exception|fatal|failed|invalid|unrecognized|not defined`)
+	// gpuOutOfMemory matches how CUDA, PyTorch, TensorFlow, ONNX Runtime and llama.cpp report a failed GPU allocation.
+	gpuOutOfMemory = regexp.MustCompile(`(?i)cuda.*out[ _]of[ _]memory|cudaErrorMemoryAllocation|cudaMalloc failed|` +
+		`CUBLAS_STATUS_ALLOC_FAILED|OOM when allocating`)
+	// errorWords matches a line of output that probably reports an error.
+	errorWords = regexp.MustCompile(`(?i)error|exception|fatal|failed|invalid|unrecognized|not defined`)
 )
 
-// Killed tells whether it got SIGKILL.
+// Killed reports whether the replica was ended by SIGKILL.
 func (e End) Killed() bool { return e.Signal == syscall.SIGKILL || e.Code == 128+int(syscall.SIGKILL) }
 
-// Ended tells why a replica ended.
+// Ended works out why a replica of f exited, and describes the cause for the function's status.
 func Ended(f *function.Function, e End) Failure {
-	// As container engines and shells have them.
+	// Container engines and shells give these exit codes the same meanings.
 	const engineFailed, cannotRun, notFound = 125, 126, 127
-	how := fmt.Sprint("it exited with code ", e.Code)
+	description := fmt.Sprint("it exited with code ", e.Code)
 	if e.Signal != 0 {
-		how = fmt.Sprintf("it was ended by signal %d (%s)", e.Signal, e.Signal)
+		description = fmt.Sprintf("it was ended by signal %d (%s)", e.Signal, e.Signal)
 	}
-	if last := lastWords(e.Lines); last != "" {
-		how += fmt.Sprintf(" after printing %q", Excerpt(last))
+	if last := likelyCauseLine(e.Lines); last != "" {
+		description += fmt.Sprintf(" after printing %q", Excerpt(last))
 	}
-	full, engine := slices.IndexFunc(e.Lines, gpuFull.MatchString), engineSaid(e.Lines)
+	oomIndex := slices.IndexFunc(e.Lines, gpuOutOfMemory.MatchString)
+	engine := engineErrorText(e.Lines)
 	switch {
 	case e.OutOfMemory:
 		if limits := f.Deployment.Limits; limits != nil && limits.Memory != "" && !f.OnHost() {
-			return Failure{HostMemory, "it ran out of host memory, and was killed; raise limits.memory, which is " + limits.Memory}
+			return Failure{HostMemory,
+				"it ran out of host memory, and was killed; raise limits.memory, which is " + limits.Memory}
 		}
 		return Failure{HostMemory, "it was killed, as its machine ran out of host memory"}
-	case e.Cap > 0 && full >= 0:
-		return Failure{GPUMemory, fmt.Sprintf("it ran out of GPU memory: %s; raise %s; it printed %q", against(e.Peak, e.Cap), slice.KeyMemory, Excerpt(e.Lines[full]))}
+	case e.Cap > 0 && oomIndex >= 0:
+		return Failure{GPUMemory, fmt.Sprintf("it ran out of GPU memory: %s; raise %s; it printed %q",
+			describePeakAndCap(e.Peak, e.Cap), slice.KeyMemory, Excerpt(e.Lines[oomIndex]))}
 	case e.Cap > 0 && RefusedByMPS(e.Lines):
-		return refused(e.Lines[slices.IndexFunc(e.Lines, mpsNotReady.MatchString)])
-	// Where the runtime speaks, the function has printed nothing.
-	case len(e.Lines) > 0 && noExec.MatchString(e.Lines[0]):
+		return mpsRefusal(e.Lines[slices.IndexFunc(e.Lines, mpsNotReady.MatchString)])
+	// If the container runtime could not run the command, the function printed nothing, so the runtime's error is the
+	// first line.
+	case len(e.Lines) > 0 && cannotExec.MatchString(e.Lines[0]):
 		return NoCommand(e.Lines[0])
-	// Docker exits with 127 for any error of its own that speaks of a missing file.
-	case engine != "" && (e.Code == engineFailed || e.Code == cannotRun), e.Code == notFound && runtimeError.MatchString(engine):
+	// Docker exits with 127 for any error of its own that mentions a missing file, so 127 alone does not prove a
+	// missing command.
+	case engine != "" && (e.Code == engineFailed || e.Code == cannotRun),
+		e.Code == notFound && runtimeError.MatchString(engine):
 		return NotStarted(engine)
 	case e.Code == notFound:
-		return NoCommand(how)
+		return NoCommand(description)
 	}
 	if len(e.Lines) > 0 {
-		how += "; see faas-cli logs"
+		description += "; see faas-cli logs"
 	}
-	return Failure{Exit, how}
+	return Failure{Exit, description}
 }
 
-// Telling gives the few lines that Ended would go by.
-func Telling(lines []string) (telling []string) {
+// Telling reduces a replica's output to the few lines that Ended needs to reach the same result.
+func Telling(lines []string) (relevant []string) {
 	if len(lines) == 0 {
 		return nil
 	}
-	if runtimeError.MatchString(engineSaid(lines)) {
-		return lines // The function has not run, so they are few.
+	if runtimeError.MatchString(engineErrorText(lines)) {
+		return lines // The function never ran, so there are only a few lines.
 	}
-	if i := slices.IndexFunc(lines, gpuFull.MatchString); i >= 0 {
-		telling = append(telling, lines[i])
+	if i := slices.IndexFunc(lines, gpuOutOfMemory.MatchString); i >= 0 {
+		relevant = append(relevant, lines[i])
 	}
 	if i := slices.IndexFunc(lines, mpsNotReady.MatchString); i >= 0 {
-		telling = append(telling, lines[i])
+		relevant = append(relevant, lines[i])
 	}
-	// The first line counts only where it is the runtime's, and must keep any other from passing for that.
+	// Ended treats the first line specially if it is the runtime's error. Otherwise an empty line takes the first
+	// place, so that no other line is mistaken for that error.
 	first := ""
-	if noExec.MatchString(lines[0]) {
+	if cannotExec.MatchString(lines[0]) {
 		first = lines[0]
 	}
-	return slices.Concat([]string{first}, telling, []string{lastWords(lines)})
+	return slices.Concat([]string{first}, relevant, []string{likelyCauseLine(lines)})
 }
 
-// OverCap is a replica that is stopped for the GPU memory that it uses.
-func OverCap(used, most slice.Bytes) Failure {
-	return Failure{GPUMemory, fmt.Sprintf("it went over its GPU memory: %s; raise %s", against(used, most), slice.KeyMemory)}
+// OverCap returns the failure of a replica that is stopped for using more GPU memory than its limit.
+func OverCap(used, limit slice.Bytes) Failure {
+	return Failure{GPUMemory,
+		fmt.Sprintf("it went over its GPU memory: %s; raise %s", describePeakAndCap(used, limit), slice.KeyMemory)}
 }
 
-func against(peak, most slice.Bytes) string {
+func describePeakAndCap(peak, limit slice.Bytes) string {
 	if peak == 0 {
-		return fmt.Sprintf("its cap is %s, and it ended before its use was sampled", most)
+		return fmt.Sprintf("its cap is %s, and it ended before its use was sampled", limit)
 	}
-	return fmt.Sprintf("its peak was %s, and its cap is %s", (peak+slice.MiB-1)/slice.MiB*slice.MiB, most)
+	return fmt.Sprintf("its peak was %s, and its cap is %s", (peak+slice.MiB-1)/slice.MiB*slice.MiB, limit)
 }
 
-// lastWords picks the line that most likely says why: the last near the end that speaks of an error, or else the last of all.
-// A Go program says why before its stack, and not after.
-func lastWords(lines []string) string {
+// likelyCauseLine picks the line of output that most likely explains an exit. That is a Go panic's first line, which
+// comes before a long stack trace; or else the last line near the end that mentions an error; or else the last line
+// that is not blank.
+func likelyCauseLine(lines []string) string {
 	const nearTheEnd = 60
-	var last, complaint string
+	var last, errorLine string
 	for i, line := range lines {
 		if strings.HasPrefix(line, "panic: ") {
 			return line
-		} else if strings.TrimSpace(line) != "" {
-			if last = line; len(lines)-i <= nearTheEnd && complains.MatchString(line) {
-				complaint = line
+		}
+		if strings.TrimSpace(line) != "" {
+			last = line
+			if len(lines)-i <= nearTheEnd && errorWords.MatchString(line) {
+				errorLine = line
 			}
 		}
 	}
-	return cmp.Or(complaint, last)
+	return cmp.Or(errorLine, last)
 }

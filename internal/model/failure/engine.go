@@ -7,25 +7,28 @@ import (
 )
 
 var (
-	// engineError matches how Docker and Podman begin their own errors. A function's may begin with "Error: " too.
+	// engineError matches the start of Docker's and Podman's own errors. A function's output may start with "Error: "
+	// too.
 	engineError = regexp.MustCompile(`^(docker|Error): `)
-	// runtimeError matches those among them that are surely the engine's.
+	// runtimeError matches only the errors that certainly come from the engine, and not from the function.
 	runtimeError = regexp.MustCompile(`^docker: Error response from daemon|^Error: .*(OCI runtime|\b(runc|crun)\b)`)
 	// usageHint matches the line that Docker adds to each of its errors.
 	usageHint = regexp.MustCompile(`^(See|Run) 'docker run --help'`)
-	// noExec matches how container runtimes report a command that they cannot run.
-	noExec = regexp.MustCompile(`^exec \S+: |process.*: exec: |executable file .*not found in \$PATH|no command (specified|or entrypoint)`)
+	// cannotExec matches how container runtimes report a command that they cannot run.
+	cannotExec = regexp.MustCompile(
+		`^exec \S+: |process.*: exec: |executable file .*not found in \$PATH|no command (specified|or entrypoint)`)
 )
 
-// gpuErrors are the errors of an engine that cannot give a container its GPU. The first that matches counts.
+// gpuErrors lists the errors of a container engine that cannot give a container its GPU. The first match is used.
 var gpuErrors = []struct {
-	said        *regexp.Regexp
-	cause, cure string
+	message       *regexp.Regexp
+	cause, remedy string
 }{
 	{
 		regexp.MustCompile(`libnvidia-ml\.so|(?i)driver not loaded`),
 		"NVIDIA's container toolkit cannot load the driver",
-		"install NVIDIA's driver where the container engine runs, and see that nvidia-smi works there; Docker Desktop for Linux has no GPUs",
+		"install NVIDIA's driver where the container engine runs, and see that nvidia-smi works there; " +
+			"Docker Desktop for Linux has no GPUs",
 	},
 	{
 		regexp.MustCompile(`(?i)driver/library version mismatch`),
@@ -38,56 +41,59 @@ var gpuErrors = []struct {
 		"upgrade NVIDIA's driver (CUDA 13 needs 580), or use an image that is built for an older CUDA",
 	},
 	{
-		regexp.MustCompile(`could not select device driver|failed to discover GPU vendor|nvidia-container-runtime-hook.*not found`),
+		regexp.MustCompile(
+			`could not select device driver|failed to discover GPU vendor|nvidia-container-runtime-hook.*not found`),
 		"Docker has no way to give a container a GPU",
 		"install nvidia-container-toolkit, and restart Docker",
 	},
 	{
 		regexp.MustCompile(`unresolvable CDI devices`),
 		"no CDI specification on its machine names its GPU",
-		"on one machine, run sudo nvidia-ctk cdi generate --output=/etc/cdi/nvidia.yaml; in a cluster, see docs/gpu-operator.md",
+		"on one machine, run sudo nvidia-ctk cdi generate --output=/etc/cdi/nvidia.yaml; " +
+			"in a cluster, see docs/gpu-operator.md",
 	},
 }
 
-// NoGPU reads an engine's error for why it could not give a container its GPU. Known is false for any other error.
-func NoGPU(said string) (cause, cure string, known bool) {
+// NoGPU recognizes a container engine's error about giving a container its GPU, and returns the cause and how to fix
+// it. For any other error, known is false.
+func NoGPU(message string) (cause, remedy string, known bool) {
 	for _, gpuError := range gpuErrors {
-		if gpuError.said.MatchString(said) {
-			return gpuError.cause, gpuError.cure, true
+		if gpuError.message.MatchString(message) {
+			return gpuError.cause, gpuError.remedy, true
 		}
 	}
 	return "", "", false
 }
 
-// NotStarted is a container that its runtime could not start. Said is the runtime's error.
-func NotStarted(said string) Failure {
-	if cause, cure, known := NoGPU(said); known {
-		return Failure{Other, "its container could not be started, as " + cause + "; " + cure + ": " + Excerpt(said)}
+// NotStarted returns the failure of a container that its runtime could not start, given the runtime's error message.
+func NotStarted(message string) Failure {
+	if cause, remedy, known := NoGPU(message); known {
+		return Failure{Other, "its container could not be started, as " + cause + "; " + remedy + ": " + Excerpt(message)}
 	}
-	if noExec.MatchString(said) {
-		return NoCommand(said)
+	if cannotExec.MatchString(message) {
+		return NoCommand(message)
 	}
-	return Failure{Other, "its container could not be started: " + Excerpt(said)}
+	return Failure{Other, "its container could not be started: " + Excerpt(message)}
 }
 
-// engineSaid gives what may be the engine's error among a container's last lines, or "". Such an error runs over
-// several lines where it quotes a hook, and the cause is then in the last of them.
-func engineSaid(lines []string) string {
+// engineErrorText returns the text in a container's output that may be the engine's own error, or "". It joins the
+// following lines too, because an error that quotes a runtime hook has its cause in the last line.
+func engineErrorText(lines []string) string {
 	first := slices.IndexFunc(lines, engineError.MatchString)
 	if first < 0 {
 		return ""
 	}
-	said := slices.DeleteFunc(slices.Clone(lines[first:]), usageHint.MatchString)
-	return Excerpt(strings.TrimSpace(strings.Join(said, " ")))
+	message := slices.DeleteFunc(slices.Clone(lines[first:]), usageHint.MatchString)
+	return Excerpt(strings.TrimSpace(strings.Join(message, " ")))
 }
 
-// Excerpt fits another program's words into a status. Text that is too long loses its middle, since a chain of
-// wrapped errors has its cause at the end.
-func Excerpt(said string) string {
+// Excerpt shortens another program's message to fit into a status. A message that is too long loses its middle, since a
+// chain of wrapped errors has its cause at the end.
+func Excerpt(message string) string {
 	const head, gap, tail = 500, " … ", 1000
-	runes := []rune(said)
+	runes := []rune(message)
 	if len(runes) <= head+len(gap)+tail {
-		return said
+		return message
 	}
 	return string(runes[:head]) + gap + string(runes[len(runes)-tail:])
 }

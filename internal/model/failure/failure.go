@@ -1,13 +1,14 @@
-// Package failure tells why a replica ended or cannot start, from what a back end has seen of it.
-// Each cause is told apart and worded here, once. It is pure, and may import only function and slice.
+// Package failure works out why a replica exited or cannot start, from what a back end has observed: the exit code, the
+// output and the open sockets. Both back ends use it, so each cause is recognized and worded in one place. It does no
+// I/O.
 package failure
 
 import "errors"
 
-// Reason is a kind of failure, as the label of a metric.
+// Reason is a category of failure. Its values appear as a label in the metrics.
 type Reason string
 
-// The reasons.
+// The reasons for which a replica fails.
 const (
 	Pull         Reason = "pull"
 	Command      Reason = "command"
@@ -21,7 +22,8 @@ const (
 	Other        Reason = "other"
 )
 
-// Failure is a reason, and its words for the status. The zero value is none.
+// Failure is why a replica failed: a category, and a sentence for the function's status. The zero value means no
+// failure.
 type Failure struct {
 	Reason Reason
 	Text   string
@@ -29,7 +31,7 @@ type Failure struct {
 
 func (f Failure) Error() string { return f.Text }
 
-// Of gives the failure that an error is, or else one for another reason.
+// Of returns the Failure that err wraps. For any other error it returns a Failure with the reason Other and err's text.
 func Of(err error) Failure {
 	if f, ok := errors.AsType[Failure](err); ok {
 		return f

@@ -12,66 +12,75 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/function"
 )
 
-// Pulling is what a replica is doing until its image is there.
+// Pulling is the status text of a replica whose image is still being pulled.
 const Pulling = "its image is being pulled"
 
-var denied = regexp.MustCompile(`(?i)unauthori[sz]ed|authoriz|authenticat|denied|forbidden|credentials|username/password`)
+var accessDenied = regexp.MustCompile(
+	`(?i)unauthori[sz]ed|authoriz|authenticat|denied|forbidden|credentials|username/password`)
 
-// NoPull is an image that is not here and cannot be fetched. Said is the runtime's error, and login the back end's way to give a password.
-func NoPull(said, login string) Failure {
-	if denied.MatchString(said) {
-		return Failure{Pull, fmt.Sprintf("the registry refuses to give its image; check the image's name, and %s: %s", login, Excerpt(said))}
+// NoPull returns the failure of a replica whose image is not on the machine and cannot be pulled. The message is the
+// runtime's error, and login tells the user how to give registry credentials on this back end.
+func NoPull(message, login string) Failure {
+	if accessDenied.MatchString(message) {
+		return Failure{Pull, fmt.Sprintf("the registry refuses to give its image; check the image's name, and %s: %s",
+			login, Excerpt(message))}
 	}
-	return Failure{Pull, "its image cannot be pulled; check its name, that it was pushed, and that its registry answers: " + Excerpt(said)}
+	return Failure{Pull, "its image cannot be pulled; " +
+		"check its name, that it was pushed, and that its registry answers: " + Excerpt(message)}
 }
 
-// Stale is the note on a replica that runs in spite of a failed pull.
-func Stale(said string) string {
-	return "it may run an older copy of its image, as the pull failed; deploy again to pull it: " + Excerpt(said)
+// Stale returns the status note for a replica that runs a cached image because the pull failed with that message.
+func Stale(message string) string {
+	return "it may run an older copy of its image, as the pull failed; deploy again to pull it: " + Excerpt(message)
 }
 
-// NoCommand is a program that could not be run. Said is the error.
-func NoCommand(said string) Failure {
-	return Failure{Command, fmt.Sprintf("its command is missing or cannot be run; check %s, fprocess or the image's own: %s", function.KeyCommand, Excerpt(said))}
+// NoCommand returns the failure of a replica whose program could not be run, given the error's message.
+func NoCommand(message string) Failure {
+	return Failure{Command, fmt.Sprintf("its command is missing or cannot be run; "+
+		"check %s, fprocess or the image's own: %s", function.KeyCommand, Excerpt(message))}
 }
 
-// Unhealthy is a replica that was ended for its health probe. Said, where known, is how that last went.
-func Unhealthy(f *function.Function, said string) Failure {
+// Unhealthy returns the failure of a replica that was stopped for failing its health probe. The message is the last
+// probe's error, or "" if that is not known.
+func Unhealthy(f *function.Function, message string) Failure {
 	text := "it failed its health probe"
 	if probe := f.Health; probe != nil {
 		text += fmt.Sprintf(" %d times", probe.Failures)
 	}
-	return Failure{Health, strings.TrimSuffix(text+": "+Excerpt(said), ": ")}
+	return Failure{Health, strings.TrimSuffix(text+": "+Excerpt(message), ": ")}
 }
 
-// NextLook says how long after now a start that has taken so long is looked into again.
-func NextLook(taken time.Duration) time.Duration {
-	return min(max(taken/2, 2*time.Second), 15*time.Second)
+// NextLook returns how long to wait before diagnosing a slow start again, given how long the start has taken so far.
+func NextLook(elapsed time.Duration) time.Duration {
+	return min(max(elapsed/2, 2*time.Second), 15*time.Second)
 }
 
-// Sockets is where a replica that is not ready takes connections.
+// Sockets describes the listening sockets of a replica that is not ready, in order to explain why it is not.
 type Sockets struct {
-	// Port is where calls go.
+	// Port is the port to which calls would be sent.
 	Port int
-	// Listening is empty where none was seen.
+	// Listening has the addresses on which the replica was seen to listen.
 	Listening []netip.AddrPort
-	// Hidden says that the replica's sockets cannot be seen.
+	// Hidden says that the back end cannot inspect the replica's sockets.
 	Hidden bool
-	// Answer is the HTTP status that its ready path last gave, or 0.
+	// Answer is the HTTP status with which the readiness path last answered, or 0 if it has not answered.
 	Answer int
 }
 
-// Open tells whether anything listens on the port.
+// Open reports whether the replica listens on Port, at any address.
 func (s Sockets) Open() bool {
-	return slices.ContainsFunc(s.Listening, func(at netip.AddrPort) bool { return int(at.Port()) == s.Port })
+	return slices.ContainsFunc(s.Listening, func(address netip.AddrPort) bool { return int(address.Port()) == s.Port })
 }
 
-// OpenToOutside tells whether anything listens on the port at an address that can be reached from outside its container.
+// OpenToOutside reports whether the replica listens on Port at an address that can be reached from outside its
+// container.
 func (s Sockets) OpenToOutside() bool {
-	return slices.ContainsFunc(s.Listening, func(at netip.AddrPort) bool { return int(at.Port()) == s.Port && !at.Addr().IsLoopback() })
+	return slices.ContainsFunc(s.Listening, func(address netip.AddrPort) bool {
+		return int(address.Port()) == s.Port && !address.Addr().IsLoopback()
+	})
 }
 
-// Hint says what keeps the replica from being ready, or gives "".
+// Hint returns what keeps the replica from being ready, or "" if nothing is known.
 func (s Sockets) Hint(f *function.Function) string {
 	if s.Answer != 0 {
 		return fmt.Sprint(f.Ready.Path, " answers ", s.Answer)
@@ -79,23 +88,23 @@ func (s Sockets) Hint(f *function.Function) string {
 	if s.Hidden {
 		return fmt.Sprintf("nothing answers on port %d yet; once it has loaded, it must listen there on 0.0.0.0", s.Port)
 	}
-	return s.astray(f)
+	return s.listenMismatch(f)
 }
 
-// astray says why calls would miss the replica's server, or gives "".
-func (s Sockets) astray(f *function.Function) string {
-	// A server's processes talk to each other on ports that the kernel picks.
+// listenMismatch describes how the replica listens on the wrong port or address, or returns "" if it does not.
+func (s Sockets) listenMismatch(f *function.Function) string {
+	// Ephemeral ports are ignored, because a server's processes use them to talk to each other.
 	const firstEphemeral = 32768
 	var others []string
 	var unreachable netip.AddrPort
-	for _, at := range s.Listening {
+	for _, address := range s.Listening {
 		switch {
-		case int(at.Port()) != s.Port:
-			if at.Port() < firstEphemeral {
-				others = append(others, strconv.Itoa(int(at.Port())))
+		case int(address.Port()) != s.Port:
+			if address.Port() < firstEphemeral {
+				others = append(others, strconv.Itoa(int(address.Port())))
 			}
-		case at.Addr().IsLoopback() && !f.OnHost():
-			unreachable = at
+		case address.Addr().IsLoopback() && !f.OnHost():
+			unreachable = address
 		default:
 			return ""
 		}
@@ -103,36 +112,40 @@ func (s Sockets) astray(f *function.Function) string {
 	ports := strings.Join(slices.Compact(others), ", ")
 	switch {
 	case unreachable.IsValid():
-		return fmt.Sprintf("it listens on %s, which nothing outside its container can reach; have it listen on 0.0.0.0", unreachable)
+		return fmt.Sprintf("it listens on %s, which nothing outside its container can reach; have it listen on 0.0.0.0",
+			unreachable)
 	case ports == "":
 		return ""
 	case f.OnHost():
 		return fmt.Sprintf("it listens on port %s and not on $port; pass it $(port) in %s", ports, function.KeyArgs)
 	}
-	return fmt.Sprintf("it listens on port %s and not on %d; set %s to the one that serves HTTP", ports, s.Port, function.KeyPort)
+	return fmt.Sprintf("it listens on port %s and not on %d; set %s to the one that serves HTTP",
+		ports, s.Port, function.KeyPort)
 }
 
-// NeverReady is a replica whose start timeout has passed.
+// NeverReady returns the failure of a replica that did not become ready within its start timeout.
 func NeverReady(f *function.Function, s Sockets) Failure {
-	late := fmt.Sprintf("it was not ready within %s", f.StartTimeout)
-	longer := "raise " + function.KeyStartTimeout + " if it needs longer"
-	if astray := s.astray(f); astray != "" {
-		return Failure{Port, late + ", as " + astray + ", or else " + longer}
+	timedOut := fmt.Sprintf("it was not ready within %s", f.StartTimeout)
+	raiseTimeout := "raise " + function.KeyStartTimeout + " if it needs longer"
+	if mismatch := s.listenMismatch(f); mismatch != "" {
+		return Failure{Port, timedOut + ", as " + mismatch + ", or else " + raiseTimeout}
 	}
-	var lack string
+	var detail string
 	switch {
 	case s.Answer != 0:
-		lack = s.Hint(f)
+		detail = s.Hint(f)
 	case s.Hidden:
-		lack = fmt.Sprintf("nothing answered on port %d; have it listen on 0.0.0.0, and check %s", s.Port, function.KeyPort)
+		detail = fmt.Sprintf("nothing answered on port %d; have it listen on 0.0.0.0, and check %s",
+			s.Port, function.KeyPort)
 	case s.Open() && f.Ready.Path != "":
-		lack = f.Ready.Path + " did not answer with success"
+		detail = f.Ready.Path + " did not answer with success"
 	case f.OnHost():
-		lack = "nothing listened on $port"
+		detail = "nothing listened on $port"
 	case s.Open():
-		lack = fmt.Sprintf("it listens on port %d, but no connection reached it; see that its machine's firewall lets them through", s.Port)
+		detail = fmt.Sprintf("it listens on port %d, but no connection reached it; "+
+			"see that its machine's firewall lets them through", s.Port)
 	default:
-		lack = fmt.Sprint("nothing listened on port ", s.Port)
+		detail = fmt.Sprint("nothing listened on port ", s.Port)
 	}
-	return Failure{StartTimeout, late + ": " + lack + "; " + longer}
+	return Failure{StartTimeout, timedOut + ": " + detail + "; " + raiseTimeout}
 }

@@ -11,18 +11,22 @@ import (
 )
 
 const (
-	// KeyCopyOf is on a temporary copy and on its replicas, and keyCopyUntil on the copy alone.
-	KeyCopyOf    = "faas-slice/copy-of"
+	// KeyCopyOf marks a temporary copy of a function, which "faas-slice profile" measures, and the copy's replicas. Its
+	// value is the original function's name.
+	KeyCopyOf = "faas-slice/copy-of"
+	// keyCopyUntil is the time at which a copy's lease expires. The copy's replicas do not carry it.
 	keyCopyUntil = "faas-slice/copy-until"
 
-	// CopyLease is how long a copy outlives its last renewal.
+	// CopyLease is how long a copy is kept after its lease was last renewed.
 	CopyLease = 15 * time.Second
 )
 
-// Expiry gives the time at which a temporary copy with these annotations is removed. It is zero for any other function.
+// Expiry returns the time at which a temporary copy with these annotations is removed. It is zero for any other
+// function.
 func Expiry(annotations *map[string]string) (until time.Time) {
 	if annotations != nil && (*annotations)[KeyCopyOf] != "" {
-		until, _ = time.Parse(time.RFC3339, (*annotations)[keyCopyUntil]) // One with no time is no copy.
+		// A missing or malformed time leaves until zero, so the function does not count as a copy.
+		until, _ = time.Parse(time.RFC3339, (*annotations)[keyCopyUntil])
 	}
 	return until
 }
@@ -30,7 +34,7 @@ func Expiry(annotations *map[string]string) (until time.Time) {
 // IsCopy tells whether the function is a temporary copy.
 func (f *Function) IsCopy() bool { return !Expiry(f.Deployment.Annotations).IsZero() }
 
-// CheckNoCopy refuses a deploy that poses as a copy, which would soon be removed.
+// CheckNoCopy refuses a user's deployment that carries a copy's annotations, since it would soon be removed as expired.
 func (f *Function) CheckNoCopy() error {
 	for _, key := range []string{KeyCopyOf, keyCopyUntil} {
 		if _, found := (*f.Deployment.Annotations)[key]; found {
@@ -48,36 +52,49 @@ func (f *Function) CheckSliced() error {
 	return nil
 }
 
-// Copy gives a temporary copy with one replica of that size, on a GPU of that model. It keeps nothing by which
-// calls could find it, no label for one, and nothing that ties it to the function's own replicas.
+// Copy returns the deployment of a temporary copy of f, with one replica of that size on a GPU of that model. The copy
+// drops f's labels and OpenAI model name, so that no traffic finds it, and the annotations that would tie it to f's
+// replicas.
 func (f *Function) Copy(name string, size slice.Size, model string, now time.Time) types.FunctionDeployment {
 	d := f.Resized(size)
-	d.Service, d.Labels = name, &map[string]string{LabelMin: "1", LabelMax: "1", LabelType: string(Auto), LabelZero: "false"}
+	d.Service = name
+	d.Labels = &map[string]string{LabelMin: "1", LabelMax: "1", LabelType: string(Auto), LabelZero: "false"}
 	annotations := *d.Annotations
-	for _, key := range []string{slice.KeyLimit, slice.KeyParkAfter, slice.KeyAffinity, slice.KeyAntiAffinity, slice.KeyGPUID, KeyCalls, KeyOpenAIModel} {
+	for _, key := range []string{
+		slice.KeyLimit, slice.KeyParkAfter, slice.KeyAffinity, slice.KeyAntiAffinity, slice.KeyGPUID,
+		KeyCalls, KeyOpenAIModel,
+	} {
 		delete(annotations, key)
 	}
 	if f.Slice.UUID != "" {
 		annotations[slice.KeyGPUID] = f.Slice.UUID
 	}
-	annotations[slice.KeySharing], annotations[slice.KeyModel], annotations[KeyCopyOf] = string(f.Slice.Mode), model, f.Name
+	annotations[slice.KeySharing] = string(f.Slice.Mode)
+	annotations[slice.KeyModel] = model
+	annotations[KeyCopyOf] = f.Name
 	return renewed(d, now)
 }
 
-// Renewed gives a copy with a new lease.
+// Renewed returns the deployment of the temporary copy f, with a lease that starts at now.
 func (f *Function) Renewed(now time.Time) types.FunctionDeployment { return renewed(f.Deployment, now) }
 
 func renewed(d types.FunctionDeployment, now time.Time) types.FunctionDeployment {
 	annotations := cloned(d.Annotations)
-	annotations[keyCopyUntil], d.Annotations = now.Add(CopyLease).UTC().Format(time.RFC3339), &annotations
+	annotations[keyCopyUntil] = now.Add(CopyLease).UTC().Format(time.RFC3339)
+	d.Annotations = &annotations
 	return d
 }
 
-// Resized gives the deployment of a function that has a slice, with another size in the same mode.
+// Resized returns f's deployment with a slice of another size, in the same sharing mode. The function must have a
+// slice.
 func (f *Function) Resized(size slice.Size) types.FunctionDeployment {
-	d, annotations := f.Deployment, cloned(f.Deployment.Annotations)
-	d.Annotations, d.Limits, d.Requests = &annotations, withoutGPU(d.Limits), withoutGPU(d.Requests)
-	annotations[slice.KeyRequest], annotations[slice.KeyMemory] = size.Compute.String(), size.Memory.String()
+	annotations := cloned(f.Deployment.Annotations)
+	d := f.Deployment
+	d.Annotations = &annotations
+	d.Limits = withoutGPU(d.Limits)
+	d.Requests = withoutGPU(d.Requests)
+	annotations[slice.KeyRequest] = size.Compute.String()
+	annotations[slice.KeyMemory] = size.Memory.String()
 	delete(annotations, slice.KeyPartition)
 	delete(annotations, slice.KeyLimit)
 	if ask := f.Slice; ask.Mode == slice.Temporal {
@@ -97,10 +114,11 @@ func withoutGPU(r *types.FunctionResources) *types.FunctionResources {
 	return &types.FunctionResources{CPU: r.CPU, Memory: r.Memory}
 }
 
-// AtLeast gives the labels with another minimum, and a maximum that allows it.
+// AtLeast returns f's labels with the minimum set to replicas. An explicit maximum that is lower is raised to match.
 func (f *Function) AtLeast(replicas int) *map[string]string {
 	labels := cloned(f.Deployment.Labels)
-	if labels[LabelMin] = strconv.Itoa(replicas); labels[LabelMax] != "" && f.Scaling.Max < replicas {
+	labels[LabelMin] = strconv.Itoa(replicas)
+	if labels[LabelMax] != "" && f.Scaling.Max < replicas {
 		labels[LabelMax] = labels[LabelMin]
 	}
 	return &labels

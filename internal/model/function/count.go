@@ -5,33 +5,37 @@ import (
 	"time"
 )
 
-// floorFor is how long a count that was set by hand keeps the scaler from going below it.
-const floorFor = 5 * time.Minute
+// manualFloorDuration is how long the autoscaler may not go below a replica count that was set by hand.
+const manualFloorDuration = 5 * time.Minute
 
-// Count is a function's count of replicas, and how it came about.
+// Count is the number of replicas that a function should have, and how that number came about.
 type Count struct {
 	Replicas int `json:"replicas"`
-	// Reason is empty for the count that the function was deployed with.
+	// Reason says why the count last changed, for a person to read. It is empty for the count that the function was
+	// deployed with.
 	Reason string `json:"reason,omitempty"`
-	// Ahead says that it was woken for a function that depends on it, and has had no call of its own since.
+	// Ahead says that the function was prewarmed for a function that depends on it, and has had no call of its own
+	// since.
 	Ahead bool `json:"ahead,omitempty"`
-	// Floor was set by hand at FloorSince.
-	Floor      int       `json:"floor,omitempty"`
+	// Floor is the count that was last set by hand, below which the autoscaler does not go for a while.
+	Floor int `json:"floor,omitempty"`
+	// FloorSince is when Floor was set.
 	FloorSince time.Time `json:"floorSince,omitzero"`
 }
 
-// ByHand gives the count that someone other than the scaler has set.
+// ByHand returns the Count for a number of replicas that someone other than the autoscaler has set.
 func ByHand(replicas int, now time.Time) Count {
-	return Count{Replicas: replicas, Reason: "it was set by hand", Floor: replicas, FloorSince: now.UTC().Truncate(time.Millisecond)}
+	since := now.UTC().Truncate(time.Millisecond)
+	return Count{Replicas: replicas, Reason: "it was set by hand", Floor: replicas, FloorSince: since}
 }
 
-// To gives the count after a change that keeps the floor.
+// To returns c with a new number of replicas and its reason. The other fields are kept.
 func (c Count) To(replicas int, reason string) Count {
 	c.Replicas, c.Reason = replicas, reason
 	return c
 }
 
-// Woken gives the count of a function that is called while it has this one.
+// Woken returns the count after a call arrives: the function's minimum if c is zero replicas, and otherwise c.
 func (f *Function) Woken(c Count) Count {
 	if c.Replicas > 0 {
 		return c
@@ -39,11 +43,14 @@ func (f *Function) Woken(c Count) Count {
 	return Count{Replicas: f.Scaling.Min, Reason: "a call woke it"}
 }
 
-// HasFloor tells whether a count that was set by hand still holds.
-func (c Count) HasFloor(now time.Time) bool { return c.Floor > 0 && now.Sub(c.FloorSince) < floorFor }
+// HasFloor reports whether a count that was set by hand is still recent enough to act as the autoscaler's minimum.
+func (c Count) HasFloor(now time.Time) bool {
+	return c.Floor > 0 && now.Sub(c.FloorSince) < manualFloorDuration
+}
 
-// updated keeps the count, within the range where the update has changed that.
-func (f *Function) updated(c Count, oldLabels map[string]string) Count {
+// countAfterUpdate returns the count once f has replaced a deployment with oldLabels. If the update changed the minimum
+// or the maximum, the count is clamped to the new range. A function at zero replicas stays there.
+func (f *Function) countAfterUpdate(c Count, oldLabels map[string]string) Count {
 	labels := *f.Deployment.Labels
 	if c.Replicas == 0 || oldLabels[LabelMin] == labels[LabelMin] && oldLabels[LabelMax] == labels[LabelMax] {
 		return c
@@ -51,16 +58,16 @@ func (f *Function) updated(c Count, oldLabels map[string]string) Count {
 	if c.Floor < f.Scaling.Min || c.Floor > f.Scaling.Max {
 		c.Floor, c.FloorSince = 0, time.Time{}
 	}
-	if within := min(max(c.Replicas, f.Scaling.Min), f.Scaling.Max); within != c.Replicas {
-		return c.To(within, f.Scaling.Range())
+	if clamped := min(max(c.Replicas, f.Scaling.Min), f.Scaling.Max); clamped != c.Replicas {
+		return c.To(clamped, f.Scaling.Range())
 	}
 	return c
 }
 
-// Extra counts the replicas beyond the function's minimum.
+// Extra returns how many of c's replicas are above the function's minimum.
 func (f *Function) Extra(c Count) int { return max(c.Replicas-f.Scaling.Min, 0) }
 
-// Range is the reason for a count that only the minimum and maximum explain.
+// Range returns the Count.Reason for a count that follows from the minimum and the maximum alone.
 func (s Scaling) Range() string {
 	return fmt.Sprintf("its minimum is %d and its maximum %d", s.Min, s.Max)
 }

@@ -9,7 +9,8 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
 )
 
-// The annotations that give a function its folders, and where a container finds those.
+// KeyModel and KeyCache are the annotations that give a function a folder of model weights and a cache folder.
+// ModelPath and CachePath are where those folders are mounted in a container.
 const (
 	KeyModel = "faas-slice/model"
 	KeyCache = "faas-slice/cache"
@@ -23,33 +24,38 @@ const (
 
 var folderVariables = []string{envModelDir, envCacheDir}
 
-// Folder is a function's weights or its cache.
+// Folder is a directory that is given to a function's replicas, with either its model weights or its cache.
 type Folder struct {
-	// Key is the annotation that asks for it.
+	// Key is the annotation that asks for the folder: KeyModel or KeyCache.
 	Key string
-	// Claim is empty on one machine. Path is within the claim, or else leads below --model-root; a cache there has none.
-	Claim, Path string
+	// Claim is the PersistentVolumeClaim that has the folder. It is empty on one machine.
+	Claim string
+	// Path is the folder's path within the claim. On one machine it is a model's path below --model-root, and empty for
+	// a cache.
+	Path string
 }
 
-// Folders lists those that the server has.
+// Folders returns the server's model folder and cache folder, leaving out any that it does not have.
 func (s *Server) Folders() []*Folder {
 	return slices.DeleteFunc([]*Folder{s.Model, s.Cache}, func(folder *Folder) bool { return folder == nil })
 }
 
-// FolderEnv gives the variables that tell the server where its folders are. The function's own variables come after them.
+// FolderEnv returns the variables that tell the server the paths of its folders. The function's own variables override
+// these.
 func (s *Server) FolderEnv(model, cache string) map[string]string {
 	env := map[string]string{}
 	if s.Model != nil {
 		env[envModelDir] = model
 	}
 	if s.Cache != nil {
-		// Hugging Face's libraries, PyTorch, vLLM and llama.cpp all download to below XDG_CACHE_HOME.
+		// Hugging Face's libraries, PyTorch, vLLM and llama.cpp all keep their downloads below XDG_CACHE_HOME.
 		env[envCacheDir], env["XDG_CACHE_HOME"] = cache, cache
 	}
 	return env
 }
 
-// CheckFolders refuses a folder that is written for the other back end.
+// CheckFolders refuses a folder that is written for the other back end: a claim on one machine, or a plain path in a
+// cluster.
 func (s *Server) CheckFolders(oneMachine bool) error {
 	for _, folder := range s.Folders() {
 		switch {
@@ -57,7 +63,8 @@ func (s *Server) CheckFolders(oneMachine bool) error {
 			instead := map[string]string{KeyModel: "a folder's path below --model-root", KeyCache: "true"}
 			return refusal.Invalid("%s: one machine has no claims; write %s", folder.Key, instead[folder.Key])
 		case !oneMachine && folder.Claim == "":
-			return refusal.Invalid("%s: in a cluster it is on a PersistentVolumeClaim; write pvc://CLAIM or pvc://CLAIM/PATH", folder.Key)
+			return refusal.Invalid("%s: in a cluster it is on a PersistentVolumeClaim; "+
+				"write pvc://CLAIM or pvc://CLAIM/PATH", folder.Key)
 		}
 	}
 	return nil
@@ -70,6 +77,7 @@ func (f *Function) readFolders() error {
 	return cmp.Or(modelErr, cacheErr)
 }
 
+// readFolder parses the value of the annotation key. It returns nil if the value asks for no folder.
 func readFolder(key, text string) (*Folder, error) {
 	text = strings.TrimSpace(text)
 	scheme, rest, hasScheme := strings.Cut(text, "://")
@@ -85,15 +93,18 @@ func readFolder(key, text string) (*Folder, error) {
 		}
 		return &Folder{Key: key, Claim: claim, Path: path.Clean("/" + within)[1:]}, CheckObjectName(key, claim)
 	case key == KeyModel && hasScheme:
-		return nil, refusal.Invalid("%s: nothing is downloaded from %.20s://; write pvc://CLAIM/PATH or a folder below --model-root, "+
+		return nil, refusal.Invalid("%s: nothing is downloaded from %.20s://; "+
+			"write pvc://CLAIM/PATH or a folder below --model-root, "+
 			"or let the server download to its %s", key, scheme, KeyCache)
 	case key == KeyModel:
 		return &Folder{Key: key, Path: text}, nil
 	}
 	var wanted bool
-	if readSwitch(map[string]string{key: text}, key, &wanted) != nil {
-		return nil, refusal.Invalid("%s: %.80q is not a cache; write pvc://CLAIM in a cluster, and true on one machine", key, text)
-	} else if !wanted {
+	if readBool(map[string]string{key: text}, key, &wanted) != nil {
+		return nil, refusal.Invalid("%s: %.80q is not a cache; write pvc://CLAIM in a cluster, and true on one machine",
+			key, text)
+	}
+	if !wanted {
 		return nil, nil
 	}
 	return &Folder{Key: key}, nil

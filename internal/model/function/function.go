@@ -1,5 +1,6 @@
-// Package function turns what a user deployed into a validated function, for both back ends.
-// It may import pkg/slice and Kubernetes' types and validation, but no client and no back end.
+// Package function validates what a user has deployed, and parses its labels, annotations and variables into a
+// Function. It also computes a function's revision and replica count after a change. Both back ends use it, and it does
+// no I/O.
 package function
 
 import (
@@ -17,29 +18,32 @@ import (
 // Function is a deployment that has been checked, with its settings parsed.
 type Function struct {
 	Ref
-	// Deployment is what the user wrote, less what is computed on read. Its Labels and Annotations are never nil.
+	// Deployment is what the user wrote, without the name label and the status annotation that the API adds when a
+	// function is read. Its Labels and Annotations are never nil.
 	Deployment types.FunctionDeployment
-	// Slice is nil for a function that runs on the CPU.
+	// Slice is the part of a GPU that each replica asks for. It is nil for a function that runs on the CPU.
 	Slice   *slice.Ask
 	Scaling Scaling
-	// HPA is set for that type, and lacks only its target.
+	// HPA is the HorizontalPodAutoscaler's spec without its scaleTargetRef. It is nil unless the scaling type is HPA.
 	HPA *autoscalingv2.HorizontalPodAutoscalerSpec
 	Calls
 	Server Server
-	// Ready must pass before a replica gets calls, and Health, where there is one, from then on.
-	Ready  Probe
+	// Ready is the probe that must pass before a replica gets calls.
+	Ready Probe
+	// Health is the probe that must keep passing once a replica is ready, or nil if there is none.
 	Health *Probe
 	// ServiceAccount is empty for the namespace's default.
 	ServiceAccount string
-	// Dependencies are the functions of its namespace that it calls.
+	// Dependencies names the functions that this function calls. They are all in its namespace.
 	Dependencies []string
-	// OpenAIModel, where set, is the name by which OpenAI clients call it.
+	// OpenAIModel, if set, is the model name by which OpenAI clients call the function.
 	OpenAIModel string
-	// Notes name what was written and has no effect, for the status.
+	// Notes are remarks for the function's status about settings that the user wrote but that have no effect.
 	Notes []string
 }
 
-// Parse checks a deployment whose namespace is filled in. Every error is a refusal that names the field.
+// Parse validates and parses a deployment, whose namespace must be filled in. Every error is a refusal that names the
+// field.
 func Parse(d types.FunctionDeployment, limits Limits) (*Function, error) {
 	labels, annotations := cloned(d.Labels), cloned(d.Annotations)
 	delete(labels, LabelName)
@@ -63,17 +67,25 @@ func Parse(d types.FunctionDeployment, limits Limits) (*Function, error) {
 		return nil, err
 	}
 	f := &Function{Ref: Ref{Name: d.Service, Namespace: d.Namespace}, Deployment: d, Slice: ask}
-	if err := cmp.Or(f.readSettings(limits), f.readServer(), f.readProbes(), f.readHPA(), f.readDependencies(), f.readOpenAIModel()); err != nil {
+	if err := cmp.Or(
+		f.readSettings(limits),
+		f.readServer(),
+		f.readProbes(),
+		f.readHPA(),
+		f.readDependencies(),
+		f.readOpenAIModel(),
+	); err != nil {
 		return nil, err
 	}
-	f.Notes = f.withoutEffect()
+	f.Notes = f.ineffectiveSettings()
 	return f, nil
 }
 
-// Edit gives a function's deployment with another name, other labels or annotations, or without nvidia.com/gpu.
+// Edit derives a changed deployment from a function, as a resize or a temporary copy does. It may change only the name,
+// the labels and the annotations, and remove the resource nvidia.com/gpu.
 type Edit func(*Function) (types.FunctionDeployment, error)
 
-// Apply gives the edited function.
+// Apply runs the edit on f, and parses the resulting deployment.
 func (e Edit) Apply(f *Function, limits Limits) (*Function, error) {
 	d, err := e(f)
 	if err != nil {
@@ -82,12 +94,15 @@ func (e Edit) Apply(f *Function, limits Limits) (*Function, error) {
 	return Parse(d, limits)
 }
 
+// parseSlice reads the slice from the annotations. The resource "nvidia.com/gpu: 1" counts as a request for a whole
+// GPU.
 func parseSlice(d types.FunctionDeployment) (*slice.Ask, error) {
 	annotations := *d.Annotations
 	if asksForWholeGPU(d.Limits) || asksForWholeGPU(d.Requests) {
 		for _, key := range []string{slice.KeyRequest, slice.KeyLimit, slice.KeyPartition} {
 			if _, found := annotations[key]; found {
-				return nil, refusal.Invalid("nvidia.com/gpu asks for a whole GPU and %s for a share; remove one of the two", key)
+				return nil, refusal.Invalid("nvidia.com/gpu asks for a whole GPU and %s for a share; "+
+					"remove one of the two", key)
 			}
 		}
 		annotations = maps.Clone(annotations)
@@ -100,7 +115,7 @@ func parseSlice(d types.FunctionDeployment) (*slice.Ask, error) {
 	return ask, nil
 }
 
-// cloned copies one of faas-provider's optional maps, and never gives nil.
+// cloned copies one of faas-provider's optional maps. It never returns nil.
 func cloned(m *map[string]string) map[string]string {
 	out := map[string]string{}
 	if m != nil {
@@ -109,5 +124,5 @@ func cloned(m *map[string]string) map[string]string {
 	return out
 }
 
-// sortedKeys makes the first of several errors the same one each time.
+// sortedKeys returns m's keys in order, so that validation reports the same one of several errors each time.
 func sortedKeys(m map[string]string) []string { return slices.Sorted(maps.Keys(m)) }

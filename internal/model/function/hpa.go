@@ -21,9 +21,12 @@ const (
 	keyHPABehavior = "faas-slice/hpa-behavior"
 )
 
-var costlyNumber = regexp.MustCompile(`(^|[^\w-])[-+]?[\d.]+[eE][+-]?\d{3}|\d{65}`)
+// oversizedNumber matches a number whose exponent or digits are so long that Kubernetes' quantity parser would take
+// minutes.
+var oversizedNumber = regexp.MustCompile(`(^|[^\w-])[-+]?[\d.]+[eE][+-]?\d{3}|\d{65}`)
 
-// readHPA fills in all of the HorizontalPodAutoscaler's spec but its target.
+// readHPA sets f.HPA if the scaling type is HPA. For any other type it only checks that the HPA annotations can be
+// parsed.
 func (f *Function) readHPA() error {
 	s, annotations := f.Scaling, *f.Deployment.Annotations
 	spec := &autoscalingv2.HorizontalPodAutoscalerSpec{MinReplicas: new(int32(s.Min)), MaxReplicas: int32(s.Max)}
@@ -38,14 +41,18 @@ func (f *Function) readHPA() error {
 	}
 	if s.Target > 0 || len(spec.Metrics) == 0 {
 		none := &types.FunctionResources{}
-		// Kubernetes takes a limit for the request where that is missing.
-		if request, _ := ParseQuantity(cmp.Or(cmp.Or(f.Deployment.Requests, none).CPU, cmp.Or(f.Deployment.Limits, none).CPU)); request.IsZero() {
-			return refusal.Invalid("requests.cpu: it is missing, and with the type %s, %s is a percentage of it; write it like 500m", HPA, LabelTarget)
+		// Kubernetes uses the CPU limit as the request if no request is set.
+		cpu := cmp.Or(cmp.Or(f.Deployment.Requests, none).CPU, cmp.Or(f.Deployment.Limits, none).CPU)
+		// A missing quantity parses as zero, and checkResources has refused a malformed one.
+		if request, _ := ParseQuantity(cpu); request.IsZero() {
+			return refusal.Invalid("requests.cpu: it is missing, and with the type %s, %s is a percentage of it; "+
+				"write it like 500m", HPA, LabelTarget)
 		}
 		spec.Metrics = slices.Insert(spec.Metrics, 0, autoscalingv2.MetricSpec{
 			Type: autoscalingv2.ResourceMetricSourceType,
 			Resource: &autoscalingv2.ResourceMetricSource{Name: corev1.ResourceCPU, Target: autoscalingv2.MetricTarget{
-				Type: autoscalingv2.UtilizationMetricType, AverageUtilization: new(int32(math.Ceil(cmp.Or(s.Target, defaultTarget)))),
+				Type:               autoscalingv2.UtilizationMetricType,
+				AverageUtilization: new(int32(math.Ceil(cmp.Or(s.Target, defaultTarget)))),
 			}},
 		})
 	}
@@ -55,32 +62,40 @@ func (f *Function) readHPA() error {
 	if s.FixedWindow {
 		spec.Behavior = cmp.Or(spec.Behavior, &autoscalingv2.HorizontalPodAutoscalerBehavior{})
 		down := cmp.Or(spec.Behavior.ScaleDown, &autoscalingv2.HPAScalingRules{})
-		spec.Behavior.ScaleDown, down.StabilizationWindowSeconds = down, cmp.Or(down.StabilizationWindowSeconds, new(int32(s.DownWindow.Seconds())))
+		down.StabilizationWindowSeconds = cmp.Or(down.StabilizationWindowSeconds, new(int32(s.DownWindow.Seconds())))
+		spec.Behavior.ScaleDown = down
 	}
 	f.HPA = spec
 	return nil
 }
 
-// checkHPA catches the usual slips. The API server checks the rest, and the status gives its reason.
+// checkHPA refuses the common mistakes in an HPA's spec. The API server checks the rest when the HPA is created, and
+// its error then appears in the function's status.
 func checkHPA(spec *autoscalingv2.HorizontalPodAutoscalerSpec) error {
+	known := []string{"Resource", "ContainerResource", "Pods", "Object", "External"}
 	for _, m := range spec.Metrics {
-		if known := []string{"Resource", "ContainerResource", "Pods", "Object", "External"}; !slices.Contains(known, string(m.Type)) {
-			return refusal.Invalid("%s: %.80q is not a metric's type; write one of %s", keyHPAMetrics, m.Type, strings.Join(known, ", "))
+		if !slices.Contains(known, string(m.Type)) {
+			return refusal.Invalid("%s: %.80q is not a metric's type; write one of %s",
+				keyHPAMetrics, m.Type, strings.Join(known, ", "))
 		}
 	}
 	behavior := cmp.Or(spec.Behavior, &autoscalingv2.HorizontalPodAutoscalerBehavior{})
 	for _, rules := range []*autoscalingv2.HPAScalingRules{behavior.ScaleUp, behavior.ScaleDown} {
 		for _, p := range cmp.Or(rules, &autoscalingv2.HPAScalingRules{}).Policies {
-			if p.Type != autoscalingv2.PodsScalingPolicy && p.Type != autoscalingv2.PercentScalingPolicy || p.Value <= 0 || p.PeriodSeconds <= 0 {
-				return refusal.Invalid("%s: a policy needs the type Pods or Percent, and a value and periodSeconds above 0", keyHPABehavior)
+			knownType := p.Type == autoscalingv2.PodsScalingPolicy || p.Type == autoscalingv2.PercentScalingPolicy
+			if !knownType || p.Value <= 0 || p.PeriodSeconds <= 0 {
+				return refusal.Invalid("%s: a policy needs the type Pods or Percent, "+
+					"and a value and periodSeconds above 0", keyHPABehavior)
 			}
 		}
 	}
 	return nil
 }
 
+// readYAML strictly decodes the YAML or JSON in values[key]. The argument what describes the expected content in the
+// error.
 func readYAML(values map[string]string, key, what string, into any) error {
-	if costlyNumber.MatchString(values[key]) {
+	if oversizedNumber.MatchString(values[key]) {
 		return refusal.Invalid("%s: it holds a number that is too long to be a quantity; write it like 500m", key)
 	}
 	if err := yaml.UnmarshalStrict([]byte(values[key]), into); err != nil {

@@ -7,23 +7,25 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
 )
 
-// imagePattern keeps out what a container engine would take for a flag.
+// imagePattern matches the acceptable image names. It excludes anything that a container engine would take for a flag.
 var imagePattern = regexp.MustCompile(`^[\w\[][\w.:/@+\[\]-]*$`)
 
-// HostImage is the image name that asks for a host process.
+// HostImage is the image name with which a function asks to run as a host process, and not in a container.
 const HostImage = "host"
 
 // Image gives the image's name.
 func (f *Function) Image() string { return strings.TrimSpace(f.Deployment.Image) }
 
-func (f *Function) pinned() bool { return strings.Contains(f.Deployment.Image, "@sha256:") }
+func (f *Function) pinnedByDigest() bool { return strings.Contains(f.Deployment.Image, "@sha256:") }
 
-// TagMayMove tells whether a registry may have new code under the image's name. No registry has a name below localhost/.
+// TagMayMove reports whether pulling the image again could bring new code. It cannot for an image that is pinned by
+// digest, or whose name starts with localhost/, which no registry serves.
 func (f *Function) TagMayMove() bool {
-	return !f.pinned() && !strings.HasPrefix(f.Image(), "localhost/")
+	return !f.pinnedByDigest() && !strings.HasPrefix(f.Image(), "localhost/")
 }
 
-// OnHost tells whether the function asks to be a host process. faas-cli adds the tag.
+// OnHost reports whether the function asks to run as a host process. It also accepts "host:latest", since faas-cli adds
+// that tag.
 func (f *Function) OnHost() bool {
 	return strings.TrimSuffix(f.Image(), ":latest") == HostImage
 }

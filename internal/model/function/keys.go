@@ -14,7 +14,7 @@ import (
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-// Labels and annotations beyond those of a slice.
+// These are the keys of labels and annotations that do not describe a slice. Package slice has those that do.
 const (
 	LabelName = "faas_function"
 
@@ -27,35 +27,39 @@ const (
 	keyProfile        = "com.openfaas.profile"
 )
 
-// maxAnnotationBytes leaves room for our own annotations under Kubernetes' 256 KiB.
+// maxAnnotationBytes limits a user's annotations, leaving room for faas-slice's own under Kubernetes' limit of 256 KiB.
 const maxAnnotationBytes = 200 << 10
 
-var ownKeys = slices.Concat(slice.Keys(), serverKeys, []string{keyRouting, keySlowAfter, KeyStartTimeout, keyHPAMetrics, keyHPABehavior, KeyCalls, KeyOpenAIModel})
+// ownKeys lists the annotations of faas-slice that a user may set.
+var ownKeys = slices.Concat(slice.Keys(), serverKeys,
+	[]string{keyRouting, keySlowAfter, KeyStartTimeout, keyHPAMetrics, keyHPABehavior, KeyCalls, KeyOpenAIModel})
 
-// checkKeys refuses keys that are meant for us and would be ignored.
+// checkKeys refuses keys that are meant for faas-slice but would be ignored, because they are misspelt or are written
+// as labels.
 func checkKeys(labels, annotations map[string]string) error {
 	for _, key := range sortedKeys(labels) {
-		if meant, ours := closestOwnKey(key); ours {
-			return refusal.Invalid("labels: %.80q is not read from labels; write %s under annotations", key, meant)
+		if closest, ours := closestOwnKey(key); ours {
+			return refusal.Invalid("labels: %.80q is not read from labels; write %s under annotations", key, closest)
 		}
 	}
 	for _, key := range sortedKeys(annotations) {
-		if meant, ours := closestOwnKey(key); ours && meant != key && key != KeyCopyOf && key != keyCopyUntil {
-			return refusal.Invalid("annotations: %.80q is not a key of faas-slice; the closest is %s", key, meant)
+		if closest, ours := closestOwnKey(key); ours && closest != key && key != KeyCopyOf && key != keyCopyUntil {
+			return refusal.Invalid("annotations: %.80q is not a key of faas-slice; the closest is %s", key, closest)
 		}
 	}
 	return CheckMetadata(labels, annotations)
 }
 
-// CheckMetadata holds labels and annotations to Kubernetes' rules on both back ends,
-// so that what works on one machine also deploys to a cluster.
+// CheckMetadata validates labels and annotations by Kubernetes' rules. Both back ends apply it, so that a function that
+// works on one machine also deploys to a cluster.
 func CheckMetadata(labels, annotations map[string]string) error {
 	for _, key := range sortedKeys(labels) {
 		if problems := validation.IsQualifiedName(key); len(problems) > 0 {
 			return refusal.Invalid("labels: %.80q is not a valid key: %s", key, problems[0])
 		}
 		if problems := validation.IsValidLabelValue(strings.TrimSpace(labels[key])); len(problems) > 0 {
-			return refusal.Invalid("labels: the value of %s is not valid: %s; free text belongs under annotations", key, problems[0])
+			return refusal.Invalid("labels: the value of %s is not valid: %s; free text belongs under annotations",
+				key, problems[0])
 		}
 	}
 	size := 0
@@ -66,35 +70,41 @@ func CheckMetadata(labels, annotations map[string]string) error {
 		size += len(key) + len(annotations[key])
 	}
 	if size > maxAnnotationBytes {
-		return refusal.Invalid("annotations: they hold %d bytes, more than the limit of %d; shorten them", size, maxAnnotationBytes)
+		return refusal.Invalid("annotations: they hold %d bytes, more than the limit of %d; shorten them",
+			size, maxAnnotationBytes)
 	}
 	return nil
 }
 
-// closestOwnKey tells whether a key is meant for us, by its prefix, a near spelling or a missing prefix, and which one it resembles.
-func closestOwnKey(key string) (meant string, ours bool) {
-	const typo, longest = 2, 64
+// closestOwnKey returns the annotation of faas-slice that key resembles most. The result ours reports whether key seems
+// meant for faas-slice: it has one of the project's prefixes, is a near misspelling, or only lacks the right prefix.
+func closestOwnKey(key string) (closest string, ours bool) {
+	const maxTypoDistance, maxComparedBytes = 2, 64
 	if slices.Contains(ownKeys, key) {
 		return key, true
 	}
-	lower := strings.ToLower(key[:min(len(key), longest)])
-	// With no prefix, or one such as kubeshare.io, a function that asks for a GPU would silently run on the CPU.
+	lower := strings.ToLower(key[:min(len(key), maxComparedBytes)])
+	// A slice's key with no prefix, or with a wrong one such as kubeshare.io, must be caught. Otherwise a function that
+	// asks for a GPU would silently run on the CPU.
 	prefix, name := path.Split(lower)
-	if own := "kubeshare/" + name; slices.Contains(ownKeys, own) && (prefix == "" || prefix == "faas-slice/" || strings.Contains(prefix, "share")) {
+	plausiblePrefix := prefix == "" || prefix == "faas-slice/" || strings.Contains(prefix, "share")
+	if own := "kubeshare/" + name; plausiblePrefix && slices.Contains(ownKeys, own) {
 		return own, true
 	}
 	distance := func(own string) int { return levenshtein.ComputeDistance(lower, strings.ToLower(own)) }
-	meant = slices.MinFunc(ownKeys, func(a, b string) int { return distance(a) - distance(b) })
-	return meant, strings.HasPrefix(lower, "kubeshare/") || strings.HasPrefix(lower, "faas-slice/") || distance(meant) <= typo
+	closest = slices.MinFunc(ownKeys, func(a, b string) int { return distance(a) - distance(b) })
+	hasOwnPrefix := strings.HasPrefix(lower, "kubeshare/") || strings.HasPrefix(lower, "faas-slice/")
+	return closest, hasOwnPrefix || distance(closest) <= maxTypoDistance
 }
 
-// withoutEffect names the settings that OpenFaaS would accept, and that do nothing where they stand.
-func (f *Function) withoutEffect() []string {
-	notes := append(f.scalingWithoutEffect(), f.unsetVariables()...)
+// ineffectiveSettings returns a note for each setting that OpenFaaS would accept, but that has no effect where it is
+// written.
+func (f *Function) ineffectiveSettings() []string {
+	notes := append(f.ineffectiveScalingSettings(), f.unsetVariableNotes()...)
 	annotations := *f.Deployment.Annotations
 	for _, key := range sortedKeys(annotations) {
 		switch {
-		case strings.HasPrefix(key, labelScale):
+		case strings.HasPrefix(key, scaleLabelPrefix):
 			notes = append(notes, key+" is ignored, as it belongs under labels")
 		case key == "max_inflight" || key == "exec_timeout":
 			notes = append(notes, key+" is ignored, as it belongs under environment")
@@ -109,7 +119,8 @@ func (f *Function) withoutEffect() []string {
 		}
 	}
 	if port := f.Deployment.EnvVars["port"]; port != "" && port != strconv.Itoa(f.Server.Port) && !f.OnHost() {
-		notes = append(notes, fmt.Sprintf("calls go to port %d, whatever the variable port says; set %s", f.Server.Port, KeyPort))
+		notes = append(notes, fmt.Sprintf("calls go to port %d, whatever the variable port says; set %s",
+			f.Server.Port, KeyPort))
 	}
 	return notes
 }

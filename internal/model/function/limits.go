@@ -6,10 +6,10 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
 )
 
-// Policy is a way to choose among replicas.
+// Policy is how the router chooses the replica for a call.
 type Policy string
 
-// The values of faas-slice/routing.
+// These are the policies that the annotation faas-slice/routing can name.
 const (
 	Fastest       Policy = "fastest"
 	LeastInflight Policy = "least-inflight"
@@ -17,41 +17,44 @@ const (
 	FasterHalf    Policy = "faster-half"
 )
 
-// Calls are the settings that routing goes by.
+// Calls are a function's settings for routing and timing its calls.
 type Calls struct {
 	Policy Policy
-	// MaxInflight is how many calls a replica takes at once; 0 is any number.
+	// MaxInflight is how many calls a replica takes at once. Zero means no limit.
 	MaxInflight int
-	// Silence is how long a replica may send nothing during a call.
+	// Silence is the idle timeout of a call: how long a replica may send nothing before the call fails.
 	Silence time.Duration
-	// SlowAfter is the call time that flags a replica as timed out; 0 judges it by its own record alone.
+	// SlowAfter is the call duration above which the router flags a replica as timed out. If it is 0, a replica is
+	// compared only with its own past calls.
 	SlowAfter time.Duration
-	// LateAfter is the time, waiting included, past which the scaler is told that a call was late; 0 for never.
+	// LateAfter is the call duration, including time in the queue, above which a call is reported to the autoscaler as
+	// late. If it is 0, no call is late.
 	LateAfter time.Duration
 	// StartTimeout is how long a replica may take to become ready.
 	StartTimeout time.Duration
 }
 
-// Limits are the operator's bounds on every function.
+// Limits are the bounds and defaults that the provider's operator sets for every function.
 type Limits struct {
+	// Replicas is the most replicas that one function may have.
 	Replicas int `json:"replicas"`
-	// Silence applies to functions with no exec_timeout.
+	// Silence is the idle timeout of a call, for functions that set no exec_timeout.
 	Silence time.Duration `json:"-"`
-	// ScaleDefaults are scaling labels for the functions that lack them.
+	// ScaleDefaults are the default values of the scaling labels, by label.
 	ScaleDefaults map[string]string `json:"scaleDefaults,omitempty"`
-	// OneMachine says that there is no Kubernetes.
+	// OneMachine says that the provider runs on one machine, without Kubernetes.
 	OneMachine bool `json:"oneMachine"`
 }
 
 // DefaultLimits are the defaults of the flags that set Limits.
 func DefaultLimits() Limits { return Limits{Replicas: 1000, Silence: 5 * time.Minute} }
 
-// Calls gives the settings of a function that sets none.
+// Calls returns the call settings of a function that sets none of its own.
 func (l Limits) Calls() Calls {
 	return Calls{Policy: Fastest, Silence: l.Silence, StartTimeout: 10 * time.Minute}
 }
 
-// CheckReplicas refuses a count past the limit.
+// CheckReplicas refuses a replica count above the limit. The error names field as the count's source.
 func (l Limits) CheckReplicas(field string, count uint64) error {
 	if count > uint64(l.Replicas) {
 		return refusal.Invalid("%s: %d is more than the limit of %d replicas; ask for fewer, or raise --max-replicas",

@@ -6,10 +6,10 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
 )
 
-// NamespaceMark is the label and annotation that mark a namespace for OpenFaaS.
+// NamespaceMark is the key of the label and of the annotation that mark a namespace for OpenFaaS.
 const NamespaceMark = "openfaas"
 
-// SystemNamespace never holds functions.
+// SystemNamespace is Kubernetes' own namespace, in which no function may be deployed.
 const SystemNamespace = "kube-system"
 
 // NamespaceExists is the refusal for creating a namespace a second time.

@@ -13,7 +13,7 @@ import (
 // DefaultNamespace is where OpenFaaS clients expect functions to be.
 const DefaultNamespace = "openfaas-fn"
 
-// Ref names a function.
+// Ref identifies a function by its name and namespace.
 type Ref struct{ Name, Namespace string }
 
 // ParseRef reads "name" or "name.namespace".
@@ -42,10 +42,11 @@ func (r Ref) NotFound() error {
 
 // Exists is the refusal for creating a function a second time.
 func (r Ref) Exists() error {
-	return refusal.New(http.StatusConflict, "function %q is already deployed in namespace %q; update it with PUT", r.Name, r.Namespace)
+	return refusal.New(http.StatusConflict, "function %q is already deployed in namespace %q; update it with PUT",
+		r.Name, r.Namespace)
 }
 
-// CheckName refuses a name that is no DNS label, which keeps it out of every path and command.
+// CheckName refuses a name that is not a DNS label. A name that passes is safe to use in file paths and command lines.
 func CheckName(field, name string) error {
 	if name == "" {
 		return refusal.Invalid("%s: it is missing; give a name such as \"resnet-50\"", field)

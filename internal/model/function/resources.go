@@ -11,13 +11,15 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
 )
 
-// Kubernetes' parser takes minutes over an exponent with many digits.
+// longExponent matches an exponent of three or more digits, over which Kubernetes' quantity parser can take minutes.
 var longExponent = regexp.MustCompile(`[eE][+-]?\d{3}`)
 
-// CostlyQuantity tells whether a text must be kept from that parser.
+// CostlyQuantity reports whether text could make Kubernetes' quantity parser run for a long time, and so must not be
+// parsed.
 func CostlyQuantity(text string) bool { return len(text) > 64 || longExponent.MatchString(text) }
 
-// ParseQuantity reads an amount of CPU or host memory.
+// ParseQuantity parses an amount of CPU or host memory. It returns false for text that is malformed, negative or too
+// costly to parse.
 func ParseQuantity(text string) (quantity resource.Quantity, ok bool) {
 	if CostlyQuantity(text) {
 		return quantity, false
@@ -40,7 +42,8 @@ func checkResources(field string, r *types.FunctionResources) error {
 		return refusal.Invalid("%s: only NVIDIA GPUs can be sliced; remove amd.com/gpu and intel.com/gpu", field)
 	}
 	if count := strings.TrimSpace(r.NvidiaGPU); count != "" && count != "0" && count != "1" {
-		return refusal.Invalid("%s: nvidia.com/gpu is %.80q, but a replica runs on one GPU; write 1, or ask for a share in the annotations",
+		return refusal.Invalid("%s: nvidia.com/gpu is %.80q, but a replica runs on one GPU; "+
+			"write 1, or ask for a share in the annotations",
 			field, r.NvidiaGPU)
 	}
 	return cmp.Or(quantity("cpu", r.CPU, "500m"), quantity("memory", r.Memory, "512Mi"))
@@ -48,15 +51,20 @@ func checkResources(field string, r *types.FunctionResources) error {
 
 // checkLimits refuses limits that no container could start under.
 func checkLimits(limits, requests *types.FunctionResources) error {
-	const leastMemory = 4 << 20
+	const minMemoryLimit = 4 << 20
 	limits, requests = cmp.Or(limits, &types.FunctionResources{}), cmp.Or(requests, &types.FunctionResources{})
-	if memory, ok := ParseQuantity(limits.Memory); ok && !memory.IsZero() && memory.Value() < leastMemory {
-		return refusal.Invalid("limits.memory: %q is under 4Mi, as m means a thousandth and no unit means bytes; write it like 128Mi", limits.Memory)
+	if memory, ok := ParseQuantity(limits.Memory); ok && !memory.IsZero() && memory.Value() < minMemoryLimit {
+		return refusal.Invalid("limits.memory: %q is under 4Mi, as m means a thousandth and no unit means bytes; "+
+			"write it like 128Mi", limits.Memory)
 	}
-	for _, r := range []struct{ name, limit, request string }{{"cpu", limits.CPU, requests.CPU}, {"memory", limits.Memory, requests.Memory}} {
-		request, _ := ParseQuantity(r.request)
+	for _, r := range []struct{ name, limit, request string }{
+		{"cpu", limits.CPU, requests.CPU},
+		{"memory", limits.Memory, requests.Memory},
+	} {
+		request, _ := ParseQuantity(r.request) // A missing request is zero, which no limit is below.
 		if limit, ok := ParseQuantity(r.limit); ok && request.Cmp(limit) > 0 {
-			return refusal.Invalid("requests.%s (%s) is above limits.%[1]s (%[3]s); lower the request or raise the limit", r.name, r.request, r.limit)
+			return refusal.Invalid("requests.%s (%s) is above limits.%[1]s (%[3]s); "+
+				"lower the request or raise the limit", r.name, r.request, r.limit)
 		}
 	}
 	return nil

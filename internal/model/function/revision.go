@@ -12,75 +12,85 @@ import (
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-// Desired is what a back end stores beside a deployment.
+// Desired is the state that a back end stores with a function's deployment: its replica count and its deploy counters.
 type Desired struct {
 	Count
-	// Deploys counts the deploys that replaced the replicas.
+	// Deploys counts the deploys that replaced the replicas. It is an input of the revision.
 	Deploys int `json:"deploys"`
-	// Pushes counts those among them that changed nothing, and so are taken to bring new code under the same tag.
+	// Pushes counts the deploys that changed nothing in the deployment, and so are assumed to bring new code under the
+	// same image tag. It is an input of the code hash.
 	Pushes int `json:"pushes,omitempty"`
-	// Amended says that the last change was an Edit. A deploy that repeats it only brings the user's file up to date.
+	// Amended says that the last change was an Edit, such as a resize. If the next deploy is identical to the edited
+	// deployment, the user has only updated their own file to match, so that deploy does not count in Pushes.
 	Amended bool `json:"amended,omitempty"`
 }
 
-// First is the state of a function that has just been created.
+// First returns the desired state of a function that has just been created.
 func (f *Function) First() Desired { return Desired{Count: Count{Replicas: f.Scaling.Min}, Deploys: 1} }
 
-// After gives the state once f has been deployed over an older version.
-// The count is kept. The replicas are replaced, since the same tag may hold new code,
-// except where only live keys changed, or nothing did and the image is pinned by digest.
-func (f *Function) After(old types.FunctionDeployment, was Desired) Desired {
-	next := f.Amended(old, was)
-	pushed := hash(old) == hash(f.Deployment) && !f.pinned()
-	if next.Amended = false; pushed || !f.SameReplicas(old) {
+// After returns the desired state once f has been deployed over the deployment old. The replica count is kept. The
+// replicas are replaced, since the same image tag may now have new code. They are kept only if the deploy changed
+// nothing but hot-reloaded keys (see withoutHotReloadKeys), or changed nothing at all and the image is pinned by
+// digest.
+func (f *Function) After(old types.FunctionDeployment, previous Desired) Desired {
+	next := f.Amended(old, previous)
+	mayHaveNewCode := hash(old) == hash(f.Deployment) && !f.pinnedByDigest()
+	next.Amended = false
+	if mayHaveNewCode || !f.SameReplicas(old) {
 		next.Deploys++
 	}
-	if pushed && !was.Amended {
+	if mayHaveNewCode && !previous.Amended {
 		next.Pushes++
 	}
 	return next
 }
 
-// Amended gives the state after an Edit, which replaces the replicas only where the revision's own inputs change.
-func (f *Function) Amended(old types.FunctionDeployment, was Desired) Desired {
-	was.Count, was.Amended = f.updated(was.Count, cloned(old.Labels)), true
-	return was
+// Amended returns the desired state once an Edit has turned the deployment old into f. Unlike a deploy, an edit leaves
+// Deploys alone, so it replaces the replicas only if it changes another input of the revision.
+func (f *Function) Amended(old types.FunctionDeployment, previous Desired) Desired {
+	previous.Count = f.countAfterUpdate(previous.Count, cloned(old.Labels))
+	previous.Amended = true
+	return previous
 }
 
-// SameReplicas tells whether an older version differs in live keys at most.
+// SameReplicas reports whether f differs from the deployment old only in keys that apply without restarting a replica.
 func (f *Function) SameReplicas(old types.FunctionDeployment) bool {
-	return hash(withoutLiveKeys(old)) == hash(withoutLiveKeys(f.Deployment))
+	return hash(withoutHotReloadKeys(old)) == hash(withoutHotReloadKeys(f.Deployment))
 }
 
-// Code identifies what a replica runs, whatever its slice, its labels and its other annotations. Template is as for Revision.
+// Code returns a hash of what a replica runs: its image, command, variables and model. The slice, the labels and the
+// other annotations do not affect it. The argument template is the same as for Revision.
 func (f *Function) Code(pushes int, template any) string {
 	const version, length = 1, 12
 	d := f.Deployment
 	return hash([]any{
-		version, pushes, template, d.Image, d.EnvProcess, nonNil(d.EnvVars), f.Server.Command, f.Server.Args, (*d.Annotations)[KeyModel],
+		version, pushes, template, d.Image, d.EnvProcess, nonNil(d.EnvVars), f.Server.Command, f.Server.Args,
+		(*d.Annotations)[KeyModel],
 	})[:length]
 }
 
-// Revision identifies the replicas that a function should have. Template is anything else that the user wrote
-// and the deployment does not show, such as a SharePod's podSpec.
+// Revision returns a hash that identifies the replicas which the function should have. The argument template is
+// anything else that the user wrote and that the deployment does not show, such as a SharePod's podSpec.
 func (f *Function) Revision(deploys int, template any) string {
-	// Whatever changes this hash replaces every running replica, so it lists its inputs and carries a version.
+	// Any change to this hash replaces every running replica, so its inputs are listed explicitly and carry a version.
 	const version, length = 1, 8
-	d := withoutLiveKeys(f.Deployment)
+	d := withoutHotReloadKeys(f.Deployment)
 	return hash([]any{
 		version, deploys, template, d.Image, d.EnvProcess, nonNil(d.EnvVars), d.Labels, d.Annotations,
 	})[:length]
 }
 
-// Lasting gives the labels and annotations that are fixed for a replica's life.
+// Lasting returns the labels and annotations that cannot change during a replica's life.
 func (f *Function) Lasting() (labels, annotations map[string]string) {
-	d := withoutLiveKeys(f.Deployment)
+	d := withoutHotReloadKeys(f.Deployment)
 	return *d.Labels, *d.Annotations
 }
 
-func withoutLiveKeys(d types.FunctionDeployment) types.FunctionDeployment {
+// withoutHotReloadKeys returns d without the labels and annotations that can change while a replica keeps running:
+// those for scaling, routing, dependencies, the model name, a copy's lease, and a temporal slice's time share.
+func withoutHotReloadKeys(d types.FunctionDeployment) types.FunctionDeployment {
 	labels, annotations := cloned(d.Labels), cloned(d.Annotations)
-	maps.DeleteFunc(labels, func(key, _ string) bool { return strings.HasPrefix(key, labelScale) })
+	maps.DeleteFunc(labels, func(key, _ string) bool { return strings.HasPrefix(key, scaleLabelPrefix) })
 	delete(annotations, keyRouting)
 	delete(annotations, keySlowAfter)
 	delete(annotations, keyHPAMetrics)
@@ -89,7 +99,8 @@ func withoutLiveKeys(d types.FunctionDeployment) types.FunctionDeployment {
 	delete(annotations, KeyOpenAIModel)
 	delete(annotations, keyCopyUntil)
 	d.Labels, d.Annotations = &labels, &annotations
-	// Whether it is temporal, and whether it parks, are fixed when a replica starts.
+	// A temporal slice's share and parking delay can change, but whether it is temporal and whether it parks are fixed
+	// when a replica starts. A slice that does not parse keeps all its keys.
 	if ask, _ := parseSlice(d); ask != nil && ask.Mode == slice.Temporal {
 		delete(annotations, slice.KeyRequest)
 		delete(annotations, slice.KeyLimit)
@@ -105,6 +116,7 @@ func nonNil(m map[string]string) map[string]string { return cloned(&m) }
 
 func hash(value any) string {
 	digest := sha256.New()
-	_ = json.NewEncoder(digest).Encode(value) // The values are decoded JSON, and a hash takes any write.
+	// Encoding cannot fail: the values were decoded from JSON, and a hash accepts every write.
+	_ = json.NewEncoder(digest).Encode(value)
 	return hex.EncodeToString(digest.Sum(nil))
 }

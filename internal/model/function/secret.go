@@ -8,7 +8,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
 )
 
-// SecretsPath is where a container finds its secrets, each in a file of its name.
+// SecretsPath is the directory in which a container finds its secrets, each in a file named after the secret.
 const SecretsPath = "/var/openfaas/secrets"
 
 // SecretRef names a secret.
@@ -21,7 +21,8 @@ func (s SecretRef) NotFound() error {
 
 // Exists is the refusal for creating a secret a second time.
 func (s SecretRef) Exists() error {
-	return refusal.New(http.StatusConflict, "secret %q already exists in namespace %q; update it with PUT", s.Name, s.Namespace)
+	return refusal.New(http.StatusConflict, "secret %q already exists in namespace %q; update it with PUT",
+		s.Name, s.Namespace)
 }
 
 // MissingSecret is the refusal for a function that lists a secret which is not there.
@@ -30,10 +31,12 @@ func (f *Function) MissingSecret(name string) error {
 	if f.Server.InEnv(name) {
 		field += " and " + KeySecretEnv
 	}
-	return refusal.Invalid("%s: %q does not exist in namespace %q; create it first, with faas-cli secret create", field, name, f.Namespace)
+	return refusal.Invalid("%s: %q does not exist in namespace %q; create it first, with faas-cli secret create",
+		field, name, f.Namespace)
 }
 
-// CheckObjectName refuses a name that is not DNS labels with dots between them, as those of secrets may be.
+// CheckObjectName refuses a name that is not a DNS subdomain, which Kubernetes requires of secrets, claims and service
+// accounts.
 func CheckObjectName(field, name string) error {
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return refusal.Invalid("%s: %.80q is not a valid name; use lower-case letters, digits, dashes and dots, "+

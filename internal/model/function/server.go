@@ -11,7 +11,7 @@ import (
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-// The annotations that run a stock image.
+// These annotations configure an off-the-shelf server image, so that it runs as a function without being rebuilt.
 const (
 	KeyPort      = "faas-slice/port"
 	KeyCommand   = "faas-slice/command"
@@ -20,30 +20,31 @@ const (
 	KeyShmSize   = "faas-slice/shm-size"
 )
 
-// What a function's container has in common on both back ends, as on faas-netes.
+// These values are the same on both back ends, and the same as in OpenFaaS's faas-netes.
 const (
-	// defaultPort is where it serves calls.
+	// defaultPort is the port on which a container serves calls, unless KeyPort names another.
 	defaultPort = 8080
-	// NonRootUID is its user where the operator asks for one that is not root.
+	// NonRootUID is the user that a container runs as if the operator asks for a non-root user.
 	NonRootUID = 12000
 )
 
-// serverKeys change what a replica runs.
+// serverKeys lists the annotations that are parsed into a Server.
 var serverKeys = []string{KeyPort, KeyCommand, KeyArgs, KeySecretEnv, KeyShmSize, KeyModel, KeyCache}
 
-// Server is how a function's program is run.
+// Server describes how a function's program is started.
 type Server struct {
 	Port int
-	// Command and Args replace the image's where they are set. Their $(VAR)s are yet to be expanded.
+	// Command and Args, if set, replace the image's own. References such as $(VAR) in them have not been expanded yet.
 	Command, Args []string
 	SecretEnv     []SecretVariable
-	// ShmBytes is the size of its own /dev/shm; 0 leaves that to the container runtime.
+	// ShmBytes is the size of the container's /dev/shm. Zero leaves the size to the container runtime.
 	ShmBytes int64
-	// Model and Cache are nil where it has none.
+	// Model and Cache are the folders of model weights and for downloads. Each is nil if the function did not ask for
+	// it.
 	Model, Cache *Folder
 }
 
-// SecretVariable is a variable whose value is a secret's.
+// SecretVariable is an environment variable whose value comes from a secret.
 type SecretVariable struct{ Name, Secret string }
 
 func (f *Function) readServer() error {
@@ -55,7 +56,8 @@ func (f *Function) readServer() error {
 	if len(s.Command) > 0 && s.Command[0] == "" {
 		commandErr = refusal.Invalid("%s: its first word is empty; name the program to run", KeyCommand)
 	}
-	// A host process has $port. With this, one line of arguments serves a container too.
+	// Only a host process is given the variable port. Substituting $(port) here lets the same arguments work in a
+	// container.
 	if _, set := f.Deployment.EnvVars["port"]; !set && !f.OnHost() {
 		port := strings.NewReplacer("$$", "$$", "$(port)", strconv.Itoa(s.Port))
 		for _, words := range [][]string{s.Command, s.Args} {
@@ -67,8 +69,9 @@ func (f *Function) readServer() error {
 	return cmp.Or(portErr, commandErr, argsErr, f.readSecretEnv(), f.readShmSize(), f.readFolders())
 }
 
-// unsetVariables names those of faas-slice that its command or arguments use, and that it is not given.
-func (f *Function) unsetVariables() (notes []string) {
+// unsetVariableNotes returns a note for each variable of faas-slice that the command or the arguments refer to, but
+// that the function will not be given.
+func (f *Function) unsetVariableNotes() (notes []string) {
 	words := slices.Concat(f.Server.Command, f.Server.Args)
 	for _, v := range []struct {
 		name, needs string
@@ -84,7 +87,8 @@ func (f *Function) unsetVariables() (notes []string) {
 	return notes
 }
 
-// PortOf gives the port that these annotations name.
+// PortOf returns the port that the annotations name. It returns the default port if they name none, and also with an
+// error.
 func PortOf(annotations map[string]string) (int, error) {
 	text := strings.TrimSpace(annotations[KeyPort])
 	if text == "" {
@@ -92,7 +96,8 @@ func PortOf(annotations map[string]string) (int, error) {
 	}
 	port, err := strconv.ParseUint(text, 10, 16)
 	if err != nil || port == 0 {
-		return defaultPort, refusal.Invalid("%s: %.80q is not a port; write a number from 1 to 65535, such as 8000", KeyPort, text)
+		return defaultPort, refusal.Invalid("%s: %.80q is not a port; write a number from 1 to 65535, such as 8000",
+			KeyPort, text)
 	}
 	return int(port), nil
 }
@@ -102,33 +107,41 @@ var variableName = regexp.MustCompile(`^[A-Za-z_][\w.-]*$`)
 func splitSecretEnv(text string) (variables []SecretVariable, err error) {
 	for pair := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == '\n' }) {
 		name, secret, found := strings.Cut(pair, "=")
-		if name = strings.TrimSpace(name); found && variableName.MatchString(name) {
+		name = strings.TrimSpace(name)
+		if found && variableName.MatchString(name) {
 			variables = append(variables, SecretVariable{Name: name, Secret: strings.TrimSpace(secret)})
 		} else if found || name != "" {
-			return nil, refusal.Invalid("%s: it is not a list of variables and secrets; write it like HF_TOKEN=hf-token,KEY=api-key", KeySecretEnv)
+			return nil, refusal.Invalid("%s: it is not a list of variables and secrets; "+
+				"write it like HF_TOKEN=hf-token,KEY=api-key", KeySecretEnv)
 		}
 	}
 	return variables, nil
 }
 
-// readSecretEnv quotes no more than a variable's name, as the user may have written a value in place of a secret's name.
+// readSecretEnv parses and validates KeySecretEnv. Its errors never quote what follows "=", because the user may have
+// written a secret's value there in place of its name.
 func (f *Function) readSecretEnv() (err error) {
 	f.Server.SecretEnv, err = splitSecretEnv((*f.Deployment.Annotations)[KeySecretEnv])
 	for i, v := range f.Server.SecretEnv {
-		switch _, inEnv := f.Deployment.EnvVars[v.Name]; {
+		_, inEnv := f.Deployment.EnvVars[v.Name]
+		isRepeated := slices.ContainsFunc(f.Server.SecretEnv[:i], func(other SecretVariable) bool {
+			return other.Name == v.Name
+		})
+		switch {
 		case slices.Contains(sliceVariables, v.Name) || slices.Contains(folderVariables, v.Name):
 			return refusal.Invalid("%s: %s is set by faas-slice; remove it", KeySecretEnv, v.Name)
-		case inEnv || slices.ContainsFunc(f.Server.SecretEnv[:i], func(other SecretVariable) bool { return other.Name == v.Name }):
+		case inEnv || isRepeated:
 			return refusal.Invalid("%s: %s is set twice, here or under environment; keep one", KeySecretEnv, v.Name)
 		case !slices.Contains(f.Deployment.Secrets, v.Secret):
-			return refusal.Invalid("%s: %s must name one of the function's secrets, which are %q; create the secret, and list it under secrets",
+			return refusal.Invalid("%s: %s must name one of the function's secrets, which are %q; "+
+				"create the secret, and list it under secrets",
 				KeySecretEnv, v.Name, f.Deployment.Secrets)
 		}
 	}
 	return err
 }
 
-// InEnv tells whether a secret is given as a variable.
+// InEnv reports whether the named secret is passed to the server as an environment variable.
 func (s *Server) InEnv(secret string) bool {
 	return slices.ContainsFunc(s.SecretEnv, func(v SecretVariable) bool { return v.Secret == secret })
 }
@@ -144,7 +157,8 @@ func (f *Function) readShmSize() error {
 	size, err := slice.ParseBytes(text)
 	if err != nil {
 		return refusal.Invalid("%s: %v", KeyShmSize, err)
-	} else if size < slice.MiB {
+	}
+	if size < slice.MiB {
 		return refusal.Invalid("%s: %q is under 1Mi, as no unit means bytes; write it like 2Gi", KeyShmSize, text)
 	}
 	f.Server.ShmBytes = int64(size)

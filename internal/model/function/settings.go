@@ -10,7 +10,8 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
 )
 
-// readSettings fills in what the labels, annotations and watchdog variables say.
+// readSettings parses the scaling, routing and timeout settings from the labels, the annotations, and the environment
+// variables of the OpenFaaS watchdog.
 func (f *Function) readSettings(limits Limits) error {
 	labels, annotations, env := *f.Deployment.Labels, *f.Deployment.Annotations, f.Deployment.EnvVars
 	f.Calls = limits.Calls()
@@ -23,11 +24,12 @@ func (f *Function) readSettings(limits Limits) error {
 		readDuration(annotations, keySlowAfter, &f.SlowAfter),
 		readDuration(annotations, KeyStartTimeout, &f.StartTimeout),
 	)
-	if f.ServiceAccount = strings.TrimSpace(annotations[keyServiceAccount]); f.ServiceAccount != "" {
+	f.ServiceAccount = strings.TrimSpace(annotations[keyServiceAccount])
+	if f.ServiceAccount != "" {
 		err = cmp.Or(err, CheckObjectName(keyServiceAccount, f.ServiceAccount))
 	}
 	if f.Scaling.Type == Timeouts {
-		f.SlowAfter = cmp.Or(f.SlowAfter, defaultTimeoutsSlow)
+		f.SlowAfter = cmp.Or(f.SlowAfter, defaultSlowAfterForTimeouts)
 	}
 	f.LateAfter = f.lateAfter()
 	return err
@@ -45,6 +47,8 @@ func readPolicy(annotations map[string]string, into *Policy) error {
 	return nil
 }
 
+// readCount parses values[key] as a whole number. Like the other readers here, it leaves into unchanged if key is not
+// set.
 func readCount(values map[string]string, key string, into *int) error {
 	text := strings.TrimSpace(values[key])
 	if text == "" {
@@ -58,16 +62,16 @@ func readCount(values map[string]string, key string, into *int) error {
 	return nil
 }
 
-// readDuration is readPeriod, except that zero keeps the default.
+// readDuration is like readDurationOrZero, except that a value of zero leaves the default in into.
 func readDuration(values map[string]string, key string, into *time.Duration) error {
 	var written time.Duration
-	err := readPeriod(values, key, &written)
+	err := readDurationOrZero(values, key, &written)
 	*into = cmp.Or(written, *into)
 	return err
 }
 
-// readPeriod takes seconds or a Go duration, as the watchdogs do.
-func readPeriod(values map[string]string, key string, into *time.Duration) error {
+// readDurationOrZero parses values[key] as a number of seconds or a Go duration, as the OpenFaaS watchdogs do.
+func readDurationOrZero(values map[string]string, key string, into *time.Duration) error {
 	text := strings.ReplaceAll(strings.TrimSpace(values[key]), " ", "")
 	if text == "" {
 		return nil
@@ -101,16 +105,16 @@ func readNumber(values map[string]string, key string, into *float64) error {
 	if !written {
 		return nil
 	}
-	const least, most = 1e-6, 1e9
+	const minNumber, maxNumber = 1e-6, 1e9
 	number, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
-	if usable := number >= least && number <= most; err != nil || !usable {
+	if usable := number >= minNumber && number <= maxNumber; err != nil || !usable {
 		return refusal.Invalid("%s: %q is not a number above 0; write it like 50 or 0.9", key, text)
 	}
 	*into = number
 	return nil
 }
 
-func readSwitch(values map[string]string, key string, into *bool) error {
+func readBool(values map[string]string, key string, into *bool) error {
 	switch strings.ToLower(strings.TrimSpace(values[key])) {
 	case "":
 	case "true", "yes", "on", "1":

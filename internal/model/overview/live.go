@@ -7,28 +7,31 @@ import (
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-// Live is the part of a Fleet that the routers and the GPUs have seen lately. Its functions and replicas have more of it.
+// Live is the fleet-wide part of what the routers and the GPUs have recently measured. The rest is in Function.Calls
+// and Replica.Standing.
 type Live struct {
 	Time time.Time `json:"time"`
-	// StepSeconds is the time between two points of a function's Past.
+	// StepSeconds is the time between two consecutive points in a function's Past.
 	StepSeconds int `json:"stepSeconds"`
-	// AskEverySeconds is how long a live view waits before it asks again.
+	// AskEverySeconds is how long a live view should wait before it polls again.
 	AskEverySeconds int `json:"askEverySeconds"`
-	// Used is by GPU: the share of the time in which it is busy, and its processes' memory. One that does not tell is left out.
+	// Used gives, by GPU UUID, the share of time in which the GPU is busy and the memory that its processes use. A GPU
+	// that reports no figures is left out.
 	Used map[string]slice.Size `json:"used,omitempty"`
-	// Decisions has the newest first.
+	// Decisions lists the recent scaling decisions, newest first.
 	Decisions []Decision `json:"decisions,omitempty"`
-	// Unheard names the providers that did not answer, and whose calls are therefore not counted.
+	// Unheard names the provider instances that did not answer, and whose calls are therefore missing from the figures.
 	Unheard []string `json:"unheard,omitempty"`
 }
 
-// AskEvery grows with a fleet, since the answer then takes the provider longer, and that time is its calls'.
+// AskEvery returns how often a live view should poll. The interval grows with the fleet, because a larger answer takes
+// more of the CPU time that the provider needs for calls.
 func (f *Fleet) AskEvery() time.Duration {
-	const least, most, perSecond = 2, 20, 500
-	return time.Duration(min(max((len(f.GPUs)+len(f.Replicas))/perSecond, least), most)) * time.Second
+	const minSeconds, maxSeconds, objectsPerSecond = 2, 20, 500
+	return time.Duration(min(max((len(f.GPUs)+len(f.Replicas))/objectsPerSecond, minSeconds), maxSeconds)) * time.Second
 }
 
-// Decision is a change of a function's count.
+// Decision records one change of a function's replica count.
 type Decision struct {
 	Time      time.Time `json:"time"`
 	Function  string    `json:"function"`
@@ -41,43 +44,51 @@ type Decision struct {
 // Ref names the function.
 func (d Decision) Ref() function.Ref { return function.Ref{Name: d.Function, Namespace: d.Namespace} }
 
-// Calls are a function's, over all providers. Times run from a call's arrival to its reply's first byte, and are 0 where there was none.
+// Calls describes a function's recent calls, summed over all provider instances. A latency runs from a call's arrival
+// to the first byte of its reply, and is 0 if there was no call.
 type Calls struct {
 	PerSecond float64 `json:"perSecond"`
 	Inflight  int     `json:"inflight"`
 	Waiting   int     `json:"waiting"`
-	// Failed, P50Seconds and P99Seconds are of the last minute. A call that failed at once has no time.
+	// Failed, P50Seconds and P99Seconds cover the last minute. A call that failed at once is left out of the latencies.
 	Failed     uint64  `json:"failed"`
 	P50Seconds float64 `json:"p50Seconds"`
 	P99Seconds float64 `json:"p99Seconds"`
 	Past       Past    `json:"past"`
 }
 
-// Past has a point for each of the last steps, the oldest first. The first two are left out where there was no call.
+// Past is a function's recent history, with one point for each Live.StepSeconds, oldest first. PerSecond and P99Seconds
+// are empty if there was no call in that time.
 type Past struct {
 	PerSecond  []float64 `json:"perSecond,omitempty"`
 	P99Seconds []float64 `json:"p99Seconds,omitempty"`
-	Ready      []int     `json:"ready"`
+	// Ready is the number of ready replicas at each point.
+	Ready []int `json:"ready"`
 }
 
-// Standing is what the routers have seen of a replica.
+// Standing is what the routers have measured of one replica, and how it compares with the function's other replicas.
 type Standing struct {
-	// Rank is its place among its function's ready replicas, from 1, by flag and then by rate. It is 0 for any other.
-	Rank int    `json:"rank"`
+	// Rank is the replica's position among its function's ready replicas, from 1, ordered by Flag and then by Rate. It
+	// is 0 for a replica that is not ready.
+	Rank int `json:"rank"`
+	// Flag is the routers' verdict on the replica: "healthy", "suspect" or "timed_out".
 	Flag string `json:"flag"`
-	// Rate is the calls a second that it can serve, and PerSecond those that it gets.
-	Rate      float64 `json:"rate"`
-	Trend     string  `json:"trend"`
+	// Rate is how many calls per second the replica is able to serve.
+	Rate float64 `json:"rate"`
+	// Trend says how Rate is changing: "falling", "steady" or "rising".
+	Trend string `json:"trend"`
+	// PerSecond is how many calls per second the replica receives.
 	PerSecond float64 `json:"perSecond"`
 	Inflight  int     `json:"inflight"`
 }
 
-// Use is what one machine's GPUs are doing.
+// Use is the measured use of one machine's GPUs.
 type Use struct {
+	// GPUs gives each GPU's busy share and used memory, by UUID.
 	GPUs map[string]slice.Size `json:"gpus"`
-	// Replicas has each one's GPU memory, by UseKey.
+	// Replicas gives the GPU memory that each replica uses, by UseKey.
 	Replicas map[string]slice.Bytes `json:"replicas"`
 }
 
-// UseKey names a replica.
+// UseKey returns a replica's key in Use.Replicas.
 func UseKey(namespace, replica string) string { return namespace + "/" + replica }

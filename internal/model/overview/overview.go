@@ -1,5 +1,5 @@
-// Package overview is what a provider and the commands that talk to it exchange, above all the reply of GET /system/fleet.
-// Fields may be added, and none changed. It may import the pure packages, and no back end.
+// Package overview defines the JSON that a provider exchanges with commands such as top, plan and profile, above all
+// the reply to GET /system/fleet. The format is released, so fields may be added but not changed.
 package overview
 
 import (
@@ -17,23 +17,23 @@ import (
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-// Fleet is one moment of a provider.
+// Fleet is a snapshot of a provider's GPUs, functions and replicas.
 type Fleet struct {
 	Limits           function.Limits `json:"limits"`
 	DefaultNamespace string          `json:"defaultNamespace"`
 	Namespaces       []string        `json:"namespaces"`
 	GPUs             []model.Usage   `json:"gpus,omitempty"`
-	// Nodes are those of the GPUs, in a cluster.
+	// Nodes lists the cluster's nodes that have GPUs. It is empty on one machine.
 	Nodes     []Node     `json:"nodes,omitempty"`
 	Functions []Function `json:"functions,omitempty"`
-	// Replicas has those of deleted functions too, until they are gone.
+	// Replicas includes the replicas of deleted functions until they have exited.
 	Replicas []Replica          `json:"replicas,omitempty"`
 	Groups   []v1.FunctionGroup `json:"groups,omitempty"`
-	// Live, and the like below, are there only where they were asked for.
+	// Live is set only if the request asked for live figures, as are Function.Calls and Replica.Standing.
 	Live *Live `json:"live,omitempty"`
 }
 
-// Node is what a function's rules are held against.
+// Node has the labels and taints of a cluster node, against which a function's scheduling constraints are matched.
 type Node struct {
 	Name   string            `json:"name"`
 	Labels map[string]string `json:"labels,omitempty"`
@@ -45,18 +45,21 @@ type Function struct {
 	Deployment types.FunctionDeployment `json:"deployment"`
 	Created    time.Time                `json:"created"`
 	function.Count
-	// Extra counts the replicas that give way to other functions.
+	// Extra is how many of the wanted replicas are above the function's minimum, and so may be preempted by other
+	// functions.
 	Extra   int            `json:"extra"`
 	State   function.State `json:"state"`
 	Message string         `json:"message"`
-	// WhyWaiting is the part of Message that says why replicas have no room or are held back.
+	// WhyWaiting is the part of Message that says why replicas have no room or are in back-off.
 	WhyWaiting string `json:"whyWaiting,omitempty"`
-	// Revision and Code are empty where it is invalid.
-	Revision string        `json:"revision"`
-	Code     string        `json:"code"`
-	Profile  speed.Results `json:"profile,omitempty"`
-	Calls    *Calls        `json:"calls,omitempty"`
-	// Trouble, which comes with Calls, is what a person should know of it, if anything.
+	// Revision identifies the replicas that the function should have. It is empty if the function is invalid.
+	Revision string `json:"revision"`
+	// Code is a hash of what the replicas run, which ties a profile to it. It is empty if the function is invalid.
+	Code    string        `json:"code"`
+	Profile speed.Results `json:"profile,omitempty"`
+	Calls   *Calls        `json:"calls,omitempty"`
+	// Trouble says what is waiting or wrong, for a person to read, or is empty. It is filled in only together with
+	// Calls.
 	Trouble string `json:"trouble,omitempty"`
 }
 
@@ -65,7 +68,7 @@ func (f Function) Ref() function.Ref {
 	return function.Ref{Name: f.Deployment.Service, Namespace: f.Deployment.Namespace}
 }
 
-// Replica is a process, container or pod.
+// Replica is one instance of a function: a process, a container or a pod.
 type Replica struct {
 	Function  string         `json:"function"`
 	Namespace string         `json:"namespace"`
@@ -76,7 +79,8 @@ type Replica struct {
 	State     ReplicaState   `json:"state"`
 	Restarts  int            `json:"restarts,omitempty"`
 	Booking   *model.Booking `json:"booking,omitempty"`
-	// PeakMemory is the most GPU memory that it was seen to use. A cluster knows it only of a profile's copies, and of one that is failing.
+	// PeakMemory is the most GPU memory that the replica was seen to use. A cluster reports it only for the temporary
+	// copies that a profile makes, and for failing replicas.
 	PeakMemory slice.Bytes `json:"peakMemory,omitempty"`
 	UsedMemory slice.Bytes `json:"usedMemory,omitempty"`
 	Standing   *Standing   `json:"standing,omitempty"`
@@ -93,12 +97,12 @@ const (
 	Stopping ReplicaState = "stopping"
 	// Failing replicas have crashed or cannot start.
 	Failing ReplicaState = "failing"
-	// Lost replicas are on a node that does not answer, have no owner, or are in a namespace that is no longer ours.
-	// They keep their room.
+	// Lost replicas are on a node that does not answer, have no owner, or are in a namespace that the provider no
+	// longer serves. Their slices stay booked.
 	Lost ReplicaState = "lost"
 )
 
-// ReplicaOf describes a replica.
+// ReplicaOf converts a replica of the function ref to its JSON form, given its peak GPU memory.
 func ReplicaOf(ref function.Ref, r model.Replica, peak slice.Bytes) Replica {
 	state := Starting
 	switch {
@@ -113,20 +117,21 @@ func ReplicaOf(ref function.Ref, r model.Replica, peak slice.Bytes) Replica {
 	case r.Problem != "":
 		state = Failing
 	}
-	// One that leaves while it is parked has no room, and must not be counted as if it had.
+	// A parked replica takes no room on its GPU. Once it is stopping or lost, State no longer shows that, so its
+	// booking is dropped to keep readers from counting it.
 	if state != Parked && r.Parking.State == model.Parked {
 		r.Booking = nil
 	}
 	return Replica{
-		Function: ref.Name, Namespace: ref.Namespace, Name: r.Name, Revision: r.Revision, Node: r.Node, Created: r.Created.UTC(),
-		State: state, Restarts: r.Restarts, Booking: r.Booking, PeakMemory: peak,
+		Function: ref.Name, Namespace: ref.Namespace, Name: r.Name, Revision: r.Revision, Node: r.Node,
+		Created: r.Created.UTC(), State: state, Restarts: r.Restarts, Booking: r.Booking, PeakMemory: peak,
 	}
 }
 
 // Ref names the replica's function.
 func (r Replica) Ref() function.Ref { return function.Ref{Name: r.Function, Namespace: r.Namespace} }
 
-// Sort puts the lists in order of their names. A node's GPUs keep theirs.
+// Sort orders the lists by name. GPUs are ordered by node, and keep their order within a node.
 func (f *Fleet) Sort() {
 	slices.SortStableFunc(f.GPUs, func(a, b model.Usage) int { return cmp.Compare(a.Node, b.Node) })
 	slices.SortFunc(f.Nodes, func(a, b Node) int { return cmp.Compare(a.Name, b.Name) })
@@ -136,26 +141,29 @@ func (f *Fleet) Sort() {
 	})
 }
 
-// Narrow leaves out the groups, and all other functions with their replicas.
+// Narrow removes the groups, and every function and replica that does not belong to ref.
 func (f *Fleet) Narrow(ref function.Ref) {
-	f.Functions = slices.DeleteFunc(f.Functions, func(one Function) bool { return one.Ref() != ref })
+	f.Functions = slices.DeleteFunc(f.Functions, func(fn Function) bool { return fn.Ref() != ref })
 	f.Replicas, f.Groups = f.ReplicasOf(ref), nil
 }
 
-// Slim leaves out what only planning needs, and the functions' variables with it.
+// Slim removes what only planning needs: the nodes, groups and profiles, and most of each deployment, including its
+// environment variables.
 func (f *Fleet) Slim() {
 	f.Nodes, f.Groups = nil, nil
 	for i := range f.Functions {
-		one, d := &f.Functions[i], f.Functions[i].Deployment
-		one.Profile, one.Deployment = nil, types.FunctionDeployment{
+		fn := &f.Functions[i]
+		d := fn.Deployment
+		fn.Profile = nil
+		fn.Deployment = types.FunctionDeployment{
 			Service: d.Service, Namespace: d.Namespace, Image: d.Image, Labels: d.Labels, Annotations: d.Annotations,
 		}
 	}
 }
 
-// Function finds a function.
+// Function returns the function that ref names, and whether the fleet has it.
 func (f *Fleet) Function(ref function.Ref) (Function, bool) {
-	if i := slices.IndexFunc(f.Functions, func(one Function) bool { return one.Ref() == ref }); i >= 0 {
+	if i := slices.IndexFunc(f.Functions, func(fn Function) bool { return fn.Ref() == ref }); i >= 0 {
 		return f.Functions[i], true
 	}
 	return Function{}, false
@@ -166,7 +174,7 @@ func (f *Fleet) ReplicasOf(ref function.Ref) []Replica {
 	return slices.DeleteFunc(slices.Clone(f.Replicas), func(r Replica) bool { return r.Ref() != ref })
 }
 
-// GPU finds a card, and gives the zero value for an unknown one.
+// GPU returns the GPU with that UUID, or the zero value if the fleet has none.
 func (f *Fleet) GPU(uuid string) model.GPU {
 	if i := slices.IndexFunc(f.GPUs, func(u model.Usage) bool { return u.UUID == uuid }); i >= 0 {
 		return f.GPUs[i].GPU

@@ -7,21 +7,21 @@ import (
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-// CopyRequest is the body that asks for a temporary copy of a function.
+// CopyRequest is the body of a request for a temporary copy of a function, which a profile then measures.
 type CopyRequest struct {
 	Name string `json:"name"`
 	slice.Size
 	GPUModel string `json:"gpuModel"`
 }
 
-// ResizeRequest is the body that gives a function another slice.
+// ResizeRequest is the body of a request to change the size of a function's slice.
 type ResizeRequest struct {
 	slice.Size
-	// MinReplicas, where set, becomes its minimum.
+	// MinReplicas, if not 0, becomes the function's minimum replica count.
 	MinReplicas uint32 `json:"minReplicas,omitempty"`
 }
 
-// ApplyTo gives the deployment of a function that has a slice, as the request would leave it.
+// ApplyTo returns f's deployment with the request applied. The function must have a slice.
 func (r ResizeRequest) ApplyTo(f *function.Function) types.FunctionDeployment {
 	d := f.Resized(r.Size)
 	if r.MinReplicas != 0 {

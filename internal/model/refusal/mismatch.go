@@ -5,7 +5,7 @@ import (
 	"reflect"
 )
 
-// Mismatch refuses a value of the wrong type.
+// Mismatch returns the refusal for a JSON field whose value has the wrong type.
 func Mismatch(field string, mismatch *json.UnmarshalTypeError) error {
 	return Invalid("%s: found a JSON %s where %s belongs", field, mismatch.Value, describeType(mismatch.Type))
 }

@@ -1,5 +1,5 @@
-// Package refusal holds the errors that a caller can act on, and answers HTTP requests with them.
-// It may import only plain.
+// Package refusal defines the API's errors: each has an HTTP status, and a message that the caller can act on. It also
+// writes such an error as an HTTP response.
 package refusal
 
 import (
@@ -10,7 +10,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/sys/plain"
 )
 
-// Error is a request that was refused. Its text names the cause and the way out.
+// Error is the reason for refusing a request. Its text names the cause and how to fix it.
 type Error struct {
 	Status int
 	text   string
@@ -23,13 +23,13 @@ func New(status int, format string, args ...any) error {
 	return &Error{Status: status, text: fmt.Sprintf(format, args...)}
 }
 
-// Invalid refuses input that is wrong whenever it is sent.
+// Invalid returns a refusal with status 400, for input that would be wrong at any time.
 func Invalid(format string, args ...any) error { return New(http.StatusBadRequest, format, args...) }
 
-// NotFound refuses a request for something that is not there.
+// NotFound returns a refusal with status 404, for something that does not exist.
 func NotFound(format string, args ...any) error { return New(http.StatusNotFound, format, args...) }
 
-// Unavailable refuses a request that may succeed later.
+// Unavailable returns a refusal with status 503, for a request that may succeed later.
 func Unavailable(format string, args ...any) error {
 	return New(http.StatusServiceUnavailable, format, args...)
 }
@@ -42,14 +42,15 @@ func Status(err error) int {
 	return http.StatusInternalServerError
 }
 
-// Write answers with the error in plain text, since go-sdk reads a JSON 404 as a blank function.
+// Write sends err as the response. The body is plain text, since OpenFaaS's go-sdk takes a 404 with a JSON body for a
+// function with empty fields.
 func Write(w http.ResponseWriter, err error) {
 	status := Status(err)
 	Advise(w.Header(), status)
 	http.Error(w, plain.Lines(err.Error()), status)
 }
 
-// Advise sets the headers that tell a client what to do about a refusal.
+// Advise sets the headers that go with a refusal's status, which is Retry-After for 429.
 func Advise(header http.Header, status int) {
 	if status == http.StatusTooManyRequests {
 		header.Set("Retry-After", "1")
