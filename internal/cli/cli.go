@@ -1,4 +1,5 @@
-// Package cli is the command line: it reads flags and wires the other packages together.
+// Package cli is the command line of faas-slice. It defines the commands and their flags, and wires the other packages
+// together. Its subpackages hold the logic that only one or a few commands use.
 package cli
 
 import (
@@ -38,13 +39,16 @@ func newRoot() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(newDemo(), newSample(), newLocal(), newServe(), newAgent(), newMPS(), newSimulate(), newTop(), newPlan(), newProfile(), newDoctor(), newDoctorTenant())
+	root.AddCommand(newDemo(), newSample(), newLocal(), newServe(), newAgent(), newMPS(), newSimulate(), newTop(),
+		newPlan(), newProfile(), newDoctor(), newDoctorTenant())
 	return root
 }
 
-// underNohup is read before anything listens for SIGHUP, which would undo nohup.
+// underNohup says that SIGHUP was ignored when the process started. It must be read before anything subscribes to
+// SIGHUP, because subscribing stops the signal from being ignored.
 var underNohup = signal.Ignored(syscall.SIGHUP)
 
+// untilSignal returns a context that ends on SIGINT or SIGTERM, and also on SIGHUP unless the process runs under nohup.
 func untilSignal(ctx context.Context) (context.Context, context.CancelFunc) {
 	if underNohup {
 		return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)

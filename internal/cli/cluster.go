@@ -23,13 +23,18 @@ import (
 type clusterOptions struct{ scope kubeobject.Scope }
 
 func (o *clusterOptions) addFlags(flags *pflag.FlagSet) {
-	flags.StringVar(&o.scope.Default, "function-namespace", cmp.Or(os.Getenv("function_namespace"), function.DefaultNamespace),
+	flags.StringVar(&o.scope.Default, "function-namespace",
+		cmp.Or(os.Getenv("function_namespace"), function.DefaultNamespace),
 		"namespace of functions that name none")
-	flags.BoolVar(&o.scope.All, "all-namespaces", false, "also serve every namespace that is labelled or annotated openfaas=1")
+	flags.BoolVar(&o.scope.All, "all-namespaces", false,
+		"also serve every namespace that is labelled or annotated openfaas=1")
 }
 
-// connect gives a connection whose cache is filled, and stays so until life ends. Ctx bounds the wait.
-func (o *clusterOptions) connect(ctx, life context.Context, node string, log *slog.Logger, kinds []client.Object) (cluster.Cluster, error) {
+// connect connects to the cluster, and waits until the cache of the given kinds has synced. The context ctx bounds that
+// wait, and the cache keeps running until life ends. An agent passes its node's name, and a provider passes "".
+func (o *clusterOptions) connect(
+	ctx, life context.Context, node string, log *slog.Logger, kinds []client.Object,
+) (cluster.Cluster, error) {
 	if o.scope.Default == function.SystemNamespace {
 		return nil, errors.New("--function-namespace: kube-system never holds functions; choose another")
 	}

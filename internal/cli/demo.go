@@ -18,29 +18,31 @@ import (
 
 func newDemo() *cobra.Command {
 	o := localOptions{serverOptions: defaultServerOptions(localAddress)}
-	show := demo.Demo{Out: os.Stdout, Screen: func() view.Screen { return view.ScreenOf(os.Stdout) }}
+	run := demo.Demo{Out: os.Stdout, Screen: func() view.Screen { return view.ScreenOf(os.Stdout) }}
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Run sample functions on GPU slices, and watch their calls being routed",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if show.For < 0 {
+			if run.For < 0 {
 				return errors.New("--for must not be negative")
 			}
 			if o.driver.simulate == "" {
-				if show.Fallback = checkRealGPUs(); show.Fallback != nil {
+				run.Fallback = checkRealGPUs()
+				if run.Fallback != nil {
 					o.driver.simulate = demo.SimulatedGPUs
 				}
 			}
-			return runDemo(cmd.Context(), &o, &show, !cmd.Flags().Changed("listen"))
+			return runDemo(cmd.Context(), &o, &run, !cmd.Flags().Changed("listen"))
 		},
 	}
-	cmd.Flags().DurationVar(&show.For, "for", 0, "end after this long (default: at Ctrl-C)")
+	cmd.Flags().DurationVar(&run.For, "for", 0, "end after this long (default: at Ctrl-C)")
 	cmd.Flags().StringVar(&o.listen, "listen", o.listen, "address to serve on; where the default is taken, a free port")
 	o.driver.addFlags(cmd.Flags())
 	return cmd
 }
 
+// checkRealGPUs returns why the demo cannot use this machine's GPUs, or nil if it can.
 func checkRealGPUs() error {
 	driver, err := gpu.Open()
 	if err != nil {
@@ -55,18 +57,22 @@ func checkRealGPUs() error {
 	return nil
 }
 
-func runDemo(ctx context.Context, o *localOptions, show *demo.Demo, anyPort bool) (err error) {
-	// With a handler, a closed pipe (demo | head) is an error from Write, and the clean-up still runs.
+// runDemo starts a local provider in a temporary state directory, and runs the demo against it. If anyPort is set and
+// the listen address is taken, the provider listens on a free port.
+func runDemo(ctx context.Context, o *localOptions, run *demo.Demo, anyPort bool) (err error) {
+	// Subscribing to SIGPIPE turns a closed pipe ("demo | head") into an error from Write, so that the clean-up still
+	// runs.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	if o.stateDir, err = os.MkdirTemp("", "faas-slice-demo-"); err != nil {
+	o.stateDir, err = os.MkdirTemp("", "faas-slice-demo-")
+	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(o.stateDir)
-	quiet := slog.New(slog.DiscardHandler)
-	running, err := o.start(ctx, quiet)
+	discardLog := slog.New(slog.DiscardHandler)
+	running, err := o.start(ctx, discardLog)
 	if anyPort && errors.Is(err, syscall.EADDRINUSE) {
 		o.listen = "127.0.0.1:0"
-		running, err = o.start(ctx, quiet)
+		running, err = o.start(ctx, discardLog)
 	}
 	if err != nil {
 		return err
@@ -76,14 +82,18 @@ func runDemo(ctx context.Context, o *localOptions, show *demo.Demo, anyPort bool
 	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
 	served := make(chan error, 1)
 	go func() { served <- running.serve(serving) }()
-	show.URL, show.State, show.Provider = running.url(), running.state, running.provider
-	if err = show.Run(ctx); errors.Is(err, syscall.EPIPE) {
+	run.URL = running.url()
+	run.State = running.state
+	run.Provider = running.provider
+	err = run.Run(ctx)
+	if errors.Is(err, syscall.EPIPE) {
 		err = nil
 	}
 	stop()
 	return errors.Join(err, <-served)
 }
 
+// newSample returns the hidden command that the demo deploys as the process of each sample replica.
 func newSample() *cobra.Command {
 	return &cobra.Command{
 		Use:    demo.SampleCommand + " TIME",

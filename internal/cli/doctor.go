@@ -29,7 +29,8 @@ func newDoctor() *cobra.Command {
 		Short: "Check that slices hold on this machine's GPUs",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			// In the agent's pod the simulated cards are the agent's. Elsewhere they are this run's alone.
+			// The argument seeds the UUIDs of simulated GPUs. In the agent's pod the node's name gives the agent's own
+			// GPUs, and elsewhere the PID gives GPUs that no other process uses.
 			d.Driver, err = driver.open(cmp.Or(os.Getenv("NODE_NAME"), fmt.Sprint("doctor-", os.Getpid())))
 			if err != nil && driver.simulate == "" {
 				return doctor.NoDriver(err, d.Machine)
@@ -44,8 +45,9 @@ func newDoctor() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if d.Self = []string{self}; d.Driver.Simulated {
-				d.Window /= 10 // Nothing is measured.
+			d.Self = []string{self}
+			if d.Driver.Simulated {
+				d.Window /= 10 // A simulated run measures nothing, so it can be short.
 			}
 			return d.Run(cmd.Context(), cards, cmd.OutOrStdout())
 		},
@@ -53,14 +55,19 @@ func newDoctor() *cobra.Command {
 	flags := cmd.Flags()
 	driver.addFlags(flags)
 	flags.StringVar(&gpus, "gpus", "", "GPUs to check, by index or UUID, such as 0,1 (default all)")
-	flags.BoolVar(&d.MeasureBusy, "measure-busy", false, "also measure on a card that other processes are using, which slows them")
-	flags.StringVar(&d.Containers.Engine, "engine", "", "container engine, docker or podman, or none to try no container (default: the first that answers)")
-	flags.StringVar(&d.Containers.Image, "image", "", "image to try, which the engine must have already (default: a throwaway one)")
+	flags.BoolVar(&d.MeasureBusy, "measure-busy", false,
+		"also measure on a card that other processes are using, which slows them")
+	flags.StringVar(&d.Containers.Engine, "engine", "",
+		"container engine, docker or podman, or none to try no container (default: the first that answers)")
+	flags.StringVar(&d.Containers.Image, "image", "",
+		"image to try, which the engine must have already (default: a throwaway one)")
 	flags.BoolVar(&d.Containers.Users.SameUser, "same-user", false, "try containers as local --same-user runs them")
-	flags.BoolVar(&d.Containers.Users.NonRoot, "set-nonroot-user", os.Getenv("set_nonroot_user") == "true", "try containers as local --set-nonroot-user runs them")
+	flags.BoolVar(&d.Containers.Users.NonRoot, "set-nonroot-user", os.Getenv("set_nonroot_user") == "true",
+		"try containers as local --set-nonroot-user runs them")
 	return cmd
 }
 
+// newDoctorTenant returns the hidden command that the doctor runs as its test program on a GPU.
 func newDoctorTenant() *cobra.Command {
 	var (
 		simulated bool

@@ -13,10 +13,12 @@ import (
 type driverOptions struct{ simulate string }
 
 func (o *driverOptions) addFlags(flags *pflag.FlagSet) {
-	flags.StringVar(&o.simulate, "simulate-gpus", "", "simulate GPUs in place of real ones, such as 2x16Gi or 1x80Gi,4x16Gi")
+	flags.StringVar(&o.simulate, "simulate-gpus", "",
+		"simulate GPUs in place of real ones, such as 2x16Gi or 1x80Gi,4x16Gi")
 }
 
-// open gives the driver. Machine seeds the UUIDs of simulated GPUs.
+// open opens NVIDIA's driver, or a simulated one if --simulate-gpus is set. The machine's name seeds the UUIDs of
+// simulated GPUs.
 func (o *driverOptions) open(machine string) (*gpu.Driver, error) {
 	if o.simulate == "" {
 		return gpu.Open()

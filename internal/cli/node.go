@@ -19,21 +19,23 @@ import (
 	"github.com/faas-slice/faas-slice/internal/traffic/server"
 )
 
-// driverInPod is the cure where a DaemonSet's pod finds no driver.
-const driverInPod = "the node needs NVIDIA's driver and container toolkit, and this pod the toolkit's runtime class " +
+// noDriverInPodAdvice is added to the error when the pod of a DaemonSet cannot open NVIDIA's driver.
+const noDriverInPodAdvice = "the node needs NVIDIA's driver and container toolkit, " +
+	"and this pod the toolkit's runtime class " +
 	"(the chart's gpus.runtimeClassName); with the GPU Operator's NRI plugin, add this pod's namespace to " +
 	"NRI_MANAGEMENT_CDI_DEVICE_NAMESPACES in the Operator's toolkit.env instead"
 
 func addMPSDirFlag(flags *pflag.FlagSet, into *string) {
-	flags.StringVar(into, "mps-dir", "/run/faas-slice/mps", "folder for the MPS daemons' pipes and logs; the same path as on the host")
+	flags.StringVar(into, "mps-dir", "/run/faas-slice/mps",
+		"folder for the MPS daemons' pipes and logs; the same path as on the host")
 }
 
 func newAgent() *cobra.Command {
 	var (
-		cluster       clusterOptions
-		driver        driverOptions
-		config        = agent.Config{Pulse: &agent.Pulse{}, Enforcers: &gpu.Enforcers{}}
-		health, podIP string
+		cluster              clusterOptions
+		driver               driverOptions
+		config               = agent.Config{Pulse: &agent.Pulse{}, Enforcers: &gpu.Enforcers{}}
+		healthAddress, podIP string
 	)
 	cmd := &cobra.Command{
 		Use:   "agent",
@@ -41,13 +43,14 @@ func newAgent() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			ctx := cmd.Context()
-			if config.Driver, err = driver.open(config.Node); err != nil && driver.simulate != "" {
+			config.Driver, err = driver.open(config.Node)
+			if err != nil && driver.simulate != "" {
 				return err
 			} else if err != nil {
-				return fmt.Errorf("%w; %s", err, driverInPod)
+				return fmt.Errorf("%w; %s", err, noDriverInPodAdvice)
 			}
 			config.Log = newLog()
-			listener, err := (&net.ListenConfig{}).Listen(ctx, "tcp", health)
+			listener, err := (&net.ListenConfig{}).Listen(ctx, "tcp", healthAddress)
 			if err != nil {
 				return fmt.Errorf("%w; choose another address with --health-listen", err)
 			}
@@ -55,14 +58,15 @@ func newAgent() *cobra.Command {
 			routes.Handle("/healthz", config.Pulse)
 			routes.Handle("/metrics", metrics.NodeHandler(config.Enforcers.Tenants))
 			routes.HandleFunc(kubeclient.UsePath, func(w http.ResponseWriter, _ *http.Request) {
-				_ = json.NewEncoder(w).Encode(config.Enforcers.Use()) // An asker that has left asks again.
+				// The write fails only if the provider has hung up, and the provider polls again.
+				_ = json.NewEncoder(w).Encode(config.Enforcers.Use())
 			})
 			if podIP != "" {
 				config.Address = net.JoinHostPort(podIP, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
 			}
 			probes := server.New(ctx, routes, server.DefaultLimits(), config.Log)
 			defer probes.Close()
-			go func() { _ = probes.Serve(listener) }() // It returns once it is closed.
+			go func() { _ = probes.Serve(listener) }() // Serve returns, always with an error, at the deferred Close.
 			connection, err := cluster.connect(ctx, ctx, config.Node, config.Log, agent.Kinds())
 			if err != nil {
 				return err
@@ -76,9 +80,10 @@ func newAgent() *cobra.Command {
 	driver.addFlags(flags)
 	addMPSDirFlag(flags, &config.MPSRoot)
 	flags.StringVar(&config.Node, "node", "", "name of this node")
-	flags.StringVar(&config.PluginDir, "plugin-dir", deviceplugin.DevicePluginPath, "the kubelet's folder for device plugins")
+	flags.StringVar(&config.PluginDir, "plugin-dir", deviceplugin.DevicePluginPath,
+		"the kubelet's folder for device plugins")
 	flags.StringVar(&config.CDIDir, "cdi-dir", devicename.DefaultSpecDir, "the node's folder for generated CDI specs")
-	flags.StringVar(&health, "health-listen", ":8083", "address to answer the kubelet's probes and Prometheus on")
+	flags.StringVar(&healthAddress, "health-listen", ":8083", "address to answer the kubelet's probes and Prometheus on")
 	flags.StringVar(&podIP, "pod-ip", "", "address of this pod, at which the providers ask how busy its GPUs are")
 	cobra.CheckErr(cmd.MarkFlagRequired("node"))
 	return cmd
@@ -98,7 +103,7 @@ func newMPS() *cobra.Command {
 			if err != nil && driver.simulate != "" {
 				return err
 			} else if err != nil {
-				return fmt.Errorf("%w; %s", err, driverInPod)
+				return fmt.Errorf("%w; %s", err, noDriverInPodAdvice)
 			}
 			log := newLog()
 			if opened.Control == nil {

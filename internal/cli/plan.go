@@ -25,9 +25,11 @@ func newPlan() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "plan -f FILE...",
 		Short: "Show where the replicas of stacks and SharePods would go, and whether they fit",
-		Long:  "Show where the replicas of stacks and SharePods would go. It changes nothing, and fails if anything is invalid or does not fit.",
-		RunE: func(cmd *cobra.Command, more []string) error {
-			if o.files = append(o.files, more...); len(o.files) == 0 {
+		Long: "Show where the replicas of stacks and SharePods would go. It changes nothing, " +
+			"and fails if anything is invalid or does not fit.",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			o.files = append(o.files, args...)
+			if len(o.files) == 0 {
 				return errors.New("no file is named; write -f stack.yml")
 			}
 			var input plan.Input
@@ -50,13 +52,16 @@ func newPlan() *cobra.Command {
 	}
 	o.addFlags(cmd.Flags())
 	cmd.Flags().StringArrayVarP(&o.files, "file", "f", nil, "a stack.yml or a file of manifests; - is standard input")
-	cmd.Flags().StringVar(&o.gpus, "gpus", "", "plan on empty GPUs, such as 2x16Gi or 1x80Gi:H100,4x16Gi:T4 (default: a running provider's)")
+	cmd.Flags().StringVar(&o.gpus, "gpus", "",
+		"plan on empty GPUs, such as 2x16Gi or 1x80Gi:H100,4x16Gi:T4 (default: a running provider's)")
 	return cmd
 }
 
-func (o *planOptions) target(ctx context.Context, input *plan.Input, imagined bool) (target plan.Target, err error) {
-	if imagined {
-		gpus, err := imagineGPUs(o.gpus)
+// target returns what to plan on: the empty GPUs that --gpus lists if hypothetical is set, or else a running provider's
+// fleet.
+func (o *planOptions) target(ctx context.Context, input *plan.Input, hypothetical bool) (target plan.Target, err error) {
+	if hypothetical {
+		gpus, err := parseHypotheticalGPUs(o.gpus)
 		if err != nil {
 			return target, fmt.Errorf("--gpus: %w", err)
 		}
@@ -75,8 +80,8 @@ func (o *planOptions) target(ctx context.Context, input *plan.Input, imagined bo
 	return target, nil
 }
 
-// imagineGPUs reads a list as --simulate-gpus does. Each item may end in a colon and a model.
-func imagineGPUs(list string) (gpus []model.GPU, err error) {
+// parseHypotheticalGPUs parses a list in the format of --simulate-gpus, in which each item may also end in ":MODEL".
+func parseHypotheticalGPUs(list string) (gpus []model.GPU, err error) {
 	for item := range strings.SplitSeq(list, ",") {
 		item, gpuModel, _ := strings.Cut(item, ":")
 		count, memory, err := simulated.ParseItem(item)
@@ -87,7 +92,12 @@ func imagineGPUs(list string) (gpus []model.GPU, err error) {
 			return nil, fmt.Errorf("it lists more than the limit of %d", plan.MostReplicas)
 		}
 		for range count {
-			gpus = append(gpus, model.GPU{UUID: fmt.Sprint("GPU-", len(gpus)), Model: cmp.Or(strings.TrimSpace(gpuModel), "unnamed"), Memory: memory, TotalMemory: memory})
+			gpus = append(gpus, model.GPU{
+				UUID:        fmt.Sprint("GPU-", len(gpus)),
+				Model:       cmp.Or(strings.TrimSpace(gpuModel), "unnamed"),
+				Memory:      memory,
+				TotalMemory: memory,
+			})
 		}
 	}
 	return gpus, nil

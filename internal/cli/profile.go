@@ -21,7 +21,7 @@ import (
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-const mostBodyBytes = 64 << 20
+const maxProfileBodyBytes = 64 << 20
 
 type profileOptions struct {
 	remoteOptions
@@ -47,7 +47,8 @@ func newProfile() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			report, err := profile.Run(cmd.Context(), provider, o.Options, &profile.Progress{Out: cmd.ErrOrStderr(), Terminal: term.IsTerminal(int(os.Stderr.Fd()))})
+			progress := &profile.Progress{Out: cmd.ErrOrStderr(), Terminal: term.IsTerminal(int(os.Stderr.Fd()))}
+			report, err := profile.Run(cmd.Context(), provider, o.Options, progress)
 			if len(report.Slices) > 0 {
 				err = cmp.Or(o.print(cmd.OutOrStdout(), report), err)
 			}
@@ -59,19 +60,22 @@ func newProfile() *cobra.Command {
 	flags.StringVar(&o.body, "body", "", "file with the body of a typical call; - is standard input, and /dev/null none")
 	flags.StringVar(&o.Call.Target, "path", "/", "path and query of the call, below the function")
 	flags.StringVar(&o.Call.Method, "method", http.MethodPost, "method of the call")
-	flags.StringArrayVarP(&o.headers, "header", "H", nil, "a header of the call, as \"Name: value\" (Content-Type follows from the file's name)")
+	flags.StringArrayVarP(&o.headers, "header", "H", nil,
+		"a header of the call, as \"Name: value\" (Content-Type follows from the file's name)")
 	flags.DurationVar(&o.Latency, "latency", 0, "the p99 to stay within, such as 50ms")
 	flags.Float64Var(&o.Rate, "rate", 0, "calls a second to count replicas for")
 	flags.StringSliceVar(&o.sizes, "sizes", []string{"0.125", "0.25", "0.5", "1"}, "shares of a GPU to try")
-	flags.StringVar(&o.Model, "gpu-model", "", "measure on a GPU whose name contains this (default: the model that the function runs on)")
+	flags.StringVar(&o.Model, "gpu-model", "",
+		"measure on a GPU whose name contains this (default: the model that the function runs on)")
 	flags.DurationVar(&o.Window, "duration", 3*time.Second, "how long each load lasts")
 	flags.BoolVar(&o.Apply, "apply", false, "deploy the best slice, and with --rate the minimum count")
 	return cmd
 }
 
+// checkGoal validates --latency, --rate and --duration.
 func (o *profileOptions) checkGoal() error {
-	const mostRate = 1e9
-	switch usable := o.Rate >= 0 && o.Rate <= mostRate; {
+	const maxRate = 1e9
+	switch usable := o.Rate >= 0 && o.Rate <= maxRate; {
 	case o.Latency < 0:
 		return errors.New("--latency: it is negative; write it like 50ms")
 	case !usable:
@@ -82,6 +86,7 @@ func (o *profileOptions) checkGoal() error {
 	return nil
 }
 
+// readSizes parses --sizes into o.Sizes, sorted and without duplicates.
 func (o *profileOptions) readSizes() error {
 	for _, text := range o.sizes {
 		share, err := slice.ParseShare(text)
@@ -94,15 +99,19 @@ func (o *profileOptions) readSizes() error {
 		o.Sizes = append(o.Sizes, share)
 	}
 	slices.Sort(o.Sizes)
-	if o.Sizes = slices.Compact(o.Sizes); len(o.Sizes) == 0 || len(o.Sizes) > speed.MostSlices {
+	o.Sizes = slices.Compact(o.Sizes)
+	if len(o.Sizes) == 0 || len(o.Sizes) > speed.MostSlices {
 		return fmt.Errorf("--sizes: name 1 to %d shares, like 0.25,0.5", speed.MostSlices)
 	}
 	return nil
 }
 
+// readCall completes o.Call from the flags. The argument is standard input, which is read if --body is "-".
 func (o *profileOptions) readCall(body io.Reader) (err error) {
 	call := &o.Call
-	call.Method, call.Target, call.Header = strings.ToUpper(call.Method), "/"+strings.TrimPrefix(call.Target, "/"), http.Header{}
+	call.Method = strings.ToUpper(call.Method)
+	call.Target = "/" + strings.TrimPrefix(call.Target, "/")
+	call.Header = http.Header{}
 	for _, header := range o.headers {
 		name, value, found := strings.Cut(header, ":")
 		if !found {
@@ -110,10 +119,12 @@ func (o *profileOptions) readCall(body io.Reader) (err error) {
 		}
 		call.Header.Add(strings.TrimSpace(name), strings.TrimSpace(value))
 	}
-	call.Header.Set("Content-Type", cmp.Or(call.Header.Get("Content-Type"), mime.TypeByExtension(filepath.Ext(o.body)), "application/octet-stream"))
+	typeOfFile := mime.TypeByExtension(filepath.Ext(o.body))
+	call.Header.Set("Content-Type", cmp.Or(call.Header.Get("Content-Type"), typeOfFile, "application/octet-stream"))
 	if o.body == "" {
 		return errors.New("--body: it is missing; name a file that holds a typical call, or /dev/null")
-	} else if o.body != "-" {
+	}
+	if o.body != "-" {
 		file, err := os.Open(o.body)
 		if err != nil {
 			return fmt.Errorf("--body: %w", err)
@@ -121,10 +132,12 @@ func (o *profileOptions) readCall(body io.Reader) (err error) {
 		defer file.Close()
 		body = file
 	}
-	if call.Body, err = io.ReadAll(io.LimitReader(body, mostBodyBytes+1)); err != nil {
+	call.Body, err = io.ReadAll(io.LimitReader(body, maxProfileBodyBytes+1))
+	if err != nil {
 		return fmt.Errorf("--body: %w", err)
-	} else if len(call.Body) > mostBodyBytes {
-		return fmt.Errorf("--body: it is over the limit of %d MiB", mostBodyBytes>>20)
+	}
+	if len(call.Body) > maxProfileBodyBytes {
+		return fmt.Errorf("--body: it is over the limit of %d MiB", maxProfileBodyBytes>>20)
 	}
 	return nil
 }

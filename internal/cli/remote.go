@@ -21,8 +21,10 @@ type remoteOptions struct {
 }
 
 func (o *remoteOptions) addFlags(flags *pflag.FlagSet) {
-	flags.StringVarP(&o.gateway, "gateway", "g", "", "the provider's address (default $OPENFAAS_URL, or http://"+localAddress+")")
-	flags.StringVar(&o.stateDir, "state-dir", "", "take the password from this folder of \"faas-slice local\" (default: faas-cli's login)")
+	flags.StringVarP(&o.gateway, "gateway", "g", "",
+		"the provider's address (default $OPENFAAS_URL, or http://"+localAddress+")")
+	flags.StringVar(&o.stateDir, "state-dir", "",
+		"take the password from this folder of \"faas-slice local\" (default: faas-cli's login)")
 	flags.BoolVar(&o.json, "json", false, "print JSON, for scripts")
 }
 
@@ -34,7 +36,7 @@ func (o *remoteOptions) connect() (*remote.Client, error) {
 	return remote.Connect(o.address(), o.stateDir)
 }
 
-// print writes a report as text or as JSON.
+// print writes a report as text, or as JSON if --json is set.
 func (o *remoteOptions) print(w io.Writer, report interface{ Write(io.Writer) error }) error {
 	if !o.json {
 		return report.Write(w)
@@ -42,6 +44,7 @@ func (o *remoteOptions) print(w io.Writer, report interface{ Write(io.Writer) er
 	return printJSON(w, report)
 }
 
+// printJSON writes report as indented JSON, with every character escaped that could control a terminal.
 func printJSON(w io.Writer, report any) error {
 	var text strings.Builder
 	encoder := json.NewEncoder(&text)
@@ -50,11 +53,12 @@ func printJSON(w io.Writer, report any) error {
 	if err := encoder.Encode(report); err != nil {
 		return err
 	}
-	_, err := io.WriteString(w, unescaped.ReplaceAllStringFunc(text.String(), func(control string) string {
+	_, err := io.WriteString(w, unescapedControls.ReplaceAllStringFunc(text.String(), func(control string) string {
 		return fmt.Sprintf(`\u%04x`, []rune(control)[0])
 	}))
 	return err
 }
 
-// unescaped matches the control characters that JSON leaves as they are, and a terminal obeys.
-var unescaped = regexp.MustCompile(`[\x7f-\x9f\x{202a}-\x{202e}\x{2066}-\x{2069}]`)
+// unescapedControls matches the control and text-direction characters that encoding/json does not escape, but that a
+// terminal acts on.
+var unescapedControls = regexp.MustCompile(`[\x7f-\x9f\x{202a}-\x{202e}\x{2066}-\x{2069}]`)

@@ -38,12 +38,15 @@ func newSimulate() *cobra.Command {
 	return cmd
 }
 
-func newSimulateKind(plural, defaultName, param string, newSet func(simulate.Options) (*simulate.Set, error)) *cobra.Command {
+// newSimulateKind returns the subcommand of "simulate" for one kind of object, "nodes" or "functions".
+func newSimulateKind(
+	plural, defaultName, exampleParam string, newSet func(simulate.Options) (*simulate.Set, error),
+) *cobra.Command {
 	var (
-		o         = simulate.Options{Name: defaultName}
-		dryRun    bool
-		files     = clientcmd.NewDefaultClientConfigLoadingRules()
-		overrides clientcmd.ConfigOverrides
+		o            = simulate.Options{Name: defaultName}
+		dryRun       bool
+		loadingRules = clientcmd.NewDefaultClientConfigLoadingRules()
+		overrides    clientcmd.ConfigOverrides
 	)
 	cmd := &cobra.Command{
 		Use:   plural + " [SET] --replicas COUNT",
@@ -63,25 +66,29 @@ func newSimulateKind(plural, defaultName, param string, newSet func(simulate.Opt
 			if dryRun {
 				return set.Example(cmd.OutOrStdout())
 			}
-			c, err := connectAsUser(clientcmd.NewNonInteractiveDeferredLoadingClientConfig(files, &overrides))
+			c, err := connectAsUser(clientcmd.NewNonInteractiveDeferredLoadingClientConfig(loadingRules, &overrides))
 			if err != nil {
 				return err
 			}
-			return set.Scale(cmd.Context(), c, simulate.Progress{Out: os.Stderr, Terminal: term.IsTerminal(int(os.Stderr.Fd()))})
+			progress := simulate.Progress{Out: os.Stderr, Terminal: term.IsTerminal(int(os.Stderr.Fd()))}
+			return set.Scale(cmd.Context(), c, progress)
 		},
 	}
 	flags := cmd.Flags()
 	flags.IntVar(&o.Replicas, "replicas", 0, "how many "+plural+" the set should have; 0 removes it")
 	flags.IntVar(&o.SerialLength, "serial-length", 4, "least number of digits in a name")
-	flags.StringVar(&o.Template, "template", "", "file with one object, as a Go template with Name, Namespace, Index and AddCIDR")
-	flags.StringArrayVar(&o.Params, "param", nil, "path=value to set over the template, such as "+param+"; may be repeated")
+	flags.StringVar(&o.Template, "template", "",
+		"file with one object, as a Go template with Name, Namespace, Index and AddCIDR")
+	flags.StringArrayVar(&o.Params, "param", nil,
+		"path=value to set over the template, such as "+exampleParam+"; may be repeated")
 	flags.BoolVar(&dryRun, "dry-run", false, "print one example and touch nothing")
-	flags.StringVar(&files.ExplicitPath, "kubeconfig", "", "kubeconfig file, if not $KUBECONFIG or ~/.kube/config")
+	flags.StringVar(&loadingRules.ExplicitPath, "kubeconfig", "", "kubeconfig file, if not $KUBECONFIG or ~/.kube/config")
 	flags.StringVar(&overrides.CurrentContext, "context", "", "kubeconfig context, if not the current one")
 	return cmd
 }
 
-// connectAsUser gives a client with no cache and no rate limit of its own: simulate bounds its requests itself.
+// connectAsUser returns a client with the credentials of the user's kubeconfig. The client has no cache and no rate
+// limit, because package simulate limits its own concurrency.
 func connectAsUser(kubeconfig clientcmd.ClientConfig) (client.Client, error) {
 	config, err := kubeconfig.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
@@ -89,8 +96,10 @@ func connectAsUser(kubeconfig clientcmd.ClientConfig) (client.Client, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("finding the cluster (--kubeconfig, --context): %w", err)
 	}
-	klog.SetLogger(logr.Discard()) // It repeats errors that are returned too, once for each writer.
-	config.QPS, config.Timeout = -1, time.Minute
+	// klog is silenced, because it would repeat each returned error once for every concurrent writer.
+	klog.SetLogger(logr.Discard())
+	config.QPS = -1
+	config.Timeout = time.Minute
 	config.WarningHandler = rest.NewWarningWriter(os.Stderr, rest.WarningWriterOptions{Deduplicate: true})
 	scheme, err := kubeclient.NewScheme()
 	if err != nil {

@@ -23,8 +23,9 @@ func newTop() *cobra.Command {
 		Args:  cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			t := top.Top{Source: o.address(), Out: os.Stdout, Screen: func() view.Screen { return view.ScreenOf(os.Stdout) }}
-			// The password is looked up each time, so that a new login is taken up.
-			t.Ask = func(ctx context.Context) (overview.Fleet, error) {
+			// The password is looked up for each request, so that a new "faas-cli login" takes effect while top is
+			// running.
+			t.Fetch = func(ctx context.Context) (overview.Fleet, error) {
 				client, err := o.connect()
 				if err != nil {
 					return overview.Fleet{}, err
@@ -33,7 +34,7 @@ func newTop() *cobra.Command {
 			}
 			switch {
 			case o.json:
-				fleet, err := t.Ask(cmd.Context())
+				fleet, err := t.Fetch(cmd.Context())
 				if err != nil {
 					return err
 				}
@@ -45,6 +46,7 @@ func newTop() *cobra.Command {
 		},
 	}
 	o.addFlags(cmd.Flags())
-	cmd.Flags().BoolVar(&once, "once", false, "print all of it once, as plain text; the default where the output is no terminal")
+	cmd.Flags().BoolVar(&once, "once", false,
+		"print all of it once, as plain text; the default where the output is no terminal")
 	return cmd
 }

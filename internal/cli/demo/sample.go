@@ -20,18 +20,18 @@ import (
 // SampleCommand is the hidden command that runs ServeSample.
 const SampleCommand = "demo-sample"
 
-// ServeSample is one replica of a sample function. It imitates a model: it serves one call at a time,
-// and sleeps for as long as the work would take on its share of a GPU. POST /slow?by=N slows it N times.
+// ServeSample runs one replica of a sample function. It imitates a model: it serves one call at a time, and sleeps for
+// as long as work that takes onWholeGPU would take on its share of a GPU. POST /slow?by=N makes it N times slower.
 func ServeSample(ctx context.Context, onWholeGPU time.Duration) error {
 	percent, err := strconv.Atoi(os.Getenv(function.EnvMPSThreads))
 	if err != nil {
 		percent = 100
 	}
 	var (
-		gpu  sync.Mutex
-		slow atomic.Int64
+		gpu      sync.Mutex
+		slowdown atomic.Int64
 	)
-	slow.Store(1)
+	slowdown.Store(1)
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /slow", func(w http.ResponseWriter, r *http.Request) {
 		by, err := strconv.ParseInt(r.FormValue("by"), 10, 8)
@@ -39,18 +39,21 @@ func ServeSample(ctx context.Context, onWholeGPU time.Duration) error {
 			http.Error(w, "by: write a factor from 1 to 127", http.StatusBadRequest)
 			return
 		}
-		slow.Store(by)
+		slowdown.Store(by)
 	})
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		gpu.Lock()
 		defer gpu.Unlock()
-		work := time.Duration(float64(onWholeGPU) * 100 / float64(percent) * float64(slow.Load()) * math.Exp(0.1*rand.NormFloat64()))
+		jitter := math.Exp(0.1 * rand.NormFloat64())
+		work := time.Duration(float64(onWholeGPU) * 100 / float64(percent) * float64(slowdown.Load()) * jitter)
 		time.Sleep(work)
-		fmt.Fprintf(w, "%s imitated %s of work on %d%% of a GPU\n", os.Getenv("OPENFAAS_NAME"), work.Round(time.Millisecond), percent)
+		fmt.Fprintf(w, "%s imitated %s of work on %d%% of a GPU\n", os.Getenv("OPENFAAS_NAME"),
+			work.Round(time.Millisecond), percent)
 	})
 
-	server := &http.Server{Addr: net.JoinHostPort("127.0.0.1", os.Getenv("port")), Handler: mux, ReadHeaderTimeout: time.Minute}
-	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	address := net.JoinHostPort("127.0.0.1", os.Getenv("port"))
+	server := &http.Server{Addr: address, Handler: mux, ReadHeaderTimeout: time.Minute}
+	defer context.AfterFunc(ctx, func() { _ = server.Close() })() // The process is exiting anyway.
 	if err := server.ListenAndServe(); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}

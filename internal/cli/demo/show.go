@@ -14,10 +14,11 @@ import (
 )
 
 const (
-	frameEvery = time.Second
-	// In each cycle one replica is slowed for the second quarter.
-	longestCycle = 16 * time.Second
-	slowBy       = 20
+	frameInterval = time.Second
+	// longestCycle bounds the period in which the demo repeats itself. One replica is slowed for the second quarter of
+	// each cycle.
+	longestCycle   = 16 * time.Second
+	slowdownFactor = 20
 )
 
 func (d *Demo) intro() []string {
@@ -32,60 +33,69 @@ func (d *Demo) intro() []string {
 	)
 }
 
-// show draws a frame each second, and slows and restores one replica on the way.
+// show draws a frame each second until the demo ends. Meanwhile it repeatedly slows one replica down and restores it.
 func (d *Demo) show(ctx context.Context, load *traffic) error {
-	cycle, end := longestCycle, (<-chan time.Time)(nil)
+	cycle := longestCycle
+	var end <-chan time.Time
 	if d.For > 0 {
-		cycle, end = min(d.For, longestCycle), time.After(d.For)
+		cycle = min(d.For, longestCycle)
+		end = time.After(d.For)
 	}
 	if d.Screen() == (view.Screen{}) {
 		fmt.Fprintln(d.Out, strings.Join(d.intro(), "\n"))
 	}
-	start, frames := time.Now(), time.NewTicker(frameEvery)
+	start := time.Now()
+	frames := time.NewTicker(frameInterval)
 	defer frames.Stop()
-	story, slowed, change := "Each call goes to the replica that will answer soonest.", false, time.After(cycle/4)
+	caption := "Each call goes to the replica that will answer soonest."
+	slowed := false
+	toggle := time.After(cycle / 4)
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-end:
-			return d.draw(ctx, time.Since(start), story)
-		case <-change:
+			return d.draw(ctx, time.Since(start), caption)
+		case <-toggle:
 			slowed = !slowed
-			story, change = d.slow(ctx, load, slowed), time.After(cycle*3/4)
+			caption = d.setSlowed(ctx, load, slowed)
+			toggle = time.After(cycle * 3 / 4)
 			if slowed {
-				change = time.After(cycle / 4)
+				toggle = time.After(cycle / 4)
 			}
 		case <-frames.C:
-			if d.For > 0 && d.For-time.Since(start) < frameEvery/2 {
+			if d.For > 0 && d.For-time.Since(start) < frameInterval/2 {
 				continue // The last frame is about to be drawn.
 			}
-			if err := d.draw(ctx, time.Since(start), story); err != nil {
+			if err := d.draw(ctx, time.Since(start), caption); err != nil {
 				return err
 			}
 		}
 	}
 }
 
-// slow slows the first replica of the first sample, or restores it, and says so.
-func (d *Demo) slow(ctx context.Context, load *traffic, slowed bool) string {
+// setSlowed slows down or restores the first replica of the first sample, and returns a caption that says what
+// happened.
+func (d *Demo) setSlowed(ctx context.Context, load *traffic, slowed bool) string {
 	replicas := d.Provider.Replicas(samples[0].ref())
 	if len(replicas) == 0 {
 		return samples[0].name + " has no replica to slow."
 	}
-	victim := slices.MinFunc(replicas, func(a, b model.Endpoint) int { return strings.Compare(a.Name, b.Name) })
-	by, story := 1, victim.Name+" is back at full speed: its calls come back."
+	replica := slices.MinFunc(replicas, func(a, b model.Endpoint) int { return strings.Compare(a.Name, b.Name) })
+	by := 1
+	caption := replica.Name + " is back at full speed: its calls come back."
 	if slowed {
-		by, story = slowBy, fmt.Sprintf("%s is now %d times slower: its calls move away.", victim.Name, slowBy)
+		by = slowdownFactor
+		caption = fmt.Sprintf("%s is now %d times slower: its calls move away.", replica.Name, slowdownFactor)
 	}
-	if !load.post(ctx, fmt.Sprintf("http://%s/slow?by=%d", victim.Address, by)) {
-		return victim.Name + " did not take the change of speed."
+	if !load.post(ctx, fmt.Sprintf("http://%s/slow?by=%d", replica.Address, by)) {
+		return replica.Name + " did not take the change of speed."
 	}
-	return story
+	return caption
 }
 
-// draw shows what top would.
-func (d *Demo) draw(ctx context.Context, elapsed time.Duration, story string) error {
+// draw prints one frame: the caption, and the same tables as "faas-slice top".
+func (d *Demo) draw(ctx context.Context, elapsed time.Duration, caption string) error {
 	client, err := remote.Connect(d.URL, d.State.Path)
 	if err != nil {
 		return err
@@ -94,12 +104,13 @@ func (d *Demo) draw(ctx context.Context, elapsed time.Duration, story string) er
 	if err != nil {
 		return err
 	}
-	screen, lines := d.Screen(), []string{"", fmt.Sprintf("[%s] %s", elapsed.Round(time.Second), story)}
+	screen := d.Screen()
+	lines := []string{"", fmt.Sprintf("[%s] %s", elapsed.Round(time.Second), caption)}
 	if screen == (view.Screen{}) {
 		_, err = fmt.Fprintln(d.Out, strings.Join(append(lines, view.Screen{Width: 80}.Draw(&fleet)...), "\n"))
 		return err
 	}
-	// A long line is broken, and not cut.
+	// The intro's long lines are wrapped here, because Redraw would cut off their ends.
 	var intro []string
 	for _, line := range d.intro() {
 		for piece := range slices.Chunk([]rune(line), max(screen.Width, 1)) {

@@ -12,14 +12,16 @@ import (
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
 )
 
-// traffic sends calls, and counts how they ended.
+// traffic generates the demo's calls, and counts how many were answered and how many failed.
 type traffic struct {
 	client           *http.Client
 	answered, failed atomic.Int64
-	calls            sync.WaitGroup
+	// calls tracks the goroutines of the senders and of the calls in flight.
+	calls sync.WaitGroup
 }
 
-// send calls a URL at random moments, whether or not earlier calls have been answered, until the context ends.
+// send calls url at random moments (a Poisson process) until ctx ends. It does not wait for earlier calls to be
+// answered.
 func (t *traffic) send(ctx context.Context, url string, perSecond float64) {
 	for due := time.Now(); ; {
 		due = due.Add(time.Duration(rand.ExpFloat64() / perSecond * float64(time.Second)))
@@ -36,6 +38,7 @@ func (t *traffic) send(ctx context.Context, url string, perSecond float64) {
 	}
 }
 
+// post makes one call, and reports whether a complete reply with status 200 came back.
 func (t *traffic) post(ctx context.Context, url string) (ok bool) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, nil)
 	if err != nil {

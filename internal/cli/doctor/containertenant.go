@@ -18,29 +18,32 @@ import (
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-// containerTenant is a tenant in a container, with what the host knows of it.
+// containerTenant is a test tenant that runs in a container, together with its PID and UID.
 type containerTenant struct {
-	*tenant.Contained
-	// pid is the tenant's PID on the host, once the driver has listed it. Its uid is the one inside the container.
-	pid, uid int
+	*tenant.InContainer
+	// pid is the tenant's PID on the host. It is 0 until NVML has listed the process.
+	pid int
+	// uid is the user that the tenant runs as inside the container.
+	uid int
 }
 
-func (c *containerTenant) PID() int        { return c.pid }
-func (c *containerTenant) Is(pid int) bool { return c.Owns(pid) }
+func (c *containerTenant) PID() int { return c.pid }
 
+// errNoAccount means that the container's user has no name or no writable home, which Python model servers need.
 var errNoAccount = errors.New("a model server would die on import")
 
-// start runs a tenant in a container, and waits until it has run its kernel. Whoever gets a tenant must end it, also with an error.
+// start runs a tenant in a container, and waits until the tenant has run its kernel. If the returned tenant is not nil,
+// the caller must pass it to removeTenant, even when start also returns an error.
 func (t *containerTrial) start(ctx context.Context, booking model.Booking, pipes string) (*containerTenant, error) {
 	spec, err := t.spec(booking, pipes)
 	if err != nil {
 		return nil, err
 	}
-	contained, err := tenant.StartContained(t.engine, t.probe, spec, t.card.Simulated)
+	contained, err := tenant.StartInContainer(t.engine, t.probe, spec, t.card.Simulated)
 	if err != nil {
 		return nil, err
 	}
-	running := &containerTenant{Contained: contained}
+	running := &containerTenant{InContainer: contained}
 	if err := running.Connect(ctx); err != nil {
 		return running, err
 	}
@@ -49,24 +52,25 @@ func (t *containerTrial) start(ctx context.Context, booking model.Booking, pipes
 		return running, err
 	}
 	running.uid = reply.Account.UID
-	// An image's own user has the account that the image gives it.
-	if reply.Account.Lacks != "" && (spec.AsCaller || spec.UID != 0) {
-		return running, fmt.Errorf("%w as UID %d, where %s", errNoAccount, running.uid, reply.Account.Lacks)
+	// The account matters only where faas-slice chose the UID. The image is responsible for its own user's account.
+	if reply.Account.Problem != "" && (spec.AsCaller || spec.UID != 0) {
+		return running, fmt.Errorf("%w as UID %d, where %s", errNoAccount, running.uid, reply.Account.Problem)
 	}
 	return running, nil
 }
 
-func (t *containerTrial) end(running *containerTenant) {
-	t.leftovers = append(t.leftovers, running.End())
+func (t *containerTrial) removeTenant(running *containerTenant) {
+	t.cleanupErrors = append(t.cleanupErrors, running.End())
 }
 
-// spec is the container that faas-slice local would start for a replica with this booking.
+// spec describes the container that "faas-slice local" would start for a replica with this booking.
 func (t *containerTrial) spec(booking model.Booking, pipes string) (container.Spec, error) {
-	scratch, err := os.MkdirTemp(t.scratch, "")
+	scratchDir, err := os.MkdirTemp(t.scratchDir, "")
 	if err != nil {
 		return container.Spec{}, err
 	}
-	spec := container.Spec{Name: fmt.Sprintf("faas-slice-%s-%s", filepath.Base(t.scratch), booking.Mode), Hostname: "doctor", Scratch: scratch}
+	name := fmt.Sprintf("faas-slice-%s-%s", filepath.Base(t.scratchDir), booking.Mode)
+	spec := container.Spec{Name: name, Hostname: "doctor", Scratch: scratchDir}
 	env, err := t.Containers.Users.Assign(t.engine, &spec, booking.Mode, t.probe.Image)
 	if err != nil {
 		return container.Spec{}, err
@@ -84,24 +88,26 @@ func (t *containerTrial) spec(booking model.Booking, pipes string) (container.Sp
 	return spec, nil
 }
 
-// failStart is the finding for a tenant that did not come to run its kernel in a container.
-func (t *containerTrial) failStart(check string, err error) finding {
+// startFailure returns the finding for a containerized tenant that failed before it had run its kernel.
+func (t *containerTrial) startFailure(check string, err error) finding {
 	if notStarted, is := errors.AsType[tenant.NotStartedError](err); is {
-		if cause, cure, known := failure.NoGPU(notStarted.Said); known {
-			return fail(check, cause+": "+err.Error(), cure)
+		if cause, remedy, known := failure.NoGPU(notStarted.Output); known {
+			return fail(check, cause+": "+err.Error(), remedy)
 		}
-		return fail(check, err.Error(), "mend what the engine names, until this user can run a container with "+t.engine.Name()+" run")
+		return fail(check, err.Error(),
+			"mend what the engine names, until this user can run a container with "+t.engine.Name()+" run")
 	}
-	cure := "see that NVIDIA's container toolkit mounts the driver's libraries and lets this user open /dev/nvidia*; " +
+	remedy := "see that NVIDIA's container toolkit mounts the driver's libraries and lets this user open /dev/nvidia*; " +
 		"after a driver upgrade, generate its CDI specification again; rootless Docker needs its setting no-cgroups"
 	switch {
 	case errors.Is(err, tenant.ErrUnreachable):
-		cure = "use an engine on this machine, and see that no firewall drops what it publishes on 127.0.0.1"
+		remedy = "use an engine on this machine, and see that no firewall drops what it publishes on 127.0.0.1"
 	case errors.Is(err, errNoAccount):
-		cure = "let any user write to the HOME that the image sets, or set HOME to " + function.HomePath + " in the function's environment"
+		remedy = "let any user write to the HOME that the image sets, or set HOME to " + function.HomePath +
+			" in the function's environment"
 	case check == spatialCheck:
-		// The temporal container has reached the card, so what differs is MPS.
-		cure = cureMPS
+		// The temporal container has already used the GPU, and MPS is all that the spatial container adds.
+		remedy = remedyMPS
 	}
-	return fail(check, err.Error(), cure)
+	return fail(check, err.Error(), remedy)
 }

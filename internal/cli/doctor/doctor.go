@@ -1,14 +1,13 @@
-// Package doctor tells whether slices hold on this machine's cards. It checks the setup, and then measures tenants
-// of its own under the MPS daemon and the enforcer that replicas get, and runs them in containers as replicas are run.
-// It changes no setting of a card, and acts only on processes that it has started. It may import gpu, container and
-// the pure packages, and no back end.
+// Package doctor checks whether slices can be enforced on this machine's GPUs. It first checks the setup. It then
+// measures test tenants (small GPU programs of its own) under the same MPS daemon and enforcer that replicas get, and
+// runs them in containers as replicas are run. It changes no setting of a GPU, and acts only on processes that it has
+// started.
 package doctor
 
 import (
 	"context"
 	"fmt"
 	"io"
-	"io/fs"
 	"slices"
 	"time"
 
@@ -21,40 +20,33 @@ import (
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-// What a tenant is given, and so what is measured.
+// testShare and testMemory are the size of the slice that a test tenant gets, and that the measurements expect.
 const (
-	askedShare  = slice.Whole / 4
-	askedMemory = slice.GiB
+	testShare  = slice.Whole / 4
+	testMemory = slice.GiB
 )
 
-// tenantChecks are the checks that put a tenant on the card.
-var tenantChecks = append([]string{smShare, memoryCap, timeShare, wakeTime}, containerChecks...)
-
-// Machine is what the doctor reads of the host, or of the container that it is in.
-type Machine struct {
-	// Files is the root directory.
-	Files    fs.FS
-	LookPath func(program string) (string, error)
-	Getenv   func(name string) string
-}
+// tenantChecks lists the checks that run a test tenant on the GPU.
+var tenantChecks = append([]string{smShareCheck, memoryCapCheck, timeShareCheck, wakeTimeCheck}, containerChecks...)
 
 // Doctor examines one machine.
 type Doctor struct {
 	Driver     *gpu.Driver
 	Machine    Machine
 	Containers Containers
-	// Specs is the node's folder of CDI specs.
+	// Specs is the node's directory of Container Device Interface (CDI) specs.
 	Specs devicename.SpecDir
-	// Self is the command line of a program that has the subcommand tenant.Command. Its last word is the program's path.
+	// Self is the command line that starts a program with the subcommand tenant.Command. Its last word is the program's
+	// path.
 	Self []string
-	// Window is how long each throughput is measured.
+	// Window is how long each throughput measurement lasts.
 	Window time.Duration
-	// MeasureBusy also measures on a card that others are using.
+	// MeasureBusy allows measurements on a GPU that other processes are using.
 	MeasureBusy bool
 }
 
-// Run prints what it finds of the cards, and gives an error where a check failed or the context ended.
-// Nothing of its own is running while it prints, so a closed pipe leaves nothing behind.
+// Run checks the machine and each GPU, and prints the findings. It returns an error if a check failed or ctx ended. It
+// prints only while none of its child processes is running, so dying on a closed pipe leaves no process behind.
 func (d *Doctor) Run(ctx context.Context, cards gpu.Inventory, out io.Writer) error {
 	r := &report{out: out, counts: map[verdict]int{}}
 	if d.Driver.Simulated {
@@ -65,19 +57,20 @@ func (d *Doctor) Run(ctx context.Context, cards gpu.Inventory, out io.Writer) er
 	engine, findings := d.openEngine()
 	r.add(findings...)
 	r.add(d.checkToolkit(engine))
-	r.add(d.skipServer()...)
+	r.add(d.skipImageCommand()...)
 	r.add(d.checkDevicePlugin()...)
-	r.add(checkLeftOut(cards)...)
+	r.add(checkSkippedGPUs(cards)...)
 	for _, card := range cards.GPUs {
-		if err := d.examine(ctx, r, engine, card); err != nil {
+		if err := d.checkGPU(ctx, r, engine, card); err != nil {
 			return err
 		}
 	}
 	return r.end()
 }
 
-// examine checks one card, and runs tenants on it where it can. It gives an error only where the context has ended.
-func (d *Doctor) examine(ctx context.Context, r *report, engine *container.Engine, card model.GPU) error {
+// checkGPU checks one GPU, and runs test tenants on it if the GPU is usable and free. It returns an error only if ctx
+// has ended.
+func (d *Doctor) checkGPU(ctx context.Context, r *report, engine *container.Engine, card model.GPU) error {
 	r.line("%s (%s)", card.UUID, card.Model)
 	mode := d.checkComputeMode(card)
 	r.add(pass("MIG", "off"), mode)
@@ -90,31 +83,32 @@ func (d *Doctor) examine(ctx context.Context, r *report, engine *container.Engin
 		r.add(skip("needs CUDA to start", tenantChecks...)...)
 		return nil //nolint:nilerr // The machine's own checks have reported that failure.
 	}
-	findings, free := d.checkRoom(card)
+	findings, free := d.checkGPUIsFree(card)
 	r.add(findings...)
 	if !free {
 		return nil
 	}
 
-	d.Driver.Fault(card.UUID) // The driver reports Xid errors from this first call on.
+	// The result is not needed yet: this first call makes the driver start reporting Xid errors.
+	d.Driver.Fault(card.UUID)
 	tryContainers := func(ctx context.Context, card model.GPU) []finding { return d.tryContainers(ctx, engine, card) }
 	for _, try := range []func(context.Context, model.GPU) []finding{d.measureSpatial, d.measureTemporal, tryContainers} {
 		findings := try(ctx, card)
 		if ctx.Err() != nil {
-			// What was cut short proves nothing, but what could not be removed must be told.
+			// Interrupted checks prove nothing and are dropped, but the user must still learn of a failed clean-up.
 			r.add(slices.DeleteFunc(findings, func(f finding) bool { return f.check != cleanUpCheck })...)
 			return fmt.Errorf("%sinterrupted", r.prefix)
 		}
 		r.add(findings...)
 	}
 	if fault := d.Driver.Fault(card.UUID); fault != "" {
-		r.add(fail("health", "a provider would take its replicas off the card, as "+fault, cureFault))
+		r.add(fail("health", "a provider would take its replicas off the card, as "+fault, remedyGPUFault))
 	}
 	return nil
 }
 
-// start runs a tenant with a replica's environment, and waits until it is on the GPU.
-// Whoever gets a process must end it, also with an error.
+// start runs a test tenant with a replica's environment, and waits until the tenant has run on the GPU. If the returned
+// process is not nil, the caller must end it, even when start also returns an error.
 func (d *Doctor) start(ctx context.Context, booking model.Booking, card model.GPU, pipes string) (*tenant.Process, error) {
 	process, err := tenant.Start(d.Self, d.Driver.Simulated, sliceenv.For(&booking, card, pipes))
 	if err == nil {

@@ -179,10 +179,10 @@ func TestWhatIsMissingFailsAndIsNotMeasured(t *testing.T) {
 }
 
 func TestCUDAThatDoesNotStartIsNotBlamedOnTheDriversAge(t *testing.T) {
-	for code, cure := range map[int32]string{802: "nvidia-fabricmanager", 999: "nvidia-uvm"} {
+	for code, remedy := range map[int32]string{802: "nvidia-fabricmanager", 999: "nvidia-uvm"} {
 		d := onSimulated(t)
 		d.Driver.Checkpoints, d.Driver.NoCheckpoints = nil, &gpu.InitError{Code: code}
-		expect(t, d, `FAIL CUDA no program can use it.*\n.*cure: .*`+cure, `skip SM share needs CUDA`, `skip device needs CUDA`)
+		expect(t, d, `FAIL CUDA no program can use it.*\n.*cure: .*`+remedy, `skip SM share needs CUDA`, `skip device needs CUDA`)
 	}
 }
 
@@ -245,7 +245,7 @@ func TestABusyCardIsMeasuredOnlyOnRequestAndItsProcessesAreLeftAlone(t *testing.
 	if _, err := neighbour.Ask(t.Context(), tenant.Request{}); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := d.awaitListed(t.Context(), cardsOf(t, d).GPUs[0], neighbour.Is); err != nil {
+	if _, err := d.awaitListedByNVML(t.Context(), cardsOf(t, d).GPUs[0], neighbour.Owns); err != nil {
 		t.Fatal(err)
 	}
 	// An agent's gate has it, and the doctor must not let it go.

@@ -6,7 +6,7 @@ import (
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-func TestHostRoomIsTheLeastThatAnyLimitLeaves(t *testing.T) {
+func TestAvailableHostMemoryIsTheLeastThatAnyLimitLeaves(t *testing.T) {
 	const meminfo = "proc/meminfo=MemTotal: 9000 kB\nMemAvailable: 1000 kB\n"
 	for want, files := range map[slice.Bytes][]string{
 		1000 << 10: {"proc/self/cgroup=0::/a\n", "sys/fs/cgroup/a/memory.max=max\n"},
@@ -25,7 +25,7 @@ func TestHostRoomIsTheLeastThatAnyLimitLeaves(t *testing.T) {
 			"sys/fs/cgroup/memory/memory.limit_in_bytes=1000", "sys/fs/cgroup/memory/memory.usage_in_bytes=400",
 		},
 	} {
-		if got := machine(append(files, meminfo)...).hostRoom(); got != want {
+		if got := machine(append(files, meminfo)...).availableHostMemory(); got != want {
 			t.Errorf("want %d, got %d, from %q", want, got, files)
 		}
 	}

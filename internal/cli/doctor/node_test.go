@@ -20,7 +20,7 @@ func TestNVIDIAsDevicePluginIsWarnedOf(t *testing.T) {
 		t.Errorf("without it: %+v", got)
 	}
 	d.Machine = machine(sockets + "nvidia-gpu.sock=")
-	if got := d.checkDevicePlugin(); len(got) != 1 || got[0].verdict != warned || !strings.Contains(got[0].cure, "device-plugin=false") {
+	if got := d.checkDevicePlugin(); len(got) != 1 || got[0].verdict != warned || !strings.Contains(got[0].remedy, "device-plugin=false") {
 		t.Errorf("with it: %+v", got)
 	}
 }

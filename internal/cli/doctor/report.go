@@ -6,6 +6,7 @@ import (
 	"strings"
 )
 
+// verdict is the outcome of one check, as the report prints it.
 type verdict string
 
 const (
@@ -13,32 +14,42 @@ const (
 	warned  verdict = "warn"
 	failed  verdict = "FAIL"
 	skipped verdict = "skip"
-	// rehearsed is a measurement whose steps ran on a simulated GPU.
-	rehearsed verdict = "ran"
+	// ranSimulated means that a measurement's steps all ran, but on a simulated GPU, so nothing was measured.
+	ranSimulated verdict = "ran"
 )
 
-// The names of the measurements.
-const smShare, memoryCap, timeShare, wakeTime = "SM share", "memory cap", "time share", "wake time"
+// The names of the checks that measure a test tenant.
+const (
+	smShareCheck   = "SM share"
+	memoryCapCheck = "memory cap"
+	timeShareCheck = "time share"
+	wakeTimeCheck  = "wake time"
+)
 
-// finding is how one check ended.
+// finding is the result of one check.
 type finding struct {
-	verdict    verdict
-	check      string
-	text, cure string
+	verdict verdict
+	// check is the check's name.
+	check string
+	// text says what was found.
+	text string
+	// remedy tells the user how to fix a failure or a warning.
+	remedy string
 }
 
 func pass(check, format string, args ...any) finding {
 	return finding{verdict: passed, check: check, text: fmt.Sprintf(format, args...)}
 }
 
-func rehearse(check, text string) finding {
-	return finding{verdict: rehearsed, check: check, text: text + "; nothing was measured"}
+func passSimulated(check, text string) finding {
+	return finding{verdict: ranSimulated, check: check, text: text + "; nothing was measured"}
 }
 
-func fail(check, text, cure string) finding { return finding{failed, check, text, cure} }
+func fail(check, text, remedy string) finding { return finding{failed, check, text, remedy} }
 
-func warn(check, text, cure string) finding { return finding{warned, check, text, cure} }
+func warn(check, text, remedy string) finding { return finding{warned, check, text, remedy} }
 
+// skip returns a skipped finding, with the same reason, for each of the checks.
 func skip(why string, checks ...string) (findings []finding) {
 	for _, check := range checks {
 		findings = append(findings, finding{verdict: skipped, check: check, text: why})
@@ -46,15 +57,16 @@ func skip(why string, checks ...string) (findings []finding) {
 	return findings
 }
 
-// failFirst fails the first of the checks, and skips the others, which need it.
-func failFirst(err error, cure, whySkipped string, checks ...string) []finding {
-	return append([]finding{fail(checks[0], err.Error(), cure)}, skip(whySkipped, checks[1:]...)...)
+// failFirstAndSkipRest fails the first of the checks with err, and skips the other checks, which depend on the first.
+func failFirstAndSkipRest(err error, remedy, whySkipped string, checks ...string) []finding {
+	return append([]finding{fail(checks[0], err.Error(), remedy)}, skip(whySkipped, checks[1:]...)...)
 }
 
-// report prints findings as they come, and counts them.
+// report prints findings as they arrive, and counts them by verdict.
 type report struct {
 	out io.Writer
-	// prefix opens every line, so that a simulated one says so wherever it is pasted.
+	// prefix starts every line. It marks the output of a simulated run, so that no pasted line passes for a real
+	// result.
 	prefix string
 	counts map[verdict]int
 }
@@ -67,13 +79,13 @@ func (r *report) add(findings ...finding) {
 	for _, f := range findings {
 		r.counts[f.verdict]++
 		r.line("  %-4s  %-12s  %s", f.verdict, f.check, f.text)
-		if f.cure != "" {
-			r.line("%22scure: %s", "", f.cure)
+		if f.remedy != "" {
+			r.line("%22scure: %s", "", f.remedy)
 		}
 	}
 }
 
-// end gives an error where a check has failed.
+// end returns an error if any check has failed, and otherwise prints the summary line.
 func (r *report) end() error {
 	if r.counts[failed] > 0 {
 		return fmt.Errorf("%s%d of the checks failed", r.prefix, r.counts[failed])

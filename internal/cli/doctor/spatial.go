@@ -13,25 +13,27 @@ import (
 )
 
 const (
-	cureHostPIDs = "in a container, share the host's PIDs (hostPID, or --pid=host)"
-	cureTenant   = "see that a CUDA program runs here as this user, with all of the driver's libraries (libnvidia-ptxjitcompiler too)"
-	cureMPS      = "MPS needs a Volta card or later, nvidia-cuda-mps-server of the driver's own version, and a writable /tmp"
+	remedyHostPIDs     = "in a container, share the host's PIDs (hostPID, or --pid=host)"
+	remedyTenantFailed = "see that a CUDA program runs here as this user, " +
+		"with all of the driver's libraries (libnvidia-ptxjitcompiler too)"
+	remedyMPS = "MPS needs a Volta card or later, nvidia-cuda-mps-server of the driver's own version, " +
+		"and a writable /tmp"
 )
 
-// measureSpatial compares a client of MPS that has the whole card with one that has a slice.
+// measureSpatial compares an MPS client that has the whole GPU with an MPS client that has a slice.
 func (d *Doctor) measureSpatial(ctx context.Context, card model.GPU) []finding {
 	if card.NoMPS {
-		return skip("needs MPS", smShare, memoryCap)
+		return skip("needs MPS", smShareCheck, memoryCapCheck)
 	}
-	if why := d.lacksHostMemory(tenantHostMemory + mpsHostMemory); why != "" {
-		return skip(why, smShare, memoryCap)
+	if why := d.hostMemoryShortage(tenantHostMemory + mpsHostMemory); why != "" {
+		return skip(why, smShareCheck, memoryCapCheck)
 	}
-	broken := func(err error, cure string) []finding {
-		return failFirst(err, cure, "needs a client of MPS", smShare, memoryCap)
+	failedWith := func(err error, remedy string) []finding {
+		return failFirstAndSkipRest(err, remedy, "needs a client of MPS", smShareCheck, memoryCapCheck)
 	}
-	mps, err := startDaemon(ctx, d.Driver.Control, card.UUID)
+	mps, err := startPrivateMPS(ctx, d.Driver.Control, card.UUID)
 	if err != nil {
-		return broken(err, cureMPS)
+		return failedWith(err, remedyMPS)
 	}
 	defer mps.stop()
 
@@ -39,50 +41,56 @@ func (d *Doctor) measureSpatial(ctx context.Context, card model.GPU) []finding {
 		whole, sliced tenant.Reply
 		watchErr      error
 	)
-	err = d.withClient(ctx, mps, card, spatialBooking(card, slice.Whole, 2*askedMemory), func(process *tenant.Process) (err error) {
+	wholeGPU := spatialBooking(card, slice.Whole, 2*testMemory)
+	err = d.withMPSClient(ctx, mps, card, wholeGPU, func(process *tenant.Process) (err error) {
 		whole, err = process.Ask(ctx, tenant.Request{Work: d.Window})
 		return err
 	})
 	if err == nil {
-		booking := spatialBooking(card, askedShare, askedMemory)
-		err = d.withClient(ctx, mps, card, booking, func(process *tenant.Process) (err error) {
-			sliced, err = process.Ask(ctx, tenant.Request{Work: d.Window, Grab: askedMemory + askedMemory/8})
+		booking := spatialBooking(card, testShare, testMemory)
+		err = d.withMPSClient(ctx, mps, card, booking, func(process *tenant.Process) (err error) {
+			sliced, err = process.Ask(ctx, tenant.Request{Work: d.Window, AllocateUpTo: testMemory + testMemory/8})
 			if err == nil {
-				watchErr = d.watchMemory(ctx, mps, process, booking)
+				watchErr = d.checkAgainstMemoryCap(ctx, mps, process, booking)
 			}
 			return err
 		})
 	}
 	switch {
 	case errors.Is(err, errNotJoined), errors.Is(err, errNotListed):
-		return broken(mps.explain(err), cureHostPIDs+"; "+cureMPS)
+		return failedWith(mps.withLogTail(err), remedyHostPIDs+"; "+remedyMPS)
 	case err != nil:
-		return broken(mps.explain(err), cureTenant+"; "+cureMPS)
+		return failedWith(mps.withLogTail(err), remedyTenantFailed+"; "+remedyMPS)
 	}
 
-	share := rehearse(smShare, "two tenants joined the doctor's own MPS daemon")
-	capped := rehearse(memoryCap, "a tenant was given a cap, which a simulated GPU does not enforce")
+	share := passSimulated(smShareCheck, "two tenants joined the doctor's own MPS daemon")
+	capped := passSimulated(memoryCapCheck, "a tenant was given a cap, which a simulated GPU does not enforce")
 	if !card.Simulated {
 		share, capped = judgeSMShare(whole, sliced), judgeMemoryCap(sliced)
 	}
 	if watchErr != nil && capped.verdict != failed {
-		capped = fail(memoryCap, "a replica that fills its cap would be restarted: "+watchErr.Error(),
-			"this driver counts more for a client than MPS does, so set "+slice.KeyMemory+" above what your server allocates")
+		capped = fail(memoryCapCheck, "a replica that fills its cap would be restarted: "+watchErr.Error(),
+			"this driver counts more for a client than MPS does, so set "+slice.KeyMemory+
+				" above what your server allocates")
 	}
 	return []finding{share, capped}
 }
 
 func spatialBooking(card model.GPU, compute slice.Share, memory slice.Bytes) model.Booking {
-	return model.Booking{GPUs: model.GPUList{card.UUID}, Size: slice.Size{Compute: compute, Memory: memory}, Mode: slice.Spatial}
+	size := slice.Size{Compute: compute, Memory: memory}
+	return model.Booking{GPUs: model.GPUList{card.UUID}, Size: size, Mode: slice.Spatial}
 }
 
-// withClient starts a tenant under MPS, calls use once the tenant has joined, and then ends the tenant.
-func (d *Doctor) withClient(ctx context.Context, mps *daemon, card model.GPU, booking model.Booking, use func(*tenant.Process) error) error {
+// withMPSClient starts a test tenant under MPS, calls use once the tenant has joined MPS, and then ends the tenant.
+func (d *Doctor) withMPSClient(
+	ctx context.Context, mps *privateMPS, card model.GPU, booking model.Booking, use func(*tenant.Process) error,
+) error {
 	process, err := d.start(ctx, booking, card, mps.Pipes())
 	if process != nil {
 		defer func() {
 			if !process.Finish(d.Window + 5*time.Second) {
-				_ = mps.Detach(context.WithoutCancel(ctx), process.Is) // The server is ours too, and goes next.
+				// A failure to detach is harmless: the MPS server is the doctor's own, and is stopped next.
+				_ = mps.Detach(context.WithoutCancel(ctx), process.Owns)
 				process.Kill()
 			}
 		}()
@@ -90,19 +98,26 @@ func (d *Doctor) withClient(ctx context.Context, mps *daemon, card model.GPU, bo
 	if err != nil {
 		return err
 	}
-	if err := mps.checkJoined(ctx, process.Is); err != nil {
+	if err := mps.checkJoined(ctx, process.Owns); err != nil {
 		return err
 	}
-	if _, err := d.awaitListed(ctx, card, process.Is); err != nil {
+	if _, err := d.awaitListedByNVML(ctx, card, process.Owns); err != nil {
 		return err
 	}
 	return use(process)
 }
 
-// watchMemory shows a client to an enforcer for one check, and gives the reason for which the enforcer would restart it.
-func (d *Doctor) watchMemory(ctx context.Context, mps *daemon, process *tenant.Process, booking model.Booking) error {
-	w := newWard(ctx, d.Driver, mps.Daemon, process, booking)
-	err := w.await(ctx, "the memory watch", func(r gpu.Report) (bool, error) { return r.Name == wardID, nil })
-	w.stop() // This waits for the end of the check that has made the report.
-	return cmp.Or(err, w.violation())
+// checkAgainstMemoryCap lets an enforcer check an MPS client's memory once. It returns the reason for which the
+// enforcer would restart the client, or nil.
+func (d *Doctor) checkAgainstMemoryCap(
+	ctx context.Context, mps *privateMPS, process *tenant.Process, booking model.Booking,
+) error {
+	isolated := isolateTenant(ctx, d.Driver, mps.Daemon, process, booking)
+	err := isolated.await(ctx, "the memory watch", func(r gpu.Report) (bool, error) {
+		return r.Name == isolatedTenantName, nil
+	})
+	// Stopping waits until the enforcer has finished the check that made the report, so any violation is recorded by
+	// then.
+	isolated.stop()
+	return cmp.Or(err, isolated.violation())
 }

@@ -27,8 +27,8 @@ func TestTheToolkitIsNeededWhereContainersRun(t *testing.T) {
 }
 
 func TestTheCureForNoDriverFitsThePlace(t *testing.T) {
-	for things, cure := range map[string]string{"": "nvidia-smi", "$KUBERNETES_SERVICE_HOST": "runtimeClassName"} {
-		if err := NoDriver(errors.New("no driver"), machine(things)); !strings.Contains(err.Error(), cure) {
+	for things, remedy := range map[string]string{"": "nvidia-smi", "$KUBERNETES_SERVICE_HOST": "runtimeClassName"} {
+		if err := NoDriver(errors.New("no driver"), machine(things)); !strings.Contains(err.Error(), remedy) {
 			t.Errorf("with %q: %v", things, err)
 		}
 	}

@@ -35,7 +35,7 @@ func TestADriversVersionSaysWhatItWouldStop(t *testing.T) {
 	} {
 		d := Doctor{Driver: &gpu.Driver{Library: c.library}}
 		got := d.checkDriver(gpu.Inventory{GPUs: make([]model.GPU, 1)})
-		if got.verdict != c.verdict || !strings.Contains(got.text, c.says) || (got.cure == "") != (c.verdict == passed) {
+		if got.verdict != c.verdict || !strings.Contains(got.text, c.says) || (got.remedy == "") != (c.verdict == passed) {
 			t.Errorf("%+v gave %+v", c.library, got)
 		}
 	}

@@ -21,49 +21,59 @@ import (
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-const pollEvery = 250 * time.Millisecond
+const pollInterval = 250 * time.Millisecond
 
-// noRoomError is why a size is left out, and the others go on.
+// noRoomError means that no GPU has room for a copy of one size. That size is skipped, and the other sizes are still
+// measured.
 type noRoomError string
 
 func (e noRoomError) Error() string { return string(e) }
 
-// measure is the life of one copy. It has all the memory that the function has now, whatever its share.
-func (r *run) measure(ctx context.Context, share slice.Share, say func(part float64, doing string)) (measured v1.MeasuredSlice, err error) {
-	say(0, "starting a copy")
-	ref := function.Ref{Name: strings.ToLower(fmt.Sprintf("%.40s-copy-%.10s", r.function.Name, rand.Text())), Namespace: r.function.Namespace}
+// measure deploys a temporary copy of the function on a slice with that share, measures it under load, and removes it.
+// Whatever its share, the copy gets as much GPU memory as the function has now.
+func (r *run) measure(
+	ctx context.Context, share slice.Share, reportProgress progressFunc,
+) (measured v1.MeasuredSlice, err error) {
+	reportProgress(0, "starting a copy")
+	name := strings.ToLower(fmt.Sprintf("%.40s-copy-%.10s", r.function.Name, rand.Text()))
+	ref := function.Ref{Name: name, Namespace: r.function.Namespace}
 	size := slice.Size{Compute: share, Memory: r.function.Slice.On(r.card.Memory).Memory}
-	// A request that is cut off may still take effect.
+	// The removal is deferred before the request is sent, because an interrupted request may still create the copy.
 	defer r.remove(ctx, ref)
-	if _, err := r.provider.Do(ctx, http.MethodPost, route(r.function.Ref, "copies"), overview.CopyRequest{Name: ref.Name, Size: size, GPUModel: r.card.Model}); err != nil {
+	request := overview.CopyRequest{Name: ref.Name, Size: size, GPUModel: r.card.Model}
+	if _, err := r.provider.Do(ctx, http.MethodPost, functionRoute(r.function.Ref, "copies"), request); err != nil {
 		return measured, fmt.Errorf("the copy is refused: %w", err)
 	}
 	defer r.keepAlive(ctx, ref)()
-	first, err := r.awaitReady(ctx, ref)
+	started, err := r.awaitReady(ctx, ref)
 	if err != nil {
 		return measured, err
 	}
 
 	measured.ComputeThousandths = int32(share)
-	measured.Loads, err = r.climb(ctx, r.provider.URL+"/function/"+ref.String(), say)
+	measured.Loads, err = r.measureLoads(ctx, r.provider.URL+"/function/"+ref.String(), reportProgress)
 	if err == nil {
-		say(0.9, "reading its memory")
+		reportProgress(0.9, "reading its memory")
 		pause.For(ctx, r.memoryLag)
 	}
-	fleet, unseen := r.provider.Fleet(ctx, ref.String())
-	if unseen != nil {
-		return measured, unseen
+	fleet, fleetErr := r.provider.Fleet(ctx, ref.String())
+	if fleetErr != nil {
+		return measured, fleetErr
 	}
 	replicas := fleet.ReplicasOf(ref)
-	status, there := fleet.Function(ref)
-	switch i := slices.IndexFunc(replicas, func(o overview.Replica) bool { return o.Created.Equal(first.Created) && o.State != overview.Stopping }); {
-	case there && i < 0:
+	status, exists := fleet.Function(ref)
+	// i is negative if the replica that was measured is gone, which means that it was preempted.
+	i := slices.IndexFunc(replicas, func(o overview.Replica) bool {
+		return o.Created.Equal(started.Created) && o.State != overview.Stopping
+	})
+	switch {
+	case exists && i < 0:
 		return measured, noRoomError("the copy gave its room to a function that needed it")
-	case err != nil && there && (status.State == function.Failing || replicas[i].Restarts > 0):
+	case err != nil && exists && (status.State == function.Failing || replicas[i].Restarts > 0):
 		return measured, fmt.Errorf("%w; its status: %s", err, plain.Text(status.Message))
 	case err != nil:
 		return measured, err
-	case !there:
+	case !exists:
 		return measured, errRemoved
 	default:
 		measured.PeakMemoryBytes = int64(replicas[i].PeakMemory)
@@ -71,15 +81,18 @@ func (r *run) measure(ctx context.Context, share slice.Share, say func(part floa
 	}
 }
 
-var errRemoved = fmt.Errorf("the copy was removed, by hand or for lack of word from this command for %s", function.CopyLease)
+var errRemoved = fmt.Errorf("the copy was removed, by hand or for lack of word from this command for %s",
+	function.CopyLease)
 
-// keepAlive renews a copy's lease until stop is called. If this process dies, the provider removes the copy by itself.
+// keepAlive renews the copy's lease until stop is called. If this process dies, the lease expires and the provider
+// removes the copy.
 func (r *run) keepAlive(ctx context.Context, ref function.Ref) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var renewing sync.WaitGroup
 	renewing.Go(func() {
 		for pause.For(ctx, function.CopyLease/4) {
-			_, _ = r.provider.Do(ctx, http.MethodPut, route(ref, "lease"), nil) // The next may get through.
+			// One failed renewal is harmless, since there are several within each lease.
+			_, _ = r.provider.Do(ctx, http.MethodPut, functionRoute(ref, "lease"), nil)
 		}
 	})
 	return func() {
@@ -88,16 +101,17 @@ func (r *run) keepAlive(ctx context.Context, ref function.Ref) (stop func()) {
 	}
 }
 
+// awaitReady waits until the copy's one replica is ready on the chosen GPU model, and returns that replica.
 func (r *run) awaitReady(ctx context.Context, ref function.Ref) (overview.Replica, error) {
-	for ; ctx.Err() == nil; pause.For(ctx, pollEvery) {
+	for ; ctx.Err() == nil; pause.For(ctx, pollInterval) {
 		fleet, err := r.provider.Fleet(ctx, ref.String())
 		if err != nil {
 			return overview.Replica{}, err
 		}
-		status, there := fleet.Function(ref)
+		status, exists := fleet.Function(ref)
 		replicas := fleet.ReplicasOf(ref)
 		switch {
-		case !there:
+		case !exists:
 			return overview.Replica{}, errRemoved
 		case status.State == function.Waiting:
 			return overview.Replica{}, noRoomError("it " + cmp.Or(status.WhyWaiting, "waits"))
@@ -105,7 +119,8 @@ func (r *run) awaitReady(ctx context.Context, ref function.Ref) (overview.Replic
 			return overview.Replica{}, fmt.Errorf("the copy does not start: %s", plain.Text(status.Message))
 		case status.State != function.Ready || len(replicas) != 1 || replicas[0].State != overview.Ready:
 		case fleet.GPU(replicas[0].Booking.GPUs.First()).Model != r.card.Model:
-			return overview.Replica{}, noRoomError("the only room is on another model, " + fleet.GPU(replicas[0].Booking.GPUs.First()).Model)
+			return overview.Replica{},
+				noRoomError("the only room is on another model, " + fleet.GPU(replicas[0].Booking.GPUs.First()).Model)
 		default:
 			return replicas[0], nil
 		}
@@ -113,16 +128,18 @@ func (r *run) awaitReady(ctx context.Context, ref function.Ref) (overview.Replic
 	return overview.Replica{}, ctx.Err()
 }
 
-// remove deletes a copy, and waits until its room is free for the next. Where that fails, its lease runs out.
+// remove deletes a copy, and waits until its room on the GPU is free for the next copy. Errors are dropped, because the
+// provider removes the copy anyway once its lease expires.
 func (r *run) remove(ctx context.Context, ref function.Ref) {
-	briefly, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	deleteCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
-	if _, err := r.provider.Do(briefly, http.MethodDelete, "/system/functions", types.DeleteFunctionRequest{FunctionName: ref.Name, Namespace: ref.Namespace}); err != nil {
+	request := types.DeleteFunctionRequest{FunctionName: ref.Name, Namespace: ref.Namespace}
+	if _, err := r.provider.Do(deleteCtx, http.MethodDelete, "/system/functions", request); err != nil {
 		return
 	}
 	ctx, cancel = context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	for ; ctx.Err() == nil; pause.For(ctx, pollEvery) {
+	for ; ctx.Err() == nil; pause.For(ctx, pollInterval) {
 		if fleet, err := r.provider.Fleet(ctx, ref.String()); err != nil || len(fleet.ReplicasOf(ref)) == 0 {
 			return
 		}

@@ -17,56 +17,66 @@ import (
 )
 
 const (
-	mostCallers = 64
-	// Twice the callers are tried for as long as the last doubling gave this much more.
-	worthwhile = 1.1
-	// fewestCalls is how many each caller makes, however long they take.
-	fewestCalls = 3
+	maxCallers = 64
+	// minWorthwhileGain is the factor by which more concurrent callers must raise the throughput to count as better.
+	minWorthwhileGain = 1.1
+	// minCallsPerCaller is how many calls each caller makes even if that takes longer than the measuring window.
+	minCallsPerCaller = 3
 )
 
-// Call is the request that is sent again and again.
+// Call is the HTTP request that is sent repeatedly to load the function.
 type Call struct {
-	// Target is the path and query below the function, and starts with a slash.
-	Method, Target string
-	Header         http.Header
-	Body           []byte
+	Method string
+	// Target is the path and query below the function's URL. It starts with a slash.
+	Target string
+	Header http.Header
+	Body   []byte
 }
 
-// caller keeps a connection for each of the callers. The provider bounds how long a call may take.
-var caller = &http.Client{
-	Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: mostCallers, DisableCompression: true},
+// loadClient keeps a connection open for each concurrent caller. It has no timeout, because the provider limits how
+// long a call may take.
+var loadClient = &http.Client{
+	Transport: &http.Transport{
+		Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: maxCallers, DisableCompression: true,
+	},
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 }
 
-// climb warms a replica up, and then doubles the callers until it has nothing more to give.
-func (r *run) climb(ctx context.Context, url string, say func(part float64, doing string)) (loads []v1.MeasuredLoad, err error) {
-	say(0.2, "warming up")
+// measureLoads warms a replica up, and then measures it with 1, 2, 4 and more concurrent callers, until the throughput
+// stops growing or the function's concurrency limit is reached.
+func (r *run) measureLoads(ctx context.Context, url string, reportProgress progressFunc) ([]v1.MeasuredLoad, error) {
+	reportProgress(0.2, "warming up")
 	if _, err := r.Call.load(ctx, url, 1, r.Window/3); err != nil {
 		return nil, err
 	}
-	most, best := min(cmp.Or(r.function.MaxInflight, mostCallers), mostCallers), 0.0
-	for callers := 1; ; callers = min(2*callers, most) {
-		say(0.3+0.08*float64(len(loads)), fmt.Sprintf("%d at once", callers))
+	callerLimit := min(cmp.Or(r.function.MaxInflight, maxCallers), maxCallers)
+	best := 0.0
+	var loads []v1.MeasuredLoad
+	for callers := 1; ; callers = min(2*callers, callerLimit) {
+		reportProgress(0.3+0.08*float64(len(loads)), fmt.Sprintf("%d at once", callers))
 		load, err := r.Call.load(ctx, url, callers, r.Window)
-		if loads = append(loads, load); err != nil || callers == most || load.CallsPerSecond < worthwhile*best {
+		loads = append(loads, load)
+		if err != nil || callers == callerLimit || load.CallsPerSecond < minWorthwhileGain*best {
 			return loads, err
 		}
 		best = load.CallsPerSecond
 	}
 }
 
-// load keeps that many calls under way, cuts none short, and stops at the first that fails.
+// load keeps that many concurrent callers busy for the window, and measures throughput and latency. Calls in flight at
+// the end of the window are allowed to finish. The first failed call ends the measurement.
 func (c Call) load(ctx context.Context, url string, callers int, window time.Duration) (v1.MeasuredLoad, error) {
 	group, ctx := errgroup.WithContext(ctx)
-	each, began := make([][]time.Duration, callers), time.Now()
+	timesByCaller := make([][]time.Duration, callers)
+	began := time.Now()
 	for i := range callers {
 		group.Go(func() error {
-			for len(each[i]) < fewestCalls || time.Since(began) < window {
+			for len(timesByCaller[i]) < minCallsPerCaller || time.Since(began) < window {
 				sent := time.Now()
 				if err := c.send(ctx, url); err != nil {
 					return err
 				}
-				each[i] = append(each[i], time.Since(sent))
+				timesByCaller[i] = append(timesByCaller[i], time.Since(sent))
 			}
 			return nil
 		})
@@ -74,14 +84,18 @@ func (c Call) load(ctx context.Context, url string, callers int, window time.Dur
 	if err := group.Wait(); err != nil {
 		return v1.MeasuredLoad{}, err
 	}
-	elapsed, times := time.Since(began), slices.Concat(each...)
+	elapsed := time.Since(began)
+	times := slices.Concat(timesByCaller...)
 	slices.Sort(times)
-	// By nearest rank, so it is a time that a call really had.
+	// percentile uses the nearest-rank method, so the result is the time of a real call.
 	percentile := func(percent int) float64 {
 		return times[(len(times)*percent+99)/100-1].Round(time.Microsecond).Seconds()
 	}
 	return v1.MeasuredLoad{
-		Callers: int32(callers), CallsPerSecond: math.Ceil(1e4*float64(len(times))/elapsed.Seconds()) / 1e4, P50Seconds: percentile(50), P99Seconds: percentile(99),
+		Callers:        int32(callers),
+		CallsPerSecond: math.Ceil(1e4*float64(len(times))/elapsed.Seconds()) / 1e4,
+		P50Seconds:     percentile(50),
+		P99Seconds:     percentile(99),
 	}, nil
 }
 
@@ -91,14 +105,15 @@ func (c Call) send(ctx context.Context, url string) error {
 		return err
 	}
 	request.Header = c.Header
-	response, err := caller.Do(request)
+	response, err := loadClient.Do(request)
 	if err != nil {
 		return fmt.Errorf("a call got no answer: %w", err)
 	}
 	defer response.Body.Close()
 	if response.StatusCode >= http.StatusMultipleChoices {
 		const shown = 500
-		start, _ := io.ReadAll(io.LimitReader(response.Body, shown)) // Its status says enough.
+		// If the body cannot be read, the status alone is enough for the message.
+		start, _ := io.ReadAll(io.LimitReader(response.Body, shown))
 		return fmt.Errorf("the function answered %s: %q", response.Status, bytes.TrimSpace(start))
 	}
 	if _, err := io.Copy(io.Discard, response.Body); err != nil {

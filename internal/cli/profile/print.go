@@ -22,15 +22,16 @@ func (r Report) Write(w io.Writer) error {
 		fmt.Fprintln(out, "The GPU is simulated, so these figures say nothing about a real one.")
 	}
 	fmt.Fprintln(out, "\nSLICE\tAT ONCE\tCALLS/S\tP50\tP99\tPEAK MEMORY\tPER GPU")
-	most := 0.0
+	highest := 0.0
 	for _, row := range r.Slices {
-		most = max(most, row.CallsPerSecondPerGPU)
-		fmt.Fprintf(out, "%s\t%d\t%s\t%s\t%s\t%s\t%d\n", row.share(), row.Callers, rate(row.CallsPerSecond),
-			period(row.P50Seconds), period(row.P99Seconds), row.peak(), row.ReplicasPerGPU)
+		highest = max(highest, row.CallsPerSecondPerGPU)
+		fmt.Fprintf(out, "%s\t%d\t%s\t%s\t%s\t%s\t%d\n", row.share(), row.Callers, formatRate(row.CallsPerSecond),
+			formatSeconds(row.P50Seconds), formatSeconds(row.P99Seconds), row.formatPeakMemory(), row.ReplicasPerGPU)
 	}
 	fmt.Fprintln(out, "\nCalls a second from a GPU full of them:")
 	for _, row := range r.Slices {
-		fmt.Fprintf(out, "%s\t%s %s%s\n", row.share(), view.Bar(row.CallsPerSecondPerGPU/most, 40), rate(row.CallsPerSecondPerGPU), r.mark(row))
+		fmt.Fprintf(out, "%s\t%s %s%s\n", row.share(), view.Bar(row.CallsPerSecondPerGPU/highest, 40),
+			formatRate(row.CallsPerSecondPerGPU), r.chartNote(row))
 	}
 	for _, s := range r.Skipped {
 		fmt.Fprintf(out, "%s\tnot measured: %s\n", s.ComputeThousandths, plain.Text(s.Reason))
@@ -41,10 +42,11 @@ func (r Report) Write(w io.Writer) error {
 	return out.Flush()
 }
 
-func (r Report) mark(row Row) string {
+// chartNote returns the remark that follows a row's bar in the chart, or "".
+func (r Report) chartNote(row Row) string {
 	switch {
 	case !row.WithinGoal:
-		return ", p99 over " + period(r.LatencyGoalSeconds)
+		return ", p99 over " + formatSeconds(r.LatencyGoalSeconds)
 	case row.ComputeThousandths == r.Best.ComputeThousandths:
 		return ", the best"
 	}
@@ -53,9 +55,11 @@ func (r Report) mark(row Row) string {
 
 func (r Report) writeAdvice(out io.Writer) {
 	fmt.Fprintf(out, "\nAsk for %s of a GPU and %s. A replica serves %s calls a second, with a p99 of %s.\n",
-		r.Best.share(), r.Best.MemoryBytes, rate(r.Best.CallsPerSecond), period(r.Best.P99Seconds))
+		r.Best.share(), r.Best.MemoryBytes, formatRate(r.Best.CallsPerSecond), formatSeconds(r.Best.P99Seconds))
 	if r.Replicas > 0 {
-		fmt.Fprintf(out, "Replicas for %s calls a second: %d. GPUs for those: %d.\n", rate(r.RateGoal), r.Replicas, (r.Replicas+r.Best.ReplicasPerGPU-1)/r.Best.ReplicasPerGPU)
+		gpus := (r.Replicas + r.Best.ReplicasPerGPU - 1) / r.Best.ReplicasPerGPU
+		fmt.Fprintf(out, "Replicas for %s calls a second: %d. GPUs for those: %d.\n",
+			formatRate(r.RateGoal), r.Replicas, gpus)
 	}
 	fmt.Fprintln(out)
 	for i, settings := range []map[string]string{r.Labels, r.Annotations} {
@@ -70,29 +74,30 @@ func (r Report) writeAdvice(out io.Writer) {
 		fmt.Fprintf(out, "      # Remove %s.\n", strings.Join(r.Remove, " and "))
 	}
 	if r.Applied {
-		fmt.Fprintln(out, "\nThis is deployed, and faas-cli describe tells whether every replica has room.\nPaste it into your own file too, or the next deploy undoes it.")
+		fmt.Fprintln(out, "\nThis is deployed, and faas-cli describe tells whether every replica has room.\n"+
+			"Paste it into your own file too, or the next deploy undoes it.")
 	}
 }
 
 func (r Row) share() slice.Share { return slice.Share(r.ComputeThousandths) }
 
-func (r Row) peak() string {
+func (r Row) formatPeakMemory() string {
 	if r.PeakMemoryBytes == 0 {
 		return "none seen"
 	}
 	return ((slice.Bytes(r.PeakMemoryBytes) + slice.MiB - 1) / slice.MiB * slice.MiB).String()
 }
 
-func rate(perSecond float64) string {
+func formatRate(perSecond float64) string {
 	if perSecond >= 100 {
 		return fmt.Sprintf("%.0f", perSecond)
 	}
 	return fmt.Sprintf("%.3g", perSecond)
 }
 
-func period(seconds float64) string {
+func formatSeconds(seconds float64) string {
 	if d := time.Duration(seconds * float64(time.Second)); d >= time.Second {
 		return d.Round(10 * time.Millisecond).String()
 	}
-	return rate(seconds*1000) + "ms"
+	return formatRate(seconds*1000) + "ms"
 }

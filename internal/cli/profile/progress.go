@@ -9,10 +9,14 @@ import (
 
 const eraseLine = "\r\x1b[K"
 
-// Progress is where a run says how far it is.
+// progressFunc reports which fraction of one size's measurement is done, and what is being done now.
+type progressFunc func(fraction float64, doing string)
+
+// Progress prints a progress bar for a profiling run.
 type Progress struct {
 	Out io.Writer
-	// Terminal rewrites one line. Anything else gets a line for each step.
+	// Terminal says that Out is a terminal, where one line is rewritten in place. Otherwise each update gets its own
+	// line.
 	Terminal bool
 }
 

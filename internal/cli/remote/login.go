@@ -13,10 +13,10 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// loginFile is where faas-cli login keeps its credentials.
+// loginFile returns the path of the file in which "faas-cli login" saves credentials, by faas-cli's own rules.
 func loginFile() string {
 	const folder, name = ".openfaas", "config.yml"
-	home, _ := os.UserHomeDir() // With none, there is no login either.
+	home, _ := os.UserHomeDir() // A user without a home directory has no saved login either.
 	dir, ci := os.Getenv("OPENFAAS_CONFIG"), os.Getenv("CI")
 	if below, inHome := strings.CutPrefix(dir, "~/"); inHome {
 		return filepath.Join(home, below, name)
@@ -28,6 +28,7 @@ func loginFile() string {
 	return filepath.Join(home, folder, name)
 }
 
+// loginFor returns the credentials that "faas-cli login" has saved for the gateway's URL.
 func loginFor(gateway string) (*auth.BasicAuthCredentials, error) {
 	var logins struct {
 		Auths []struct{ Gateway, Auth, Token string }
@@ -41,7 +42,7 @@ func loginFor(gateway string) (*auth.BasicAuthCredentials, error) {
 		return nil, fmt.Errorf("reading faas-cli's login from %s: %w", path, err)
 	}
 	for _, login := range logins.Auths {
-		pair, _ := base64.StdEncoding.DecodeString(login.Token) // One that is damaged is no login.
+		pair, _ := base64.StdEncoding.DecodeString(login.Token) // A damaged token counts as no login.
 		user, password, found := strings.Cut(string(pair), ":")
 		if found && login.Auth == "basic" && strings.EqualFold(strings.TrimRight(login.Gateway, "/"), gateway) {
 			return &auth.BasicAuthCredentials{User: user, Password: password}, nil

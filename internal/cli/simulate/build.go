@@ -17,7 +17,8 @@ import (
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
 )
 
-// build makes the member at an index, and gives the document that it came from.
+// build renders and decodes the set's member with that index. It also returns the rendered document, which later errors
+// are traced back to.
 func (s *Set) build(index int) (client.Object, *document, error) {
 	doc, err := s.template.render(identity{Name: s.nameOf(index), Namespace: s.namespace, Index: index})
 	if err != nil {
@@ -25,7 +26,7 @@ func (s *Set) build(index int) (client.Object, *document, error) {
 	}
 	object, err := s.decode(doc)
 	if err != nil {
-		return nil, nil, doc.blame(err, func() error {
+		return nil, nil, doc.locateError(err, func() error {
 			_, err := s.decode(doc)
 			return err
 		})
@@ -33,12 +34,13 @@ func (s *Set) build(index int) (client.Object, *document, error) {
 	return object, doc, nil
 }
 
+// decode turns a rendered document into a validated object that has the set's name, namespace and label.
 func (s *Set) decode(doc *document) (client.Object, error) {
 	var written unstructured.Unstructured
 	if err := doc.root.Decode(&written.Object); err != nil {
 		return nil, err
 	}
-	metadata, err := s.claim(&written, doc.identity)
+	metadata, err := s.memberMetadata(&written, doc.identity)
 	if err != nil {
 		return nil, err
 	}
@@ -51,9 +53,9 @@ func (s *Set) decode(doc *document) (client.Object, error) {
 	return s.kind.decode(data)
 }
 
-// claim gives the metadata of a member. It takes only labels and annotations from the template, which may be
-// a copy of a live object, with that object's UID, owners and finalizers.
-func (s *Set) claim(written *unstructured.Unstructured, id identity) (*metav1.ObjectMeta, error) {
+// memberMetadata returns the metadata for a member of the set. Only labels and annotations are taken from the template,
+// because the template may be a copy of a live object, with that object's UID, owners and finalizers.
+func (s *Set) memberMetadata(written *unstructured.Unstructured, id identity) (*metav1.ObjectMeta, error) {
 	data, err := json.Marshal(map[string]any{
 		"apiVersion": written.Object["apiVersion"], "kind": written.Object["kind"], "metadata": written.Object["metadata"],
 	})
@@ -66,8 +68,10 @@ func (s *Set) claim(written *unstructured.Unstructured, id identity) (*metav1.Ob
 	}
 	apiVersion, kind := s.kind.groupVersionKind().ToAPIVersionAndKind()
 	if err := cmp.Or(
-		emptyOr("kind", head.Kind, kind, kind), emptyOr("apiVersion", head.APIVersion, apiVersion, apiVersion),
-		emptyOr("metadata.name", head.Name, id.Name, "{{ Name }}"), emptyOr("metadata.namespace", head.Namespace, id.Namespace, "{{ Namespace }}"),
+		checkEmptyOrEqual("kind", head.Kind, kind, kind),
+		checkEmptyOrEqual("apiVersion", head.APIVersion, apiVersion, apiVersion),
+		checkEmptyOrEqual("metadata.name", head.Name, id.Name, "{{ Name }}"),
+		checkEmptyOrEqual("metadata.namespace", head.Namespace, id.Namespace, "{{ Namespace }}"),
 	); err != nil {
 		return nil, err
 	}
@@ -75,9 +79,12 @@ func (s *Set) claim(written *unstructured.Unstructured, id identity) (*metav1.Ob
 		Name: id.Name, Namespace: id.Namespace, Annotations: head.Annotations,
 		Labels: labels.Merge(head.Labels, labels.Set{kubeobject.LabelSimulated: s.name}),
 	}
-	// The first in a fixed order, since blame tells errors apart by their text.
+	// The alphabetically first problem is reported, so that the same input always gives the same error. locateError
+	// relies on that when it compares errors.
 	var first error
-	for _, problem := range apivalidation.ValidateObjectMeta(metadata, id.Namespace != "", apivalidation.NameIsDNSSubdomain, field.NewPath("metadata")) {
+	namespaced := id.Namespace != ""
+	path := field.NewPath("metadata")
+	for _, problem := range apivalidation.ValidateObjectMeta(metadata, namespaced, apivalidation.NameIsDNSSubdomain, path) {
 		if first == nil || problem.Error() < first.Error() {
 			first = problem
 		}
@@ -85,9 +92,10 @@ func (s *Set) claim(written *unstructured.Unstructured, id identity) (*metav1.Ob
 	return metadata, first
 }
 
-func emptyOr(path, got, want, spelling string) error {
+// checkEmptyOrEqual refuses a field of the template that is set to anything but want. The error proposes suggestion.
+func checkEmptyOrEqual(path, got, want, suggestion string) error {
 	if got != "" && got != want {
-		return fmt.Errorf("%s: %q does not fit this set; write %s, or leave it out", path, got, spelling)
+		return fmt.Errorf("%s: %q does not fit this set; write %s, or leave it out", path, got, suggestion)
 	}
 	return nil
 }

@@ -12,7 +12,8 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// document is one rendered object. The Line of each of its nodes is a line of the template's source, or a paramLine.
+// document is one object as the template rendered it. The Line of each YAML node is the line in the template's source,
+// or a negative number from paramLine if a --param wrote the node.
 type document struct {
 	identity
 	file   string
@@ -20,18 +21,22 @@ type document struct {
 	root   *yaml.Node
 }
 
-// paramLine stands in for the line of what a parameter wrote. It is its own inverse.
+// paramLine maps the index of a --param to the negative line number that marks the nodes it wrote. Applied to such a
+// line number, it returns the index again.
 func paramLine(i int) int { return -1 - i }
 
 var yamlError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (-?\d+): )?(.*)`)
 
-// splitLine takes an error of the YAML library apart. The library leaves out the number of the first line, which gives 0.
-func splitLine(message string) (line int, cause string) {
+// splitYAMLError splits an error message of the YAML library into its line number and its cause. The library omits the
+// number for an error on the first line, and line is 0 then.
+func splitYAMLError(message string) (line int, cause string) {
 	parts := yamlError.FindStringSubmatch(message)
-	line, _ = strconv.Atoi(parts[1])
+	line, _ = strconv.Atoi(parts[1]) // A missing number gives 0.
 	return line, parts[2]
 }
 
+// parse reads the one YAML or JSON object in text into d.root. The function sourceLine maps a line of text to the line
+// of the template that produced it.
 func (d *document) parse(text string, sourceLine func(int) int) error {
 	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
 		var next yaml.Node
@@ -42,11 +47,11 @@ func (d *document) parse(text string, sourceLine func(int) int) error {
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
-			line, cause := splitLine(err.Error())
+			line, cause := splitYAMLError(err.Error())
 			return d.errorAt(sourceLine(line), fmt.Errorf("it is not YAML or JSON from here on: %s", cause))
 		}
 		root := next.Content[0]
-		relabel(root, sourceLine)
+		remapLines(root, sourceLine)
 		switch {
 		case root.Tag == "!!null":
 		case d.root != nil:
@@ -59,48 +64,55 @@ func (d *document) parse(text string, sourceLine func(int) int) error {
 	}
 }
 
-func relabel(node *yaml.Node, line func(int) int) {
+func remapLines(node *yaml.Node, line func(int) int) {
 	node.Line = line(node.Line)
 	for _, child := range node.Content {
-		relabel(child, line)
+		remapLines(child, line)
 	}
 }
 
-// blame adds to an error of check the line or the parameter that causes it. Few of Kubernetes' errors give
-// a full path, so it looks for the innermost field without which the error goes away.
-func (d *document) blame(problem error, check func() error) error {
+// locateError adds to problem, an error that check has returned, the template line or --param that causes it. Few of
+// Kubernetes' errors give a field's full path, so locateError reruns check to find the innermost field whose removal
+// makes the error go away.
+func (d *document) locateError(problem error, check func() error) error {
 	if placed, ok := errors.AsType[*yaml.TypeError](problem); ok {
-		line, cause := splitLine(placed.Errors[0])
+		line, cause := splitYAMLError(placed.Errors[0])
 		return d.errorAt(line, errors.New(cause))
 	}
-	return d.errorAt(culprit(d.root, func(key string) bool {
+	return d.errorAt(findOffendingLine(d.root, func(key string) bool {
 		err := check()
-		// Taking a needed field out changes the error too, so a change counts only for a field that the error names.
+		// Removing a required field also changes the error, so a different error counts only if problem names the
+		// field.
 		return err == nil || err.Error() != problem.Error() && mentions(problem.Error(), key)
 	}), problem)
 }
 
+// mentions reports whether an error's text names key as the last element of a field path.
 func mentions(text, key string) bool {
 	return regexp.MustCompile(`(^|\W)` + regexp.QuoteMeta(key) + `["\]]?(:|;|$)`).MatchString(text)
 }
 
-// culprit takes each field out in turn, and gives the line of the first one for which helps is true, or 0.
-func culprit(node *yaml.Node, helps func(key string) bool) int {
+// findOffendingLine removes each field under node in turn, innermost first, and puts it back. It returns the line of
+// the first field for which removalFixes returns true, or 0 if there is none.
+func findOffendingLine(node *yaml.Node, removalFixes func(key string) bool) int {
 	for _, child := range node.Content {
-		if line := culprit(child, helps); line != 0 {
+		if line := findOffendingLine(child, removalFixes); line != 0 {
 			return line
 		}
 	}
 	all := node.Content
 	defer func() { node.Content = all }()
 	for i := 0; node.Kind == yaml.MappingNode && i < len(all); i += 2 {
-		if node.Content = slices.Concat(all[:i], all[i+2:]); helps(all[i].Value) {
+		node.Content = slices.Concat(all[:i], all[i+2:])
+		if removalFixes(all[i].Value) {
 			return min(all[i].Line, all[i+1].Line)
 		}
 	}
 	return 0
 }
 
+// errorAt prefixes err with its source: a line of the template, a --param if line is negative, or the whole file if
+// line is 0.
 func (d *document) errorAt(line int, err error) error {
 	if line < 0 {
 		return d.params[paramLine(line)].refuse(err)

@@ -17,10 +17,12 @@ import (
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
-// Functions is a set of SharePods. Their label alone keeps their pods on simulated nodes, and calls off them.
+// Functions returns a set of simulated functions, which are SharePods. The set's label is all it takes for the provider
+// to put their pods on simulated nodes, and to route no calls to them.
 func Functions(o Options, namespace string) (*Set, error) {
 	if len(validation.IsDNS1123Label(namespace)) > 0 || namespace == function.SystemNamespace {
-		return nil, fmt.Errorf("--namespace: %q cannot hold functions; name one of the provider's, such as %s", namespace, function.DefaultNamespace)
+		return nil, fmt.Errorf("--namespace: %q cannot hold functions; name one of the provider's, such as %s",
+			namespace, function.DefaultNamespace)
 	}
 	if err := function.CheckName("the set's name", o.Name); err != nil {
 		return nil, err
@@ -28,6 +30,7 @@ func Functions(o Options, namespace string) (*Set, error) {
 	return newSet(o, functions{}, namespace, "function.yaml")
 }
 
+// functions is the kind of a set of SharePods.
 type functions struct{}
 
 func (functions) noun() string { return "function" }
@@ -37,8 +40,9 @@ func (functions) groupVersionKind() schema.GroupVersionKind {
 }
 
 func (functions) decode(data []byte) (client.Object, error) {
-	// A SharePod lets unknown fields pass, so a stand-in with its spec spelt out finds them.
-	var spelt struct {
+	// SharePod's own decoding accepts unknown fields, so the data is first decoded into a type that declares the whole
+	// spec.
+	var strict struct {
 		v1.SharePod
 		Spec struct {
 			PodSpec  corev1.PodSpec        `json:"podSpec"`
@@ -47,7 +51,7 @@ func (functions) decode(data []byte) (client.Object, error) {
 		} `json:"spec"`
 	}
 	object := &v1.SharePod{}
-	for _, into := range []any{&spelt, object} {
+	for _, into := range []any{&strict, object} {
 		if err := decodeStrictly(data, into); err != nil {
 			return nil, err
 		}
@@ -59,8 +63,9 @@ func (functions) decode(data []byte) (client.Object, error) {
 	return object, err
 }
 
-// rehearse tries a pod too, since the API server does not look into a SharePod's podSpec.
-func (functions) rehearse(ctx context.Context, c client.Client, object client.Object) error {
+// dryRun also submits a pod with the SharePod's podSpec, since the API server does not validate that field of a
+// SharePod.
+func (functions) dryRun(ctx context.Context, c client.Client, object client.Object) error {
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: object.GetName(), Namespace: object.GetNamespace()}}
 	if err := decodeStrictly(object.(*v1.SharePod).Spec.PodSpec.Raw, &pod.Spec); err != nil {
 		return err
@@ -70,7 +75,8 @@ func (functions) rehearse(ctx context.Context, c client.Client, object client.Ob
 	} else if err != nil {
 		return err
 	}
-	// Any other refusal may be of this user, and it is the provider that makes the pods.
+	// Only a validation error counts. Any other refusal may be due to this user's permissions, and the real pods are
+	// created by the provider.
 	if err := c.Create(ctx, pod, client.DryRunAll); apierrors.IsInvalid(err) {
 		return err
 	}
@@ -81,9 +87,11 @@ func (functions) create(ctx context.Context, c client.Client, object client.Obje
 	return c.Create(ctx, object)
 }
 
-func (functions) advice(ctx context.Context, c client.Client, _ string) string {
+func (functions) missingPrerequisite(ctx context.Context, c client.Client, _ string) string {
 	var found corev1.NodeList
-	if err := c.List(ctx, &found, client.HasLabels{kubeobject.LabelSimulated}, client.Limit(1)); err == nil && len(found.Items) == 0 {
+	err := c.List(ctx, &found, client.HasLabels{kubeobject.LabelSimulated}, client.Limit(1))
+	// The result is only a warning, so a failed list leaves it out.
+	if err == nil && len(found.Items) == 0 {
 		return `there is no simulated node, so these functions will wait; add some with "faas-slice simulate nodes"`
 	}
 	return ""

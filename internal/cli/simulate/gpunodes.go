@@ -14,7 +14,7 @@ import (
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
-// reportGPUs gives what an agent with these simulated GPUs would report on that node.
+// reportGPUs returns the GPUs that an agent on the node would report, if it simulated a list such as "8x80Gi".
 func reportGPUs(list, node string) ([]v1.GPU, error) {
 	driver, err := simulated.Open(list, node)
 	if err != nil {
@@ -34,6 +34,7 @@ func reportGPUs(list, node string) ([]v1.GPU, error) {
 	return gpus, nil
 }
 
+// gpuNodeOf builds the GPUNode for a simulated node, from the list of GPUs in the node's annotation.
 func gpuNodeOf(node client.Object) (*v1.GPUNode, error) {
 	gpus, err := reportGPUs(node.GetAnnotations()[keyGPUs], node.GetName())
 	if err != nil {
@@ -42,14 +43,18 @@ func gpuNodeOf(node client.Object) (*v1.GPUNode, error) {
 	return &v1.GPUNode{
 		TypeMeta: metav1.TypeMeta{APIVersion: v1.GroupVersion.String(), Kind: "GPUNode"},
 		ObjectMeta: metav1.ObjectMeta{
-			Name: node.GetName(), Labels: map[string]string{kubeobject.LabelSimulated: node.GetLabels()[kubeobject.LabelSimulated]},
-			OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: node.GetName(), UID: node.GetUID()}},
+			Name:   node.GetName(),
+			Labels: map[string]string{kubeobject.LabelSimulated: node.GetLabels()[kubeobject.LabelSimulated]},
+			OwnerReferences: []metav1.OwnerReference{
+				{APIVersion: "v1", Kind: "Node", Name: node.GetName(), UID: node.GetUID()},
+			},
 		},
 		Status: v1.GPUNodeStatus{AgentReport: v1.AgentReport{GPUs: gpus}},
 	}, nil
 }
 
-// publishGPUs does an agent's part. It takes two writes, since a create drops the status.
+// publishGPUs writes a simulated node's GPUNode, as the agent does for a real node. Unless the GPUNode exists already
+// this takes two writes, since the API server drops the status on create.
 func publishGPUs(ctx context.Context, c client.Client, node client.Object, exists bool) error {
 	object, err := gpuNodeOf(node)
 	if err != nil {
@@ -64,33 +69,35 @@ func publishGPUs(ctx context.Context, c client.Client, node client.Object, exist
 	return c.Status().Patch(ctx, object, report)
 }
 
-// gpuNodes is the GPUNodes of a cluster, as one set sees them.
+// gpuNodes is a cluster's GPUNodes, divided by whether they belong to one set.
 type gpuNodes struct {
-	// ours carry the set's label, and strangers do not. Both are by name.
-	ours      map[string]*v1.GPUNode
-	strangers map[string]bool
+	// ours has the GPUNodes that carry the set's label, by name.
+	ours map[string]*v1.GPUNode
+	// foreign has the names of all other GPUNodes.
+	foreign map[string]bool
 }
 
 func listGPUNodes(ctx context.Context, c client.Reader, set string) (gpuNodes, error) {
-	found := gpuNodes{ours: map[string]*v1.GPUNode{}, strangers: map[string]bool{}}
-	return found, eachListed(ctx, c, &v1.GPUNodeList{}, "", func(object client.Object) {
-		if labelled(object, set) {
+	found := gpuNodes{ours: map[string]*v1.GPUNode{}, foreign: map[string]bool{}}
+	return found, forEachListed(ctx, c, &v1.GPUNodeList{}, "", func(object client.Object) {
+		if isInSet(object, set) {
 			found.ours[object.GetName()] = object.(*v1.GPUNode)
 		} else {
-			found.strangers[object.GetName()] = true
+			found.foreign[object.GetName()] = true
 		}
 	})
 }
 
-// repairs gives each kept node its GPUNode, and deletes the set's others. The garbage collector would get to those,
-// but maybe only after their names are needed again. A node that has lost the label keeps its GPUNode.
+// repairs returns the tasks that give each kept node a complete GPUNode, and that delete the set's other GPUNodes.
+// Kubernetes' garbage collector would delete those too, but perhaps only after their names are needed again. A node
+// that has lost the set's label is in taken, and keeps its GPUNode.
 func (g gpuNodes) repairs(c client.Client, kept []member, taken map[string]bool) (tasks []task) {
 	isKept := map[string]bool{}
 	for _, m := range kept {
 		isKept[m.name] = true
 		existing := g.ours[m.name]
 		owned := existing != nil && len(existing.OwnerReferences) > 0 && existing.OwnerReferences[0].UID == m.uid
-		if g.strangers[m.name] || owned && len(existing.Status.GPUs) > 0 {
+		if g.foreign[m.name] || owned && len(existing.Status.GPUs) > 0 {
 			continue
 		}
 		tasks = append(tasks, func(ctx context.Context) error {
@@ -101,9 +108,9 @@ func (g gpuNodes) repairs(c client.Client, kept []member, taken map[string]bool)
 			}
 			node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: m.name}}
 			if err := c.Get(ctx, client.ObjectKeyFromObject(node), node); err != nil || node.UID != m.uid {
-				return explain("mending", node, client.IgnoreNotFound(err))
+				return wrapError("mending", node, client.IgnoreNotFound(err))
 			}
-			return explain("mending", node, publishGPUs(ctx, c, node, owned))
+			return wrapError("mending", node, publishGPUs(ctx, c, node, owned))
 		})
 	}
 	for name, object := range g.ours {

@@ -7,11 +7,12 @@ import (
 	"text/template/parse"
 )
 
-// lineMark stands on both sides of a line's number in a template's output. Loops, conditions and comments move
-// lines about, and an error has to name the line that the user wrote.
+// lineMark delimits the source line numbers that markLines puts into a template's output. Loops, conditions and
+// comments shift the output's lines, and an error has to name the line that the user wrote.
 const lineMark = "\x00"
 
-// markLines makes each piece of plain text in a template say which line of the source it is on.
+// markLines rewrites the literal text of a parsed template, so that each line of it starts with its source line's
+// number.
 func markLines(list *parse.ListNode, source string) {
 	if list == nil {
 		return
@@ -38,7 +39,8 @@ func markLines(list *parse.ListNode, source string) {
 	}
 }
 
-// unmarkLines gives a template's plain output, and a way from each of its lines to the source's.
+// unmarkLines strips the marks from a template's output. It also returns a function that maps a line number of the
+// output to the line number in the template's source.
 func unmarkLines(marked string) (text string, sourceLine func(int) int) {
 	var plain strings.Builder
 	lines, current := []int{1}, 1
@@ -47,7 +49,7 @@ func unmarkLines(marked string) (text string, sourceLine func(int) int) {
 			if i%2 == 0 {
 				plain.WriteString(piece)
 			} else {
-				current, _ = strconv.Atoi(piece) // markLines wrote it.
+				current, _ = strconv.Atoi(piece) // This cannot fail, since markLines wrote the number.
 			}
 		}
 		lines = append(lines, current)

@@ -20,17 +20,19 @@ import (
 )
 
 const (
-	// keyKwok is the annotation by which kwok knows the nodes that are its to play.
+	// keyKwok is the annotation that tells kwok (Kubernetes WithOut Kubelet) to simulate a node's kubelet.
 	keyKwok = "kwok.x-k8s.io/node"
-	// keyGPUs keeps a node's --gpus, so that a later run with other flags mends it as it was meant.
+	// keyGPUs is the annotation that records the --gpus with which a node was created, so that a later run with other
+	// flags repairs the node's GPUNode with the original GPUs.
 	keyGPUs = "simulated.faas-slice/gpus"
-	// labelAgent draws our DaemonSets to a node.
+	// labelAgent is the node label that the chart's DaemonSets select. Simulated nodes must not have it.
 	labelAgent = "faas-slice/gpu"
-	// kwokPatience is how long a node may take to turn ready before kwok is thought to be missing.
-	kwokPatience = 5 * time.Second
+	// kwokReadyTimeout is how long a new node may take to become ready before the command warns that kwok is not
+	// running.
+	kwokReadyTimeout = 5 * time.Second
 )
 
-// Nodes is a set of nodes, each with the GPUs of a list such as "8x80Gi".
+// Nodes returns a set of simulated nodes, each of which has the GPUs in a list such as "8x80Gi".
 func Nodes(o Options, gpus string) (*Set, error) {
 	if _, err := reportGPUs(gpus, o.Name); err != nil {
 		return nil, fmt.Errorf("--gpus: %w", err)
@@ -38,6 +40,7 @@ func Nodes(o Options, gpus string) (*Set, error) {
 	return newSet(o, nodes{gpus: gpus}, "", "node.yaml")
 }
 
+// nodes is the kind of a set of Nodes. Its gpus is the value of --gpus.
 type nodes struct{ gpus string }
 
 func (nodes) noun() string { return "node" }
@@ -57,7 +60,7 @@ func (n nodes) decode(data []byte) (client.Object, error) {
 	node.Spec.Taints = append(slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool {
 		return t.MatchTaint(&kubeobject.SimulatedTaint)
 	}), kubeobject.SimulatedTaint)
-	node.Status.Conditions = nil // It is ready only once kwok says so.
+	node.Status.Conditions = nil // The node must not be ready until kwok marks it so.
 
 	gpus, err := reportGPUs(n.gpus, node.Name)
 	if err != nil {
@@ -70,19 +73,19 @@ func (n nodes) decode(data []byte) (client.Object, error) {
 	maps.Copy(capacity, node.Status.Capacity)
 	allocatable := maps.Clone(capacity)
 	maps.Copy(allocatable, node.Status.Allocatable)
-	for _, room := range []corev1.ResourceList{capacity, allocatable} {
-		maps.DeleteFunc(room, func(name corev1.ResourceName, _ resource.Quantity) bool {
+	for _, resources := range []corev1.ResourceList{capacity, allocatable} {
+		maps.DeleteFunc(resources, func(name corev1.ResourceName, _ resource.Quantity) bool {
 			return strings.HasPrefix(string(name), string(kubeobject.Resource("")))
 		})
 		for _, gpu := range gpus {
-			room[kubeobject.Resource(gpu.UUID)] = *resource.NewQuantity(placement.MaxReplicas, resource.DecimalSI)
+			resources[kubeobject.Resource(gpu.UUID)] = *resource.NewQuantity(placement.MaxReplicas, resource.DecimalSI)
 		}
 	}
 	node.Status.Capacity, node.Status.Allocatable = capacity, allocatable
 	return node, nil
 }
 
-func (nodes) rehearse(ctx context.Context, c client.Client, object client.Object) error {
+func (nodes) dryRun(ctx context.Context, c client.Client, object client.Object) error {
 	return c.Create(ctx, object, client.DryRunAll)
 }
 
@@ -93,15 +96,18 @@ func (nodes) create(ctx context.Context, c client.Client, node client.Object) er
 	return publishGPUs(ctx, c, node, false)
 }
 
-func (nodes) advice(ctx context.Context, c client.Client, name string) string {
-	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, kwokPatience, true, func(ctx context.Context) (bool, error) {
-		var node corev1.Node
-		err := c.Get(ctx, client.ObjectKey{Name: name}, &node)
-		return err == nil && !kubeobject.NodeLost(&node), nil
-	})
+func (nodes) missingPrerequisite(ctx context.Context, c client.Client, name string) string {
+	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, kwokReadyTimeout, true,
+		func(ctx context.Context) (bool, error) {
+			var node corev1.Node
+			err := c.Get(ctx, client.ObjectKey{Name: name}, &node)
+			return err == nil && !kubeobject.NodeLost(&node), nil
+		})
 	if err == nil || ctx.Err() != nil {
 		return ""
 	}
-	return fmt.Sprintf("%s is not ready after %s, so kwok does not seem to be playing these nodes, and nothing will be placed on them; "+
-		"run kwok with --manage-nodes-with-annotation-selector %s=fake (see docs/simulate.md)", name, kwokPatience, keyKwok)
+	return fmt.Sprintf("%s is not ready after %s, so kwok does not seem to be playing these nodes, "+
+		"and nothing will be placed on them; "+
+		"run kwok with --manage-nodes-with-annotation-selector %s=fake (see docs/simulate.md)",
+		name, kwokReadyTimeout, keyKwok)
 }

@@ -15,7 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// Scale brings the set to its count. Whatever it leaves half done, the next call finishes.
+// Scale creates or deletes objects until the set has the requested count. If it fails halfway, calling it again
+// finishes the job.
 func (s *Set) Scale(ctx context.Context, c client.Client, progress Progress) error {
 	plan, repairs, err := s.plan(ctx, c)
 	if meta.IsNoMatchError(err) {
@@ -27,12 +28,14 @@ func (s *Set) Scale(ctx context.Context, c client.Client, progress Progress) err
 		return err
 	}
 	if len(plan.skipped) > 0 {
-		progress.say("skipping %d name(s) held by objects outside the set or being deleted, first %s", len(plan.skipped), plan.skipped[0])
+		progress.printf("skipping %d name(s) held by objects outside the set or being deleted, first %s",
+			len(plan.skipped), plan.skipped[0])
 	}
-	if err := s.carryOut(ctx, c, plan, repairs, progress); err != nil {
+	if err := s.apply(ctx, c, plan, repairs, progress); err != nil {
 		return fmt.Errorf("%w; the same command carries on from here", err)
 	}
-	progress.say("%s has %d %s(s): %d created, %d deleted", s.name, s.replicas, s.kind.noun(), len(plan.add), len(plan.remove))
+	progress.printf("%s has %d %s(s): %d created, %d deleted", s.name, s.replicas, s.kind.noun(), len(plan.add),
+		len(plan.remove))
 	if s.replicas == 0 {
 		return nil
 	}
@@ -42,21 +45,23 @@ func (s *Set) Scale(ctx context.Context, c client.Client, progress Progress) err
 	} else {
 		oldest = s.nameOf(plan.add[0])
 	}
-	if advice := s.kind.advice(ctx, c, oldest); advice != "" {
-		progress.say("warning: %s", advice)
+	if missingPrerequisite := s.kind.missingPrerequisite(ctx, c, oldest); missingPrerequisite != "" {
+		progress.printf("warning: %s", missingPrerequisite)
 	}
 	return nil
 }
 
-// plan reads the names of all objects of the kind, since strangers may hold some of the series.
+// plan works out which members to keep, add and remove, and which GPUNodes need repair. It lists all objects of the
+// kind, because objects outside the set may have taken some of the set's names.
 func (s *Set) plan(ctx context.Context, c client.Client) (plan change, repairs []task, err error) {
 	var members []member
 	taken := map[string]bool{}
 	list := &metav1.PartialObjectMetadataList{}
 	list.SetGroupVersionKind(s.kind.groupVersionKind().GroupVersion().WithKind(s.kind.groupVersionKind().Kind + "List"))
-	if err := eachListed(ctx, c, list, s.namespace, func(object client.Object) {
-		if labelled(object, s.name) && object.GetDeletionTimestamp() == nil {
-			members = append(members, member{name: object.GetName(), uid: object.GetUID(), created: object.GetCreationTimestamp().Time})
+	if err := forEachListed(ctx, c, list, s.namespace, func(object client.Object) {
+		if isInSet(object, s.name) && object.GetDeletionTimestamp() == nil {
+			created := object.GetCreationTimestamp().Time
+			members = append(members, member{name: object.GetName(), uid: object.GetUID(), created: created})
 		} else {
 			taken[object.GetName()] = true
 		}
@@ -70,51 +75,59 @@ func (s *Set) plan(ctx context.Context, c client.Client) (plan change, repairs [
 	if err != nil {
 		return change{}, nil, err
 	}
-	maps.Copy(taken, found.strangers)
+	maps.Copy(taken, found.foreign)
 	plan = s.resize(members, taken, s.replicas)
 	return plan, found.repairs(c, plan.keep, taken), nil
 }
 
-// eachListed reads a page at a time. Empty tells the kind.
-func eachListed(ctx context.Context, c client.Reader, empty client.ObjectList, namespace string, visit func(client.Object)) error {
+// forEachListed lists objects page by page, and calls visit for each. The argument empty is an empty list of the kind
+// to read.
+func forEachListed(
+	ctx context.Context, c client.Reader, empty client.ObjectList, namespace string, visit func(client.Object),
+) error {
 	return pager.New(func(ctx context.Context, page metav1.ListOptions) (runtime.Object, error) {
 		list := empty.DeepCopyObject().(client.ObjectList)
-		return list, c.List(ctx, list, client.InNamespace(namespace), client.Limit(page.Limit), client.Continue(page.Continue))
+		return list, c.List(ctx, list, client.InNamespace(namespace), client.Limit(page.Limit),
+			client.Continue(page.Continue))
 	}).EachListItemWithAlloc(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
 		visit(object.(client.Object))
 		return nil
 	})
 }
 
-// check builds every new object and has the API server judge it, before any is made.
+// check builds every new object and submits it to the API server as a dry run, before any object is created.
 func (s *Set) check(ctx context.Context, c client.Client, indexes []int, progress Progress) error {
 	for _, index := range indexes {
 		if _, _, err := s.build(index); err != nil || ctx.Err() != nil {
-			return firstOf(ctx, err)
+			return interruptedOr(ctx, err)
 		}
 	}
 	if s.template.builtIn {
-		indexes = indexes[:min(len(indexes), 1)] // The others differ from it in name alone.
+		// With the built-in template the objects differ only in name, so one dry run is enough.
+		indexes = indexes[:min(len(indexes), 1)]
 	}
-	return progress.run(ctx, "checking", len(indexes), s.each(indexes, func(ctx context.Context, object client.Object, doc *document) error {
-		err := s.kind.rehearse(ctx, c, object)
+	dryRun := func(ctx context.Context, object client.Object, doc *document) error {
+		err := s.kind.dryRun(ctx, c, object)
 		if !apierrors.IsInvalid(err) && !apierrors.IsBadRequest(err) {
-			return explain("checking", object, err)
+			return wrapError("checking", object, err)
 		}
-		return doc.blame(err, func() error {
+		return doc.locateError(err, func() error {
 			object, err := s.decode(doc)
 			if err != nil {
 				return err
 			}
-			return s.kind.rehearse(ctx, c, object)
+			return s.kind.dryRun(ctx, c, object)
 		})
-	}))
+	}
+	return progress.run(ctx, "checking", len(indexes), s.tasksFor(indexes, dryRun))
 }
 
-func (s *Set) carryOut(ctx context.Context, c client.Client, plan change, repairs []task, progress Progress) error {
+// apply deletes members, newest first, then repairs GPUNodes, and then creates the new members.
+func (s *Set) apply(ctx context.Context, c client.Client, plan change, repairs []task, progress Progress) error {
 	var removals []task
 	for _, m := range slices.Backward(plan.remove) {
-		object := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Name: m.name, Namespace: s.namespace, UID: m.uid}}
+		metadata := metav1.ObjectMeta{Name: m.name, Namespace: s.namespace, UID: m.uid}
+		object := &metav1.PartialObjectMetadata{ObjectMeta: metadata}
 		object.SetGroupVersionKind(s.kind.groupVersionKind())
 		removals = append(removals, func(ctx context.Context) error { return remove(ctx, c, object) })
 	}
@@ -124,13 +137,15 @@ func (s *Set) carryOut(ctx context.Context, c client.Client, plan change, repair
 	if err := progress.run(ctx, "putting GPUNodes in order", len(repairs), slices.Values(repairs)); err != nil {
 		return err
 	}
-	return progress.run(ctx, "creating", len(plan.add), s.each(plan.add, func(ctx context.Context, object client.Object, _ *document) error {
-		return explain("creating", object, s.kind.create(ctx, c, object))
-	}))
+	create := func(ctx context.Context, object client.Object, _ *document) error {
+		return wrapError("creating", object, s.kind.create(ctx, c, object))
+	}
+	return progress.run(ctx, "creating", len(plan.add), s.tasksFor(plan.add, create))
 }
 
-// each builds an object only when a writer is about to take it, so that memory does not grow with the count.
-func (s *Set) each(indexes []int, do func(context.Context, client.Object, *document) error) iter.Seq[task] {
+// tasksFor yields a task that calls do for the object at each index. An object is built only when a writer is about to
+// take its task, so that memory does not grow with the count.
+func (s *Set) tasksFor(indexes []int, do func(context.Context, client.Object, *document) error) iter.Seq[task] {
 	return func(yield func(task) bool) {
 		for _, index := range indexes {
 			object, doc, err := s.build(index)
@@ -146,16 +161,18 @@ func (s *Set) each(indexes []int, do func(context.Context, client.Object, *docum
 	}
 }
 
-// remove deletes the very object that was listed. A conflict means that another has its name by now.
+// remove deletes the object only if it still has the UID that was listed. A conflict means that a different object has
+// the name by now, so there is nothing to delete.
 func remove(ctx context.Context, c client.Client, object client.Object) error {
 	err := c.Delete(ctx, object, client.Preconditions{UID: new(object.GetUID())})
 	if apierrors.IsConflict(err) {
 		return nil
 	}
-	return explain("deleting", object, client.IgnoreNotFound(err))
+	return wrapError("deleting", object, client.IgnoreNotFound(err))
 }
 
-func explain(doing string, object client.Object, err error) error {
+// wrapError adds the action and the object's name to err. It returns nil if err is nil.
+func wrapError(doing string, object client.Object, err error) error {
 	if err != nil {
 		return fmt.Errorf("%s %s: %w", doing, object.GetName(), err)
 	}

@@ -11,9 +11,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// series is the names of a set: its own name, a dash and an index.
+// series generates the names of a set's members: the set's name, a dash and an index, as in "sim-node-0007".
 type series struct {
-	name   string
+	name string
+	// digits is the width to which the index is padded with zeros.
 	digits int
 }
 
@@ -24,18 +25,19 @@ type member struct {
 	created time.Time
 }
 
-// change is what brings a set to a count.
+// change is the plan that brings a set to the requested count.
 type change struct {
 	keep, remove []member
-	// add holds the indexes to create, and skipped the names that were passed over as they are taken.
-	add     []int
+	// add has the indexes of the members to create.
+	add []int
+	// skipped has the names that were passed over because other objects have them.
 	skipped []string
 }
 
 func (s series) nameOf(index int) string { return fmt.Sprintf("%s-%0*d", s.name, s.digits, index) }
 
-// indexOf reads a name with any number of digits, so that another --serial-length uses no index twice.
-// It gives -1 for a name outside the series.
+// indexOf returns the index in a member's name, or -1 for a name outside the series. It accepts any number of digits,
+// so that a run with a different --serial-length does not use an index twice.
 func (s series) indexOf(name string) int {
 	digits, found := strings.CutPrefix(name, s.name+"-")
 	index, err := strconv.ParseUint(digits, 10, 31)
@@ -45,11 +47,13 @@ func (s series) indexOf(name string) int {
 	return int(index)
 }
 
-// resize keeps the oldest members, and adds the lowest indexes that are free.
+// resize plans a set of count members. It keeps the oldest members, and adds the lowest indexes whose names are not
+// taken.
 func (s series) resize(members []member, taken map[string]bool, count int) change {
-	// Creation times are whole seconds, so the index settles most ties.
+	// Creation times have a resolution of one second, so ties are common. The index breaks them.
 	members = slices.SortedFunc(slices.Values(members), func(a, b member) int {
-		return cmp.Or(a.created.Compare(b.created), cmp.Compare(s.indexOf(a.name), s.indexOf(b.name)), cmp.Compare(a.name, b.name))
+		return cmp.Or(a.created.Compare(b.created), cmp.Compare(s.indexOf(a.name), s.indexOf(b.name)),
+			cmp.Compare(a.name, b.name))
 	})
 	if len(members) >= count {
 		return change{keep: members[:count], remove: members[count:]}

@@ -15,23 +15,27 @@ import (
 //go:embed templates
 var builtIns embed.FS
 
-// mostTemplateBytes is more than an API server stores in one object.
-const mostTemplateBytes = 2 << 20
+// maxTemplateBytes limits the size of a template file. It is more than an API server stores in one object.
+const maxTemplateBytes = 2 << 20
 
-// identity is what a template knows of the object that it makes, both as {{ Name }} and as {{ .Name }}.
+// identity is what a template can read about the object that it renders, either as {{ Name }} or as {{ .Name }}.
 type identity struct {
 	Name, Namespace string
 	Index           int
 }
 
-// objectTemplate is a template with the parameters that go over it. It renders one object at a time.
+// objectTemplate is a parsed template, with the --param values that override its fields. It is not safe for concurrent
+// use.
 type objectTemplate struct {
-	text    *template.Template
+	text *template.Template
+	// builtIn says that the template is the embedded one, and not a file of the user's.
 	builtIn bool
 	params  []param
+	// current is the object being rendered, which the template functions Name, Namespace and Index read.
 	current identity
 }
 
+// loadTemplate parses the template in file, or the embedded template named builtIn if file is empty.
 func loadTemplate(file, builtIn string, params []string) (*objectTemplate, error) {
 	t := &objectTemplate{builtIn: file == ""}
 	for _, text := range params {
@@ -58,7 +62,8 @@ func loadTemplate(file, builtIn string, params []string) (*objectTemplate, error
 		"AddCIDR":   addCIDR,
 	}).Parse(source)
 	if err != nil {
-		return nil, fmt.Errorf("%w; a template has Name, Namespace, Index and AddCIDR, in the syntax of Go's text/template", err)
+		return nil, fmt.Errorf("%w; a template has Name, Namespace, Index and AddCIDR, "+
+			"in the syntax of Go's text/template", err)
 	}
 	for _, defined := range t.text.Templates() {
 		markLines(defined.Root, source)
@@ -72,12 +77,12 @@ func readTemplate(file string) ([]byte, error) {
 		return nil, err
 	}
 	defer opened.Close()
-	data, err := io.ReadAll(io.LimitReader(opened, mostTemplateBytes+1))
+	data, err := io.ReadAll(io.LimitReader(opened, maxTemplateBytes+1))
 	switch {
 	case err != nil:
 		return nil, err
-	case len(data) > mostTemplateBytes:
-		return nil, fmt.Errorf("%s is over %d MiB; a template holds one object", file, mostTemplateBytes>>20)
+	case len(data) > maxTemplateBytes:
+		return nil, fmt.Errorf("%s is over %d MiB; a template holds one object", file, maxTemplateBytes>>20)
 	case !utf8.Valid(data) || strings.Contains(string(data), lineMark):
 		return nil, fmt.Errorf("%s is not UTF-8 text; save it as that", file)
 	}
@@ -102,7 +107,8 @@ func (t *objectTemplate) render(id identity) (*document, error) {
 	return doc, nil
 }
 
-// addCIDR steps a subnet on by that many subnets of its own size. An address within it keeps its place.
+// addCIDR returns the subnet that lies steps subnets of the same size after cidr: 10.0.0.0/24 and 2 give 10.0.2.0/24.
+// The host bits of the address are kept.
 func addCIDR(cidr string, steps int) (string, error) {
 	prefix, err := netip.ParsePrefix(cidr)
 	if err != nil {
@@ -112,8 +118,9 @@ func addCIDR(cidr string, steps int) (string, error) {
 	sum := new(big.Int).Lsh(big.NewInt(int64(steps)), uint(bits-prefix.Bits()))
 	sum.Add(sum, new(big.Int).SetBytes(bytes))
 	if sum.Sign() < 0 || sum.BitLen() > bits {
-		return "", fmt.Errorf("%d subnets on from %s is past the end of the addresses; start lower, or take smaller subnets", steps, cidr)
+		return "", fmt.Errorf("%d subnets on from %s is past the end of the addresses; "+
+			"start lower, or take smaller subnets", steps, cidr)
 	}
-	address, _ := netip.AddrFromSlice(sum.FillBytes(bytes)) // The length is that of an address.
+	address, _ := netip.AddrFromSlice(sum.FillBytes(bytes)) // The bytes came from an address, so their length is valid.
 	return netip.PrefixFrom(address, prefix.Bits()).String(), nil
 }

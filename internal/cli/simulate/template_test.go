@@ -129,7 +129,7 @@ status: {capacity: {cpu: 4, faas-slice/gpu-00: 48}, conditions: [{type: Ready, s
 	object, _, err := set.build(0)
 	must(t, err)
 	node := object.(*corev1.Node)
-	if len(node.Labels) != 1 || !labelled(node, "s") || node.Annotations[keyKwok] != "fake" || node.UID != "" || len(node.Finalizers) > 0 ||
+	if len(node.Labels) != 1 || !isInSet(node, "s") || node.Annotations[keyKwok] != "fake" || node.UID != "" || len(node.Finalizers) > 0 ||
 		len(node.Spec.Taints) != 1 || node.Spec.Taints[0] != kubeobject.SimulatedTaint || len(node.Status.Conditions) > 0 {
 		t.Errorf("the node is %+v", node)
 	}

@@ -1,4 +1,5 @@
-// Package top keeps a terminal showing a provider's fleet. It may import view and overview, and no back end.
+// Package top implements "faas-slice top", which polls a provider and shows its GPUs, functions and replicas in a
+// terminal.
 package top
 
 import (
@@ -14,58 +15,64 @@ import (
 	"github.com/faas-slice/faas-slice/internal/sys/plain"
 )
 
-// Figures are marked as old once so many answers are overdue.
-const oldAfter = 3
+// staleAfterPolls is the number of polling intervals without a new answer after which the figures are marked as old.
+const staleAfterPolls = 3
 
-// Top is one run.
+// Top is one run of the command.
 type Top struct {
-	// Source names the provider, and Ask reads its live fleet.
+	// Source is the provider's address, which the first line shows.
 	Source string
-	Ask    func(context.Context) (overview.Fleet, error)
-	Out    io.Writer
+	// Fetch reads the provider's fleet with its live figures.
+	Fetch func(context.Context) (overview.Fleet, error)
+	Out   io.Writer
+	// Screen returns the terminal's current size.
 	Screen func() view.Screen
 }
 
-type answer struct {
+type fetchResult struct {
 	fleet overview.Fleet
 	err   error
 }
 
-// state is the last fleet that came, and what has happened since.
-type state struct {
-	fleet *overview.Fleet
-	at    time.Time
-	err   error
+// viewState is what a frame is drawn from.
+type viewState struct {
+	// fleet is the last fleet that was fetched successfully, or nil before the first.
+	fleet     *overview.Fleet
+	fetchedAt time.Time
+	// err is the error of the latest fetch, or nil if that fetch succeeded.
+	err error
 }
 
-// Once prints all of the fleet as plain text.
+// Once prints the whole fleet once, as plain text.
 func (t Top) Once(ctx context.Context) error {
-	fleet, err := t.Ask(ctx)
+	fleet, err := t.Fetch(ctx)
 	if err == nil {
-		_, err = fmt.Fprintln(t.Out, strings.Join(t.frame(state{fleet: &fleet, at: time.Now()}, view.Screen{}), "\n"))
+		lines := t.frame(viewState{fleet: &fleet, fetchedAt: time.Now()}, view.Screen{})
+		_, err = fmt.Fprintln(t.Out, strings.Join(lines, "\n"))
 	}
 	return err
 }
 
-// Watch redraws until the context ends. It outlasts a provider that is away or refuses the password.
+// Watch redraws the terminal until ctx ends. It keeps trying while the provider is unreachable or refuses the password.
 func (t Top) Watch(ctx context.Context) error {
-	const enter, leave = "\x1b[?1049h\x1b[?25l", "\x1b[?25h\x1b[?1049l" // The other screen, with no cursor.
+	// These sequences switch to the terminal's alternate screen and hide the cursor, and undo both.
+	const enter, leave = "\x1b[?1049h\x1b[?25l", "\x1b[?25h\x1b[?1049l"
 	fmt.Fprint(t.Out, enter)
 	defer fmt.Fprint(t.Out, leave)
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	answers := make(chan answer)
+	results := make(chan fetchResult)
 	go func() {
-		for rest := time.Duration(0); pause.For(ctx, rest); {
-			fleet, err := t.Ask(ctx)
-			rest = fleet.AskEvery()
+		for delay := time.Duration(0); pause.For(ctx, delay); {
+			fleet, err := t.Fetch(ctx)
+			delay = fleet.AskEvery()
 			select {
-			case answers <- answer{fleet, err}:
+			case results <- fetchResult{fleet, err}:
 			case <-ctx.Done():
 			}
 		}
 	}()
-	var s state
+	var s viewState
 	for ticks := time.Tick(time.Second); ; {
 		if err := view.Redraw(t.Out, t.frame(s, t.Screen())); err != nil {
 			return err
@@ -74,20 +81,21 @@ func (t Top) Watch(ctx context.Context) error {
 		case <-ctx.Done():
 			return nil
 		case <-ticks:
-		case a := <-answers:
-			if s.err = a.err; a.err == nil {
-				s.fleet, s.at = &a.fleet, time.Now()
+		case result := <-results:
+			s.err = result.err
+			if result.err == nil {
+				s.fleet, s.fetchedAt = &result.fleet, time.Now()
 			}
 		}
 	}
 }
 
-func (t Top) frame(s state, screen view.Screen) []string {
+func (t Top) frame(s viewState, screen view.Screen) []string {
 	lines := []string{"faas-slice at " + t.Source}
 	if s.fleet != nil {
 		lines[0] += ": " + summary(s.fleet)
-		if s.err != nil || time.Since(s.at) > oldAfter*s.fleet.AskEvery() {
-			lines[0] = "OLD FIGURES, from " + view.Ago(time.Since(s.at)) + ". " + lines[0]
+		if s.err != nil || time.Since(s.fetchedAt) > staleAfterPolls*s.fleet.AskEvery() {
+			lines[0] = "OLD FIGURES, from " + view.Ago(time.Since(s.fetchedAt)) + ". " + lines[0]
 		}
 	}
 	if s.err != nil {
@@ -103,5 +111,9 @@ func (t Top) frame(s state, screen view.Screen) []string {
 }
 
 func summary(fleet *overview.Fleet) string {
-	return view.Count(len(fleet.GPUs), "GPU") + ", " + view.Count(len(fleet.Functions), "function") + ", " + view.Count(len(fleet.Replicas), "replica")
+	return strings.Join([]string{
+		view.Count(len(fleet.GPUs), "GPU"),
+		view.Count(len(fleet.Functions), "function"),
+		view.Count(len(fleet.Replicas), "replica"),
+	}, ", ")
 }

@@ -85,7 +85,7 @@ func TestOldFiguresAreMarkedUntilTheProviderIsBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		began, out := time.Now(), &terminal{}
 		go func() {
-			_ = top.Top{Out: out, Screen: func() view.Screen { return view.Screen{Width: 80, Height: 24} }, Ask: func(context.Context) (overview.Fleet, error) {
+			_ = top.Top{Out: out, Screen: func() view.Screen { return view.Screen{Width: 80, Height: 24} }, Fetch: func(context.Context) (overview.Fleet, error) {
 				switch at := time.Since(began) / (10 * time.Second); at {
 				case 0, 2:
 					return overview.Fleet{}, errors.New("it refuses the password\x1b]0;")

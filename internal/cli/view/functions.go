@@ -10,9 +10,9 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/overview"
 )
 
-func (p picture) functions() *table {
+func (p renderer) functions() *table {
 	if len(p.Functions) == 0 {
-		return &table{head: "No function is deployed."}
+		return &table{heading: "No function is deployed."}
 	}
 	ready := map[function.Ref]int{}
 	for _, r := range p.Replicas {
@@ -20,31 +20,46 @@ func (p picture) functions() *table {
 			ready[r.Ref()]++
 		}
 	}
-	// Three points make a character.
-	const each = 3
-	t := head([]string{"  FUNCTION", "STATE", "READY"}, p.ifWide("5 MIN"), []string{"CALLS/S", "5 MIN", "QUEUE", "P99"}, p.ifWide("5 MIN", "P50"), []string{"FAILED"})
-	t.keen = 3
+	// Each character of a sparkline covers three points of the history.
+	const pointsPerChar = 3
+	t := newTable(
+		[]string{"  FUNCTION", "STATE", "READY"}, p.ifWide("5 MIN"),
+		[]string{"CALLS/S", "5 MIN", "QUEUE", "P99"}, p.ifWide("5 MIN", "P50"),
+		[]string{"FAILED"},
+	)
+	t.extraRowsPerRound = 3
 	for _, f := range p.Functions {
 		c := f.Calls
+		name := p.letterOf[f.Ref()] + " " + p.name(f.Ref())
 		t.add(slices.Concat(
-			[]string{p.marks[f.Ref()] + " " + p.name(f.Ref()), string(f.State), fmt.Sprintf("%d/%d", ready[f.Ref()], f.Replicas)}, p.ifWide(spark(c.Past.Ready, each)),
-			[]string{rate(c.PerSecond), spark(c.Past.PerSecond, each), fmt.Sprint(c.Waiting), seconds(c.P99Seconds)},
-			p.ifWide(spark(c.Past.P99Seconds, each), seconds(c.P50Seconds)), []string{fmt.Sprint(c.Failed)},
+			[]string{name, string(f.State), fmt.Sprintf("%d/%d", ready[f.Ref()], f.Replicas)},
+			p.ifWide(sparkline(c.Past.Ready, pointsPerChar)),
+			[]string{formatRate(c.PerSecond), sparkline(c.Past.PerSecond, pointsPerChar)},
+			[]string{fmt.Sprint(c.Waiting), formatSeconds(c.P99Seconds)},
+			p.ifWide(sparkline(c.Past.P99Seconds, pointsPerChar), formatSeconds(c.P50Seconds)),
+			[]string{fmt.Sprint(c.Failed)},
 		)...)
 	}
 	return t
 }
 
-func (p picture) replicas() *table {
+func (p renderer) replicas() *table {
 	if len(p.Replicas) == 0 {
 		return nil
 	}
-	t := head([]string{"REPLICA", "GPU", "SLICE"}, p.ifWide("USED", "RESTARTS", "IN FLIGHT"), []string{"CALLS/S", "RATE"}, p.ifWide("TREND"), []string{"RANK", "STATE"})
+	t := newTable(
+		[]string{"REPLICA", "GPU", "SLICE"}, p.ifWide("USED", "RESTARTS", "IN FLIGHT"),
+		[]string{"CALLS/S", "RATE"}, p.ifWide("TREND"),
+		[]string{"RANK", "STATE"},
+	)
 	for _, r := range p.Replicas {
-		gpu, size, used, rank, state := "-", "CPU", "-", "-", string(r.State)
+		gpu, used, rank := "-", "-", "-"
+		size := "CPU"
+		state := string(r.State)
 		if b := r.Booking; b != nil {
-			gpu, size = cmp.Or(p.cards[b.GPUs.First()], "?"), fmt.Sprintf("%s, %s", b.Compute, b.Memory)
-			if _, told := p.Live.Used[b.GPUs.First()]; told {
+			gpu = cmp.Or(p.gpuLabels[b.GPUs.First()], "?")
+			size = fmt.Sprintf("%s, %s", b.Compute, b.Memory)
+			if _, reported := p.Live.Used[b.GPUs.First()]; reported {
 				used = r.UsedMemory.String()
 			}
 		}
@@ -53,27 +68,31 @@ func (p picture) replicas() *table {
 			rank, state = fmt.Sprint(s.Rank), s.Flag
 		}
 		t.add(slices.Concat(
-			[]string{p.short(r.Name), gpu, size}, p.ifWide(used, fmt.Sprint(r.Restarts), fmt.Sprint(s.Inflight)),
-			[]string{rate(s.PerSecond), rate(s.Rate)}, p.ifWide(s.Trend), []string{rank, state},
+			[]string{p.shorten(r.Name), gpu, size}, p.ifWide(used, fmt.Sprint(r.Restarts), fmt.Sprint(s.Inflight)),
+			[]string{formatRate(s.PerSecond), formatRate(s.Rate)}, p.ifWide(s.Trend), []string{rank, state},
 		)...)
 	}
 	return t
 }
 
-// troubles lists what waits or is wrong, and why.
-func (p picture) troubles() *table {
+// problems lists the providers, GPUs and functions that are waiting or failing, with the reasons. It is nil if there
+// are none.
+func (p renderer) problems() *table {
 	const title = "WAITING OR WRONG"
 	var (
 		all    [][2]string
 		widest = len(title)
 	)
-	add := func(name, why string) { all, widest = append(all, [2]string{name, why}), max(widest, len(name)) }
-	if unheard := p.Live.Unheard; len(unheard) > 0 {
-		add("providers", "the calls of "+strings.Join(unheard, ", ")+" are not counted, for lack of an answer")
+	add := func(name, why string) {
+		all = append(all, [2]string{name, why})
+		widest = max(widest, len(name))
+	}
+	if unreachable := p.Live.Unheard; len(unreachable) > 0 {
+		add("providers", "the calls of "+strings.Join(unreachable, ", ")+" are not counted, for lack of an answer")
 	}
 	for _, gpu := range p.GPUs {
 		if !gpu.Available() {
-			add("GPU "+p.cards[gpu.UUID], cmp.Or(gpu.Fault, gpu.Unavailable))
+			add("GPU "+p.gpuLabels[gpu.UUID], cmp.Or(gpu.Fault, gpu.Unavailable))
 		}
 	}
 	for _, f := range p.Functions {
@@ -84,10 +103,11 @@ func (p picture) troubles() *table {
 	if len(all) == 0 {
 		return nil
 	}
-	t, room := &table{head: title + "\tWHY", keen: 2}, min(max(p.Width-widest-2, 20), p.Width)
-	for _, trouble := range all {
-		name := trouble[0]
-		for _, line := range Wrap(trouble[1], room) {
+	t := &table{heading: title + "\tWHY", extraRowsPerRound: 2}
+	reasonWidth := min(max(p.Width-widest-2, 20), p.Width)
+	for _, problem := range all {
+		name := problem[0]
+		for _, line := range Wrap(problem[1], reasonWidth) {
 			t.add(name, line)
 			name = ""
 		}
@@ -95,11 +115,11 @@ func (p picture) troubles() *table {
 	return t
 }
 
-func (p picture) decisions() *table {
+func (p renderer) decisions() *table {
 	if len(p.Live.Decisions) == 0 {
 		return nil
 	}
-	t := &table{head: "SCALED\tFUNCTION\tREPLICAS\tWHY"}
+	t := &table{heading: "SCALED\tFUNCTION\tREPLICAS\tWHY"}
 	for _, d := range p.Live.Decisions {
 		t.add(Ago(p.Live.Time.Sub(d.Time)), p.name(d.Ref()), fmt.Sprintf("%d to %d", d.From, d.To), d.Reason)
 	}

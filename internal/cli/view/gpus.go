@@ -29,45 +29,47 @@ func modelAndNode(gpu model.Usage) string {
 	return gpu.Model
 }
 
-func (p picture) gpus() *table {
+func (p renderer) gpus() *table {
 	if len(p.GPUs) == 0 {
-		return &table{head: "No GPU is known, so only functions on the CPU can run."}
+		return &table{heading: "No GPU is known, so only functions on the CPU can run."}
 	}
 	width := 20
 	if p.narrow {
 		width = 10
 	}
-	holders := map[string][]overview.Replica{}
+	replicasOnGPU := map[string][]overview.Replica{}
 	for _, r := range p.Replicas {
 		if r.Booking != nil && r.State != overview.Parked {
-			holders[r.Booking.GPUs.First()] = append(holders[r.Booking.GPUs.First()], r)
+			replicasOnGPU[r.Booking.GPUs.First()] = append(replicasOnGPU[r.Booking.GPUs.First()], r)
 		}
 	}
-	t := head([]string{"GPU", "BOOKED COMPUTE", "BUSY", "BOOKED MEMORY", "USED"}, p.ifWide("MODE"), []string{"MODEL"})
+	t := newTable([]string{"GPU", "BOOKED COMPUTE", "BUSY", "BOOKED MEMORY", "USED"}, p.ifWide("MODE"), []string{"MODEL"})
 	for _, gpu := range p.GPUs {
-		var compute, memory []piece
-		for _, r := range holders[gpu.UUID] {
-			mark := cmp.Or(p.marks[r.Ref()], "?")
-			compute = append(compute, piece{mark, r.Booking.Compute.Fraction()})
-			memory = append(memory, piece{mark, float64(r.Booking.Memory) / float64(max(gpu.Memory, 1))})
+		var compute, memory []barSegment
+		for _, r := range replicasOnGPU[gpu.UUID] {
+			mark := cmp.Or(p.letterOf[r.Ref()], "?")
+			compute = append(compute, barSegment{mark, r.Booking.Compute.Fraction()})
+			memory = append(memory, barSegment{mark, float64(r.Booking.Memory) / float64(max(gpu.Memory, 1))})
 		}
-		// The rest is booked by functions that are not shown.
-		compute, memory = filled(compute, gpu.Booked.Compute.Fraction()), filled(memory, float64(gpu.Booked.Memory)/float64(max(gpu.Memory, 1)))
+		// Whatever else is booked on the GPU belongs to functions that are not shown.
+		compute = withRemainder(compute, gpu.Booked.Compute.Fraction())
+		memory = withRemainder(memory, float64(gpu.Booked.Memory)/float64(max(gpu.Memory, 1)))
 		busy, used := "-", "-"
-		if use, told := p.Live.Used[gpu.UUID]; told {
+		if use, reported := p.Live.Used[gpu.UUID]; reported {
 			busy, used = fmt.Sprintf("%.0f%%", 100*use.Compute.Fraction()), use.Memory.String()
 		}
 		t.add(slices.Concat([]string{
-			p.cards[gpu.UUID], fmt.Sprint(cutBar(compute, width), " ", gpu.Booked.Compute), busy,
-			fmt.Sprintf("%s %s/%s", cutBar(memory, width), gpu.Booked.Memory, gpu.Memory), used,
+			p.gpuLabels[gpu.UUID], fmt.Sprint(segmentedBar(compute, width), " ", gpu.Booked.Compute), busy,
+			fmt.Sprintf("%s %s/%s", segmentedBar(memory, width), gpu.Booked.Memory, gpu.Memory), used,
 		}, p.ifWide(cmp.Or(string(gpu.Mode), "-")), []string{gpu.Model})...)
 	}
 	return t
 }
 
-func filled(pieces []piece, total float64) []piece {
-	for _, p := range pieces {
+// withRemainder appends a segment of "#" that brings the segments' fractions up to total.
+func withRemainder(segments []barSegment, total float64) []barSegment {
+	for _, p := range segments {
 		total -= p.fraction
 	}
-	return append(pieces, piece{"#", total})
+	return append(segments, barSegment{"#", total})
 }

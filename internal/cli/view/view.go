@@ -1,4 +1,4 @@
-// Package view draws a fleet as text, for top, demo and plan. It may import overview and the pure packages, and no back end.
+// Package view renders a provider's GPUs, functions and replicas as text tables, for the commands top, demo and plan.
 package view
 
 import (
@@ -13,21 +13,22 @@ import (
 	"github.com/faas-slice/faas-slice/internal/sys/plain"
 )
 
-// wide is the width from which the tables have all their columns.
-const wide = 120
+// wideScreenColumns is the least screen width at which the tables show all their columns.
+const wideScreenColumns = 120
 
-// Screen is the room to draw in. The zero value has no bounds.
+// Screen is the size of the area to draw in, in characters. The zero value is unlimited.
 type Screen struct{ Width, Height int }
 
-// table is one part of the view. Its cells are apart by tabs.
+// table is one section of the view. In the heading and in each row, tabs separate the cells.
 type table struct {
-	head string
-	rows []string
-	// keen is how many more lines it takes at each turn, where they are short.
-	keen int
+	heading string
+	rows    []string
+	// extraRowsPerRound is the table's priority on a screen that is too short. In each round of allotRows, the table
+	// gets one row plus this many.
+	extraRowsPerRound int
 }
 
-// add makes a row of cells that may hold users' text.
+// add appends a row. It removes control characters from the cells, since they may hold text that users wrote.
 func (t *table) add(cells ...string) {
 	for i := range cells {
 		cells[i] = plain.Text(cells[i])
@@ -35,41 +36,54 @@ func (t *table) add(cells ...string) {
 	t.rows = append(t.rows, strings.Join(cells, "\t"))
 }
 
-// picture is a fleet with what its tables share.
-type picture struct {
+// renderer builds the tables for one fleet on one screen.
+type renderer struct {
 	*overview.Fleet
 	Screen
+	// narrow says that the screen is too narrow for the optional columns.
 	narrow bool
-	// marks stand for the functions in the GPUs' bars, and cards name the GPUs by their place on their node.
-	marks map[function.Ref]string
-	cards map[string]string
+	// letterOf gives the letter that stands for each function in the GPUs' bars.
+	letterOf map[function.Ref]string
+	// gpuLabels gives each GPU's short name by its UUID: the GPU's index on its node, after the node's name in a
+	// cluster.
+	gpuLabels map[string]string
 }
 
-// Draw gives the lines of a live fleet. Where they do not fit, each table gives up its last rows and says how many.
+// Draw renders a fleet that has live figures. If the screen is too short, each table drops its last rows and says how
+// many.
 func (s Screen) Draw(fleet *overview.Fleet) []string {
 	const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-	p := picture{Fleet: fleet, Screen: s, narrow: s.Width > 0 && s.Width < wide, marks: map[function.Ref]string{}, cards: map[string]string{}}
+	p := renderer{
+		Fleet:     fleet,
+		Screen:    s,
+		narrow:    s.Width > 0 && s.Width < wideScreenColumns,
+		letterOf:  map[function.Ref]string{},
+		gpuLabels: map[string]string{},
+	}
 	for i, f := range fleet.Functions {
-		p.marks[f.Ref()] = string(letters[i%len(letters)])
+		p.letterOf[f.Ref()] = string(letters[i%len(letters)])
 	}
 	if s.Height > 0 {
 		p.Fleet = busyFirst(*fleet)
 	}
 	onNode := map[string]int{}
 	for _, gpu := range fleet.GPUs {
-		p.cards[gpu.UUID] = strings.TrimPrefix(fmt.Sprint(gpu.Node, "/", onNode[gpu.Node]), "/")
+		p.gpuLabels[gpu.UUID] = strings.TrimPrefix(fmt.Sprint(gpu.Node, "/", onNode[gpu.Node]), "/")
 		onNode[gpu.Node]++
 	}
-	tables := slices.DeleteFunc([]*table{p.gpus(), p.functions(), p.replicas(), p.troubles(), p.decisions()}, func(t *table) bool { return t == nil })
+	tables := []*table{p.gpus(), p.functions(), p.replicas(), p.problems(), p.decisions()}
+	tables = slices.DeleteFunc(tables, func(t *table) bool { return t == nil })
 	var text strings.Builder
-	for i, most := range s.share(tables) {
-		t, columns := tables[i], tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	for i, limit := range s.allotRows(tables) {
+		t := tables[i]
+		columns := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 		rows := t.rows
-		if len(rows) > most {
-			rows = append(rows[:most-1:most-1], fmt.Sprintf("and %d more lines, which top --once shows", len(rows)-most+1))
+		if len(rows) > limit {
+			rows = append(rows[:limit-1:limit-1],
+				fmt.Sprintf("and %d more lines, which top --once shows", len(rows)-limit+1))
 		}
-		fmt.Fprintln(columns, strings.Join(slices.Concat([]string{"", t.head}, rows), "\n"))
-		_ = columns.Flush() // A Builder takes any write.
+		fmt.Fprintln(columns, strings.Join(slices.Concat([]string{"", t.heading}, rows), "\n"))
+		_ = columns.Flush() // Writing to a strings.Builder cannot fail.
 	}
 	var lines []string
 	for line := range strings.Lines(text.String()) {
@@ -78,29 +92,37 @@ func (s Screen) Draw(fleet *overview.Fleet) []string {
 	return lines[1:min(len(lines), cmp.Or(s.Height, len(lines))+1)]
 }
 
-// busyFirst moves the functions that have had no call lately, and their replicas, to where rows are given up.
+// busyFirst sorts the functions that have had no recent call, and their replicas, to the end, so that a short screen
+// drops their rows first.
 func busyFirst(fleet overview.Fleet) *overview.Fleet {
-	quiet := map[function.Ref]int{}
+	idle := map[function.Ref]int{}
 	for _, f := range fleet.Functions {
 		if len(f.Calls.Past.PerSecond) == 0 && f.Calls.PerSecond == 0 && f.Calls.Waiting == 0 {
-			quiet[f.Ref()] = 1
+			idle[f.Ref()] = 1
 		}
 	}
-	fleet.Functions = slices.SortedStableFunc(slices.Values(fleet.Functions), func(a, b overview.Function) int { return quiet[a.Ref()] - quiet[b.Ref()] })
-	fleet.Replicas = slices.SortedStableFunc(slices.Values(fleet.Replicas), func(a, b overview.Replica) int { return quiet[a.Ref()] - quiet[b.Ref()] })
+	fleet.Functions = slices.SortedStableFunc(slices.Values(fleet.Functions), func(a, b overview.Function) int {
+		return idle[a.Ref()] - idle[b.Ref()]
+	})
+	fleet.Replicas = slices.SortedStableFunc(slices.Values(fleet.Replicas), func(a, b overview.Replica) int {
+		return idle[a.Ref()] - idle[b.Ref()]
+	})
 	return &fleet
 }
 
-// share deals the screen's lines out in turns, and gives each table's count of rows.
-func (s Screen) share(tables []*table) []int {
-	// Each has a head and a row, and all but the first a blank line.
-	rows, left := slices.Repeat([]int{1}, len(tables)), s.Height-3*len(tables)+1
-	for dealt := true; dealt; {
-		dealt = false
+// allotRows shares the screen's lines among the tables in rounds, and returns how many rows each table may show.
+func (s Screen) allotRows(tables []*table) []int {
+	// Every table starts with its heading and one row, and every table but the first with a blank line above it.
+	rows := slices.Repeat([]int{1}, len(tables))
+	left := s.Height - 3*len(tables) + 1
+	for allotted := true; allotted; {
+		allotted = false
 		for i, t := range tables {
-			for range 1 + t.keen {
+			for range 1 + t.extraRowsPerRound {
 				if rows[i] < len(t.rows) && (left > 0 || s.Height == 0) {
-					rows[i], left, dealt = rows[i]+1, left-1, true
+					rows[i]++
+					left--
+					allotted = true
 				}
 			}
 		}
@@ -116,28 +138,33 @@ func (s Screen) Clip(line string) string {
 	return line
 }
 
-func (p picture) name(ref function.Ref) string {
+func (p renderer) name(ref function.Ref) string {
 	if ref.Namespace == p.DefaultNamespace {
-		return p.short(ref.Name)
+		return p.shorten(ref.Name)
 	}
-	return p.short(ref.String())
+	return p.shorten(ref.String())
 }
 
-// short keeps a long name from pushing the other columns off the screen. Its two ends tell it apart best.
-func (p picture) short(name string) string {
-	most, runes := max(p.Width/4+4, 16), []rune(name)
-	if p.Width == 0 || len(runes) <= most {
+// shorten cuts the middle out of a long name, so that the name does not push other columns off the screen. The start
+// and the end are kept because they tell names apart best.
+func (p renderer) shorten(name string) string {
+	limit := max(p.Width/4+4, 16)
+	runes := []rune(name)
+	if p.Width == 0 || len(runes) <= limit {
 		return name
 	}
-	return string(runes[:most/2]) + "…" + string(runes[len(runes)-(most-1)/2:])
+	return string(runes[:limit/2]) + "…" + string(runes[len(runes)-(limit-1)/2:])
 }
 
-// ifWide drops cells on a narrow screen.
-func (p picture) ifWide(cells ...string) []string {
+// ifWide returns the cells on a wide screen, and nil on a narrow one.
+func (p renderer) ifWide(cells ...string) []string {
 	if p.narrow {
 		return nil
 	}
 	return cells
 }
 
-func head(names ...[]string) *table { return &table{head: strings.Join(slices.Concat(names...), "\t")} }
+// newTable returns an empty table whose heading is all the groups of column names, in order.
+func newTable(names ...[]string) *table {
+	return &table{heading: strings.Join(slices.Concat(names...), "\t")}
+}

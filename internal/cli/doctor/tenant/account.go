@@ -6,17 +6,18 @@ import (
 	"os"
 )
 
-// Account is the user that a tenant runs as, as the tenant sees it.
+// Account describes the user that a tenant runs as, seen from inside the tenant's process.
 type Account struct {
 	UID int
-	// Lacks says why a model server would die on import under a UID that its image does not know, or is empty.
-	Lacks string
+	// Problem says what the user lacks (a name or a writable home), or is empty. Python model servers crash on import
+	// without them, which happens under a UID that the image does not know.
+	Problem string
 }
 
 func readAccount() Account {
 	account := Account{UID: os.Geteuid()}
 	if err := checkAccount(); err != nil {
-		account.Lacks = err.Error()
+		account.Problem = err.Error()
 	}
 	return account
 }

@@ -9,51 +9,56 @@ import (
 	"time"
 )
 
-// patience is how long a tenant may take beyond the work that it was given. Its first answer waits for the driver to start.
-const patience = time.Minute
+// replyTimeout is how long a tenant may take to reply, beyond the duration of the work that it was given. It is
+// generous because the first reply has to wait for the driver to start.
+const replyTimeout = time.Minute
 
-// client is the doctor's side of the talk with a tenant, wherever that runs. It is for one goroutine.
+// client sends the doctor's requests to a tenant, whether that is a host process or a container, and reads the replies.
+// It is not safe for concurrent use.
 type client struct {
 	requests io.WriteCloser
 	replies  chan Reply
-	// exited is closed once the tenant has ended, and only then may ending be called, which says how.
+	// exited is closed once the tenant has exited.
 	exited <-chan struct{}
-	ending func() string
+	// describeExit returns the tenant's exit status and output. It may be called only after exited is closed.
+	describeExit func() string
 }
 
-// readReplies returns when the tenant's output ends.
+// readReplies passes the tenant's replies to Ask, until the tenant's output ends.
 func (c *client) readReplies(output io.Reader) {
 	decoder := json.NewDecoder(output)
 	for {
 		var reply Reply
 		if decoder.Decode(&reply) != nil {
-			return // Ask tells of the tenant's end.
+			return // Ask reports that the tenant has exited.
 		}
 		select {
 		case c.replies <- reply:
-		default: // Nobody asked for it.
+		default: // No request is waiting for this reply.
 		}
 	}
 }
 
-// Ask gives the tenant's reply. After an error the tenant can only be stopped.
+// Ask sends a request and waits for the reply. After an error, the only thing left to do with the tenant is to stop it.
 func (c *client) Ask(ctx context.Context, request Request) (Reply, error) {
-	_ = json.NewEncoder(c.requests).Encode(request) // It fails where the tenant has ended, which is told below.
+	// The write fails only if the tenant has exited, which the select below reports.
+	_ = json.NewEncoder(c.requests).Encode(request)
 	select {
 	case reply := <-c.replies:
 		return reply, nil
 	case <-c.exited:
-		return Reply{}, fmt.Errorf("the tenant ended %s", c.ending())
-	case <-time.After(request.Work + patience):
-		return Reply{}, fmt.Errorf("the tenant has not answered for %s", patience)
+		return Reply{}, fmt.Errorf("the tenant ended %s", c.describeExit())
+	case <-time.After(request.Work + replyTimeout):
+		return Reply{}, fmt.Errorf("the tenant has not answered for %s", replyTimeout)
 	case <-ctx.Done():
 		return Reply{}, ctx.Err()
 	}
 }
 
-// Finish lets the tenant end by itself once its work is done, and tells whether it has in that time.
+// Finish closes the tenant's input, so that the tenant exits once its work is done. It reports whether the tenant
+// exited within the given time.
 func (c *client) Finish(within time.Duration) bool {
-	_ = c.requests.Close() // It may be closed already.
+	_ = c.requests.Close() // The only likely error is that the input is closed already.
 	select {
 	case <-c.exited:
 		return true
@@ -62,7 +67,7 @@ func (c *client) Finish(within time.Duration) bool {
 	}
 }
 
-// lastWords puts what a tenant printed on one line.
-func lastWords(output string) string {
+// oneLine joins a tenant's output into one line, without the program's name in front.
+func oneLine(output string) string {
 	return strings.Join(strings.Fields(strings.TrimPrefix(output, "faas-slice:")), " ")
 }

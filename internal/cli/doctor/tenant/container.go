@@ -16,43 +16,53 @@ import (
 // containerPort is where a tenant listens in its container.
 const containerPort = 8080
 
-// ErrUnreachable is the error of a container that runs, and whose published port does not answer.
+// ErrUnreachable means that a container is running, but that its published port does not answer.
 var ErrUnreachable = errors.New("the container's port does not answer")
 
-// NotStartedError is the error of a container that ended before its tenant listened.
+// NotStartedError means that a container exited before its tenant began to listen.
 type NotStartedError struct {
-	// Said is what the engine or the loader printed, and Code the exit code of the engine's client.
-	Said string
+	// Output is what the container engine or the dynamic loader printed.
+	Output string
+	// Code is the exit code of the engine's client.
 	Code int
 }
 
 func (e NotStartedError) Error() string {
-	return fmt.Sprintf("the container could not be started (exit status %d): %s", e.Code, e.Said)
+	return fmt.Sprintf("the container could not be started (exit status %d): %s", e.Code, e.Output)
 }
 
-// Contained is a tenant in a container. It is reached through a port that is published on loopback, as a replica is.
-type Contained struct {
+// InContainer is a tenant that runs in a container. Like a replica, it is reached through a port published on loopback.
+type InContainer struct {
 	client
 	*container.Container
 	address string
-	// output is what the container and the engine have printed. It may be read once the container has exited.
+	// output is the lines that the container and the engine have printed. It may be read only after the container has
+	// exited.
 	output []string
 }
 
-// StartContained runs a tenant in a container of that spec. The caller calls Connect next, and End in any case.
-func StartContained(engine *container.Engine, probe *container.Probe, spec container.Spec, simulated bool) (*Contained, error) {
+// StartInContainer starts a tenant in a container with the given spec. The caller must call Connect next, and must call
+// End whether or not Connect succeeds.
+func StartInContainer(
+	engine *container.Engine, probe *container.Probe, spec container.Spec, simulated bool,
+) (*InContainer, error) {
 	address, err := freeAddress()
 	if err != nil {
 		return nil, err
 	}
 	spec.Port, spec.HostAddress = containerPort, address
-	args := []string{Command, fmt.Sprintf("--%s=%d", PortFlag, containerPort), fmt.Sprintf("--%s=%t", SimulatedFlag, simulated)}
-	c := &Contained{address: address}
-	c.Container, err = engine.Start(probe.Spec(spec, args...), lines.Sink{OnLine: func(line string) { c.output = append(c.output, line) }})
+	args := []string{
+		Command,
+		fmt.Sprintf("--%s=%d", PortFlag, containerPort),
+		fmt.Sprintf("--%s=%t", SimulatedFlag, simulated),
+	}
+	c := &InContainer{address: address}
+	sink := lines.Sink{OnLine: func(line string) { c.output = append(c.output, line) }}
+	c.Container, err = engine.Start(probe.Spec(spec, args...), sink)
 	if err != nil {
 		return nil, err
 	}
-	c.client = client{replies: make(chan Reply, 1), exited: c.Exited(), ending: c.describeEnd}
+	c.client = client{replies: make(chan Reply, 1), exited: c.Exited(), describeExit: c.describeContainerExit}
 	return c, nil
 }
 
@@ -64,20 +74,20 @@ func freeAddress() (string, error) {
 	return listener.Addr().String(), listener.Close()
 }
 
-// Connect returns once the tenant takes requests. Ask may be called only after it has succeeded.
-func (c *Contained) Connect(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+// Connect waits until the tenant accepts requests. Ask may be called only after Connect has succeeded.
+func (c *InContainer) Connect(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, replyTimeout)
 	defer cancel()
 	for {
 		conn, err := dial(ctx, c.address)
 		if err == nil {
 			c.requests = conn
-			go c.readReplies(conn) // It ends with the connection, which End closes.
+			go c.readReplies(conn) // The goroutine ends when End closes the connection.
 			return nil
 		}
 		select {
 		case <-c.exited:
-			return NotStartedError{Said: lastWords(strings.Join(c.output, "\n")), Code: c.Ending().Code}
+			return NotStartedError{Output: oneLine(strings.Join(c.output, "\n")), Code: c.Ending().Code}
 		default:
 		}
 		if !pause.For(ctx, 50*time.Millisecond) {
@@ -86,23 +96,24 @@ func (c *Contained) Connect(ctx context.Context) error {
 	}
 }
 
-func (c *Contained) describeEnd() string {
-	return fmt.Sprintf("(exit status %d): %s", c.Ending().Code, lastWords(strings.Join(c.output, "\n")))
+func (c *InContainer) describeContainerExit() string {
+	return fmt.Sprintf("(exit status %d): %s", c.Ending().Code, oneLine(strings.Join(c.output, "\n")))
 }
 
-// Finish lets the tenant end by itself once its work is done, and tells whether it is off the GPU within that time.
-func (c *Contained) Finish(within time.Duration) bool {
-	// A tenant opens the GPU only once it is connected.
+// Finish lets the tenant exit once its work is done, and reports whether it has left the GPU within the given time.
+func (c *InContainer) Finish(within time.Duration) bool {
+	// A tenant that was never connected has never opened the GPU.
 	return c.requests == nil || c.client.Finish(within)
 }
 
-// End kills the tenant, held or parked as it may be, and removes its container.
-func (c *Contained) End() error {
+// End kills the tenant, even if it is paused or parked, and removes its container.
+func (c *InContainer) End() error {
 	if c.requests != nil {
 		_ = c.requests.Close() // Finish may have closed it.
 	} else {
-		// A daemon goes on creating a container whose client has been killed, and nothing would remove that container.
-		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		// The container may not exist yet, so wait for it. The engine's daemon goes on creating a container after its
+		// client is killed, and nothing would remove that container.
+		ctx, cancel := context.WithTimeout(context.Background(), replyTimeout)
 		defer cancel()
 		c.AwaitReach(ctx)
 	}

@@ -31,7 +31,7 @@ func TestCUDACallsThroughPurego(t *testing.T) {
 	}
 	ask := func(request Request) Reply {
 		t.Helper()
-		reply, err := answer(d, request)
+		reply, err := handleRequest(d, request)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -42,7 +42,7 @@ func TestCUDACallsThroughPurego(t *testing.T) {
 		t.Errorf("the replies are %+v, %+v, and after a run %+v", first, again, worked)
 	}
 	// The stand-in's context takes 500 MiB of the cap.
-	if got := ask(Request{Grab: 2 * slice.GiB}); !got.Refused || got.Has != 496*slice.MiB {
+	if got := ask(Request{AllocateUpTo: 2 * slice.GiB}); !got.AllocationRefused || got.Allocated != 496*slice.MiB {
 		t.Errorf("under a cap it got %+v", got)
 	}
 }

@@ -6,13 +6,13 @@ import (
 	"github.com/faas-slice/faas-slice/internal/gpu/libcuda"
 )
 
-// The values are cuda.h's.
+// These constants have the values that cuda.h gives them.
 const (
 	errorOutOfMemory             = 2
 	attributeMultiprocessorCount = 16
 )
 
-// driver has the calls that a tenant makes. Handles are uintptr, and addresses on the GPU uint64.
+// driver holds the functions of libcuda that a tenant calls. Handles are uintptr, and GPU addresses are uint64.
 type driver struct {
 	libcuda.Library
 	initialize     func(flags uint32) int32
@@ -35,7 +35,7 @@ func openDriver(path string) (c driver, err error) {
 		"cuInit": &c.initialize, "cuDeviceGet": &c.device, "cuDeviceGetAttribute": &c.attribute,
 		"cuDevicePrimaryCtxRetain": &c.retainContext, "cuCtxSetCurrent": &c.setContext, "cuCtxSynchronize": &c.synchronize,
 		"cuModuleLoadData": &c.loadModule, "cuModuleGetFunction": &c.moduleFunction, "cuLaunchKernel": &c.launch,
-		// These names without _v2 exist too, and take 32-bit addresses.
+		// The _v2 suffix matters: the functions without it also exist, but take 32-bit addresses.
 		"cuMemAlloc_v2": &c.allocate, "cuMemcpyHtoD_v2": &c.copyIn, "cuMemcpyDtoH_v2": &c.copyOut,
 	})
 	return c, err

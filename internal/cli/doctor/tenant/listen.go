@@ -7,19 +7,19 @@ import (
 	"time"
 )
 
-// greeting is the first byte that a listening tenant sends. An engine's port proxy takes a connection even
-// while nothing listens behind it, so a connection alone does not show that the tenant is there.
+// greeting is the first byte that a listening tenant sends. A container engine's port proxy accepts connections even
+// while nothing listens behind it, so only the greeting proves that the tenant is there.
 const greeting = '\n'
 
-// Listen is Serve for the first connection to a port. A container's tenant is reached in this way, as a replica is.
-// It gives up where nobody connects, so that the container does not outlive a doctor that was killed.
+// Listen accepts one connection on port and runs Serve on it, which is how the doctor reaches a tenant in a container.
+// It gives up if nobody connects in time, so that the container does not outlive a doctor that was killed.
 func Listen(ctx context.Context, simulated bool, port int) error {
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{Port: port})
 	if err != nil {
 		return err
 	}
-	accepting, cancel := context.WithTimeout(ctx, patience+time.Minute)
-	// Closing is what ends Accept, and nothing is lost if it fails.
+	accepting, cancel := context.WithTimeout(ctx, replyTimeout+time.Minute)
+	// Closing the listener interrupts Accept. An error from Close loses nothing.
 	context.AfterFunc(accepting, func() { _ = listener.Close() })
 	conn, err := listener.Accept()
 	cancel()
@@ -39,7 +39,7 @@ func dial(ctx context.Context, address string) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Closing is what ends Read, and nothing is lost if it fails.
+	// Closing the connection interrupts Read. An error from Close loses nothing.
 	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
 	defer stop()
 	if _, err := conn.Read(make([]byte, 1)); err != nil {
@@ -49,7 +49,7 @@ func dial(ctx context.Context, address string) (net.Conn, error) {
 	return conn, nil
 }
 
-// tryDial says why an address takes no connection, or gives "".
+// tryDial connects to a TCP address, and returns the error's text, or "" on success.
 func tryDial(address string) string {
 	conn, err := net.DialTimeout("tcp", address, 5*time.Second)
 	if err != nil {

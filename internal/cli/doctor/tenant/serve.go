@@ -1,5 +1,5 @@
-// Package tenant is the doctor's built-in GPU program, and the way to run it as a process of its own or in a container.
-// It needs only the driver's libcuda. It may import container, gpu and its simulation, and no back end.
+// Package tenant is the small GPU program that the doctor measures in place of a real replica, together with the code
+// that runs the program as a child process or in a container. The program needs only the driver's libcuda.
 package tenant
 
 import (
@@ -14,57 +14,64 @@ import (
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-// Command is the hidden subcommand that calls Serve, or Listen where PortFlag is given.
+// Command is the hidden subcommand that runs a tenant, and the other constants are its flags. The subcommand calls
+// Listen if PortFlag is given, and Serve otherwise.
 const (
 	Command       = "doctor-tenant"
 	SimulatedFlag = "simulated"
 	PortFlag      = "port"
 )
 
-// Request is what a tenant is to do, in the order of the fields.
+// Request lists what a tenant is to do. The tenant acts on the fields that are set, in the order of their declaration.
 type Request struct {
-	// Work runs the kernel again and again for that long, and at least once. Each run changes the data.
+	// Work is how long to run the kernel repeatedly. Any positive duration runs it at least once. Each run changes the
+	// data.
 	Work time.Duration
-	// Grab allocates GPU memory until the tenant has that much, or is refused. It is kept.
-	Grab slice.Bytes
-	Sum  bool
-	// Account asks who the tenant runs as.
+	// AllocateUpTo makes the tenant allocate GPU memory until it has this much or the driver refuses. The memory is not
+	// freed.
+	AllocateUpTo slice.Bytes
+	// Sum asks for a checksum of the data.
+	Sum bool
+	// Account asks which user the tenant runs as.
 	Account bool
-	// Dial is a TCP address to connect to.
+	// Dial is a TCP address that the tenant is to try connecting to.
 	Dial string
 }
 
-// Reply is what came of a request.
+// Reply is a tenant's answer to a Request.
 type Reply struct {
-	// SMs is how many the driver shows the tenant.
+	// SMs is the number of streaming multiprocessors that the driver shows to the tenant.
 	SMs int
-	// Rate is the kernel's runs per second. Held says that a run waited at the gate, which only a simulated tenant can tell.
+	// Rate is how many times per second the kernel ran during Request.Work.
 	Rate float64
-	Held bool
-	// Has is all that the tenant has allocated, and Refused says that the driver would give no more.
-	Has     slice.Bytes
-	Refused bool
+	// WasPaused says that the gate paused the tenant during Request.Work. Only a simulated tenant can detect a pause.
+	WasPaused bool
+	// Allocated is all the GPU memory that the tenant has after Request.AllocateUpTo.
+	Allocated slice.Bytes
+	// AllocationRefused says that the driver ran out of memory before Request.AllocateUpTo was reached.
+	AllocationRefused bool
 	// Sum is a checksum of the data.
 	Sum     uint32
 	Account Account
-	// DialError says why the address could not be reached, or is empty.
+	// DialError says why Request.Dial could not be reached, or is empty.
 	DialError string
 }
 
+// device is the real or simulated GPU on which a tenant works.
 type device interface {
-	sms() int
-	// run runs the kernel once, and waits for it.
-	run() (held bool, err error)
-	grab(most slice.Bytes) (has slice.Bytes, refused bool, err error)
+	smCount() int
+	// run runs the kernel once and waits for it to finish. It reports whether the run was seen to be paused.
+	run() (paused bool, err error)
+	allocateUpTo(limit slice.Bytes) (allocated slice.Bytes, refused bool, err error)
 	sum() (uint32, error)
 }
 
-// Serve answers requests, each a JSON value, until the input or the context ends. The process must then exit,
-// which frees what it has on the GPU.
+// Serve answers JSON requests from in until the input or ctx ends. The process must exit afterwards: only exiting frees
+// its GPU memory, and ends the goroutine that may still be reading or inside the driver.
 func Serve(ctx context.Context, simulated bool, in io.Reader, out io.Writer) error {
 	ended := make(chan error, 1)
 	go func() {
-		runtime.LockOSThread() // A CUDA context is current on one thread.
+		runtime.LockOSThread() // A CUDA context is bound to the thread that made it current.
 		ended <- serve(simulated, json.NewDecoder(in), json.NewEncoder(out))
 	}()
 	select {
@@ -78,18 +85,21 @@ func Serve(ctx context.Context, simulated bool, in io.Reader, out io.Writer) err
 func serve(simulated bool, in *json.Decoder, out *json.Encoder) (err error) {
 	var d device = &simulatedDevice{}
 	if !simulated {
-		if d, err = openCUDA(libcuda.Name); err != nil {
+		d, err = openCUDA(libcuda.Name)
+		if err != nil {
 			return err
 		}
 	}
 	for {
 		var request Request
-		if err := in.Decode(&request); errors.Is(err, io.EOF) {
+		err := in.Decode(&request)
+		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
-		reply, err := answer(d, request)
+		reply, err := handleRequest(d, request)
 		if err == nil {
 			err = out.Encode(reply)
 		}
@@ -99,18 +109,21 @@ func serve(simulated bool, in *json.Decoder, out *json.Encoder) (err error) {
 	}
 }
 
-func answer(d device, request Request) (reply Reply, err error) {
-	reply.SMs = d.sms()
-	for start, runs, took := time.Now(), 1, time.Duration(0); took < request.Work; runs++ {
-		held, err := d.run()
+func handleRequest(d device, request Request) (reply Reply, err error) {
+	reply.SMs = d.smCount()
+	start := time.Now()
+	var took time.Duration
+	for runs := 1; took < request.Work; runs++ {
+		paused, err := d.run()
 		if err != nil {
 			return reply, err
 		}
 		took = max(time.Since(start), 1)
-		reply.Rate, reply.Held = float64(runs)/took.Seconds(), reply.Held || held
+		reply.Rate = float64(runs) / took.Seconds()
+		reply.WasPaused = reply.WasPaused || paused
 	}
-	if request.Grab > 0 {
-		reply.Has, reply.Refused, err = d.grab(request.Grab)
+	if request.AllocateUpTo > 0 {
+		reply.Allocated, reply.AllocationRefused, err = d.allocateUpTo(request.AllocateUpTo)
 	}
 	if request.Sum && err == nil {
 		reply.Sum, err = d.sum()

@@ -10,29 +10,30 @@ import (
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-// simulatedDevice works on the CPU, which a simulated GPU takes for its own use. It has no SMs and no GPU memory.
+// simulatedDevice works on the CPU, because a simulated GPU reports a process's CPU time as GPU use. It has no SMs and
+// no GPU memory.
 type simulatedDevice struct{ data [sha256.Size]byte }
 
-func (*simulatedDevice) sms() int { return 0 }
+func (*simulatedDevice) smCount() int { return 0 }
 
-// run waits by itself while it is held, since no driver makes it.
-func (d *simulatedDevice) run() (held bool, err error) {
+// run first waits for as long as the simulated driver says that the process is paused, since no real driver blocks it.
+func (d *simulatedDevice) run() (paused bool, err error) {
 	for ; ; time.Sleep(time.Millisecond) {
 		state, err := simulated.Checkpoints{}.State(0)
 		if err != nil {
-			return held, err
+			return paused, err
 		}
 		if state == gpu.Running {
 			break
 		}
-		held = true
+		paused = true
 	}
-	for range rounds {
+	for range kernelRounds {
 		d.data = sha256.Sum256(d.data[:])
 	}
-	return held, nil
+	return paused, nil
 }
 
 func (d *simulatedDevice) sum() (uint32, error) { return crc32.ChecksumIEEE(d.data[:]), nil }
 
-func (*simulatedDevice) grab(slice.Bytes) (slice.Bytes, bool, error) { return 0, false, nil }
+func (*simulatedDevice) allocateUpTo(slice.Bytes) (slice.Bytes, bool, error) { return 0, false, nil }
