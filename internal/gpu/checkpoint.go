@@ -8,32 +8,37 @@ import (
 	"github.com/faas-slice/faas-slice/internal/gpu/libcuda"
 )
 
-// ProcessState is where the driver has a process. The values are libcuda's.
+// ProcessState is a process's state in CUDA's checkpoint API. The numeric values match libcuda's.
 type ProcessState int32
 
 // The states of a process.
 const (
+	// Running processes use the GPU freely.
 	Running ProcessState = iota
 	// Locked processes block in their next CUDA call.
 	Locked
-	// Checkpointed ones are locked, and have their GPU memory in host memory.
+	// Checkpointed processes are locked, and have their GPU memory in host memory.
 	Checkpointed
-	// Failed ones can never use the GPU again.
+	// Failed processes can never use the GPU again.
 	Failed
 )
 
-// Checkpoints are the driver's calls that hold a process off the GPU from outside. They take a host PID.
+// Checkpoints is CUDA's checkpoint API, with which one process can pause another's use of the GPU and move that
+// process's GPU memory to the host. Each call takes a host PID.
 type Checkpoints interface {
 	State(pid int) (ProcessState, error)
-	// Lock returns once the process's queued work is done. Past the timeout it fails, and the process runs on.
+	// Lock blocks the process's further CUDA calls, and returns once its queued work is done. After the timeout Lock
+	// fails, and the process keeps running.
 	Lock(pid int, timeout time.Duration) error
 	Unlock(pid int) error
-	// Checkpoint takes a process from Locked to Checkpointed, and Restore back.
+	// Checkpoint takes a process from Locked to Checkpointed.
 	Checkpoint(pid int) error
+	// Restore takes a process from Checkpointed back to Locked.
 	Restore(pid int) error
 }
 
-// checkpointArgs has the size of each call's arguments. Only Lock reads a field.
+// checkpointArgs stands for the argument struct of each checkpoint call, all of which have the same size. Only Lock
+// reads a field.
 type checkpointArgs struct {
 	timeoutMs uint32
 	_         uint32
@@ -42,16 +47,17 @@ type checkpointArgs struct {
 
 type checkpointCall func(pid int32, args *checkpointArgs) int32
 
-type checkpoints struct {
+// cudaCheckpoints implements Checkpoints with the functions of libcuda.
+type cudaCheckpoints struct {
 	libcuda.Library
 	lock, unlock, checkpoint, restore checkpointCall
 	state                             func(pid int32, state *ProcessState) int32
 }
 
-// openCheckpoints makes no context, so it takes no GPU memory.
+// openCheckpoints loads the checkpoint calls from the libcuda at path. It creates no CUDA context, so it uses no GPU memory.
 func openCheckpoints(path string) (Checkpoints, error) {
 	var (
-		c          checkpoints
+		c          cudaCheckpoints
 		initialize func(flags uint32) int32
 		err        error
 	)
@@ -60,7 +66,7 @@ func openCheckpoints(path string) (Checkpoints, error) {
 		"cuCheckpointProcessLock": &c.lock, "cuCheckpointProcessUnlock": &c.unlock,
 		"cuCheckpointProcessCheckpoint": &c.checkpoint, "cuCheckpointProcessRestore": &c.restore,
 	})
-	if errors.Is(err, libcuda.ErrLacks) {
+	if errors.Is(err, libcuda.ErrMissingFunction) {
 		return nil, fmt.Errorf("%w, which came with driver 570", err)
 	} else if err != nil {
 		return nil, err
@@ -73,23 +79,24 @@ func openCheckpoints(path string) (Checkpoints, error) {
 	return c, nil
 }
 
-func (c checkpoints) State(pid int) (state ProcessState, err error) {
+func (c cudaCheckpoints) State(pid int) (state ProcessState, err error) {
 	err = c.Check("cuCheckpointProcessGetState", c.state(int32(pid), &state))
 	return state, err
 }
 
-func (c checkpoints) Lock(pid int, timeout time.Duration) error {
-	return c.Check("cuCheckpointProcessLock", c.lock(int32(pid), &checkpointArgs{timeoutMs: uint32(timeout.Milliseconds())}))
+func (c cudaCheckpoints) Lock(pid int, timeout time.Duration) error {
+	args := &checkpointArgs{timeoutMs: uint32(timeout.Milliseconds())}
+	return c.Check("cuCheckpointProcessLock", c.lock(int32(pid), args))
 }
 
-func (c checkpoints) Unlock(pid int) error {
+func (c cudaCheckpoints) Unlock(pid int) error {
 	return c.Check("cuCheckpointProcessUnlock", c.unlock(int32(pid), &checkpointArgs{}))
 }
 
-func (c checkpoints) Checkpoint(pid int) error {
+func (c cudaCheckpoints) Checkpoint(pid int) error {
 	return c.Check("cuCheckpointProcessCheckpoint", c.checkpoint(int32(pid), &checkpointArgs{}))
 }
 
-func (c checkpoints) Restore(pid int) error {
+func (c cudaCheckpoints) Restore(pid int) error {
 	return c.Check("cuCheckpointProcessRestore", c.restore(int32(pid), &checkpointArgs{}))
 }

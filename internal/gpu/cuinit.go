@@ -11,11 +11,11 @@ import (
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
 )
 
-const retryInitEvery = 5 * time.Second
+const initRetryInterval = 5 * time.Second
 
-// InitError is a failure of cuInit. Unlike a driver that is too old, it may pass.
+// InitError is a failure of cuInit. Unlike a driver that is too old, such a failure may be temporary.
 type InitError struct {
-	// Code is CUDA's.
+	// Code is the CUDA error code that cuInit returned.
 	Code  int32
 	cause error
 }
@@ -28,25 +28,28 @@ func (e *InitError) Error() string {
 	return fmt.Sprintf("%v; see that a CUDA program runs on this machine", e.cause)
 }
 
+// checkpointsOrError is the outcome of one attempt to load the checkpoint calls.
 type checkpointsOrError struct {
 	calls Checkpoints
 	err   error
 }
 
+// loadCheckpoints loads the checkpoint calls from the libcuda at path. If cuInit fails, RetryInit can try again later.
 func (d *Driver) loadCheckpoints(path string) {
 	d.Checkpoints, d.NoCheckpoints = openCheckpoints(path)
-	if _, mayPass := errors.AsType[*InitError](d.NoCheckpoints); mayPass {
+	if _, retryable := errors.AsType[*InitError](d.NoCheckpoints); retryable {
 		d.reopen = func() (Checkpoints, error) { return openCheckpoints(path) }
 	}
 }
 
-// RetryInit tries a cuInit that failed at Open again, until it succeeds or the context ends.
+// RetryInit retries a cuInit that failed in Open, until it succeeds or the context ends. It returns at once if cuInit
+// did not fail.
 func (d *Driver) RetryInit(ctx context.Context, log *slog.Logger) {
 	if d.reopen == nil {
 		return
 	}
 	log.Warn("time shares and parking wait for CUDA to start", "error", d.NoCheckpoints)
-	for pause.For(ctx, retryInitEvery) {
+	for pause.For(ctx, initRetryInterval) {
 		calls, err := d.reopen()
 		d.reopened.Store(&checkpointsOrError{calls: calls, err: err})
 		if err == nil {
@@ -56,7 +59,8 @@ func (d *Driver) RetryInit(ctx context.Context, log *slog.Logger) {
 	}
 }
 
-// CurrentCheckpoints gives the checkpoint calls as of RetryInit's last try, or nil and any known reason.
+// CurrentCheckpoints returns the checkpoint calls from the latest attempt to load them, by Open or RetryInit. If they
+// are unavailable, it returns nil and the reason, where one is known.
 func (d *Driver) CurrentCheckpoints() (Checkpoints, error) {
 	if last := d.reopened.Load(); last != nil {
 		return last.calls, last.err
@@ -64,16 +68,18 @@ func (d *Driver) CurrentCheckpoints() (Checkpoints, error) {
 	return d.Checkpoints, d.NoCheckpoints
 }
 
-// checkpoints is CurrentCheckpoints without the reason, which WithGate reports.
+// checkpoints returns the current checkpoint calls, or nil. It drops the error, which WithGate reports to users.
 func (d *Driver) checkpoints() Checkpoints {
 	calls, _ := d.CurrentCheckpoints()
 	return calls
 }
 
-// WithGate brings up to date whether a card has the gate.
+// WithGate returns the GPU with its NoGate and WhyNoGate fields brought up to date. The gate pauses temporal replicas
+// between their turns, and works only while the checkpoint calls are available.
 func (d *Driver) WithGate(card model.GPU) model.GPU {
 	calls, err := d.CurrentCheckpoints()
-	card.NoGate, card.WhyNoGate = calls == nil, ""
+	card.NoGate = calls == nil
+	card.WhyNoGate = ""
 	if failed, isInit := errors.AsType[*InitError](err); isInit {
 		card.WhyNoGate = failed.Error()
 	}

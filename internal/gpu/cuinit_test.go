@@ -26,7 +26,7 @@ func TestCuInitIsTriedUntilTheFabricIsUp(t *testing.T) {
 		driver := &Driver{}
 		driver.loadCheckpoints(path)
 		go driver.RetryInit(t.Context(), slog.New(slog.DiscardHandler))
-		time.Sleep(3*retryInitEvery + time.Second)
+		time.Sleep(3*initRetryInterval + time.Second)
 		card := driver.WithGate(model.GPU{})
 		if !card.NoGate || !strings.Contains(card.WhyNoGate, "error 802") || !strings.Contains(card.WhyNoGate, "nvidia-fabricmanager") {
 			t.Errorf("while the fabric is down the card is %+v", card)
@@ -34,7 +34,7 @@ func TestCuInitIsTriedUntilTheFabricIsUp(t *testing.T) {
 		if err := os.Remove(down); err != nil {
 			t.Fatal(err)
 		}
-		time.Sleep(retryInitEvery)
+		time.Sleep(initRetryInterval)
 		if card = driver.WithGate(card); card.NoGate || card.WhyNoGate != "" {
 			t.Errorf("once it is up the card is %+v", card)
 		}

@@ -10,20 +10,22 @@ import (
 	"strings"
 )
 
-// toldLines is how many of the log's last lines an error quotes.
-const toldLines = 3
+// quotedLogLines is how many of the last lines of the MPS daemon's log are quoted in an error message.
+const quotedLogLines = 3
 
 var (
 	// logPrefix matches the time and the source with which the daemon and its server begin each line.
 	logPrefix = regexp.MustCompile(`^\[[^\]]*\] `)
-	// routine matches the lines that tell of no event, apart from the front end's commands and their replies.
-	routine    = regexp.MustCompile(`^(Accepting connection|User did not send valid credentials|Removed Shm file|To connect CUDA)`)
-	serverExit = regexp.MustCompile(`^Server (\d+) exited with status (\d+)`)
-	// freshStart matches the lines after which an earlier server's failure is past.
-	freshStart = regexp.MustCompile(`^(NEW SERVER \d+: Ready|Starting control daemon)`)
+	// routineLine matches log lines that are not worth quoting. Commands and their replies are filtered out separately.
+	routineLine = regexp.MustCompile(`^(Accepting connection|User did not send valid credentials|Removed Shm file|To connect CUDA)`)
+	// serverExitLine matches the exit of an MPS server, and captures its PID and its exit status.
+	serverExitLine = regexp.MustCompile(`^Server (\d+) exited with status (\d+)`)
+	// successfulStart matches the start of a daemon or of a working server, after which an earlier server's failure no
+	// longer matters.
+	successfulStart = regexp.MustCompile(`^(NEW SERVER \d+: Ready|Starting control daemon)`)
 )
 
-// LogFile is where the daemon's output is kept.
+// LogFile returns the path of the file that receives the daemon's output.
 func (d Daemon) LogFile() string { return filepath.Join(d.Logs(), "control.log") }
 
 // OpenLog opens LogFile for a daemon to append to.
@@ -31,13 +33,15 @@ func (d Daemon) OpenLog() (*os.File, error) {
 	return os.OpenFile(d.LogFile(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
 }
 
-// LastLogLines gives up to that many of the last events in the daemon's log, without their times.
-// It leaves out our own questions, which make up most of the log.
-func (d Daemon) LastLogLines(most int) []string {
+// LastLogLines returns at most limit of the last events in the daemon's log, without their timestamps. It leaves out
+// the commands that faas-slice has sent, which make up most of the log.
+func (d Daemon) LastLogLines(limit int) []string {
 	events := d.logEvents()
-	return events[max(len(events)-most, 0):]
+	return events[max(len(events)-limit, 0):]
 }
 
+// logEvents returns the events at the end of the log, the oldest first. It skips each command and its reply, which the
+// daemon logs between the lines "NEW UI" and "UI closed".
 func (d Daemon) logEvents() (events []string) {
 	inCommand := false
 	for line := range strings.Lines(d.logTail()) {
@@ -47,27 +51,27 @@ func (d Daemon) logEvents() (events []string) {
 			inCommand = true
 		case text == "UI closed":
 			inCommand = false
-		case serverExit.MatchString(text), freshStart.MatchString(text), text == noDaemon:
-			// A daemon that ended during a command never closed it.
+		case serverExitLine.MatchString(text), successfulStart.MatchString(text), text == noDaemonMessage:
+			// A daemon that exited during a command never logged "UI closed".
 			inCommand = false
 			events = append(events, text)
-		case text != "" && !inCommand && !routine.MatchString(text):
+		case text != "" && !inCommand && !routineLine.MatchString(text):
 			events = append(events, text)
 		}
 	}
 	return events
 }
 
-// logTail gives the end of the log. The log only adds detail to an error, so one that cannot be read counts as empty.
+// logTail returns the end of the log. The log only adds detail to an error, so an unreadable log counts as empty.
 func (d Daemon) logTail() string {
-	const most = 256 << 10
+	const maxBytes = 256 << 10
 	file, err := os.Open(d.LogFile())
 	if err != nil {
 		return ""
 	}
 	defer file.Close()
 	// Seek fails for a shorter file, which is then read from its start.
-	_, seekErr := file.Seek(-most, io.SeekEnd)
+	_, seekErr := file.Seek(-maxBytes, io.SeekEnd)
 	data, err := io.ReadAll(file)
 	if err != nil {
 		return ""
@@ -76,39 +80,42 @@ func (d Daemon) logTail() string {
 		return string(data)
 	}
 	// The tail may begin in the middle of a command's reply.
-	_, whole, _ := strings.Cut(string(data), "UI closed\n")
-	return whole
+	_, afterFirstCommand, _ := strings.Cut(string(data), "UI closed\n")
+	return afterFirstCommand
 }
 
-// failedServer gives the PID of the server that last failed, or "" where none has or another has started well since.
-func (d Daemon) failedServer() string {
+// lastFailedServerPID returns the PID of the MPS server that last exited with an error. It returns "" if no server has
+// failed, or if a daemon or server has started successfully since.
+func (d Daemon) lastFailedServerPID() string {
 	for _, event := range slices.Backward(d.logEvents()) {
-		if freshStart.MatchString(event) {
+		if successfulStart.MatchString(event) {
 			return ""
 		}
-		if exit := serverExit.FindStringSubmatch(event); exit != nil && exit[2] != "0" {
+		if exit := serverExitLine.FindStringSubmatch(event); exit != nil && exit[2] != "0" {
 			return exit[1]
 		}
 	}
 	return ""
 }
 
-// quoteLog gives a clause to end an error with, or "" where the log is empty.
-func (d Daemon) quoteLog() string {
-	lines := d.LastLogLines(toldLines)
+// logExcerpt returns a clause that quotes the end of the log, to append to an error message. It returns "" if the log
+// is empty.
+func (d Daemon) logExcerpt() string {
+	lines := d.LastLogLines(quotedLogLines)
 	if len(lines) == 0 {
 		return ""
 	}
 	return fmt.Sprintf("; %s ends with %q", d.LogFile(), strings.Join(lines, " / "))
 }
 
-// trimLogs empties a log that has grown large: the daemon logs every question, and /run is memory.
+// trimLogs empties each log file that has grown large. The daemon logs every command, and the logs are usually under
+// /run, which is kept in memory.
 func (d Daemon) trimLogs() {
-	const most = 4 << 20
-	// What cannot be trimmed now is tried again in a minute.
+	const maxBytes = 4 << 20
+	// Errors are ignored, because the supervisor calls trimLogs again in a minute.
 	logs, _ := os.ReadDir(d.Logs())
 	for _, entry := range logs {
-		if info, err := entry.Info(); err == nil && info.Size() > most {
+		if info, err := entry.Info(); err == nil && info.Size() > maxBytes {
 			_ = os.Truncate(filepath.Join(d.Logs(), entry.Name()), 0)
 		}
 	}

@@ -1,6 +1,11 @@
-// Package gpu is what faas-slice does on a machine with NVIDIA cards: it lists them, runs MPS for them,
-// holds replicas to their slices, and parks them. It may import the pure packages, and no back end.
-// A simulation replaces Library, Control and Checkpoints, and nothing above them.
+// Package gpu manages the NVIDIA GPUs of one machine. It lists them, runs MPS (NVIDIA's Multi-Process Service) for
+// them, keeps replicas within their slices, and parks and wakes replicas.
+//
+// A spatial slice runs at the same time as its neighbours, under limits that MPS applies. A temporal slice takes turns
+// with its neighbours, and the gate pauses it between turns. Parking moves a temporal replica's GPU memory to host
+// memory. Start reading at Enforcer.
+//
+// Simulated GPUs replace Library, Control and Checkpoints, and all the code above those interfaces runs unchanged.
 package gpu
 
 import (
@@ -17,10 +22,10 @@ import (
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-// Headroom is the memory of each card that is never booked. The MPS server's own context lives in it.
+// Headroom is the memory of each GPU that is never booked for replicas. The MPS server's own CUDA context uses it.
 const Headroom = 512 * slice.MiB
 
-// Library is the part of NVML that finds devices, and hears of their faults.
+// Library is the part of NVML that finds devices and subscribes to their fault events.
 type Library interface {
 	DeviceGetCount() (int, nvml.Return)
 	DeviceGetHandleByIndex(index int) (nvml.Device, nvml.Return)
@@ -28,27 +33,33 @@ type Library interface {
 	EventSetCreate() (nvml.EventSet, nvml.Return)
 }
 
-// Driver is a machine's way to its GPUs.
+// Driver gives access to a machine's GPUs, through NVML, MPS and CUDA's checkpoint calls.
 type Driver struct {
 	Library Library
-	// Control is nil where MPS is not installed, and NoControl then says what is missing. On real GPUs it is a Program.
-	Control   Control
+	// Control is nil if MPS is not installed. On real GPUs it is a Program.
+	Control Control
+	// NoControl says what is missing when Control is nil.
 	NoControl error
-	// Checkpoints is nil where NoCheckpoints says why. Both are as of Open; see CurrentCheckpoints.
-	Checkpoints   Checkpoints
+	// Checkpoints is nil if the checkpoint calls were unavailable when the driver was opened. They may become available
+	// later, which CurrentCheckpoints takes into account.
+	Checkpoints Checkpoints
+	// NoCheckpoints says why Checkpoints is nil.
 	NoCheckpoints error
-	Simulated     bool
-	// KeptOff, on simulated GPUs, lists the processes that are told never to get onto a card. Only those count as off it,
-	// since a simulated card misses any process whose environment it cannot read.
-	KeptOff func(uuid string) []int
+	// Simulated is true if the GPUs come from package simulated.
+	Simulated bool
+	// ProcessesWithoutContext is set only for simulated GPUs. It lists the processes that simulate a failure to create
+	// a CUDA context on a GPU. Only those processes count as being off the GPU, because a simulated GPU also misses any
+	// process whose environment it cannot read.
+	ProcessesWithoutContext func(uuid string) []int
 
 	health health
-	// reopen, where set, tries for the checkpoint calls again, and reopened is the outcome of its last try.
-	reopen   func() (Checkpoints, error)
+	// reopen tries again to load the checkpoint calls. It is nil unless cuInit failed when the driver was opened.
+	reopen func() (Checkpoints, error)
+	// reopened is the outcome of the last call to reopen.
 	reopened atomic.Pointer[checkpointsOrError]
 }
 
-// Open loads NVIDIA's driver, which the binary is not linked against.
+// Open loads NVIDIA's driver libraries at run time. The binary is not linked against them.
 func Open() (*Driver, error) {
 	library := nvml.New()
 	if ret := library.Init(); ret != nvml.SUCCESS {
@@ -56,7 +67,7 @@ func Open() (*Driver, error) {
 	}
 	driver := &Driver{Library: library}
 	driver.loadCheckpoints(libcuda.Name)
-	// Temporal slices work without MPS, and spatial ones are told that it is missing.
+	// A missing MPS is no error here: temporal slices work without it, and spatial slices are refused with the reason.
 	if program, err := FindProgram(); err != nil {
 		driver.NoControl = err
 	} else {
@@ -65,17 +76,17 @@ func Open() (*Driver, error) {
 	return driver, nil
 }
 
-// InMIGMode ends the reason for which such a card is skipped.
+// InMIGMode is how an entry of Inventory.Skipped ends when the GPU was skipped for being in MIG mode.
 const InMIGMode = "is in MIG mode; turn MIG off to slice it"
 
-// Inventory is the cards that faas-slice manages on a machine.
+// Inventory lists the GPUs that faas-slice manages on a machine.
 type Inventory struct {
 	GPUs []model.GPU
-	// Skipped says which cards were left out, and why.
+	// Skipped has a message for each GPU that was left out, which says why.
 	Skipped []string
 }
 
-// Inventory lists the cards that a selection such as "0,1" or "GPU-…" names. An empty selection, or "all", takes all.
+// Inventory lists the GPUs that a selection such as "0,1" or "GPU-…" names. An empty selection, or "all", selects every GPU.
 func (d *Driver) Inventory(selection string) (Inventory, error) {
 	count, ret := d.Library.DeviceGetCount()
 	if ret != nvml.SUCCESS {
@@ -88,10 +99,11 @@ func (d *Driver) Inventory(selection string) (Inventory, error) {
 	var inventory Inventory
 	for index := range count {
 		card, err := d.describe(index)
-		names := func(name string) bool { return name == strconv.Itoa(index) || name == strings.ToLower(card.UUID) }
-		unmatched = slices.DeleteFunc(unmatched, names)
+		namesCard := func(name string) bool { return name == strconv.Itoa(index) || name == strings.ToLower(card.UUID) }
+		unmatched = slices.DeleteFunc(unmatched, namesCard)
 		switch {
-		case !all && !slices.ContainsFunc(wanted, names):
+		case !all && !slices.ContainsFunc(wanted, namesCard):
+			continue
 		case err != nil:
 			inventory.Skipped = append(inventory.Skipped, fmt.Sprintf("GPU %d: %v", index, err))
 		default:
@@ -99,12 +111,13 @@ func (d *Driver) Inventory(selection string) (Inventory, error) {
 		}
 	}
 	if !all && len(unmatched) > 0 {
-		return inventory, fmt.Errorf("%q names none of this machine's %d GPUs; give indexes or UUIDs as nvidia-smi -L shows them",
-			unmatched[0], count)
+		return inventory, fmt.Errorf("%q names none of this machine's %d GPUs; "+
+			"give indexes or UUIDs as nvidia-smi -L shows them", unmatched[0], count)
 	}
 	return inventory, nil
 }
 
+// describe reads the GPU at an NVML index. With an error, it still returns the fields that it could read.
 func (d *Driver) describe(index int) (model.GPU, error) {
 	card := d.WithGate(model.GPU{Simulated: d.Simulated, NoMPS: d.Control == nil})
 	device, ret := d.Library.DeviceGetHandleByIndex(index)

@@ -9,119 +9,141 @@ import (
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
 )
 
-// sampleEvery is about as often as NVML has a new figure of each process's use.
-const sampleEvery = 200 * time.Millisecond
+// utilizationSampleInterval is about how often NVML has a new figure for each process's GPU utilization.
+const utilizationSampleInterval = 200 * time.Millisecond
 
-// gate passes the token among the temporal tenants until the context ends.
-func (w *Enforcer) gate(ctx context.Context) {
+// runGate runs the gate until the context ends. The gate shares the GPU's time among the temporal tenants: it gives one
+// busy tenant at a time a turn, and pauses the other busy tenants meanwhile. Package timeshare decides the turns.
+func (e *Enforcer) runGate(ctx context.Context) {
 	var (
-		schedule         timeshare.Schedule
-		turn             timeshare.Turn
-		meter            = useMeter{library: w.driver.Library, uuid: w.mps.UUID}
-		charged, sampled time.Time
+		schedule    timeshare.Schedule
+		turn        timeshare.Turn
+		meter       = utilizationMeter{library: e.driver.Library, uuid: e.mps.UUID}
+		lastCharged = time.Now()
+		lastSampled time.Time
 	)
-	charge := func() {
+	chargeCurrentTurn := func() {
 		now := time.Now()
-		schedule.Pass(now.Sub(charged))
-		w.give(turn.Holder, now.Sub(charged))
-		charged = now
+		elapsed := now.Sub(lastCharged)
+		schedule.Pass(elapsed)
+		e.addTurnTime(turn.Holder, elapsed)
+		lastCharged = now
 	}
-	for charged = time.Now(); pause.For(ctx, turn.Length); {
-		charge()
-		if time.Since(sampled) >= sampleEvery {
-			sampled = time.Now()
-			schedule.Sample(w.useByTenant(meter.read()))
+	for pause.For(ctx, turn.Length) {
+		chargeCurrentTurn()
+		if time.Since(lastSampled) >= utilizationSampleInterval {
+			lastSampled = time.Now()
+			schedule.Sample(e.utilizationByTenant(meter.read()))
 		}
-		claims := w.claims()
+		claims := e.timeShareClaims()
 		next := schedule.Next(claims)
-		w.hold(ctx, next.Held)
-		charge()
-		w.release(next.Held)
+		e.pauseTenants(ctx, next.Held)
+		// A tenant's queued GPU work runs on until its pause takes effect, so that time counts towards the ending turn.
+		chargeCurrentTurn()
+		e.resumeAllExcept(next.Held)
 		turn = next
 		schedule.Begin(turn)
-		for ; len(claims) == 0; claims, charged = w.claims(), time.Now() {
+
+		for len(claims) == 0 {
 			select {
 			case <-ctx.Done():
 				return
-			case <-w.seated:
+			case <-e.gateHasTenants:
 			}
+			claims = e.timeShareClaims()
+			lastCharged = time.Now()
 		}
 	}
 }
 
-func (w *Enforcer) claims() (claims []timeshare.Claim) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for id, s := range w.seats {
-		if s.gated && s.Unreachable == "" && !s.Parking.Out() && len(s.pids) > 0 {
-			claims = append(claims, timeshare.Claim{ID: id, Request: s.Booking.Compute, Limit: s.Booking.Limit})
+// timeShareClaims returns the requested share and the limit of each tenant that competes for the GPU's time. Those are
+// the temporal tenants that can be paused, are not parked, and have a process on the GPU.
+func (e *Enforcer) timeShareClaims() (claims []timeshare.Claim) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for id, worker := range e.workers {
+		if worker.started && worker.Unreachable == "" && !worker.Parking.Out() && len(worker.pids) > 0 {
+			claims = append(claims, timeshare.Claim{ID: id, Request: worker.Booking.Compute, Limit: worker.Booking.Limit})
 		}
 	}
 	return claims
 }
 
-// useByTenant takes all for busy on a card that does not tell, so that limits hold there too.
-func (w *Enforcer) useByTenant(byPID map[int]float64, told bool) map[string]float64 {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	use := map[string]float64{}
-	for id, s := range w.seats {
-		for _, pid := range s.pids {
-			if use[id] += byPID[pid]; !told {
-				use[id] = 1
+// utilizationByTenant sums the GPU utilization of each tenant's processes. If the GPU does not report utilization,
+// every tenant with a process counts as fully busy, so that limits are enforced on such a GPU too.
+func (e *Enforcer) utilizationByTenant(byPID map[int]float64, reported bool) map[string]float64 {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	utilization := map[string]float64{}
+	for id, worker := range e.workers {
+		for _, pid := range worker.pids {
+			if reported {
+				utilization[id] += byPID[pid]
+			} else {
+				utilization[id] = 1
 			}
 		}
 	}
-	return use
+	return utilization
 }
 
-func (w *Enforcer) give(id string, elapsed time.Duration) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if s := w.seats[id]; s != nil {
-		s.Given += elapsed
+// addTurnTime adds to the total time for which it has been a tenant's turn, which the tenant's Report shows.
+func (e *Enforcer) addTurnTime(id string, elapsed time.Duration) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if worker := e.workers[id]; worker != nil {
+		worker.Given += elapsed
 	}
 }
 
-// hold returns once the tenants' queued work is done, or has had its time. It does not wait for one that is still
-// in the driver from an earlier turn.
-func (w *Enforcer) hold(ctx context.Context, ids []string) {
-	var closing []*seat
-	w.mu.Lock()
+// pauseTenants asks the tenants' workers to pause them. It returns once the tenants' queued GPU work has finished, or
+// after a timeout. It does not wait for a worker that is still blocked in a driver call from an earlier turn.
+func (e *Enforcer) pauseTenants(ctx context.Context, ids []string) {
+	var pending []*tenantWorker
+	e.mu.Lock()
 	for _, id := range ids {
-		if s := w.seats[id]; s != nil && !s.hold {
-			if s.hold = true; !s.tried && !s.stuck {
-				closing = append(closing, s)
-			}
-			s.kicked.Raise()
+		worker := e.workers[id]
+		if worker == nil || worker.wantPaused {
+			continue
 		}
+		worker.wantPaused = true
+		if !worker.pauseAttempted && !worker.pauseTimedOut {
+			pending = append(pending, worker)
+		}
+		worker.syncRequested.Raise()
 	}
-	w.mu.Unlock()
+	e.mu.Unlock()
 
-	ctx, cancel := context.WithTimeout(ctx, lockTimeout+timeshare.Period)
+	ctx, cancel := context.WithTimeout(ctx, pauseLockTimeout+timeshare.Period)
 	defer cancel()
-	for _, s := range closing {
-		for open := true; open; {
-			select {
-			case <-ctx.Done():
-			case <-s.settled:
-			}
-			w.mu.Lock()
-			s.stuck = !s.tried && ctx.Err() != nil
-			open = !s.tried && !s.stuck
-			w.mu.Unlock()
-		}
+	for _, worker := range pending {
+		e.waitForPauseAttempt(ctx, worker)
 	}
 }
 
-// release lets all tenants go but these.
-func (w *Enforcer) release(held []string) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for id, s := range w.seats {
-		if s.hold && !slices.Contains(held, id) {
-			s.hold = false
-			s.kicked.Raise()
+// waitForPauseAttempt returns once the worker has tried to pause its tenant. If the context ends first, it marks the
+// worker as timed out.
+func (e *Enforcer) waitForPauseAttempt(ctx context.Context, worker *tenantWorker) {
+	for done := false; !done; {
+		select {
+		case <-ctx.Done():
+		case <-worker.syncFinished:
+		}
+		e.mu.Lock()
+		worker.pauseTimedOut = !worker.pauseAttempted && ctx.Err() != nil
+		done = worker.pauseAttempted || worker.pauseTimedOut
+		e.mu.Unlock()
+	}
+}
+
+// resumeAllExcept asks the workers to resume every paused tenant whose ID is not in stayPaused.
+func (e *Enforcer) resumeAllExcept(stayPaused []string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for id, worker := range e.workers {
+		if worker.wantPaused && !slices.Contains(stayPaused, id) {
+			worker.wantPaused = false
+			worker.syncRequested.Raise()
 		}
 	}
 }

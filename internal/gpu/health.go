@@ -9,29 +9,31 @@ import (
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 )
 
-// programFaults are the Xid errors that a program causes, and that leave the card sound.
-var programFaults = []uint64{13, 31, 43, 45, 68, 109}
+// applicationXids are the Xid errors (the driver's error codes) that an application causes, and that leave the GPU healthy.
+var applicationXids = []uint64{13, 31, 43, 45, 68, 109}
 
-// health is the critical Xid errors that the cards have raised.
+// health records the critical Xid errors that each GPU has raised.
 type health struct {
-	mu    sync.Mutex // guards the map and its values
+	mu sync.Mutex // guards cards and its values
+	// cards is keyed by GPU UUID.
 	cards map[string]*cardHealth
 }
 
 type cardHealth struct {
-	// events is nil where the card reports none.
+	// events receives the GPU's Xid errors. It is nil if the GPU does not support events.
 	events nvml.EventSet
-	fault  string
+	// fault describes the GPU's first critical error, and is empty while the GPU is healthy.
+	fault string
 }
 
-// Fault says why a card is unhealthy, or gives "". It hears of Xid errors from its first call for that card on,
-// and remembers them until ForgetFaults: nothing tells when a card has been reset.
+// Fault returns the reason why a GPU is unhealthy, or "". The first call for a GPU subscribes to its Xid errors. An
+// error is remembered until ForgetFaults is called, because the driver does not signal that a GPU has been reset.
 func (d *Driver) Fault(uuid string) string {
 	device, ret := d.Library.DeviceGetHandleByUUID(uuid)
 	if ret == nvml.SUCCESS {
 		_, ret = device.GetMemoryInfo_v2()
 	}
-	// A card with unified memory answers that it does not support the call.
+	// A healthy GPU with unified memory answers that it does not support the memory query.
 	if ret != nvml.SUCCESS && (device == nil || ret != nvml.ERROR_NOT_SUPPORTED) {
 		return "the driver does not answer for it: " + ret.Error()
 	}
@@ -42,23 +44,23 @@ func (d *Driver) Fault(uuid string) string {
 		d.health.cards = map[string]*cardHealth{}
 	}
 	if d.health.cards[uuid] == nil {
-		d.health.cards[uuid] = &cardHealth{events: d.listen(device)}
+		d.health.cards[uuid] = &cardHealth{events: d.subscribeToXids(device)}
 	}
 	card := d.health.cards[uuid]
-	// All events are taken, so that none from before a reset is left to be found after it.
+	// The loop drains every queued event, so that an error from before a reset is not found after the reset.
 	for card.events != nil {
 		event, ret := card.events.Wait(0)
 		if ret != nvml.SUCCESS {
 			break
 		}
-		if event.EventType == nvml.EventTypeXidCriticalError && !slices.Contains(programFaults, event.EventData) {
+		if event.EventType == nvml.EventTypeXidCriticalError && !slices.Contains(applicationXids, event.EventData) {
 			card.fault = cmp.Or(card.fault, fmt.Sprintf("it raised Xid %d", event.EventData))
 		}
 	}
 	return card.fault
 }
 
-// ForgetFaults takes all cards for sound until they raise another error.
+// ForgetFaults treats every GPU as healthy until it raises another error.
 func (d *Driver) ForgetFaults() {
 	d.health.mu.Lock()
 	defer d.health.mu.Unlock()
@@ -67,13 +69,14 @@ func (d *Driver) ForgetFaults() {
 	}
 }
 
-func (d *Driver) listen(device nvml.Device) nvml.EventSet {
+// subscribeToXids returns an event set that receives the device's critical Xid errors, or nil if NVML cannot provide one.
+func (d *Driver) subscribeToXids(device nvml.Device) nvml.EventSet {
 	events, ret := d.Library.EventSetCreate()
 	if ret != nvml.SUCCESS {
 		return nil
 	}
 	if device.RegisterEvents(nvml.EventTypeXidCriticalError, events) != nvml.SUCCESS {
-		_ = events.Free()
+		_ = events.Free() // At worst an empty event set is leaked, once for each GPU.
 		return nil
 	}
 	return events

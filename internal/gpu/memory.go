@@ -10,14 +10,15 @@ import (
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-// cardMemory is a card's memory at one moment.
+// cardMemory is a reading of one GPU's memory.
 type cardMemory struct {
+	// reserved is the part of total that the driver or the system keeps for itself.
 	total, reserved, free slice.Bytes
-	// unified says that the card has no memory of its own, and that the figures are the host's.
+	// unified is true if the GPU has no memory of its own, in which case the figures describe the host's memory.
 	unified bool
 }
 
-// used is what processes hold, beyond what is reserved.
+// used returns the memory that is neither free nor reserved.
 func (m cardMemory) used() slice.Bytes { return max(m.total-m.reserved-m.free, 0) }
 
 func (d *Driver) memory(uuid string) (cardMemory, error) {
@@ -39,8 +40,8 @@ func memoryOf(device nvml.Device) (cardMemory, error) {
 	return cardMemory{total: slice.Bytes(info.Total), reserved: slice.Bytes(info.Reserved), free: slice.Bytes(info.Free)}, nil
 }
 
-// unifiedMemory describes the host's memory as a card's. A quarter is reserved for the system and for the replicas'
-// own host memory. Whatever those use beyond it counts as held by others.
+// unifiedMemory returns the host's memory as the memory of a GPU that shares it. A quarter is reserved for the system
+// and for the replicas' own host memory. Any host use beyond that quarter counts as GPU memory used by other programs.
 func unifiedMemory() (cardMemory, error) {
 	var info procfs.Meminfo
 	proc, err := procfs.NewDefaultFS()
@@ -57,8 +58,8 @@ func unifiedMemory() (cardMemory, error) {
 	return cardMemory{total: total, reserved: total / 4, free: slice.Bytes(*info.MemAvailableBytes), unified: true}, nil
 }
 
-// lacks tells whether a card is known to have less memory free than that.
-func (d *Driver) lacks(uuid string, needed slice.Bytes) bool {
+// hasLessFreeMemory reports whether a GPU has less free memory than needed. It returns false if the memory cannot be read.
+func (d *Driver) hasLessFreeMemory(uuid string, needed slice.Bytes) bool {
 	memory, err := d.memory(uuid)
 	return err == nil && memory.free < needed
 }

@@ -10,36 +10,43 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model"
 )
 
-// offGPUAfter is how long a tenant must have no process on the GPU before that is reported.
-const offGPUAfter = 5 * time.Second
+// offGPUReportDelay is how long a tenant must have no process on the GPU before its report says so.
+const offGPUReportDelay = 5 * time.Second
 
-// absentTenants gives the IDs of the tenants that should have a process on the GPU, and are known to have none.
-// Pids holds the GPU's processes by tenant, with those of no tenant under "".
-func (w *Enforcer) absentTenants(watch Watch, pids map[string][]int) map[string]bool {
-	if slices.ContainsFunc(pids[""], isForeignPID) {
+// absentTenants returns the IDs of the tenants that should have a process on the GPU, and are known to have none. In
+// pidsByTenant, the processes that belong to no tenant are listed under "".
+func (e *Enforcer) absentTenants(watch Watch, pidsByTenant map[string][]int) map[string]bool {
+	if slices.ContainsFunc(pidsByTenant[""], isUnresolvablePID) {
 		return nil
 	}
 	absent := map[string]bool{}
 	for id, tenant := range watch.Tenants {
-		if len(pids[id]) > 0 || tenant.Unreachable != "" || tenant.Parking.State != model.Awake {
+		if len(pidsByTenant[id]) > 0 || tenant.Unreachable != "" || tenant.Parking.State != model.Awake {
 			continue
 		}
 		owns := func(pid int) bool { return watch.Owner(pid) == id }
-		absent[id] = !w.driver.Simulated || w.driver.KeptOff != nil && slices.ContainsFunc(w.driver.KeptOff(w.mps.UUID), owns)
+		switch {
+		case !e.driver.Simulated:
+			absent[id] = true
+		case e.driver.ProcessesWithoutContext != nil:
+			// A simulated GPU misses some processes, so a tenant is absent only if it simulates a failure to use the GPU.
+			absent[id] = slices.ContainsFunc(e.driver.ProcessesWithoutContext(e.mps.UUID), owns)
+		}
 	}
 	return absent
 }
 
-// isForeignPID tells whether NVML has named a process by a number that means nothing here, as it does from another
-// PID namespace. That process could be any tenant's.
-func isForeignPID(pid int) bool { return errors.Is(unix.Kill(pid, 0), unix.ESRCH) }
+// isUnresolvablePID reports whether a PID from NVML names no process here, as happens when NVML gives the PIDs of
+// another PID namespace. Such a process could belong to any tenant.
+func isUnresolvablePID(pid int) bool { return errors.Is(unix.Kill(pid, 0), unix.ESRCH) }
 
-// notePresence brings OffGPU up to date, and tells whether it has changed. The caller holds the enforcer's lock.
-func (s *seat) notePresence(now time.Time, absent bool) (changed bool) {
+// updateOffGPU sets the report's OffGPU field once the tenant has been absent from the GPU for offGPUReportDelay, and
+// clears it otherwise. It reports whether the field has changed. The caller holds Enforcer.mu.
+func (w *tenantWorker) updateOffGPU(now time.Time, absent bool) (changed bool) {
 	if !absent {
-		s.present = now
+		w.lastPresent = now
 	}
-	before := s.OffGPU
-	s.OffGPU = now.Sub(s.present) >= offGPUAfter
-	return s.OffGPU != before
+	before := w.OffGPU
+	w.OffGPU = now.Sub(w.lastPresent) >= offGPUReportDelay
+	return w.OffGPU != before
 }

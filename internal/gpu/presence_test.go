@@ -18,11 +18,11 @@ func TestOnlyATenantThatIsKnownToHaveNoProcessIsOffItsGPU(t *testing.T) {
 				}
 			}
 		}
-		const long = offGPUAfter + 2*time.Second
-		expect("at first", offGPUAfter-time.Second, nil)
+		const long = offGPUReportDelay + 2*time.Second
+		expect("at first", offGPUReportDelay-time.Second, nil)
 		expect("later", long, map[string]bool{"b": true, "loading": true})
 
-		c.order("a", model.Saving)
+		c.setParking("a", model.Saving)
 		c.change("b", func(tenant *model.Tenant) { tenant.Unreachable = "its processes are hidden" })
 		expect("with a parked and b hidden", long, map[string]bool{"loading": true})
 
@@ -32,7 +32,7 @@ func TestOnlyATenantThatIsKnownToHaveNoProcessIsOffItsGPU(t *testing.T) {
 }
 
 func TestSimulatedGPUFindsOnlyWhatItHasKeptOff(t *testing.T) {
-	w := &Enforcer{driver: &Driver{Simulated: true, KeptOff: func(string) []int { return []int{pid1} }}}
+	w := &Enforcer{driver: &Driver{Simulated: true, ProcessesWithoutContext: func(string) []int { return []int{pid1} }}}
 	absent := w.absentTenants(Watch{
 		Tenants: map[string]model.Tenant{"kept off": {}, "unread": {}},
 		Owner:   func(pid int) string { return map[int]string{pid1: "kept off"}[pid] },

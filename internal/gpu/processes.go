@@ -9,7 +9,7 @@ import (
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-// Processes gives the GPU memory of each process that has a context on a card, by host PID.
+// Processes returns the GPU memory of each process that has a CUDA context on a GPU, by host PID.
 func (d *Driver) Processes(uuid string) (map[int]slice.Bytes, error) {
 	device, ret := d.Library.DeviceGetHandleByUUID(uuid)
 	var processes []nvml.ProcessInfo
@@ -19,13 +19,13 @@ func (d *Driver) Processes(uuid string) (map[int]slice.Bytes, error) {
 	if ret != nvml.SUCCESS {
 		return nil, fmt.Errorf("listing the processes on %s: NVML: %w", uuid, ret)
 	}
-	// NVML has a second list for the clients of MPS, which may repeat the first.
+	// NVML has a second list for the clients of MPS, which may overlap with the first list.
 	if clients, ret := device.GetMPSComputeRunningProcesses(); ret == nvml.SUCCESS {
 		processes = append(processes, clients...)
 	}
 	memory := make(map[int]slice.Bytes, len(processes))
 	for _, process := range processes {
-		if process.UsedGpuMemory == math.MaxUint64 { // NVML's "not available".
+		if process.UsedGpuMemory == math.MaxUint64 { // This is NVML's value for "not available".
 			process.UsedGpuMemory = 0
 		}
 		memory[int(process.Pid)] = max(memory[int(process.Pid)], slice.Bytes(process.UsedGpuMemory))
@@ -33,27 +33,32 @@ func (d *Driver) Processes(uuid string) (map[int]slice.Bytes, error) {
 	return memory, nil
 }
 
-// useMeter reads how much of one card each process has lately used.
-type useMeter struct {
+// utilizationMeter reads the recent compute utilization of each process on one GPU.
+type utilizationMeter struct {
 	library Library
 	uuid    string
-	// seen is the time of the newest sample so far, on the driver's clock.
-	seen uint64
+	// lastTimestamp is the time of the newest sample read so far, on the driver's clock.
+	lastTimestamp uint64
 }
 
-// read gives figures from 0 to 1 by host PID, or false where the card does not tell.
-func (m *useMeter) read() (map[int]float64, bool) {
+// read returns each process's highest utilization since the previous read, from 0 to 1, by host PID. It returns false
+// if the GPU does not report utilization.
+func (m *utilizationMeter) read() (map[int]float64, bool) {
 	device, ret := m.library.DeviceGetHandleByUUID(m.uuid)
 	var samples []nvml.ProcessUtilizationSample
 	if ret == nvml.SUCCESS {
-		samples, ret = device.GetProcessUtilization(m.seen)
+		samples, ret = device.GetProcessUtilization(m.lastTimestamp)
 	}
-	use, before := map[int]float64{}, m.seen
+	utilization := map[int]float64{}
+	before := m.lastTimestamp
 	for _, sample := range samples {
 		if sample.TimeStamp > before {
-			use[int(sample.Pid)], m.seen = max(use[int(sample.Pid)], float64(sample.SmUtil)/100), max(m.seen, sample.TimeStamp)
+			pid := int(sample.Pid)
+			utilization[pid] = max(utilization[pid], float64(sample.SmUtil)/100)
+			m.lastTimestamp = max(m.lastTimestamp, sample.TimeStamp)
 		}
 	}
-	// NVML finds nothing where no process has worked, and lacks the space where one more has begun to.
-	return use, ret == nvml.SUCCESS || ret == nvml.ERROR_NOT_FOUND || ret == nvml.ERROR_INSUFFICIENT_SIZE
+	// Two errors are normal. NVML returns NOT_FOUND if no process has used the GPU, and INSUFFICIENT_SIZE if another
+	// process began to use the GPU during the call.
+	return utilization, ret == nvml.SUCCESS || ret == nvml.ERROR_NOT_FOUND || ret == nvml.ERROR_INSUFFICIENT_SIZE
 }

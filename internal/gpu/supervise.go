@@ -13,9 +13,10 @@ import (
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
 )
 
-// Prepare makes the daemon's directories. It never replaces one, since running containers have it mounted.
+// Prepare creates the MPS daemon's directories. It never replaces an existing directory, because running containers
+// have it mounted.
 func (d Daemon) Prepare() error {
-	// Replicas may have any UID, and each makes its own socket in the pipe directory.
+	// The pipe directory is writable by all, because replicas may have any UID and each creates its own socket there.
 	err := errors.Join(os.MkdirAll(d.Logs(), 0o755), os.MkdirAll(d.Pipes(), 0o755), os.Chmod(d.Pipes(), 0o777))
 	if err == nil && underSELinux() {
 		err = labelForContainers(d.Pipes())
@@ -23,27 +24,29 @@ func (d Daemon) Prepare() error {
 	return err
 }
 
-// Supervise runs the daemon until the context ends, and starts it again whenever it dies.
+// Supervise runs the MPS daemon until the context ends, and restarts it with back-off whenever it exits.
 func (m MPS) Supervise(ctx context.Context, log *slog.Logger) {
-	var backoff backoff.Backoff
+	var restarts backoff.Backoff
 	for {
 		err := m.serveOnce(ctx)
 		if ctx.Err() != nil {
 			return
 		}
-		delay := backoff.Fail(time.Now())
-		log.Error("the MPS daemon ended", "gpu", m.UUID, "error", err, "log", m.LogFile(), "lastLines", m.LastLogLines(toldLines), "restartIn", delay)
+		delay := restarts.Fail(time.Now())
+		log.Error("the MPS daemon ended", "gpu", m.UUID, "error", err, "log", m.LogFile(),
+			"lastLines", m.LastLogLines(quotedLogLines), "restartIn", delay)
 		if !pause.For(ctx, delay) {
 			return
 		}
 	}
 }
 
+// serveOnce runs the daemon until it exits or the context ends, and keeps the daemon's logs small meanwhile.
 func (m MPS) serveOnce(ctx context.Context) error {
 	if err := m.Prepare(); err != nil {
 		return err
 	}
-	// A dead daemon leaves its socket and lock behind, and a new one may take them for a live one's.
+	// A dead daemon leaves its socket and lock file behind, from which a new daemon may conclude that another is running.
 	leftovers, err := os.ReadDir(m.Pipes())
 	for _, entry := range leftovers {
 		err = errors.Join(err, os.RemoveAll(filepath.Join(m.Pipes(), entry.Name())))
@@ -64,12 +67,13 @@ func (m MPS) serveOnce(ctx context.Context) error {
 	}
 }
 
-// SuperviseAll runs a daemon for each GPU that has, or comes to have, a directory under root, until the context ends.
+// SuperviseAll runs an MPS daemon for each GPU that has a directory under root, including directories that appear
+// later. It returns when the context ends.
 func SuperviseAll(ctx context.Context, control Control, root string, log *slog.Logger) {
 	var daemons sync.WaitGroup
 	defer daemons.Wait()
 	for running := map[string]bool{}; ; {
-		dirs, _ := filepath.Glob(filepath.Join(root, "GPU-*"))
+		dirs, _ := filepath.Glob(filepath.Join(root, "GPU-*")) // Glob fails only for a malformed pattern.
 		for _, dir := range dirs {
 			if uuid := filepath.Base(dir); !running[uuid] {
 				running[uuid] = true

@@ -1,5 +1,5 @@
-// Package devicename decides how one GPU is named to each container engine, and to NVIDIA's container toolkit below it.
-// It imports nothing else of faas-slice. The tests in test/toolkit give these names to the toolkit's own programs.
+// Package devicename decides how one GPU is named to each container engine, and to NVIDIA's container toolkit below the
+// engine. The tests in test/toolkit give these names to the toolkit's own programs.
 package devicename
 
 // None is the value of NVIDIA_VISIBLE_DEVICES that hides every GPU. The toolkit's "none" would still mount the driver,
@@ -22,8 +22,8 @@ func DockerFlag(uuid string) string { return "--gpus=device=" + uuid }
 // "nvidia-ctk cdi generate" writes.
 func PodmanFlag(uuid string) string { return "--device=nvidia.com/gpu=" + uuid }
 
-// kind is the vendor and class of the CDI devices that faas-slice defines.
-const kind = "faas-slice/gpu"
+// cdiKind is the vendor and class of the CDI (Container Device Interface) devices that faas-slice defines.
+const cdiKind = "faas-slice/gpu"
 
 // CDI gives the name of the CDI device that [SpecDir.Define] writes for one GPU.
-func CDI(uuid string) string { return kind + "=" + uuid }
+func CDI(uuid string) string { return cdiKind + "=" + uuid }

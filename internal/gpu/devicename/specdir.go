@@ -35,46 +35,49 @@ func (d SpecDir) HasManagementSpec() bool {
 	return err == nil
 }
 
-// Define writes the spec of the device that [CDI] names. Minor is the number in the GPU's /dev/nvidiaN, which need not
-// be its index. A new driver has other files, so call Define again before each container is created.
+// Define writes the spec of the CDI device that [CDI] names. The minor number is the N in the GPU's /dev/nvidiaN, which
+// may differ from the GPU's index. A driver upgrade changes the files in the spec, so call Define again before each
+// container is created.
 func (d SpecDir) Define(uuid string, minor int) error {
 	spec, err := d.narrowedSpec(uuid, minor)
 	if err != nil {
-		return d.unusable(err)
+		return d.unusableSpecError(err)
 	}
 	encoded, err := json.Marshal(spec)
 	if err != nil {
 		return err
 	}
 	if err := renameio.WriteFile(filepath.Join(string(d), "faas-slice-"+uuid+".json"), encoded, 0o644); err != nil {
-		return d.unwritable(uuid, err)
+		return d.unwritableDirError(uuid, err)
 	}
 	return nil
 }
 
-// Check gives the error that Define would, and writes nothing.
+// Check returns the error that Define would return, without writing anything.
 func (d SpecDir) Check(uuid string, minor int) error {
 	if _, err := d.narrowedSpec(uuid, minor); err != nil {
-		return d.unusable(err)
+		return d.unusableSpecError(err)
 	}
 	if err := unix.Access(string(d), unix.W_OK); err != nil {
-		return d.unwritable(uuid, err)
+		return d.unwritableDirError(uuid, err)
 	}
 	return nil
 }
 
-func (d SpecDir) unusable(err error) error {
+func (d SpecDir) unusableSpecError(err error) error {
 	return fmt.Errorf("the GPU Operator's CDI spec %s cannot be used: %w; "+
 		"delete this node's nvidia-container-toolkit-daemonset pod, whose successor writes it again", d.managementSpec(), err)
 }
 
-func (d SpecDir) unwritable(uuid string, err error) error {
-	return fmt.Errorf("the CDI spec of %s cannot be written: %w; the agent needs the node's %s mounted, and writable", uuid, err, d)
+func (d SpecDir) unwritableDirError(uuid string, err error) error {
+	return fmt.Errorf("the CDI spec of %s cannot be written: %w; "+
+		"the agent needs the node's %s mounted, and writable", uuid, err, d)
 }
 
 // controlNodes are the device nodes that every user of a GPU gets beside the GPU's own.
 var controlNodes = []string{"/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools", "/dev/nvidia-modeset"}
 
+// narrowedSpec returns a copy of the management spec that gives a container only one GPU.
 func (d SpecDir) narrowedSpec(uuid string, minor int) (*cdi.Spec, error) {
 	text, err := os.ReadFile(d.managementSpec())
 	if err != nil {
@@ -86,7 +89,7 @@ func (d SpecDir) narrowedSpec(uuid string, minor int) (*cdi.Spec, error) {
 	}
 	ownNode := fmt.Sprint("/dev/nvidia", minor)
 	isOwn := func(node *cdi.DeviceNode) bool { return node != nil && node.Path == ownNode }
-	isForeign := func(node *cdi.DeviceNode) bool {
+	isUnneeded := func(node *cdi.DeviceNode) bool {
 		return node == nil || !isOwn(node) && !slices.Contains(controlNodes, node.Path)
 	}
 	for _, device := range management.Devices {
@@ -95,11 +98,11 @@ func (d SpecDir) narrowedSpec(uuid string, minor int) (*cdi.Spec, error) {
 			continue
 		}
 		// The device's hooks are left out. They only open up folders of device nodes that a replica does not get.
-		own := cdi.ContainerEdits{DeviceNodes: slices.DeleteFunc(all.DeviceNodes, isForeign), AdditionalGIDs: all.AdditionalGIDs}
+		own := cdi.ContainerEdits{DeviceNodes: slices.DeleteFunc(all.DeviceNodes, isUnneeded), AdditionalGIDs: all.AdditionalGIDs}
 		common := management.ContainerEdits
-		common.DeviceNodes = slices.DeleteFunc(common.DeviceNodes, isForeign)
+		common.DeviceNodes = slices.DeleteFunc(common.DeviceNodes, isUnneeded)
 		return &cdi.Spec{
-			Version: management.Version, Kind: kind,
+			Version: management.Version, Kind: cdiKind,
 			Devices: []cdi.Device{{Name: uuid, ContainerEdits: own}}, ContainerEdits: common,
 		}, nil
 	}

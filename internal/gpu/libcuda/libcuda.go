@@ -1,4 +1,5 @@
-// Package libcuda loads calls of NVIDIA's driver, which the binary is not linked against. It imports none of our packages.
+// Package libcuda loads functions from NVIDIA's CUDA driver library at run time, so that the binary need not be linked
+// against the library and also runs on machines without a GPU.
 package libcuda
 
 import (
@@ -10,19 +11,20 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Name is what the driver installs it as.
+// Name is the file name under which NVIDIA's driver installs the library.
 const Name = "libcuda.so.1"
 
-// ErrLacks is the error of a driver that is too old for a call.
-var ErrLacks = errors.New("the driver lacks")
+// ErrMissingFunction means that the driver is too old to have a requested function.
+var ErrMissingFunction = errors.New("the driver lacks")
 
-// Library names the errors that its calls give.
+// Library is a loaded libcuda.
 type Library struct {
 	handle    uintptr
 	errorName func(code int32, name **byte) int32
 }
 
-// Open sets each function, given by a pointer, to the call of that name.
+// Open loads the library at path. The functions map goes from C function names to pointers to Go function variables,
+// and Open sets each variable to call the C function.
 func Open(path string, functions map[string]any) (Library, error) {
 	var l Library
 	handle, err := purego.Dlopen(path, purego.RTLD_NOW)
@@ -35,7 +37,7 @@ func Open(path string, functions map[string]any) (Library, error) {
 	for name, function := range all {
 		address, err := purego.Dlsym(handle, name)
 		if err != nil {
-			return l, fmt.Errorf("%w %s", ErrLacks, name)
+			return l, fmt.Errorf("%w %s", ErrMissingFunction, name)
 		}
 		purego.RegisterFunc(function, address)
 	}
@@ -45,7 +47,7 @@ func Open(path string, functions map[string]any) (Library, error) {
 // Close unloads the library. None of its functions may be called afterwards.
 func (l Library) Close() error { return purego.Dlclose(l.handle) }
 
-// Check turns a call's result into an error.
+// Check turns the result code of the named CUDA call into an error, or into nil for success.
 func (l Library) Check(call string, code int32) error {
 	if code == 0 {
 		return nil

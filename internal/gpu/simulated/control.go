@@ -13,8 +13,8 @@ import (
 	"github.com/faas-slice/faas-slice/internal/gpu"
 )
 
-// Control plays nvidia-cuda-mps-control. Like the real daemon, its own listens on the socket "control"
-// in the pipe directory, and logs the commands that it gets.
+// Control simulates nvidia-cuda-mps-control. Like the real daemon, the simulated daemon listens on the socket "control"
+// in the pipe directory, and logs the commands that it receives.
 type Control struct{}
 
 // Ask sends the daemon one command.
@@ -24,6 +24,7 @@ func (Control) Ask(ctx context.Context, d gpu.Daemon, command string) (string, e
 		return "", fmt.Errorf("%w: Cannot find MPS control daemon process", err)
 	}
 	defer conn.Close()
+	// Closing the connection only serves to interrupt the read, so its error does not matter.
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	if _, err := fmt.Fprintln(conn, command); err != nil {
 		return "", err
@@ -39,9 +40,9 @@ func (Control) Serve(ctx context.Context, d gpu.Daemon) error {
 		return err
 	}
 	defer log.Close()
-	state := &daemon{Daemon: d, barred: map[int]bool{}}
-	for _, p := range scan()[d.UUID] {
-		state.barred[p.pid] = true
+	state := &daemon{Daemon: d, cannotJoin: map[int]bool{}}
+	for _, p := range scanProcesses()[d.UUID] {
+		state.cannotJoin[p.pid] = true
 	}
 
 	listener, err := (&net.ListenConfig{}).Listen(ctx, "unix", d.Socket())
@@ -49,12 +50,14 @@ func (Control) Serve(ctx context.Context, d gpu.Daemon) error {
 		return err
 	}
 	defer listener.Close()
+	// Closing the listener only serves to interrupt Accept, so its error does not matter.
 	defer context.AfterFunc(ctx, func() { _ = listener.Close() })()
 	for {
 		conn, err := listener.Accept()
 		if err != nil {
 			return err
 		}
+		// Errors on one connection are ignored: they affect only that client, which sees them on its own side.
 		_ = conn.SetDeadline(time.Now().Add(time.Second))
 		command, _ := bufio.NewReader(conn).ReadString('\n')
 		fmt.Fprintf(log, "NEW UI\nCmd:%s\nUI closed\n", strings.TrimSpace(command))

@@ -12,21 +12,23 @@ import (
 	"github.com/faas-slice/faas-slice/internal/gpu"
 )
 
-// envMPSFault, set to 1, makes a client of MPS cause a fatal fault as soon as it has joined.
+// envMPSFault names the environment variable that, set to 1, makes an MPS client cause a fatal fault as soon as it has
+// joined.
 const envMPSFault = "FAAS_SLICE_SIMULATED_MPS_FAULT"
 
-// daemon is the state of a simulated control daemon and of its one server, which has this process's PID.
+// daemon is the state of a simulated MPS control daemon and of its only server. The server's PID is that of this process.
 type daemon struct {
 	gpu.Daemon
-	// barred processes were on the GPU before the daemon, or have been terminated. Neither joins later.
-	barred map[int]bool
-	// serving says that a client has come, which is when the real daemon starts its server.
-	serving bool
-	// affected are the clients that a fatal fault has reached. The server is in FAULT until all of them have exited.
-	affected []int
+	// cannotJoin marks the processes that never become clients: those that were on the GPU before the daemon started,
+	// and those that have been terminated.
+	cannotJoin map[int]bool
+	// serverStarted is true once a client has connected, which is when the real daemon starts its server.
+	serverStarted bool
+	// faultedClients are the clients that a fatal fault has affected. The server is in FAULT until they have all exited.
+	faultedClients []int
 }
 
-// answer words its replies as NVIDIA's program does: see test/mps/testdata/replies.json.
+// answer returns the reply to a command, worded as NVIDIA's program words it. See test/mps/testdata/replies.json.
 func (d *daemon) answer(words []string) string {
 	command, server, client := word(words, 0), number(word(words, 1)), number(word(words, 2))
 	switch command {
@@ -35,11 +37,13 @@ func (d *daemon) answer(words []string) string {
 	case "get_default_active_thread_percentage":
 		return "100.0"
 	case "start_server":
-		d.serving = true
+		d.serverStarted = true
 		return ""
 	case "get_server_list":
-		d.clients() // The first client starts the server.
-		if d.serving {
+		if !d.serverStarted {
+			d.refreshClients() // The first client starts the server.
+		}
+		if d.serverStarted {
 			return strconv.Itoa(os.Getpid())
 		}
 		return ""
@@ -53,14 +57,14 @@ func (d *daemon) answer(words []string) string {
 }
 
 func (d *daemon) answerForServer(command string, server, client int) string {
-	clients := d.clients()
-	known := d.serving && server == os.Getpid()
+	clients := d.refreshClients()
+	known := d.serverStarted && server == os.Getpid()
 	switch {
 	case !known && command == "terminate_client":
 		return fmt.Sprintf("Server %d not found\nServer %[1]d not found!\n1", server)
 	case !known:
 		return fmt.Sprintf("Server %d not found", server)
-	case command == "get_server_status" && len(d.affected) > 0:
+	case command == "get_server_status" && len(d.faultedClients) > 0:
 		return string(gpu.ServerFault)
 	case command == "get_server_status":
 		return string(gpu.ServerActive)
@@ -72,18 +76,19 @@ func (d *daemon) answerForServer(command string, server, client int) string {
 		return strings.Join(lines, "\n")
 	case command == "shutdown_server":
 		for _, pid := range clients {
-			d.barred[pid] = true
+			d.cannotJoin[pid] = true
 		}
-		d.serving, d.affected = false, nil
+		d.serverStarted = false
+		d.faultedClients = nil
 		return ""
 	case slices.Contains(clients, client):
-		d.barred[client] = true
+		d.cannotJoin[client] = true
 		return "0"
 	}
 	return "1"
 }
 
-// word gives "" for a word that is missing.
+// word returns the word at an index, or "" if the command has too few words.
 func word(words []string, index int) string {
 	if index < len(words) {
 		return words[index]
@@ -91,16 +96,17 @@ func word(words []string, index int) string {
 	return ""
 }
 
-// number gives 0 for a word that is no number, as the real program does.
+// number parses a command's argument. Like the real program, it takes anything that is not a number for 0.
 func number(word string) int {
 	n, _ := strconv.Atoi(word)
 	return n
 }
 
-// clients brings the server up to date, and lists the GPU's processes whose pipe directory, seen from inside their own
-// mounts, is this daemon's. A process that comes during a fault joins only once the fault is over.
-func (d *daemon) clients() []int {
-	ours, err := os.Stat(d.Pipes())
+// refreshClients updates the server's state from the running processes, and returns its clients. A process is a client
+// if its pipe directory, resolved in its own mount namespace, is this daemon's. A process that starts during a fault
+// joins only once the fault is over.
+func (d *daemon) refreshClients() []int {
+	daemonPipes, err := os.Stat(d.Pipes())
 	if err != nil {
 		return nil
 	}
@@ -109,22 +115,22 @@ func (d *daemon) clients() []int {
 		faults bool
 		alive  = map[int]bool{}
 	)
-	for _, p := range scan()[d.UUID] {
+	for _, p := range scanProcesses()[d.UUID] {
 		alive[p.pid] = true
-		theirs, err := os.Stat(filepath.Join("/proc", strconv.Itoa(p.pid), "root", p.pipes))
-		if !d.barred[p.pid] && err == nil && os.SameFile(ours, theirs) {
+		clientPipes, err := os.Stat(filepath.Join("/proc", strconv.Itoa(p.pid), "root", p.pipes))
+		if !d.cannotJoin[p.pid] && err == nil && os.SameFile(daemonPipes, clientPipes) {
 			joined = append(joined, p.pid)
-			faults = faults || p.faultsMPS
+			faults = faults || p.causesMPSFault
 		}
 	}
-	maps.DeleteFunc(d.barred, func(pid int, _ bool) bool { return !alive[pid] })
-	d.affected = slices.DeleteFunc(d.affected, func(pid int) bool { return !alive[pid] })
-	d.serving = d.serving || len(joined) > 0
-	if len(d.affected) > 0 {
-		return slices.Clone(d.affected)
+	maps.DeleteFunc(d.cannotJoin, func(pid int, _ bool) bool { return !alive[pid] })
+	d.faultedClients = slices.DeleteFunc(d.faultedClients, func(pid int) bool { return !alive[pid] })
+	d.serverStarted = d.serverStarted || len(joined) > 0
+	if len(d.faultedClients) > 0 {
+		return slices.Clone(d.faultedClients)
 	}
 	if faults {
-		d.affected = slices.Clone(joined)
+		d.faultedClients = slices.Clone(joined)
 	}
 	return joined
 }

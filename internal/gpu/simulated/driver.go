@@ -1,6 +1,6 @@
-// Package simulated stands in for NVML, libcuda and MPS's control program, so that all the code above them runs
-// with no GPU. A simulated GPU computes nothing and limits nothing: its clients are the processes whose
-// environment names it. The package may import gpu, and no back end.
+// Package simulated stands in for NVML, libcuda and MPS's control program, so that all the code above them runs without
+// a GPU. A simulated GPU computes nothing and limits nothing. A process counts as being on a simulated GPU if its
+// CUDA_VISIBLE_DEVICES names that GPU.
 package simulated
 
 import (
@@ -15,27 +15,33 @@ import (
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-const mostGPUs = 64
+const maxGPUs = 64
 
-// Open makes the GPUs that a list such as "1x80Gi,4x16Gi" describes.
-// The same machine name gives the same UUIDs, so bookings outlast a restart.
+// Open returns a driver with the simulated GPUs that a list such as "1x80Gi,4x16Gi" describes. The same machine name
+// always gives the same UUIDs, so stored bookings stay valid after a restart.
 func Open(list, machine string) (*gpu.Driver, error) {
 	lib := &library{}
-	seen := &processes{}
+	scans := &scanCache{}
 	for item := range strings.SplitSeq(list, ",") {
 		count, memory, err := ParseItem(item)
 		if err != nil {
 			return nil, err
 		}
-		if len(lib.devices)+count > mostGPUs {
-			return nil, fmt.Errorf("%q is more than the %d GPUs that one machine can simulate", list, mostGPUs)
+		if len(lib.devices)+count > maxGPUs {
+			return nil, fmt.Errorf("%q is more than the %d GPUs that one machine can simulate", list, maxGPUs)
 		}
 		for range count {
 			id := uuid.NewSHA1(uuid.NameSpaceOID, fmt.Appendf(nil, "%s/%d", machine, len(lib.devices)))
-			lib.devices = append(lib.devices, &device{uuid: "GPU-" + id.String(), memory: memory, seen: seen})
+			lib.devices = append(lib.devices, &device{uuid: "GPU-" + id.String(), memory: memory, scans: scans})
 		}
 	}
-	return &gpu.Driver{Library: lib, Control: Control{}, Checkpoints: Checkpoints{}, Simulated: true, KeptOff: seen.keptOff}, nil
+	return &gpu.Driver{
+		Library:                 lib,
+		Control:                 Control{},
+		Checkpoints:             Checkpoints{},
+		Simulated:               true,
+		ProcessesWithoutContext: scans.processesWithoutContext,
+	}, nil
 }
 
 // ParseItem reads a count of GPUs and their size, such as "4x16Gi".
@@ -49,6 +55,7 @@ func ParseItem(item string) (int, slice.Bytes, error) {
 	return int(count), memory, err
 }
 
+// library implements gpu.Library.
 type library struct{ devices []*device }
 
 func (l *library) DeviceGetCount() (int, nvml.Return) { return len(l.devices), nvml.SUCCESS }
@@ -66,14 +73,16 @@ func (l *library) DeviceGetHandleByUUID(uuid string) (nvml.Device, nvml.Return) 
 	return nil, nvml.ERROR_NOT_FOUND
 }
 
-// device answers the calls that package gpu makes. Any other panics on the nil interface.
+// device implements the NVML calls that package gpu makes. Any other call panics, because the embedded interface is nil.
 type device struct {
 	nvml.Device
 	uuid   string
 	memory slice.Bytes
-	seen   *processes
-	cpu    cpuTimes
-	busy   busy
+	// scans is shared by all the devices of a machine.
+	scans *scanCache
+	// cpu is the baseline for GetProcessUtilization.
+	cpu         cpuTimes
+	utilization deviceUtilization
 }
 
 func (d *device) GetUUID() (string, nvml.Return) { return d.uuid, nvml.SUCCESS }
@@ -84,8 +93,8 @@ func (d *device) GetName() (string, nvml.Return) {
 
 func (*device) GetMigMode() (int, int, nvml.Return) { return 0, 0, nvml.ERROR_NOT_SUPPORTED }
 
-// GetMemoryInfo_v2 adds the headroom, so that all of the stated size can be booked. What is in use is
-// what the card's processes say that they use.
+// GetMemoryInfo_v2 adds gpu.Headroom to the total, so that all of the configured size can be booked. The used memory is
+// the sum of what the GPU's processes declare in their environment.
 func (d *device) GetMemoryInfo_v2() (nvml.Memory_v2, nvml.Return) { //nolint:revive // NVML's name.
 	memory := nvml.Memory_v2{Total: uint64(d.memory + gpu.Headroom)}
 	processes, ret := d.GetComputeRunningProcesses()

@@ -12,44 +12,59 @@ import (
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-// process is a process whose environment names a GPU.
+// process is a process whose environment names a GPU, with the behaviour that its environment asks to have simulated.
 type process struct {
 	pid int
-	// pipes is its MPS pipe directory, as it sees it.
+	// pipes is the MPS pipe directory as the process sees it. It is empty for a process that does not use MPS.
 	pipes string
-	xid   uint64
-	// memory is what it seems to use of the GPU, and fails names a checkpoint call that fails for it.
+	// xid is the Xid error that the process raises, or 0.
+	xid uint64
+	// memory is the GPU memory that the process appears to use.
 	memory slice.Bytes
-	fails  string
-	// faultsMPS says that it causes a fatal fault under MPS.
-	faultsMPS bool
+	// failingCall names the call that fails for the process. See envFail.
+	failingCall string
+	// causesMPSFault is true if the process causes a fatal fault once it has joined MPS.
+	causesMPSFault bool
 }
 
-// envMemory is the GPU memory that a process seems to use.
+// envMemory names the environment variable that sets how much GPU memory a process appears to use.
 const envMemory = "FAAS_SLICE_SIMULATED_MEMORY"
 
-// scan finds the processes of each GPU, by UUID.
-func scan() map[string][]process {
+// procFS opens /proc once. procfs.NewProc would check the mount again for each process, with two more system calls.
+var procFS = sync.OnceValues(procfs.NewDefaultFS)
+
+func findProc(pid int) (procfs.Proc, error) {
+	fs, err := procFS()
+	if err != nil {
+		return procfs.Proc{}, err
+	}
+	return fs.Proc(pid)
+}
+
+// scanProcesses reads the environment of every process on the machine, and returns each GPU's processes by GPU UUID.
+func scanProcesses() map[string][]process {
 	found := map[string][]process{}
-	all, _ := procfs.AllProcs()
+	all, _ := procfs.AllProcs() // Without /proc there is no process to find.
 	for _, proc := range all {
-		if p, uuid := describe(proc); uuid != "" {
+		if p, uuid := parseProcess(proc); uuid != "" {
 			found[uuid] = append(found[uuid], p)
 		}
 	}
 	return found
 }
 
-func read(pid int) (p process, uuid string) {
-	if proc, err := procfs.NewProc(pid); err == nil {
-		return describe(proc)
+// readProcess returns one process and the UUID of its GPU. The UUID is "" if the process is gone or names no GPU.
+func readProcess(pid int) (p process, uuid string) {
+	if proc, err := findProc(pid); err == nil {
+		return parseProcess(proc)
 	}
 	return p, ""
 }
 
-func describe(proc procfs.Proc) (p process, uuid string) {
-	environ, _ := proc.Environ() // One that is gone, or not ours to read, is no client.
+func parseProcess(proc procfs.Proc) (p process, uuid string) {
+	environ, _ := proc.Environ() // A process that has exited, or whose environment is unreadable, is on no GPU.
 	p.pid = proc.PID
+	// A malformed number or size counts as zero, which simulates nothing.
 	for _, variable := range environ {
 		switch name, value, _ := strings.Cut(variable, "="); name {
 		case function.EnvCUDADevices:
@@ -61,40 +76,42 @@ func describe(proc procfs.Proc) (p process, uuid string) {
 		case envMemory:
 			p.memory, _ = slice.ParseMemory(value)
 		case envMPSFault:
-			p.faultsMPS = value == "1"
+			p.causesMPSFault = value == "1"
 		case envFail:
-			p.fails = value
+			p.failingCall = value
 		}
 	}
-	if p.fails == "context" {
-		return p, offCard(uuid)
+	if p.failingCall == "context" {
+		return p, noContextKey(uuid)
 	}
 	return p, uuid
 }
 
-// offCard stands in for the UUID of a process that never gets onto its GPU.
-func offCard(uuid string) string { return "off " + uuid }
+// noContextKey returns the key that a scan uses, in place of the GPU's UUID, for the processes that simulate a failure
+// to create a CUDA context on that GPU.
+func noContextKey(uuid string) string { return "off " + uuid }
 
-func (p *processes) keptOff(uuid string) (pids []int) {
-	for _, process := range p.within(time.Second, offCard(uuid)) {
+func (c *scanCache) processesWithoutContext(uuid string) (pids []int) {
+	for _, process := range c.processesOn(time.Second, noContextKey(uuid)) {
 		pids = append(pids, process.pid)
 	}
 	return pids
 }
 
-// processes lets all the GPUs of a machine share one scan in each round of checks.
-type processes struct {
+// scanCache keeps the last scan of the machine's processes, so that all the GPUs share one scan in each round of checks.
+type scanCache struct {
 	mu      sync.Mutex // guards both below
 	scanned time.Time
 	byGPU   map[string][]process
 }
 
-// within gives a GPU's processes as of a scan that is no older than that.
-func (p *processes) within(freshFor time.Duration, uuid string) []process {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if time.Since(p.scanned) > freshFor {
-		p.byGPU, p.scanned = scan(), time.Now()
+// processesOn returns a GPU's processes. It scans again if the last scan is older than maxAge.
+func (c *scanCache) processesOn(maxAge time.Duration, uuid string) []process {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if time.Since(c.scanned) > maxAge {
+		c.byGPU = scanProcesses()
+		c.scanned = time.Now()
 	}
-	return p.byGPU[uuid]
+	return c.byGPU[uuid]
 }

@@ -1,4 +1,4 @@
-// Package sliceenv gives the environment variables that put a process on its slice. It needs no driver.
+// Package sliceenv builds the environment variables that confine a process to its slice of a GPU. It needs no driver.
 package sliceenv
 
 import (
@@ -14,16 +14,17 @@ import (
 // ContainerPipes is where a container finds its GPU's MPS pipe directory.
 const ContainerPipes = "/run/faas-slice/mps"
 
-// For gives the variables that put a process on its slice. With no booking they hide every GPU from it.
-// Pipes is the MPS pipe directory as the process sees it.
+// For returns the environment variables that confine a process to its booked slice. With a nil booking, the variables
+// hide every GPU. The pipes argument is the MPS pipe directory as the process sees it.
 func For(booking *model.Booking, card model.GPU, pipes string) map[string]string {
 	if booking == nil {
 		return map[string]string{function.EnvCUDADevices: "", function.EnvNVIDIADevices: devicename.None}
 	}
-	// A process is told the whole card's size even under a cap, and its context counts against that cap.
-	// Servers of large models load more libraries into theirs.
-	context := min(max(booking.Memory/8, slice.MinMemory), slice.GiB)
-	thousandths := (booking.Memory - context) * slice.Bytes(slice.Whole) / card.TotalMemory
+	// CUDA reports the whole GPU's size even to a process with a memory cap, so the process is also told what fraction
+	// of the GPU it may allocate. That fraction leaves room for the CUDA context, which counts against the cap. The
+	// allowance grows with the slice, because servers of large models load more libraries into their context.
+	contextAllowance := min(max(booking.Memory/8, slice.MinMemory), slice.GiB)
+	thousandths := (booking.Memory - contextAllowance) * slice.Bytes(slice.Whole) / card.TotalMemory
 	env := map[string]string{
 		function.EnvCUDADevices:    booking.GPUs.String(),
 		function.EnvNVIDIADevices:  devicename.Visible(booking.GPUs.First()),
@@ -35,7 +36,7 @@ func For(booking *model.Booking, card model.GPU, pipes string) map[string]string
 	}
 	if booking.Mode == slice.Spatial {
 		env[function.EnvMPSPipes] = pipes
-		// A whole percentage, rounded down: NVIDIA does not say that a fraction is understood.
+		// The percentage is rounded down to a whole number, because NVIDIA does not document that fractions are accepted.
 		env[function.EnvMPSThreads] = strconv.Itoa(int(booking.Compute * 100 / slice.Whole))
 		env[function.EnvMPSMemory] = fmt.Sprintf("0=%dM", booking.Memory/slice.MiB)
 	}

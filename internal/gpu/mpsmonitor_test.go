@@ -53,9 +53,9 @@ func (m *machine) askedTo(verb string) []string {
 	return slices.DeleteFunc(slices.Clone(m.asked), func(command string) bool { return !strings.HasPrefix(command, verb) })
 }
 
-func TestGuard(t *testing.T) {
+func TestMPSMonitor(t *testing.T) {
 	m := &machine{replies: map[string]string{"get_server_list": "9"}}
-	guard := guard{driver: &Driver{Library: m}, mps: MPS{Control: m}}
+	monitor := mpsMonitor{driver: &Driver{Library: m}, mps: MPS{Control: m}}
 	owners, now := map[int]string{1: "a", 2: "b"}, time.Now()
 	for _, step := range []struct {
 		name    string
@@ -67,11 +67,11 @@ func TestGuard(t *testing.T) {
 		{"nothing is asked while no replica is on the GPU", []int{9, 77}, "", false, ""},
 		{"a new process is looked up", []int{9, 1}, "1", true, ""},
 		{"a known client is not", []int{9, 1}, "1", false, ""},
-		{"once outside is no verdict", []int{9, 1, 2}, "1", true, ""},
+		{"once outside is no violation", []int{9, 1, 2}, "1", true, ""},
 		{"and is forgotten if it joins", []int{9, 1, 2}, "1\n2", true, ""},
 		{"a client that leaves the GPU and lives on is looked up", []int{9, 1}, "1", true, ""},
 		{"and has lost its server the second time", []int{9, 1}, "1", true, "b: it lost the MPS server"},
-		{"a reply that is no list convicts nobody", []int{9, 1}, "Server not found", true, "error"},
+		{"a reply that is no list stops no replica", []int{9, 1}, "Server not found", true, "error"},
 		{"a daemon that is down is given a moment", []int{1}, "down", true, ""},
 		{"and then has lost its clients", []int{1}, "down", true, "a: it lost the MPS server"},
 	} {
@@ -79,14 +79,14 @@ func TestGuard(t *testing.T) {
 		if step.clients == "down" {
 			delete(owners, 2)
 			m.replies["get_default_active_thread_percentage"] = "Cannot find MPS control daemon process"
-			now = now.Add(recheckEvery)
+			now = now.Add(clientRecheckInterval)
 		}
 		m.onGPU, m.replies["get_client_list 9"], m.asked = step.onGPU, step.clients, nil
 		now = now.Add(time.Second)
-		strays, err := guard.check(t.Context(), now, func(pid int) string { return owners[pid] })
+		violations, err := monitor.checkMembership(t.Context(), now, func(pid int) string { return owners[pid] })
 		got := ""
-		for _, stray := range strays {
-			got += stray.Replica + ": " + stray.Text
+		for _, violation := range violations {
+			got += violation.Replica + ": " + violation.Text
 		}
 		if err != nil {
 			got += "error"

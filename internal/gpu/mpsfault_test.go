@@ -16,7 +16,7 @@ func serving(state ServerState) *machine {
 
 func TestFaultStopsEveryReplicaAndThenTheServer(t *testing.T) {
 	m := serving(ServerActive)
-	watch, now := faultWatch{mps: m.mps(t)}, time.Now()
+	watch, now := faultRecovery{mps: m.mps(t)}, time.Now()
 	owners := map[int]string{1: "listed", 2: "once-listed", 3: "never-joined"}
 	for _, step := range []struct {
 		after    time.Duration
@@ -25,17 +25,17 @@ func TestFaultStopsEveryReplicaAndThenTheServer(t *testing.T) {
 		shutdown bool
 	}{
 		{0, ServerActive, "", false},
-		{faultEvery, `Unknown command "get_server_status"`, "", false},
-		{faultEvery, ServerFault, "listed once-listed", false},
-		{faultPatience + time.Second, ServerFault, "", true},
+		{faultCheckInterval, `Unknown command "get_server_status"`, "", false},
+		{faultCheckInterval, ServerFault, "listed once-listed", false},
+		{faultShutdownAfter + time.Second, ServerFault, "", true},
 		{time.Second, ServerActive, "", false},
-		{faultEvery, ServerFault, "listed once-listed", false},
+		{faultCheckInterval, ServerFault, "listed once-listed", false},
 	} {
 		now, m.replies["get_server_status 9"], m.asked = now.Add(step.after), string(step.state), nil
-		strays, err := watch.check(t.Context(), now, []int{2}, func(pid int) string { return owners[pid] })
+		violations, err := watch.check(t.Context(), now, []int{2}, func(pid int) string { return owners[pid] })
 		var stopped []string
-		for _, stray := range strays {
-			stopped = append(stopped, stray.Replica)
+		for _, violation := range violations {
+			stopped = append(stopped, violation.Replica)
 		}
 		slices.Sort(stopped)
 		if err != nil || strings.Join(stopped, " ") != step.stopped || slices.Contains(m.asked, "shutdown_server 9 -f") != step.shutdown {

@@ -7,12 +7,13 @@ import (
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-// Use asks the driver what the GPUs are doing. It leaves out a card that does not tell.
-func (w *Enforcers) Use() overview.Use {
+// Use returns the current utilization of each GPU, and the GPU memory of each replica. It leaves out the utilization of
+// a GPU for which the driver reports none.
+func (e *Enforcers) Use() overview.Use {
 	use := overview.Use{GPUs: map[string]slice.Size{}, Replicas: map[string]slice.Bytes{}}
-	for running := range w.running.Range {
+	for running := range e.running.Range {
 		enforcer := running.(*Enforcer)
-		if size, told := enforcer.driver.used(enforcer.mps.UUID); told {
+		if size, ok := enforcer.driver.utilization(enforcer.mps.UUID); ok {
 			use.GPUs[enforcer.mps.UUID] = size
 		}
 		for _, report := range enforcer.Reports() {
@@ -22,8 +23,9 @@ func (w *Enforcers) Use() overview.Use {
 	return use
 }
 
-// used gives the share of the last moment in which any kernel ran on a card, and its processes' memory.
-func (d *Driver) used(uuid string) (size slice.Size, told bool) {
+// utilization returns the share of NVML's last sampling period in which any kernel ran on a GPU, and the total memory
+// of the GPU's processes.
+func (d *Driver) utilization(uuid string) (size slice.Size, ok bool) {
 	device, ret := d.Library.DeviceGetHandleByUUID(uuid)
 	var rates nvml.Utilization
 	if ret == nvml.SUCCESS {

@@ -31,7 +31,7 @@ type client struct {
 	hangs chan struct{}
 	fails [2]ProcessState
 
-	// calls counts the checkpoint calls that named it, and locks those that held it.
+	// calls counts the checkpoint calls that named the process, and locks counts the calls that paused it.
 	calls  int
 	locks  int
 	since  time.Time
@@ -45,10 +45,10 @@ type card struct {
 	*Enforcer
 	stop func()
 
-	mu      sync.Mutex
-	clients map[int]*client
-	tenants map[string]model.Tenant
-	strays  []string
+	mu         sync.Mutex
+	clients    map[int]*client
+	tenants    map[string]model.Tenant
+	violations []string
 }
 
 func (c *card) do(change func()) {
@@ -139,7 +139,7 @@ func (c *card) watch() (watch Watch) {
 	watch.Owner = func(pid int) string { return c.client(pid).owner }
 	watch.Stop = func(s Violation) {
 		c.do(func() {
-			c.strays = append(c.strays, s.Replica+": "+s.Text)
+			c.violations = append(c.violations, s.Replica+": "+s.Text)
 			maps.DeleteFunc(c.clients, func(_ int, p *client) bool { return p.owner == s.Replica })
 		})
 	}
@@ -155,8 +155,8 @@ func (c *card) start(t *testing.T) {
 	t.Cleanup(c.stop)
 }
 
-// order gives what the enforcer has done a few seconds after a tenant's parking has changed.
-func (c *card) order(id string, state model.ParkState) (obeyed bool, refusal string) {
+// setParking changes a tenant's parking state, and returns what the enforcer has done about it a few seconds later.
+func (c *card) setParking(id string, state model.ParkState) (obeyed bool, refusal string) {
 	var parking model.Parking
 	c.do(func() {
 		tenant := c.tenants[id]
@@ -181,7 +181,7 @@ func withCard(t *testing.T, clients map[int]*client, test func(t *testing.T, c *
 	})
 }
 
-func TestGateCoversEveryProcessAndReleasesThemWhenItStops(t *testing.T) {
+func TestGateCoversEveryProcessAndResumesThemWhenItStops(t *testing.T) {
 	withCard(t, map[int]*client{pid1: {owner: "a"}, pid2: {owner: "b"}}, func(t *testing.T, c *card) {
 		time.Sleep(time.Second)
 		c.do(func() { c.clients[pid3] = &client{owner: "a"} })
@@ -196,7 +196,7 @@ func TestGateCoversEveryProcessAndReleasesThemWhenItStops(t *testing.T) {
 	})
 }
 
-func TestProcessThatHangsOrEndsDoesNotStallTheGateAndAReusedPIDIsNotHeld(t *testing.T) {
+func TestProcessThatHangsOrEndsDoesNotStallTheGateAndAReusedPIDIsNotPaused(t *testing.T) {
 	withCard(t, map[int]*client{pid1: {owner: "a"}, pid2: {owner: "b"}, pid3: {owner: "a"}}, func(t *testing.T, c *card) {
 		time.Sleep(1550 * time.Millisecond)
 		hangs := make(chan struct{})
@@ -205,13 +205,13 @@ func TestProcessThatHangsOrEndsDoesNotStallTheGateAndAReusedPIDIsNotHeld(t *test
 		time.Sleep(2 * time.Second)
 		c.do(func() { c.clients[pid1].hangs = hangs })
 		time.Sleep(20 * time.Second)
-		if b, stranger := c.client(pid2), c.client(pid3); b.locks < 150 || b.worked < 15*time.Second || stranger.locks > 0 {
-			t.Errorf("the neighbour is %+v, and the stranger %+v", b, stranger)
+		if b, unrelated := c.client(pid2), c.client(pid3); b.locks < 150 || b.worked < 15*time.Second || unrelated.locks > 0 {
+			t.Errorf("the neighbour is %+v, and the stranger %+v", b, unrelated)
 		}
 	})
 }
 
-func TestReplicaThatCannotBeHeldIsReported(t *testing.T) {
+func TestReplicaThatCannotBePausedIsReported(t *testing.T) {
 	withCard(t, map[int]*client{pid1: {owner: "a", fails: [2]ProcessState{Running, Locked}}, pid2: {owner: "b"}}, func(t *testing.T, c *card) {
 		if time.Sleep(2 * time.Second); c.Reports()["a"].GateError != "the driver says no" || c.Reports()["b"].GateError != "" {
 			t.Errorf("%+v", c.Reports())
@@ -219,17 +219,17 @@ func TestReplicaThatCannotBeHeldIsReported(t *testing.T) {
 	})
 }
 
-func TestNextWardenReleasesWhatWasHeldAndWakesWhatWasParked(t *testing.T) {
+func TestNextEnforcerResumesWhatWasPausedAndWakesWhatWasParked(t *testing.T) {
 	parked := os.Getpid() // A parked process is found in /proc.
 	withCard(t, map[int]*client{parked: {owner: "a"}, pid2: {owner: "b"}}, func(t *testing.T, c *card) {
-		obeyed, _ := c.order("a", model.Saving)
+		obeyed, _ := c.setParking("a", model.Saving)
 		c.stop()
 		c.do(func() { c.clients[pid2].state = Locked })
 		c.start(t)
 		if time.Sleep(time.Second); !obeyed || c.client(parked).state != Checkpointed || c.client(pid2).state != Running {
 			t.Fatalf("obeyed is %t, with %+v and %+v", obeyed, c.client(parked), c.client(pid2))
 		}
-		if obeyed, _ := c.order("a", model.Waking); !obeyed || c.client(parked).state == Checkpointed {
+		if obeyed, _ := c.setParking("a", model.Waking); !obeyed || c.client(parked).state == Checkpointed {
 			t.Errorf("obeyed is %t, with %+v", obeyed, c.client(parked))
 		}
 	})
@@ -239,27 +239,27 @@ func TestFailedLockIsUndoneAndAFailedWakeRestarts(t *testing.T) {
 	withCard(t, map[int]*client{
 		pid1: {owner: "a"}, pid2: {owner: "a", fails: [2]ProcessState{Running, Locked}}, pid3: {owner: "b", fails: [2]ProcessState{Checkpointed, Locked}},
 	}, func(t *testing.T, c *card) {
-		if obeyed, refusal := c.order("a", model.Saving); !obeyed || refusal == "" || c.client(pid1).state != Running || c.client(pid2).state != Running {
+		if obeyed, refusal := c.setParking("a", model.Saving); !obeyed || refusal == "" || c.client(pid1).state != Running || c.client(pid2).state != Running {
 			t.Errorf("obeyed is %t, the refusal %q, with %+v", obeyed, refusal, c.client(pid1))
 		}
-		c.order("b", model.Saving)
-		obeyed, refusal := c.order("b", model.Waking)
-		if c.stop(); !obeyed || refusal != "it could not be woken: the driver says no" || strings.Join(c.strays, "") != "b: it could not be woken: the driver says no" {
-			t.Errorf("obeyed is %t, the refusal %q, after %q", obeyed, refusal, c.strays)
+		c.setParking("b", model.Saving)
+		obeyed, refusal := c.setParking("b", model.Waking)
+		if c.stop(); !obeyed || refusal != "it could not be woken: the driver says no" || strings.Join(c.violations, "") != "b: it could not be woken: the driver says no" {
+			t.Errorf("obeyed is %t, the refusal %q, after %q", obeyed, refusal, c.violations)
 		}
 	})
 }
 
 func TestFailedCheckpointRestartsTheReplicaOnceItsRefusalIsStored(t *testing.T) {
 	withCard(t, map[int]*client{pid1: {owner: "a", fails: [2]ProcessState{Locked, Checkpointed}}}, func(t *testing.T, c *card) {
-		obeyed, refusal := c.order("a", model.Saving)
+		obeyed, refusal := c.setParking("a", model.Saving)
 		if p := c.client(pid1); !obeyed || !strings.Contains(refusal, "unsound") || !c.Reports()["a"].Unsound || p.state != Locked {
 			t.Errorf("obeyed is %t, the refusal %q, with %+v", obeyed, refusal, p)
 		}
-		c.order("a", model.Waking)
+		c.setParking("a", model.Waking)
 		c.stop()
-		if strings.Join(c.strays, "") != "a: it could not be parked: the driver says no" || c.Reports()["a"].Unsound {
-			t.Errorf("%q were stopped, and the report is %+v", c.strays, c.Reports()["a"])
+		if strings.Join(c.violations, "") != "a: it could not be parked: the driver says no" || c.Reports()["a"].Unsound {
+			t.Errorf("%q were stopped, and the report is %+v", c.violations, c.Reports()["a"])
 		}
 	})
 }
@@ -276,8 +276,8 @@ func TestClientOfMPSAtItsCapHasSlack(t *testing.T) {
 		})
 		time.Sleep(3 * time.Second)
 		c.stop()
-		if len(c.strays) != 1 || !strings.HasPrefix(c.strays[0], "b: it went over its GPU memory") {
-			t.Error(c.strays)
+		if len(c.violations) != 1 || !strings.HasPrefix(c.violations[0], "b: it went over its GPU memory") {
+			t.Error(c.violations)
 		}
 	})
 }
@@ -287,17 +287,17 @@ func TestProcessesThatTogetherPassTheCapAreStopped(t *testing.T) {
 		pid1: {owner: "a", memory: 600 * slice.MiB}, pid2: {owner: "a", memory: 600 * slice.MiB}, pid3: {owner: "b", memory: slice.GiB}, pid4: {memory: 9 * slice.GiB},
 	}, func(t *testing.T, c *card) {
 		time.Sleep(2 * time.Second)
-		if c.stop(); strings.Join(c.strays, "") != "a: it went over its GPU memory: its peak was 1200Mi, and its cap is 1Gi; raise kubeshare/gpu_mem" {
-			t.Error(c.strays)
+		if c.stop(); strings.Join(c.violations, "") != "a: it went over its GPU memory: its peak was 1200Mi, and its cap is 1Gi; raise kubeshare/gpu_mem" {
+			t.Error(c.violations)
 		}
 	})
 }
 
 func TestWakeWaitsForTheMemoryThatItNeeds(t *testing.T) {
 	withCard(t, map[int]*client{pid1: {owner: "a", memory: 600 * slice.MiB}}, func(t *testing.T, c *card) {
-		c.order("a", model.Saving)
+		c.setParking("a", model.Saving)
 		c.do(func() { c.clients[pid2] = &client{memory: 600 * slice.MiB} })
-		early, _ := c.order("a", model.Waking)
+		early, _ := c.setParking("a", model.Waking)
 		c.do(func() { delete(c.clients, pid2) })
 		if time.Sleep(time.Second); early || c.client(pid1).state != Running {
 			t.Errorf("early is %t, with %+v", early, c.client(pid1))
@@ -321,14 +321,14 @@ func TestUnreachableTenantIsLeftAloneAndRefusesToPark(t *testing.T) {
 		c.change("a", func(tenant *model.Tenant) { tenant.Unreachable = why })
 		time.Sleep(time.Second)
 		callsBefore := c.client(pid1).calls
-		obeyed, refusal := c.order("a", model.Saving)
+		obeyed, refusal := c.setParking("a", model.Saving)
 		report := c.Reports()["a"]
 		if !obeyed || refusal != why || report.Unenforced != why || report.GateError != "" {
 			t.Errorf("obeyed is %t, with %+v", obeyed, report)
 		}
 		c.stop()
-		if calls := c.client(pid1).calls - callsBefore; calls != 0 || len(c.strays) > 0 {
-			t.Errorf("the driver got %d more calls for it, and %q were stopped", calls, c.strays)
+		if calls := c.client(pid1).calls - callsBefore; calls != 0 || len(c.violations) > 0 {
+			t.Errorf("the driver got %d more calls for it, and %q were stopped", calls, c.violations)
 		}
 	})
 }

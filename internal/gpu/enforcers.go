@@ -1,0 +1,34 @@
+package gpu
+
+import (
+	"context"
+	"maps"
+	"sync"
+)
+
+// Enforcers is the set of running enforcers on one machine, one for each GPU. Its zero value is an empty set, and it is
+// safe for concurrent use.
+type Enforcers struct{ running sync.Map }
+
+// Run runs an enforcer until the context ends, and keeps it in the set meanwhile.
+func (e *Enforcers) Run(ctx context.Context, enforcer *Enforcer) {
+	e.running.Store(enforcer, true)
+	defer e.running.Delete(enforcer)
+	enforcer.Run(ctx)
+}
+
+// Poke tells every enforcer that its tenants may have changed, so that it checks them at once.
+func (e *Enforcers) Poke() {
+	for enforcer := range e.running.Range {
+		enforcer.(*Enforcer).Poke()
+	}
+}
+
+// Tenants returns the enforcers' reports on the replicas of all GPUs, by replica ID.
+func (e *Enforcers) Tenants() map[string]Report {
+	reports := map[string]Report{}
+	for enforcer := range e.running.Range {
+		maps.Copy(reports, enforcer.(*Enforcer).Reports())
+	}
+	return reports
+}
