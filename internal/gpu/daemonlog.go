@@ -17,7 +17,8 @@ var (
 	// logPrefix matches the time and the source with which the daemon and its server begin each line.
 	logPrefix = regexp.MustCompile(`^\[[^\]]*\] `)
 	// routineLine matches log lines that are not worth quoting. Commands and their replies are filtered out separately.
-	routineLine = regexp.MustCompile(`^(Accepting connection|User did not send valid credentials|Removed Shm file|To connect CUDA)`)
+	routineLine = regexp.MustCompile(
+		`^(Accepting connection|User did not send valid credentials|Removed Shm file|To connect CUDA)`)
 	// serverExitLine matches the exit of an MPS server, and captures its PID and its exit status.
 	serverExitLine = regexp.MustCompile(`^Server (\d+) exited with status (\d+)`)
 	// successfulStart matches the start of a daemon or of a working server, after which an earlier server's failure no

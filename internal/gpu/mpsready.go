@@ -43,7 +43,8 @@ func (m MPS) Check(ctx context.Context) error {
 	for _, state := range servers {
 		if state == ServerFault {
 			return fmt.Errorf("the MPS server of %s is in the state FAULT after a fatal GPU fault, and takes no client "+
-				"until all of its old ones have exited; if that lasts, end the processes that nvidia-smi lists on the card", m.UUID)
+				"until all of its old ones have exited; if that lasts, end the processes that nvidia-smi lists on the card",
+				m.UUID)
 		}
 		active = active || state == ServerActive
 		starting = starting || state == ServerInitializing

@@ -31,7 +31,7 @@ func TestOnlyATenantThatIsKnownToHaveNoProcessIsOffItsGPU(t *testing.T) {
 	})
 }
 
-func TestSimulatedGPUFindsOnlyWhatItHasKeptOff(t *testing.T) {
+func TestOnASimulatedGPUOnlyATenantWithoutAContextIsAbsent(t *testing.T) {
 	w := &Enforcer{driver: &Driver{Simulated: true, ProcessesWithoutContext: func(string) []int { return []int{pid1} }}}
 	absent := w.absentTenants(Watch{
 		Tenants: map[string]model.Tenant{"kept off": {}, "unread": {}},

@@ -6,7 +6,7 @@ import "time"
 const (
 	firstDelay   = 250 * time.Millisecond
 	longestDelay = 30 * time.Second
-	// A failure this long after the last retry starts a new series.
+	// forgetAfter is how long after the last retry the delay starts again from firstDelay.
 	forgetAfter = time.Minute
 )
 
@@ -17,10 +17,10 @@ type Backoff struct {
 	Until time.Time
 }
 
-// Forgotten tells whether the next failure starts a new series.
+// Forgotten reports whether the last failure is so long ago that the next failure gets the shortest delay again.
 func (b *Backoff) Forgotten(now time.Time) bool { return now.Sub(b.Until) > forgetAfter }
 
-// Fail records a failure, and gives the delay before the next try.
+// Fail records a failure, and returns the delay before the next retry.
 func (b *Backoff) Fail(now time.Time) time.Duration {
 	if b.Forgotten(now) {
 		b.delay = 0

@@ -1,5 +1,4 @@
-// Package lines cuts a replica's output into lines, in the same way on both back ends.
-// It imports only the standard library.
+// Package lines splits a replica's output into lines and redacts secrets from them, in the same way on both back ends.
 package lines
 
 import (
@@ -12,67 +11,72 @@ import (
 	"strings"
 )
 
-// Kept is how many past lines of one function can be asked for.
+// Kept is the largest number of past log lines that a request can get for one function.
 const Kept = 5000
 
-// Tail gives how many past lines a request gets. Zero or less asks for all.
-func Tail(asked int) int {
-	if asked <= 0 {
+// Tail returns how many past lines a log request gets. A request for zero or fewer gets all the lines that are kept.
+func Tail(requested int) int {
+	if requested <= 0 {
 		return Kept
 	}
-	return min(asked, Kept)
+	return min(requested, Kept)
 }
 
-// hidden stands in for a secret.
-const hidden = "[secret]"
+// redacted replaces a secret in the output.
+const redacted = "[secret]"
 
-// shortestSecret keeps a value such as "1" from blotting out all that is printed.
-const shortestSecret = 4
+// minSecretLength is the length below which a secret is not redacted. Redacting a value such as "1" would make all the
+// output unreadable.
+const minSecretLength = 4
 
-// Sink takes a replica's output.
+// Sink receives a replica's output, line by line.
 type Sink struct {
-	// Secrets are values that must not show.
+	// Secrets are the values to redact.
 	Secrets []string
-	OnLine  func(string)
+	// OnLine is called with each redacted line.
+	OnLine func(string)
 }
 
-// Read gives OnLine each line until the output ends or breaks. A line over 4 KiB comes in pieces.
+// Read calls OnLine with each line until the output ends or fails. A line over 4 KiB is delivered in pieces.
 func (s Sink) Read(output io.Reader) error {
-	hider, longest := s.hider()
-	reader, held := bufio.NewReader(output), ""
+	redactor, longest := s.redactor()
+	reader := bufio.NewReader(output)
+	// carried is the end of the previous piece of a long line. It is kept back because a secret may span two pieces.
+	carried := ""
 	for {
 		piece, more, err := reader.ReadLine()
 		if err != nil {
-			if held != "" {
-				s.OnLine(hider.Replace(held))
+			if carried != "" {
+				s.OnLine(redactor.Replace(carried))
 			}
 			if errors.Is(err, io.EOF) {
 				return nil
 			}
 			return err
 		}
-		line := hider.Replace(held + string(piece))
-		// A secret may begin in this piece and end in the next.
-		if held = ""; more {
+		line := redactor.Replace(carried + string(piece))
+		carried = ""
+		if more {
 			cut := max(len(line)-longest, 0)
-			line, held = line[:cut], line[cut:]
+			line, carried = line[:cut], line[cut:]
 		}
 		s.OnLine(line)
 	}
 }
 
-// Hide takes the secrets out of a text.
+// Hide returns the text with the secrets redacted.
 func (s Sink) Hide(text string) string {
-	hider, _ := s.hider()
-	return hider.Replace(text)
+	redactor, _ := s.redactor()
+	return redactor.Replace(text)
 }
 
-// hider takes the longest secret first, as another may be a part of it.
-func (s Sink) hider() (hider *strings.Replacer, longest int) {
+// redactor returns a replacer for the secrets, and the length of the longest string that it replaces. Longer secrets
+// are matched first, because one secret may contain another.
+func (s Sink) redactor() (redactor *strings.Replacer, longest int) {
 	var parts, pairs []string
 	for _, secret := range s.Secrets {
 		for part := range strings.Lines(secret) {
-			// A logger may quote it, and a URL escape it.
+			// The secret may also appear quoted by a logger, or escaped in a URL.
 			part = strings.TrimSpace(part)
 			quoted := strconv.Quote(part)
 			parts = append(parts, part, quoted[1:len(quoted)-1], url.QueryEscape(part))
@@ -80,8 +84,9 @@ func (s Sink) hider() (hider *strings.Replacer, longest int) {
 	}
 	slices.SortFunc(parts, func(a, b string) int { return len(b) - len(a) })
 	for _, part := range parts {
-		if len(part) >= shortestSecret {
-			pairs, longest = append(pairs, part, hidden), max(longest, len(part))
+		if len(part) >= minSecretLength {
+			pairs = append(pairs, part, redacted)
+			longest = max(longest, len(part))
 		}
 	}
 	return strings.NewReplacer(pairs...), longest

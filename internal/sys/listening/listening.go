@@ -1,4 +1,5 @@
-// Package listening finds the TCP ports that a replica's processes listen on. It imports nothing of faas-slice.
+// Package listening finds the TCP ports on which a group of processes listen. Callers use it to explain why a server
+// cannot be reached on the port where it is expected.
 package listening
 
 import (
@@ -14,20 +15,22 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// InContainer is Beside for the first process that owns accepts.
-func InContainer(owns func(pid int) bool) []netip.AddrPort { return Beside(firstOwned(owns)) }
+// InContainer returns the addresses that listen in a container's network namespace. The owns function reports whether a
+// process is in the container.
+func InContainer(owns func(pid int) bool) []netip.AddrPort { return InNamespaceOf(firstOwnedPID(owns)) }
 
-// Connected tells whether a connection to the port has arrived in the network namespace of the first process that owns accepts.
+// Connected reports whether a connection to the port has arrived in a container's network namespace, and is still open.
+// The owns function reports whether a process is in the container.
 func Connected(owns func(pid int) bool, port int) bool {
-	return slices.ContainsFunc(tcpSockets(firstOwned(owns)), func(s socket) bool {
+	return slices.ContainsFunc(tcpSockets(firstOwnedPID(owns)), func(s socket) bool {
 		// A server that defers its accepts leaves a silent client's connection half open.
 		return int(s.local.Port()) == port && (s.state == unix.BPF_TCP_ESTABLISHED || s.state == unix.BPF_TCP_SYN_RECV)
 	})
 }
 
-// firstOwned gives 0, which is no process, where owns accepts none.
-func firstOwned(owns func(pid int) bool) int {
-	all, _ := procfs.AllProcs()
+// firstOwnedPID returns the first process for which owns is true. If there is none it returns 0, which is no process's PID.
+func firstOwnedPID(owns func(pid int) bool) int {
+	all, _ := procfs.AllProcs() // Without /proc there is no process to find.
 	for _, proc := range all {
 		if owns(proc.PID) {
 			return proc.PID
@@ -36,29 +39,36 @@ func firstOwned(owns func(pid int) bool) int {
 	return 0
 }
 
-// Beside lists all that listens in a process's network namespace.
-func Beside(pid int) []netip.AddrPort { return listeners(pid, func(uint64) bool { return true }) }
-
-// OnHost lists what those of this user's processes listen on that owns accepts.
-func OnHost(owns func(pid int) bool) []netip.AddrPort {
-	all, _ := procfs.AllProcs()
-	pid, open := 0, []string{}
-	for _, proc := range all {
-		if owns(proc.PID) {
-			targets, _ := proc.FileDescriptorTargets() // It may have ended.
-			pid, open = proc.PID, append(open, targets...)
-		}
-	}
-	return listeners(pid, func(inode uint64) bool { return slices.Contains(open, fmt.Sprintf("socket:[%d]", inode)) })
+// InNamespaceOf returns all the addresses that listen in a process's network namespace.
+func InNamespaceOf(pid int) []netip.AddrPort {
+	return listeners(pid, func(uint64) bool { return true })
 }
 
-func listeners(pid int, ours func(inode uint64) bool) (found []netip.AddrPort) {
+// OnHost returns the addresses on which the processes selected by owns listen. It is for processes that share the
+// host's network namespace, and sees only the processes whose open files this user may read.
+func OnHost(owns func(pid int) bool) []netip.AddrPort {
+	all, _ := procfs.AllProcs() // Without /proc there is no process to find.
+	var (
+		pid       int // Any of the processes will do, since they share a network namespace.
+		openFiles []string
+	)
+	for _, proc := range all {
+		if owns(proc.PID) {
+			targets, _ := proc.FileDescriptorTargets() // A process that has just exited has no open files.
+			pid = proc.PID
+			openFiles = append(openFiles, targets...)
+		}
+	}
+	return listeners(pid, func(inode uint64) bool { return slices.Contains(openFiles, fmt.Sprintf("socket:[%d]", inode)) })
+}
+
+func listeners(pid int, includeSocket func(inode uint64) bool) (found []netip.AddrPort) {
 	for _, s := range tcpSockets(pid) {
-		if s.state == unix.BPF_TCP_LISTEN && ours(s.inode) {
+		if s.state == unix.BPF_TCP_LISTEN && includeSocket(s.inode) {
 			found = append(found, s.local)
 		}
 	}
-	return byPort(found)
+	return sortedByPort(found)
 }
 
 type socket struct {
@@ -66,49 +76,52 @@ type socket struct {
 	state, inode uint64
 }
 
-// tcpSockets lists those of a process's network namespace.
+// tcpSockets lists the TCP sockets in a process's network namespace.
 func tcpSockets(pid int) (found []socket) {
-	view, err := procfs.NewFS(fmt.Sprint("/proc/", pid))
+	procDir, err := procfs.NewFS(fmt.Sprint("/proc/", pid))
 	if err != nil {
 		return nil
 	}
-	// The process may have ended, and the kernel may lack IPv6.
-	v4, _ := view.NetTCP()  //nolint:staticcheck // Netlink, its successor, sees another namespace only for root.
-	v6, _ := view.NetTCP6() //nolint:staticcheck // The same.
+	// An error counts as no sockets, because the process may have exited and the kernel may lack IPv6.
+	v4, _ := procDir.NetTCP()  //nolint:staticcheck // Netlink, its successor, sees another namespace only for root.
+	v6, _ := procDir.NetTCP6() //nolint:staticcheck // As for NetTCP.
 	for _, line := range append(v4, v6...) {
 		if address, ok := netip.AddrFromSlice(line.LocalAddr); ok {
-			found = append(found, socket{local: netip.AddrPortFrom(address.Unmap(), uint16(line.LocalPort)), state: line.St, inode: line.Inode})
+			local := netip.AddrPortFrom(address.Unmap(), uint16(line.LocalPort))
+			found = append(found, socket{local: local, state: line.St, inode: line.Inode})
 		}
 	}
 	return found
 }
 
-// usual are the default ports of the common model servers and web frameworks.
-var usual = []uint16{80, 3000, 5000, 7860, 7997, 8000, 8080, 8501, 9000, 11434, 30000}
+// commonPorts are the default ports of widely used model servers and web frameworks.
+var commonPorts = []uint16{80, 3000, 5000, 7860, 7997, 8000, 8080, 8501, 9000, 11434, 30000}
 
-// From tries a replica's own port and the usual ones, for a replica whose processes cannot be seen.
+// From dials the given port and the common ports at an address, and returns those that accept a connection. It is for a
+// server whose processes are not visible in /proc.
 func From(ctx context.Context, address netip.Addr, port uint16) []netip.AddrPort {
 	var (
 		mu    sync.Mutex
 		found []netip.AddrPort
-		tries sync.WaitGroup
+		dials sync.WaitGroup
 	)
-	for _, port := range append(slices.Clip(usual), port) {
-		tries.Go(func() {
-			at := netip.AddrPortFrom(address, port)
-			if conn, err := (&net.Dialer{Timeout: 250 * time.Millisecond}).DialContext(ctx, "tcp", at.String()); err == nil {
-				_ = conn.Close()
+	for _, port := range append(slices.Clip(commonPorts), port) {
+		dials.Go(func() {
+			target := netip.AddrPortFrom(address, port)
+			if conn, err := (&net.Dialer{Timeout: 250 * time.Millisecond}).DialContext(ctx, "tcp", target.String()); err == nil {
+				_ = conn.Close() // Nothing was sent, so nothing can be lost.
 				mu.Lock()
 				defer mu.Unlock()
-				found = append(found, at)
+				found = append(found, target)
 			}
 		})
 	}
-	tries.Wait()
-	return byPort(found)
+	dials.Wait()
+	return sortedByPort(found)
 }
 
-func byPort(found []netip.AddrPort) []netip.AddrPort {
+// sortedByPort sorts the addresses in place, and removes adjacent duplicates.
+func sortedByPort(found []netip.AddrPort) []netip.AddrPort {
 	slices.SortStableFunc(found, func(a, b netip.AddrPort) int { return int(a.Port()) - int(b.Port()) })
 	return slices.Compact(found)
 }

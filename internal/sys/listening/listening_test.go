@@ -22,7 +22,7 @@ func TestEachWayFindsAListener(t *testing.T) {
 	if all := InContainer(parent); !slices.Contains(all, at) {
 		t.Errorf("its namespace has %v", all)
 	}
-	usual = []uint16{at.Port()} // The real ones may be somebody's.
+	commonPorts = []uint16{at.Port()} // The real ones may be somebody's.
 	if found := From(t.Context(), at.Addr(), at.Port()); !slices.Equal(found, []netip.AddrPort{at}) {
 		t.Errorf("from outside it has %v", found)
 	}

@@ -1,4 +1,4 @@
-// Package pause has the ways in which loops wait. It imports only the standard library.
+// Package pause has two ways for a loop to wait: a sleep that ends with its context, and a signal that wakes the loop.
 package pause
 
 import (
@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// For sleeps, and tells whether it did so for all of the time.
+// For sleeps for the duration and returns true. If the context ends first, it returns false at once.
 func For(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-ctx.Done():

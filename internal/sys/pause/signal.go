@@ -1,12 +1,12 @@
 package pause
 
-// Signal is a channel on which news piles up as one, so that a loop can wait for it.
+// Signal wakes a loop that receives from it. Any number of Raise calls between two receives are merged into one wake-up.
 type Signal chan struct{}
 
-// NewSignal makes a Signal.
+// NewSignal returns a Signal that has not been raised.
 func NewSignal() Signal { return make(Signal, 1) }
 
-// Raise never blocks.
+// Raise makes the next receive from the signal succeed. It never blocks.
 func (s Signal) Raise() {
 	select {
 	case s <- struct{}{}:

@@ -1,4 +1,5 @@
-// Package plain keeps users' text from steering a terminal. It imports only the standard library.
+// Package plain removes control characters from untrusted text, so that printing the text cannot send commands to a
+// terminal.
 package plain
 
 import (
@@ -6,7 +7,8 @@ import (
 	"unicode"
 )
 
-// Text gives one line with no control character, which also breaks no table.
+// Text returns the text as one printable line, which is also safe in a table cell. Each white-space character becomes a
+// space, and each other unprintable character becomes U+FFFD.
 func Text(text string) string {
 	return strings.Map(func(r rune) rune {
 		switch {
@@ -19,7 +21,7 @@ func Text(text string) string {
 	}, text)
 }
 
-// Lines is Text for each line.
+// Lines applies Text to each line, and keeps the line breaks.
 func Lines(text string) string {
 	lines := strings.Split(text, "\n")
 	for i := range lines {

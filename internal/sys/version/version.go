@@ -1,4 +1,4 @@
-// Package version names the running build. It imports only the standard library.
+// Package version reports the release and the commit of the running binary.
 package version
 
 import (
@@ -8,28 +8,29 @@ import (
 	"runtime/debug"
 )
 
-// The Makefile sets these for a source tree of which Go knows nothing.
+// The Makefile sets givenRelease and givenCommit at link time, for a source tree in which Go finds no version.
 var givenRelease, givenCommit string
 
-// Get gives the release and the commit. Neither is ever empty, which faas-cli needs.
+// Get returns the binary's release and commit. Neither is ever empty, because faas-cli requires both.
 func Get() (release, commit string) {
 	if info, ok := debug.ReadBuildInfo(); ok {
-		release, commit = recorded(info)
+		release, commit = fromBuildInfo(info)
 	}
 	return cmp.Or(givenRelease, release, "dev"), cmp.Or(givenCommit, commit, "unknown")
 }
 
-// String is the line that "faas-slice version" prints.
+// String returns the line that "faas-slice version" prints.
 func String() string {
 	release, commit := Get()
 	return fmt.Sprintf("faas-slice %s (commit %s)", release, commit)
 }
 
-// pseudoVersion is how Go's name for an untagged commit ends: its time, and the start of its hash.
+// pseudoVersion matches the end of the version that Go gives an untagged commit, and captures the short commit hash.
 var pseudoVersion = regexp.MustCompile(`[-.]\d{14}-([0-9a-f]{12})$`)
 
-// recorded gives what Go wrote into the binary. After "go install" of a version, that is the version alone.
-func recorded(info *debug.BuildInfo) (release, commit string) {
+// fromBuildInfo returns the release and the commit that Go recorded in the binary. A binary from "go install
+// module@version" has only the version, so its commit is known only if that is a pseudo-version.
+func fromBuildInfo(info *debug.BuildInfo) (release, commit string) {
 	if info.Main.Version != "(devel)" {
 		release = info.Main.Version
 	}

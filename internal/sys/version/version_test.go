@@ -19,7 +19,7 @@ func TestRecorded(t *testing.T) {
 		if c.revision != "" {
 			info.Settings = []debug.BuildSetting{{Key: "vcs", Value: "git"}, {Key: "vcs.revision", Value: c.revision}}
 		}
-		if release, commit := recorded(info); release != c.release || commit != c.commit {
+		if release, commit := fromBuildInfo(info); release != c.release || commit != c.commit {
 			t.Errorf("%s: got %q and %q, want %q and %q", name, release, commit, c.release, c.commit)
 		}
 	}

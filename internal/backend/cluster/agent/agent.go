@@ -1,5 +1,6 @@
-// Package agent is the part of faas-slice on each GPU node. It reports the node's cards in its GPUNode, offers them
-// to the kubelet, and does for pods what package gpu does for any replica. It may import Kubernetes' clients.
+// Package agent is the part of faas-slice that runs on each GPU node of a cluster. It reports the node's GPUs in the
+// node's GPUNode object, offers them to the kubelet through a device plugin, and runs a gpu.Enforcer for each GPU to
+// keep the pods within their slices.
 package agent
 
 import (
@@ -24,66 +25,79 @@ import (
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
-// passEvery is how often the cards' health, and pods that overstay, are looked at without an event.
-const passEvery = 2 * time.Second
+// passInterval is the longest time between two passes of the agent's loop. No Kubernetes event announces a GPU's fault
+// or a pod that outlives its deadline, so the loop also polls.
+const passInterval = 2 * time.Second
 
-// Config is what an agent works with.
+// Config has the settings and the dependencies of an agent.
 type Config struct {
-	// Address, where set, is where the providers reach it.
-	Node, Address string
-	// Client reads from a cache of this node and its pods, and Live from the API server.
+	// Node is the name of the node that the agent runs on.
+	Node string
+	// Address, if set, is where the providers can reach the agent.
+	Address string
+	// Client reads from a cache of this node and its pods.
 	Client client.Client
+	// Live reads directly from the API server.
 	Live   client.Reader
 	Driver *gpu.Driver
-	// MPSRoot is the same path on the host and in the agent.
+	// MPSRoot is the directory of the MPS daemons' files. It must have the same path on the host and in the agent's pod.
 	MPSRoot string
-	// PluginDir is the kubelet's directory for device plugins, and CDIDir the node's for CDI specs.
+	// PluginDir is the kubelet's directory for device plugins.
 	PluginDir string
-	CDIDir    string
-	Pulse     *Pulse
+	// CDIDir is the node's directory for CDI specs.
+	CDIDir string
+	// Pulse is updated after each pass, for the kubelet's probes.
+	Pulse *Pulse
+	// Enforcers is the set in which the agent runs each GPU's enforcer.
 	Enforcers *gpu.Enforcers
 	Log       *slog.Logger
 }
 
-// Kinds lists what the cache must watch.
+// Kinds lists the kinds of object that the cache behind Config.Client must watch.
 func Kinds() []client.Object { return []client.Object{&corev1.Pod{}, &corev1.Node{}, &v1.GPUNode{}} }
 
 type agent struct {
 	Config
+	// changed triggers the next pass early.
 	changed pause.Signal
 	workers sync.WaitGroup
-	// cards are the GPUs being offered, by UUID.
-	cards map[string]*card
-	// published says that the last pass found the GPUNode.
-	published bool
-	// nvidiaPlugin follows whether NVIDIA's own device plugin has the cards.
+	// gpus are the GPUs that the agent offers to the kubelet, by UUID.
+	gpus map[string]*managedGPU
+	// gpuNodeExisted is true if the last pass found the node's GPUNode object.
+	gpuNodeExisted bool
+	// nvidiaPlugin tracks whether NVIDIA's own device plugin manages the node's GPUs.
 	nvidiaPlugin nvidiaPlugin
-	// sockets are those of the starting pods, as of when they were looked at.
-	sockets map[types.UID]string
-	looked  time.Time
+	// sockets has the addresses on which each starting pod was last seen to listen, by pod UID.
+	sockets          map[types.UID]string
+	socketsScannedAt time.Time
 
 	mu sync.Mutex // guards all below
-	// profiles is replaced, and never changed.
+	// profiles has the performance profiles of the functions on this node. The map is replaced whole, and never modified.
 	profiles map[function.Ref]v1.FunctionProfileSpec
-	// acted is what was done to each pod that still exists, and detaching the pods that MPS is being asked about.
-	acted     map[types.UID]v1.PodReport
+	// podActions records, for each pod that still exists, whether the agent has stopped it or detached it from MPS.
+	podActions map[types.UID]v1.PodReport
+	// detaching marks the pods for which detaching from MPS has begun, so that it begins only once.
 	detaching map[types.UID]bool
 }
 
-// Run works until the context ends. Running pods do not notice when it does.
+// Run runs the agent until the context ends. Pods keep running when the agent stops.
 func Run(ctx context.Context, informers cache.Informers, config Config) error {
 	a := &agent{
-		Config: config, changed: pause.NewSignal(), cards: map[string]*card{},
-		acted: map[types.UID]v1.PodReport{}, detaching: map[types.UID]bool{},
+		Config: config, changed: pause.NewSignal(), gpus: map[string]*managedGPU{},
+		podActions: map[types.UID]v1.PodReport{}, detaching: map[types.UID]bool{},
 	}
 	defer a.workers.Wait()
 	if err := kubeclient.OnChange(ctx, informers, func(client.Object) { a.changed.Raise() }, Kinds()...); err != nil {
 		return err
 	}
 	a.workers.Go(func() { a.Driver.RetryInit(ctx, a.Log) })
+	// After a restart, the agent recovers its record of stopped and detached pods from its last report.
 	if earlier := kubeclient.Find[v1.GPUNode](ctx, a.Client, "", a.Node); earlier != nil {
 		for _, report := range earlier.Status.Pods {
-			a.acted[report.UID] = v1.PodReport{UID: report.UID, Detached: report.Detached, Stopped: report.Stopped, StoppedFor: report.StoppedFor, StoppedIn: report.StoppedIn}
+			a.podActions[report.UID] = v1.PodReport{
+				UID: report.UID, Detached: report.Detached,
+				Stopped: report.Stopped, StoppedFor: report.StoppedFor, StoppedIn: report.StoppedIn,
+			}
 		}
 	}
 	for {
@@ -95,36 +109,38 @@ func Run(ctx context.Context, informers cache.Informers, config Config) error {
 		case <-ctx.Done():
 			return nil
 		case <-a.changed:
-		case <-time.After(passEvery):
+		case <-time.After(passInterval):
 		}
 	}
 }
 
+// pass is one run of the agent's loop. It updates the GPUs on offer, acts on terminating pods, and publishes a report.
 func (a *agent) pass(ctx context.Context) error {
 	node := kubeclient.Find[corev1.Node](ctx, a.Client, "", a.Node)
 	if node == nil {
 		return fmt.Errorf("the cluster has no node %q", a.Node)
 	}
 	report := v1.AgentReport{Address: a.Address, BootID: node.Status.NodeInfo.BootID}
-	report.GPUs, report.Skipped = a.offerCards(ctx, node)
-	report.GPUs = a.rememberFaults(report, kubeclient.Find[v1.GPUNode](ctx, a.Client, "", a.Node))
+	report.GPUs, report.Skipped = a.syncGPUs(ctx, node)
+	report.GPUs = a.mergeEarlierFaults(report, kubeclient.Find[v1.GPUNode](ctx, a.Client, "", a.Node))
 	err := a.fetchProfiles(ctx)
 	a.Enforcers.Poke()
-	pods := a.pods(ctx)
-	a.endLeavingPods(ctx, pods)
-	a.lookAtSockets(ctx)
+	pods := a.bookedPods(ctx)
+	a.stopTerminatingPods(ctx, pods)
+	a.scanSockets(ctx)
 	report.Pods = a.podReports(pods)
 	return errors.Join(err, a.publish(ctx, node, report))
 }
 
-// publish writes the report where it differs from the GPUNode's.
+// publish writes the report to the GPUNode's status if it differs, and creates the GPUNode if there is none.
 func (a *agent) publish(ctx context.Context, node *corev1.Node, report v1.AgentReport) error {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	object := kubeclient.Find[v1.GPUNode](ctx, a.Client, "", a.Node).DeepCopy()
 	if object == nil {
 		object = &v1.GPUNode{ObjectMeta: metav1.ObjectMeta{
-			Name: a.Node, OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID}},
+			Name:            a.Node,
+			OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID}},
 		}}
 		if err := client.IgnoreAlreadyExists(a.Client.Create(ctx, object)); err != nil {
 			return err

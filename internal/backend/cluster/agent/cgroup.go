@@ -11,10 +11,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// A container's cgroup lies in its pod's, whose UID is spelt with dashes, or under systemd with underscores.
+// containerCgroup captures a pod's UID and a container's cgroup name from /proc/<pid>/cgroup. A container's cgroup is
+// nested in its pod's cgroup, whose name spells the UID with dashes, or with underscores under systemd.
 var containerCgroup = regexp.MustCompile(`pod([0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12})[^/:\n]*[/:]([^/\n]+)`)
 
-// container names a container by its pod's UID and its cgroup.
+// container identifies a container by its pod's UID and the name of its cgroup.
 type container struct {
 	pod    types.UID
 	cgroup string
@@ -27,21 +28,23 @@ func parseCgroup(text string) container {
 	return container{}
 }
 
-// containerOf gives the zero value for a process that is in no pod, or has ended.
+// containerOf returns the container that a process runs in. It returns the zero value for a process that is in no pod,
+// or has exited.
 func containerOf(pid int) container {
-	// A zombie stays in its cgroup, and has no executable.
+	// A zombie is still listed in its cgroup, and is recognised by having no executable.
 	if _, err := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid)); err != nil {
 		return container{}
 	}
-	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", pid))
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", pid)) // A process that has just exited is in no container.
 	return parseCgroup(string(text))
 }
 
 func podOf(pid int) types.UID { return containerOf(pid).pod }
 
+// processOfEachPod returns the PID of one process of each pod, by pod UID.
 func processOfEachPod() map[types.UID]int {
 	pids := map[types.UID]int{}
-	all, _ := procfs.AllProcs()
+	all, _ := procfs.AllProcs() // Without /proc there is no process to find.
 	for _, proc := range all {
 		pids[podOf(proc.PID)] = proc.PID
 	}
@@ -52,16 +55,17 @@ func inPod(uid types.UID) func(pid int) bool {
 	return func(pid int) bool { return podOf(pid) == uid }
 }
 
-func sameContainer(as int) func(pid int) bool {
-	wanted := containerOf(as)
+func inSameContainerAs(otherPID int) func(pid int) bool {
+	wanted := containerOf(otherPID)
 	return func(pid int) bool { return wanted.pod != "" && containerOf(pid) == wanted }
 }
 
-func kill(matches func(pid int) bool) {
-	all, _ := procfs.AllProcs()
+// killProcesses sends SIGKILL to every process on the node that matches.
+func killProcesses(matches func(pid int) bool) {
+	all, _ := procfs.AllProcs() // Without /proc there is no process to find.
 	for _, proc := range all {
 		if matches(proc.PID) {
-			_ = syscall.Kill(proc.PID, syscall.SIGKILL) // It may have ended by itself.
+			_ = syscall.Kill(proc.PID, syscall.SIGKILL) // The process may have exited by itself.
 		}
 	}
 }

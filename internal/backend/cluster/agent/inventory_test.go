@@ -44,8 +44,8 @@ func agentWithFourCards(t *testing.T, reported []v1.GPU) *agent {
 func nodeOffering(capacity, allocatable string) *corev1.Node {
 	node := &corev1.Node{}
 	if capacity != "" {
-		node.Status.Capacity = corev1.ResourceList{nvidiaGPU: resource.MustParse(capacity)}
-		node.Status.Allocatable = corev1.ResourceList{nvidiaGPU: resource.MustParse(allocatable)}
+		node.Status.Capacity = corev1.ResourceList{resourceNVIDIAGPU: resource.MustParse(capacity)}
+		node.Status.Allocatable = corev1.ResourceList{resourceNVIDIAGPU: resource.MustParse(allocatable)}
 	}
 	return node
 }
@@ -72,7 +72,7 @@ func TestWhichCardsAreTaken(t *testing.T) {
 		"NVIDIA's plugin comes later":    {capacity: "4", allocatable: "4", reported: ours, skipped: "also offers"},
 	} {
 		node := nodeOffering(c.capacity, c.allocatable)
-		node.Annotations = map[string]string{keyGPUs: c.list}
+		node.Annotations = map[string]string{annotationGPUs: c.list}
 		if c.label != "" {
 			node.Labels = map[string]string{labelNVIDIAPlugin: c.label}
 		}
@@ -93,9 +93,9 @@ func TestCardsAreTakenOnceNVIDIAsPluginHasStayedAway(t *testing.T) {
 			taken    int
 		}{
 			{0, "0", 0},
-			{nvidiaPluginPatience - time.Second, "4", 0},
+			{nvidiaPluginGracePeriod - time.Second, "4", 0},
 			{time.Hour, "0", 0},
-			{nvidiaPluginPatience - time.Second, "0", 0},
+			{nvidiaPluginGracePeriod - time.Second, "0", 0},
 			{time.Second, "0", 4},
 		} {
 			time.Sleep(step.after)

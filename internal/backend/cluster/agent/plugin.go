@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
@@ -25,14 +26,15 @@ import (
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
 )
 
-// plugin offers one GPU to the kubelet, as one unit for each replica that it can take.
-// It mounts what the container needs, so that function pods need no hostPath and no privilege.
+// plugin is the kubelet device plugin for one GPU. It offers one unit for each replica that the GPU can take. It also
+// mounts what a container needs, so that function pods need no hostPath volume and no privilege.
 type plugin struct {
 	api.UnimplementedDevicePluginServer
 	mps gpu.MPS
+	// dir is the kubelet's directory for device plugins.
 	dir string
 	log *slog.Logger
-	// needsMPS tells whether a container that starts now must wait for the daemon.
+	// needsMPS reports whether a container that starts now must wait for the MPS daemon.
 	needsMPS func() bool
 	driver   *gpu.Driver
 	specs    devicename.SpecDir
@@ -41,7 +43,7 @@ type plugin struct {
 func (a *agent) newPlugin(ctx context.Context, card model.GPU) *plugin {
 	return &plugin{
 		mps: a.mps(card.UUID), dir: a.PluginDir, log: a.Log, driver: a.Driver, specs: devicename.SpecDir(a.CDIDir),
-		needsMPS: func() bool { return !card.NoMPS && !a.temporal(ctx, card.UUID) },
+		needsMPS: func() bool { return !card.NoMPS && !a.isTemporalGPU(ctx, card.UUID) },
 	}
 }
 
@@ -57,7 +59,8 @@ func (p *plugin) run(ctx context.Context) {
 	}
 }
 
-// serve returns when its socket is gone, which is how a kubelet that starts tells its plugins.
+// serve serves and registers the plugin. It returns when the plugin's socket has been deleted, which is how a restarted
+// kubelet tells its plugins to register again.
 func (p *plugin) serve(ctx context.Context) error {
 	socket := filepath.Join(p.dir, "faas-slice-"+p.mps.UUID+".sock")
 	if err := os.RemoveAll(socket); err != nil {
@@ -69,7 +72,10 @@ func (p *plugin) serve(ctx context.Context) error {
 	}
 	server := grpc.NewServer()
 	api.RegisterDevicePluginServer(server, p)
-	go func() { _ = server.Serve(listener) }()
+	var serving sync.WaitGroup
+	// If Serve fails it closes the listener, which deletes the socket, and so the loop below has the plugin restarted.
+	serving.Go(func() { _ = server.Serve(listener) })
+	defer serving.Wait()
 	defer server.Stop()
 
 	if err := p.register(ctx, filepath.Base(socket)); err != nil {
@@ -86,7 +92,8 @@ func (p *plugin) serve(ctx context.Context) error {
 }
 
 func (p *plugin) register(ctx context.Context, socket string) error {
-	kubelet, err := grpc.NewClient("unix://"+filepath.Join(p.dir, "kubelet.sock"), grpc.WithTransportCredentials(insecure.NewCredentials()))
+	target := "unix://" + filepath.Join(p.dir, "kubelet.sock")
+	kubelet, err := grpc.NewClient(target, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	if err != nil {
 		return err
 	}
@@ -104,6 +111,7 @@ func (*plugin) GetDevicePluginOptions(context.Context, *api.Empty) (*api.DeviceP
 	return &api.DevicePluginOptions{PreStartRequired: true}, nil
 }
 
+// ListAndWatch sends the kubelet a fixed list of interchangeable units, and keeps the stream open.
 func (*plugin) ListAndWatch(_ *api.Empty, stream grpc.ServerStreamingServer[api.ListAndWatchResponse]) error {
 	units := make([]*api.Device, placement.MaxReplicas)
 	for i := range units {
@@ -116,19 +124,23 @@ func (*plugin) ListAndWatch(_ *api.Empty, stream grpc.ServerStreamingServer[api.
 	return nil
 }
 
-// usesCDI tells whether containers get the GPU as a CDI device. A simulated GPU has no device node to give.
+// usesCDI reports whether containers get the GPU as a CDI (Container Device Interface) device. A simulated GPU never is
+// one, because it has no device node.
 func (p *plugin) usesCDI() bool { return !p.driver.Simulated && p.specs.HasManagementSpec() }
 
-// Allocate never fails, since the kubelet would end the pod for good. PreStartContainer does whatever can.
+// Allocate tells the kubelet which mounts and devices a container gets. It never fails, because the kubelet would then
+// fail the pod permanently. Any work that can fail is done in PreStartContainer.
 func (p *plugin) Allocate(_ context.Context, request *api.AllocateRequest) (*api.AllocateResponse, error) {
 	response := &api.AllocateResponse{}
 	for range request.GetContainerRequests() {
-		container := &api.ContainerAllocateResponse{Mounts: []*api.Mount{{HostPath: p.mps.Pipes(), ContainerPath: sliceenv.ContainerPipes}}}
+		pipes := &api.Mount{HostPath: p.mps.Pipes(), ContainerPath: sliceenv.ContainerPipes}
+		container := &api.ContainerAllocateResponse{Mounts: []*api.Mount{pipes}}
 		if p.usesCDI() {
 			container.CdiDevices = []*api.CDIDevice{{Name: devicename.CDI(p.mps.UUID)}}
 		} else {
-			request := &api.Mount{HostPath: os.DevNull, ContainerPath: devicename.VolumeMount(p.mps.UUID), ReadOnly: true}
-			container.Mounts = append(container.Mounts, request)
+			// NVIDIA's container toolkit reads this mount as a request for the GPU.
+			gpuRequest := &api.Mount{HostPath: os.DevNull, ContainerPath: devicename.VolumeMount(p.mps.UUID), ReadOnly: true}
+			container.Mounts = append(container.Mounts, gpuRequest)
 		}
 		response.ContainerResponses = append(response.ContainerResponses, container)
 	}
@@ -142,28 +154,31 @@ func (p *plugin) defineCDIDevice() error {
 		minor, ret = device.GetMinorNumber()
 	}
 	if ret != nvml.SUCCESS {
-		return fmt.Errorf("NVML cannot name the device node of %s: %w; run faas-slice doctor in this node's agent pod", p.mps.UUID, ret)
+		return fmt.Errorf("NVML cannot name the device node of %s: %w; run faas-slice doctor in this node's agent pod",
+			p.mps.UUID, ret)
 	}
 	return p.specs.Define(p.mps.UUID, minor)
 }
 
-// PreStartContainer defines the CDI device where one is used, and holds the container back until the MPS daemon
-// answers. The kubelet shows an error in the pod's status, and tries again.
+// PreStartContainer defines the CDI device if one is used, and delays the container's start until MPS accepts clients.
+// After an error, the kubelet shows the error in the pod's status and tries again.
 func (p *plugin) PreStartContainer(ctx context.Context, _ *api.PreStartContainerRequest) (*api.PreStartContainerResponse, error) {
 	if p.usesCDI() {
 		if err := p.defineCDIDevice(); err != nil {
 			return nil, err
 		}
 	}
-	// The kubelet may know of a temporal pod a moment before we do, so the question is asked anew after each wait.
-	const tries = 10
-	for try := 1; p.needsMPS(); try++ {
+	// The kubelet may learn of a temporal pod, which needs no MPS, a moment before the agent's cache does. So needsMPS
+	// is called again after each wait.
+	const maxAttempts = 10
+	for attempt := 1; p.needsMPS(); attempt++ {
 		ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 		err := p.mps.Await(ctx)
 		cancel()
 		if err == nil {
 			break
-		} else if try == tries {
+		}
+		if attempt == maxAttempts {
 			return nil, fmt.Errorf("%w; look at this node's faas-slice-mps pod", err)
 		}
 	}

@@ -18,8 +18,8 @@ import (
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-// pods lists the node's pods that hold a booking, by UID.
-func (a *agent) pods(ctx context.Context) map[types.UID]*corev1.Pod {
+// bookedPods returns the node's pods that have booked a slice of a GPU, by UID.
+func (a *agent) bookedPods(ctx context.Context) map[types.UID]*corev1.Pod {
 	var list corev1.PodList
 	_ = a.Client.List(ctx, &list) // The cache fails only once it has stopped.
 	pods := map[types.UID]*corev1.Pod{}
@@ -31,10 +31,10 @@ func (a *agent) pods(ctx context.Context) map[types.UID]*corev1.Pod {
 	return pods
 }
 
-// temporal tells whether a GPU is known to be in temporal mode.
-func (a *agent) temporal(ctx context.Context, uuid string) bool {
+// isTemporalGPU reports whether a GPU has temporal (time-shared) pods and no spatial (MPS) pod.
+func (a *agent) isTemporalGPU(ctx context.Context, uuid string) bool {
 	modes := map[slice.Mode]bool{}
-	for _, pod := range a.pods(ctx) {
+	for _, pod := range a.bookedPods(ctx) {
 		if booking := kubeobject.BookingOf(pod); booking.GPUs.Has(uuid) {
 			modes[booking.Mode] = true
 		}
@@ -42,14 +42,16 @@ func (a *agent) temporal(ctx context.Context, uuid string) bool {
 	return modes[slice.Temporal] && !modes[slice.Spatial]
 }
 
-// watch shows the enforcer a GPU's pods. Those that are about to be ended are left out.
+// watch returns the snapshot of a GPU's pods that the GPU's enforcer works on. Pods that are about to stop are left
+// out, so that the enforcer does not keep them paused.
 func (a *agent) watch(ctx context.Context, card model.GPU) gpu.Watch {
-	pods, tenants := a.pods(ctx), map[string]model.Tenant{}
+	pods := a.bookedPods(ctx)
 	maps.DeleteFunc(pods, func(_ types.UID, pod *corev1.Pod) bool {
-		return !kubeobject.BookingOf(pod).GPUs.Has(card.UUID) || dueToDetach(pod)
+		return !kubeobject.BookingOf(pod).GPUs.Has(card.UUID) || isAboutToStop(pod)
 	})
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	tenants := map[string]model.Tenant{}
 	for uid, pod := range pods {
 		tenants[string(uid)] = kubeobject.TenantOf(pod, a.profiles[kubeobject.FunctionOf(pod)], card.Memory)
 	}
@@ -61,55 +63,62 @@ func (a *agent) watch(ctx context.Context, card model.GPU) gpu.Watch {
 			}
 			return ""
 		},
-		Stop: func(stray gpu.Violation) {
-			pod := pods[types.UID(stray.Replica)]
-			a.Log.Warn("stopping a replica", "pod", pod.Namespace+"/"+pod.Name, "reason", stray.Text)
-			in := containerOf(stray.PID).cgroup
-			a.record(pod.UID, func(r *v1.PodReport) { r.Stopped, r.StoppedFor, r.StoppedIn = stray.Text, string(stray.Reason), in })
-			// Its other processes may be clients. The kubelet restarts the container, with back-off.
+		Stop: func(violation gpu.Violation) {
+			pod := pods[types.UID(violation.Replica)]
+			a.Log.Warn("stopping a replica", "pod", pod.Namespace+"/"+pod.Name, "reason", violation.Text)
+			cgroup := containerOf(violation.PID).cgroup
+			a.recordAction(pod.UID, func(r *v1.PodReport) {
+				r.Stopped = violation.Text
+				r.StoppedFor = string(violation.Reason)
+				r.StoppedIn = cgroup
+			})
+			// The pod's other processes may be MPS clients, which must be detached before they are killed.
+			// The kubelet then restarts the container, with back-off.
 			a.detach(ctx, pod)
-			kill(sameContainer(stray.PID))
+			killProcesses(inSameContainerAs(violation.PID))
 		},
 	}
 }
 
-// dueToDetach also holds where no controller answers and the kubelet is about to kill the pod.
-func dueToDetach(pod *corev1.Pod) bool {
+// isAboutToStop reports whether a pod has been drained of its calls, or is being deleted and has passed its drain
+// deadline. The second case arises when no controller is running, and the kubelet is about to kill the pod.
+func isAboutToStop(pod *corev1.Pod) bool {
 	return kubeobject.Drained(pod) || pod.DeletionTimestamp != nil && time.Now().After(kubeobject.DrainDeadline(pod))
 }
 
-// endLeavingPods takes drained pods off MPS.
-func (a *agent) endLeavingPods(ctx context.Context, pods map[types.UID]*corev1.Pod) {
+// stopTerminatingPods detaches the spatial pods that are about to stop from MPS, and kills the processes of pods that
+// have outlived their deadline. It also drops the records of pods that no longer exist.
+func (a *agent) stopTerminatingPods(ctx context.Context, pods map[types.UID]*corev1.Pod) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for uid, pod := range pods {
-		if kubeobject.Spatial(pod) && dueToDetach(pod) && !a.acted[uid].Detached && !a.detaching[uid] {
+		if kubeobject.Spatial(pod) && isAboutToStop(pod) && !a.podActions[uid].Detached && !a.detaching[uid] {
 			a.detaching[uid] = true
 			a.workers.Go(func() {
 				a.detach(ctx, pod)
-				a.record(uid, func(r *v1.PodReport) { r.Detached = true })
+				a.recordAction(uid, func(r *v1.PodReport) { r.Detached = true })
 			})
 		}
 		if kubeobject.Overstays(pod, time.Now()) {
-			kill(inPod(uid))
+			killProcesses(inPod(uid))
 		}
 	}
-	maps.DeleteFunc(a.acted, func(uid types.UID, _ v1.PodReport) bool { return pods[uid] == nil })
+	maps.DeleteFunc(a.podActions, func(uid types.UID, _ v1.PodReport) bool { return pods[uid] == nil })
 	maps.DeleteFunc(a.detaching, func(uid types.UID, _ bool) bool { return pods[uid] == nil })
 }
 
-// podReports lists what has been done to the node's pods.
+// podReports returns a report for each pod about which the agent or an enforcer has something to say, sorted by UID.
 func (a *agent) podReports(pods map[types.UID]*corev1.Pod) []v1.PodReport {
 	a.mu.Lock()
-	reports := maps.Clone(a.acted)
+	reports := maps.Clone(a.podActions)
 	a.mu.Unlock()
 	for id, tenant := range a.Enforcers.Tenants() {
 		uid := types.UID(id)
 		report := kubeobject.WithApplied(reports[uid], uid, tenant.Applied)
-		// Every pod's start would have the GPUNode written twice more.
-		report.OffGPU = report.OffGPU && pods[uid] != nil && kubeobject.MainContainer(pods[uid]).Ready
-		// Every pod's peak would have the GPUNode written again and again.
-		if pod := pods[uid]; pod != nil && (pod.Annotations[function.KeyCopyOf] != "" || kubeobject.LastEnd(pod) != nil && !kubeobject.MainContainer(pod).Ready) {
+		pod := pods[uid]
+		// OffGPU is reported only for a ready pod. Otherwise every pod's start would cause two more writes of the GPUNode.
+		report.OffGPU = report.OffGPU && pod != nil && kubeobject.MainContainer(pod).Ready
+		if pod != nil && needsPeakMemory(pod) {
 			report.PeakMemoryBytes = int64(tenant.Peak)
 		}
 		if report != (v1.PodReport{UID: uid}) {
@@ -124,6 +133,14 @@ func (a *agent) podReports(pods map[types.UID]*corev1.Pod) []v1.PodReport {
 	return slices.SortedFunc(maps.Values(reports), func(x, y v1.PodReport) int { return cmp.Compare(x.UID, y.UID) })
 }
 
+// needsPeakMemory reports whether a pod's peak GPU memory is published. The peak is needed when a temporary copy of a
+// function is being measured, and to explain why a container has exited. Publishing every pod's peak would cause
+// constant writes of the GPUNode.
+func needsPeakMemory(pod *corev1.Pod) bool {
+	return pod.Annotations[function.KeyCopyOf] != "" || kubeobject.LastEnd(pod) != nil && !kubeobject.MainContainer(pod).Ready
+}
+
+// detach ends the GPU work of a spatial pod's processes, so that killing them cannot take down the MPS server.
 func (a *agent) detach(ctx context.Context, pod *corev1.Pod) {
 	if a.Driver.Control == nil || !kubeobject.Spatial(pod) {
 		return
@@ -133,12 +150,13 @@ func (a *agent) detach(ctx context.Context, pod *corev1.Pod) {
 	}
 }
 
-func (a *agent) record(uid types.UID, change func(*v1.PodReport)) {
+// recordAction updates the record of what the agent has done to a pod, and triggers a pass to publish the record.
+func (a *agent) recordAction(uid types.UID, change func(*v1.PodReport)) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	report := a.acted[uid]
+	report := a.podActions[uid]
 	report.UID = uid
 	change(&report)
-	a.acted[uid] = report
+	a.podActions[uid] = report
 	a.changed.Raise()
 }

@@ -12,8 +12,8 @@ import (
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
-// fetchProfiles reads each profile that the node's GPUNode lists with a new hash. Until one has been read,
-// its pods keep to their bookings.
+// fetchProfiles reads each function profile that the node's GPUNode lists with a new hash. Until a function's profile
+// has been read, its pods get the compute share that they have booked.
 func (a *agent) fetchProfiles(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
@@ -24,14 +24,15 @@ func (a *agent) fetchProfiles(ctx context.Context) (err error) {
 	profiles := map[function.Ref]v1.FunctionProfileSpec{}
 	for _, inUse := range listed {
 		ref := function.Ref{Name: inUse.Name, Namespace: inUse.Namespace}
-		// Only this goroutine writes the map.
+		// Reading a.profiles needs no lock here, because only this goroutine writes the field.
 		if known := a.profiles[ref]; known.Hash == inUse.Hash {
 			profiles[ref] = known
 			continue
 		}
 		var object v1.FunctionProfile
-		if failed := client.IgnoreNotFound(a.Live.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, &object)); failed != nil {
-			err = errors.Join(err, failed)
+		key := client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}
+		if getErr := client.IgnoreNotFound(a.Live.Get(ctx, key, &object)); getErr != nil {
+			err = errors.Join(err, getErr)
 			continue
 		}
 		a.Log.Info("fetched a profile", "function", ref, "hash", object.Spec.Hash)

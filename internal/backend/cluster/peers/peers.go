@@ -1,5 +1,6 @@
-// Package peers is what the providers of a cluster tell each other: the calls that each has seen, that it is done with
-// a pod, and that it has seen a write. It may import routing, activity and function, and no Kubernetes client.
+// Package peers lets the providers of one cluster, which all route calls, talk to each other. They exchange each
+// function's load and recent activity, agree on when a pod has been drained of calls, and wait for each other to see a
+// write to the API server.
 package peers
 
 import (
@@ -21,158 +22,173 @@ import (
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
 
-// pollEvery is how often each provider asks the others for their loads.
-const pollEvery = 250 * time.Millisecond
+// pollInterval is how often each provider asks the others for their functions' loads.
+const pollInterval = 250 * time.Millisecond
 
-// Peer is another provider, from the start of its pod to its end.
+// Peer is another provider. It counts as a peer for as long as its pod exists.
 type Peer struct {
 	Name, Address string
-	// Doubtful says that the cluster does not know it to be running, so its silence holds nothing up.
+	// Doubtful is true if Kubernetes does not know the provider to be running. Nothing waits for a doubtful peer that
+	// fails to answer.
 	Doubtful bool
 }
 
-// Pod is a replica that is being drained.
+// Pod identifies a replica that is being drained of its calls.
 type Pod struct {
 	Namespace, Name, UID string
-	// Parking, where set, is the token of the drain that comes before its parking.
+	// Parking is set if the replica is drained in order to be parked. It is the token of that parking state, which
+	// distinguishes this drain from the replica's earlier drains.
 	Parking string `json:",omitempty"`
 }
 
-// Write is a change that a provider has made to a SharePod, or with no Name to a namespace.
+// Write identifies a change that a provider has made to a SharePod (a function's custom resource). If Name is empty,
+// the change was to the namespace.
 type Write struct {
 	Namespace, Name string
 	// ResourceVersion is empty for a deletion.
 	ResourceVersion string
 }
 
-// Router is this provider's own part in the answers.
+// Router is what a Group needs from its own provider in order to answer the peers.
 type Router interface {
-	// DoneWith tells whether it has no call on the pod, and will give it none.
+	// DoneWith reports whether this provider has no call in flight on the pod, and will send it no more.
 	DoneWith(ctx context.Context, pod Pod) bool
-	// Await returns once the write shows in its answers, or a moment has passed.
+	// Await returns once this provider's responses reflect the write, or after a short timeout.
 	Await(ctx context.Context, write Write)
 }
 
-// Group is the providers as one of them sees them. It is safe for concurrent use.
+// Group is the set of a cluster's providers, as one of them sees it. It is safe for concurrent use.
 type Group struct {
-	// Self is this provider's name, and Password what all providers know.
-	Self, Password string
-	// Members lists the providers, this one perhaps among them.
-	Members  func() []Peer
-	Router   Router
-	Table    *routing.Table
+	// Self is this provider's name.
+	Self string
+	// Password is the secret that all the providers share.
+	Password string
+	// Members lists the current providers. The list may include this provider.
+	Members func() []Peer
+	Router  Router
+	// Table is this provider's routing table, which measures its functions' loads.
+	Table *routing.Table
+	// Recorder has this provider's recent activity.
 	Recorder *activity.Recorder
 	Log      *slog.Logger
 
 	mu sync.Mutex // guards both below
-	// loads are the last that each peer gave, by its name. They are replaced, and never changed.
-	loads  map[string]map[function.Ref]model.Load
-	silent map[string]bool
+	// loads has the last loads that each peer reported, by the peer's name. The inner maps are replaced whole, and
+	// never modified.
+	loads map[string]map[function.Ref]model.Load
+	// unresponsive is true for each peer that should be running, but did not answer the last poll.
+	unresponsive map[string]bool
 }
 
-// token proves the password to one provider. Whoever takes over a dead one's address learns nothing of use.
+// token returns the Authorization header for requests to the named provider. Each provider has its own token, so that
+// whoever takes over a dead provider's address learns nothing that another provider accepts.
 func (g *Group) token(name string) string {
 	mac := hmac.New(sha256.New, []byte(g.Password))
 	mac.Write([]byte("faas-slice peer " + name))
 	return "Bearer " + hex.EncodeToString(mac.Sum(nil))
 }
 
-// each runs ask for all other providers at once.
-func (g *Group) each(ask func(Peer)) {
-	var asking sync.WaitGroup
+// forEachPeer calls do for all the other providers concurrently, and waits for those calls to return.
+func (g *Group) forEachPeer(do func(Peer)) {
+	var inFlight sync.WaitGroup
 	for _, peer := range g.Members() {
 		if peer.Name != g.Self {
-			asking.Go(func() { ask(peer) })
+			inFlight.Go(func() { do(peer) })
 		}
 	}
-	asking.Wait()
+	inFlight.Wait()
 }
 
-// Drained gives those of the pods that every live provider is done with.
+// Drained returns those of the pods on which no live provider has a call in flight, or will send another.
 func (g *Group) Drained(ctx context.Context, pods []Pod) []Pod {
 	var (
-		ours = g.doneWith(ctx, pods)
-		mu   sync.Mutex
-		busy = map[Pod]bool{}
+		drainedHere = g.locallyDrained(ctx, pods)
+		mu          sync.Mutex
+		busy        = map[Pod]bool{}
 	)
-	if len(ours) == 0 {
+	if len(drainedHere) == 0 {
 		return nil
 	}
-	g.each(func(peer Peer) {
-		var theirs []Pod
-		// A provider opens this port before it takes a call, and closes it after its last.
-		if err := g.ask(ctx, peer, pathDone, ours, &theirs); errors.Is(err, syscall.ECONNREFUSED) || err != nil && peer.Doubtful {
+	g.forEachPeer(func(peer Peer) {
+		var drainedThere []Pod
+		err := g.call(ctx, peer, pathDone, drainedHere, &drainedThere)
+		// A provider that refuses the connection has no calls: it opens this port before its first call, and closes it
+		// after its last. After any other error, a peer that should be running counts as still using all the pods.
+		if errors.Is(err, syscall.ECONNREFUSED) || err != nil && peer.Doubtful {
 			return
 		}
 		done := map[Pod]bool{}
-		for _, pod := range theirs {
+		for _, pod := range drainedThere {
 			done[pod] = true
 		}
 		mu.Lock()
 		defer mu.Unlock()
-		for _, pod := range ours {
+		for _, pod := range drainedHere {
 			busy[pod] = busy[pod] || !done[pod]
 		}
 	})
-	return slices.DeleteFunc(ours, func(pod Pod) bool { return busy[pod] })
+	return slices.DeleteFunc(drainedHere, func(pod Pod) bool { return busy[pod] })
 }
 
-func (g *Group) doneWith(ctx context.Context, pods []Pod) []Pod {
+// locallyDrained returns those of the pods that this provider has finished with.
+func (g *Group) locallyDrained(ctx context.Context, pods []Pod) []Pod {
 	return slices.DeleteFunc(slices.Clone(pods), func(pod Pod) bool { return !g.Router.DoneWith(ctx, pod) })
 }
 
-// Announce returns once all providers show a write, so that a client's next request sees it wherever it lands.
-// The write stands even where one does not answer.
+// Announce returns once every provider reflects a write, so that a client's next request sees the write whichever
+// provider serves it.
 func (g *Group) Announce(ctx context.Context, write Write) {
 	g.Router.Await(ctx, write)
-	g.each(func(peer Peer) {
+	g.forEachPeer(func(peer Peer) {
 		if !peer.Doubtful {
-			_ = g.ask(ctx, peer, pathAwait, write, &struct{}{})
+			// The write has succeeded already, so a peer that does not answer is no reason to fail it.
+			_ = g.call(ctx, peer, pathAwait, write, &struct{}{})
 		}
 	})
 }
 
-// Activity gives what all providers have seen lately.
+// Activity collects the recent activity of all the providers, and the names of those that did not answer.
 func (g *Group) Activity(ctx context.Context) activity.Heard {
 	var mu sync.Mutex
-	heard := activity.Heard{Reports: []activity.Report{g.Recorder.Report()}}
-	g.each(func(peer Peer) {
+	collected := activity.Heard{Reports: []activity.Report{g.Recorder.Report()}}
+	g.forEachPeer(func(peer Peer) {
 		var report activity.Report
 		ctx, cancel := context.WithTimeout(ctx, time.Second)
 		defer cancel()
-		err := g.ask(ctx, peer, pathActivity, struct{}{}, &report)
+		err := g.call(ctx, peer, pathActivity, struct{}{}, &report)
 		mu.Lock()
 		defer mu.Unlock()
 		if err == nil {
-			heard.Reports = append(heard.Reports, report)
+			collected.Reports = append(collected.Reports, report)
 		} else if !errors.Is(err, syscall.ECONNREFUSED) {
-			heard.Unheard = append(heard.Unheard, peer.Name)
+			collected.Unheard = append(collected.Unheard, peer.Name)
 		}
 	})
-	slices.Sort(heard.Unheard)
-	return heard
+	slices.Sort(collected.Unheard)
+	return collected
 }
 
-// Run keeps the others' loads fresh until the context ends. One that is slow to answer delays no other's.
+// Run polls the other providers for their loads until the context ends. Each peer is polled separately, so that a slow
+// peer delays no other.
 func (g *Group) Run(ctx context.Context) {
 	var (
-		polling sync.WaitGroup
-		asking  sync.Map
+		polling  sync.WaitGroup
+		inFlight sync.Map // Its keys are the names of the peers that are being polled.
 	)
 	defer polling.Wait()
-	ticker := time.NewTicker(pollEvery)
+	ticker := time.NewTicker(pollInterval)
 	defer ticker.Stop()
 	for {
 		members := g.Members()
 		for _, peer := range members {
-			if _, busy := asking.LoadOrStore(peer.Name, true); !busy && peer.Name != g.Self {
+			if _, busy := inFlight.LoadOrStore(peer.Name, true); !busy && peer.Name != g.Self {
 				polling.Go(func() {
-					defer asking.Delete(peer.Name)
-					g.poll(ctx, peer)
+					defer inFlight.Delete(peer.Name)
+					g.pollLoads(ctx, peer)
 				})
 			}
 		}
-		g.forgetAllBut(members)
+		g.forgetDepartedPeers(members)
 		select {
 		case <-ctx.Done():
 			return
@@ -181,9 +197,10 @@ func (g *Group) Run(ctx context.Context) {
 	}
 }
 
-func (g *Group) poll(ctx context.Context, peer Peer) {
+// pollLoads fetches and stores one peer's loads. A peer that does not answer is stored as having no load.
+func (g *Group) pollLoads(ctx context.Context, peer Peer) {
 	var list []functionLoad
-	err := g.ask(ctx, peer, pathLoads, struct{}{}, &list)
+	err := g.call(ctx, peer, pathLoads, struct{}{}, &list)
 	loads := make(map[function.Ref]model.Load, len(list))
 	for _, item := range list {
 		loads[item.Ref] = item.Load
@@ -192,33 +209,38 @@ func (g *Group) poll(ctx context.Context, peer Peer) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.loads == nil {
-		g.loads, g.silent = map[string]map[function.Ref]model.Load{}, map[string]bool{}
+		g.loads = map[string]map[function.Ref]model.Load{}
+		g.unresponsive = map[string]bool{}
 	}
-	silent := err != nil && !errors.Is(err, syscall.ECONNREFUSED) && !peer.Doubtful && ctx.Err() == nil
-	if silent && !g.silent[peer.Name] {
-		g.Log.Warn("another provider does not answer; until it does, no function is scaled down, and each drain lasts as long as it may", "provider", peer.Name, "error", err)
+	unresponsive := err != nil && !errors.Is(err, syscall.ECONNREFUSED) && !peer.Doubtful && ctx.Err() == nil
+	if unresponsive && !g.unresponsive[peer.Name] {
+		g.Log.Warn("another provider does not answer; until it does, no function is scaled down, "+
+			"and each drain lasts as long as it may", "provider", peer.Name, "error", err)
 	}
-	g.loads[peer.Name], g.silent[peer.Name] = loads, silent
+	g.loads[peer.Name] = loads
+	g.unresponsive[peer.Name] = unresponsive
 }
 
-func (g *Group) forgetAllBut(members []Peer) {
+// forgetDepartedPeers drops what is stored about each provider that is no longer a member.
+func (g *Group) forgetDepartedPeers(members []Peer) {
 	gone := func(name string) bool {
 		return !slices.ContainsFunc(members, func(p Peer) bool { return p.Name == name })
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	maps.DeleteFunc(g.loads, func(name string, _ map[function.Ref]model.Load) bool { return gone(name) })
-	maps.DeleteFunc(g.silent, func(name string, _ bool) bool { return gone(name) })
+	maps.DeleteFunc(g.unresponsive, func(name string, _ bool) bool { return gone(name) })
 }
 
-// Loads gives what each provider has seen of a function, this one first.
+// Loads returns a function's load at each provider that has seen calls to it, starting with this provider's. A peer
+// that does not answer adds an entry that is marked as Unheard.
 func (g *Group) Loads(ref function.Ref) []model.Load {
 	all := []model.Load{g.Table.Load(ref)}
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for name, loads := range g.loads {
-		if load, called := loads[ref]; called || g.silent[name] {
-			load.Unheard = g.silent[name]
+		if load, called := loads[ref]; called || g.unresponsive[name] {
+			load.Unheard = g.unresponsive[name]
 			all = append(all, load)
 		}
 	}

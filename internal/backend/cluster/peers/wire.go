@@ -14,7 +14,8 @@ import (
 	"github.com/faas-slice/faas-slice/internal/observe/activity"
 )
 
-// Each question is a POST of JSON. Two releases talk during an upgrade, so fields may be added, and none changed.
+// These are the routes that providers call on each other. Each takes a POST with a JSON body. Two releases talk to each
+// other during an upgrade, so fields may be added to the bodies, but never changed.
 const (
 	pathDone     = "/v1/done"
 	pathAwait    = "/v1/await"
@@ -22,16 +23,18 @@ const (
 	pathActivity = "/v1/activity"
 )
 
+// functionLoad is one entry in the reply to pathLoads.
 type functionLoad struct {
 	Ref  function.Ref `json:"function"`
 	Load model.Load   `json:"load"`
 }
 
-// A pod's address is never behind the environment's proxy.
+// client ignores the environment's HTTP proxy, because a pod's address is never behind one.
 var client = &http.Client{Transport: &http.Transport{IdleConnTimeout: 30 * time.Second}, Timeout: 2 * time.Second}
 
-func (g *Group) ask(ctx context.Context, peer Peer, path string, question, answer any) error {
-	body, err := json.Marshal(question)
+// call posts input to a peer as JSON, and decodes the peer's reply into output.
+func (g *Group) call(ctx context.Context, peer Peer, path string, input, output any) error {
+	body, err := json.Marshal(input)
 	if err != nil {
 		return err
 	}
@@ -48,24 +51,24 @@ func (g *Group) ask(ctx context.Context, peer Peer, path string, question, answe
 	if response.StatusCode != http.StatusOK {
 		return fmt.Errorf("it answered %s", response.Status)
 	}
-	return json.NewDecoder(response.Body).Decode(answer)
+	return json.NewDecoder(response.Body).Decode(output)
 }
 
-// Handler answers the other providers.
+// Handler serves the requests of the other providers, and refuses any request that lacks this provider's token.
 func (g *Group) Handler() http.Handler {
 	mux := http.NewServeMux()
-	answer(mux, pathDone, g.doneWith)
-	answer(mux, pathAwait, func(ctx context.Context, write Write) struct{} {
+	handleJSON(mux, pathDone, g.locallyDrained)
+	handleJSON(mux, pathAwait, func(ctx context.Context, write Write) struct{} {
 		g.Router.Await(ctx, write)
 		return struct{}{}
 	})
-	answer(mux, pathLoads, func(context.Context, struct{}) (list []functionLoad) {
+	handleJSON(mux, pathLoads, func(context.Context, struct{}) (list []functionLoad) {
 		for ref, load := range g.Table.Loads() {
 			list = append(list, functionLoad{Ref: ref, Load: load})
 		}
 		return list
 	})
-	answer(mux, pathActivity, func(context.Context, struct{}) activity.Report { return g.Recorder.Report() })
+	handleJSON(mux, pathActivity, func(context.Context, struct{}) activity.Report { return g.Recorder.Report() })
 	token := []byte(g.token(g.Self))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !hmac.Equal([]byte(r.Header.Get("Authorization")), token) {
@@ -76,13 +79,14 @@ func (g *Group) Handler() http.Handler {
 	})
 }
 
-func answer[Q, A any](mux *http.ServeMux, path string, to func(context.Context, Q) A) {
+// handleJSON registers a POST route that decodes the request's body, calls respond, and encodes the result.
+func handleJSON[In, Out any](mux *http.ServeMux, path string, respond func(context.Context, In) Out) {
 	mux.HandleFunc("POST "+path, func(w http.ResponseWriter, r *http.Request) {
-		var question Q
-		if err := json.NewDecoder(r.Body).Decode(&question); err != nil {
+		var input In
+		if err := json.NewDecoder(r.Body).Decode(&input); err != nil {
 			http.Error(w, err.Error(), http.StatusBadRequest)
 			return
 		}
-		_ = json.NewEncoder(w).Encode(to(r.Context(), question)) // An asker that has left asks again.
+		_ = json.NewEncoder(w).Encode(respond(r.Context(), input)) // A caller that gets no reply sees an error of its own.
 	})
 }

@@ -1,5 +1,5 @@
-// Package container runs containers through the command line of Docker or Podman.
-// It may import lines, listening, pause, failure and the pure packages.
+// Package container runs replicas as containers on one machine, through the command line of Docker or Podman. It also
+// manages their images, finds their processes in /proc, and gives them a route to a port of the host.
 package container
 
 import (
@@ -17,29 +17,33 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/failure"
 )
 
-// ownerLabel is on every container that is started here, with the owner's ID.
+// ownerLabel is the label on every container that this package creates. Its value is the owner ID given to Open.
 const ownerLabel = "faas-slice.owner"
 
-// Engine is a container engine that answers.
+// Engine is a working installation of Docker or Podman.
 type Engine struct {
-	// Program is its path.
+	// Program is the path of the engine's command-line client.
 	Program string
 	Traits
+	// owner is the value of ownerLabel on this Engine's containers.
 	owner  string
 	podman bool
-	// seen says that a container's processes have been found in our /proc, and missed that a running one's were not.
-	seen, missed atomic.Bool
-	// naming lets one command at a time change an image's names. Podman 4.3 loses a tag that is added during another change.
-	naming sync.Mutex
-	// passwds holds the text of /etc/passwd by image ID, for the images whose user has been looked up.
-	passwds sync.Map
+	// processesSeen is true once any container's processes have been found in this process's /proc.
+	processesSeen atomic.Bool
+	// processesMissed is true once a running container's processes have been looked for there, and not found.
+	processesMissed atomic.Bool
+	// tagMu lets one command at a time change image tags, because Podman 4.3 loses a tag that is added during another
+	// change.
+	tagMu sync.Mutex
+	// passwdByImage caches the text of each image's /etc/passwd, by image ID.
+	passwdByImage sync.Map
 }
 
-// Name is that of its program, for messages.
+// Name returns the name of the engine's program, such as "docker", for use in messages.
 func (e *Engine) Name() string { return filepath.Base(e.Program) }
 
-// Open finds an engine, and removes the containers that an earlier process with this owner ID left in it.
-// With no program named, it takes the first of docker and podman that answers.
+// Open finds an engine, and removes the containers that an earlier process with this owner ID left behind. If program
+// is empty, Open uses the first of docker and podman that works.
 func Open(program, owner string) (*Engine, error) {
 	programs := []string{program}
 	if program == "" {
@@ -71,9 +75,9 @@ func open(program, owner string) (*Engine, error) {
 		return nil, err
 	}
 	e.podman = strings.Contains(strings.ToLower(version), "podman")
-	left, err := e.run("ps", "--all", "--quiet", "--filter", "label="+ownerLabel+"="+owner)
-	if err == nil && left != "" {
-		err = e.remove(strings.Fields(left)...)
+	leftovers, err := e.run("ps", "--all", "--quiet", "--filter", "label="+ownerLabel+"="+owner)
+	if err == nil && leftovers != "" {
+		err = e.remove(strings.Fields(leftovers)...)
 	}
 	if err != nil {
 		return nil, err
@@ -91,24 +95,28 @@ func (e *Engine) remove(containers ...string) error {
 	return err
 }
 
+// run runs an engine command with a timeout of one minute, and returns its standard output.
 func (e *Engine) run(args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
-	return e.runUntil(ctx, args...)
+	return e.runContext(ctx, args...)
 }
 
-func (e *Engine) runUntil(ctx context.Context, args ...string) (string, error) {
+func (e *Engine) runContext(ctx context.Context, args ...string) (string, error) {
 	cmd := exec.CommandContext(ctx, e.Program, args...)
-	// A Ctrl-C that is meant for the provider must not cut its clean-up short.
-	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setpgid: true}, time.Second
+	// The command gets its own process group, so that a Ctrl-C meant for the provider does not interrupt the provider's
+	// clean-up.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.WaitDelay = time.Second
 	var stderr strings.Builder
 	cmd.Stderr = &stderr
 	output, err := cmd.Output()
 	if err != nil {
-		// Podman warns of each retry before it gives its error.
-		said := stderr.String()
-		said = said[strings.LastIndex(said, "\nError: ")+1:]
-		return "", fmt.Errorf("%s %s: %w: %s", e.Name(), args[0], err, failure.Excerpt(strings.Join(strings.Fields(said), " ")))
+		// Podman prints a warning for each retry before its final error, and only that error is kept.
+		message := stderr.String()
+		message = message[strings.LastIndex(message, "\nError: ")+1:]
+		message = strings.Join(strings.Fields(message), " ")
+		return "", fmt.Errorf("%s %s: %w: %s", e.Name(), args[0], err, failure.Excerpt(message))
 	}
 	return strings.TrimSpace(string(output)), nil
 }

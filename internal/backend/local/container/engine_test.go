@@ -25,7 +25,7 @@ func TestCallerIsRootInsideRootlessDockerAlone(t *testing.T) {
 		{Traits: Traits{Rootless: true}}: {"--user=0:0"},
 		{Traits: Traits{Rootless: true}, podman: true}: {ours, "--userns=keep-id"},
 	} {
-		if got := engine.asCaller(); !slices.Equal(got, want) {
+		if got := engine.callerUserFlags(); !slices.Equal(got, want) {
 			t.Errorf("%+v gives %q", engine.Traits, got)
 		}
 	}

@@ -31,7 +31,7 @@ func TestOriginIsReadFromEachStore(t *testing.T) {
 }
 
 func TestOnlyARegistrysAnswerShowsThatItLacksAnImage(t *testing.T) {
-	for said, want := range map[string]bool{
+	for message, want := range map[string]bool{
 		"": false,
 		"open /etc/docker/certs.d: permission denied":          false,
 		"no such manifest: example.com:5000/fn@sha256:d16e":    true,
@@ -39,13 +39,13 @@ func TestOnlyARegistrysAnswerShowsThatItLacksAnImage(t *testing.T) {
 		"dial tcp 192.0.2.9:5000: connect: connection refused": false,
 	} {
 		client := filepath.Join(t.TempDir(), "docker")
-		script := "#!/bin/sh\n[ \"$*\" = 'manifest inspect example.com:5000/fn@sha256:d16e' ] || exit 2\n[ -z '" + said + "' ] || { echo '" + said + "' >&2; exit 1; }\n"
+		script := "#!/bin/sh\n[ \"$*\" = 'manifest inspect example.com:5000/fn@sha256:d16e' ] || exit 2\n[ -z '" + message + "' ] || { echo '" + message + "' >&2; exit 1; }\n"
 		if err := os.WriteFile(client, []byte(script), 0o755); err != nil {
 			t.Fatal(err)
 		}
 		for _, name := range []string{"example.com:5000/fn", "example.com:5000/fn:1"} {
 			if got := (&Engine{Program: client}).RegistryLacks(t.Context(), name, Image{ID: "d16e"}); got != want {
-				t.Errorf("%q for %s gives %t", said, name, got)
+				t.Errorf("%q for %s gives %t", message, name, got)
 			}
 		}
 	}

@@ -8,26 +8,27 @@ import (
 	"net/netip"
 )
 
-// HostRoute is how an engine's containers connect to a port of this machine.
+// HostRoute describes how an engine's containers connect to a port of the host.
 type HostRoute struct {
-	// Host is the name or address that a container connects to, and Listen the address at which that arrives.
-	Host   string
+	// Host is the name or address that a container connects to.
+	Host string
+	// Listen is the host's address at which those connections arrive.
 	Listen netip.Addr
-	// Subnet holds the containers' addresses. It is not valid where a program of the engine's connects on their behalf,
-	// so that their connections come from this machine itself.
+	// Subnet contains the containers' addresses. It is the zero value if a helper program of the engine makes the
+	// connections for the containers, in which case they come from the host itself.
 	Subnet netip.Prefix
 }
 
-// HostRoute finds the way from a container to this machine.
+// HostRoute finds out how this engine's containers can connect to the host.
 func (e *Engine) HostRoute() (HostRoute, error) {
 	switch {
 	case e.Desktop:
 		return HostRoute{Host: "host.docker.internal", Listen: netip.AddrFrom4([4]byte{127, 0, 0, 1})}, nil
-	// A rootless container cannot reach our loopback address, but it can reach any other address of ours.
+	// A rootless container cannot reach the host's loopback address, but it can reach any other address of the host.
 	case e.Rootless && e.podman:
 		return HostRoute{Host: "host.containers.internal", Listen: netip.IPv4Unspecified()}, nil
 	case e.Rootless:
-		address, err := ownAddress()
+		address, err := hostIPv4Address()
 		return HostRoute{Host: address.String(), Listen: address}, err
 	}
 	name := "bridge"
@@ -69,12 +70,15 @@ func parseBridge(text []byte) (HostRoute, error) {
 	return HostRoute{}, errors.New("the engine's default network has no IPv4 subnet")
 }
 
-func ownAddress() (netip.Addr, error) {
+// hostIPv4Address returns one of the host's IPv4 addresses that is neither loopback nor link-local.
+func hostIPv4Address() (netip.Addr, error) {
 	addresses, err := net.InterfaceAddrs()
 	for _, address := range addresses {
-		if prefix, err := netip.ParsePrefix(address.String()); err == nil && prefix.Addr().Is4() && prefix.Addr().IsGlobalUnicast() {
+		prefix, err := netip.ParsePrefix(address.String())
+		if err == nil && prefix.Addr().Is4() && prefix.Addr().IsGlobalUnicast() {
 			return prefix.Addr(), nil
 		}
 	}
-	return netip.Addr{}, errors.Join(errors.New("this machine has no IPv4 address but loopback, which a rootless container cannot reach"), err)
+	noAddress := errors.New("this machine has no IPv4 address but loopback, which a rootless container cannot reach")
+	return netip.Addr{}, errors.Join(noAddress, err)
 }

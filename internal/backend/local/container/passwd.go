@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// ownUID gives the UID of the user that an image names, or false where that cannot be found out.
-func (e *Engine) ownUID(image Image) (int, bool) {
+// imageUID returns the UID of the user that an image runs as by default, or false if that cannot be determined.
+func (e *Engine) imageUID(image Image) (int, bool) {
 	user, _, _ := strings.Cut(image.Config.User, ":")
 	if user == "" || user == "root" {
 		return 0, true
@@ -16,13 +16,13 @@ func (e *Engine) ownUID(image Image) (int, bool) {
 	if uid, err := strconv.Atoi(user); err == nil {
 		return uid, true
 	}
-	passwd, read := e.passwds.Load(image.ID)
-	if !read {
+	passwd, cached := e.passwdByImage.Load(image.ID)
+	if !cached {
 		text, err := e.readFile(image, "/etc/passwd")
 		if err != nil {
 			return 0, false
 		}
-		passwd, _ = e.passwds.LoadOrStore(image.ID, text)
+		passwd, _ = e.passwdByImage.LoadOrStore(image.ID, text)
 	}
 	for line := range strings.Lines(passwd.(string)) {
 		if fields := strings.Split(line, ":"); len(fields) > 2 && fields[0] == user {
@@ -39,7 +39,7 @@ func (e *Engine) readFile(image Image, path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	defer func() { _ = e.remove(id) }() // Else the next Open removes it, by its label.
+	defer func() { _ = e.remove(id) }() // If this fails, the next Open removes the container by its label.
 	archive, err := e.run("cp", id+":"+path, "-")
 	if err != nil {
 		return "", err

@@ -15,19 +15,20 @@ import (
 // probeDir is where a probe's container finds the program and its libraries.
 const probeDir = "/faas-slice-probe"
 
-// Probe runs one of the host's programs in containers, with no registry. The program brings its own loader and
-// C libraries, so it runs in any image, and in one that holds nothing else.
+// Probe runs one of the host's programs in containers, without needing a registry. The program is copied together with
+// its dynamic loader and C libraries, so it runs in any image, even an otherwise empty one.
 type Probe struct {
 	engine *Engine
-	// Image is the one that its containers run.
+	// Image is the image that the probe's containers run.
 	Image Image
-	// imported is the name of the image that was made for the probe. Where the image is the caller's, it is empty,
-	// and files is the folder to mount.
-	imported, files string
+	// importedImage is the name of the image that was made for the probe. It is empty if the caller named an image.
+	importedImage string
+	// files is the host directory with the program and its libraries. It is mounted if the caller named an image.
+	files string
 }
 
-// NewProbe copies the program into scratch, an empty folder that the caller removes after Close.
-// With no image named, it imports a throwaway one. A named image must be in the engine already.
+// NewProbe copies the program into scratch, an empty directory that the caller removes after Close. If image is empty,
+// NewProbe imports a temporary image. Otherwise the engine must already have the named image.
 func (e *Engine) NewProbe(ctx context.Context, program, image, scratch string) (*Probe, error) {
 	p := &Probe{engine: e, files: filepath.Join(scratch, "files")}
 	if image != "" {
@@ -47,12 +48,12 @@ func (e *Engine) NewProbe(ctx context.Context, program, image, scratch string) (
 	if err := writeProbeImage(archive, p.files); err != nil {
 		return nil, fmt.Errorf("writing an image: %w", err)
 	}
-	p.imported = "localhost/faas-slice-probe:" + e.owner
+	p.importedImage = "localhost/faas-slice-probe:" + e.owner
 	// The import is not cancelled with the context, since a daemon would finish it and leave the image behind.
-	if _, err := e.run("import", archive, p.imported); err != nil {
+	if _, err := e.run("import", archive, p.importedImage); err != nil {
 		return nil, err
 	}
-	p.Image = e.Find(p.imported)
+	p.Image = e.Find(p.importedImage)
 	if p.Image.ID == "" {
 		return nil, errors.Join(fmt.Errorf("%s cannot find the image that it has just imported", e.Name()), p.Close())
 	}
@@ -61,26 +62,28 @@ func (e *Engine) NewProbe(ctx context.Context, program, image, scratch string) (
 
 // Spec fills in a spec's image and command, so that its container runs the program with these arguments.
 func (p *Probe) Spec(spec Spec, args ...string) Spec {
-	spec.Image, spec.Args = p.Image.ID, args
+	spec.Image = p.Image.ID
+	spec.Args = args
 	spec.Command = []string{path.Join(probeDir, probeLoader), "--library-path", probeDir, path.Join(probeDir, probeProgram)}
-	if p.imported == "" {
+	if p.importedImage == "" {
 		spec.Mounts = append(spec.Mounts, Mount{From: p.files, To: probeDir, ReadOnly: true})
 	}
 	return spec
 }
 
-// Close removes the image that was made for the probe, if any. Its containers must have been ended.
+// Close removes the image that was made for the probe, if any. End the probe's containers first.
 func (p *Probe) Close() error {
-	if p.imported == "" {
+	if p.importedImage == "" {
 		return nil
 	}
-	if _, err := p.engine.run("rmi", p.imported); err != nil {
-		return fmt.Errorf("the image %s is left: %w", p.imported, err)
+	if _, err := p.engine.run("rmi", p.importedImage); err != nil {
+		return fmt.Errorf("the image %s is left: %w", p.importedImage, err)
 	}
 	return nil
 }
 
-// writeProbeImage archives a root file system that has the files in probeDir. Everything in it belongs to root.
+// writeProbeImage writes a tar archive of a root file system, with the contents of the directory files under probeDir.
+// Everything in the archive belongs to root.
 func writeProbeImage(archive, files string) (err error) {
 	out, err := os.Create(archive)
 	if err != nil {
@@ -91,7 +94,8 @@ func writeProbeImage(archive, files string) (err error) {
 
 	// NVIDIA's toolkit mounts /proc to run ldconfig, which writes to /etc. The loader then finds libcuda through that cache.
 	for _, dir := range []tar.Header{
-		{Name: "etc/", Mode: 0o755}, {Name: "proc/", Mode: 0o555}, {Name: "tmp/", Mode: 0o1777}, {Name: probeDir[1:] + "/", Mode: 0o755},
+		{Name: "etc/", Mode: 0o755}, {Name: "proc/", Mode: 0o555},
+		{Name: "tmp/", Mode: 0o1777}, {Name: probeDir[1:] + "/", Mode: 0o755},
 	} {
 		dir.Typeflag = tar.TypeDir
 		if err := image.WriteHeader(&dir); err != nil {
@@ -120,7 +124,8 @@ func addProbeFile(image *tar.Writer, dir string, entry fs.DirEntry) error {
 		return err
 	}
 	defer file.Close()
-	if err := image.WriteHeader(&tar.Header{Name: path.Join(probeDir[1:], entry.Name()), Mode: 0o755, Size: info.Size()}); err != nil {
+	header := &tar.Header{Name: path.Join(probeDir[1:], entry.Name()), Mode: 0o755, Size: info.Size()}
+	if err := image.WriteHeader(header); err != nil {
 		return err
 	}
 	_, err = io.Copy(image, file)

@@ -12,14 +12,14 @@ import (
 	"strings"
 )
 
-// The names of a probe's program and its dynamic loader, in probeDir.
+// probeProgram and probeLoader are the file names of a probe's program and of its dynamic loader, in probeDir.
 const probeProgram, probeLoader = "program", "ld.so"
 
-// driverLibraries are the C libraries that NVIDIA's own may be linked against. NVIDIA's own are never copied:
-// bringing them in is the job of the container toolkit, which is what a probe tries.
+// driverLibraries are the C libraries that NVIDIA's driver libraries may be linked against. NVIDIA's libraries
+// themselves are never copied: the container toolkit must provide them, and a probe exists to test that it does.
 var driverLibraries = []string{"libdl.so.2", "libm.so.6", "libpthread.so.0", "librt.so.1", "libgcc_s.so.1"}
 
-// copyWithLibraries makes a folder that any user can run the program from, with no other file of the host.
+// copyWithLibraries creates a directory from which any user can run the program, without any other file of the host.
 func copyWithLibraries(ctx context.Context, program, dir string) error {
 	loader, err := loaderOf(program)
 	if err != nil {
@@ -31,14 +31,14 @@ func copyWithLibraries(ctx context.Context, program, dir string) error {
 	}
 	for _, name := range driverLibraries {
 		besideLibc := filepath.Join(filepath.Dir(files["libc.so.6"]), name)
-		// One that is absent is not installed, so the host's driver does not need it.
+		// A library that is missing here is not installed on the host, so the host's driver cannot need it.
 		if _, err := os.Stat(besideLibc); err == nil {
 			files[name] = besideLibc
 		}
 	}
 	files[probeProgram], files[probeLoader] = program, loader
 
-	// Chmod undoes the umask.
+	// The mode is set again with Chmod, because the umask applies to Mkdir.
 	if err := errors.Join(os.Mkdir(dir, 0o755), os.Chmod(dir, 0o755)); err != nil {
 		return err
 	}
@@ -50,7 +50,7 @@ func copyWithLibraries(ctx context.Context, program, dir string) error {
 	return nil
 }
 
-// loaderOf gives the path of a program's dynamic loader.
+// loaderOf returns the path of a program's dynamic loader.
 func loaderOf(program string) (string, error) {
 	file, err := elf.Open(program)
 	if err != nil {

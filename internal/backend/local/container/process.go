@@ -15,21 +15,24 @@ import (
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
 )
 
-// Process holds what tells which container a process of this machine is in. A process that has ended is in none.
+// Process has the facts about a host process that show which container it runs in. A process that has exited is in no
+// container.
 type Process struct {
+	// cgroups is the text of /proc/<pid>/cgroup.
 	cgroups string
-	// hostnameFile gives the file that is mounted as its /etc/hostname. Reading a process's mounts is slow, so it is put off.
+	// hostnameFile returns the host file that is mounted as the process's /etc/hostname. It is a function because
+	// reading a process's mounts is slow, and often not needed.
 	hostnameFile func() string
 }
 
-// ReadProcess looks a process up once, so that it can be held against many containers.
+// ReadProcess reads a process's facts once, so that Container.Has can compare them with many containers.
 func ReadProcess(pid int) Process {
 	if stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)); err != nil || strings.Contains(string(stat), ") Z ") {
 		return Process{hostnameFile: func() string { return "" }}
 	}
-	cgroups, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", pid)) // It may have ended since.
+	cgroups, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", pid)) // A process that has just exited is in no container.
 	return Process{cgroups: string(cgroups), hostnameFile: sync.OnceValue(func() string {
-		mounts, _ := procfs.GetProcMounts(pid) // The same.
+		mounts, _ := procfs.GetProcMounts(pid) // A process that has just exited has no mounts.
 		for _, mount := range mounts {
 			if mount.MountPoint == "/etc/hostname" {
 				return mount.Root
@@ -39,7 +42,7 @@ func ReadProcess(pid int) Process {
 	})}
 }
 
-// Has tells whether a process is in the container.
+// Has reports whether a process is in the container.
 func (c *Container) Has(p Process) bool {
 	id := c.readID()
 	switch {
@@ -53,15 +56,15 @@ func (c *Container) Has(p Process) bool {
 	return strings.Contains(p.cgroups, id) && !strings.Contains(p.cgroups, "conmon-"+id)
 }
 
-// Owns tells whether a live process is in the container.
+// Owns reports whether the process with this PID is alive and in the container.
 func (c *Container) Owns(pid int) bool { return c.Has(ReadProcess(pid)) }
 
-// readID gives "" until the engine has created the container.
+// readID returns the engine's ID for the container, or "" until the engine has created the container.
 func (c *Container) readID() string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.id == "" {
-		id, _ := os.ReadFile(c.spec.idFile()) // The file is there once the container is.
+		id, _ := os.ReadFile(c.spec.idFile()) // The file does not exist until the container does.
 		c.id = strings.TrimSpace(string(id))
 	}
 	return c.id
@@ -77,37 +80,41 @@ func (c *Container) pids() (pids []int) {
 	return pids
 }
 
-// Reach is how far this process can get at a container's processes.
+// Reach is how much access this process has to a container's processes. Pausing and parking a replica need Full.
 type Reach int
 
 const (
-	// NotRunning containers have no process yet, or none any more.
+	// NotRunning means that the container has no process yet, or no longer has any.
 	NotRunning Reach = iota
-	// Hidden containers run, but not in our /proc: they are in a virtual machine, or outside our PID namespace.
+	// Hidden means that the container runs, but its processes are not in this process's /proc. They are in a virtual
+	// machine, or outside this PID namespace.
 	Hidden
-	// OtherUser containers have a process that we see and may not act on, as the driver's checkpoint calls would.
+	// OtherUser means that a process of the container is visible, but this process lacks the permission to act on it
+	// that the driver's checkpoint calls need.
 	OtherUser
-	// Full reach is over all of a container's processes.
+	// Full means that this process can see and act on all the container's processes.
 	Full
 )
 
-// Reach looks at the container's processes as they are now. It may ask the engine.
+// Reach returns this process's current access to the container's processes. It may run an engine command.
 func (c *Container) Reach() Reach {
 	pids := c.pids()
-	// The engine is asked before and after a second look, so that a container which starts or ends meanwhile is not taken for hidden.
-	if len(pids) == 0 && !c.engine.seen.Load() && c.runsByEngine() {
+	// The engine is asked both before and after a second scan of /proc, so that a container which starts or exits
+	// meanwhile is not mistaken for a hidden one.
+	if len(pids) == 0 && !c.engine.processesSeen.Load() && c.engineListsProcesses() {
 		pids = c.pids()
-		if len(pids) == 0 && c.runsByEngine() {
-			c.engine.missed.Store(true)
+		if len(pids) == 0 && c.engineListsProcesses() {
+			c.engine.processesMissed.Store(true)
 			return Hidden
 		}
 	}
 	if len(pids) == 0 {
 		return NotRunning
 	}
-	c.engine.seen.Store(true)
+	c.engine.processesSeen.Store(true)
 	for _, pid := range pids {
-		// The files of a process that has just ended belong to root, hence the second look.
+		// The /proc files of a process that has just exited belong to root, so Owns confirms that the process is still
+		// alive.
 		if _, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", pid)); errors.Is(err, fs.ErrPermission) && c.Owns(pid) {
 			return OtherUser
 		}
@@ -115,7 +122,8 @@ func (c *Container) Reach() Reach {
 	return Full
 }
 
-// AwaitReach gives the container's Reach once it runs, or NotRunning where it or the context ends first.
+// AwaitReach waits until the container runs, and returns its Reach. It returns NotRunning if the container exits or the
+// context ends first.
 func (c *Container) AwaitReach(ctx context.Context) Reach {
 	for began := time.Now(); pause.For(ctx, min(50*time.Millisecond+time.Since(began)/10, time.Second)); {
 		select {
@@ -130,8 +138,9 @@ func (c *Container) AwaitReach(ctx context.Context) Reach {
 	return NotRunning
 }
 
-// runsByEngine asks for the container's processes, and not for its state, which the engine notes a moment late.
-func (c *Container) runsByEngine() bool {
+// engineListsProcesses reports whether the engine lists any process in the container. It does not ask for the
+// container's state, which the engine updates a moment late.
+func (c *Container) engineListsProcesses() bool {
 	if c.readID() == "" {
 		return false
 	}
@@ -139,8 +148,10 @@ func (c *Container) runsByEngine() bool {
 	return err == nil && strings.Contains(table, "\n") // The first line is the heading.
 }
 
-// ShowsProcesses tells whether the engine's containers are known not to be Hidden.
-func (e *Engine) ShowsProcesses() bool { return e.seen.Load() }
+// ShowsProcesses reports whether the processes of the engine's containers are known to be visible in /proc.
+func (e *Engine) ShowsProcesses() bool { return e.processesSeen.Load() }
 
-// HidesProcesses tells whether the engine's containers are known to be Hidden.
-func (e *Engine) HidesProcesses() bool { return e.Desktop || e.missed.Load() && !e.seen.Load() }
+// HidesProcesses reports whether the processes of the engine's containers are known to be missing from /proc.
+func (e *Engine) HidesProcesses() bool {
+	return e.Desktop || e.processesMissed.Load() && !e.processesSeen.Load()
+}

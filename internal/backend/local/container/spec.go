@@ -10,51 +10,58 @@ import (
 	"github.com/faas-slice/faas-slice/internal/gpu/devicename"
 )
 
-// Spec is a container to run.
+// Spec describes a container to run.
 type Spec struct {
 	Name, Hostname, Image string
-	// Command and Args replace the image's where they are set.
+	// Command and Args, if set, replace the image's entrypoint and arguments.
 	Command, Args []string
-	// Env and SecretEnv hold NAME=value pairs. The latter are kept off the command line, and cannot hold a line break.
+	// Env and SecretEnv are NAME=value pairs. SecretEnv is passed in a file to keep it off the command line, so its
+	// values cannot contain a line break.
 	Env, SecretEnv []string
-	// Port in the container is reached at HostAddress.
-	Port        int
+	// Port is the container's port that is published on the host.
+	Port int
+	// HostAddress is the host's address and port at which Port is published.
 	HostAddress string
 	Mounts      []Mount
-	// InMemory are folders that any user may write to, and that are kept in memory.
+	// InMemory lists the container's directories that get a tmpfs, which any user may write to.
 	InMemory []string
-	// GPU is the UUID of the one card that it sees, or empty.
+	// GPU is the UUID of the one GPU that the container sees, or empty for none.
 	GPU string
-	// CPUs and MemoryBytes are limits, and CPUShares its weight when cores are short; 0 is none.
+	// CPUs and MemoryBytes are limits, and CPUShares is the container's weight when CPU is scarce. Zero leaves each unset.
 	CPUs                   float64
 	MemoryBytes, CPUShares int64
-	// ShmBytes is the size of /dev/shm; 0 for the engine's default.
+	// ShmBytes is the size of /dev/shm. Zero means the engine's default.
 	ShmBytes int64
-	// ReadOnly leaves only /tmp writable.
+	// ReadOnly makes the root file system read-only, except for /tmp.
 	ReadOnly bool
-	// UID replaces the image's user where it is not 0. AsCaller makes it the user who runs the engine's client.
-	UID      int
+	// UID replaces the image's user, unless it is 0.
+	UID int
+	// AsCaller runs the container as this process's user, and takes precedence over UID.
 	AsCaller bool
-	// Scratch is a private folder for the files that pass between us and the engine.
+	// Scratch is a private directory for the files that this package exchanges with the engine.
 	Scratch string
 }
 
 func (s Spec) idFile() string  { return filepath.Join(s.Scratch, "id") }
 func (s Spec) envFile() string { return filepath.Join(s.Scratch, "env") }
 
-// Mount is a folder of the host.
+// Mount makes a directory of the host visible in a container.
 type Mount struct {
+	// From is the path on the host, and To is the path in the container.
 	From, To string
 	ReadOnly bool
-	// Foreign keeps the SELinux labels of a folder that is not ours. Any other is relabelled, so that the container can use it.
+	// Foreign marks a directory that faas-slice did not create, whose SELinux labels must stay as they are. Any other
+	// directory is relabelled, so that the container can use it.
 	Foreign bool
 }
 
-// args never meet a shell. Each value is joined to its flag, so none can pass for a flag of its own.
+// args returns the arguments of the engine's "run" command for a spec. They never pass through a shell, and each value
+// is joined to its flag with "=", so that no value can be taken for a flag.
 func (e *Engine) args(s Spec) []string {
 	args := []string{
-		"run", "--name=" + s.Name, "--hostname=" + s.Hostname, "--label=" + ownerLabel + "=" + e.owner, "--cidfile=" + s.idFile(),
-		"--sig-proxy=false", "--pull=never", "--env-file=" + s.envFile(), fmt.Sprintf("--publish=%s:%d", s.HostAddress, s.Port),
+		"run", "--name=" + s.Name, "--hostname=" + s.Hostname, "--label=" + ownerLabel + "=" + e.owner,
+		"--cidfile=" + s.idFile(), "--sig-proxy=false", "--pull=never", "--env-file=" + s.envFile(),
+		fmt.Sprintf("--publish=%s:%d", s.HostAddress, s.Port),
 	}
 	add := func(when bool, flags ...string) {
 		if when {
@@ -79,14 +86,15 @@ func (e *Engine) args(s Spec) []string {
 	add(s.GPU != "" && !e.podman, devicename.DockerFlag(s.GPU))
 	add(s.CPUs > 0 && !e.NoCPULimit, "--cpus="+strconv.FormatFloat(s.CPUs, 'f', -1, 64))
 	add(s.CPUShares > 0 && !e.NoCPULimit, fmt.Sprint("--cpu-shares=", s.CPUShares))
-	add(s.MemoryBytes > 0 && !e.NoMemoryLimit, fmt.Sprint("--memory=", s.MemoryBytes), fmt.Sprint("--memory-swap=", s.MemoryBytes))
+	add(s.MemoryBytes > 0 && !e.NoMemoryLimit,
+		fmt.Sprint("--memory=", s.MemoryBytes), fmt.Sprint("--memory-swap=", s.MemoryBytes))
 	const writable = ":rw,exec,mode=1777"
 	add(s.ReadOnly, "--read-only", "--tmpfs=/tmp"+writable)
 	for _, folder := range s.InMemory {
 		args = append(args, "--tmpfs="+folder+writable)
 	}
 	add(s.UID != 0 && !s.AsCaller, fmt.Sprint("--user=", s.UID))
-	add(s.AsCaller, e.asCaller()...)
+	add(s.AsCaller, e.callerUserFlags()...)
 	add(s.ShmBytes > 0, fmt.Sprint("--shm-size=", s.ShmBytes))
 	if len(s.Command) == 0 {
 		return slices.Concat(args, []string{s.Image}, s.Args)
@@ -94,8 +102,8 @@ func (e *Engine) args(s Spec) []string {
 	return slices.Concat(args, []string{"--entrypoint=" + s.Command[0], s.Image}, s.Command[1:], s.Args)
 }
 
-// asCaller gives the flags that make a container's processes this user's, as the host sees them.
-func (e *Engine) asCaller() []string {
+// callerUserFlags returns the flags that make a container's processes run as this process's user, as seen from the host.
+func (e *Engine) callerUserFlags() []string {
 	user := fmt.Sprintf("--user=%d:%d", os.Geteuid(), os.Getegid())
 	switch {
 	case e.Rootless && e.podman:

@@ -6,13 +6,13 @@ import (
 	"slices"
 )
 
-// Traits are what an engine says of itself.
+// Traits are the properties of a container engine that its "info" command reports.
 type Traits struct {
-	// Rootless says that the engine runs as an ordinary user, who is root inside its containers.
+	// Rootless is true if the engine runs as an ordinary user, who is root inside the containers.
 	Rootless bool
-	// Desktop says that it is Docker Desktop, whose containers run in a virtual machine.
+	// Desktop is true for Docker Desktop, whose containers run in a virtual machine.
 	Desktop bool
-	// NoCPULimit and NoMemoryLimit say that it has no control group in which to set that limit.
+	// NoCPULimit and NoMemoryLimit are true if the engine lacks the cgroup controller that it needs to set that limit.
 	NoCPULimit, NoMemoryLimit bool
 }
 

@@ -10,22 +10,23 @@ import (
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-// Users decides who a replica's container runs as. Its methods take the mode of the replica's slice, or "" for none.
+// Users decides which user a replica's container runs as. Its methods take the sharing mode of the replica's GPU slice,
+// or "" for a replica without a GPU.
 type Users struct {
 	// NonRoot runs containers as function.NonRootUID.
 	NonRoot bool
-	// SameUser runs temporal containers as this process's user, where that is not root.
+	// SameUser runs the containers of temporal slices as this process's user, unless that user is root.
 	SameUser bool
 }
 
-// AsCaller tells whether a container runs as this process's user, where that is not root. An MPS daemon that
-// is not root's takes no other user's processes, and the driver's checkpoint calls reach no other user's.
+// AsCaller reports whether a container must run as this process's user. That is never needed when this process is root.
+// Otherwise the MPS daemon accepts, and the driver's checkpoint calls reach, only processes of the same user.
 func (u Users) AsCaller(mode slice.Mode) bool {
 	return mode != "" && os.Geteuid() != 0 && (mode == slice.Spatial || u.SameUser)
 }
 
-// Assign sets a spec's user. Where that is not the image's own user, it gives the container a home directory,
-// and gives the variables of that account.
+// Assign sets the user in a spec. If that is not the image's own user, Assign also gives the container a home
+// directory, and returns the environment variables that describe the account.
 func (u Users) Assign(engine *Engine, spec *Spec, mode slice.Mode, image Image) (map[string]string, error) {
 	env := map[string]string{}
 	spec.AsCaller = u.AsCaller(mode)
@@ -35,23 +36,26 @@ func (u Users) Assign(engine *Engine, spec *Spec, mode slice.Mode, image Image) 
 	if !spec.AsCaller && spec.UID == 0 {
 		return env, nil
 	}
-	// A workstation's first user and many images' user are both 1000. The image then has an account, and files in its home.
 	uid := spec.UID
 	if spec.AsCaller {
 		uid = os.Geteuid()
 	}
 	// Rootless Docker runs this user's containers as root.
 	asRoot := spec.AsCaller && engine.Rootless && !engine.podman
-	if own, known := engine.ownUID(image); known && own == uid && !asRoot {
+	// The chosen user may be the image's own: a workstation's first user and many images' user are both 1000. The image
+	// then already has an account for that user, with files in its home directory.
+	if imageUser, known := engine.imageUID(image); known && imageUser == uid && !asRoot {
 		return env, nil
 	}
 
 	maps.Copy(env, function.AccountEnv())
-	// An image that names a home may keep packages or weights there. Root's home is of no use to another user.
+	// A home directory that the image names is kept, because it may contain packages or weights. Root's home directory
+	// is of no use to another user.
 	if home := image.Getenv("HOME"); home != "" && home != "/" && home != "/root" {
 		env["HOME"] = home
 	}
-	// The folder is on disk, since servers download weights to it, unless we could not remove another user's files from it.
+	// The home directory is normally on disk, because servers download weights to it. It is in memory if this process
+	// would not be allowed to delete the files that the container's user creates.
 	if !spec.AsCaller && os.Geteuid() != 0 {
 		spec.InMemory = append(spec.InMemory, function.HomePath)
 		return env, nil

@@ -16,112 +16,130 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A process is known as ours in two ways, since each has a gap: by its session or an ancestor's, which a daemon leaves,
-// and by this variable, which a server that retitles itself overwrites.
+// markVariable is the environment variable that carries a process's mark, which names the Process that it belongs to. A
+// process is also recognised by its Unix session, or an ancestor's. Both ways are needed: a process that daemonizes
+// leaves the session, and a server that changes its process title overwrites the variable.
 const markVariable = "FAAS_SLICE_REPLICA"
 
-// Keeper starts processes, and keeps a note of each on disk for its own successor.
+// Keeper starts commands and tracks their processes. It records each command's session on disk, so that the next Keeper
+// with the same ID can kill whatever is left after a crash.
 type Keeper struct {
-	id, dir, boot string
+	// id is the prefix of the marks of this keeper's processes.
+	id string
+	// dir has one sessionRecord file for each running command.
+	dir string
+	// bootID is the kernel's ID for the current boot.
+	bootID string
 
 	mu sync.Mutex // guards sessions
-	// sessions maps the ID of each session that it started to the session's mark.
+	// sessions maps the ID of each session that the keeper has started to the session's mark.
 	sessions map[int]string
 }
 
-// note identifies a session beyond doubt, since a PID alone is reused.
-type note struct {
+// sessionRecord is the file that identifies one command's session. A PID alone may be reused, so the record also has
+// the boot's ID and the start time of the session's leader.
+type sessionRecord struct {
 	Mark  string `json:"mark"`
 	Boot  string `json:"boot"`
 	PID   int    `json:"pid"`
 	Start uint64 `json:"start"`
 }
 
-// NewKeeper kills whatever an earlier keeper with this ID left running, and every process that leftover picks by its
-// environment. The caller makes sure that no other keeper uses the ID or the directory now.
-func NewKeeper(id, dir string, leftover func(environ []string) bool) (*Keeper, error) {
-	boot, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
+// NewKeeper returns a keeper that stores its records in dir. It first kills whatever an earlier keeper with this ID
+// left running, and every process whose environment satisfies isLeftover. The caller must make sure that no other
+// keeper is using the ID or the directory.
+func NewKeeper(id, dir string, isLeftover func(environ []string) bool) (*Keeper, error) {
+	bootID, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	if err != nil {
 		return nil, err
 	}
-	k := &Keeper{id: id, dir: dir, boot: strings.TrimSpace(string(boot)), sessions: map[int]string{}}
-	k.brand()
-	notes, _ := os.ReadDir(dir) // There is none at the first start.
+	k := &Keeper{id: id, dir: dir, bootID: strings.TrimSpace(string(bootID)), sessions: map[int]string{}}
+	k.setInheritedTag()
+	records, _ := os.ReadDir(dir) // The directory does not exist at the first start.
 	stats := readStats()
-	for _, entry := range notes {
-		k.recall(filepath.Join(dir, entry.Name()), stats)
+	for _, entry := range records {
+		k.loadSession(filepath.Join(dir, entry.Name()), stats)
 	}
-	k.kill(func(pid int, mark string) bool { return strings.HasPrefix(mark, id+"/") || leftover(environ(pid)) })
+	k.kill(func(pid int, mark string) bool { return strings.HasPrefix(mark, id+"/") || isLeftover(environ(pid)) })
 	clear(k.sessions)
 	return k, errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o700))
 }
 
-func (k *Keeper) recall(path string, stats map[int]procfs.ProcStat) {
-	var n note
+// loadSession adds the session in an earlier keeper's record to k.sessions, if the session still runs. It ignores a
+// record that is unreadable, or is from another boot or another keeper ID.
+func (k *Keeper) loadSession(path string, stats map[int]procfs.ProcStat) {
+	var record sessionRecord
 	data, err := os.ReadFile(path)
-	if err != nil || json.Unmarshal(data, &n) != nil || n.Boot != k.boot || !strings.HasPrefix(n.Mark, k.id+"/") {
+	if err != nil || json.Unmarshal(data, &record) != nil {
 		return
 	}
-	// The session's ID may have gone to a stranger since, so one of its members must be known as ours.
+	if record.Boot != k.bootID || !strings.HasPrefix(record.Mark, k.id+"/") {
+		return
+	}
+	// An unrelated session may have reused the ID since, so one of the session's members must be provably the keeper's.
 	for pid, s := range stats {
-		if s.Session == n.PID && (pid == n.PID && s.Starttime == n.Start || k.branded(pid)) {
-			k.sessions[n.PID] = n.Mark
+		if s.Session == record.PID && (pid == record.PID && s.Starttime == record.Start || k.hasInheritedTag(pid)) {
+			k.sessions[record.PID] = record.Mark
 		}
 	}
 }
 
-// brand sets this process's limit on file locks, which Linux does not enforce, to a number that the ID gives.
-// Every descendant inherits it, whatever it does to its environment. Where it cannot be set, sessions that
-// have lost their leader are left alone.
-func (k *Keeper) brand() {
+// setInheritedTag tags this process and all its future descendants with a number derived from the keeper's ID. The tag
+// is stored in RLIMIT_LOCKS, which Linux does not enforce and which a process inherits whatever it does to its
+// environment. If the limit cannot be set, the only loss is that the next keeper spares sessions whose leader has
+// exited.
+func (k *Keeper) setInheritedTag() {
 	var limit unix.Rlimit
 	if unix.Getrlimit(unix.RLIMIT_LOCKS, &limit) == nil {
-		limit.Cur = k.brandNumber()
+		limit.Cur = k.inheritedTag()
 		_ = unix.Setrlimit(unix.RLIMIT_LOCKS, &limit)
 	}
 }
 
-func (k *Keeper) brandNumber() uint64 { return 1<<32 + uint64(crc32.ChecksumIEEE([]byte(k.id))) }
+func (k *Keeper) inheritedTag() uint64 { return 1<<32 + uint64(crc32.ChecksumIEEE([]byte(k.id))) }
 
-func (k *Keeper) branded(pid int) bool {
+func (k *Keeper) hasInheritedTag(pid int) bool {
 	var limit unix.Rlimit
-	return unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit) == nil && limit.Cur == k.brandNumber()
+	return unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit) == nil && limit.Cur == k.inheritedTag()
 }
 
-func (k *Keeper) remember(pid int, mark string) error {
+// saveSession records, in memory and on disk, the session that the process with this PID leads.
+func (k *Keeper) saveSession(pid int, mark string) error {
 	k.mu.Lock()
 	k.sessions[pid] = mark
 	k.mu.Unlock()
-	leader, _ := readStat(pid)
-	data, err := json.Marshal(note{Mark: mark, Boot: k.boot, PID: pid, Start: leader.Starttime})
+	leader, _ := readStat(pid) // A leader that has exited already needs no start time.
+	data, err := json.Marshal(sessionRecord{Mark: mark, Boot: k.bootID, PID: pid, Start: leader.Starttime})
 	if err != nil {
 		return err
 	}
 	return os.WriteFile(filepath.Join(k.dir, strconv.Itoa(pid)), data, 0o600)
 }
 
-func (k *Keeper) forget(pid int) {
+func (k *Keeper) deleteSession(pid int) {
 	k.mu.Lock()
 	delete(k.sessions, pid)
 	k.mu.Unlock()
-	_ = os.Remove(filepath.Join(k.dir, strconv.Itoa(pid))) // The next keeper checks a stale note before it trusts it.
+	_ = os.Remove(filepath.Join(k.dir, strconv.Itoa(pid))) // A stale record is harmless, because the next keeper verifies it.
 }
 
-// NameOf gives the name of the Process that a live PID belongs to, or "".
+// NameOf returns the name of the Process that a live PID belongs to, or "".
 func (k *Keeper) NameOf(pid int) string {
-	if name, ours := strings.CutPrefix(k.markOf(pid, readStat), k.id+"/"); ours {
+	if name, isOurs := strings.CutPrefix(k.markOf(pid, readStat), k.id+"/"); isOurs {
 		return name
 	}
 	return ""
 }
 
+// markOf returns the mark of a live process, or "". It looks for a known session among the process and its ancestors,
+// and then at the process's environment.
 func (k *Keeper) markOf(pid int, stat func(int) (procfs.ProcStat, bool)) string {
-	const deepest = 64
+	const maxDepth = 64
 	s, alive := stat(pid)
 	if !alive {
 		return ""
 	}
-	for depth := 0; alive && depth < deepest; depth++ {
+	for depth := 0; alive && depth < maxDepth; depth++ {
 		k.mu.Lock()
 		mark := k.sessions[s.Session]
 		k.mu.Unlock()
@@ -138,7 +156,7 @@ func (k *Keeper) markOf(pid int, stat func(int) (procfs.ProcStat, bool)) string 
 	return ""
 }
 
-// signal sends a signal to the processes that match, and counts those that took it.
+// signal sends a signal to the processes that match, and returns how many received it.
 func (k *Keeper) signal(match func(pid int, mark string) bool, signal syscall.Signal) int {
 	stats := readStats()
 	known := func(pid int) (procfs.ProcStat, bool) { s, ok := stats[pid]; return s, ok }
@@ -151,10 +169,11 @@ func (k *Keeper) signal(match func(pid int, mark string) bool, signal syscall.Si
 	return count
 }
 
-// kill returns once the processes are gone, and their GPU memory with them, unless the kernel holds one for long.
+// kill sends SIGKILL to the processes that match, and waits until they are gone and so have freed their GPU memory. It
+// gives up after a timeout if a process is stuck in the kernel.
 func (k *Keeper) kill(match func(pid int, mark string) bool) {
-	const patience = 30 * time.Second
-	for start := time.Now(); k.signal(match, syscall.SIGKILL) > 0 && time.Since(start) < patience; {
+	const timeout = 30 * time.Second
+	for start := time.Now(); k.signal(match, syscall.SIGKILL) > 0 && time.Since(start) < timeout; {
 		time.Sleep(max(5*time.Millisecond, time.Since(start)/4))
 	}
 }
@@ -162,7 +181,7 @@ func (k *Keeper) kill(match func(pid int, mark string) bool) {
 // readStats reads the state of every live process but this one.
 func readStats() map[int]procfs.ProcStat {
 	stats := map[int]procfs.ProcStat{}
-	all, _ := procfs.AllProcs()
+	all, _ := procfs.AllProcs() // Without /proc there is no process to find.
 	for _, proc := range all {
 		if s, alive := readStat(proc.PID); alive && proc.PID != os.Getpid() {
 			stats[proc.PID] = s
@@ -171,9 +190,20 @@ func readStats() map[int]procfs.ProcStat {
 	return stats
 }
 
-// readStat reads a process's state. A zombie is not alive, unless threads of it still run.
+// procFS opens /proc once. procfs.NewProc would check the mount again for each process, with two more system calls.
+var procFS = sync.OnceValues(procfs.NewDefaultFS)
+
+func findProc(pid int) (procfs.Proc, error) {
+	fs, err := procFS()
+	if err != nil {
+		return procfs.Proc{}, err
+	}
+	return fs.Proc(pid)
+}
+
+// readStat reads a process's state. A zombie does not count as alive, unless some of its threads still run.
 func readStat(pid int) (stat procfs.ProcStat, alive bool) {
-	proc, err := procfs.NewProc(pid)
+	proc, err := findProc(pid)
 	if err == nil {
 		stat, err = proc.Stat()
 	}
@@ -181,10 +211,10 @@ func readStat(pid int) (stat procfs.ProcStat, alive bool) {
 }
 
 func environ(pid int) []string {
-	proc, err := procfs.NewProc(pid)
+	proc, err := findProc(pid)
 	if err != nil {
 		return nil
 	}
-	variables, _ := proc.Environ() // One that we may not read is not ours.
+	variables, _ := proc.Environ() // A process whose environment is unreadable is not the keeper's.
 	return variables
 }

@@ -38,10 +38,10 @@ func TestSuccessorKillsAWorkerWithNoLeaderAndNoMark(t *testing.T) {
 	}
 }
 
-func TestSuccessorSparesAStrangerWhoseSessionHasAnOldID(t *testing.T) {
-	stranger := exec.Command("/bin/sh", "-c", "sleep 600 >/dev/null 2>&1 & echo $!")
-	stranger.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	output, err := stranger.Output()
+func TestSuccessorSparesAnUnrelatedProcessWhoseSessionHasAnOldID(t *testing.T) {
+	unrelated := exec.Command("/bin/sh", "-c", "sleep 600 >/dev/null 2>&1 & echo $!")
+	unrelated.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	output, err := unrelated.Output()
 	job, _ := strconv.Atoi(strings.TrimSpace(string(output)))
 	if err != nil || job == 0 {
 		t.Fatal(err)
@@ -49,12 +49,12 @@ func TestSuccessorSparesAStrangerWhoseSessionHasAnOldID(t *testing.T) {
 	defer func() { _ = syscall.Kill(job, syscall.SIGKILL) }()
 
 	dir := t.TempDir()
-	data, _ := json.Marshal(note{Mark: dir + "/f", Boot: newKeeper(t, dir).boot, PID: stranger.Process.Pid, Start: 1})
+	data, _ := json.Marshal(sessionRecord{Mark: dir + "/f", Boot: newKeeper(t, dir).bootID, PID: unrelated.Process.Pid, Start: 1})
 	if err := os.WriteFile(filepath.Join(dir, "old"), data, 0o600); err != nil {
 		t.Fatal(err)
 	}
 	newKeeper(t, dir)
 	if _, alive := readStat(job); !alive {
-		t.Error("the stranger was killed")
+		t.Error("the unrelated process was killed")
 	}
 }

@@ -1,5 +1,5 @@
-// Package hostproc runs a command together with all the processes that it starts, and ends them together,
-// also after whoever started them was killed. It may import only lines, listening and failure.
+// Package hostproc runs a command directly on the host, and tracks all the processes that the command starts so that
+// they can be stopped together. If the program that started them is killed, its next run finds and kills them.
 package hostproc
 
 import (
@@ -17,37 +17,44 @@ import (
 
 // Process is a running command and its descendants.
 type Process struct {
-	keeper  *Keeper
-	mark    string
-	cmd     *exec.Cmd
-	exited  chan struct{}
-	output  *os.File
-	printed chan struct{}
+	keeper *Keeper
+	// mark identifies the command's processes. It is the keeper's ID, a slash, and the name given to Start.
+	mark string
+	cmd  *exec.Cmd
+	// exited is closed once the command itself has exited.
+	exited chan struct{}
+	// output is the read end of the pipe to which the processes print.
+	output *os.File
+	// outputDone is closed once all the output has been passed to the sink.
+	outputDone chan struct{}
 }
 
-// Start runs argv with exactly that environment and a mark. What it prints goes to the sink.
-// Name must be unique among the keeper's processes.
+// Start runs argv with exactly the given environment, plus one variable that marks its processes. Their output goes to
+// the sink. The name must be unique among the keeper's processes.
 func (k *Keeper) Start(name string, argv, env []string, sink lines.Sink) (*Process, error) {
 	output, input, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
 	defer input.Close()
-	p := &Process{keeper: k, mark: k.id + "/" + name, output: output, exited: make(chan struct{}), printed: make(chan struct{})}
-	p.cmd = exec.Command(argv[0], argv[1:]...) // End stops it, with its descendants.
+	p := &Process{
+		keeper: k, mark: k.id + "/" + name, output: output,
+		exited: make(chan struct{}), outputDone: make(chan struct{}),
+	}
+	p.cmd = exec.Command(argv[0], argv[1:]...) // The command needs no context, because End stops it and its descendants.
 	p.cmd.Env = append(env, markVariable+"="+p.mark)
 	p.cmd.Stdout, p.cmd.Stderr = input, input
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
 	if err := p.cmd.Start(); err != nil {
 		return nil, errors.Join(err, output.Close())
 	}
-	err = k.remember(p.cmd.Process.Pid, p.mark)
+	err = k.saveSession(p.cmd.Process.Pid, p.mark)
 	go func() {
-		defer close(p.printed)
-		_ = sink.Read(output) // Only End's deadline breaks it.
+		defer close(p.outputDone)
+		_ = sink.Read(output) // The read fails only at the deadline that End sets.
 	}()
 	go func() {
-		_ = p.cmd.Wait() // Ending reads the state.
+		_ = p.cmd.Wait() // Ending reads the exit status from ProcessState.
 		close(p.exited)
 	}()
 	if err != nil {
@@ -56,31 +63,33 @@ func (k *Keeper) Start(name string, argv, env []string, sink lines.Sink) (*Proce
 	return p, nil
 }
 
-// Exited is closed once the command itself has ended.
+// Exited returns a channel that is closed once the command itself has exited. Its descendants may still run.
 func (p *Process) Exited() <-chan struct{} { return p.exited }
 
-// Owns tells whether a live process is the command or descends from it.
+// Owns reports whether a live process is the command or one of its descendants.
 func (p *Process) Owns(pid int) bool { return p.keeper.markOf(pid, readStat) == p.mark }
 
-// End sends SIGTERM to all the processes, and SIGKILL to those that outlast the command or the grace period.
+// End sends SIGTERM to the command and its descendants. Once the command has exited or the grace period is over, it
+// sends SIGKILL to the processes that remain. With no grace period it sends only SIGKILL.
 func (p *Process) End(grace time.Duration) error {
-	ours := func(_ int, mark string) bool { return mark == p.mark }
-	if grace > 0 && p.keeper.signal(ours, syscall.SIGTERM) > 0 {
+	isOurs := func(_ int, mark string) bool { return mark == p.mark }
+	if grace > 0 && p.keeper.signal(isOurs, syscall.SIGTERM) > 0 {
 		select {
 		case <-p.exited:
 		case <-time.After(grace):
 		}
 	}
-	p.keeper.kill(ours)
+	p.keeper.kill(isOurs)
 	<-p.exited
-	p.keeper.forget(p.cmd.Process.Pid)
-	// The deadline covers a pipe that was handed to a process that is not ours.
+	p.keeper.deleteSession(p.cmd.Process.Pid)
+	// The deadline ends the read if an unrelated process has been passed the pipe and keeps it open. Setting a deadline
+	// on a pipe fails only if the pipe is closed already.
 	_ = p.output.SetReadDeadline(time.Now().Add(time.Second))
-	<-p.printed
+	<-p.outputDone
 	return p.output.Close()
 }
 
-// Ending says how the command ended, once it has.
+// Ending returns the command's exit code or fatal signal. Call it only after Exited is closed.
 func (p *Process) Ending() failure.End {
 	if status, ok := p.cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
 		return failure.End{Signal: status.Signal()}
@@ -88,5 +97,5 @@ func (p *Process) Ending() failure.End {
 	return failure.End{Code: p.cmd.ProcessState.ExitCode()}
 }
 
-// Listening lists where its processes take connections.
+// Listening returns the addresses on which the command and its descendants listen.
 func (p *Process) Listening() []netip.AddrPort { return listening.OnHost(p.Owns) }
