@@ -32,7 +32,7 @@ func TestEitherProviderGivesTheSumOfBothPasts(t *testing.T) {
 					case <-time.After(each):
 					case <-t.Context().Done():
 					}
-					lease.Heard()
+					lease.ChunkReceived()
 					lease.End(routing.Answered)
 				}
 			}()

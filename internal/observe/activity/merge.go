@@ -14,36 +14,42 @@ import (
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-// Heard is all that could be learnt just now.
+// Heard is the live data that has just been collected from the providers and the GPUs.
 type Heard struct {
-	// Reports has this provider's first.
+	// Reports has one report for each provider that answered. The first is this provider's own.
 	Reports []Report
+	// Unheard names the providers that did not answer.
 	Unheard []string
-	Use     []overview.Use
+	// Use has each node's measurements of its GPUs and replicas.
+	Use []overview.Use
 }
 
-// sum is one function over all providers.
-type sum struct {
+// functionTotals is one function's activity, added up over all providers.
+type functionTotals struct {
 	waiting  int
 	replicas map[string]Replica
-	points   [steps + 1]Point
+	points   [pastIntervals + 1]Point
 }
 
-// AddTo gives a sorted fleet its live parts.
+// AddTo fills in the live parts of a fleet overview: the calls, the replicas' ranks, the scaling decisions and the GPU
+// use. The overview must be sorted already.
 func (h Heard) AddTo(fleet *overview.Fleet) {
-	fleet.Live = &overview.Live{Time: time.Now().UTC(), StepSeconds: int(step.Seconds()), AskEverySeconds: int(fleet.AskEvery().Seconds()), Unheard: h.Unheard}
-	sums := make(map[function.Ref]*sum, len(fleet.Functions))
+	fleet.Live = &overview.Live{
+		Time: time.Now().UTC(), StepSeconds: int(interval.Seconds()),
+		AskEverySeconds: int(fleet.AskEvery().Seconds()), Unheard: h.Unheard,
+	}
+	totals := make(map[function.Ref]*functionTotals, len(fleet.Functions))
 	for i := range fleet.Functions {
-		sums[fleet.Functions[i].Ref()] = &sum{replicas: map[string]Replica{}}
+		totals[fleet.Functions[i].Ref()] = &functionTotals{replicas: map[string]Replica{}}
 	}
 	for _, report := range h.Reports {
 		for i := range report.Functions {
-			if f := &report.Functions[i]; sums[f.Ref] != nil {
-				sums[f.Ref].add(f, int(h.Reports[0].Step-report.Step))
+			if f := &report.Functions[i]; totals[f.Ref] != nil {
+				totals[f.Ref].add(f, int(h.Reports[0].Step-report.Step))
 			}
 		}
 		for _, decision := range report.Decisions {
-			if sums[decision.Ref()] != nil {
+			if totals[decision.Ref()] != nil {
 				fleet.Live.Decisions = append(fleet.Live.Decisions, decision)
 			}
 		}
@@ -52,14 +58,15 @@ func (h Heard) AddTo(fleet *overview.Fleet) {
 	fleet.Live.Decisions = fleet.Live.Decisions[:min(len(fleet.Live.Decisions), decisionsKept)]
 	for i := range fleet.Functions {
 		f := &fleet.Functions[i]
-		f.Calls = sums[f.Ref()].calls()
-		f.Trouble = trouble(f)
+		f.Calls = totals[f.Ref()].calls()
+		f.Trouble = describeTrouble(f)
 	}
-	rank(fleet.Replicas, sums)
+	rankReplicas(fleet.Replicas, totals)
 	h.addUse(fleet)
 }
 
-func trouble(f *overview.Function) string {
+// describeTrouble returns a sentence on what is wrong with a function, or "" if nothing is.
+func describeTrouble(f *overview.Function) string {
 	switch {
 	case f.State != function.Ready && f.State != function.ScaledToZero:
 		return f.Message
@@ -69,62 +76,76 @@ func trouble(f *overview.Function) string {
 	return ""
 }
 
-// add takes a function of a provider whose clock is so many steps behind.
-func (s *sum) add(f *Function, behind int) {
+// add merges in one provider's record of the function. That provider's clock is intervalsBehind intervals behind this
+// provider's clock, so its points are shifted to match.
+func (s *functionTotals) add(f *Function, intervalsBehind int) {
 	s.waiting += f.Waiting
 	for i, point := range f.Points {
-		if at := min(steps+1-len(f.Points)+i-behind, steps); at >= 0 {
-			ours := &s.points[at]
-			ours.Failed += point.Failed
-			ours.Calls, ours.FirstByte, ours.Ready = ours.Calls+point.Calls, ours.FirstByte.Plus(point.FirstByte), max(ours.Ready, point.Ready)
+		if at := min(pastIntervals+1-len(f.Points)+i-intervalsBehind, pastIntervals); at >= 0 {
+			merged := &s.points[at]
+			merged.Calls += point.Calls
+			merged.Failed += point.Failed
+			merged.FirstByte = merged.FirstByte.Plus(point.FirstByte)
+			merged.Ready = max(merged.Ready, point.Ready)
 		}
 	}
-	for _, theirs := range f.Replicas {
-		ours := s.replicas[theirs.Name]
-		// The router that sends it the most calls knows its rate best.
-		if ours.Rate == 0 || theirs.PerSecond > ours.PerSecond {
-			ours.Rate, ours.Trend = theirs.Rate, theirs.Trend
+	for _, reported := range f.Replicas {
+		merged := s.replicas[reported.Name]
+		// The router that sends a replica the most calls knows the replica's rate best.
+		if merged.Rate == 0 || reported.PerSecond > merged.PerSecond {
+			merged.Rate, merged.Trend = reported.Rate, reported.Trend
 		}
-		ours.Flag, ours.PerSecond, ours.Inflight = max(ours.Flag, theirs.Flag), ours.PerSecond+theirs.PerSecond, ours.Inflight+theirs.Inflight
-		s.replicas[theirs.Name] = ours
+		merged.Flag = max(merged.Flag, reported.Flag)
+		merged.PerSecond += reported.PerSecond
+		merged.Inflight += reported.Inflight
+		s.replicas[reported.Name] = merged
 	}
 }
 
-func (s *sum) calls() *overview.Calls {
-	c := &overview.Calls{Waiting: s.waiting, Past: overview.Past{Ready: make([]int, 0, steps)}}
+// calls summarizes the function's calls: the current rate, the last minute's latency and failures, and the history.
+func (s *functionTotals) calls() *overview.Calls {
+	c := &overview.Calls{Waiting: s.waiting, Past: overview.Past{Ready: make([]int, 0, pastIntervals)}}
 	for _, r := range s.replicas {
-		c.PerSecond, c.Inflight = c.PerSecond+r.PerSecond, c.Inflight+r.Inflight
+		c.PerSecond += r.PerSecond
+		c.Inflight += r.Inflight
 	}
-	var minute routing.Spread
-	for _, point := range s.points[steps-time.Minute/step:] {
-		minute, c.Failed = minute.Plus(point.FirstByte), c.Failed+point.Failed
+	var lastMinute routing.BucketCounts
+	for _, point := range s.points[pastIntervals-time.Minute/interval:] {
+		lastMinute = lastMinute.Plus(point.FirstByte)
+		c.Failed += point.Failed
 	}
-	c.PerSecond, c.P50Seconds, c.P99Seconds = rounded(c.PerSecond, 2), rounded(minute.Quantile(0.5), 4), rounded(minute.Quantile(0.99), 4)
-	called := slices.ContainsFunc(s.points[:steps], func(p Point) bool { return p.Calls > 0 })
-	for _, point := range s.points[:steps] {
-		if c.Past.Ready = append(c.Past.Ready, point.Ready); called {
-			c.Past.PerSecond = append(c.Past.PerSecond, float64(point.Calls)/step.Seconds())
+	c.PerSecond = rounded(c.PerSecond, 2)
+	c.P50Seconds = rounded(lastMinute.Quantile(0.5), 4)
+	c.P99Seconds = rounded(lastMinute.Quantile(0.99), 4)
+	called := slices.ContainsFunc(s.points[:pastIntervals], func(p Point) bool { return p.Calls > 0 })
+	for _, point := range s.points[:pastIntervals] {
+		c.Past.Ready = append(c.Past.Ready, point.Ready)
+		if called {
+			c.Past.PerSecond = append(c.Past.PerSecond, float64(point.Calls)/interval.Seconds())
 			c.Past.P99Seconds = append(c.Past.P99Seconds, rounded(point.FirstByte.Quantile(0.99), 4))
 		}
 	}
 	return c
 }
 
-// rounded keeps the reply short.
+// rounded rounds to a number of decimal places, which keeps the JSON reply short.
 func rounded(value float64, places int) float64 {
 	return math.Round(value*math.Pow10(places)) / math.Pow10(places)
 }
 
-func rank(replicas []overview.Replica, sums map[function.Ref]*sum) {
+// rankReplicas adds the routers' measurements to each replica, and ranks each function's ready replicas by flag and
+// then by rate.
+func rankReplicas(replicas []overview.Replica, totals map[function.Ref]*functionTotals) {
 	ready := map[function.Ref][]*overview.Replica{}
 	for i := range replicas {
 		r := &replicas[i]
-		if sums[r.Ref()] == nil {
+		if totals[r.Ref()] == nil {
 			continue
 		}
-		if seen, known := sums[r.Ref()].replicas[r.Name]; known {
+		if seen, known := totals[r.Ref()].replicas[r.Name]; known {
 			r.Standing = &overview.Standing{
-				Flag: seen.Flag.String(), Rate: rounded(seen.Rate, 2), Trend: seen.Trend.String(), PerSecond: rounded(seen.PerSecond, 2), Inflight: seen.Inflight,
+				Flag: seen.Flag.String(), Rate: rounded(seen.Rate, 2), Trend: seen.Trend.String(),
+				PerSecond: rounded(seen.PerSecond, 2), Inflight: seen.Inflight,
 			}
 			if r.State == overview.Ready {
 				ready[r.Ref()] = append(ready[r.Ref()], r)
@@ -132,7 +153,7 @@ func rank(replicas []overview.Replica, sums map[function.Ref]*sum) {
 		}
 	}
 	for ref, ofFunction := range ready {
-		seen := sums[ref].replicas
+		seen := totals[ref].replicas
 		slices.SortStableFunc(ofFunction, func(a, b *overview.Replica) int {
 			return cmp.Or(cmp.Compare(seen[a.Name].Flag, seen[b.Name].Flag), cmp.Compare(b.Standing.Rate, a.Standing.Rate))
 		})
@@ -142,6 +163,7 @@ func rank(replicas []overview.Replica, sums map[function.Ref]*sum) {
 	}
 }
 
+// addUse fills in the measured use of each GPU, and the GPU memory that each replica uses.
 func (h Heard) addUse(fleet *overview.Fleet) {
 	memory := map[string]slice.Bytes{}
 	fleet.Live.Used = map[string]slice.Size{}

@@ -10,32 +10,34 @@ import (
 
 var (
 	readyReplicas   = describe("function_ready_replicas", "Replicas that take calls, parked ones too.", "function_name")
-	waitingReplicas = describe("function_waiting_replicas", "Replicas that have no room, or are held back after a failure.", "function_name")
+	waitingReplicas = describe("function_waiting_replicas",
+		"Replicas that have no room, or are held back after a failure.", "function_name")
 )
 
-// Counts shows how many replicas the fleet's last step found ready and waiting. The zero value has seen no step.
+// Counts exports how many of each function's replicas are ready, and how many wait for room or for a back-off to end,
+// as of the control loop's last pass. The zero value exports no series.
 type Counts struct {
-	mu        sync.Mutex // guards functions, which is replaced and never changed
-	functions []count
+	mu        sync.Mutex // guards functions, which is replaced as a whole and never changed in place
+	functions []replicaCounts
 }
 
-type count struct {
+type replicaCounts struct {
 	function.Ref
 	ready, waiting int
 }
 
-// Observe replaces all series with those of one step's statuses.
+// Observe replaces all series with the counts in the given statuses.
 func (c *Counts) Observe(statuses map[function.Ref]function.Status) {
-	functions := make([]count, 0, len(statuses))
+	functions := make([]replicaCounts, 0, len(statuses))
 	for ref, status := range statuses {
-		functions = append(functions, count{Ref: ref, ready: status.Ready, waiting: status.Waiting})
+		functions = append(functions, replicaCounts{Ref: ref, ready: status.Ready, waiting: status.Waiting})
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.functions = functions
 }
 
-// Forget drops all series, for a provider that no longer leads.
+// Forget drops all series. A provider calls it when it stops being the leader.
 func (c *Counts) Forget() { c.Observe(nil) }
 
 // Describe implements prometheus.Collector.

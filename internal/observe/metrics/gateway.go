@@ -11,26 +11,27 @@ import (
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
 
-// Gateway keeps the series that OpenFaaS's gateway has, under its names, for the dashboards that read them.
+// Gateway exports the series of the OpenFaaS gateway under their usual names, so that existing dashboards work with a
+// standalone provider.
 type Gateway struct {
 	table *routing.Table
-	// functions maps a function.Ref to its *series.
+	// functions maps a function.Ref to its *functionSeries.
 	functions sync.Map
 }
 
-// series are one function's.
-type series struct {
+// functionSeries are the gateway's series for one function.
+type functionSeries struct {
 	started prometheus.Counter
 	total   *prometheus.CounterVec
 	seconds *prometheus.HistogramVec
 }
 
-// NewGateway counts the calls to the table's functions.
+// NewGateway returns a Gateway that counts the calls to the table's functions.
 func NewGateway(table *routing.Table) *Gateway { return &Gateway{table: table} }
 
-func newSeries(ref function.Ref) *series {
+func newSeries(ref function.Ref) *functionSeries {
 	name := prometheus.Labels{"function_name": ref.String()}
-	return &series{
+	return &functionSeries{
 		started: prometheus.NewCounter(prometheus.CounterOpts{
 			Name: "gateway_function_invocation_started", Help: "Calls that have begun.", ConstLabels: name,
 		}),
@@ -43,17 +44,19 @@ func newSeries(ref function.Ref) *series {
 	}
 }
 
-// Begin counts a call, and gives the function to call with its status. A name that is not deployed makes no series.
+// Begin counts the start of a call, and returns a function to call with the call's final status. For a function that is
+// not deployed, Begin makes no series and returns nil.
 func (g *Gateway) Begin(ref function.Ref, start time.Time) (done func(status int)) {
 	found, known := g.functions.Load(ref)
 	if !known {
 		if !g.table.Has(ref) {
 			return nil
 		}
-		g.forgetDeleted() // Nobody may ever scrape.
+		// A scrape also frees the series of deleted functions, but a provider may never be scraped.
+		g.forgetDeleted()
 		found, _ = g.functions.LoadOrStore(ref, newSeries(ref))
 	}
-	s := found.(*series)
+	s := found.(*functionSeries)
 	s.started.Inc()
 	return func(status int) {
 		code := strconv.Itoa(status)
@@ -62,7 +65,8 @@ func (g *Gateway) Begin(ref function.Ref, start time.Time) (done func(status int
 	}
 }
 
-var serviceCount = prometheus.NewDesc("gateway_service_count", "Replicas that the function should have.", []string{"function_name"}, nil)
+var serviceCount = prometheus.NewDesc("gateway_service_count",
+	"Replicas that the function should have.", []string{"function_name"}, nil)
 
 func (g *Gateway) collect(out chan<- prometheus.Metric, functions []routing.FunctionStats) {
 	for _, f := range functions {
@@ -70,13 +74,14 @@ func (g *Gateway) collect(out chan<- prometheus.Metric, functions []routing.Func
 	}
 	g.forgetDeleted()
 	for _, found := range g.functions.Range {
-		s := found.(*series)
+		s := found.(*functionSeries)
 		s.started.Collect(out)
 		s.total.Collect(out)
 		s.seconds.Collect(out)
 	}
 }
 
+// forgetDeleted drops the series of the functions that are no longer in the routing table.
 func (g *Gateway) forgetDeleted() {
 	for ref := range g.functions.Range {
 		if !g.table.Has(ref.(function.Ref)) {

@@ -1,5 +1,6 @@
-// Package metrics shows the router's records and the GPUs' bookings to Prometheus.
-// It reads both at each scrape, so a replica's series go when it goes. It imports no back end.
+// Package metrics exports the provider's state to Prometheus: the router's measurements, the scaling load, the
+// replicas' starts and the GPUs' bookings. Most values are read at each scrape, so a replica's series disappear with
+// the replica.
 package metrics
 
 import (
@@ -16,9 +17,13 @@ import (
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
 
-// Handler serves the metrics. Gateway is nil behind a gateway, which has those series itself.
-func Handler(table *routing.Table, scalers *autoscale.Scalers, usage func() []model.Usage, gateway *Gateway, more ...prometheus.Collector) http.Handler {
-	return serve(append(more, prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
+// Handler serves a provider's metrics. gateway is nil when the provider runs behind an OpenFaaS gateway, which exports
+// the gateway_* series itself.
+func Handler(
+	table *routing.Table, scalers *autoscale.Scalers, usage func() []model.Usage, gateway *Gateway,
+	more ...prometheus.Collector,
+) http.Handler {
+	return handlerFor(append(more, prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
 		functions := table.Stats()
 		collectRouting(out, functions)
 		collectWaits(out, functions)
@@ -32,17 +37,19 @@ func Handler(table *routing.Table, scalers *autoscale.Scalers, usage func() []mo
 	}))...)
 }
 
-// serve adds the process's own metrics.
-func serve(ours ...prometheus.Collector) http.Handler {
+// handlerFor serves the given collectors, along with the metrics of the Go runtime and the process.
+func handlerFor(own ...prometheus.Collector) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	registry.MustRegister(ours...)
+	registry.MustRegister(own...)
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 }
 
-// NewLeader gives the gauge that tells which of a cluster's providers runs the controller.
+// NewLeader returns the gauge that shows which of a cluster's providers runs the controller.
 func NewLeader() prometheus.Gauge {
-	return prometheus.NewGauge(prometheus.GaugeOpts{Name: "faas_slice_leader", Help: "1 on the provider that runs the controller."})
+	return prometheus.NewGauge(prometheus.GaugeOpts{
+		Name: "faas_slice_leader", Help: "1 on the provider that runs the controller.",
+	})
 }
 
 func describe(name, help string, labels ...string) *prometheus.Desc {
@@ -64,14 +71,18 @@ var (
 	functionWaiting = describe("function_waiting_calls", "Calls that wait for a replica.", "function_name")
 	functionWanted  = describe("function_wanted_replicas", "Replicas that the function should have.", "function_name")
 	functionLoad    = describe("function_load",
-		"What the function is scaled by: millicores for the type cpu, calls present for capacity, and else calls per second.", "function_name", "type")
+		"What the function is scaled by: millicores for the type cpu, calls present for capacity, and else calls per second.",
+		"function_name", "type")
 	replicaRate = describe("replica_rate",
-		"Calls per second that the replica has shown that it can serve; 0 until it has answered one.", "function_name", "replica")
+		"Calls per second that the replica has shown that it can serve; 0 until it has answered one.",
+		"function_name", "replica")
 	replicaTrend = describe("replica_rate_trend",
-		"1 where the rate rose by over a fifth in the last 15 s, -1 where it fell by as much, else 0.", "function_name", "replica")
+		"1 where the rate rose by over a fifth in the last 15 s, -1 where it fell by as much, else 0.",
+		"function_name", "replica")
 	replicaInflight = describe("replica_inflight", "Calls that the replica is working on.", "function_name", "replica")
-	replicaParked   = describe("replica_parked", "1 while the replica is parked, or on its way there or back.", "function_name", "replica")
-	replicaState    = describe("replica_state",
+	replicaParked   = describe("replica_parked",
+		"1 while the replica is parked, or on its way there or back.", "function_name", "replica")
+	replicaState = describe("replica_state",
 		"1 for the replica's timeout flag, and 0 for the others.", "function_name", "replica", "state")
 	replicaInvocations = describe("replica_invocations_total",
 		"Calls sent to the replica, by how they ended.", "function_name", "replica", "outcome")
@@ -99,23 +110,26 @@ func collectRouting(out chan<- prometheus.Metric, functions []routing.FunctionSt
 }
 
 var (
-	gpuLabels    = []string{"gpu", "node", "model", "simulated"}
-	gpuCompute   = describe("gpu_booked_compute_ratio", "Share of the GPU's compute that is booked, from 0 to 1.", gpuLabels...)
-	gpuMemory    = describe("gpu_booked_memory_bytes", "GPU memory that is booked.", gpuLabels...)
-	gpuBookable  = describe("gpu_bookable_memory_bytes", "GPU memory that can be booked in all.", gpuLabels...)
-	gpuOthers    = describe("gpu_held_by_others_memory_bytes", "GPU memory that programs other than the replicas hold.", gpuLabels...)
-	gpuReplicas  = describe("gpu_replicas", "Replicas on the GPU, parked ones too.", gpuLabels...)
-	gpuHealthy   = describe("gpu_healthy", "0 where the driver has lost the GPU, or has reported a fault of the card itself.", gpuLabels...)
+	gpuLabels        = []string{"gpu", "node", "model", "simulated"}
+	gpuBookedCompute = describe("gpu_booked_compute_ratio",
+		"Share of the GPU's compute that is booked, from 0 to 1.", gpuLabels...)
+	gpuBookedMemory  = describe("gpu_booked_memory_bytes", "GPU memory that is booked.", gpuLabels...)
+	gpuBookable      = describe("gpu_bookable_memory_bytes", "GPU memory that can be booked in all.", gpuLabels...)
+	gpuForeignMemory = describe("gpu_held_by_others_memory_bytes",
+		"GPU memory that programs other than the replicas hold.", gpuLabels...)
+	gpuReplicas = describe("gpu_replicas", "Replicas on the GPU, parked ones too.", gpuLabels...)
+	gpuHealthy  = describe("gpu_healthy",
+		"0 where the driver has lost the GPU, or has reported a fault of the card itself.", gpuLabels...)
 	gpuAvailable = describe("gpu_available", "1 where the GPU and its node can take new replicas.", gpuLabels...)
 )
 
 func collectGPUs(out chan<- prometheus.Metric, gpus []model.Usage) {
 	for _, gpu := range gpus {
 		labels := []string{gpu.UUID, gpu.Node, gpu.Model, strconv.FormatBool(gpu.Simulated)}
-		out <- gauge(gpuCompute, gpu.Booked.Compute.Fraction(), labels...)
-		out <- gauge(gpuMemory, float64(gpu.Booked.Memory), labels...)
+		out <- gauge(gpuBookedCompute, gpu.Booked.Compute.Fraction(), labels...)
+		out <- gauge(gpuBookedMemory, float64(gpu.Booked.Memory), labels...)
 		out <- gauge(gpuBookable, float64(gpu.Memory), labels...)
-		out <- gauge(gpuOthers, float64(gpu.HeldByOthers), labels...)
+		out <- gauge(gpuForeignMemory, float64(gpu.HeldByOthers), labels...)
 		out <- gauge(gpuReplicas, float64(gpu.Replicas), labels...)
 		out <- gauge(gpuAvailable, oneIf(gpu.Available()), labels...)
 		out <- gauge(gpuHealthy, oneIf(gpu.Fault == ""), labels...)

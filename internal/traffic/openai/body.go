@@ -11,122 +11,139 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
 )
 
-// Limits bound the bodies that are held, in bytes. The field may come last, so a body is read whole before it is sent on.
+// Limits bound the memory that request bodies take, in bytes. The "model" field may come last in a body, so each body
+// is read completely before it is forwarded.
 type Limits struct {
-	// Body is the most of one call, and Memory of all calls together.
-	Body, Memory int64
+	// Body is the largest body of one call.
+	Body int64
+	// Memory is the most that the bodies of all calls may take together.
+	Memory int64
 }
 
-// DefaultLimits are the defaults of the flags that set Limits. Body has room for OpenAI's largest upload, of 25 MB.
+// DefaultLimits are the defaults of the flags that set Limits. Body fits OpenAI's largest upload, which is 25 MB.
 func DefaultLimits() Limits { return Limits{Body: 32 << 20, Memory: 256 << 20} }
 
 const (
-	firstBuffer = 16 << 10
-	// largeBody is the size past which a body may not have the last quarter of the memory,
-	// so that uploads which wait for one function do not shut out the prompts for all others.
+	// initialBufferSize is the size with which a body's buffer starts. The buffer doubles as it fills.
+	initialBufferSize = 16 << 10
+	// largeBody is the size past which a body may not use the last quarter of the memory. Uploads that wait for one
+	// function then cannot shut out the small prompts for all other functions.
 	largeBody = 1 << 20
-	// leastProgress is what a client must send to get more time, so that a trickle cannot keep its memory for ever.
-	leastProgress = 256 << 10
+	// minProgress is how many bytes a client must send to extend its deadline, so that a client which trickles its body
+	// cannot keep its buffer for ever.
+	minProgress = 256 << 10
 )
 
-// bodies reads bodies within the limits.
-type bodies struct {
+// bodyBuffers reads request bodies into memory, within the limits.
+type bodyBuffers struct {
 	limits Limits
-	stall  time.Duration
+	// clientTimeout is how long a client may take to send each minProgress bytes.
+	clientTimeout time.Duration
 
-	mu   sync.Mutex // guards held
-	held int64
+	mu sync.Mutex // guards used
+	// used is the total capacity of the buffers that have not been released.
+	used int64
 }
 
-// read gives a call's body, or nil where it has none. What it gives must be released, even with an error.
-// Memory is taken as the bytes come, so that a length which is only declared holds none.
-func (b *bodies) read(w http.ResponseWriter, r *http.Request) (body []byte, err error) {
-	most := r.ContentLength
+// read returns a call's body, or nil if the call has none. The result must be released, even with an error. Memory is
+// reserved as the bytes arrive, so that a client cannot take memory just by declaring a length.
+func (b *bodyBuffers) read(w http.ResponseWriter, r *http.Request) (body []byte, err error) {
+	maxSize := r.ContentLength
 	switch {
-	case most == 0:
+	case maxSize == 0:
 		return nil, nil
-	case most > b.limits.Body:
+	case maxSize > b.limits.Body:
 		return nil, b.tooLarge()
-	case most < 0:
-		most = b.limits.Body
-	case !b.hasRoom(most):
-		return nil, b.full()
+	case maxSize < 0:
+		maxSize = b.limits.Body
+	case !b.hasMemoryFor(maxSize):
+		return nil, b.outOfMemory()
 	}
-	control, renewAt := http.NewResponseController(w), 0
-	// The server's time to answer runs from the request's head, and a slow upload uses it up.
-	defer func() { _ = control.SetWriteDeadline(time.Now().Add(b.stall)) }()
+	// Only a test's response recorder fails to set a deadline, so those errors are ignored.
+	control := http.NewResponseController(w)
+	renewAt := 0
+	// The server's write deadline runs from the request's headers, and a slow upload uses it up, so it is renewed.
+	defer func() { _ = control.SetWriteDeadline(time.Now().Add(b.clientTimeout)) }()
 	for err == nil {
-		// One byte more than may come gives the last read room to find the end.
+		// The buffer may grow one byte past the largest size, so that the last read can find the end of the body.
 		if len(body) == cap(body) {
-			if body, err = b.grow(body, min(max(2*int64(len(body)), firstBuffer), most+1)); err != nil {
+			body, err = b.grow(body, min(max(2*int64(len(body)), initialBufferSize), maxSize+1))
+			if err != nil {
 				return body, err
 			}
 		}
 		if len(body) >= renewAt {
-			renewAt = len(body) + leastProgress
-			_ = control.SetReadDeadline(time.Now().Add(b.stall)) // Only a test's recorder has none.
+			renewAt = len(body) + minProgress
+			_ = control.SetReadDeadline(time.Now().Add(b.clientTimeout))
 		}
 		var n int
 		n, err = r.Body.Read(body[len(body):cap(body)])
-		if body = body[:len(body)+n]; int64(len(body)) > most {
+		body = body[:len(body)+n]
+		if int64(len(body)) > maxSize {
 			return body, b.tooLarge()
 		}
 	}
-	return body, b.explain(err)
+	return body, b.readError(err)
 }
 
-func (b *bodies) explain(err error) error {
+// readError turns the error that ended a read into the refusal for the client, or into nil for the normal end.
+func (b *bodyBuffers) readError(err error) error {
 	switch {
 	case errors.Is(err, io.EOF):
 		return nil
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return refusal.New(http.StatusRequestTimeout, "body: neither its end nor %d KiB more came within %s (--client-timeout); send it faster",
-			leastProgress>>10, b.stall)
+		return refusal.New(http.StatusRequestTimeout,
+			"body: neither its end nor %d KiB more came within %s (--client-timeout); send it faster",
+			minProgress>>10, b.clientTimeout)
 	}
 	return refusal.Invalid("body: it could not be read (%v); send it again", err)
 }
 
-func (b *bodies) tooLarge() error {
+func (b *bodyBuffers) tooLarge() error {
 	return refusal.New(http.StatusRequestEntityTooLarge,
-		"body: it is over the limit of %d bytes (--openai-max-body); send less, or call /function/NAME, which has no limit", b.limits.Body)
+		"body: it is over the limit of %d bytes (--openai-max-body); send less, or call /function/NAME, which has no limit",
+		b.limits.Body)
 }
 
-func (b *bodies) full() error {
+func (b *bodyBuffers) outOfMemory() error {
 	return refusal.New(http.StatusTooManyRequests,
-		"the bodies of other calls leave no room for this one in %d bytes, which is the limit (--openai-body-memory); try again", b.limits.Memory)
+		"the bodies of other calls leave no room for this one in %d bytes, which is the limit (--openai-body-memory); "+
+			"try again", b.limits.Memory)
 }
 
-// ceiling is how much all bodies may hold while one of this size grows.
-func (b *bodies) ceiling(size int64) int64 {
+// memoryLimitFor returns how much memory all bodies together may use when a buffer grows to the given size.
+func (b *bodyBuffers) memoryLimitFor(size int64) int64 {
 	if size > largeBody {
 		return b.limits.Memory - b.limits.Memory/4
 	}
 	return b.limits.Memory
 }
 
-func (b *bodies) hasRoom(size int64) bool {
+func (b *bodyBuffers) hasMemoryFor(size int64) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.held+size <= b.ceiling(size)
+	return b.used+size <= b.memoryLimitFor(size)
 }
 
-// grow refuses and never waits, since bodies that each hold a part would wait for one another.
-func (b *bodies) grow(body []byte, size int64) ([]byte, error) {
+// grow copies a body into a larger buffer. If memory is short, it refuses and never waits, because partly read bodies
+// that waited for each other's memory would deadlock.
+func (b *bodyBuffers) grow(body []byte, size int64) ([]byte, error) {
 	b.mu.Lock()
-	held := b.held + size - int64(cap(body))
-	fits := held <= b.ceiling(size)
+	used := b.used + size - int64(cap(body))
+	fits := used <= b.memoryLimitFor(size)
 	if fits {
-		b.held = held
+		b.used = used
 	}
 	b.mu.Unlock()
 	if !fits {
-		return body, b.full()
+		return body, b.outOfMemory()
 	}
 	return append(make([]byte, 0, size), body...), nil
 }
 
-func (b *bodies) release(body []byte) {
+// release returns the memory of a body that read has returned.
+func (b *bodyBuffers) release(body []byte) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.held -= int64(cap(body))
+	b.used -= int64(cap(body))
 }

@@ -22,13 +22,13 @@ func TestBodyPastTheLimitIsRefusedUnread(t *testing.T) {
 	}
 	r.do(chat, prompt(limit)).is(200, "/v1/chat/completions||"+prompt(limit))
 	chunked(prompt(limit)).send("0\r\n\r\n").reply().is(200, "/v1/chat/completions||"+prompt(limit))
-	r.await("the memory is free", func() bool { return r.held() == 0 })
+	r.await("the memory is free", func() bool { return r.bufferedBytes() == 0 })
 
 	r.begin(chat, length(limit+1)).reply().refuses(413, "--openai-max-body")
 	r.begin(chat, length(limit+1), "Expect: 100-continue").reply().refuses(413, "--openai-max-body")
 	chunked(prompt(limit+1)).reply().refuses(413, "--openai-max-body")
 	r.begin(chat, "Transfer-Encoding: chunked").send("no chunk\r\n").reply().refuses(400, "could not be read")
-	r.await("the memory is free", func() bool { return r.held() == 0 })
+	r.await("the memory is free", func() bool { return r.bufferedBytes() == 0 })
 }
 
 func TestClientThatExpectsContinueIsAskedForItsBody(t *testing.T) {
@@ -62,7 +62,7 @@ func TestUploadsThatFillTheMemoryLeaveRoomForPrompts(t *testing.T) {
 	}
 	r.begin(chat, length(upload)).reply().refuses(429, "--openai-body-memory")
 	r.do(chat, prompt(1000)).is(200, "")
-	r.await("the prompt has gone", func() bool { return r.held() == 4<<20+firstBuffer })
+	r.await("the prompt has gone", func() bool { return r.bufferedBytes() == 4<<20+initialBufferSize })
 
 	late.send(prompt(upload))
 	<-arrived
@@ -73,11 +73,11 @@ func TestUploadsThatFillTheMemoryLeaveRoomForPrompts(t *testing.T) {
 	for _, c := range append(uploads, late) {
 		c.reply().is(200, "")
 	}
-	r.await("the memory is free", func() bool { return r.held() == 0 })
+	r.await("the memory is free", func() bool { return r.bufferedBytes() == 0 })
 }
 
 func TestClientThatStallsOrTricklesLosesItsMemory(t *testing.T) {
-	r := newRig(t, func(h *handler) { h.bodies.stall = 100 * time.Millisecond })
+	r := newRig(t, func(h *handler) { h.bodies.clientTimeout = 100 * time.Millisecond })
 	r.begin(chat, length(1<<20)).send(strings.Repeat(" ", 1<<19)).reply().refuses(408, "--client-timeout")
 
 	trickling := r.begin(chat, length(1<<20))
@@ -87,12 +87,12 @@ func TestClientThatStallsOrTricklesLosesItsMemory(t *testing.T) {
 		}
 	}()
 	trickling.reply().refuses(408, "--client-timeout")
-	r.await("the memory is free", func() bool { return r.held() == 0 })
+	r.await("the memory is free", func() bool { return r.bufferedBytes() == 0 })
 }
 
 func TestTimeForTheBodyDoesNotCutTheReplyOff(t *testing.T) {
 	const stall = 200 * time.Millisecond
-	r := newRig(t, func(h *handler) { h.bodies.stall = stall })
+	r := newRig(t, func(h *handler) { h.bodies.clientTimeout = stall })
 	r.deploy("f", "m", func(w http.ResponseWriter, request *http.Request) {
 		time.Sleep(2 * stall)
 		echo(w, request)

@@ -8,22 +8,23 @@ import (
 	"github.com/faas-slice/faas-slice/internal/traffic/proxy"
 )
 
-// failure is OpenAI's error object. It has all four fields, with null for those that do not apply.
-type failure struct {
+// apiError is OpenAI's error object. All four fields are always present, with null for those that do not apply.
+type apiError struct {
 	Message string  `json:"message"`
 	Type    string  `json:"type"`
 	Param   *string `json:"param"`
 	Code    *string `json:"code"`
 }
 
-// refuse answers in a function's place.
+// refuse answers a call with an error in OpenAI's format, and marks the reply as not coming from a function.
 func refuse(w http.ResponseWriter, err error) {
-	status, f := refusal.Status(err), failure{Message: err.Error(), Type: "invalid_request_error"}
+	status := refusal.Status(err)
+	f := apiError{Message: err.Error(), Type: "invalid_request_error"}
 	switch {
 	case status == http.StatusUnauthorized:
 		f.Code = new("invalid_api_key")
 	case status == http.StatusNotFound:
-		f.Param, f.Code = new(field), new("model_not_found")
+		f.Param, f.Code = new(modelField), new("model_not_found")
 	case status == http.StatusTooManyRequests:
 		f.Type, f.Code = "rate_limit_error", new("rate_limit_exceeded")
 	case status >= http.StatusInternalServerError:
@@ -31,10 +32,11 @@ func refuse(w http.ResponseWriter, err error) {
 	}
 	proxy.MarkRefused(w.Header())
 	refusal.Advise(w.Header(), status)
-	writeJSON(w, status, map[string]failure{"error": f})
+	writeJSON(w, status, map[string]apiError{"error": f})
 }
 
-// refuseUnread closes the connection, or the server would wait for the rest of the body before it answers.
+// refuseUnread refuses a call whose body has not been read to its end. It closes the connection, because Go's server
+// would otherwise wait for the rest of the body before it answers.
 func refuseUnread(w http.ResponseWriter, r *http.Request, err error) {
 	if r.ContentLength != 0 {
 		w.Header().Set("Connection", "close")
@@ -45,5 +47,5 @@ func refuseUnread(w http.ResponseWriter, r *http.Request, err error) {
 func writeJSON(w http.ResponseWriter, status int, value any) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(value) // It fails only where the client has gone.
+	_ = json.NewEncoder(w).Encode(value) // Encoding fails only if the client has gone.
 }

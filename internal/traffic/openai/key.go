@@ -11,13 +11,14 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
 )
 
-// Key guards the base URL. The zero value lets everybody in.
+// Key is the API key that clients must send to /v1. The zero value admits every client.
 type Key struct {
-	// digest stands for the key, so that nothing can print it and a comparison does not tell its length.
+	// digest is the key's SHA-256 hash. The key itself is not kept, so nothing can print it, and the time that a
+	// comparison takes does not reveal its length.
 	digest []byte
 }
 
-// ReadKey reads a file that holds the key alone. Its error never quotes the file.
+// ReadKey reads a file that contains only the key. Its error never quotes the file's contents.
 func ReadKey(path string) (Key, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
@@ -37,6 +38,7 @@ func digestOf(key string) []byte {
 
 func (k Key) isSet() bool { return k.digest != nil }
 
+// check refuses a request that does not have the key as its bearer token.
 func (k Key) check(header http.Header) error {
 	if !k.isSet() {
 		return nil

@@ -54,7 +54,7 @@ func TestOldestServedFunctionHoldsTheName(t *testing.T) {
 	})
 	heldBy := func(want string) {
 		t.Helper()
-		if name, _ := r.Models.holder(t.Context(), "m"); name.By.Name != want {
+		if name, _ := r.Models.owner(t.Context(), "m"); name.By.Name != want {
 			t.Errorf("%q holds the name, and not %q", name.By.Name, want)
 		}
 	}
@@ -67,8 +67,8 @@ func TestOldestServedFunctionHoldsTheName(t *testing.T) {
 	admit := func(name string) error {
 		return r.Models.Admit(t.Context(), &function.Function{Ref: function.ParseRef(name, "ns"), OpenAIModel: "m"})
 	}
-	if holder, other := admit("yy"), admit("zz"); holder != nil || !strings.Contains(fmt.Sprint(other), `faas-slice/openai-model: "m" is taken by the function yy.ns`) {
-		t.Errorf("deploying the holder gives %v, and another %v", holder, other)
+	if owner, other := admit("yy"), admit("zz"); owner != nil || !strings.Contains(fmt.Sprint(other), `faas-slice/openai-model: "m" is taken by the function yy.ns`) {
+		t.Errorf("deploying the holder gives %v, and another %v", owner, other)
 	}
 
 	r.deploy("yy", "renamed", nil)

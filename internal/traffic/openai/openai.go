@@ -1,5 +1,5 @@
-// Package openai serves every function that has a model's name under one base URL, as OpenAI's clients expect.
-// It finds the function of a call, and leaves the carrying to its caller. It may import routing and proxy, and no back end.
+// Package openai serves an OpenAI-compatible API under /v1, in front of every function that has a model name. It finds
+// the function from the request's "model" field, and leaves the forwarding to its caller.
 package openai
 
 import (
@@ -13,32 +13,34 @@ import (
 )
 
 const (
-	base       = "/v1"
-	modelsPath = base + "/models"
+	basePath   = "/v1"
+	modelsPath = basePath + "/models"
 )
 
-// Config is what the base URL is served over.
+// Config is what the /v1 handler needs.
 type Config struct {
 	Models Models
 	Key    Key
 	Limits Limits
 }
 
-// Carry takes a call to a function. The route lacks only what every call to that function has.
-type Carry func(w http.ResponseWriter, r *http.Request, ref function.Ref, route proxy.Route)
+// ForwardFunc forwards a call to a function. It completes the route with the parts that every call to that function
+// needs, such as the lease.
+type ForwardFunc func(w http.ResponseWriter, r *http.Request, ref function.Ref, route proxy.Route)
 
 type handler struct {
 	Config
-	bodies *bodies
-	carry  Carry
+	bodies  *bodyBuffers
+	forward ForwardFunc
 }
 
-// Serves tells whether a path is below the base URL.
-func Serves(path string) bool { return path == base || strings.HasPrefix(path, base+"/") }
+// Serves reports whether a path is /v1 or lies below it.
+func Serves(path string) bool { return path == basePath || strings.HasPrefix(path, basePath+"/") }
 
-// New gives the handler for the paths that Serves accepts. CallerTimeout is how long a client may stall its body.
-func New(config Config, callerTimeout time.Duration, carry Carry) http.Handler {
-	return &handler{Config: config, bodies: &bodies{limits: config.Limits, stall: callerTimeout}, carry: carry}
+// New returns the handler for the paths that Serves accepts. callerTimeout is how long a client may stall its body.
+func New(config Config, callerTimeout time.Duration, forward ForwardFunc) http.Handler {
+	bodies := &bodyBuffers{limits: config.Limits, clientTimeout: callerTimeout}
+	return &handler{Config: config, bodies: bodies, forward: forward}
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -48,14 +50,15 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	asksForModels := r.URL.Path == modelsPath || strings.HasPrefix(r.URL.Path, modelsPath+"/")
-	serve := h.call
+	serve := h.forwardCall
 	if asksForModels && (r.Method == http.MethodGet || r.Method == http.MethodHead) {
-		serve = h.describe
+		serve = h.describeModels
 	}
 	serve(w, r)
 }
 
-func (h *handler) call(w http.ResponseWriter, r *http.Request) {
+// forwardCall reads the request's body, finds the function that serves the model named there, and forwards the call.
+func (h *handler) forwardCall(w http.ResponseWriter, r *http.Request) {
 	if err := checkPath(r.URL.Path); err != nil {
 		refuseUnread(w, r, err)
 		return
@@ -75,24 +78,26 @@ func (h *handler) call(w http.ResponseWriter, r *http.Request) {
 		refuse(w, err)
 		return
 	}
-	// The key opens every model, so no single function may learn it.
+	// The API key gives access to every model, so no single function may see it.
 	if h.Key.isSet() {
 		r.Header.Del("Authorization")
 	}
-	h.carry(w, r, name.By, proxy.Route{Target: targetOf(r), Body: body, Refuse: refuse})
+	h.forward(w, r, name.By, proxy.Route{Target: targetOf(r), Body: body, Refuse: refuse})
 }
 
-// checkPath refuses a path that a server which cleans it would take for one outside the base URL.
+// checkPath refuses a path with a ".." segment, which a replica that normalizes paths would resolve to outside /v1.
 func checkPath(path string) error {
 	for segment := range strings.FieldsFuncSeq(path, func(r rune) bool { return r == '/' || r == '\\' }) {
 		if name, _, _ := strings.Cut(segment, ";"); name == ".." {
-			return refusal.Invalid(`path: %.80q has ".." in it; write it without, or call /function/NAME for a path outside %s`, path, base)
+			return refusal.Invalid(
+				`path: %.80q has ".." in it; write it without, or call /function/NAME for a path outside %s`, path, basePath)
 		}
 	}
 	return nil
 }
 
-// targetOf gives the path and query as they came, unless the client has sent a whole URL, as to a forward proxy.
+// targetOf returns the request's path and query exactly as they came. If the client sent an absolute URL, as it would
+// to a forward proxy, they are taken from the parsed URL.
 func targetOf(r *http.Request) string {
 	if strings.HasPrefix(r.RequestURI, "/") {
 		return r.RequestURI

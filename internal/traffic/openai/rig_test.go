@@ -148,10 +148,10 @@ func (r *rig) await(what string, done func() bool) {
 	}
 }
 
-func (r *rig) held() int64 {
+func (r *rig) bufferedBytes() int64 {
 	r.bodies.mu.Lock()
 	defer r.bodies.mu.Unlock()
-	return r.bodies.held
+	return r.bodies.used
 }
 
 // prompt is a body of that length for the model m, with the field at its end.

@@ -12,33 +12,41 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
 )
 
-// replayLimit is how much of a body is kept, so that a call which a watchdog turns away can be sent again.
+// replayLimit is how many bytes of a body are buffered, so that a call which a full replica refuses can be sent again.
 const replayLimit = 1 << 20
 
-// body is the caller's body, which each try reads from its start. Its methods accept nil, for a call without one.
+// body is the caller's request body, buffered so that each attempt at the call can read it from the start. A call
+// without a body has a nil *body, on which rewind, awaitsCaller and extendDeadline are safe to call.
 type body struct {
-	call   *call
+	call *call
+	// cancel ends the call's context when the caller hangs up, stalls, or sends a broken body.
 	cancel context.CancelCauseFunc
-	// turn lets one reader at a time wait for the caller. An earlier try's may still be doing so.
-	turn sync.Mutex
+	// readMu lets one reader at a time read from the caller. An earlier attempt's reader may still be blocked there.
+	readMu sync.Mutex
 
-	mu sync.Mutex // guards all below
-	// current is the one reader that may go on.
+	mu sync.Mutex // guards the fields below
+	// current is the only reader that may go on reading. Any other reader gets errSuperseded.
 	current *bodyReader
-	kept    []byte
-	// lost says that more was read than is kept, waiting that a read of the caller is under way, and eof that all was read.
-	lost, waiting, eof bool
+	// buffered has the bytes that have been read from the caller so far, unless overflowed is set.
+	buffered []byte
+	// overflowed says that the body is too large to buffer, so the call cannot be sent again.
+	overflowed bool
+	// reading says that a read from the caller is under way.
+	reading bool
+	// eof says that the whole body has been read from the caller.
+	eof bool
 }
 
+// bodyReader reads a body for one attempt: first the buffered bytes, and then the rest from the caller.
 type bodyReader struct {
 	*body
 	offset int
 }
 
-// watchBody prepares a call that has a body, which is read already where whole is set.
-// The function that it gives must be called before the handler returns.
+// watchBody sets up the call's body, and cancels the call if the caller hangs up. If the body has been read already,
+// whole has its bytes. The returned function must be called before the HTTP handler returns.
 func (c *call) watchBody(whole []byte) (stop func()) {
-	c.body = &body{call: c, kept: whole, eof: whole != nil}
+	c.body = &body{call: c, buffered: whole, eof: whole != nil}
 	c.ctx, c.body.cancel = context.WithCancelCause(c.ctx)
 	unwatch := onHangUp(c.ctx, func() { c.body.cancel(context.Canceled) })
 	return func() {
@@ -48,40 +56,43 @@ func (c *call) watchBody(whole []byte) (stop func()) {
 	}
 }
 
-// abandon ends any read of the caller. The server goes on to drain what is left of the body, with no deadline of its own.
+// abandon interrupts any read from the caller. It then sets a short deadline, because the HTTP server goes on to drain
+// the rest of the body and has no deadline of its own for that.
 func (b *body) abandon() {
 	b.mu.Lock()
 	b.current = nil
-	if b.waiting {
+	if b.reading {
 		_ = b.call.control.SetReadDeadline(time.Now())
 	}
 	b.mu.Unlock()
 
-	b.turn.Lock()
-	defer b.turn.Unlock()
+	b.readMu.Lock()
+	defer b.readMu.Unlock()
 	if !b.allRead() {
 		_ = b.call.control.SetReadDeadline(time.Now().Add(time.Second))
 	}
 }
 
-func (b *body) reader() io.Reader {
+// newReader returns a reader from the start of the body, which supersedes any earlier reader.
+func (b *body) newReader() io.Reader {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.current = &bodyReader{body: b}
 	return b.current
 }
 
-// rewind stops the current reader, unless a new one could not start over.
+// rewind stops the current reader so that the call can be sent again. If the body has overflowed the buffer, rewind
+// returns false and leaves the reader running.
 func (b *body) rewind() bool {
 	if b == nil {
 		return true
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if !b.lost {
+	if !b.overflowed {
 		b.current = nil
 	}
-	return !b.lost
+	return !b.overflowed
 }
 
 func (b *body) allRead() bool {
@@ -90,23 +101,25 @@ func (b *body) allRead() bool {
 	return b.eof
 }
 
+// awaitsCaller reports whether a read is blocked on the caller.
 func (b *body) awaitsCaller() bool {
 	if b == nil {
 		return false
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.waiting
+	return b.reading
 }
 
-// expectMore gives a caller more time for its body, since it may be waiting for the reply that is under way.
-func (b *body) expectMore() {
+// extendDeadline gives the caller more time to send its body. The caller may be waiting for the part of the reply that
+// is under way before it sends more.
+func (b *body) extendDeadline() {
 	if b == nil {
 		return
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.waiting {
+	if b.reading {
 		b.setDeadline()
 	}
 }
@@ -118,56 +131,64 @@ func (b *body) setDeadline() {
 var errSuperseded = errors.New("the call has moved on")
 
 func (r *bodyReader) Read(p []byte) (int, error) {
-	r.turn.Lock()
-	defer r.turn.Unlock()
+	r.readMu.Lock()
+	defer r.readMu.Unlock()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch {
 	case r.current != r:
 		return 0, errSuperseded
-	case r.offset < len(r.kept):
-		n := copy(p, r.kept[r.offset:])
+	case r.offset < len(r.buffered):
+		n := copy(p, r.buffered[r.offset:])
 		r.offset += n
 		return n, nil
 	case r.eof:
 		return 0, io.EOF
 	}
 
-	r.waiting, r.lost = true, r.lost || r.call.r.ContentLength > replayLimit
+	r.reading = true
+	r.overflowed = r.overflowed || r.call.r.ContentLength > replayLimit
 	r.setDeadline()
 	r.mu.Unlock()
 	n, err := r.call.r.Body.Read(p)
 	r.mu.Lock()
-	r.waiting = false
-	r.keep(p[:n])
-	r.noteEnd(err)
+	r.reading = false
+	r.buffer(p[:n])
+	r.handleReadResult(err)
 	return n, err
 }
 
-func (r *bodyReader) keep(piece []byte) {
-	// A reader that has been stopped keeps its last piece whatever the limit, for the reader after it.
-	if r.lost = r.lost || r.current == r && len(r.kept)+len(piece) > replayLimit; r.lost {
-		r.kept = nil
-	} else {
-		r.kept = append(r.kept, piece...)
+// buffer saves a chunk for later attempts, or gives up on buffering once the body is past replayLimit.
+func (r *bodyReader) buffer(chunk []byte) {
+	// A superseded reader buffers its last chunk even past the limit, because the next reader needs that chunk.
+	if r.current == r && len(r.buffered)+len(chunk) > replayLimit {
+		r.overflowed = true
 	}
-	r.offset += len(piece)
+	if r.overflowed {
+		r.buffered = nil
+	} else {
+		r.buffered = append(r.buffered, chunk...)
+	}
+	r.offset += len(chunk)
 }
 
-func (b *body) noteEnd(err error) {
+// handleReadResult records the end of the body, or cancels the call if the read failed. The caller holds mu.
+func (b *body) handleReadResult(err error) {
 	switch {
 	case err == nil:
 	case errors.Is(err, io.EOF):
-		// The server now watches for the caller to hang up, and would take a deadline for that.
+		// From here on the HTTP server reads the connection to detect a hang-up, and would mistake an expired deadline
+		// for one.
 		b.eof = true
 		_ = b.call.control.SetReadDeadline(time.Time{})
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		b.cancel(stalled(b.call.proxy.callerTimeout))
+		b.cancel(stalledBodyError(b.call.proxy.callerTimeout))
 	default:
 		b.cancel(refusal.Invalid("the request's body could not be read: %v", err))
 	}
 }
 
-func stalled(limit time.Duration) error {
-	return refusal.New(http.StatusRequestTimeout, "nothing of the request's body came for %s; send it without such a pause", limit)
+func stalledBodyError(limit time.Duration) error {
+	return refusal.New(http.StatusRequestTimeout,
+		"nothing of the request's body came for %s; send it without such a pause", limit)
 }

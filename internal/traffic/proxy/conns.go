@@ -14,8 +14,9 @@ import (
 )
 
 const (
-	// A call that is sent just as the replica closes an idle connection is lost, since it may have run.
-	// So ours close first: the common servers wait 2 s (gunicorn) or 5 s (uvicorn, Node.js, llama.cpp).
+	// idleTimeout is how long an idle connection is kept. A call that is sent just as the replica closes the connection
+	// is lost, because it may have run and cannot be retried. So the proxy closes first: common servers wait 2 s
+	// (gunicorn) or 5 s (uvicorn, Node.js, llama.cpp).
 	idleTimeout = 1500 * time.Millisecond
 	dialTimeout = 3 * time.Second
 )
@@ -25,26 +26,30 @@ type conn struct {
 	*net.TCPConn
 	reader *bufio.Reader
 	writer *bufio.Writer
-	// limit is what reader reads from.
+	// limit sits between the socket and reader, and bounds how many bytes reader can get.
 	limit     io.LimitedReader
 	idleSince time.Time
 }
 
+// close drops the error, because nothing more is wanted from the connection.
 func (c *conn) close() { _ = c.Close() }
 
-// allow bounds what is read from now on, so that a head without end cannot fill our memory.
-func (c *conn) allow(bytes int64) { c.limit.N = bytes }
-func (c *conn) allowAll()         { c.limit.N = math.MaxInt64 }
+// limitReads bounds how many more bytes can be read, so that endless reply headers cannot fill the proxy's memory.
+func (c *conn) limitReads(bytes int64) { c.limit.N = bytes }
 
-// connPool keeps idle connections, by address.
+func (c *conn) removeReadLimit() { c.limit.N = math.MaxInt64 }
+
+// connPool keeps idle connections to replicas for reuse.
 type connPool struct {
-	mu sync.Mutex // guards both below
-	// idle has the longest idle first.
-	idle     map[string][]*conn
-	sweeping bool
+	mu sync.Mutex // guards the fields below
+	// idle lists the idle connections to each address, the longest idle first.
+	idle map[string][]*conn
+	// sweepScheduled says that a timer is due to run sweep.
+	sweepScheduled bool
 }
 
-// get gives a connection that the replica has not closed. An error means that nothing was sent.
+// get returns an idle connection that the replica has not closed, or else dials a new one. An error means that nothing
+// was sent to the replica.
 func (p *connPool) get(ctx context.Context, address string) (*conn, error) {
 	for c := p.take(address); c != nil; c = p.take(address) {
 		if time.Since(c.idleSince) < idleTimeout && !hasEvent(c.TCPConn, unix.POLLIN) {
@@ -61,6 +66,7 @@ func (p *connPool) get(ctx context.Context, address string) (*conn, error) {
 	return c, nil
 }
 
+// take removes and returns the most recently used connection to an address, or nil if there is none.
 func (p *connPool) take(address string) *conn {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -77,12 +83,13 @@ func (p *connPool) put(address string, c *conn) {
 	defer p.mu.Unlock()
 	c.idleSince = time.Now()
 	p.idle[address] = append(p.idle[address], c)
-	if !p.sweeping {
-		p.sweeping = true
+	if !p.sweepScheduled {
+		p.sweepScheduled = true
 		time.AfterFunc(idleTimeout, p.sweep)
 	}
 }
 
+// sweep closes the connections that have been idle for idleTimeout, and schedules itself again while any remain.
 func (p *connPool) sweep() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -91,11 +98,13 @@ func (p *connPool) sweep() {
 			idle[0].close()
 			idle = idle[1:]
 		}
-		if p.idle[address] = slices.Clone(idle); len(idle) == 0 {
+		p.idle[address] = slices.Clone(idle)
+		if len(idle) == 0 {
 			delete(p.idle, address)
 		}
 	}
-	if p.sweeping = len(p.idle) > 0; p.sweeping {
+	p.sweepScheduled = len(p.idle) > 0
+	if p.sweepScheduled {
 		time.AfterFunc(idleTimeout, p.sweep)
 	}
 }

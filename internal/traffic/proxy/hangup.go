@@ -13,38 +13,39 @@ import (
 
 type connKey struct{}
 
-// ConnContext is for http.Server. It lets the proxy see a caller hang up whose body it has yet to read,
-// which Go's server does not notice.
+// ConnContext is the hook for http.Server.ConnContext. It stores the connection in the context, so that the proxy can
+// detect a caller that hangs up before its body has been read. Go's server does not notice such a hang-up.
 func ConnContext(ctx context.Context, conn net.Conn) context.Context {
 	return context.WithValue(ctx, connKey{}, conn)
 }
 
-// ConnOf gives the connection that ConnContext noted, or nil.
+// ConnOf returns the connection that ConnContext stored in the context, or nil.
 func ConnOf(ctx context.Context) net.Conn {
 	conn, _ := ctx.Value(connKey{}).(net.Conn)
 	return conn
 }
 
-// onHangUp looks at the caller's socket now and then, until stop is called or the context ends.
+// onHangUp polls the caller's socket until the context ends, and calls hungUp if the caller has closed it. The returned
+// function keeps the polling from starting, if it has not started yet.
 func onHangUp(ctx context.Context, hungUp func()) (stop func()) {
-	const every = 100 * time.Millisecond
+	const pollInterval = 100 * time.Millisecond
 	caller, known := ConnOf(ctx).(syscall.Conn)
 	if !known {
 		return func() {}
 	}
-	// Most calls are over before the first look, and start no goroutine.
-	timer := time.AfterFunc(every, func() {
+	// Most calls end before the first poll, and so start no goroutine.
+	timer := time.AfterFunc(pollInterval, func() {
 		for ctx.Err() == nil {
 			if hasEvent(caller, unix.POLLRDHUP) {
 				hungUp()
 			}
-			pause.For(ctx, every)
+			pause.For(ctx, pollInterval)
 		}
 	})
 	return func() { timer.Stop() }
 }
 
-// hasEvent tells, without waiting, whether a socket has that event, or is broken.
+// hasEvent reports, without blocking, whether a socket has the given poll event or is broken.
 func hasEvent(conn syscall.Conn, event int16) bool {
 	raw, err := conn.SyscallConn()
 	if err != nil {
@@ -53,7 +54,7 @@ func hasEvent(conn syscall.Conn, event int16) bool {
 	fds := [1]unix.PollFd{{Events: event}}
 	err = raw.Control(func(fd uintptr) {
 		fds[0].Fd = int32(fd)
-		_, _ = unix.Poll(fds[:], 0)
+		_, _ = unix.Poll(fds[:], 0) // A failed poll leaves Revents at 0, which reads as no event.
 	})
 	return err != nil || fds[0].Revents != 0
 }

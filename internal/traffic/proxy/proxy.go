@@ -1,7 +1,10 @@
-// Package proxy carries one call to one replica, and reports how it ended.
+// Package proxy forwards one call to one replica, and reports the outcome to the router.
 //
-// It speaks HTTP/1.1 to replicas over connections of its own, because Go's transport resends a GET that may
-// already have run, and rewrites a path that it finds irregular. It may import routing, refusal and pause, and no back end.
+// The package speaks HTTP/1.1 to replicas over its own connections. Go's transport is not used, because it resends a
+// GET that may already have run, and rewrites a path that it finds irregular.
+//
+// Errors from setting a deadline are ignored throughout. They come only from a closed connection, whose next read or
+// write fails anyway, or from a test's response recorder.
 package proxy
 
 import (
@@ -14,57 +17,59 @@ import (
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
 
-// Proxy carries calls. It is safe for concurrent use.
+// Proxy forwards calls to replicas. It is safe for concurrent use.
 type Proxy struct {
-	// callerTimeout is how long a caller may send nothing of its body, or take nothing of the reply.
+	// callerTimeout is how long a caller may go without sending any of its body, or without reading any of the reply.
 	callerTimeout time.Duration
 	conns         connPool
 }
 
-// New makes a proxy that keeps its connections to replicas open.
+// New returns a proxy that reuses its connections to replicas.
 func New(callerTimeout time.Duration) *Proxy {
 	return &Proxy{callerTimeout: callerTimeout, conns: connPool{idle: map[string][]*conn{}}}
 }
 
-// Route is where a call goes.
+// Route says where one call goes, and how its end is reported.
 type Route struct {
 	// Target is the path and query that the replica gets, byte for byte.
 	Target string
-	// Lease finds the replica. Its context ends when the caller hangs up.
+	// Lease picks the replica for the call. Its context ends when the caller hangs up.
 	Lease func(context.Context) (*routing.Lease, error)
-	// Done, where set, learns the status that the caller got, even of a reply that broke.
+	// Done, if set, is called with the status that the caller got, even if the reply broke midway.
 	Done func(status int)
-	// Body, where set, is the request's body, which has been read to its end.
+	// Body, if set, is the request's body, which has already been read to its end.
 	Body []byte
-	// Refuse, where set, answers in the function's place in another form than plain text.
+	// Refuse, if set, writes the proxy's own error replies, which are plain text by default.
 	Refuse func(http.ResponseWriter, error)
 }
 
-// statusCallerLeft is what a call counts as when nobody was left to answer, as in nginx.
+// statusCallerLeft is the status that is recorded for a call whose caller hung up before the reply, as in nginx.
 const statusCallerLeft = 499
 
-// Serve carries a call, and ends its lease. Headers that are already set on the reply are kept over the replica's.
-// Where the reply breaks midway it panics with http.ErrAbortHandler, so that the caller sees it break.
+// Serve leases a replica, forwards the call, and ends the lease. A call that cannot have run is retried. Headers that
+// are already set on the reply take precedence over the replica's headers. If the reply breaks midway, Serve panics
+// with http.ErrAbortHandler, so that the caller sees a broken connection and not a complete reply.
 func (p *Proxy) Serve(w http.ResponseWriter, r *http.Request, route Route) {
 	c := &call{proxy: p, w: w, r: r, control: http.NewResponseController(w), ctx: r.Context(), target: route.Target}
 	if route.Done != nil {
 		defer func() { route.Done(c.status) }()
 	}
-	// The server's own deadline is for requests that are answered at once. Only a test's recorder has none.
+	// The server's write deadline suits only requests that are answered at once, so it is cleared.
 	_ = c.control.SetWriteDeadline(time.Time{})
 	if r.ContentLength != 0 {
-		defer c.watchBody(route.Body)()
+		stopWatching := c.watchBody(route.Body)
+		defer stopWatching()
 	}
 
 	lease, err := route.Lease(c.ctx)
 	for err == nil {
-		err = c.exchange(lease)
-		again, ok := errors.AsType[*retry](err)
+		err = c.attempt(lease)
+		retry, ok := errors.AsType[*retryError](err)
 		if !ok {
 			break
 		}
-		lease, err = lease.Retry(c.ctx, again.outcome)
-		if _, asleep := errors.AsType[routing.AtZeroError](err); asleep {
+		lease, err = lease.Retry(c.ctx, retry.outcome)
+		if _, atZero := errors.AsType[routing.AtZeroError](err); atZero {
 			lease, err = route.Lease(c.ctx)
 		}
 	}
@@ -85,14 +90,14 @@ func (p *Proxy) Serve(w http.ResponseWriter, r *http.Request, route Route) {
 	}
 }
 
-// Refuse answers a call in the function's place, and marks the answer as ours.
+// Refuse answers a call with an error in plain text, and marks the reply as coming from the proxy.
 func Refuse(w http.ResponseWriter, err error) {
 	MarkRefused(w.Header())
 	refusal.Write(w, err)
 }
 
-// MarkRefused marks an answer as ours, and not the function's.
+// MarkRefused marks a reply as coming from the proxy, and not from the function.
 func MarkRefused(header http.Header) { header.Set(headerInternal, "proxy") }
 
-// headerInternal names the part of OpenFaaS that answered in a function's place.
+// headerInternal is the header that names the OpenFaaS component which answered instead of the function.
 const headerInternal = "X-Openfaas-Internal"

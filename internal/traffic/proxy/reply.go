@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
@@ -16,11 +15,12 @@ const bufferSize = 32 << 10
 
 var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
 
-// readHead reads the reply's head, past any that are only informational.
+// readHead reads the status line and headers of the replica's final reply, and skips informational (1xx) replies. An
+// informational reply lets an upload that waits for "100 Continue" begin.
 func (x *exchange) readHead() (*http.Response, error) {
-	const mostBytes = 1 << 20
-	x.conn.allow(mostBytes)
-	defer x.conn.allowAll()
+	const maxHeadBytes = 1 << 20
+	x.conn.limitReads(maxHeadBytes)
+	defer x.conn.removeReadLimit()
 	for {
 		response, err := http.ReadResponse(x.conn.reader, x.r)
 		switch {
@@ -31,10 +31,11 @@ func (x *exchange) readHead() (*http.Response, error) {
 		case response.StatusCode >= http.StatusOK || response.StatusCode == http.StatusSwitchingProtocols:
 			return response, nil
 		}
-		x.proceed.Raise()
+		x.gotContinue.Raise()
 	}
 }
 
+// copyHeader copies the replica's end-to-end headers to the caller's reply, but keeps headers that are already set.
 func (x *exchange) copyHeader(response *http.Response) {
 	header := x.w.Header()
 	for name, values := range response.Header {
@@ -42,18 +43,19 @@ func (x *exchange) copyHeader(response *http.Response) {
 			header[name] = values
 		}
 	}
-	// With it, a function's script could take over all that a browser asks of this origin, the page's password too.
+	// With this header, a function's script could intercept every request that a browser makes to this origin,
+	// including the password of the provider's web page.
 	delete(header, "Service-Worker-Allowed")
 	if header["Content-Type"] == nil {
-		header["Content-Type"] = nil // The server would guess one.
+		header["Content-Type"] = nil // A nil entry keeps Go's server from guessing a type.
 	}
 }
 
-// relay passes each piece of the reply on as it comes.
+// relay streams the replica's reply to the caller, chunk by chunk, and ends the lease.
 func (x *exchange) relay(response *http.Response) error {
-	x.awaitSent()
+	x.awaitUpload()
 	x.copyHeader(response)
-	if turnedAway(response) {
+	if refusedAsFull(response) {
 		x.w.Header().Set("Retry-After", "1")
 	}
 	x.beginReply()
@@ -62,34 +64,34 @@ func (x *exchange) relay(response *http.Response) error {
 
 	buffer := buffers.Get().(*[bufferSize]byte)
 	defer buffers.Put(buffer)
-	// The head goes out with the first piece, unless that has yet to come.
+	// The headers normally go out with the first chunk. If that chunk has not arrived yet, they are sent at once.
 	if response.Body != http.NoBody && x.conn.reader.Buffered() == 0 {
-		_ = x.control.Flush()
+		_ = x.control.Flush() // If the caller has gone, the next write fails too.
 	}
-	// Most replies have come whole with their head, and then nothing is waited for.
-	whole := response.ContentLength >= 0 && int64(x.conn.reader.Buffered()) >= response.ContentLength
+	// Most replies arrive complete with their headers. Nothing blocks then, so no deadline needs to be extended.
+	fullyBuffered := response.ContentLength >= 0 && int64(x.conn.reader.Buffered()) >= response.ContentLength
 	for {
-		if !whole {
-			x.expectProgress()
+		if !fullyBuffered {
+			x.extendReplicaDeadline()
 		}
 		n, err := response.Body.Read(buffer[:])
 		if errors.Is(err, io.EOF) {
-			if !whole {
-				x.expectCallerToRead()
+			if !fullyBuffered {
+				x.extendWriteDeadline()
 			}
 			x.finish(response, buffer[:n])
 			return nil
 		}
 		if n > 0 {
-			x.lease.Heard()
-			x.expectCallerToRead()
-			x.body.expectMore()
-			_, _ = x.w.Write(buffer[:n])
+			x.lease.ChunkReceived()
+			x.extendWriteDeadline()
+			x.body.extendDeadline()
+			_, _ = x.w.Write(buffer[:n]) // Flush reports the error.
 			if err := x.control.Flush(); err != nil {
 				x.lease.End(routing.Cancelled)
 				return err
 			}
-			x.lease.Listening()
+			x.lease.AwaitNextChunk()
 		}
 		if err != nil {
 			return x.fail(x.lease, routing.Failed, err)
@@ -97,68 +99,21 @@ func (x *exchange) relay(response *http.Response) error {
 	}
 }
 
-// finish frees the replica before it writes the last piece, since the caller may then send its next call at once.
+// finish ends the lease before it writes the last chunk, because the caller may send its next call as soon as it has
+// that chunk. Write errors are ignored: the replica has answered, and a caller that has gone cannot be told.
 func (x *exchange) finish(response *http.Response, last []byte) {
-	// llama.cpp closes the connection just after an event stream without saying so, which would lose the next call on it.
+	// llama.cpp closes the connection just after an event stream without announcing it, which would lose the next call
+	// on that connection.
 	if !response.Close && !strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream") {
-		x.keep()
+		x.reuseConn()
 	}
 	x.lease.End(outcomeOf(response))
 	if len(response.Trailer) > 0 {
-		_ = x.control.Flush() // A reply that is written whole gets a length, and then has no place for trailers.
+		// Without a flush, Go's server would give a short reply a Content-Length, which leaves no place for trailers.
+		_ = x.control.Flush()
 	}
 	_, _ = x.w.Write(last)
 	for name, values := range response.Trailer {
 		x.w.Header()[http.TrailerPrefix+name] = values
 	}
-}
-
-// tunnel joins the two connections after an upgrade, as for a WebSocket, until either closes or both are silent.
-func (x *exchange) tunnel(response *http.Response) error {
-	if !wantsUpgrade(x.r) || !x.awaitSent() {
-		return x.fail(x.lease, routing.Failed, errors.New("it switched protocols unasked"))
-	}
-	caller, buffered, err := x.control.Hijack()
-	if err != nil {
-		x.lease.End(routing.Cancelled)
-		return err
-	}
-	defer caller.Close()
-	// Its silences are the two sides' own business, so the replica is judged by the handshake alone.
-	x.lease.Heard()
-	defer x.lease.End(routing.Answered)
-
-	x.status = response.StatusCode
-	x.copyHeader(response)
-	header := x.w.Header()
-	header["Connection"], header["Upgrade"] = []string{"Upgrade"}, response.Header["Upgrade"]
-	_, _ = buffered.WriteString("HTTP/1.1 101 Switching Protocols\r\n")
-	_ = header.Write(buffered)
-	_, _ = buffered.WriteString("\r\n")
-	_ = buffered.Flush()
-
-	progress := func() {
-		x.expectProgress()
-		_ = caller.SetWriteDeadline(time.Now().Add(x.proxy.callerTimeout))
-	}
-	var up sync.WaitGroup
-	up.Go(func() {
-		_, _ = io.Copy(progressWriter{x.conn, progress}, buffered.Reader)
-		x.conn.close()
-	})
-	_, _ = io.Copy(progressWriter{caller, progress}, x.conn.reader)
-	_ = caller.Close()
-	x.conn.close()
-	up.Wait()
-	return nil
-}
-
-type progressWriter struct {
-	to       io.Writer
-	progress func()
-}
-
-func (w progressWriter) Write(p []byte) (int, error) {
-	w.progress()
-	return w.to.Write(p)
 }

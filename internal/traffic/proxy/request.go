@@ -15,13 +15,14 @@ import (
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
 )
 
-// hopByHop are the headers that concern one connection, and those that frame a body on it.
+// hopByHop is the set of headers that a proxy does not forward, because they concern one connection or the framing of a
+// body on that connection.
 var hopByHop = map[string]bool{
-	"Connection": true, "Keep-Alive": true, "Proxy-Connection": true, "Proxy-Authenticate": true, "Proxy-Authorization": true,
-	"Te": true, "Trailer": true, "Transfer-Encoding": true, "Upgrade": true,
+	"Connection": true, "Keep-Alive": true, "Proxy-Connection": true, "Proxy-Authenticate": true,
+	"Proxy-Authorization": true, "Te": true, "Trailer": true, "Transfer-Encoding": true, "Upgrade": true,
 }
 
-// endToEnd tells whether a header is passed on.
+// endToEnd reports whether the named header is forwarded.
 func endToEnd(header http.Header, name string) bool {
 	return !hopByHop[name] && !httpguts.HeaderValuesContainsToken(header["Connection"], name)
 }
@@ -30,25 +31,28 @@ func wantsUpgrade(r *http.Request) bool {
 	return httpguts.HeaderValuesContainsToken(r.Header["Connection"], "Upgrade") && r.Header["Upgrade"] != nil
 }
 
-// send writes the request's head, and starts the upload of its body.
+// send writes the request line and headers to the replica, and starts a goroutine that uploads the body. That goroutine
+// ends with the body, or when the connection is closed or the body abandoned.
 func (x *exchange) send() error {
-	// A body that is too large to send twice is held back until a replica that may be full has asked for it.
-	if x.lease.Limited && x.r.ContentLength > replayLimit {
-		x.proceed = pause.NewSignal()
+	// A body that is too large to buffer cannot be sent twice. If the replica may be full, the upload therefore waits
+	// for "100 Continue".
+	if x.lease.HasInflightLimit && x.r.ContentLength > replayLimit {
+		x.gotContinue = pause.NewSignal()
 	}
 	x.writeHead()
 	if err := x.conn.writer.Flush(); err != nil || x.body == nil {
 		return err
 	}
-	// A replica may answer while the body is still arriving.
+	// A replica may answer while the body is still arriving. Only a test's response recorder cannot do that.
 	_ = x.control.EnableFullDuplex()
-	x.sent = make(chan error, 1)
-	source := x.body.reader()
-	go func() { x.sent <- x.upload(source) }()
+	x.uploadDone = make(chan error, 1)
+	source := x.body.newReader()
+	go func() { x.uploadDone <- x.upload(source) }()
 	return nil
 }
 
-// writeHead fills a buffered writer, which keeps its first error for Flush. The server has checked the names and values.
+// writeHead buffers the request line and headers. Write errors are ignored, because the buffered writer keeps its first
+// error for Flush. Go's server has already validated the headers' names and values.
 func (x *exchange) writeHead() {
 	r, w := x.r, x.conn.writer
 	write := func(parts ...string) {
@@ -61,14 +65,14 @@ func (x *exchange) writeHead() {
 	write(r.Method, " ", x.target, " HTTP/1.1\r\n")
 	header("Host", x.lease.Address)
 	for name, values := range r.Header {
-		// Our own server answers Expect.
+		// Expect is not forwarded, because the provider's own server answers it.
 		if endToEnd(r.Header, name) && name != "Expect" && name != "Content-Length" {
 			for _, value := range values {
 				header(name, value)
 			}
 		}
 	}
-	// A gateway in front of us knows the caller better than we do.
+	// The forwarding headers of a gateway in front are kept, because the gateway knows the real caller.
 	if host, _, err := net.SplitHostPort(r.RemoteAddr); err == nil && r.Header["X-Forwarded-For"] == nil {
 		header("X-Forwarded-For", host)
 	}
@@ -79,7 +83,7 @@ func (x *exchange) writeHead() {
 		header("Connection", "Upgrade")
 		header("Upgrade", strings.Join(r.Header["Upgrade"], ", "))
 	}
-	if x.proceed != nil {
+	if x.gotContinue != nil {
 		header("Expect", "100-continue")
 	}
 	if r.ContentLength < 0 {
@@ -90,33 +94,35 @@ func (x *exchange) writeHead() {
 	write("\r\n")
 }
 
-// upload passes each piece of the body on as it comes.
+// upload streams the body to the replica, chunk by chunk. Write errors are ignored, because Flush reports them.
 func (x *exchange) upload(source io.Reader) error {
-	// Waiting less than this for a piece is not worth telling the router.
-	const noticeable = time.Millisecond
-	if x.proceed != nil {
-		// Not every server answers Expect.
+	// A wait for the caller that is shorter than this is not worth reporting to the router.
+	const shortestReportedWait = time.Millisecond
+	if x.gotContinue != nil {
+		// The wait is bounded, because not every server answers Expect.
 		select {
-		case <-x.proceed:
+		case <-x.gotContinue:
 		case <-time.After(250 * time.Millisecond):
 		}
 	}
 	buffer := buffers.Get().(*[bufferSize]byte)
 	defer buffers.Put(buffer)
-	out, chunked := io.Writer(x.conn.writer), x.r.ContentLength < 0
+	out := io.Writer(x.conn.writer)
+	chunked := x.r.ContentLength < 0
 	if chunked {
 		out = httputil.NewChunkedWriter(out)
 	}
 	for done := false; !done; {
 		start := time.Now()
 		n, err := source.Read(buffer[:])
-		if done = errors.Is(err, io.EOF); err != nil && !done {
+		done = errors.Is(err, io.EOF)
+		if err != nil && !done {
 			return err
 		}
-		if waited := time.Since(start); waited > noticeable {
-			x.lease.Excuse(waited)
+		if waited := time.Since(start); waited > shortestReportedWait {
+			x.lease.ExcludeUploadWait(waited)
 		}
-		x.expectProgress()
+		x.extendReplicaDeadline()
 		_, _ = out.Write(buffer[:n])
 		if done && chunked {
 			_ = out.(io.Closer).Close()

@@ -19,14 +19,14 @@ func routeCalls(b *testing.B, replicas int, busy float64) float64 {
 	table.Set(ref, target)
 
 	const calls = 500_000
-	held, start := make(chan *routing.Lease, int(busy*float64(replicas))+1), time.Now()
+	inflight, start := make(chan *routing.Lease, int(busy*float64(replicas))+1), time.Now()
 	for range calls {
 		lease, err := table.Lease(b.Context(), ref)
 		if err != nil {
 			b.Fatal(err)
 		}
-		if held <- lease; len(held) == cap(held) {
-			(<-held).End(routing.Answered)
+		if inflight <- lease; len(inflight) == cap(inflight) {
+			(<-inflight).End(routing.Answered)
 		}
 	}
 	return float64(time.Since(start)) / calls

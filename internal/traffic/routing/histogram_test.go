@@ -18,8 +18,8 @@ func TestWaitsCountEachCallOnceFromItsArrival(t *testing.T) {
 		}
 		for range 3 {
 			time.Sleep(2 * time.Minute)
-			stream.Heard()
-			stream.Listening()
+			stream.ChunkReceived()
+			stream.AwaitNextChunk()
 		}
 		stream.End(routing.Answered)
 

@@ -13,133 +13,158 @@ type Outcome int
 
 // The outcomes of a call.
 const (
-	// Answered calls teach how fast the replica is.
+	// Answered calls got a successful reply. Only these calls are used to measure the replica's speed.
 	Answered Outcome = iota
 	// Rejected calls were answered with a client error, which says nothing about the replica's speed.
 	Rejected
 	// Failed calls got a server error, or a reply that broke.
 	Failed
-	// Silent calls were given up because the replica sent nothing for too long.
+	// Silent calls timed out because the replica sent nothing for too long.
 	Silent
-	// Unreachable calls never got to the replica.
+	// Unreachable calls could not connect to the replica.
 	Unreachable
-	// Cancelled calls lost their caller, which is not the replica's fault.
+	// Cancelled calls were abandoned by their caller, which is not the replica's fault.
 	Cancelled
-	// Full calls were turned away by a watchdog at its max_inflight, which is no fault either.
+	// Full calls were refused by the replica's OpenFaaS watchdog at its max_inflight, which is not a fault either.
 	Full
-	outcomes
+	// outcomeCount is the number of outcomes above.
+	outcomeCount
 )
 
 func (o Outcome) String() string {
-	return [outcomes]string{"answered", "rejected", "failed", "silent", "unreachable", "cancelled", "full"}[o]
+	return [outcomeCount]string{"answered", "rejected", "failed", "silent", "unreachable", "cancelled", "full"}[o]
 }
 
-// Lease is one call's hold on one replica.
+// Lease assigns one call to one replica, from the moment the replica is chosen until End or Retry.
 type Lease struct {
 	model.Endpoint
-	// Silence is how long the replica may send nothing.
-	Silence time.Duration
-	// Patience is how long a call that finds ports closed may wait for the back end to notice.
-	Patience time.Duration
-	// Limited says that the replica takes only so many calls at once, and may turn this one away.
-	Limited bool
+	// SilenceTimeout is how long the replica may send nothing before the call is given up.
+	SilenceTimeout time.Duration
+	// UnreachableTimeout is how long a call that cannot connect keeps retrying. The back end needs that time to
+	// notice a dead replica.
+	UnreachableTimeout time.Duration
+	// HasInflightLimit says that the replica takes a limited number of calls at once, and so may refuse this call.
+	HasInflightLimit bool
 
 	pool    *pool
 	replica *replica
 	// arrived is when the call came to the router.
 	arrived time.Time
-	// ahead counts the calls that the replica had when it got this one.
-	ahead int
-	// cold says that no call had ended there yet.
-	cold bool
-	// waited is its time in the queue.
-	waited time.Duration
+	// callsAhead is how many calls the replica already had when it got this call.
+	callsAhead int
+	// coldReplica says that no call had yet ended on the replica when it got this call.
+	coldReplica bool
+	// queueTime is the time from the call's arrival until it got this lease.
+	queueTime time.Duration
 
-	// The pool's lock guards the rest. owedSince is when the replica began to owe the next piece of its reply;
-	// it is zero while the caller is the one being waited for.
-	owedSince time.Time
-	// first is set once a piece of the reply has come. longestGap is the longest wait for a later one.
-	first      *timing
+	// The pool's lock guards the fields below.
+
+	// awaitingSince is when the router began to wait for the replica's next chunk of the reply.
+	// It is zero while the router is waiting for the caller to read.
+	awaitingSince time.Time
+	// firstChunk is nil until the first chunk of the reply has come.
+	firstChunk *timing
+	// longestGap is the longest wait for any chunk after the first.
 	longestGap time.Duration
 }
 
 // timing is how long a replica took to begin its reply.
 type timing struct {
-	// own leaves out the time that the call spent behind others.
-	latency, own float64
-	overtook     bool
+	// latency is the seconds from the lease until the reply began.
+	latency float64
+	// serviceTime is the latency without the time that the call spent behind other calls on the replica.
+	serviceTime float64
+	// overtook says that the reply began while an older call was still in flight on the replica.
+	overtook bool
 }
 
+// grant leases a replica to a call that arrived at the given time. The caller holds the pool's lock.
 func (p *pool) grant(r *replica, arrived, now time.Time) *Lease {
 	lease := &Lease{
-		Endpoint: r.Endpoint, Silence: p.settings.Silence, Patience: p.limits.Hopeless, Limited: p.settings.MaxInflight > 0 || r.ceiling > 0,
-		pool: p, replica: r, arrived: arrived, owedSince: now, ahead: len(r.calls), cold: !r.tried, waited: now.Sub(arrived),
+		Endpoint:           r.Endpoint,
+		SilenceTimeout:     p.settings.Silence,
+		UnreachableTimeout: p.limits.Hopeless,
+		HasInflightLimit:   p.settings.MaxInflight > 0 || r.learnedLimit > 0,
+		pool:               p,
+		replica:            r,
+		arrived:            arrived,
+		callsAhead:         len(r.calls),
+		coldReplica:        !r.tried,
+		queueTime:          now.Sub(arrived),
+		awaitingSince:      now,
 	}
-	p.tally.count(r, -1)
+	p.counters.addCallsOf(r, -1)
 	r.calls = append(r.calls, lease)
-	p.tally.count(r, 1)
+	p.counters.addCallsOf(r, 1)
 	r.granted.add(now)
-	p.shelve(r)
+	p.reindex(r)
 	return lease
 }
 
-// Excuse takes time that was spent waiting for the caller's body off the replica's account.
-func (l *Lease) Excuse(waited time.Duration) {
+// ExcludeUploadWait subtracts time that was spent waiting for the caller's request body from the replica's measured
+// latency, so that a slow caller does not make the replica look slow.
+func (l *Lease) ExcludeUploadWait(waited time.Duration) {
 	l.pool.mu.Lock()
 	defer l.pool.mu.Unlock()
-	if !l.owedSince.IsZero() {
-		l.owedSince = l.owedSince.Add(min(waited, time.Since(l.owedSince)))
+	if !l.awaitingSince.IsZero() {
+		l.awaitingSince = l.awaitingSince.Add(min(waited, time.Since(l.awaitingSince)))
 	}
 }
 
-// Heard reports a piece of a reply that goes on. A stream is judged by its first piece and its gaps, not by its length.
-func (l *Lease) Heard() {
+// ChunkReceived reports that a chunk of an unfinished reply has come from the replica, and stops the replica's clock
+// until AwaitNextChunk. A stream is judged by its first chunk and the gaps between chunks, not by its length.
+func (l *Lease) ChunkReceived() {
 	l.pool.mu.Lock()
 	defer l.pool.mu.Unlock()
-	l.hear(time.Now())
+	l.recordChunk(time.Now())
 }
 
-// Listening reports that the last piece has been passed on, and the next is awaited.
-func (l *Lease) Listening() {
+// AwaitNextChunk reports that the last chunk has been passed on to the caller, and restarts the replica's clock.
+func (l *Lease) AwaitNextChunk() {
 	l.pool.mu.Lock()
 	defer l.pool.mu.Unlock()
-	l.owedSince = time.Now()
+	l.awaitingSince = time.Now()
 }
 
-func (l *Lease) hear(now time.Time) {
-	if l.first == nil {
-		l.first = new(l.pool.timing(l, now))
-		l.pool.tally.answer(l, l.pool.settings.LateAfter)
-		l.pool.waits.answer(l, now)
+// recordChunk measures the wait for a chunk that has just come. The caller holds the pool's lock.
+func (l *Lease) recordChunk(now time.Time) {
+	if l.firstChunk == nil {
+		l.firstChunk = new(l.pool.timing(l, now))
+		l.pool.counters.recordFirstChunk(l, l.pool.settings.LateAfter)
+		l.pool.waits.recordFirstChunk(l, now)
 	} else {
-		l.longestGap = max(l.longestGap, l.owedFor(now))
+		l.longestGap = max(l.longestGap, l.awaitedFor(now))
 	}
-	l.owedSince = time.Time{}
+	l.awaitingSince = time.Time{}
 }
 
-func (l *Lease) owedFor(now time.Time) time.Duration {
-	if l.owedSince.IsZero() {
+// awaitedFor returns how long the router has been waiting for the replica's next chunk.
+func (l *Lease) awaitedFor(now time.Time) time.Duration {
+	if l.awaitingSince.IsZero() {
 		return 0
 	}
-	return now.Sub(l.owedSince)
+	return now.Sub(l.awaitingSince)
 }
 
-// End reports the outcome and frees the replica. Only the first report counts.
+// End reports the call's outcome, and frees the call's slot on the replica. Only the first report counts.
 func (l *Lease) End(outcome Outcome) {
 	l.pool.mu.Lock()
 	defer l.pool.mu.Unlock()
-	if now := time.Now(); l.release(outcome, now) {
-		l.pool.tally.Ended++
-		l.pool.waits.end(l, outcome)
+	now := time.Now()
+	if l.release(outcome, now) {
+		l.pool.counters.Ended++
+		l.pool.waits.recordEnd(l, outcome)
 		l.pool.serveQueue(now)
 	}
 }
 
-// Retry ends a lease whose call cannot have run, and takes another. The call keeps its place in the queue.
+// Retry ends the lease of a call that cannot have run, and takes a new lease. The call keeps its place in the queue.
 func (l *Lease) Retry(ctx context.Context, outcome Outcome) (*Lease, error) {
 	return l.pool.lease(ctx, l.arrived, func(now time.Time) { l.release(outcome, now) })
 }
 
+// release takes the call off its replica, and records the outcome. It returns false if the lease had already ended. The
+// caller holds the pool's lock.
 func (l *Lease) release(outcome Outcome, now time.Time) bool {
 	p, r := l.pool, l.replica
 	position := slices.Index(r.calls, l)
@@ -147,14 +172,16 @@ func (l *Lease) release(outcome Outcome, now time.Time) bool {
 		return false
 	}
 	p.accrue(now)
-	p.tally.count(r, -1)
-	warm := r.tried
-	if p.learn(l, outcome, now); warm {
-		p.tally.serve(l, outcome, p.settings.LateAfter, now)
+	p.counters.addCallsOf(r, -1)
+	wasWarm := r.tried
+	p.recordOutcome(l, outcome, now)
+	if wasWarm {
+		p.counters.recordServed(l, outcome, p.settings.LateAfter, now)
 	}
-	r.calls, r.usedAt = slices.Delete(r.calls, position, position+1), now
-	p.tally.count(r, 1)
-	p.shelve(r)
+	r.calls = slices.Delete(r.calls, position, position+1)
+	r.usedAt = now
+	p.counters.addCallsOf(r, 1)
+	p.reindex(r)
 	p.forgetIfDrained(r)
 	return true
 }

@@ -8,108 +8,128 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model"
 )
 
-// servedAfter gives a replica's node the time to see a process that first used the GPU during a call.
-const servedAfter = 5 * time.Second
+// answeringAfter is how long after its first answer a replica is reported as answering. The delay gives the replica's
+// node time to see a process that first used the GPU during that call.
+const answeringAfter = 5 * time.Second
 
-// tally keeps a pool's totals.
-type tally struct {
+// loadCounters keeps the running totals of one function's calls, from which the autoscaler works out the load. A
+// replica is warm once a call has ended on it. Its first call is often slow, and is left out of the speed figures.
+type loadCounters struct {
 	model.Totals
-	// epoch is 0 until the first call, and accrued is the time that the totals reach to.
-	epoch   uint64
-	accrued time.Time
-	// present is when a call was last there.
-	present time.Time
-	// busy counts the warm replicas that have a call, and warm those calls.
-	busy, warm, inflight int
+	// epoch is a random ID for this series of totals. It is 0 until the first call.
+	epoch uint64
+	// accruedUntil is the time up to which the totals have been added up.
+	accruedUntil time.Time
+	// lastActive is when the function last had a call in flight or in the queue.
+	lastActive time.Time
+	// busyWarmReplicas counts the warm replicas that have a call, and warmCalls counts the calls on those replicas.
+	busyWarmReplicas, warmCalls int
+	// inflight counts the calls on all replicas.
+	inflight int
 }
 
-// count adds a replica's calls, or with a sign of -1 takes them off.
-func (t *tally) count(r *replica, sign int) {
-	t.inflight += sign * len(r.calls)
+// addCallsOf adds a replica's calls to the counts when sign is 1, and subtracts them when sign is -1.
+func (c *loadCounters) addCallsOf(r *replica, sign int) {
+	c.inflight += sign * len(r.calls)
 	if r.tried && len(r.calls) > 0 {
-		t.busy, t.warm = t.busy+sign, t.warm+sign*len(r.calls)
+		c.busyWarmReplicas += sign
+		c.warmCalls += sign * len(r.calls)
 	}
 }
 
-// accrue is called before the queue or the calls in flight change.
+// accrue adds the time since its last run to the totals. It must run before the queue or the calls in flight change.
 func (p *pool) accrue(now time.Time) {
-	t := &p.tally
-	if t.epoch == 0 {
+	c := &p.counters
+	if c.epoch == 0 {
 		return
 	}
-	seconds := now.Sub(t.accrued).Seconds()
-	if t.accrued = now; t.inflight+len(p.queue) > 0 {
-		t.present = now
+	seconds := now.Sub(c.accruedUntil).Seconds()
+	c.accruedUntil = now
+	if c.inflight+len(p.queue) > 0 {
+		c.lastActive = now
 	}
-	t.Seconds += seconds
-	t.BusySeconds += seconds * float64(t.busy)
-	t.InflightSeconds += seconds * float64(t.warm)
-	t.PresentSeconds += seconds * float64(t.inflight+len(p.queue))
+	c.Seconds += seconds
+	c.BusySeconds += seconds * float64(c.busyWarmReplicas)
+	c.InflightSeconds += seconds * float64(c.warmCalls)
+	c.PresentSeconds += seconds * float64(c.inflight+len(p.queue))
 }
 
-func (t *tally) arrive(now time.Time) {
-	t.present = now
-	if t.Arrived++; t.epoch == 0 {
-		t.epoch, t.accrued = rand.Uint64()|1, now
-	}
-}
-
-// answer counts a call whose reply has begun. One that met a cold replica tells of its start, and not of its load.
-func (t *tally) answer(l *Lease, lateAfter time.Duration) {
-	if l.cold {
-		return
-	}
-	x, y := math.Log(float64(l.ahead+1)), math.Log(l.first.latency)
-	t.X, t.Y, t.XX, t.XY, t.YY = t.X+x, t.Y+y, t.XX+x*x, t.XY+x*y, t.YY+y*y
-	t.Answered++
-	if lateAfter > 0 && l.waited.Seconds()+l.first.latency > lateAfter.Seconds() {
-		t.Late++
+func (c *loadCounters) recordArrival(now time.Time) {
+	c.lastActive = now
+	c.Arrived++
+	if c.epoch == 0 {
+		c.epoch = rand.Uint64() | 1 // The low bit keeps the epoch from being 0.
+		c.accruedUntil = now
 	}
 }
 
-// serve counts a call that ends on a warm replica.
-func (t *tally) serve(l *Lease, outcome Outcome, lateAfter time.Duration, now time.Time) {
-	if outcome == Full || outcome == Unreachable || outcome == Cancelled && l.first == nil {
+// recordFirstChunk counts a call whose reply has begun. A call that met a cold replica is left out, because its latency
+// reflects the replica's start and not the load.
+func (c *loadCounters) recordFirstChunk(l *Lease, lateAfter time.Duration) {
+	if l.coldReplica {
 		return
 	}
-	if t.Served++; outcome == Answered && l.ahead == 0 {
-		t.Alone, t.AloneSeconds = t.Alone+1, t.AloneSeconds+(now.Sub(l.arrived)-l.waited).Seconds()
-		if lateAfter > 0 && l.first.latency > lateAfter.Seconds() {
-			t.LateAlone++
+	// These sums feed a regression of the latency on the number of calls on the replica, both as logarithms.
+	x := math.Log(float64(l.callsAhead + 1))
+	y := math.Log(l.firstChunk.latency)
+	c.X += x
+	c.Y += y
+	c.XX += x * x
+	c.XY += x * y
+	c.YY += y * y
+	c.Answered++
+	if lateAfter > 0 && l.queueTime.Seconds()+l.firstChunk.latency > lateAfter.Seconds() {
+		c.Late++
+	}
+}
+
+// recordServed counts a call that has ended on a warm replica, unless the replica showed no work for the call.
+func (c *loadCounters) recordServed(l *Lease, outcome Outcome, lateAfter time.Duration, now time.Time) {
+	if outcome == Full || outcome == Unreachable || outcome == Cancelled && l.firstChunk == nil {
+		return
+	}
+	c.Served++
+	if outcome == Answered && l.callsAhead == 0 {
+		c.Alone++
+		c.AloneSeconds += (now.Sub(l.arrived) - l.queueTime).Seconds()
+		if lateAfter > 0 && l.firstChunk.latency > lateAfter.Seconds() {
+			c.LateAlone++
 		}
 	}
 }
 
-// load gives false where the function has had no call.
+// load describes the function's calls as of now. It returns false if the function has had no call.
 func (p *pool) load() (model.Load, bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.tally.epoch == 0 {
+	if p.counters.epoch == 0 {
 		return model.Load{}, false
 	}
 	now := time.Now()
 	p.accrue(now)
 	load := model.Load{
-		Epoch: p.tally.epoch, Totals: p.tally.Totals, Waiting: len(p.queue), Inflight: p.tally.inflight, Slots: p.settings.MaxInflight,
-		Quiet: now.Sub(p.tally.present),
+		Epoch: p.counters.epoch, Totals: p.counters.Totals, Waiting: len(p.queue), Inflight: p.counters.inflight,
+		Slots: p.settings.MaxInflight, Quiet: now.Sub(p.counters.lastActive),
 	}
-	lateAfter, ceiling := p.settings.LateAfter, 0
+	lateAfter := p.settings.LateAfter
+	learnedLimit := 0
 	for _, r := range p.ready {
 		if p.flag(r, now) != Healthy {
 			load.Flagged = append(load.Flagged, r.ID)
 		}
-		if !r.firstAnswer.IsZero() && now.Sub(r.firstAnswer) >= servedAfter {
+		if !r.firstAnswer.IsZero() && now.Sub(r.firstAnswer) >= answeringAfter {
 			load.Answering = append(load.Answering, r.ID)
 		}
-		if lateAfter > 0 && len(r.calls) > 0 && r.calls[0].owedFor(now) > lateAfter {
+		if lateAfter > 0 && len(r.calls) > 0 && r.calls[0].awaitedFor(now) > lateAfter {
 			load.Overdue++
 		}
-		ceiling = max(ceiling, r.ceiling)
+		learnedLimit = max(learnedLimit, r.learnedLimit)
 		if r.Parks && (len(r.calls) > 0 || !r.usedAt.IsZero()) {
 			if load.Idle == nil {
 				load.Idle = map[string]time.Duration{}
 			}
-			if load.Idle[r.ID] = 0; len(r.calls) == 0 {
+			load.Idle[r.ID] = 0
+			if len(r.calls) == 0 {
 				load.Idle[r.ID] = now.Sub(r.usedAt)
 			}
 		}
@@ -120,9 +140,9 @@ func (p *pool) load() (model.Load, bool) {
 	if lateAfter > 0 && len(p.ready) > 0 && load.OldestWait > lateAfter {
 		load.Overdue++
 	}
-	// A ceiling creeps up while nothing meets it, so it is believed only while it keeps calls waiting.
+	// A learned limit creeps up while no call runs into it, so it is reported only while it keeps calls waiting.
 	if load.Slots == 0 && len(p.queue) > 0 {
-		load.Slots = ceiling
+		load.Slots = learnedLimit
 	}
 	return load, true
 }

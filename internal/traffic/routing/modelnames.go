@@ -7,36 +7,39 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/function"
 )
 
-// Named gives the functions that ask for a model's name, its holder first. The caller must not change the list.
-func (t *Table) Named(model string) []function.ModelName {
+// ModelClaims returns the claims of all functions to an OpenAI model name. The first claim is that of the name's owner.
+// The caller must not change the list.
+func (t *Table) ModelClaims(model string) []function.ModelName {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	return t.named[model]
+	return t.modelClaims[model]
 }
 
-// ModelNames lists the names that are asked for, in order.
+// ModelNames returns the OpenAI model names that any function claims, sorted.
 func (t *Table) ModelNames() []string {
 	t.mu.RLock()
-	models := slices.Collect(maps.Keys(t.named))
+	models := slices.Collect(maps.Keys(t.modelClaims))
 	t.mu.RUnlock()
 	slices.Sort(models)
 	return models
 }
 
-// setModelName makes new lists, since readers keep the old ones. The caller holds the table's lock.
+// setModelName replaces a function's claim to a model name. It copies each list that it changes, because readers keep
+// the old lists without a lock. The caller holds the table's lock.
 func (t *Table) setModelName(p *pool, name function.ModelName) {
 	old := p.modelName
 	if name == old {
 		return
 	}
 	p.modelName = name
-	t.named[old.Model] = slices.DeleteFunc(slices.Clone(t.named[old.Model]), func(n function.ModelName) bool { return n == old })
-	if len(t.named[old.Model]) == 0 {
-		delete(t.named, old.Model)
+	isOld := func(claim function.ModelName) bool { return claim == old }
+	t.modelClaims[old.Model] = slices.DeleteFunc(slices.Clone(t.modelClaims[old.Model]), isOld)
+	if len(t.modelClaims[old.Model]) == 0 {
+		delete(t.modelClaims, old.Model)
 	}
 	if name.Model != "" {
-		rivals := append(slices.Clone(t.named[name.Model]), name)
-		slices.SortFunc(rivals, function.ModelName.Compare)
-		t.named[name.Model] = rivals
+		claims := append(slices.Clone(t.modelClaims[name.Model]), name)
+		slices.SortFunc(claims, function.ModelName.Compare)
+		t.modelClaims[name.Model] = claims
 	}
 }

@@ -11,111 +11,154 @@ import (
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
 )
 
-// pool is one function's replicas and the calls that wait for them.
+// pool is one function's replicas, and the queue of calls that wait for those replicas.
 type pool struct {
-	ref       function.Ref
-	limits    Limits
-	wakes     pause.Signal
+	ref    function.Ref
+	limits Limits
+	// wakes tells the back end that a call waits while a replica is parked.
+	wakes pause.Signal
+	// modelName is the OpenAI model name that the function claims. Once the pool is published, a write needs both
+	// the pool's lock and the table's lock, so either lock is enough for a read.
 	modelName function.ModelName
 
-	mu       sync.Mutex // guards all below, and every replica and waiter
+	mu sync.Mutex // guards the fields below, and every replica and waiter
+	// closed is set once the function has been removed. A closed pool takes no new target.
+	closed   bool
 	settings function.Calls
 	status   function.Status
-	refusal  error
-	// ready replicas get calls. known holds those, the parked, and the ones that have left but still have calls.
+	// refusal, if set, is the answer to every call.
+	refusal error
+	// ready lists the replicas that get calls, by name. parked lists the replicas that must be woken first.
 	ready, parked []*replica
-	shelves       shelves
-	random        *rand.Rand
-	known         map[string]*replica
-	habits        habits
-	tally         tally
-	waits         Waits
-	queue         []*waiter
-	timer         *time.Timer
-	// hopelessSince is when the function last came to have no replica ready or on its way; zero while it has.
-	hopelessSince time.Time
-	// servedSince is when it last came to have a ready replica.
-	servedSince time.Time
+	// known maps an ID to each ready or parked replica, and to each withdrawn replica that still has calls.
+	known map[string]*replica
+	// index sorts the ready replicas into idle, open and full, for a quick choice.
+	index   replicaIndex
+	random  *rand.Rand
+	latency latencyStats
+	// counters are what the autoscaler reads, and waits are what metrics and the web page read.
+	counters loadCounters
+	waits    Waits
+	// queue lists the calls that wait for a replica, oldest first.
+	queue []*waiter
+	// timer, if set, is due to serve the queue again.
+	timer *time.Timer
+	// noReplicaSince is when the function came to have no replica that is usable, starting or parked.
+	// It is zero while the function has such a replica.
+	noReplicaSince time.Time
+	// usableSince is when the function last went from having no usable replica to having one.
+	usableSince time.Time
 }
 
-func newPool(ref function.Ref, limits Limits) *pool {
-	return &pool{ref: ref, limits: limits, known: map[string]*replica{}, random: rand.New(rand.NewPCG(1, 1))}
+func newPool(ref function.Ref, limits Limits, wakes pause.Signal) *pool {
+	return &pool{ref: ref, limits: limits, wakes: wakes, known: map[string]*replica{}, random: rand.New(rand.NewPCG(1, 1))}
 }
 
-func (p *pool) set(target model.Target) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.settings, p.status, p.refusal = target.Calls, target.Status, target.Refusal
+// setTarget applies what the back end knows of the function, and then serves the calls that wait. The caller holds the
+// pool's lock, or has not published the pool yet.
+func (p *pool) setTarget(target model.Target) {
+	// MaxInflight decides which replicas are full, so a change to it also needs a new index.
+	needsRebuild := target.MaxInflight != p.settings.MaxInflight || !p.hasExactly(target.Endpoints)
+	p.settings = target.Calls
+	p.status = target.Status
+	p.refusal = target.Refusal
 	now := time.Now()
-	if !p.served() {
-		p.servedSince = now
+	if !p.hasUsableReplica() {
+		p.usableSince = now
 	}
-	p.setEndpoints(target.Endpoints)
-	if p.served() || p.hopeful() {
-		p.hopelessSince = time.Time{}
-	} else if p.hopelessSince.IsZero() {
-		p.hopelessSince = now
+	if needsRebuild {
+		p.setEndpoints(target.Endpoints)
+	}
+	if p.hasUsableReplica() || p.expectsReplica() {
+		p.noReplicaSince = time.Time{}
+	} else if p.noReplicaSince.IsZero() {
+		p.noReplicaSince = now
 	}
 	p.serveQueue(now)
 }
 
-// served tells whether there is a replica to count on. A back end offers doubtful ones only where it has no other.
-func (p *pool) served() bool { return len(p.ready) > 0 && !p.ready[0].Doubtful }
+// hasUsableReplica reports whether the function has a ready replica that is not doubtful, meaning on a node that may be
+// lost. A back end offers doubtful replicas only if it has no others, so the first replica speaks for all.
+func (p *pool) hasUsableReplica() bool { return len(p.ready) > 0 && !p.ready[0].Doubtful }
 
-// hopeful tells whether a replica is on its way, or will be for a call that waits.
-func (p *pool) hopeful() bool { return p.status.State == function.Starting || len(p.parked) > 0 }
+// expectsReplica reports whether a replica is starting, or is parked and will be woken for a call that waits.
+func (p *pool) expectsReplica() bool { return p.status.State == function.Starting || len(p.parked) > 0 }
 
-func (p *pool) setEndpoints(endpoints []model.Endpoint) {
-	before := append(p.ready, p.parked...)
-	for _, r := range before {
-		r.left, r.Parked = true, false
+// hasExactly reports whether the pool's ready and parked replicas are exactly the given endpoints, in any order.
+// It relies on the endpoints having distinct IDs.
+func (p *pool) hasExactly(endpoints []model.Endpoint) bool {
+	if len(endpoints) != len(p.ready)+len(p.parked) {
+		return false
 	}
-	p.ready, p.parked = make([]*replica, 0, len(endpoints)), nil
+	for _, endpoint := range endpoints {
+		r := p.known[endpoint.ID]
+		if r == nil || r.Endpoint != endpoint || r.withdrawn && !r.Parked {
+			return false
+		}
+	}
+	return true
+}
+
+// setEndpoints rebuilds the lists of replicas and the index. A replica that is no longer among the endpoints gets no
+// new calls, and is forgotten once its calls have ended.
+func (p *pool) setEndpoints(endpoints []model.Endpoint) {
+	previous := append(p.ready, p.parked...)
+	for _, r := range previous {
+		r.withdrawn = true
+		r.Parked = false
+	}
+	p.ready = make([]*replica, 0, len(endpoints))
+	p.parked = nil
 	for _, endpoint := range endpoints {
 		if p.known[endpoint.ID] == nil {
-			p.known[endpoint.ID] = &replica{lastTurn: p.habits.turns}
+			p.known[endpoint.ID] = &replica{answersAtUpdate: p.latency.answers}
 		}
 		r := p.known[endpoint.ID]
-		if r.Endpoint, r.left = endpoint, endpoint.Parked; r.Parked {
+		r.Endpoint = endpoint
+		r.withdrawn = endpoint.Parked
+		if r.Parked {
 			p.parked = append(p.parked, r)
 		} else {
 			p.ready = append(p.ready, r)
 		}
 	}
 	slices.SortFunc(p.ready, byName)
-	p.shelves = shelves{}
+	p.index = replicaIndex{}
 	for _, r := range p.known {
-		r.shelf = nil
+		r.indexList = nil
 	}
 	for _, r := range p.ready {
-		p.shelve(r)
+		p.reindex(r)
 	}
-	for _, r := range before {
+	for _, r := range previous {
 		p.forgetIfDrained(r)
 	}
 }
 
+// forgetIfDrained drops a withdrawn replica that has no calls left. A parked replica is kept, along with its record.
 func (p *pool) forgetIfDrained(r *replica) {
-	if r.left && !r.Parked && len(r.calls) == 0 {
+	if r.withdrawn && !r.Parked && len(r.calls) == 0 {
 		delete(p.known, r.ID)
 	}
 }
 
+// close withdraws every replica, and refuses all waiting and future calls. The caller holds the pool's lock.
 func (p *pool) close() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+	p.closed = true
 	p.refusal = p.ref.NotFound()
 	p.setEndpoints(nil)
 	p.serveQueue(time.Now())
 }
 
-func (p *pool) holds(id string) bool {
+// inUse reports whether the replica with this ID has calls in flight, or may be given a call by this pool.
+func (p *pool) inUse(id string) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	r := p.known[id]
 	return r != nil && (!r.Parked || len(r.calls) > 0)
 }
 
+// empty reports whether the pool has no replica at all, not even a withdrawn one that is finishing its calls.
 func (p *pool) empty() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()

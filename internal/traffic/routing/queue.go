@@ -10,10 +10,11 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
 )
 
-// While calls wait, the choice is made again this often, since a call that runs long changes it.
+// reconsiderEvery is how often a replica is chosen again for the calls that wait. The best choice changes with time
+// alone, because a replica falls in rank while one of its calls runs long.
 const reconsiderEvery = 10 * time.Millisecond
 
-// AtZeroError refuses a call to a function that is scaled to no replica.
+// AtZeroError refuses a call to a function that is scaled to zero replicas.
 type AtZeroError struct{ Ref function.Ref }
 
 func (e AtZeroError) Error() string { return e.Unwrap().Error() }
@@ -22,7 +23,7 @@ func (e AtZeroError) Unwrap() error {
 	return refusal.Unavailable("%s is scaled to 0 replicas; scale it up", e.Ref)
 }
 
-// waiter is a call that has no replica yet.
+// waiter is a call that waits in the queue for a replica.
 type waiter struct {
 	arrived time.Time
 	// done is closed once lease or err is set.
@@ -31,9 +32,10 @@ type waiter struct {
 	err   error
 }
 
-// lease takes a replica for a call. Before, where it is set, runs under the same hold of the lock.
-func (p *pool) lease(ctx context.Context, arrived time.Time, before func(now time.Time)) (*Lease, error) {
-	lease, w, err := p.leaseOrJoin(arrived, before)
+// lease takes a replica for a call, and waits in the queue if it must. For a retry, endPrevious ends the call's
+// previous lease. It runs in the same critical section, so that no other call can take this call's place.
+func (p *pool) lease(ctx context.Context, arrived time.Time, endPrevious func(now time.Time)) (*Lease, error) {
+	lease, w, err := p.leaseOrEnqueue(arrived, endPrevious)
 	if w == nil {
 		return lease, err
 	}
@@ -41,40 +43,43 @@ func (p *pool) lease(ctx context.Context, arrived time.Time, before func(now tim
 	case <-w.done:
 		return w.lease, w.err
 	case <-ctx.Done():
-		p.leave(w)
+		p.leaveQueue(w)
 		return nil, context.Cause(ctx)
 	}
 }
 
-func (p *pool) leaseOrJoin(arrived time.Time, before func(now time.Time)) (*Lease, *waiter, error) {
+// leaseOrEnqueue returns exactly one of a lease, a waiter that has joined the queue, and a refusal. A retry is not
+// counted as a new arrival, and may join a queue that is at its limit.
+func (p *pool) leaseOrEnqueue(arrived time.Time, endPrevious func(now time.Time)) (*Lease, *waiter, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := time.Now()
 	p.accrue(now)
-	if before != nil {
-		before(now)
+	isRetry := endPrevious != nil
+	if isRetry {
+		endPrevious(now)
 	}
-	if err := p.refuse(arrived, now); err != nil {
+	if err := p.reasonToRefuse(arrived, now); err != nil {
 		return nil, nil, err
 	}
-	if before == nil {
-		p.tally.arrive(now)
+	if !isRetry {
+		p.counters.recordArrival(now)
 	}
 	if len(p.queue) == 0 {
 		if r, skip := p.choose(now); r != nil && skip == 0 {
 			return p.grant(r, arrived, now), nil, nil
 		}
 	}
-	if len(p.queue) >= p.limits.Waiting && before == nil {
+	if len(p.queue) >= p.limits.Waiting && !isRetry {
 		return nil, nil, refusal.New(http.StatusTooManyRequests,
 			"%s has %d calls waiting, which is the limit (--max-waiting); try again, or add replicas", p.ref, len(p.queue))
 	}
 	w := &waiter{arrived: arrived, done: make(chan struct{})}
-	place := len(p.queue)
-	for place > 0 && p.queue[place-1].arrived.After(arrived) {
-		place--
+	position := len(p.queue)
+	for position > 0 && p.queue[position-1].arrived.After(arrived) {
+		position--
 	}
-	p.queue = slices.Insert(p.queue, place, w)
+	p.queue = slices.Insert(p.queue, position, w)
 	p.serveQueue(now)
 	if len(p.queue) == 1 && len(p.parked) > 0 {
 		p.wakes.Raise()
@@ -82,8 +87,9 @@ func (p *pool) leaseOrJoin(arrived time.Time, before func(now time.Time)) (*Leas
 	return nil, w, nil
 }
 
-// leave takes a call out of the queue, and gives back a lease that it was granted in the same moment.
-func (p *pool) leave(w *waiter) {
+// leaveQueue takes a cancelled call out of the queue. If the call was granted a lease in the same moment, the lease is
+// released.
+func (p *pool) leaveQueue(w *waiter) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := time.Now()
@@ -95,7 +101,8 @@ func (p *pool) leave(w *waiter) {
 	}
 }
 
-// serveQueue gives free replicas to waiting calls, and refuses those that have waited too long.
+// serveQueue gives free replicas to waiting calls, and refuses the calls that have waited too long. The caller holds
+// the pool's lock.
 func (p *pool) serveQueue(now time.Time) {
 	p.accrue(now)
 	for len(p.queue) > 0 {
@@ -103,20 +110,21 @@ func (p *pool) serveQueue(now time.Time) {
 		if r == nil || skip >= len(p.queue) {
 			break
 		}
-		p.answer(skip, p.grant(r, p.queue[skip].arrived, now), nil)
+		p.dequeue(skip, p.grant(r, p.queue[skip].arrived, now), nil)
 	}
 	for len(p.queue) > 0 {
-		err := p.refuse(p.queue[0].arrived, now)
+		err := p.reasonToRefuse(p.queue[0].arrived, now)
 		if err == nil {
 			break
 		}
-		p.answer(0, nil, err)
+		p.dequeue(0, nil, err)
 	}
 	if len(p.queue) > 0 && p.timer == nil {
 		p.timer = time.AfterFunc(reconsiderEvery, p.reconsider)
 	}
 }
 
+// reconsider serves the queue again when a timer fires.
 func (p *pool) reconsider() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -127,37 +135,40 @@ func (p *pool) reconsider() {
 	p.serveQueue(time.Now())
 }
 
-func (p *pool) answer(place int, lease *Lease, err error) {
-	w := p.queue[place]
-	p.queue = slices.Delete(p.queue, place, place+1)
+// dequeue takes the waiter at a position out of the queue, and hands the waiter its lease or its refusal.
+func (p *pool) dequeue(position int, lease *Lease, err error) {
+	w := p.queue[position]
+	p.queue = slices.Delete(p.queue, position, position+1)
 	w.lease, w.err = lease, err
 	close(w.done)
 }
 
-// refuse says why a call that arrived at that time should wait no longer, or gives nil.
-func (p *pool) refuse(arrived, now time.Time) error {
+// reasonToRefuse returns the error for a call that arrived at the given time and should wait no longer. It returns nil
+// if the call may go on waiting.
+func (p *pool) reasonToRefuse(arrived, now time.Time) error {
 	waited := now.Sub(arrived)
 	switch {
 	case p.refusal != nil:
 		return p.refusal
-	case p.served():
-		// The wait for a slow start is not held against the calls that then queue for the replica.
-		if min(waited, now.Sub(p.servedSince)) > p.settings.Silence || waited > 2*p.settings.Silence+p.settings.StartTimeout {
+	case p.hasUsableReplica():
+		// Time spent waiting for a slow start does not count toward the limit on waiting for a free replica.
+		waitedForSlot := min(waited, now.Sub(p.usableSince))
+		if waitedForSlot > p.settings.Silence || waited > 2*p.settings.Silence+p.settings.StartTimeout {
 			return refusal.Unavailable("%s had no free replica within %s (its exec_timeout, or --call-timeout); add replicas",
 				p.ref, p.settings.Silence)
 		}
-	case p.hopeful():
+	case p.expectsReplica():
 		if waited > p.settings.Silence+p.settings.StartTimeout {
-			return p.noReplica()
+			return p.noReplicaError()
 		}
 	case p.status.State == function.ScaledToZero:
 		return AtZeroError{Ref: p.ref}
-	case min(waited, now.Sub(p.hopelessSince)) >= p.limits.Hopeless, waited > p.settings.Silence:
-		return p.noReplica()
+	case min(waited, now.Sub(p.noReplicaSince)) >= p.limits.Hopeless, waited > p.settings.Silence:
+		return p.noReplicaError()
 	}
 	return nil
 }
 
-func (p *pool) noReplica() error {
+func (p *pool) noReplicaError() error {
 	return refusal.Unavailable("%s has no ready replica: %s", p.ref, p.status.Public())
 }

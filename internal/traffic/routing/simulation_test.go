@@ -241,8 +241,8 @@ func TestManyReplicasAreAllUsedAndTheFastestFirst(t *testing.T) {
 func (r *rig) stream(lease *routing.Lease, first time.Duration, pieces int, gap time.Duration) {
 	time.Sleep(first)
 	for range pieces {
-		lease.Heard()
-		lease.Listening()
+		lease.ChunkReceived()
+		lease.AwaitNextChunk()
 		time.Sleep(gap)
 	}
 	lease.End(routing.Answered)
@@ -281,17 +281,17 @@ func TestCallDoesNotWaitBehindAStream(t *testing.T) {
 	})
 }
 
-func TestSlowCallerIsNotHeldAgainstTheReplica(t *testing.T) {
+func TestSlowCallerDoesNotCountAgainstTheReplica(t *testing.T) {
 	inRig(t, 0, "a", func(r *rig) {
 		r.calls(10, map[string]time.Duration{"a": 10 * ms})
 		lease := r.lease()
 		time.Sleep(time.Minute)
-		lease.Excuse(time.Minute)
+		lease.ExcludeUploadWait(time.Minute)
 		time.Sleep(10 * ms)
-		lease.Heard()
+		lease.ChunkReceived()
 		time.Sleep(time.Minute)
 		flagWhileTheCallerReads := r.stats("a").Flag
-		lease.Listening()
+		lease.AwaitNextChunk()
 		if lease.End(routing.Answered); flagWhileTheCallerReads != routing.Healthy || r.stats("a").Flag != routing.Healthy || math.Round(r.stats("a").Rate) != 100 {
 			r.Errorf("%s, and then %+v", flagWhileTheCallerReads, r.stats("a"))
 		}

@@ -11,29 +11,42 @@ import (
 // FunctionStats is what the router knows about a function.
 type FunctionStats struct {
 	function.Ref
-	// Waiting counts the calls in its queue.
+	// Waiting counts the calls in the function's queue.
 	Waiting int
-	// Wanted is its count of replicas.
+	// Wanted is how many replicas the function should have.
 	Wanted int
-	// Replicas are the ready ones and those that are finishing their calls, by name.
+	// Replicas lists the ready and parked replicas, and those that are finishing their last calls, by name.
 	Replicas []ReplicaStats
 	Waits
 }
 
-// ReplicaStats is what one replica has shown.
+// ReplicaStats is what the router has measured of one replica.
 type ReplicaStats struct {
 	Name string
-	// Rate is the calls per second that it can serve; its profile's, or 0, until it has answered one.
-	// While it is timed out, it is that of the calls which timed it out.
+	// Rate is the calls per second that the replica can serve. Until the replica has answered a call, Rate comes from
+	// its profile, or is 0. While the replica is timed out, Rate reflects the slow or failed calls that timed it out.
 	Rate     float64
 	Trend    Trend
 	Flag     Flag
 	Inflight int
-	// PerSecond is how many calls it has lately been getting.
+	// PerSecond is how many calls per second the replica has been getting in the last few seconds.
 	PerSecond float64
 	Parked    bool
-	// Ended counts its calls, indexed by Outcome.
-	Ended [outcomes]uint64
+	// Ended counts the replica's finished calls, indexed by Outcome.
+	Ended [outcomeCount]uint64
+}
+
+// EachWaits calls visit for every function with the epoch of its model.Load, its wait histograms, and its number of
+// ready replicas, parked ones included. It costs far less than Stats.
+func (t *Table) EachWaits(visit func(ref function.Ref, epoch uint64, waits *Waits, ready int)) {
+	for _, p := range t.allPools() {
+		p.mu.Lock()
+		epoch := p.counters.epoch
+		waits := p.waits
+		ready := len(p.ready) + len(p.parked)
+		p.mu.Unlock()
+		visit(p.ref, epoch, &waits, ready)
+	}
 }
 
 func (p *pool) stats() FunctionStats {
@@ -41,10 +54,11 @@ func (p *pool) stats() FunctionStats {
 	defer p.mu.Unlock()
 	now := time.Now()
 	stats := FunctionStats{Ref: p.ref, Waiting: len(p.queue), Wanted: p.status.Wanted, Waits: p.waits}
-	// A replica that is finishing its calls may share its name with its successor, and series must differ.
+	// A replica that is finishing its calls may share its name with its successor. Only one of the two is reported,
+	// because metric series must have distinct labels.
 	named := map[string]*replica{}
 	for _, r := range p.known {
-		if named[r.Name] == nil || !r.left {
+		if named[r.Name] == nil || !r.withdrawn {
 			named[r.Name] = r
 		}
 	}
@@ -54,8 +68,8 @@ func (p *pool) stats() FunctionStats {
 			rate = min(rate, 1/r.penalty)
 		}
 		stats.Replicas = append(stats.Replicas, ReplicaStats{
-			Name: r.Name, Rate: rate, Trend: r.trend.of(now, rate),
-			Flag: p.flag(r, now), Inflight: len(r.calls), Ended: r.ended, Parked: r.Parked, PerSecond: r.granted.of(now),
+			Name: r.Name, Rate: rate, Trend: r.history.direction(now, rate), Flag: p.flag(r, now),
+			Inflight: len(r.calls), Ended: r.ended, Parked: r.Parked, PerSecond: r.granted.asOf(now),
 		})
 	}
 	return stats

@@ -1,5 +1,6 @@
-// Package routing keeps what each replica has shown, ranks replicas by it, and holds calls until one is free.
-// Both back ends tell a Table which replicas are ready; it may import function, refusal and pause, and no back end.
+// Package routing chooses the replica for each call. It measures how fast and how reliably each replica answers, ranks
+// the replicas by that record, and queues calls while no replica is free. Both back ends tell a Table which replicas
+// are ready.
 package routing
 
 import (
@@ -14,11 +15,11 @@ import (
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
 )
 
-// Limits bound the calls that wait.
+// Limits bound the queue of calls that wait for a replica.
 type Limits struct {
 	// Waiting is how many calls may wait for one function.
 	Waiting int
-	// Hopeless is how long a call waits while no replica is ready or on its way.
+	// Hopeless is how long a call waits while its function has no replica that is ready, starting or parked.
 	Hopeless time.Duration
 }
 
@@ -26,53 +27,117 @@ type Limits struct {
 func DefaultLimits() Limits { return Limits{Waiting: 1000, Hopeless: 10 * time.Second} }
 
 // Table routes the calls of all functions. It is safe for concurrent use.
+//
+// Every call takes the table's lock to find its function's pool, so that lock is only ever held for a moment: no pool
+// is locked or rebuilt under it. Code that needs both locks takes the pool's lock first.
 type Table struct {
 	limits Limits
-	wakes  pause.Signal
+	// wakes is raised when a call begins to wait for a function that has a parked replica.
+	wakes pause.Signal
 
-	mu    sync.RWMutex // guards the maps, and each pool's modelName
+	mu    sync.RWMutex // guards the fields below
 	pools map[function.Ref]*pool
-	// removed holds the pools of deleted functions until their calls have ended.
-	removed map[*pool]struct{}
-	// named holds, for each model's name, the functions that ask for it.
-	named map[string][]function.ModelName
+	// removed lists the closed pools of deleted functions, which are kept until their calls have ended.
+	removed []*pool
+	// modelClaims lists, for each OpenAI model name, the functions that claim the name.
+	modelClaims map[string][]function.ModelName
 }
 
-// NewTable makes a table that knows no function.
+// NewTable returns a table that has no functions.
 func NewTable(limits Limits) *Table {
 	return &Table{
 		limits: limits, wakes: pause.NewSignal(),
-		pools: map[function.Ref]*pool{}, removed: map[*pool]struct{}{}, named: map[string][]function.ModelName{},
+		pools: map[function.Ref]*pool{}, modelClaims: map[string][]function.ModelName{},
 	}
 }
 
-// Set replaces what is known about a function. Replicas that stay keep their record.
+// Set adds a function, or replaces its replicas and settings. A replica that stays keeps its measured record. Set is
+// cheap when the replicas have not changed.
 func (t *Table) Set(ref function.Ref, target model.Target) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.pools[ref] == nil {
-		t.pools[ref] = newPool(ref, t.limits)
-		t.pools[ref].wakes = t.wakes
+	// An attempt fails only when another goroutine has added or removed the same function in the meantime.
+	for done := false; !done; {
+		if p := t.pool(ref); p != nil {
+			done = t.updatePool(p, target)
+		} else {
+			done = t.addPool(ref, target)
+		}
 	}
-	t.pools[ref].set(target)
-	t.setModelName(t.pools[ref], target.ModelName)
 }
 
-// Remove forgets a function, and refuses the calls that wait for it.
+// addPool fills a new pool before it publishes the pool, so that no call is refused by an empty one.
+// It returns false if the function already has a pool.
+func (t *Table) addPool(ref function.Ref, target model.Target) bool {
+	p := newPool(ref, t.limits, t.wakes)
+	p.setTarget(target)
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.pools[ref] != nil {
+		return false
+	}
+	t.pools[ref] = p
+	t.setModelName(p, target.ModelName)
+	return true
+}
+
+// updatePool gives a published pool a new target. It returns false if the pool has been removed.
+func (t *Table) updatePool(p *pool, target model.Target) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed {
+		return false
+	}
+	p.setTarget(target)
+	if target.ModelName != p.modelName {
+		t.mu.Lock()
+		t.setModelName(p, target.ModelName)
+		t.mu.Unlock()
+	}
+	return true
+}
+
+// Remove forgets a function, and refuses the calls that wait for it. Calls in flight run to their end.
 func (t *Table) Remove(ref function.Ref) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if p := t.pools[ref]; p != nil {
-		delete(t.pools, ref)
-		t.setModelName(p, function.ModelName{})
-		p.close()
-		t.removed[p] = struct{}{}
+	if p := t.pool(ref); p != nil {
+		t.removePool(p)
 	}
-	maps.DeleteFunc(t.removed, func(p *pool, _ struct{}) bool { return p.empty() })
+	t.dropDrainedPools()
 }
 
-// Lease picks the replica that will answer soonest, and waits for one where it must.
-// The caller ends the lease with the call's outcome.
+// removePool moves a pool to the removed list and closes it. The pool stays locked throughout, so a concurrent Set
+// finds the pool either still published or already closed.
+func (t *Table) removePool(p *pool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed {
+		return
+	}
+	t.mu.Lock()
+	delete(t.pools, p.ref)
+	t.removed = append(t.removed, p)
+	t.setModelName(p, function.ModelName{})
+	t.mu.Unlock()
+	p.close()
+}
+
+// dropDrainedPools frees the removed pools whose calls have all ended. A closed pool never gets another call.
+func (t *Table) dropDrainedPools() {
+	t.mu.RLock()
+	removed := slices.Clone(t.removed)
+	t.mu.RUnlock()
+
+	drained := map[*pool]bool{}
+	for _, p := range removed {
+		drained[p] = p.empty()
+	}
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.removed = slices.DeleteFunc(t.removed, func(p *pool) bool { return drained[p] })
+}
+
+// Lease picks a replica for one call by the function's routing policy, and waits in the function's queue if no replica
+// is free. The caller must end the lease with the call's outcome.
 func (t *Table) Lease(ctx context.Context, ref function.Ref) (*Lease, error) {
 	p := t.pool(ref)
 	if p == nil {
@@ -81,49 +146,52 @@ func (t *Table) Lease(ctx context.Context, ref function.Ref) (*Lease, error) {
 	return p.lease(ctx, time.Now(), nil)
 }
 
-// InUse tells whether a replica has calls, or may still be given one. Once it is false the replica is drained.
+// InUse reports whether a replica has calls in flight, or may still be given a call. A replica that is not in use has
+// been drained, and is safe to stop or park.
 func (t *Table) InUse(ref function.Ref, id string) bool {
-	t.mu.RLock()
-	defer t.mu.RUnlock()
-	for p := range t.removed {
-		if p.ref == ref && p.holds(id) {
+	pools := t.poolsOf(ref)
+	for {
+		if slices.ContainsFunc(pools, func(p *pool) bool { return p.inUse(id) }) {
 			return true
 		}
+		// The function may have been removed and set again during the check, with the replica in its new pool.
+		latest := t.poolsOf(ref)
+		if slices.Equal(latest, pools) {
+			return false
+		}
+		pools = latest
 	}
-	return t.pools[ref] != nil && t.pools[ref].holds(id)
 }
 
-// Load describes one function's calls, and gives the zero value where it has had none.
+// Load describes one function's calls. It returns the zero value if the function has had no call.
 func (t *Table) Load(ref function.Ref) model.Load {
 	var load model.Load
 	if p := t.pool(ref); p != nil {
-		load, _ = p.load()
+		load, _ = p.load() // The load of a function with no call is the zero value.
 	}
 	return load
 }
 
-// Loads describes the functions that have had a call.
+// Loads describes the calls of every function that has had a call.
 func (t *Table) Loads() map[function.Ref]model.Load {
 	loads := map[function.Ref]model.Load{}
-	t.mu.RLock()
-	defer t.mu.RUnlock()
-	for ref, p := range t.pools {
+	for _, p := range t.allPools() {
 		if load, called := p.load(); called {
-			loads[ref] = load
+			loads[p.ref] = load
 		}
 	}
 	return loads
 }
 
-// Wakes has news whenever a call begins to wait for a function that has a parked replica.
+// Wakes returns a channel that receives whenever a call begins to wait for a function that has a parked replica.
 func (t *Table) Wakes() <-chan struct{} { return t.wakes }
 
-// Has tells whether a function is known.
+// Has reports whether a function is in the table.
 func (t *Table) Has(ref function.Ref) bool { return t.pool(ref) != nil }
 
 // Stats describes every function, in order of namespace and name.
 func (t *Table) Stats() []FunctionStats {
-	pools := t.list()
+	pools := t.allPools()
 	slices.SortFunc(pools, func(a, b *pool) int { return a.ref.Compare(b.ref) })
 	stats := make([]FunctionStats, len(pools))
 	for i, p := range pools {
@@ -132,12 +200,29 @@ func (t *Table) Stats() []FunctionStats {
 	return stats
 }
 
-func (t *Table) list() []*pool {
+// allPools returns the pools of the functions that have not been removed, in no particular order.
+func (t *Table) allPools() []*pool {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	return slices.Collect(maps.Values(t.pools))
+	return slices.AppendSeq(make([]*pool, 0, len(t.pools)), maps.Values(t.pools))
 }
 
+// poolsOf returns a function's removed pools, followed by its current pool if it has one.
+func (t *Table) poolsOf(ref function.Ref) (pools []*pool) {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	for _, p := range t.removed {
+		if p.ref == ref {
+			pools = append(pools, p)
+		}
+	}
+	if p := t.pools[ref]; p != nil {
+		pools = append(pools, p)
+	}
+	return pools
+}
+
+// pool returns a function's current pool, or nil if the function is not in the table.
 func (t *Table) pool(ref function.Ref) *pool {
 	t.mu.RLock()
 	defer t.mu.RUnlock()

@@ -92,7 +92,7 @@ func (r *rig) refused(status int, text string, after time.Duration) {
 	}
 }
 
-func TestWithNoReplicaACallWaitsOnlyAsLongAsThereIsHope(t *testing.T) {
+func TestWithNoReplicaACallWaitsOnlyWhileOneIsExpected(t *testing.T) {
 	inRig(t, 0, "", func(r *rig) {
 		r.set(function.ScaledToZero, "")
 		r.refused(http.StatusServiceUnavailable, "scaled to 0", 0)
@@ -344,7 +344,7 @@ func TestProfileRanksReplicasUntilTheyShowTheirOwnRates(t *testing.T) {
 	})
 }
 
-func TestWaitForASlowStartIsNotHeldAgainstTheCallsBehindTheFirst(t *testing.T) {
+func TestWaitForASlowStartDoesNotCountAgainstTheCallsBehindTheFirst(t *testing.T) {
 	inRig(t, 1, "", func(r *rig) {
 		r.set(function.Starting, "")
 		time.AfterFunc(6*time.Minute, func() { r.set(function.Ready, "a") })

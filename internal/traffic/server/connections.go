@@ -11,43 +11,48 @@ import (
 	"github.com/faas-slice/faas-slice/internal/traffic/proxy"
 )
 
-// connections bounds the open connections. At the limit, the one that has gone longest without a request makes way.
-type connections struct {
+// connTracker limits the number of open connections. At the limit, the connection that has been idle for longest is
+// closed to admit a new one.
+type connTracker struct {
 	limit int
 
-	mu  sync.Mutex // guards both below
-	all map[net.Conn]*tracked
-	// idle holds those with no request under way, the longest first.
+	mu  sync.Mutex // guards the fields below
+	all map[net.Conn]*trackedConn
+	// idle lists the connections that have no request under way, the longest idle first.
 	idle list.List
 }
 
-type tracked struct {
-	// place is where it stands in idle, or nil while it has a request.
-	place    *list.Element
+type trackedConn struct {
+	// idleElement is the connection's entry in the idle list, or nil while the connection has a request.
+	idleElement *list.Element
+	// hijacked says that a handler has taken the connection over, as for a WebSocket.
 	hijacked bool
 }
 
-func (c *connections) note(conn net.Conn, state http.ConnState) {
+// onStateChange is the http.Server's ConnState hook. It refuses a new connection if all connections are busy.
+func (c *connTracker) onStateChange(conn net.Conn, state http.ConnState) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if state == http.StateNew {
-		if len(c.all) >= c.limit && !c.closeLongestIdle() {
-			c.refuse(conn)
-			return
+		if len(c.all) >= c.limit {
+			if closed := c.closeLongestIdle(); !closed {
+				c.refuse(conn)
+				return
+			}
 		}
-		c.all[conn] = &tracked{}
+		c.all[conn] = &trackedConn{}
 	}
 	t := c.all[conn]
 	if t == nil {
 		return
 	}
-	if t.place != nil {
-		c.idle.Remove(t.place)
-		t.place = nil
+	if t.idleElement != nil {
+		c.idle.Remove(t.idleElement)
+		t.idleElement = nil
 	}
 	switch state {
 	case http.StateNew, http.StateIdle:
-		t.place = c.idle.PushBack(conn)
+		t.idleElement = c.idle.PushBack(conn)
 	case http.StateHijacked:
 		t.hijacked = true
 	case http.StateClosed:
@@ -55,8 +60,9 @@ func (c *connections) note(conn net.Conn, state http.ConnState) {
 	}
 }
 
-// countUpgraded keeps a connection that was upgraded, whose end the server never reports, counted until its handler returns.
-func (c *connections) countUpgraded(next http.Handler) http.Handler {
+// countUpgraded wraps a handler so that an upgraded connection counts as open until the handler returns. The
+// http.Server never reports the end of such a connection.
+func (c *connTracker) countUpgraded(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Header["Upgrade"] != nil {
 			defer c.forgetIfHijacked(proxy.ConnOf(r.Context()))
@@ -65,7 +71,7 @@ func (c *connections) countUpgraded(next http.Handler) http.Handler {
 	})
 }
 
-func (c *connections) forgetIfHijacked(conn net.Conn) {
+func (c *connTracker) forgetIfHijacked(conn net.Conn) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if t := c.all[conn]; t != nil && t.hijacked {
@@ -73,13 +79,13 @@ func (c *connections) forgetIfHijacked(conn net.Conn) {
 	}
 }
 
-func (c *connections) count() int {
+func (c *connTracker) count() int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return len(c.all)
 }
 
-func (c *connections) closeIdle() {
+func (c *connTracker) closeIdle() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for c.closeLongestIdle() {
@@ -87,21 +93,23 @@ func (c *connections) closeIdle() {
 	}
 }
 
-func (c *connections) closeLongestIdle() bool {
+// closeLongestIdle returns false if no connection is idle. The caller holds the lock.
+func (c *connTracker) closeLongestIdle() bool {
 	if c.idle.Len() == 0 {
 		return false
 	}
 	conn := c.idle.Remove(c.idle.Front()).(net.Conn)
 	delete(c.all, conn)
-	_ = conn.Close()
+	_ = conn.Close() // An error means that the connection is closed already.
 	return true
 }
 
-// refuse does not block: the answer fits in a new socket's buffer.
-func (c *connections) refuse(conn net.Conn) {
+// refuse answers 503 and closes the connection. It does not block, because the answer fits in a new socket's buffer.
+// Errors are ignored, because they only mean that the client has already gone.
+func (c *connTracker) refuse(conn net.Conn) {
+	const head = "HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nContent-Type: text/plain\r\n"
 	text := fmt.Sprintf("the server is busy with %d connections, which is its limit (--max-connections); try again\n", c.limit)
 	_ = conn.SetWriteDeadline(time.Now().Add(time.Second))
-	_, _ = fmt.Fprintf(conn, "HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nContent-Type: text/plain\r\nContent-Length: %d\r\n\r\n%s",
-		len(text), text)
+	_, _ = fmt.Fprintf(conn, head+"Content-Length: %d\r\n\r\n%s", len(text), text)
 	_ = conn.Close()
 }

@@ -1,5 +1,5 @@
-// Package server is the provider's HTTP server. It keeps slow and idle clients from using it up.
-// It may import proxy, and no back end.
+// Package server is the provider's HTTP server. It keeps slow and idle clients from using up its connections, and
+// drains open calls when the provider stops.
 package server
 
 import (
@@ -14,10 +14,11 @@ import (
 	"github.com/faas-slice/faas-slice/internal/traffic/proxy"
 )
 
-// Limits bound what clients hold.
+// Limits bound the resources that clients can tie up.
 type Limits struct {
+	// Connections is how many connections may be open at once.
 	Connections int
-	// Stall is how long a client may send nothing of a request, or take nothing of a reply.
+	// Stall is how long a client may go without sending any of its request, or without reading any of its reply.
 	Stall time.Duration
 }
 
@@ -27,30 +28,32 @@ func DefaultLimits() Limits { return Limits{Connections: 10000, Stall: time.Minu
 // Server is an HTTP server that can be drained.
 type Server struct {
 	*http.Server
-	conns   *connections
-	leaving atomic.Bool
+	conns *connTracker
+	// draining is set once Drain has begun.
+	draining atomic.Bool
 }
 
-// New makes a server. Ending the context cuts off the calls that are still open, WebSockets too.
+// New returns a server for the handler. When the context ends, all calls that are still open are cut off, WebSockets
+// included.
 func New(ctx context.Context, handler http.Handler, limits Limits, log *slog.Logger) *Server {
-	conns := &connections{limit: limits.Connections, all: map[net.Conn]*tracked{}}
+	conns := &connTracker{limit: limits.Connections, all: map[net.Conn]*trackedConn{}}
 	s := &Server{conns: conns}
 	handler = conns.countUpgraded(handler)
 	s.Server = &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if s.leaving.Load() && r.Header["Upgrade"] == nil {
+			if s.draining.Load() && r.Header["Upgrade"] == nil {
 				w.Header().Set("Connection", "close")
 			}
 			handler.ServeHTTP(w, r)
 		}),
 		MaxHeaderBytes: 64 << 10,
-		// The proxy and the log stream move the deadlines on as a call makes progress.
+		// The proxy and the log stream extend these deadlines while a call makes progress.
 		ReadHeaderTimeout: min(10*time.Second, limits.Stall), ReadTimeout: limits.Stall, WriteTimeout: limits.Stall,
-		// Longer than Go's client keeps an idle connection, so that the gateway closes first.
+		// This timeout is longer than Go's client keeps an idle connection, so that an OpenFaaS gateway closes first.
 		IdleTimeout: 2 * time.Minute,
 		BaseContext: func(net.Listener) context.Context { return ctx },
 		ConnContext: proxy.ConnContext,
-		ConnState:   conns.note,
+		ConnState:   conns.onStateChange,
 		ErrorLog:    slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
 	// Shutdown would wait five seconds for a connection that has sent nothing, such as a browser's spare one.
@@ -58,12 +61,13 @@ func New(ctx context.Context, handler http.Handler, limits Limits, log *slog.Log
 	return s
 }
 
-// Drain returns once all open calls have ended, WebSockets too, or the context has. For the first part of that time it
-// still takes calls, and closes each connection after its answer: a load balancer takes a moment to notice,
-// and a call that crosses the closing of an idle connection is lost.
-func (s *Server) Drain(ctx context.Context, notice time.Duration) error {
-	s.leaving.Store(true)
-	pause.For(ctx, notice)
+// Drain returns once all open calls have ended, WebSockets included, or once the context has ended.
+//
+// During gracePeriod the server still accepts calls, and closes each connection after its reply. A load balancer needs
+// that time to notice the shutdown, and a call that is sent just as its idle connection closes would be lost.
+func (s *Server) Drain(ctx context.Context, gracePeriod time.Duration) error {
+	s.draining.Store(true)
+	pause.For(ctx, gracePeriod)
 	if s.Shutdown(ctx) != nil {
 		return s.Close()
 	}

@@ -33,7 +33,7 @@ func values(depth int) *rapid.Generator[any] {
 	choices := []*rapid.Generator[any]{decoys.AsAny(), rapid.Int().AsAny(), rapid.Bool().AsAny(), rapid.Just[any](nil)}
 	if depth > 0 {
 		inner := values(depth - 1)
-		choices = append(choices, rapid.SliceOfN(inner, 0, 3).AsAny(), rapid.MapOfN(rapid.OneOf(rapid.Just(field), otherKeys), inner, 0, 3).AsAny())
+		choices = append(choices, rapid.SliceOfN(inner, 0, 3).AsAny(), rapid.MapOfN(rapid.OneOf(rapid.Just(modelField), otherKeys), inner, 0, 3).AsAny())
 	}
 	return rapid.OneOf(choices...)
 }
@@ -59,7 +59,7 @@ func TestOnlyTheTopLevelFieldCountsWhereverItStandsInJSON(t *testing.T) {
 			space := rapid.SampledFrom([]string{"", " ", "\r\n\t"}).Draw(t, "space")
 			if i == place {
 				want = names.Draw(t, "name")
-				members = append(members, space+spell(t, field)+space+":"+space+spell(t, want)+space)
+				members = append(members, space+spell(t, modelField)+space+":"+space+spell(t, want)+space)
 				continue
 			}
 			key, _ := json.Marshal(otherKeys.Draw(t, "key"))
@@ -82,9 +82,9 @@ func TestOnlyTheFieldCountsWhereverItStandsInAForm(t *testing.T) {
 			switch {
 			case i == place:
 				want = names.Draw(t, "name")
-				_ = form.WriteField(field, want)
+				_ = form.WriteField(modelField, want)
 			case rapid.Bool().Draw(t, "file"):
-				file, _ := form.CreateFormFile(rapid.SampledFrom([]string{"file", field}).Draw(t, "key"), "speech.wav")
+				file, _ := form.CreateFormFile(rapid.SampledFrom([]string{"file", modelField}).Draw(t, "key"), "speech.wav")
 				_, _ = file.Write(append(rapid.SliceOf(rapid.Byte()).Draw(t, "audio"), decoys.Draw(t, "tail")...))
 			default:
 				_ = form.WriteField(otherKeys.Draw(t, "key"), decoys.Draw(t, "value"))
