@@ -11,26 +11,32 @@ import (
 
 const fleetPath = "/system/fleet"
 
-// fleetReader describes the GPUs, nodes, functions, replicas and groups, the same on every provider of a cluster.
+// fleetReader describes the GPUs, nodes, functions, replicas and groups. Every provider of a cluster gives the same
+// description.
 type fleetReader interface {
 	Overview(ctx context.Context) (overview.Fleet, error)
-	// Activity asks the routers and the GPUs what they are doing.
+	// Activity collects the recent calls from the routers, and the current use of the GPUs.
 	Activity(ctx context.Context) activity.Heard
 }
 
+// fleet serves the overview of the fleet. ?function= narrows the overview to one function, and ?live adds the recent
+// activity.
 func (a *api) fleet(w http.ResponseWriter, r *http.Request) error {
 	fleet, err := a.Fleet.Overview(r.Context())
 	if err != nil {
 		return err
 	}
-	if fleet.Namespaces, err = a.Namespaces.ListNamespaces(r.Context()); err != nil {
+	fleet.Namespaces, err = a.Namespaces.ListNamespaces(r.Context())
+	if err != nil {
 		return err
 	}
-	fleet.Limits, fleet.DefaultNamespace = a.Limits, a.DefaultNamespace
+	fleet.Limits = a.Limits
+	fleet.DefaultNamespace = a.DefaultNamespace
 	if name := r.URL.Query().Get("function"); name != "" {
 		fleet.Narrow(function.ParseRef(name, a.DefaultNamespace))
 	}
-	if fleet.Sort(); r.URL.Query().Has("live") {
+	fleet.Sort()
+	if r.URL.Query().Has("live") {
 		fleet.Slim()
 		a.Fleet.Activity(r.Context()).AddTo(&fleet)
 	}
@@ -38,9 +44,10 @@ func (a *api) fleet(w http.ResponseWriter, r *http.Request) error {
 	return writeJSON(w, fleet)
 }
 
-// fromAnyOrigin lets the page, which has an origin of its own, read a route. A browser adds no password that it remembers
-// to such a request, so a page has to know it.
-func fromAnyOrigin(next http.Handler) http.HandlerFunc {
+// allowAnyOrigin adds the CORS headers that let the provider's web page read a route, which the page needs because its
+// sandbox gives it an origin of its own. Other sites gain nothing: a browser adds no remembered password to such a
+// request, so a page has to know the password.
+func allowAnyOrigin(next http.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Access-Control-Allow-Origin", "*")
 		if r.Method != http.MethodOptions {

@@ -12,14 +12,19 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
 )
 
-func (a *api) deploy(store func(context.Context, *function.Function) error) handler {
+// storeFunc creates or updates a function in the back end.
+type storeFunc func(context.Context, *function.Function) error
+
+// deploy returns the handler that validates a deployment, and then passes the function to store.
+func (a *api) deploy(store storeFunc) handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		var deployment types.FunctionDeployment
 		err := a.readJSON(r, &deployment, `{"service": "resnet", "image": "resnet:1"}`)
 		if err != nil {
 			return err
 		}
-		if deployment.Namespace, err = a.namespace(r, deployment.Namespace); err != nil {
+		deployment.Namespace, err = a.namespace(r, deployment.Namespace)
+		if err != nil {
 			return err
 		}
 		f, err := function.Parse(deployment, a.Limits)
@@ -29,24 +34,25 @@ func (a *api) deploy(store func(context.Context, *function.Function) error) hand
 		if err := f.CheckNoCopy(); err != nil {
 			return err
 		}
-		return accepted(w, a.storeAcyclic(r.Context(), f, a.unlessNameTaken(store)))
+		return acceptUnless(w, a.storeAcyclic(r.Context(), f, a.withModelNameCheck(store)))
 	}
 }
 
-func (a *api) delete(w http.ResponseWriter, r *http.Request) error {
+func (a *api) deleteFunction(w http.ResponseWriter, r *http.Request) error {
 	var request types.DeleteFunctionRequest
 	if err := a.readJSON(r, &request, `{"functionName": "resnet"}`); err != nil {
 		return err
 	}
-	ref, err := a.ref(r, "functionName", request.FunctionName, request.Namespace)
+	ref, err := a.functionRef(r, "functionName", request.FunctionName, request.Namespace)
 	if err != nil {
 		return err
 	}
-	return accepted(w, a.Functions.Delete(r.Context(), ref))
+	return acceptUnless(w, a.Functions.Delete(r.Context(), ref))
 }
 
 func (a *api) scale(w http.ResponseWriter, r *http.Request) error {
-	// With faas-provider's type alone, a forgotten count would scale to zero.
+	// Replicas is a pointer here, because with faas-provider's own type a missing count would scale the function to
+	// zero.
 	var request struct {
 		types.ScaleServiceRequest
 		Replicas *uint64 `json:"replicas"`
@@ -54,7 +60,7 @@ func (a *api) scale(w http.ResponseWriter, r *http.Request) error {
 	if err := a.readJSON(r, &request, `{"replicas": 2}`); err != nil {
 		return err
 	}
-	ref, err := a.ref(r, "name", mux.Vars(r)["name"], request.Namespace)
+	ref, err := a.functionRef(r, "name", mux.Vars(r)["name"], request.Namespace)
 	if err != nil {
 		return err
 	}
@@ -67,11 +73,11 @@ func (a *api) scale(w http.ResponseWriter, r *http.Request) error {
 	if err := a.Limits.CheckReplicas("replicas", *request.Replicas); err != nil {
 		return err
 	}
-	return accepted(w, a.Functions.Scale(r.Context(), ref, int(*request.Replicas)))
+	return acceptUnless(w, a.Functions.Scale(r.Context(), ref, int(*request.Replicas)))
 }
 
-func (a *api) status(w http.ResponseWriter, r *http.Request) error {
-	ref, err := a.ref(r, "name", mux.Vars(r)["name"], "")
+func (a *api) functionStatus(w http.ResponseWriter, r *http.Request) error {
+	ref, err := a.functionRef(r, "name", mux.Vars(r)["name"], "")
 	if err != nil {
 		return err
 	}
@@ -83,16 +89,17 @@ func (a *api) status(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	// faas-cli describe always asks for usage, and must work where there is none to be had.
+	// faas-cli describe always asks for usage, so a failure to measure usage must not fail the request.
 	if withUsage {
-		if status.Usage, err = a.Functions.Consumption(r.Context(), ref); err != nil {
+		status.Usage, err = a.Functions.Consumption(r.Context(), ref)
+		if err != nil {
 			(*status.Annotations)[function.KeyStatus] += "; no usage: " + err.Error()
 		}
 	}
 	return writeJSON(w, status)
 }
 
-func (a *api) list(w http.ResponseWriter, r *http.Request) error {
+func (a *api) listFunctions(w http.ResponseWriter, r *http.Request) error {
 	namespace, err := a.namespace(r, "")
 	if err != nil {
 		return err
@@ -101,13 +108,17 @@ func (a *api) list(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	// An event connector calls whatever it finds here with its topic, and a temporary copy must get no such call.
-	functions = slices.DeleteFunc(functions, func(f types.FunctionStatus) bool { return !function.Expiry(f.Annotations).IsZero() })
+	// The profiler's temporary copies of functions are hidden. An event connector calls every listed function that has
+	// its topic, and a copy must get no such call.
+	functions = slices.DeleteFunc(functions, func(f types.FunctionStatus) bool {
+		return !function.Expiry(f.Annotations).IsZero()
+	})
 	return writeJSON(w, append([]types.FunctionStatus{}, functions...))
 }
 
-// ref reads "name" or "name.namespace", and checks both parts.
-func (a *api) ref(r *http.Request, field, name, bodyNamespace string) (function.Ref, error) {
+// functionRef parses "name" or "name.namespace", and checks both parts. field is the request's field that an error
+// names.
+func (a *api) functionRef(r *http.Request, field, name, bodyNamespace string) (function.Ref, error) {
 	ref := function.ParseRef(name, bodyNamespace)
 	if err := function.CheckName(field, ref.Name); err != nil {
 		return ref, err

@@ -23,7 +23,8 @@ import (
 
 // groupStore stores FunctionGroups.
 type groupStore interface {
-	// ListGroups gives a namespace's groups by name, and the faas-slice/calls of its functions.
+	// ListGroups returns a namespace's groups, sorted by name, and the dependencies that the namespace's functions
+	// declare in their faas-slice/calls annotations.
 	ListGroups(ctx context.Context, namespace string) ([]v1.FunctionGroup, group.Calls, error)
 	// PutGroup creates a group, or replaces its spec.
 	PutGroup(ctx context.Context, object v1.FunctionGroup) error
@@ -47,7 +48,7 @@ func (a *api) listGroups(w http.ResponseWriter, r *http.Request) error {
 	return writeJSON(w, append([]v1.FunctionGroup{}, groups...))
 }
 
-// putGroup takes the manifest that kubectl would, as YAML or JSON.
+// putGroup creates or replaces a FunctionGroup. It takes the same manifest as kubectl, in YAML or JSON.
 func (a *api) putGroup(w http.ResponseWriter, r *http.Request) error {
 	body, err := a.readBody(r)
 	if err != nil {
@@ -63,35 +64,52 @@ func (a *api) putGroup(w http.ResponseWriter, r *http.Request) error {
 	if err := cmp.Or(err, function.CheckName("metadata.name", object.Name)); err != nil {
 		return err
 	}
-	err = accepted(w, a.withGroups(r.Context(), object.Namespace, func(stored []v1.FunctionGroup, calls group.Calls) error {
+	err = a.withGroups(r.Context(), object.Namespace, func(stored []v1.FunctionGroup, calls group.Calls) error {
 		if err := group.Admit(object, stored, calls); err != nil {
 			return err
 		}
 		return a.Groups.PutGroup(r.Context(), object)
-	}))
-	if warning := group.OrderWarning(object.Spec); err == nil && warning != "" {
+	})
+	if err != nil {
+		return err
+	}
+	w.WriteHeader(http.StatusAccepted)
+	if warning := group.OrderWarning(object.Spec); warning != "" {
 		fmt.Fprintln(w, "warning:", warning)
 	}
-	return err
+	return nil
 }
 
-func decodeGroup(body []byte) (object v1.FunctionGroup, err error) {
-	var documents []runtime.RawExtension
-	for decoder := utilyaml.NewYAMLToJSONDecoder(bytes.NewReader(body)); err == nil; {
+// decodeGroup decodes a body that must be exactly one FunctionGroup, with no unknown fields.
+func decodeGroup(body []byte) (v1.FunctionGroup, error) {
+	var (
+		object    v1.FunctionGroup
+		documents []runtime.RawExtension
+	)
+	decoder := utilyaml.NewYAMLToJSONDecoder(bytes.NewReader(body))
+	for {
 		var document runtime.RawExtension
-		if err = decoder.Decode(&document); document.Raw != nil {
+		err := decoder.Decode(&document)
+		if document.Raw != nil {
 			documents = append(documents, document)
 		}
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			return object, err
+		}
 	}
-	if !errors.Is(err, io.EOF) {
-		return object, err
-	} else if len(documents) != 1 {
+	if len(documents) != 1 {
 		return object, fmt.Errorf("it has %d documents", len(documents))
 	}
-	if err = yaml.UnmarshalStrict(documents[0].Raw, &object); err == nil && cmp.Or(object.Kind, groupKind) != groupKind {
-		err = fmt.Errorf("its kind is %q", object.Kind)
+	if err := yaml.UnmarshalStrict(documents[0].Raw, &object); err != nil {
+		return object, err
 	}
-	return object, err
+	if object.Kind != "" && object.Kind != groupKind {
+		return object, fmt.Errorf("its kind is %q", object.Kind)
+	}
+	return object, nil
 }
 
 func (a *api) deleteGroup(w http.ResponseWriter, r *http.Request) error {
@@ -103,11 +121,11 @@ func (a *api) deleteGroup(w http.ResponseWriter, r *http.Request) error {
 	if function.CheckObjectName("name", ref.Name) != nil {
 		return group.NotFound(ref)
 	}
-	return accepted(w, a.Groups.DeleteGroup(r.Context(), ref))
+	return acceptUnless(w, a.Groups.DeleteGroup(r.Context(), ref))
 }
 
-// storeAcyclic stores a function unless it would close a cycle.
-func (a *api) storeAcyclic(ctx context.Context, f *function.Function, store func(context.Context, *function.Function) error) error {
+// storeAcyclic stores a function, unless its dependencies would close a cycle.
+func (a *api) storeAcyclic(ctx context.Context, f *function.Function, store storeFunc) error {
 	if len(f.Dependencies) == 0 {
 		return store(ctx, f)
 	}
@@ -119,10 +137,13 @@ func (a *api) storeAcyclic(ctx context.Context, f *function.Function, store func
 	})
 }
 
-// withGroups runs one write at a time, so that two halves of a cycle cannot pass each other.
-func (a *api) withGroups(ctx context.Context, namespace string, write func([]v1.FunctionGroup, group.Calls) error) error {
-	a.linking.Lock()
-	defer a.linking.Unlock()
+// withGroups calls write with a namespace's groups and dependencies. It runs one write at a time, so that two writes
+// which each add half of a cycle cannot both pass their check.
+func (a *api) withGroups(
+	ctx context.Context, namespace string, write func([]v1.FunctionGroup, group.Calls) error,
+) error {
+	a.dependenciesMu.Lock()
+	defer a.dependenciesMu.Unlock()
 	stored, calls, err := a.Groups.ListGroups(ctx, namespace)
 	if err != nil {
 		return err

@@ -1,5 +1,5 @@
-// Package handlers serves the OpenFaaS provider API over a back end.
-// It imports no back end. Its Config is made of internal types, so other programs cannot use it.
+// Package handlers serves the OpenFaaS provider API, function calls and the web page over either back end. Its Config
+// is made of internal types, so other programs cannot use the package.
 package handlers
 
 import (
@@ -23,12 +23,12 @@ import (
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
 
-// functionStore stores functions and runs their replicas. A write has taken effect in the store when it returns.
+// functionStore stores functions and runs their replicas. When a write returns, it has taken effect in the store.
 type functionStore interface {
 	Create(ctx context.Context, f *function.Function) error
 	Update(ctx context.Context, f *function.Function) error
 	Scale(ctx context.Context, ref function.Ref, replicas int) error
-	// Wake gives a function that is at zero its minimum count, and leaves any other alone.
+	// Wake scales a function that is at zero replicas up to its minimum, and leaves any other function alone.
 	Wake(ctx context.Context, ref function.Ref) error
 	Delete(ctx context.Context, ref function.Ref) error
 	Get(ctx context.Context, ref function.Ref) (types.FunctionStatus, error)
@@ -37,41 +37,43 @@ type functionStore interface {
 	Consumption(ctx context.Context, ref function.Ref) (*types.FunctionUsage, error)
 }
 
-// leaser leases the best replica of "name" or "name.namespace".
+// leaser picks the replica for a call to a function, which is given as "name" or "name.namespace".
 type leaser interface {
 	Lease(ctx context.Context, name string) (*routing.Lease, error)
 }
 
-// callCounter counts calls as a gateway does. The function that Begin gives, which may be nil, takes the call's status.
+// callCounter counts calls as the OpenFaaS gateway does. Begin returns a function to call with the call's final status,
+// or nil.
 type callCounter interface {
 	Begin(ref function.Ref, start time.Time) (done func(status int))
 }
 
-// Config is what the API is served over.
+// Config has the back end's stores and the settings that the API is served with.
 type Config struct {
 	Functions  functionStore
 	Namespaces namespaceStore
-	Lookup     leaser
-	Secrets    secretStore
-	Groups     groupStore
-	Profiles   profileStore
-	Fleet      fleetReader
-	Logs       logs.Requester
-	Metrics    http.Handler
-	OpenAI     openai.Config
-	// Calls is used only where Standalone is set.
+	// Lookup picks the replica for each call.
+	Lookup   leaser
+	Secrets  secretStore
+	Groups   groupStore
+	Profiles profileStore
+	Fleet    fleetReader
+	Logs     logs.Requester
+	Metrics  http.Handler
+	OpenAI   openai.Config
+	// Calls keeps the gateway's metrics. It is used only if Standalone is set.
 	Calls callCounter
-	// Stopping is closed when the server begins to stop, and ends the log streams that would hold it up.
+	// Stopping is closed when the server begins to stop. It ends the log streams, which would delay the shutdown.
 	Stopping <-chan struct{}
 
 	Credentials      auth.BasicAuthCredentials
 	DefaultNamespace string
 	// Orchestration names the back end in /system/info.
 	Orchestration string
-	// Standalone does a gateway's part too.
+	// Standalone says that no OpenFaaS gateway is in front, so the provider adds a gateway's headers and metrics.
 	Standalone bool
 	Limits     function.Limits
-	// MaxBody, ReadTimeout and WriteTimeout bound a /system request.
+	// MaxBody, ReadTimeout and WriteTimeout bound the size and the duration of a request to /system.
 	MaxBody                   int64
 	ReadTimeout, WriteTimeout time.Duration
 	// CallerTimeout is how long a client may stall a call or a log stream.
@@ -81,18 +83,18 @@ type Config struct {
 type api struct {
 	Config
 	proxy *proxy.Proxy
-	// waking makes many calls to a function at zero cause one write.
-	waking singleflight.Group
-	// linking is held across a write that adds dependencies.
-	linking sync.Mutex
-	// naming is held across a write that takes a model's name.
-	naming sync.Mutex
+	// wakes merges the wakes of concurrent calls to a function at zero replicas into one write.
+	wakes singleflight.Group
+	// dependenciesMu is held across each write that adds dependencies between functions.
+	dependenciesMu sync.Mutex
+	// modelNamesMu is held across each write that claims an OpenAI model name.
+	modelNamesMu sync.Mutex
 }
 
-// handler answers, or gives the error to answer with.
+// handler writes a successful response itself, or returns the error that the client should get.
 type handler func(http.ResponseWriter, *http.Request) error
 
-// New gives the whole API.
+// New returns the handler for all of the provider's routes.
 func New(config Config) http.Handler {
 	a := &api{Config: config, proxy: proxy.New(config.CallerTimeout)}
 	router := mux.NewRouter()
@@ -102,30 +104,31 @@ func New(config Config) http.Handler {
 	router.HandleFunc("/healthz", func(http.ResponseWriter, *http.Request) {}).Methods(http.MethodGet, http.MethodHead)
 	router.Handle("/metrics", a.Metrics).Methods(http.MethodGet)
 	router.PathPrefix(ui.Path).Handler(ui.Handler()).Methods(http.MethodGet, http.MethodHead)
-	// The address is relative, for an ingress that adds a prefix.
+	// The redirect to the web page is relative, so that it works behind an ingress that adds a path prefix.
 	router.HandleFunc("/{ui:(?:ui)?}", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Location", "."+ui.Path)
 		w.WriteHeader(http.StatusFound)
 	}).Methods(http.MethodGet)
-	system := a.guard(a.system())
-	router.Handle(fleetPath, fromAnyOrigin(system))
+	system := a.guard(a.systemRoutes())
+	router.Handle(fleetPath, allowAnyOrigin(system))
 	router.PathPrefix("/system").Handler(system)
-	byModel := a.byModel()
+	openAIHandler := a.openAIHandler()
 
-	// Calls pass the router by. It would clean their paths, and copy each request twice.
+	// Function calls bypass the mux router, which would normalize their paths and copy each request twice.
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case strings.HasPrefix(r.URL.Path, functionPrefix):
 			a.invoke(w, r)
 		case openai.Serves(r.URL.Path):
-			byModel.ServeHTTP(w, r)
+			openAIHandler.ServeHTTP(w, r)
 		default:
 			router.ServeHTTP(w, r)
 		}
 	})
 }
 
-func (a *api) system() http.Handler {
+// systemRoutes returns the routes under /system, without authentication.
+func (a *api) systemRoutes() http.Handler {
 	router := mux.NewRouter()
 	route := func(method, path string, handle handler) {
 		router.Methods(method).Path("/system" + path).HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -134,11 +137,11 @@ func (a *api) system() http.Handler {
 			}
 		})
 	}
-	route(http.MethodGet, "/functions", a.list)
+	route(http.MethodGet, "/functions", a.listFunctions)
 	route(http.MethodPost, "/functions", a.deploy(a.Functions.Create))
 	route(http.MethodPut, "/functions", a.deploy(a.Functions.Update))
-	route(http.MethodDelete, "/functions", a.delete)
-	route(http.MethodGet, "/function/{name}", a.status)
+	route(http.MethodDelete, "/functions", a.deleteFunction)
+	route(http.MethodGet, "/function/{name}", a.functionStatus)
 	route(http.MethodPost, "/scale-function/{name}", a.scale)
 	route(http.MethodGet, "/secrets", a.listSecrets)
 	route(http.MethodPost, "/secrets", a.writeSecret(a.Secrets.CreateSecret))
@@ -163,13 +166,15 @@ func (a *api) system() http.Handler {
 	return router
 }
 
-// guard puts the password and the limits before all of /system, unknown paths included.
+// guard applies basic authentication, cross-site protection and the request limits to all of /system, unknown paths
+// included.
 func (a *api) guard(next http.Handler) http.Handler {
 	crossSite := http.NewCrossOriginProtection()
 	return auth.DecorateWithBasicAuth(func(w http.ResponseWriter, r *http.Request) {
-		// A browser that remembers the password adds it to any page's request.
+		// A browser that remembers the password adds the password to a request from any site's page.
 		if crossSite.Check(r) != nil {
-			refusal.Write(w, refusal.New(http.StatusForbidden, "a write to /system from another site's page is refused; use faas-cli or curl"))
+			refusal.Write(w, refusal.New(http.StatusForbidden,
+				"a write to /system from another site's page is refused; use faas-cli or curl"))
 			return
 		}
 		if r.ContentLength > a.MaxBody {
@@ -177,9 +182,10 @@ func (a *api) guard(next http.Handler) http.Handler {
 			refusal.Write(w, a.tooLarge())
 			return
 		}
-		// Only a test's recorder lacks deadlines.
+		// Only a test's response recorder fails to set a deadline, so those errors are ignored.
 		control, now := http.NewResponseController(w), time.Now()
-		// With no body to read, the server is watching for the client to leave, and would take the deadline for that.
+		// With no body to read, the server is already reading the connection to detect a hang-up, and would mistake an
+		// expired read deadline for one.
 		if r.ContentLength != 0 {
 			_ = control.SetReadDeadline(now.Add(a.ReadTimeout))
 		}

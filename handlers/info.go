@@ -9,7 +9,8 @@ import (
 	"github.com/faas-slice/faas-slice/internal/sys/version"
 )
 
-// info is flat for a gateway, which wraps it, and wrapped in the same way where there is none.
+// info serves /system/info. Behind a gateway it returns only the provider's part, which the gateway wraps. A standalone
+// provider wraps that part itself, in the same way.
 func (a *api) info(w http.ResponseWriter, _ *http.Request) error {
 	release, commit := version.Get()
 	provider := types.ProviderInfo{

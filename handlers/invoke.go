@@ -18,7 +18,8 @@ import (
 
 const functionPrefix = "/function/"
 
-// splitTarget takes the function's name off the request's target as it came, which Go's URL does not keep.
+// splitTarget splits a request for /function/NAME/REST into the function's name and the path and query for the replica.
+// It reads RequestURI, because Go's parsed URL does not keep the target byte for byte.
 func splitTarget(r *http.Request) (name, target string) {
 	_, rest, _ := strings.Cut(r.RequestURI, functionPrefix)
 	end := strings.IndexAny(rest, "/?")
@@ -33,50 +34,56 @@ func splitTarget(r *http.Request) (name, target string) {
 
 func (a *api) invoke(w http.ResponseWriter, r *http.Request) {
 	name, target := splitTarget(r)
-	a.carry(w, r, name, proxy.Route{Target: target})
+	a.forward(w, r, name, proxy.Route{Target: target})
 }
 
-// carry takes a call to "name" or "name.namespace".
-func (a *api) carry(w http.ResponseWriter, r *http.Request, name string, route proxy.Route) {
+// forward sends a call to a replica of a function, which is given as "name" or "name.namespace".
+func (a *api) forward(w http.ResponseWriter, r *http.Request, name string, route proxy.Route) {
 	route.Lease = func(ctx context.Context) (*routing.Lease, error) { return a.lease(ctx, name) }
 	if a.Standalone {
-		a.playGateway(w, r, name, &route)
+		a.actAsGateway(w, r, name, &route)
 	}
 	a.proxy.Serve(w, r, route)
 }
 
-// playGateway adds what a gateway does to a call: its headers and its metrics.
-func (a *api) playGateway(w http.ResponseWriter, r *http.Request, name string, route *proxy.Route) {
+// actAsGateway adds the headers and the metrics that the OpenFaaS gateway would add to a call.
+func (a *api) actAsGateway(w http.ResponseWriter, r *http.Request, name string, route *proxy.Route) {
 	start := time.Now()
 	if len(r.Header["X-Call-Id"]) == 0 {
 		r.Header["X-Call-Id"] = []string{uuid.NewString()}
 	}
 	r.Header["X-Start-Time"] = []string{strconv.FormatInt(start.UnixNano(), 10)}
 	reply := w.Header()
-	reply["X-Call-Id"], reply["X-Start-Time"] = r.Header["X-Call-Id"], r.Header["X-Start-Time"]
+	reply["X-Call-Id"] = r.Header["X-Call-Id"]
+	reply["X-Start-Time"] = r.Header["X-Start-Time"]
 
 	route.Done = a.Calls.Begin(function.ParseRef(name, a.DefaultNamespace), start)
 }
 
-// lease wakes a function that is at zero. A gateway would too, but may have seen it just before it was scaled down.
+// lease picks a replica for a call, and first wakes a function that is at zero replicas. A gateway in front wakes
+// functions too, but may have checked this function just before it was scaled down.
 func (a *api) lease(ctx context.Context, name string) (*routing.Lease, error) {
-	// The router may be slow to see a wake, and the count may be set to 0 again while the call waits.
-	const mostWakes = 3
+	// One wake may not be enough: the router may be slow to see the wake, and the function may be scaled to zero again
+	// while the call waits.
+	const maxWakes = 3
 	for wakes := 0; ; wakes++ {
 		lease, err := a.Lookup.Lease(ctx, name)
-		atZero, asleep := errors.AsType[routing.AtZeroError](err)
-		if !asleep || wakes == mostWakes {
+		atZero, isAtZero := errors.AsType[routing.AtZeroError](err)
+		if !isAtZero || wakes == maxWakes {
 			return lease, err
 		}
-		if _, err, _ := a.waking.Do(atZero.Ref.String(), func() (any, error) {
+		// Other calls share this wake, so it must not end when this call's caller hangs up.
+		_, err, _ = a.wakes.Do(atZero.Ref.String(), func() (any, error) {
 			return nil, a.Functions.Wake(context.WithoutCancel(ctx), atZero.Ref)
-		}); err != nil {
+		})
+		if err != nil {
 			return nil, err
 		}
 	}
 }
 
 func refuseAsync(w http.ResponseWriter, _ *http.Request) {
-	proxy.Refuse(w, refusal.New(http.StatusNotImplemented, "asynchronous calls need a queue, which faas-slice does not have; "+
-		"call /function/NAME, or run it with --standalone=false behind an OpenFaaS gateway and its queue worker"))
+	proxy.Refuse(w, refusal.New(http.StatusNotImplemented,
+		"asynchronous calls need a queue, which faas-slice does not have; "+
+			"call /function/NAME, or run it with --standalone=false behind an OpenFaaS gateway and its queue worker"))
 }

@@ -12,7 +12,8 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
 )
 
-// streamLogs is not faas-provider's handler, which hides the cause of every error and cuts a follower off.
+// streamLogs streams a function's logs as lines of JSON. It replaces faas-provider's handler, which hides the cause of
+// every error and cuts off a client that follows the logs.
 func (a *api) streamLogs(w http.ResponseWriter, r *http.Request) error {
 	request, err := a.readLogRequest(r)
 	if err != nil {
@@ -27,12 +28,19 @@ func (a *api) streamLogs(w http.ResponseWriter, r *http.Request) error {
 
 	w.Header().Set("Content-Type", "application/x-ndjson")
 	control, encoder := http.NewResponseController(w), json.NewEncoder(w)
-	extend := func() { _ = control.SetWriteDeadline(time.Now().Add(a.CallerTimeout)) }
-	defer extend()
-	for extend(); control.Flush() == nil; {
+	// Only a closed connection or a test's response recorder fails to set a deadline.
+	extendDeadline := func() { _ = control.SetWriteDeadline(time.Now().Add(a.CallerTimeout)) }
+	defer extendDeadline()
+	extendDeadline()
+	// A failed write means that the client has gone, so nobody is left to report the error to.
+	for control.Flush() == nil {
 		select {
 		case message, open := <-messages:
-			if extend(); !open || encoder.Encode(message) != nil {
+			extendDeadline()
+			if !open {
+				return nil
+			}
+			if encoder.Encode(message) != nil {
 				return nil
 			}
 		case <-a.Stopping:
@@ -44,30 +52,33 @@ func (a *api) streamLogs(w http.ResponseWriter, r *http.Request) error {
 
 func (a *api) readLogRequest(r *http.Request) (logs.Request, error) {
 	query := r.URL.Query()
-	ref, err := a.ref(r, "name", query.Get("name"), "")
+	ref, err := a.functionRef(r, "name", query.Get("name"), "")
 	if err != nil {
 		return logs.Request{}, err
 	}
 	request := logs.Request{Name: ref.Name, Namespace: ref.Namespace, Instance: query.Get("instance")}
-	if request.Follow, err = queryFlag(r, "follow"); err != nil {
+	request.Follow, err = queryFlag(r, "follow")
+	if err != nil {
 		return request, err
 	}
 	if text := query.Get("tail"); text != "" {
-		if request.Tail, err = strconv.Atoi(text); err != nil {
+		request.Tail, err = strconv.Atoi(text)
+		if err != nil {
 			return request, refusal.Invalid("tail: %.80q is not a count of lines; write it like 100", text)
 		}
 	}
 	if text := query.Get("since"); text != "" {
 		since, err := time.Parse(time.RFC3339, text)
 		if err != nil {
-			return request, refusal.Invalid("since: %.80q is not a time; write it like 2030-01-31T12:00:00Z, with a plus sign as %%2B", text)
+			return request, refusal.Invalid(
+				"since: %.80q is not a time; write it like 2030-01-31T12:00:00Z, with a plus sign as %%2B", text)
 		}
 		request.Since = &since
 	}
 	return request, nil
 }
 
-// queryFlag reads 1, 0, true or false. One that is missing is false.
+// queryFlag parses a boolean query parameter, such as 1, 0, true or false. A missing parameter is false.
 func queryFlag(r *http.Request, name string) (bool, error) {
 	text := r.URL.Query().Get(name)
 	value, err := strconv.ParseBool(text)

@@ -13,19 +13,21 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
 )
 
-// namespaceStore knows where functions may be. All but CreateNamespace are given names that have passed CheckNamespace.
+// namespaceStore manages the namespaces in which functions may be deployed. GetNamespace, UpdateNamespace and
+// DeleteNamespace are only given names that have passed CheckNamespace.
 type namespaceStore interface {
-	// CheckNamespace refuses a namespace that is not ours.
+	// CheckNamespace refuses a namespace that this provider does not serve.
 	CheckNamespace(ctx context.Context, name string) error
 	ListNamespaces(ctx context.Context) ([]string, error)
 	GetNamespace(ctx context.Context, name string) (types.FunctionNamespace, error)
 	CreateNamespace(ctx context.Context, namespace types.FunctionNamespace) error
 	UpdateNamespace(ctx context.Context, namespace types.FunctionNamespace) error
-	// DeleteNamespace also deletes the functions and secrets in it.
+	// DeleteNamespace also deletes the namespace's functions and secrets.
 	DeleteNamespace(ctx context.Context, name string) error
 }
 
-// namespace finds the namespace that a request means: clients put it in the body or in the query.
+// namespace returns the namespace that a request means, and checks that the provider serves it. Clients name the
+// namespace in the body or in the query, or leave it to the default.
 func (a *api) namespace(r *http.Request, fromBody string) (string, error) {
 	name := cmp.Or(fromBody, r.URL.Query().Get("namespace"), a.DefaultNamespace)
 	return name, a.Namespaces.CheckNamespace(r.Context(), name)
@@ -51,15 +53,18 @@ func (a *api) getNamespace(w http.ResponseWriter, r *http.Request) error {
 	return writeJSON(w, namespace)
 }
 
-// readNamespace reads the body, and marks the namespace whether or not the client did.
+// readNamespace decodes and validates the namespace in a request's body. It adds the label and the annotation that mark
+// a namespace as one for functions, whether or not the client sent them.
 func (a *api) readNamespace(r *http.Request) (types.FunctionNamespace, error) {
 	var namespace types.FunctionNamespace
 	if err := a.readJSON(r, &namespace, `{"name": "team"}`); err != nil {
 		return namespace, err
 	}
 	inPath := mux.Vars(r)["name"]
-	if namespace.Name = cmp.Or(namespace.Name, inPath); inPath != "" && inPath != namespace.Name {
-		return namespace, refusal.Invalid("name: the body says %.80q and the path %.80q; make them agree", namespace.Name, inPath)
+	namespace.Name = cmp.Or(namespace.Name, inPath)
+	if inPath != "" && inPath != namespace.Name {
+		return namespace, refusal.Invalid("name: the body says %.80q and the path %.80q; make them agree",
+			namespace.Name, inPath)
 	}
 	for _, keys := range []*map[string]string{&namespace.Labels, &namespace.Annotations} {
 		if *keys == nil {
@@ -70,7 +75,10 @@ func (a *api) readNamespace(r *http.Request) (types.FunctionNamespace, error) {
 	for key, value := range namespace.Labels {
 		namespace.Labels[key] = strings.TrimSpace(value)
 	}
-	return namespace, cmp.Or(function.CheckName("name", namespace.Name), function.CheckMetadata(namespace.Labels, namespace.Annotations))
+	if err := function.CheckName("name", namespace.Name); err != nil {
+		return namespace, err
+	}
+	return namespace, function.CheckMetadata(namespace.Labels, namespace.Annotations)
 }
 
 func (a *api) createNamespace(w http.ResponseWriter, r *http.Request) error {
@@ -81,7 +89,7 @@ func (a *api) createNamespace(w http.ResponseWriter, r *http.Request) error {
 	if namespace.Name == function.SystemNamespace {
 		return refusal.Invalid("name: %s never holds functions; choose another", namespace.Name)
 	}
-	return accepted(w, a.Namespaces.CreateNamespace(r.Context(), namespace))
+	return acceptUnless(w, a.Namespaces.CreateNamespace(r.Context(), namespace))
 }
 
 func (a *api) updateNamespace(w http.ResponseWriter, r *http.Request) error {
@@ -92,7 +100,7 @@ func (a *api) updateNamespace(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return accepted(w, a.Namespaces.UpdateNamespace(r.Context(), namespace))
+	return acceptUnless(w, a.Namespaces.UpdateNamespace(r.Context(), namespace))
 }
 
 func (a *api) deleteNamespace(w http.ResponseWriter, r *http.Request) error {
@@ -103,5 +111,5 @@ func (a *api) deleteNamespace(w http.ResponseWriter, r *http.Request) error {
 	if name == a.DefaultNamespace {
 		return refusal.Invalid("name: %s is the default namespace, and stays; remove its functions one by one", name)
 	}
-	return accepted(w, a.Namespaces.DeleteNamespace(r.Context(), name))
+	return acceptUnless(w, a.Namespaces.DeleteNamespace(r.Context(), name))
 }

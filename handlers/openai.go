@@ -9,22 +9,23 @@ import (
 	"github.com/faas-slice/faas-slice/internal/traffic/proxy"
 )
 
-// byModel carries the calls of OpenAI's clients as it does any other.
-func (a *api) byModel() http.Handler {
-	return openai.New(a.OpenAI, a.CallerTimeout, func(w http.ResponseWriter, r *http.Request, ref function.Ref, route proxy.Route) {
-		a.carry(w, r, ref.String(), route)
-	})
+// openAIHandler returns the handler for /v1, which forwards the calls of OpenAI clients just as /function/ does.
+func (a *api) openAIHandler() http.Handler {
+	forward := func(w http.ResponseWriter, r *http.Request, ref function.Ref, route proxy.Route) {
+		a.forward(w, r, ref.String(), route)
+	}
+	return openai.New(a.OpenAI, a.CallerTimeout, forward)
 }
 
-// unlessNameTaken stores a function unless another holds its model's name. It runs one such write at a time,
-// so that two that ask for one name cannot pass each other.
-func (a *api) unlessNameTaken(store func(context.Context, *function.Function) error) func(context.Context, *function.Function) error {
+// withModelNameCheck wraps store so that it refuses a function whose OpenAI model name belongs to another function.
+// Such writes run one at a time, so that two functions which claim the same name cannot both pass the check.
+func (a *api) withModelNameCheck(store storeFunc) storeFunc {
 	return func(ctx context.Context, f *function.Function) error {
 		if f.OpenAIModel == "" {
 			return store(ctx, f)
 		}
-		a.naming.Lock()
-		defer a.naming.Unlock()
+		a.modelNamesMu.Lock()
+		defer a.modelNamesMu.Unlock()
 		if err := a.OpenAI.Models.Admit(ctx, f); err != nil {
 			return err
 		}

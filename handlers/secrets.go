@@ -10,7 +10,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
 )
 
-// secretStore stores secrets. Nothing reads a value back but a replica.
+// secretStore stores secrets. It has no method to read a value, because only replicas ever get the values.
 type secretStore interface {
 	ListSecrets(ctx context.Context, namespace string) ([]string, error)
 	CreateSecret(ctx context.Context, ref function.SecretRef, value []byte) error
@@ -18,7 +18,7 @@ type secretStore interface {
 	DeleteSecret(ctx context.Context, ref function.SecretRef) error
 }
 
-// maxSecretBytes is Kubernetes' limit.
+// maxSecretBytes is Kubernetes' limit on the size of a Secret.
 const maxSecretBytes = 1 << 20
 
 func (a *api) listSecrets(w http.ResponseWriter, r *http.Request) error {
@@ -45,8 +45,9 @@ func (a *api) readSecret(r *http.Request) (ref function.SecretRef, value []byte,
 	if err := function.CheckObjectName("name", secret.Name); err != nil {
 		return ref, nil, err
 	}
-	// From a file, faas-cli sends both, and has trimmed the value.
-	if value = secret.RawValue; len(value) == 0 {
+	// For a secret from a file, faas-cli sends both RawValue and Value, and only RawValue is untrimmed.
+	value = secret.RawValue
+	if len(value) == 0 {
 		value = []byte(secret.Value)
 	}
 	ref.Name = secret.Name
@@ -54,6 +55,7 @@ func (a *api) readSecret(r *http.Request) (ref function.SecretRef, value []byte,
 	return ref, value, err
 }
 
+// writeSecret returns the handler that validates a secret and passes it to store, which creates or updates it.
 func (a *api) writeSecret(store func(context.Context, function.SecretRef, []byte) error) handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		ref, value, err := a.readSecret(r)
@@ -65,7 +67,7 @@ func (a *api) writeSecret(store func(context.Context, function.SecretRef, []byte
 		case len(value) > maxSecretBytes:
 			return refusal.Invalid("value: it has %d bytes, more than the limit of %d; send less", len(value), maxSecretBytes)
 		}
-		return accepted(w, store(r.Context(), ref, value))
+		return acceptUnless(w, store(r.Context(), ref, value))
 	}
 }
 
@@ -74,5 +76,5 @@ func (a *api) deleteSecret(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return accepted(w, a.Secrets.DeleteSecret(r.Context(), ref))
+	return acceptUnless(w, a.Secrets.DeleteSecret(r.Context(), ref))
 }
