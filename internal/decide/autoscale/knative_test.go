@@ -1,7 +1,6 @@
 package autoscale_test
 
 import (
-	"flag"
 	"fmt"
 	"math"
 	"testing"
@@ -9,8 +8,6 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/decide/autoscale"
 )
-
-var race = flag.Bool("race-knative", false, "replay the traces against Knative's rule; simulated time needs a test, and not a benchmark")
 
 // knative is the rule of Knative's autoscaler with its defaults, for replicas that take one call at a time:
 // the mean concurrency, queued calls included, over 60 s, or over 6 s once that asks for twice the ready replicas.
@@ -48,35 +45,73 @@ func spikes(every float64) func(float64) float64 {
 	return func(t float64) float64 { return between(10, 200, every-10, every)(math.Mod(t, every)) }
 }
 
-func TestAgainstKnative(t *testing.T) {
-	if !*race {
-		t.Skip("make bench runs it")
-	}
-	const seeds = 3
-	fmt.Println("| Trace | Start | Calls that wait over 200 ms | Knative's | Replica-seconds | Knative's | Ratio |")
+// BenchmarkAgainstKnative replays traces in simulated time, through the shipped autoscaler and through Knative's rule.
+// For each it reports the calls that waited over 200 ms and the replica-seconds, as means over a few seeds.
+// The targets are no more slow calls than Knative's, and at most 0.8 of its replica-seconds.
+func BenchmarkAgainstKnative(b *testing.B) {
 	for _, trace := range []struct {
 		name string
 		rate func(float64) float64
 	}{
-		{"Step", between(10, 200, 60, 240)},
-		{"Spikes, 30 s apart", spikes(30)},
-		{"Spikes, 60 s apart", spikes(60)},
-		{"Ramp", func(t float64) float64 { return 10 + 190*min(max((t-60)/180, 0), 1) }},
-		{"Wave", func(t float64) float64 { return 105 - 95*math.Cos(2*math.Pi*t/120) }},
+		{"step", between(10, 200, 60, 240)},
+		{"spikes-30s-apart", spikes(30)},
+		{"spikes-60s-apart", spikes(60)},
+		{"ramp", func(t float64) float64 { return 10 + 190*min(max((t-60)/180, 0), 1) }},
+		{"wave", func(t float64) float64 { return 105 - 95*math.Cos(2*math.Pi*t/120) }},
 	} {
 		for _, start := range []time.Duration{sec, 10 * sec} {
-			var slow, used [2]float64
-			for seed := range uint64(seeds) {
-				for i, rule := range []func(*world) int{nil, knative()} {
-					w := run(t, setup{
-						labels: "max=40", maxInflight: 1, start: start, callTime: 50 * ms, sigma: 0.15, rate: trace.rate, length: 360 * sec, seed: seed, rule: rule,
+			b.Run(fmt.Sprintf("%s/start-%s", trace.name, start), func(b *testing.B) {
+				var ours, theirs replayCost
+				for b.Loop() {
+					runAsTest(b, func(t *testing.T) {
+						ours = replay(t, trace.rate, start, nil)
+						theirs = replay(t, trace.rate, start, knative)
 					})
-					slow[i], used[i] = slow[i]+float64(w.waitedOver(200*ms))/seeds, used[i]+w.replicaSeconds/seeds
 				}
-			}
-			missed := map[bool]string{true: " (missed)"}
-			fmt.Printf("| %s | %s | %.0f%s | %.0f | %.0f | %.0f | %.2f%s |\n",
-				trace.name, start, slow[0], missed[slow[0] > slow[1]], slow[1], used[0], used[1], used[0]/used[1], missed[used[0] > 0.8*used[1]])
+				ratio := ours.replicaSeconds / theirs.replicaSeconds
+				b.ReportMetric(0, "ns/op") // The time that the simulation takes says nothing about the autoscaler.
+				b.ReportMetric(ours.slowCalls, "slow-calls")
+				b.ReportMetric(theirs.slowCalls, "knative-slow-calls")
+				b.ReportMetric(ours.replicaSeconds, "replica-s")
+				b.ReportMetric(theirs.replicaSeconds, "knative-replica-s")
+				b.ReportMetric(ratio, "of-knative-replica-s")
+				if ours.slowCalls > theirs.slowCalls {
+					b.Log("missed: more calls are slow than with Knative's rule")
+				}
+				if ratio > 0.8 {
+					b.Log("missed: over 0.8 of Knative's replica-seconds")
+				}
+			})
 		}
+	}
+}
+
+// replayCost is what one rule cost on one trace.
+type replayCost struct{ slowCalls, replicaSeconds float64 }
+
+// replay runs a trace with each seed, and returns the mean cost. A nil newRule stands for the shipped autoscaler.
+func replay(t *testing.T, rate func(float64) float64, start time.Duration, newRule func() func(*world) int) replayCost {
+	const seeds = 3
+	var mean replayCost
+	for seed := range uint64(seeds) {
+		s := setup{
+			labels: "max=40", maxInflight: 1, start: start, callTime: 50 * ms, sigma: 0.15,
+			rate: rate, length: 360 * sec, seed: seed,
+		}
+		if newRule != nil {
+			s.rule = newRule()
+		}
+		w := run(t, s)
+		mean.slowCalls += float64(w.waitedOver(200*ms)) / seeds
+		mean.replicaSeconds += w.replicaSeconds / seeds
+	}
+	return mean
+}
+
+// runAsTest runs a function with a *testing.T, which synctest needs for simulated time and a benchmark does not have.
+func runAsTest(b *testing.B, test func(*testing.T)) {
+	matchAll := func(_, _ string) (bool, error) { return true, nil }
+	if !testing.RunTests(matchAll, []testing.InternalTest{{Name: "Replay", F: test}}) {
+		b.FailNow()
 	}
 }
