@@ -5,81 +5,99 @@ import (
 	"sort"
 )
 
-// arrivals is the count of calls over time, and the rate that follows from it. Times are seconds on the scaler's clock.
+// arrivals records how many calls have arrived over time, and estimates the current and the future rate from that.
+// Times are seconds on the scaler's clock. The methods take a unit, which is the shortest window that a rate is
+// measured over: one tick, or one call's duration if that is longer.
 type arrivals struct {
-	// marks has the running count after each tick that changed it.
-	marks []mark
-	// before is the count before the first mark.
-	before float64
-	// last is the last rate that was given.
-	last float64
+	// samples has the running count of calls after each tick that changed the count, oldest first.
+	samples []countSample
+	// countBefore is the running count before the first sample.
+	countBefore float64
+	// lastRate is the rate that was last returned.
+	lastRate float64
 }
 
-type mark struct{ at, count float64 }
+// countSample is the running count of calls at one time.
+type countSample struct{ at, count float64 }
 
 const (
-	// A rate is judged over windows of one unit, two, four and so on up to this many. A unit is a tick or a call's time.
+	// longestWindow is the longest window that a rate is measured over, in units. The windows are 1, 2, 4 and so on
+	// units long.
 	longestWindow = 64
-	// A window is believed unless a shorter one lies this many standard deviations from it.
-	surprise = 4.5
-	// A trend is a line through this many stretches of so many units, or of half as many.
+	// maxDeviations is how many standard deviations a shorter window's count may lie from a longer window's rate before
+	// the longer window is rejected.
+	maxDeviations = 4.5
+	// A trend is a straight line fitted to the counts in trendBins consecutive bins. Each bin is trendUnits units wide,
+	// or half of that.
 	trendBins, trendUnits = 12, 8
-	// It is believed where it rises by this many standard errors, and misses the stretches by no more than chance would.
-	trendSurprise, trendMisfit = 3.5, 35
+	// A trend counts only if its slope is over minSlopeErrors standard errors, and its chi-squared misfit to the bins
+	// is at most maxMisfit, which is about what chance would cause.
+	minSlopeErrors, maxMisfit = 3.5, 35
 )
 
+// add records the calls of one tick, and drops the samples that are too old to matter.
 func (a *arrivals) add(now, calls, unit float64) {
 	if calls > 0 {
-		a.marks = append(a.marks, mark{at: now, count: a.countAt(now) + calls})
+		a.samples = append(a.samples, countSample{at: now, count: a.countAt(now) + calls})
 	}
-	for len(a.marks) > 0 && a.marks[0].at < now-trendBins*trendUnits*unit {
-		a.before, a.marks = a.marks[0].count, a.marks[1:]
+	for len(a.samples) > 0 && a.samples[0].at < now-trendBins*trendUnits*unit {
+		a.countBefore = a.samples[0].count
+		a.samples = a.samples[1:]
 	}
 }
 
-// countAt rounds to the nearest tick.
+// countAt returns the running count of calls at the tick that is nearest to the given time.
 func (a *arrivals) countAt(at float64) float64 {
-	if i := sort.Search(len(a.marks), func(i int) bool { return a.marks[i].at > at+Tick.Seconds()/2 }); i > 0 {
-		return a.marks[i-1].count
+	if i := sort.Search(len(a.samples), func(i int) bool { return a.samples[i].at > at+Tick.Seconds()/2 }); i > 0 {
+		return a.samples[i-1].count
 	}
-	return a.before
+	return a.countBefore
 }
 
-// rate gives the calls per second over the longest window that all shorter ones agree with.
-// So a steady rate is known closely, and a jump is followed within a tick or two.
-// It never rises without a call, as it would once a long window holds too few to tell that they have stopped.
+// rate returns the current calls per second. The result never rises in a tick without a call. It otherwise would, once
+// a long window has too few calls left to show that calls have stopped.
 func (a *arrivals) rate(now, unit float64) float64 {
-	if len(a.marks) == 0 {
-		a.last = 0
-	} else if rate := a.overWindows(now, unit); rate < a.last || a.marks[len(a.marks)-1].at == now {
-		a.last = rate
+	if len(a.samples) == 0 {
+		a.lastRate = 0
+	} else if rate := a.rateOverWindows(now, unit); rate < a.lastRate || a.samples[len(a.samples)-1].at == now {
+		a.lastRate = rate
 	}
-	return a.last
+	return a.lastRate
 }
 
-func (a *arrivals) overWindows(now, unit float64) float64 {
-	var shorter []mark
-	rate, total := 0.0, a.countAt(now)
+// rateOverWindows returns the calls per second over the longest window that all shorter windows agree with. A steady
+// rate is therefore measured precisely, and a jump is followed within a tick or two.
+func (a *arrivals) rateOverWindows(now, unit float64) float64 {
+	type windowCount struct{ seconds, calls float64 }
+	var shorter []windowCount
+	rate := 0.0
+	total := a.countAt(now)
 	for window := unit; window <= longestWindow*unit; window *= 2 {
 		calls := total - a.countAt(now-window)
-		// The scaler's clock starts when it first sees the function. What came before is unknown, and not none.
+		// The scaler's clock starts when the scaler first sees the function. The time before that is unknown, and must
+		// not count as time without calls.
 		span := max(min(window, now), unit)
 		for _, s := range shorter {
-			if expected := calls / span * s.at; math.Abs(s.count-expected) > surprise*math.Sqrt(expected+1) {
+			expected := calls / span * s.seconds
+			if math.Abs(s.calls-expected) > maxDeviations*math.Sqrt(expected+1) {
 				return rate
 			}
 		}
-		rate, shorter = calls/span, append(shorter, mark{at: span, count: calls})
+		rate = calls / span
+		shorter = append(shorter, windowCount{seconds: span, calls: calls})
 	}
 	return rate
 }
 
-// forecast gives the rate that many seconds ahead where it has been rising steadily, and else 0. A jump is no trend.
+// forecast returns the rate that is expected ahead seconds from now if the rate has been rising steadily, and otherwise
+// 0. A sudden jump does not count as a steady rise.
 func (a *arrivals) forecast(now, unit, ahead float64) float64 {
-	return max(a.trend(now, trendUnits*unit, ahead), a.trend(now, trendUnits*unit/2, ahead))
+	return max(a.extrapolate(now, trendUnits*unit, ahead), a.extrapolate(now, trendUnits*unit/2, ahead))
 }
 
-func (a *arrivals) trend(now, width, ahead float64) float64 {
+// extrapolate fits a line to the counts in bins of the given width, and returns the line's rate ahead seconds from now.
+// It returns 0 unless the line clearly rises and fits well.
+func (a *arrivals) extrapolate(now, width, ahead float64) float64 {
 	if now < trendBins*width {
 		return 0
 	}
@@ -89,16 +107,19 @@ func (a *arrivals) trend(now, width, ahead float64) float64 {
 		mean, slope, norm float64
 	)
 	for i := range bins {
-		end, x := now-float64(trendBins-1-i)*width, float64(i)-middle
+		end := now - float64(trendBins-1-i)*width
+		x := float64(i) - middle
 		bins[i] = a.countAt(end) - a.countAt(end-width)
-		mean, slope, norm = mean+bins[i]/trendBins, slope+x*bins[i], norm+x*x
+		mean += bins[i] / trendBins
+		slope += x * bins[i]
+		norm += x * x
 	}
 	slope /= norm
 	misfit := 0.0
 	for i, calls := range bins {
 		misfit += math.Pow(calls-mean-slope*(float64(i)-middle), 2) / (mean + 1)
 	}
-	if slope <= trendSurprise*math.Sqrt((mean+1)/norm) || misfit > trendMisfit {
+	if slope <= minSlopeErrors*math.Sqrt((mean+1)/norm) || misfit > maxMisfit {
 		return 0
 	}
 	return (mean + slope*(trendBins/2+ahead/width)) / width

@@ -8,23 +8,27 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/function"
 )
 
-// MarkAwaited sets Awaited on the functions, and gives all that are, also those that are not ours to scale.
-func MarkAwaited(now time.Time, functions []Function, groups group.Set, loads func(function.Ref) []model.Load) group.Awaited {
-	// A gateway holds a call back until it has scaled the function up, which looks like a count that was set by hand.
-	rising := map[function.Ref]bool{}
+// MarkAwaited sets Awaited on each of the functions that is about to be called by a function that depends on it. The
+// result covers every dependency in the groups, including functions that this autoscaler does not scale.
+func MarkAwaited(
+	now time.Time, functions []Function, groups group.Set, loads func(function.Ref) []model.Load,
+) group.Awaited {
+	// An OpenFaaS gateway scales a function up before it forwards the first call. No router has seen that call yet, and
+	// all that shows is a function that is starting with a count set by hand. Such a function counts as being called.
+	wokenByGateway := map[function.Ref]bool{}
 	for _, f := range functions {
 		if f.Ready == 0 && f.Starting > 0 && f.HasFloor(now) {
-			rising[f.Ref] = true
+			wokenByGateway[f.Ref] = true
 		}
 	}
 	awaited := groups.Awaited(func(ref function.Ref) time.Duration {
-		if rising[ref] {
+		if wokenByGateway[ref] {
 			return 0
 		}
 		return model.QuietFor(loads(ref))
 	})
 	for i, f := range functions {
-		// A call that ended before a 0 was set by hand does not undo that.
+		// A function that a user scaled to zero is not woken by a call that had ended before the user did so.
 		functions[i].Awaited = awaited.Now(f.Ref) && (f.Replicas > 0 || awaited.Within(f.Ref, now.Sub(f.FloorSince)))
 	}
 	return awaited

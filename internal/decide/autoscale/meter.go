@@ -7,62 +7,85 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model"
 )
 
-// reading is one tick of all routers together.
+// reading is one function's load during one tick, added up over all routers.
 type reading struct {
-	// Totals are those of the tick alone.
+	// Totals cover this tick alone.
 	model.Totals
-	waiting, inflight, overdue, slots int
-	// flagged counts the replicas that any router has flagged.
+	// waiting and inflight count the calls that are now in the routers' queues and on the replicas.
+	waiting, inflight int
+	// overdue counts the calls that are already late and still unanswered.
+	overdue int
+	// slots is how many calls a replica takes at once, or 0 if there is no limit.
+	slots int
+	// flagged counts the replicas that any router has flagged as suspect or timed out.
 	flagged int
-	unheard bool
+	// routerMissing says that a router did not report, so part of the load is unknown.
+	routerMissing bool
 }
 
-// meter turns the routers' running totals into readings.
-type meter struct{ routers map[uint64]router }
+// meter turns the routers' running totals into one reading for each tick.
+type meter struct {
+	// routers is keyed by the epoch of each router's load.
+	routers map[uint64]routerState
+}
 
-type router struct {
+// routerState is what a meter remembers of one router.
+type routerState struct {
+	// last is the running totals in the router's latest report.
 	last model.Totals
-	// perSecond is by the router's own clock, and stands until it is heard again, so a late report looks like no burst.
+	// perSecond is the growth of the totals between the router's last two reports, by the router's own clock. It is
+	// assumed to continue until the next report, so that a late report does not look like a burst.
 	perSecond model.Totals
 }
 
+// read returns the load during a tick of the given length in seconds. ready is the number of ready replicas.
 func (m *meter) read(loads []model.Load, ready int, seconds float64) reading {
 	var (
 		r       reading
 		flagged = map[string]bool{}
-		// idle is the share of the replicas' time in which no router had a call on them.
-		idle, replicas = 1.0, float64(max(ready, 1))
-		mostBusy       float64
+		// idleShare is the share of the replicas' time in which no router had a call on them. It is estimated as if the
+		// routers chose replicas independently.
+		idleShare = 1.0
+		// mostBusy is the highest average number of busy replicas that any one router has seen.
+		mostBusy float64
+		replicas = float64(max(ready, 1))
 	)
 	if m.routers == nil {
-		m.routers = map[uint64]router{}
+		m.routers = map[uint64]routerState{}
 	}
-	maps.DeleteFunc(m.routers, func(epoch uint64, _ router) bool {
+	maps.DeleteFunc(m.routers, func(epoch uint64, _ routerState) bool {
 		return !slices.ContainsFunc(loads, func(l model.Load) bool { return l.Epoch == epoch })
 	})
 	for _, load := range loads {
-		if r.unheard = r.unheard || load.Unheard; load.Epoch == 0 {
+		r.routerMissing = r.routerMissing || load.Unheard
+		if load.Epoch == 0 {
 			continue
 		}
-		one, known := m.routers[load.Epoch]
-		// What a router saw long before we first heard of it says nothing about now.
+		router, known := m.routers[load.Epoch]
+		// What a router counted long before its first report here says nothing about the present load.
 		if !known && load.Seconds > 4*Tick.Seconds() {
-			one.last = load.Totals
+			router.last = load.Totals
 		}
-		if since := load.Plus(-1, one.last); since.Seconds > 0 {
+		if growth := load.Plus(-1, router.last); growth.Seconds > 0 {
 			if !known {
-				since.Seconds = max(since.Seconds, seconds)
+				growth.Seconds = max(growth.Seconds, seconds)
 			}
-			one = router{last: load.Totals, perSecond: model.Totals{}.Plus(1/since.Seconds, since)}
+			router = routerState{last: load.Totals, perSecond: model.Totals{}.Plus(1/growth.Seconds, growth)}
 		}
-		m.routers[load.Epoch] = one
-		r.Totals = r.Plus(seconds, one.perSecond)
-		idle, mostBusy = idle*max(1-one.perSecond.BusySeconds/replicas, 0), max(mostBusy, one.perSecond.BusySeconds)
-		r.waiting, r.inflight, r.overdue, r.slots = r.waiting+load.Waiting, r.inflight+load.Inflight, r.overdue+load.Overdue, max(r.slots, load.Slots)
+		m.routers[load.Epoch] = router
+		r.Totals = r.Plus(seconds, router.perSecond)
+		idleShare *= max(1-router.perSecond.BusySeconds/replicas, 0)
+		mostBusy = max(mostBusy, router.perSecond.BusySeconds)
+		r.waiting += load.Waiting
+		r.inflight += load.Inflight
+		r.overdue += load.Overdue
+		r.slots = max(r.slots, load.Slots)
 		for _, id := range load.Flagged {
 			flagged[id] = true
 		}
 	}
-	r.Seconds, r.BusySeconds, r.flagged = seconds, seconds*max(replicas*(1-idle), mostBusy), len(flagged)
+	r.Seconds = seconds
+	r.BusySeconds = seconds * max(replicas*(1-idleShare), mostBusy)
+	r.flagged = len(flagged)
 	return r
 }

@@ -7,20 +7,21 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/function"
 )
 
-// Scalers decides for all functions. Its zero value has seen none, and it is safe for concurrent use.
+// Scalers keeps one scaler for each function. The zero value is ready to use, and it is safe for concurrent use.
 type Scalers struct {
 	mu  sync.Mutex // guards the map and its values
 	all map[function.Ref]*entry
 }
 
+// entry is one function's scaler with its latest decision.
 type entry struct {
 	*scaler
 	last Decision
 }
 
-// Decide is called each Tick with all functions that are ours to scale, and forgets any other.
-// It gives a decision for each, in order, and tells whether a note has changed.
-func (s *Scalers) Decide(now time.Time, functions []Function) (decisions []Decision, news bool) {
+// Decide returns a decision for each function, in the same order, and reports whether any function's note has changed.
+// The caller calls it every Tick with all functions that the autoscaler manages. Any other function is forgotten.
+func (s *Scalers) Decide(now time.Time, functions []Function) (decisions []Decision, notesChanged bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	before := s.all
@@ -32,13 +33,14 @@ func (s *Scalers) Decide(now time.Time, functions []Function) (decisions []Decis
 			e = &entry{scaler: newScaler(now, f)}
 		}
 		decisions[i] = e.decide(now, f)
-		news = news || decisions[i].Note != e.last.Note
-		s.all[f.Ref], e.last = e, decisions[i]
+		notesChanged = notesChanged || decisions[i].Note != e.last.Note
+		e.last = decisions[i]
+		s.all[f.Ref] = e
 	}
-	return decisions, news
+	return decisions, notesChanged
 }
 
-// Notes gives what the scaler has to say in a function's status.
+// Notes returns the sentences that the autoscaler adds to a function's status.
 func (s *Scalers) Notes(ref function.Ref) []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -48,11 +50,11 @@ func (s *Scalers) Notes(ref function.Ref) []string {
 	return nil
 }
 
-// EachLoad reports the figure that each function is scaled by.
+// EachLoad calls report with each function's scaling type, and the latest figure that the function was scaled by.
 func (s *Scalers) EachLoad(report func(ref function.Ref, by function.ScaleType, load float64)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for ref, e := range s.all {
-		report(ref, e.seen.Type, e.last.Load)
+		report(ref, e.previous.Type, e.last.Load)
 	}
 }

@@ -9,33 +9,39 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/function"
 )
 
-// Lately is how long a call counts for what its function depends on. It outlasts the time in which
-// the routers' loads reach the scaler, so that no quick call is missed.
+// Lately is how long after a call to a function the function's dependencies count as about to be called. It is longer
+// than the routers' loads take to reach the autoscaler, so that no quick call is missed.
 const Lately = time.Second
 
-// Awaited has, for each function that others depend on, the time since any of those had a call.
+// Awaited maps each function that others depend on to the time since any of its callers, direct or not, last had a
+// call.
 type Awaited map[function.Ref]time.Duration
 
-// Within tells whether a function's callers, direct or not, have had a call in that time.
+// Within reports whether any of a function's callers, direct or not, has had a call within the period.
 func (a Awaited) Within(ref function.Ref, period time.Duration) bool {
 	quiet, found := a[ref]
 	return found && quiet < period
 }
 
-// Now tells whether a function is about to be called.
+// Now reports whether a function is about to be called, because one of its callers has just had a call.
 func (a Awaited) Now(ref function.Ref) bool { return a.Within(ref, Lately) }
 
-// Awaited passes each caller's time without a call on to all that it depends on.
+// Awaited works out, for each function that others depend on, how recently any of its callers had a call. quietFor
+// returns the time since a function's own last call.
 func (s Set) Awaited(quietFor func(function.Ref) time.Duration) Awaited {
-	quiet, awaited := make(map[function.Ref]time.Duration, len(s.calls)), Awaited{}
+	quiet := make(map[function.Ref]time.Duration, len(s.calls))
 	for ref := range s.calls {
 		quiet[ref] = quietFor(ref)
 	}
-	// The latest call comes first, so whatever has been reached has its least time.
-	for _, caller := range slices.SortedFunc(maps.Keys(quiet), func(a, b function.Ref) int { return cmp.Compare(quiet[a], quiet[b]) }) {
-		for next := slices.Clone(s.calls[caller]); len(next) > 0; next = next[1:] {
-			if _, reached := awaited[next[0]]; !reached {
-				awaited[next[0]], next = quiet[caller], append(next, s.calls[next[0]]...)
+	// The most recently called function is visited first, so the first time that a dependency gets is its shortest.
+	byQuiet := func(a, b function.Ref) int { return cmp.Compare(quiet[a], quiet[b]) }
+	awaited := Awaited{}
+	for _, caller := range slices.SortedFunc(maps.Keys(quiet), byQuiet) {
+		for queue := slices.Clone(s.calls[caller]); len(queue) > 0; queue = queue[1:] {
+			dependency := queue[0]
+			if _, reached := awaited[dependency]; !reached {
+				awaited[dependency] = quiet[caller]
+				queue = append(queue, s.calls[dependency]...)
 			}
 		}
 	}

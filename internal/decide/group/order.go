@@ -5,10 +5,12 @@ import (
 	"strings"
 )
 
-// Order is a way to line a group's members up.
+// Order names a way to sort a group's members by their dependencies.
 type Order string
 
-// The values of a FunctionGroup's spec.order. The first two put a caller before what it calls.
+// These are the values of a FunctionGroup's spec.order. KahnSort and TarjanSort are topological orders, which put a
+// caller before the functions that it calls. The Reverse orders are those two backwards, and the Alternate orders take
+// members from the two ends in turn.
 const (
 	KahnSort        Order = "KahnSort"
 	TarjanSort      Order = "TarjanSort"
@@ -20,7 +22,7 @@ const (
 
 var orders = []Order{KahnSort, TarjanSort, ReverseKahn, ReverseTarjan, AlternateKahn, AlternateTarjan}
 
-// parseOrder gives KahnSort for no name, and for one that it does not know.
+// parseOrder ignores case. It returns KahnSort for an empty name and for an unknown name.
 func parseOrder(name string) (order Order, known bool) {
 	name = strings.TrimSpace(name)
 	for _, order := range orders {
@@ -31,9 +33,12 @@ func parseOrder(name string) (order Order, known bool) {
 	return KahnSort, name == ""
 }
 
-// graph is who calls whom. Ties go to the name that was added first, so the same input gives the same order.
+// graph is a directed graph of which function calls which. In any order, ties go to the name that was added first, so
+// the same input always gives the same order.
 type graph struct {
+	// names lists the functions in the order in which they were added.
 	names []string
+	// calls maps every name to the names that it calls.
 	calls map[string][]string
 }
 
@@ -48,7 +53,8 @@ func (g *graph) add(names ...string) {
 	}
 	for _, name := range names {
 		if !g.has(name) {
-			g.names, g.calls[name] = append(g.names, name), nil
+			g.names = append(g.names, name)
+			g.calls[name] = nil
 		}
 	}
 }
@@ -59,24 +65,26 @@ func (g *graph) link(caller string, called ...string) {
 	g.calls[caller] = append(g.calls[caller], called...)
 }
 
-// sort lines the names up. Where there is a cycle, it gives that, and the names as they were added.
-func (g *graph) sort(order Order) (line, cycle []string) {
-	if line, cycle = g.tarjan(); cycle != nil {
+// sort returns the names in the given order. If the graph has a cycle, sort returns the names in the order in which
+// they were added, and the cycle.
+func (g *graph) sort(order Order) (sorted, cycle []string) {
+	sorted, cycle = g.tarjan()
+	if cycle != nil {
 		return g.names, cycle
 	}
 	if order == KahnSort || order == ReverseKahn || order == AlternateKahn {
-		line = g.kahn()
+		sorted = g.kahn()
 	}
 	switch order {
 	case ReverseKahn, ReverseTarjan:
-		slices.Reverse(line)
+		slices.Reverse(sorted)
 	case AlternateKahn, AlternateTarjan:
-		line = alternate(line)
+		sorted = alternate(sorted)
 	}
-	return line, nil
+	return sorted, nil
 }
 
-// roots lists the names that nothing calls, and counts the callers of the others.
+// roots lists the names that no function calls, and counts the callers of every other name.
 func (g *graph) roots() (roots []string, callers map[string]int) {
 	callers = make(map[string]int, len(g.names))
 	for _, called := range g.calls {
@@ -87,63 +95,71 @@ func (g *graph) roots() (roots []string, callers map[string]int) {
 	return slices.DeleteFunc(slices.Clone(g.names), func(name string) bool { return callers[name] > 0 }), callers
 }
 
-// kahn goes breadth first: a name joins the line once all of its callers have.
+// kahn sorts topologically, breadth first: a name is listed once all of its callers have been listed.
 func (g *graph) kahn() []string {
-	line, callers := g.roots()
-	for next := 0; next < len(line); next++ {
-		for _, name := range g.calls[line[next]] {
-			if callers[name]--; callers[name] == 0 {
-				line = append(line, name)
+	sorted, callers := g.roots()
+	for next := 0; next < len(sorted); next++ {
+		for _, name := range g.calls[sorted[next]] {
+			callers[name]--
+			if callers[name] == 0 {
+				sorted = append(sorted, name)
 			}
 		}
 	}
-	return line
+	return sorted
 }
 
-// tarjan goes depth first, so that a chain stays together. A cycle begins and ends with the same name.
-func (g *graph) tarjan() (line, cycle []string) {
+// tarjan sorts topologically, depth first, so that a chain of calls stays together. If it finds a cycle, it returns the
+// cycle with the same name at both ends.
+func (g *graph) tarjan() (sorted, cycle []string) {
 	var (
 		path         []string
 		onPath, done = map[string]bool{}, map[string]bool{}
 		visit        func(names []string)
 	)
-	// The line is built from its end, so the last name is visited first.
+	// The result is built from its end, so the last name is visited first.
 	visit = func(names []string) {
 		for _, name := range slices.Backward(names) {
 			switch {
 			case cycle != nil || done[name]:
 			case onPath[name]:
-				cycle = g.fromFirst(path[slices.Index(path, name):])
+				cycle = g.canonicalCycle(path[slices.Index(path, name):])
 			default:
-				path, onPath[name] = append(path, name), true
+				path = append(path, name)
+				onPath[name] = true
 				visit(g.calls[name])
-				path, done[name], line = path[:len(path)-1], true, append(line, name)
+				path = path[:len(path)-1]
+				done[name] = true
+				sorted = append(sorted, name)
 			}
 		}
 	}
 	roots, _ := g.roots()
 	visit(roots)
-	visit(g.names) // Only a cycle can be left.
-	slices.Reverse(line)
-	return line, cycle
+	visit(g.names) // Any name that no root leads to is on a cycle, or is called from one.
+	slices.Reverse(sorted)
+	return sorted, cycle
 }
 
-// fromFirst closes a ring, beginning with the name that was added first.
-func (g *graph) fromFirst(ring []string) []string {
-	first := g.names[slices.IndexFunc(g.names, func(name string) bool { return slices.Contains(ring, name) })]
-	at := slices.Index(ring, first)
-	return slices.Concat(ring[at:], ring[:at+1])
+// canonicalCycle rotates the names of a cycle to begin with the name that was added first, and repeats that name at the
+// end.
+func (g *graph) canonicalCycle(cycle []string) []string {
+	first := g.names[slices.IndexFunc(g.names, func(name string) bool { return slices.Contains(cycle, name) })]
+	at := slices.Index(cycle, first)
+	return slices.Concat(cycle[at:], cycle[:at+1])
 }
 
-// alternate takes the first, the last, the second, the second to last and so on.
-func alternate(line []string) []string {
-	mixed := make([]string, len(line))
+// alternate reorders names as the first, the last, the second, the second to last, and so on.
+func alternate(sorted []string) []string {
+	mixed := make([]string, len(sorted))
 	for i := range mixed {
-		if mixed[i] = line[i/2]; i%2 == 1 {
-			mixed[i] = line[len(line)-1-i/2]
+		if i%2 == 0 {
+			mixed[i] = sorted[i/2]
+		} else {
+			mixed[i] = sorted[len(sorted)-1-i/2]
 		}
 	}
 	return mixed
 }
 
-func spell(cycle []string) string { return strings.Join(cycle, " -> ") }
+func formatCycle(cycle []string) string { return strings.Join(cycle, " -> ") }

@@ -1,5 +1,5 @@
-// Package timeshare decides who has the token of a temporal GPU. It is pure: it is told how much time has passed.
-// It imports only pkg/slice.
+// Package timeshare schedules the replicas of a temporal (time-shared) GPU. Busy replicas take turns: one has the token
+// and may use the GPU, while the gate pauses the others. The package is pure: its caller says how much time has passed.
 package timeshare
 
 import (
@@ -12,109 +12,140 @@ import (
 )
 
 const (
-	// Period is about how often each busy replica has the token. A shorter one loses more to each handover.
-	Period       = 100 * time.Millisecond
+	// Period is about how often each busy replica gets the token. With a shorter period, more time would be lost to
+	// handovers.
+	Period = 100 * time.Millisecond
+	// shortestTurn is the least time for which a replica gets the token, however small its share is.
 	shortestTurn = 2 * time.Millisecond
-	// A replica is idle once it has shown no work for this long, and was not held for that much of it.
-	quietFor, quietUnheld = 1500 * time.Millisecond, 300 * time.Millisecond
-	// nobody has the token for the time that every limit leaves over.
+	// A busy replica becomes idle once it has shown no work for idleAfter, and has been unpaused for at least
+	// idleAfterUnpaused of that time.
+	idleAfter, idleAfterUnpaused = 1500 * time.Millisecond, 300 * time.Millisecond
+	// nobody is the ID of a dummy account, which gets the token for the time that the replicas' limits leave unused.
 	nobody = ""
 )
 
-// Claim is what one replica may have.
+// Claim is one replica's entitlement to the GPU's time.
 type Claim struct {
-	ID             string
+	ID string
+	// Request is the share that the replica is guaranteed while it is busy, and Limit is the most that it may get.
 	Request, Limit slice.Share
 }
 
-// Turn is who may use the GPU for the next while.
+// Turn says which replica may use the GPU next, and for how long.
 type Turn struct {
-	// Holder has the token, and is empty where nobody has.
+	// Holder is the ID of the replica that has the token, or empty if no replica has it.
 	Holder string
-	// Held are the other busy replicas. An idle one is never held, so its next call does not wait.
+	// Held lists the other busy replicas, which the gate pauses. An idle replica is never paused, so that its next call
+	// does not wait.
 	Held   []string
 	Length time.Duration
 }
 
-// Schedule is one GPU's. Its zero value has seen no replica.
+// Schedule hands out the turns on one GPU. The zero value is ready to use.
 type Schedule struct {
 	accounts map[string]*account
-	turn     Turn
+	// turn is the turn that is under way.
+	turn Turn
 	// sinceSample is the time since Sample was last called.
 	sinceSample time.Duration
 }
 
+// account tracks how much of the GPU's time one replica has had.
 type account struct {
 	Claim
-	busy  bool
+	// busy says that the replica has work, and so takes part in the turns.
+	busy bool
+	// share is the replica's current share of the GPU's time, between its request and its limit.
 	share slice.Share
-	// used is the time that it had the token, over its share. Whoever has least goes next, so an overrun is paid back.
-	used float64
-	// unheld is the time that it could use the GPU since the last sample.
-	unheld             time.Duration
-	quiet, quietUnheld time.Duration
+	// virtualTime is the seconds for which the replica has had the token, divided by its share. The busy replica
+	// with the least goes next, so a replica that overruns its turn pays the time back.
+	virtualTime float64
+	// unpaused is the time since the last sample in which the replica was not paused.
+	unpaused time.Duration
+	// quiet is how long the replica has shown no work, and quietUnpaused is the part of that time when it was not paused.
+	quiet, quietUnpaused time.Duration
 }
 
-// Pass charges time to the turn that is under way. That ends only once its holder's queued work has.
+// Pass charges elapsed time to the turn that is under way. A turn lasts until the GPU has finished the work that the
+// turn's holder had queued, which may be longer than its Length.
 func (s *Schedule) Pass(elapsed time.Duration) {
 	s.sinceSample += elapsed
 	for id, a := range s.accounts {
 		if !slices.Contains(s.turn.Held, id) {
-			a.unheld += elapsed
+			a.unpaused += elapsed
 		}
 		if id == s.turn.Holder && a.busy {
-			a.used += elapsed.Seconds() / a.share.Fraction()
+			a.virtualTime += elapsed.Seconds() / a.share.Fraction()
 		}
 	}
 }
 
-// Sample tells how much of the GPU each replica has lately used, from 0 to 1. The driver's figure can be off by
-// a factor of three, so it only tells busy from idle. A replica that leaves most of its time unused would waste
-// the token, so it counts as idle unless it comes near its limit, or the GPU is full of such replicas.
+// Sample reports how much of the GPU each replica has used since the last sample, from 0 to 1. The driver's figure can
+// be off by a factor of three, so it is used only to tell busy replicas from idle ones.
+//
+// A replica that leaves most of its time unused would waste the token. Such a light user counts as idle, unless it
+// comes near its limit or the GPU is saturated by light users alone.
 func (s *Schedule) Sample(use map[string]float64) {
-	const least, hungry, nearLimit, full = 0.02, 0.2, 0.75, 0.85
-	whileUnheld := func(a *account) float64 {
-		return use[a.ID] * s.sinceSample.Seconds() / max(a.unheld, time.Millisecond).Seconds()
+	const (
+		// Use below minUse is noise, and use from heavyUse up always counts as busy.
+		minUse, heavyUse = 0.02, 0.2
+		// nearLimit is the fraction of its own limit from which a light user counts as busy.
+		nearLimit = 0.75
+		// saturated is the total use from which the GPU counts as full.
+		saturated = 0.85
+	)
+	useWhileUnpaused := func(a *account) float64 {
+		return use[a.ID] * s.sinceSample.Seconds() / max(a.unpaused, time.Millisecond).Seconds()
 	}
-	sum, most := 0.0, 0.0
+	totalUse, highestUse := 0.0, 0.0
 	for _, a := range s.accounts {
-		sum, most = sum+use[a.ID], max(most, whileUnheld(a))
+		totalUse += use[a.ID]
+		highestUse = max(highestUse, useWhileUnpaused(a))
 	}
 	for id, a := range s.accounts {
 		if id == nobody {
 			continue
 		}
-		if used := whileUnheld(a); used >= least && (used >= min(hungry, nearLimit*a.Limit.Fraction()) || sum >= full && most < hungry) {
-			s.join(a)
-			a.quiet, a.quietUnheld = 0, 0
+		used := useWhileUnpaused(a)
+		usesMuch := used >= min(heavyUse, nearLimit*a.Limit.Fraction())
+		saturatedByLightUsers := totalUse >= saturated && highestUse < heavyUse
+		if used >= minUse && (usesMuch || saturatedByLightUsers) {
+			s.markBusy(a)
+			a.quiet, a.quietUnpaused = 0, 0
 		} else {
-			a.quiet, a.quietUnheld = a.quiet+s.sinceSample, a.quietUnheld+a.unheld
-			a.busy = a.busy && (a.quiet < quietFor || a.quietUnheld < quietUnheld)
+			a.quiet += s.sinceSample
+			a.quietUnpaused += a.unpaused
+			a.busy = a.busy && (a.quiet < idleAfter || a.quietUnpaused < idleAfterUnpaused)
 		}
-		a.unheld = 0
+		a.unpaused = 0
 	}
 	s.sinceSample = 0
 }
 
-// join makes an account busy. The time in which it was not has earned it nothing.
-func (s *Schedule) join(a *account) {
+// markBusy makes an account busy. Its virtual time catches up with the next account in line, so that idle time earns a
+// replica no credit.
+func (s *Schedule) markBusy(a *account) {
 	if a.busy {
 		return
 	}
-	if busy := s.busy(); len(busy) > 0 {
-		a.used = max(a.used, busy[0].used)
+	if busy := s.busyAccounts(); len(busy) > 0 {
+		a.virtualTime = max(a.virtualTime, busy[0].virtualTime)
 	}
-	a.busy, a.share = true, max(a.share, 1)
+	a.busy = true
+	a.share = max(a.share, 1)
 }
 
-// busy lists the busy accounts, the next in line first.
-func (s *Schedule) busy() []*account {
+// busyAccounts lists the busy accounts, the next in line first.
+func (s *Schedule) busyAccounts() []*account {
 	busy := slices.DeleteFunc(slices.Collect(maps.Values(s.accounts)), func(a *account) bool { return !a.busy })
-	slices.SortFunc(busy, func(a, b *account) int { return cmp.Or(cmp.Compare(a.used, b.used), cmp.Compare(b.ID, a.ID)) })
+	slices.SortFunc(busy, func(a, b *account) int {
+		return cmp.Or(cmp.Compare(a.virtualTime, b.virtualTime), cmp.Compare(b.ID, a.ID))
+	})
 	return busy
 }
 
-// Next gives the next turn among the replicas that are on the GPU now. It is under way from Begin on.
+// Next chooses the next turn among the replicas that are on the GPU now. The turn is under way only once it has been
+// passed to Begin.
 func (s *Schedule) Next(claims []Claim) Turn {
 	before := s.accounts
 	s.accounts = map[string]*account{nobody: cmp.Or(before[nobody], &account{})}
@@ -122,44 +153,50 @@ func (s *Schedule) Next(claims []Claim) Turn {
 		s.accounts[claim.ID] = cmp.Or(before[claim.ID], &account{})
 		s.accounts[claim.ID].Claim = claim
 	}
-	spare, replicas := s.accounts[nobody], slices.DeleteFunc(s.busy(), func(a *account) bool { return a.ID == nobody })
-	if left := divide(replicas); left > 0 && len(replicas) > 0 {
-		s.join(spare)
+	spare := s.accounts[nobody]
+	replicas := slices.DeleteFunc(s.busyAccounts(), func(a *account) bool { return a.ID == nobody })
+	left := assignShares(replicas)
+	if left > 0 && len(replicas) > 0 {
+		s.markBusy(spare)
 		spare.share = left
 	} else {
 		spare.busy = false
 	}
 
-	line := s.busy()
-	if len(line) == 0 {
+	queue := s.busyAccounts()
+	if len(queue) == 0 {
 		for _, a := range s.accounts {
-			a.used = 0
+			a.virtualTime = 0
 		}
 		return Turn{Length: 2 * Period}
 	}
-	turn := Turn{Holder: line[0].ID, Length: max(Period*time.Duration(line[0].share)/time.Duration(slice.Whole), shortestTurn)}
+	length := Period * time.Duration(queue[0].share) / time.Duration(slice.Whole)
+	turn := Turn{Holder: queue[0].ID, Length: max(length, shortestTurn)}
 	for _, a := range replicas {
-		if a != line[0] {
+		if a != queue[0] {
 			turn.Held = append(turn.Held, a.ID)
 		}
 	}
 	return turn
 }
 
-// Begin says that the replicas which a turn holds have stopped.
+// Begin starts a turn. The gate calls it once the replicas in the turn's Held list have been paused.
 func (s *Schedule) Begin(turn Turn) { s.turn = turn }
 
-// divide gives each its request, and equal parts of the rest up to its limit. It returns what is left.
-func divide(busy []*account) slice.Share {
+// assignShares gives each busy replica its request, plus an equal part of the rest of the GPU up to its limit. It
+// returns the share that is left over.
+func assignShares(busy []*account) slice.Share {
 	left := slice.Whole
 	for _, a := range busy {
 		a.share = max(a.Request, 1)
 		left -= a.share
 	}
 	headroom := func(a *account) slice.Share { return max(a.Limit-a.share, 0) }
-	for i, a := range slices.SortedFunc(slices.Values(busy), func(a, b *account) int { return cmp.Compare(headroom(a), headroom(b)) }) {
+	byHeadroom := func(a, b *account) int { return cmp.Compare(headroom(a), headroom(b)) }
+	for i, a := range slices.SortedFunc(slices.Values(busy), byHeadroom) {
 		more := min(headroom(a), max(left, 0)/slice.Share(len(busy)-i))
-		a.share, left = a.share+more, left-more
+		a.share += more
+		left -= more
 	}
 	return left
 }

@@ -139,7 +139,7 @@ func TestEveryBusyReplicaGetsItsRequestAndNoMoreThanItsLimit(t *testing.T) {
 }
 
 func TestLightReplicasAreLeftAloneUntilTheyFillTheGPU(t *testing.T) {
-	for each, held := range map[float64]int{0.08: 0, 0.12: 7} {
+	for each, paused := range map[float64]int{0.08: 0, 0.12: 7} {
 		var (
 			schedule timeshare.Schedule
 			claims   []timeshare.Claim
@@ -150,7 +150,7 @@ func TestLightReplicasAreLeftAloneUntilTheyFillTheGPU(t *testing.T) {
 		}
 		schedule.Pass(schedule.Next(claims).Length)
 		schedule.Sample(use)
-		if turn := schedule.Next(claims); len(turn.Held) != held {
+		if turn := schedule.Next(claims); len(turn.Held) != paused {
 			t.Errorf("at %v each: %+v", each, turn)
 		}
 	}
