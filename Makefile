@@ -29,7 +29,16 @@ test:
 
 # Needs root on Debian 12 with cgroup v1, and micromamba. It installs the rest: see docs/contributing.md.
 # The cluster's tests mostly wait, so "make -j2 test-all" runs the others beside them.
-test-all: test test-cluster test-mps test-toolkit test-llama test-models test-monitoring test-page test-dist test-containers gpu-check-rehearsal
+test-all: test test-fresh-seed test-cluster test-mps test-toolkit test-llama test-models test-monitoring test-page test-dist test-containers gpu-check-rehearsal
+
+# Runs the packages that have property tests with a new seed. To repeat a run: make test-fresh-seed SEED=12345
+# rapid takes the seed 0 to mean a random one, hence the "+ 1".
+.PHONY: test-fresh-seed
+test-fresh-seed:
+	@set -e; seed=$(or $(SEED),$$(($$(od -An -N4 -tu4 /dev/urandom) + 1))); \
+		repeat="The property tests' seed is $$seed. To repeat them: make test-fresh-seed SEED=$$seed"; echo "$$repeat"; \
+		imports=$$(go list -f '{{.ImportPath}} {{join .TestImports " "}} {{join .XTestImports " "}}' ./...); \
+		go test -race $$(echo "$$imports" | awk '/ pgregory.net\/rapid( |$$)/ {print $$1}') -rapid.seed=$$seed || { echo "$$repeat"; exit 1; }
 
 # Needs what test-all does. For a short pass: ARGS=-short
 .PHONY: test-cluster
@@ -88,8 +97,7 @@ test-dist:
 # Installs llama.cpp, Traefik, HAProxy and wrk, the last two with apt. BENCH narrows it: make bench BENCH=Throughput
 bench:
 	scripts/debian haproxy wrk
-	go test -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x ./internal/traffic/routing ./internal/cli/plan
-	$(if $(filter-out Knative,$(BENCH)),,go test -count 1 -v -run AgainstKnative ./internal/decide/autoscale -race-knative)
+	go test -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x ./internal/traffic/routing ./internal/cli/plan ./internal/decide/autoscale
 	PATH=$$PATH:/usr/sbin scripts/with llama scripts/with traefik go test -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 1h ./test/bench
 
 # Needs what test-all does, and 4 GiB of memory. FLEET_NODES makes it smaller: make bench-fleet FLEET_NODES=20 ARGS=--watch=5s
