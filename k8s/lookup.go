@@ -13,6 +13,7 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeclient"
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
+	"github.com/faas-slice/faas-slice/internal/control"
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
@@ -94,26 +95,27 @@ func (l *FunctionLookup) refresh(ctx context.Context, ref function.Ref) {
 		return
 	}
 
-	// The pods of a SharePod that was edited into something invalid keep serving.
-	target := model.Target{Calls: l.limits.Calls(), Status: kubeobject.StatusOf(object), ModelName: kubeobject.ModelNameOf(object)}
+	read := l.read[ref].Read(object, l.limits)
+	l.read[ref] = read
+	cached := l.namespaces.Client
+	var pods corev1.PodList
+	if cached.List(ctx, &pods, client.InNamespace(ref.Namespace), client.MatchingFields{ownerIndex: string(object.UID)}) != nil {
+		return // The cache has stopped.
+	}
+	replicas := make([]model.Replica, 0, len(pods.Items))
+	for i := range pods.Items {
+		if pod := &pods.Items[i]; !kubeobject.Simulated(pod) {
+			replicas = append(replicas, kubeobject.BasicReplicaOf(pod))
+		}
+	}
+	gpuModel := func(r *model.Replica) string {
+		return kubeobject.ModelOf(kubeclient.Find[v1.GPUNode](ctx, cached, "", r.Node), r.Booking)
+	}
+	f := read.ForControl(kubeclient.Find[v1.FunctionProfile](ctx, cached, ref.Namespace, ref.Name), false)
+	target := control.Target(&f, kubeobject.StatusOf(object), replicas, gpuModel, l.limits)
 	if kubeobject.Simulated(object) {
 		target.Refusal = kubeobject.TakesNoCalls(ref)
 	}
-	if l.read[ref] = l.read[ref].Read(object, l.limits); l.read[ref].Wanted != nil {
-		target.Calls = l.read[ref].Wanted.Calls
-	}
-	var pods corev1.PodList
-	if l.namespaces.Client.List(ctx, &pods, client.InNamespace(ref.Namespace), client.MatchingFields{ownerIndex: string(object.UID)}) != nil {
-		return // The cache has stopped.
-	}
-	speeds := l.read[ref].Speeds(kubeclient.Find[v1.FunctionProfile](ctx, l.namespaces.Client, ref.Namespace, ref.Name))
-	target.Endpoints = kubeobject.Endpoints(pods.Items, func(pod *corev1.Pod) float64 {
-		if len(speeds) == 0 {
-			return 0
-		}
-		booking := kubeobject.BookingOf(pod)
-		return speeds.Of(kubeobject.ModelOf(kubeclient.Find[v1.GPUNode](ctx, l.namespaces.Client, "", pod.Spec.NodeName), booking), booking).Rate
-	})
 	l.table.Set(ref, target)
 }
 

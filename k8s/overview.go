@@ -100,6 +100,6 @@ func overviewOf(read kubeobject.Versions, profile *v1.FunctionProfile, scaledBy 
 		return f
 	}
 	f.Deployment, f.Revision, f.Code, f.Profile = read.Wanted.Deployment, read.Wanted.Revision, read.Wanted.Code, read.Speeds(profile)
-	f.Extra = read.Extra(scaledBy)
+	f.Extra = new(read.ForControl(profile, scaledBy[read.Wanted.Ref] != "")).Extra()
 	return f
 }

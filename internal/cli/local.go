@@ -126,7 +126,7 @@ func (o *localOptions) assemble(ctx context.Context, r *runningLocal, log *slog.
 	if config.ModelRoot, err = local.CheckModelRoot(o.modelRoot); err != nil {
 		return err
 	}
-	config.Starts, config.Counts = o.starts, o.counts
+	config.Metrics = o.loop
 	if err := o.findGPUs(&config); err != nil {
 		return err
 	}

@@ -28,7 +28,6 @@ import (
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeclient"
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/peers"
-	"github.com/faas-slice/faas-slice/internal/control"
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/observe/activity"
 	"github.com/faas-slice/faas-slice/internal/observe/metrics"
@@ -195,9 +194,8 @@ func (p *provider) lead(ctx context.Context) error {
 	}
 	config := controller.Config{
 		Client: p.connection.GetClient(), Live: p.connection.GetAPIReader(), Events: p.connection.GetEventRecorder("faas-slice"),
-		Logs: p.logs, Starts: p.starts, Counts: p.counts, Recorder: p.peers.Recorder, Routers: p.peers, Scalers: p.scalers, Instance: string(p.service.UID),
+		Logs: p.logs, Metrics: p.loop, Recorder: p.peers.Recorder, Routers: p.peers, Scalers: p.scalers, Instance: string(p.service.UID),
 		Scope: p.cluster.scope, Limits: p.functions, Pods: pods, Log: p.log,
-		CPU: &control.CPUMeter{Measure: controller.MeasureCPU(p.connection.GetClient(), p.connection.GetAPIReader()), Every: 5 * time.Second},
 	}
 	return controller.Lead(ctx, lock, p.log, func(ctx context.Context) error {
 		p.leader.Set(1)

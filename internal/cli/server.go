@@ -35,8 +35,7 @@ type serverOptions struct {
 	openAI     openAIOptions
 	nonRoot    bool
 	scalers    *autoscale.Scalers
-	starts     *metrics.Starts
-	counts     *metrics.Counts
+	loop       *metrics.Loop
 	// notice is how long calls are still taken after a signal.
 	notice time.Duration
 	// patient says that open calls have as long as they take after a signal, since a kubelet sets the limit.
@@ -46,7 +45,7 @@ type serverOptions struct {
 func defaultServerOptions(listen string) serverOptions {
 	return serverOptions{
 		listen: listen, standalone: true, maxBody: 2 << 20, functions: function.DefaultLimits(), routing: routing.DefaultLimits(),
-		clients: server.DefaultLimits(), scalers: &autoscale.Scalers{}, starts: metrics.NewStarts(), counts: &metrics.Counts{},
+		clients: server.DefaultLimits(), scalers: &autoscale.Scalers{}, loop: metrics.NewLoop(),
 		openAI: openAIOptions{limits: openai.DefaultLimits()},
 	}
 }
@@ -104,7 +103,7 @@ func (o *serverOptions) addMetrics(config *handlers.Config, table *routing.Table
 	if o.standalone {
 		gateway = metrics.NewGateway(table)
 	}
-	config.Calls, config.Metrics = gateway, metrics.Handler(table, o.scalers, usage, gateway, append(more, o.starts, o.counts)...)
+	config.Calls, config.Metrics = gateway, metrics.Handler(table, o.scalers, usage, gateway, append(more, o.loop.Collectors()...)...)
 }
 
 func (o *serverOptions) listener(ctx context.Context) (net.Listener, error) {

@@ -31,8 +31,8 @@ type cpuReading struct {
 	measuring bool
 }
 
-// Fill sets each function's CPUUse, starts the measurements that are due, and forgets all other functions.
-func (m *CPUMeter) Fill(ctx context.Context, now time.Time, functions []autoscale.Function) {
+// fill sets each function's CPUUse, starts the measurements that are due, and forgets all other functions.
+func (m *CPUMeter) fill(ctx context.Context, now time.Time, functions []autoscale.Function) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	before := m.readings
@@ -62,3 +62,6 @@ func (m *CPUMeter) measure(ctx context.Context, ref function.Ref, reading *cpuRe
 	defer m.mu.Unlock()
 	reading.use, reading.measuring = autoscale.CPUUse{Millicores: millicores, Err: err}, false
 }
+
+// wait returns once no measurement is under way.
+func (m *CPUMeter) wait() { m.running.Wait() }

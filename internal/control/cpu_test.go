@@ -22,7 +22,7 @@ func TestCPUIsPerReplicaAndAnUnknownUseKeepsTheCount(t *testing.T) {
 		}
 		decide := func() autoscale.Decision {
 			functions := []autoscale.Function{f}
-			meter.Fill(t.Context(), time.Now(), functions)
+			meter.fill(t.Context(), time.Now(), functions)
 			decisions, _ := scalers.Decide(time.Now(), functions)
 			synctest.Wait()
 			time.Sleep(time.Minute)

@@ -107,9 +107,3 @@ func (r Replica) Advance(now time.Time, drainLimit time.Duration) Parking {
 	}
 	return p
 }
-
-// Route completes a ready replica's endpoint.
-func (r Replica) Route(endpoint Endpoint) Endpoint {
-	endpoint.Parks, endpoint.Parked = r.Booking != nil && r.Booking.Parks, r.Parking.State != Awake
-	return endpoint
-}

@@ -58,7 +58,7 @@ func (p *Provider) startGPUs(ctx context.Context) error {
 		if !card.NoMPS {
 			p.background.Go(func() { p.mps(card.UUID).Supervise(ctx, p.config.Log) })
 		}
-		enforcer := gpu.NewEnforcer(p.config.Driver, p.mps(card.UUID).Daemon, p.config.Log, func() gpu.Watch { return p.watch(card.UUID) }, p.reconcileSoon)
+		enforcer := gpu.NewEnforcer(p.config.Driver, p.mps(card.UUID).Daemon, p.config.Log, func() gpu.Watch { return p.watch(card.UUID) }, p.loop.Trigger)
 		p.background.Go(func() { p.enforcers.Run(ctx, enforcer) })
 	}
 	return nil
@@ -99,7 +99,7 @@ func (p *Provider) watch(uuid string) gpu.Watch {
 	tenants := map[string]model.Tenant{}
 	owners := p.owners(func(r *replica) bool {
 		if r.card.UUID == uuid {
-			tenants[r.endpoint.ID] = model.Tenant{Function: r.function.Ref, Name: r.Name, Booking: *r.Booking, Parking: r.Parking, Unreachable: r.unreachable}
+			tenants[r.ID] = model.Tenant{Function: r.function.Ref, Name: r.Name, Booking: *r.Booking, Parking: r.Parking, Unreachable: r.unreachable}
 		}
 		return r.card.UUID == uuid
 	})

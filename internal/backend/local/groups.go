@@ -59,10 +59,10 @@ func (p *Provider) ListGroups(_ context.Context, namespace string) ([]v1.Functio
 
 // PutGroup stores a group. It never writes over a file that it cannot read.
 func (p *Provider) PutGroup(_ context.Context, object v1.FunctionGroup) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
 	ref := group.RefOf(&object)
 	path := p.groupStore().path(ref)
+	defer p.sync()
+	defer p.files.lock(path)()
 	if _, err := os.Lstat(path); err == nil {
 		if _, err := p.readGroup(ref); err != nil {
 			return err
@@ -71,37 +71,51 @@ func (p *Provider) PutGroup(_ context.Context, object v1.FunctionGroup) error {
 	if err := writeJSON(path, groupRecord{Version: formatVersion, Spec: object.Spec}); err != nil {
 		return err
 	}
-	if i := p.findGroup(ref); i >= 0 {
-		p.groups[i].Spec = object.Spec
-	} else {
-		p.groups = append(p.groups, object)
-	}
-	p.reconcile()
+	p.editGroups(func() {
+		if i := slices.IndexFunc(p.groups, declaredAs(ref)); i >= 0 {
+			p.groups[i].Spec = object.Spec
+		} else {
+			p.groups = append(p.groups, object)
+		}
+	})
 	return nil
 }
 
 // DeleteGroup removes a declared group, and leaves its functions alone.
 func (p *Provider) DeleteGroup(_ context.Context, ref function.Ref) error {
+	path := p.groupStore().path(ref)
+	defer p.sync()
+	defer p.files.lock(path)()
 	p.mu.Lock()
-	defer p.mu.Unlock()
-	i := p.findGroup(ref)
-	if i < 0 {
+	exists := slices.ContainsFunc(p.groups, declaredAs(ref))
+	p.mu.Unlock()
+	if !exists {
 		return group.NotFound(ref)
 	}
-	if err := removeDurably(p.groupStore().path(ref)); err != nil {
+	if err := removeDurably(path); err != nil {
 		return err
 	}
-	p.groups = slices.Delete(p.groups, i, i+1)
-	p.reconcile()
+	p.editGroups(func() { p.groups = slices.DeleteFunc(p.groups, declaredAs(ref)) })
 	return nil
 }
 
-func (p *Provider) findGroup(ref function.Ref) int {
-	return slices.IndexFunc(p.groups, func(g v1.FunctionGroup) bool { return group.RefOf(&g) == ref && !group.Derived(&g) })
+// declaredAs matches the group that a user declared under that name, and none that follows from functions' calls.
+func declaredAs(ref function.Ref) func(v1.FunctionGroup) bool {
+	return func(g v1.FunctionGroup) bool { return group.RefOf(&g) == ref && !group.Derived(&g) }
 }
 
-// deleteGroupsIn is called with the lock held.
+// editGroups changes the groups in memory, and keeps a pass that is under way from putting the old ones back.
+func (p *Provider) editGroups(edit func()) {
+	p.update(func() {
+		edit()
+		p.groupEdits++
+	})
+}
+
+// deleteGroupsIn removes all of a namespace's groups. The caller has locked all files.
 func (p *Provider) deleteGroupsIn(namespace string) error {
-	p.groups = slices.DeleteFunc(p.groups, func(g v1.FunctionGroup) bool { return g.Namespace == namespace })
+	p.editGroups(func() {
+		p.groups = slices.DeleteFunc(p.groups, func(g v1.FunctionGroup) bool { return g.Namespace == namespace })
+	})
 	return os.RemoveAll(filepath.Join(p.groupStore().dir, namespace))
 }

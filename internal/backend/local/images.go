@@ -4,12 +4,14 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/semaphore"
 
 	"github.com/faas-slice/faas-slice/internal/backend/local/container"
+	"github.com/faas-slice/faas-slice/internal/control"
 	"github.com/faas-slice/faas-slice/internal/model/failure"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 )
@@ -32,7 +34,8 @@ func (p *Provider) imageOf(f *function.Function, revision string) *image {
 		p.images[f.Ref] = map[string]*image{}
 	}
 	images := p.images[f.Ref]
-	maps.DeleteFunc(images, func(of string, _ *image) bool { return of != e.revision && of != e.ReadyRevision })
+	pinned := control.PinnedRevisions(e.revision, e.History)
+	maps.DeleteFunc(images, func(of string, _ *image) bool { return !slices.Contains(pinned, of) })
 	if images[revision] == nil {
 		images[revision] = &image{
 			name: f.Image(), tag: p.revisionTag(e, revision), mayBeStale: f.TagMayMove() && revision != e.ReadyRevision, turn: semaphore.NewWeighted(1),

@@ -84,10 +84,9 @@ func (p *Provider) GetNamespace(_ context.Context, name string) (types.FunctionN
 }
 
 // CreateNamespace stores a new namespace.
-func (p *Provider) CreateNamespace(_ context.Context, namespace types.FunctionNamespace) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.namespaces[namespace.Name] {
+func (p *Provider) CreateNamespace(ctx context.Context, namespace types.FunctionNamespace) error {
+	defer p.files.lock(p.namespacePath(namespace.Name))()
+	if p.CheckNamespace(ctx, namespace.Name) == nil {
 		return function.NamespaceExists(namespace.Name)
 	}
 	return p.saveNamespace(namespace)
@@ -95,8 +94,7 @@ func (p *Provider) CreateNamespace(_ context.Context, namespace types.FunctionNa
 
 // UpdateNamespace replaces a namespace's labels and annotations.
 func (p *Provider) UpdateNamespace(_ context.Context, namespace types.FunctionNamespace) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
+	defer p.files.lock(p.namespacePath(namespace.Name))()
 	if _, err := p.readNamespace(namespace.Name); err != nil {
 		return err
 	}
@@ -104,31 +102,28 @@ func (p *Provider) UpdateNamespace(_ context.Context, namespace types.FunctionNa
 }
 
 func (p *Provider) saveNamespace(namespace types.FunctionNamespace) error {
-	if err := writeJSON(p.namespacePath(namespace.Name), namespaceRecord{Version: formatVersion, FunctionNamespace: namespace}); err != nil {
+	r := namespaceRecord{Version: formatVersion, FunctionNamespace: namespace}
+	if err := writeJSON(p.namespacePath(namespace.Name), r); err != nil {
 		return err
 	}
-	p.namespaces[namespace.Name] = true
+	p.update(func() { p.namespaces[namespace.Name] = true })
 	return nil
 }
 
-// DeleteNamespace removes a namespace's functions, groups and secrets, and last the namespace, so that a crash leaves none behind unseen.
+// DeleteNamespace removes a namespace's functions, groups and secrets. It removes the namespace itself last, so that
+// a crash leaves none of them behind where no request can see them.
 func (p *Provider) DeleteNamespace(_ context.Context, name string) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	defer p.reconcile()
-	refs := slices.DeleteFunc(slices.Collect(maps.Keys(p.functions)), func(ref function.Ref) bool { return ref.Namespace != name })
-	_, err := p.readNamespace(name)
-	for _, ref := range refs {
-		err = cmp.Or(err, p.checkUndamaged(ref))
-	}
-	if err != nil {
+	defer p.sync()
+	defer p.files.lockAll()()
+	_, unreadable := p.readNamespace(name)
+	refs, err := p.functionsToDelete(name)
+	if err := cmp.Or(unreadable, err); err != nil {
 		return err
 	}
 	for _, ref := range refs {
-		if err := removeDurably(p.store.path(ref)); err != nil {
+		if err := p.removeFunction(ref); err != nil {
 			return err
 		}
-		p.forget(ref)
 	}
 	if err := errors.Join(p.deleteGroupsIn(name), os.RemoveAll(filepath.Join(p.secrets.dir, name))); err != nil {
 		return err
@@ -136,6 +131,19 @@ func (p *Provider) DeleteNamespace(_ context.Context, name string) error {
 	if err := removeDurably(p.namespacePath(name)); err != nil {
 		return err
 	}
-	delete(p.namespaces, name)
+	p.update(func() { delete(p.namespaces, name) })
 	return nil
+}
+
+// functionsToDelete lists a namespace's functions, and refuses where one has a damaged file.
+func (p *Provider) functionsToDelete(namespace string) (refs []function.Ref, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for ref := range p.functions {
+		if ref.Namespace == namespace {
+			refs = append(refs, ref)
+			err = cmp.Or(err, p.checkUndamaged(ref))
+		}
+	}
+	return refs, err
 }

@@ -19,14 +19,12 @@ func (p *Provider) Overview(context.Context) (overview.Fleet, error) {
 			Deployment: e.Deployment, Created: e.Created, Count: e.Count, State: e.status.State, Message: e.status.MessageAt(time.Now()), WhyWaiting: e.status.WhyWaiting,
 			Revision: e.revision, Code: e.code, Profile: e.speeds(),
 		}
-		if e.function != nil {
-			f.Extra = e.function.Extra(e.Count)
-		}
+		f.Extra = new(e.forControl()).Extra()
 		all.Functions = append(all.Functions, f)
 	}
 	for ref, replicas := range p.replicas {
 		for _, r := range replicas {
-			all.Replicas = append(all.Replicas, overview.ReplicaOf(ref, r.Replica, tenants[r.endpoint.ID].Peak))
+			all.Replicas = append(all.Replicas, overview.ReplicaOf(ref, r.Replica, tenants[r.ID].Peak))
 		}
 	}
 	return all, nil

@@ -32,9 +32,9 @@ func (p *Provider) owners(match func(*replica) bool) owners {
 			if r.running.instance == nil || !match(r) {
 				continue
 			}
-			o.byID[r.endpoint.ID] = r.running
+			o.byID[r.ID] = r.running
 			if c, ok := r.running.instance.(*container.Container); ok {
-				o.containers[r.endpoint.ID] = c
+				o.containers[r.ID] = c
 			}
 		}
 	}

@@ -33,7 +33,7 @@ func (p *Provider) Amend(_ context.Context, ref function.Ref, edit function.Edit
 		if err != nil {
 			return err
 		}
-		r.replace(old, f, f.Amended(old.Deployment, old.Desired))
+		r.replace(f, f.Amended(old.Deployment, old.Desired))
 		return fleet.Admit(f, p.config.GPUs)
 	})
 }
@@ -51,17 +51,4 @@ func (p *Provider) StoreSpeeds(_ context.Context, ref function.Ref, measured v1.
 		r.Profile, err = speed.Merge(r.Profile, measured, old.code)
 		return err
 	})
-}
-
-func (e *entry) speeds() speed.Results { return speed.Current(e.Profile, e.code) }
-
-// expire deletes the temporary copies whose lease is over. The caller holds the lock.
-func (p *Provider) expire(copies []function.Ref) {
-	for _, ref := range copies {
-		if err := removeDurably(p.store.path(ref)); err != nil {
-			p.config.Log.Error("removing a temporary copy's file", "function", ref, "error", err)
-		}
-		p.forget(ref)
-		p.reconcileSoon()
-	}
 }

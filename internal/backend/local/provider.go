@@ -1,9 +1,8 @@
 // Package local is the back end for one machine: it stores functions in a directory and runs their replicas
-// as host processes or containers. It only observes and acts, and package fleet decides. It imports no Kubernetes client.
+// as host processes or containers. It only observes, applies and stores, and package control decides.
 package local
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -17,12 +16,10 @@ import (
 	"github.com/faas-slice/faas-slice/internal/backend/local/hostproc"
 	"github.com/faas-slice/faas-slice/internal/control"
 	"github.com/faas-slice/faas-slice/internal/decide/autoscale"
-	"github.com/faas-slice/faas-slice/internal/decide/group"
 	"github.com/faas-slice/faas-slice/internal/gpu"
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/observe/activity"
-	"github.com/faas-slice/faas-slice/internal/observe/metrics"
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
@@ -51,8 +48,7 @@ type Config struct {
 	Limits     function.Limits
 	Table      *routing.Table
 	Scalers    *autoscale.Scalers
-	Starts     *metrics.Starts
-	Counts     *metrics.Counts
+	Metrics    control.Metrics
 	Log        *slog.Logger
 }
 
@@ -65,7 +61,10 @@ type Provider struct {
 	keeper  *hostproc.Keeper
 	ports   ports
 	oom     oomWatch
-	cpu     control.CPUMeter
+	files   fileLocks
+	loop    *control.Loop
+	// writer saves in the background what the loop has changed.
+	writer *control.Writer
 	// pulled has the ID that each image's name was last pulled as.
 	pulled sync.Map
 	// mpsRoot holds the MPS daemons' directories.
@@ -73,10 +72,11 @@ type Provider struct {
 	enforcers gpu.Enforcers
 	recorder  *activity.Recorder
 
-	// stop ends the goroutines in background. Those in supervisors end when their replica has been stopped.
+	// life lasts until the provider has closed.
+	life context.Context
+	// stop ends life, and so the goroutines in background. Those in supervisors end when their replica has been stopped.
 	stop                    context.CancelFunc
 	background, supervisors sync.WaitGroup
-	changed                 pause.Signal
 	// tagsChanged says that an image's tag may no longer be needed.
 	tagsChanged pause.Signal
 
@@ -89,43 +89,18 @@ type Provider struct {
 	// images are by function and revision.
 	images map[function.Ref]map[string]*image
 	usage  []model.Usage
-	// groups are those of the last step, declared or not, and linked is how that step saw them.
-	groups []v1.FunctionGroup
-	linked group.Set
+	// groups are those of the last pass, declared or not, with the API's edits since. groupEdits counts all such edits.
+	groups     []v1.FunctionGroup
+	groupEdits int
 	// gpus are those of the Config, with their faults.
 	gpus []model.GPU
-	// timed says that the last plan may change with time alone.
-	timed bool
-}
-
-// entry is a stored function.
-type entry struct {
-	record
-	// function is nil where the record cannot be used, and invalid then says why.
-	function       *function.Function
-	revision, code string
-	invalid        string
-	// previous is the record's Previous, where it can be started.
-	previous *function.Function
-	// damaged says that its file cannot be read, and must not be written.
-	damaged  bool
-	status   function.Status
-	failures control.Failures
+	// unsaved are the functions whose file is behind what is in memory.
+	unsaved map[function.Ref]bool
 }
 
 // Open ends what an earlier provider left running, and starts the stored functions.
 func Open(config Config) (*Provider, error) {
-	p := &Provider{
-		config: config, gpus: slices.Clone(config.GPUs), store: store{dir: filepath.Join(config.State.Path, "functions")}, changed: pause.NewSignal(),
-		functions: map[function.Ref]*entry{}, replicas: map[function.Ref]map[string]*replica{}, journals: map[function.Ref]*journal{},
-		recorder: activity.NewRecorder(config.Table), images: map[function.Ref]map[string]*image{},
-		secrets: secretStore{dir: filepath.Join(config.State.Path, "secrets")},
-		engine: engineFinder{
-			program: config.Engine, owner: config.State.ID, memo: filepath.Join(config.State.Path, "engine"), serveCalls: config.ServeCalls, log: config.Log,
-		},
-		tagsChanged: pause.NewSignal(),
-	}
-	p.cpu.Measure = p.measureCPU
+	p := newProvider(config)
 	if err := p.engine.removeLeftovers(); err != nil {
 		config.Log.Warn("containers of an earlier provider may be left", "error", err)
 	}
@@ -136,70 +111,72 @@ func Open(config Config) (*Provider, error) {
 	if err := errors.Join(os.RemoveAll(p.scratchRoot()), p.loadNamespaces(), p.loadFunctions(), p.loadGroups()); err != nil {
 		return nil, err
 	}
-	ctx, stop := context.WithCancel(context.Background())
-	p.stop = stop
-	if err := p.startGPUs(ctx); err != nil {
-		stop()
+	p.life, p.stop = context.WithCancel(context.Background())
+	if err := p.startGPUs(p.life); err != nil {
+		p.stop()
 		return nil, err
 	}
-	p.update(p.reconcile)
-	p.background.Go(func() { p.reconcileOnChange(ctx) })
+	p.sync()
+	p.background.Go(func() { _ = p.loop.Run(p.life) }) // Only Observe could make it fail, and this back end's never does.
 	p.background.Go(func() {
-		for more := true; more; more = pause.For(ctx, time.Second) {
+		for more := true; more; more = pause.For(p.life, time.Second) {
 			p.oom.justKilled()
 		}
 	})
-	p.background.Go(func() { p.recorder.Run(ctx) })
-	p.background.Go(func() { p.removeUnneededTags(ctx) })
+	p.background.Go(func() { p.recorder.Run(p.life) })
+	p.background.Go(func() { p.removeUnneededTags(p.life) })
 	return p, nil
 }
 
-func (p *Provider) loadFunctions() error {
-	refs, err := p.store.list()
-	for _, ref := range refs {
-		var e *entry
-		if r, err := p.store.load(ref); err == nil {
-			e = p.newEntry(r)
-		} else {
-			e = &entry{damaged: true, invalid: err.Error()}
-			e.Deployment.Service, e.Deployment.Namespace = ref.Name, ref.Namespace
-		}
-		if e.invalid != "" {
-			p.config.Log.Error("a stored function is not started", "function", ref, "error", e.invalid)
-		}
-		// A function's namespace stays known even if its own file is lost.
-		p.functions[ref], p.namespaces[ref.Namespace] = e, true
+func newProvider(config Config) *Provider {
+	dir := config.State.Path
+	p := &Provider{
+		config:  config,
+		store:   store{dir: filepath.Join(dir, "functions")},
+		secrets: secretStore{dir: filepath.Join(dir, "secrets")},
+		engine: engineFinder{
+			program: config.Engine, owner: config.State.ID, memo: filepath.Join(dir, "engine"),
+			serveCalls: config.ServeCalls, log: config.Log,
+		},
+		recorder:    activity.NewRecorder(config.Table),
+		tagsChanged: pause.NewSignal(),
+		gpus:        slices.Clone(config.GPUs),
+		functions:   map[function.Ref]*entry{},
+		replicas:    map[function.Ref]map[string]*replica{},
+		journals:    map[function.Ref]*journal{},
+		images:      map[function.Ref]map[string]*image{},
+		unsaved:     map[function.Ref]bool{},
 	}
-	return err
+	b := &backend{Provider: p, observedVersions: map[function.Ref]*version{}, routed: map[function.Ref]string{}}
+	p.loop = control.New(control.Config{
+		Backend: b, Routers: b, Counts: b, CPU: &control.CPUMeter{Measure: p.measureCPU}, Wakes: config.Table.Wakes(),
+		Metrics: config.Metrics, Scalers: config.Scalers, Limits: config.Limits, Log: config.Log,
+	})
+	p.writer = p.loop.NewWriter()
+	return p
 }
 
-// newEntry checks a record against today's flags, which may differ from those that it was deployed under.
-func (p *Provider) newEntry(r record) *entry {
-	f, err := function.Parse(r.Deployment, p.config.Limits)
-	if err == nil {
-		err = cmp.Or(p.config.Limits.CheckReplicas("replicas", uint64(r.Replicas)), p.checkRunnable(f))
-	}
-	if err != nil {
-		return &entry{record: r, invalid: err.Error()}
-	}
-	e := &entry{record: r, function: f, revision: f.Revision(r.Deploys, nil), code: f.Code(r.Pushes, nil)}
-	if r.Previous != nil {
-		if f, err := function.Parse(r.Previous.Deployment, p.config.Limits); err == nil && p.checkRunnable(f) == nil {
-			e.previous = f
-		}
-	}
-	return e
+// update changes the provider's state under its lock, and asks for a pass.
+func (p *Provider) update(change func()) {
+	p.mu.Lock()
+	change()
+	p.mu.Unlock()
+	p.loop.Trigger()
+}
+
+// sync returns once the loop has acted on all changes so far, so that the reply to a request shows their effect.
+func (p *Provider) sync() {
+	_ = p.loop.Sync(p.life) // Only Observe could make it fail, and this back end's never does.
 }
 
 // Close drains and ends every replica, and then the MPS daemons.
 func (p *Provider) Close() {
-	p.update(func() {
-		p.closed = true
-		p.reconcile()
-	})
+	p.update(func() { p.closed = true })
+	p.sync()
 	p.supervisors.Wait()
 	p.stop()
 	p.background.Wait()
+	p.saveAll()
 	p.removeMPSRoots()
 }
 
@@ -222,7 +199,7 @@ func (p *Provider) Replicas(ref function.Ref) []model.Endpoint {
 	var ready []model.Endpoint
 	for _, r := range p.replicas[ref] {
 		if r.Phase == model.Ready {
-			ready = append(ready, r.endpoint)
+			ready = append(ready, model.Endpoint{ID: r.ID, Name: r.Name, Address: r.Address})
 		}
 	}
 	return ready

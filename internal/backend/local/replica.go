@@ -33,7 +33,9 @@ const (
 type replica struct {
 	provider *Provider
 	function *function.Function
-	card     model.GPU
+	// functionID is the id of the function's entry.
+	functionID string
+	card       model.GPU
 	// first is the booking that it began with. Only the shares have changed since.
 	first *model.Booking
 	// image is nil for a host process.
@@ -41,27 +43,23 @@ type replica struct {
 	log     *slog.Logger
 	journal *journal
 	stop    context.CancelFunc
+	// drained is closed once a replica that has been stopped may be ended.
+	drained chan struct{}
 
 	// The provider's lock guards the rest.
 	model.Replica
-	calls function.Calls
-	// endpoint is the latest instance's, and running is zero unless that is to be watched.
-	endpoint model.Endpoint
-	running  running
+	// running is the latest instance, whose ID and Address the Replica has. It is zero once that instance is being ended.
+	running running
 	// unreachable is why the provider cannot see or act on the running instance's processes, or "".
 	unreachable string
 }
 
 // startReplica is called with the lock held.
-func (p *Provider) startReplica(start fleet.Start) {
+func (p *Provider) startReplica(start fleet.Start, f *function.Function) {
 	ref := start.Function
-	f := p.functions[ref].function
-	if start.Revision != p.functions[ref].revision {
-		f = p.functions[ref].previous
-	}
 	ctx, stop := context.WithCancel(context.Background())
 	r := &replica{
-		provider: p, function: f, card: start.GPU, first: start.Booking, journal: p.journal(ref), stop: stop,
+		provider: p, function: f, functionID: p.functions[ref].id, card: start.GPU, first: start.Booking, journal: p.journal(ref), stop: stop, drained: make(chan struct{}),
 		log:     p.config.Log.With("function", ref, "replica", start.Name),
 		Replica: model.Replica{Name: start.Name, Revision: start.Revision, Created: time.Now(), StartingSince: time.Now(), Booking: start.Booking},
 	}
@@ -169,7 +167,7 @@ func (r *replica) run(stopped context.Context) (wasReady bool, err error) {
 	wasReady, err = r.watch(stopped, instance, endpoint)
 	var end failure.End
 	if stopped.Err() != nil {
-		r.drain(instance, endpoint)
+		r.awaitDrain(instance)
 	} else {
 		r.set(model.Starting, r.problem()) // Its failure is told once its last lines are in.
 	}
@@ -203,7 +201,11 @@ func (r *replica) watch(stopped context.Context, instance instance, endpoint mod
 		<-instance.Exited()
 		abort(errExited)
 	}()
-	p.update(func() { r.endpoint, r.running, r.unreachable = endpoint, running{instance: instance, abort: abort}, "" })
+	p.update(func() {
+		r.ID, r.Address = endpoint.ID, endpoint.Address
+		r.running = running{instance: instance, abort: abort}
+		r.unreachable = ""
+	})
 
 	var hidden bool
 	c, isContainer := instance.(*container.Container)
@@ -244,20 +246,11 @@ func (r *replica) watch(stopped context.Context, instance instance, endpoint mod
 	return true, context.Cause(ctx)
 }
 
-// drain waits until the replica's calls have ended, for as long as a call may be silent.
-func (r *replica) drain(instance instance, endpoint model.Endpoint) {
-	p := r.provider
-	p.mu.Lock()
-	limit := time.After(r.calls.Silence)
-	p.mu.Unlock()
-	for p.config.Table.InUse(r.function.Ref, endpoint.ID) {
-		select {
-		case <-instance.Exited():
-			return
-		case <-limit:
-			return
-		case <-time.After(10 * time.Millisecond):
-		}
+// awaitDrain returns once the control loop has drained the replica, or the instance has exited.
+func (r *replica) awaitDrain(instance instance) {
+	select {
+	case <-r.drained:
+	case <-instance.Exited():
 	}
 }
 

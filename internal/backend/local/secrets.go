@@ -85,24 +85,23 @@ func (p *Provider) ListSecrets(_ context.Context, namespace string) ([]string, e
 }
 
 // CreateSecret stores a new secret.
-func (p *Provider) CreateSecret(_ context.Context, ref function.SecretRef, value []byte) error {
-	return p.writeSecret(ref, false, func(path string) error { return writeDurably(path, value) })
+func (p *Provider) CreateSecret(ctx context.Context, ref function.SecretRef, value []byte) error {
+	return p.writeSecret(ctx, ref, false, func(path string) error { return writeDurably(path, value) })
 }
 
 // UpdateSecret replaces a secret's value, for the replicas that start from now on.
-func (p *Provider) UpdateSecret(_ context.Context, ref function.SecretRef, value []byte) error {
-	return p.writeSecret(ref, true, func(path string) error { return writeDurably(path, value) })
+func (p *Provider) UpdateSecret(ctx context.Context, ref function.SecretRef, value []byte) error {
+	return p.writeSecret(ctx, ref, true, func(path string) error { return writeDurably(path, value) })
 }
 
 // DeleteSecret removes a secret.
-func (p *Provider) DeleteSecret(_ context.Context, ref function.SecretRef) error {
-	return p.writeSecret(ref, true, removeDurably)
+func (p *Provider) DeleteSecret(ctx context.Context, ref function.SecretRef) error {
+	return p.writeSecret(ctx, ref, true, removeDurably)
 }
 
-func (p *Provider) writeSecret(ref function.SecretRef, exists bool, write func(path string) error) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if err := p.checkNamespace(ref.Namespace); err != nil {
+func (p *Provider) writeSecret(ctx context.Context, ref function.SecretRef, exists bool, write func(path string) error) error {
+	defer p.files.lock(p.secrets.path(ref))()
+	if err := p.CheckNamespace(ctx, ref.Namespace); err != nil {
 		return err
 	}
 	switch has := p.secrets.has(ref); {

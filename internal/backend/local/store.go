@@ -12,6 +12,7 @@ import (
 
 	"github.com/openfaas/faas-provider/types"
 
+	"github.com/faas-slice/faas-slice/internal/control"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
@@ -47,7 +48,7 @@ type record struct {
 	function.Desired
 	Created time.Time `json:"created"`
 	function.History
-	// Previous is the version of ReadyRevision, while another is wanted.
+	// Previous is the last good version, which is that of ReadyRevision. The file has it only while another is wanted.
 	Previous *version `json:"previous,omitempty"`
 	// Profile is what has been measured of its code.
 	Profile v1.FunctionProfileStatus `json:"profile,omitzero"`
@@ -57,6 +58,8 @@ type record struct {
 type version struct {
 	Deployment types.FunctionDeployment `json:"deployment"`
 	Deploys    int                      `json:"deploys"`
+	// parsed is nil where the version cannot be started.
+	parsed *control.Version
 }
 
 func (r record) ref() function.Ref {

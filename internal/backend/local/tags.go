@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/faas-slice/faas-slice/internal/control"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 )
 
@@ -31,8 +32,9 @@ func (p *Provider) neededTags() map[string]bool {
 	needed := map[string]bool{}
 	for ref, e := range p.functions {
 		needed[p.repository(ref)] = e.function == nil
-		needed[p.revisionTag(e, e.revision)] = true
-		needed[p.revisionTag(e, e.ReadyRevision)] = true
+		for _, revision := range control.PinnedRevisions(e.revision, e.History) {
+			needed[p.revisionTag(e, revision)] = true
+		}
 	}
 	for _, replicas := range p.replicas {
 		for _, r := range replicas {

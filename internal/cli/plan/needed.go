@@ -66,15 +66,18 @@ func (p *planner) addGPUs(more []model.GPU, o outcome, each int) []model.GPU {
 	for i := range kinds {
 		kinds[i].Fault, kinds[i].Unavailable, kinds[i].Lost, kinds[i].NoAgent = "", "", false, false
 		kinds[i].HeldByOthers = 0
+		if kinds[i].Node != "" {
+			kinds[i].ParkMemory = 0 // In a cluster, more GPUs come with more nodes, and so with more host memory.
+		}
 	}
 	empty := placement.NewLedger(kinds)
 	for _, w := range p.wanted {
 		missing := each * o.missing(w)
-		if missing == 0 || w.Slice == nil {
+		if missing == 0 || w.parsed.Slice == nil {
 			continue
 		}
 		i := slices.IndexFunc(kinds, func(gpu model.GPU) bool {
-			return empty.Fits(gpu.UUID, placement.Want{Ask: *w.Slice, OnNode: w.OnNode})
+			return empty.Fits(gpu.UUID, placement.Want{Ask: *w.parsed.Slice, OnNode: w.Wanted.OnNode})
 		})
 		for ; i >= 0 && missing > 0; missing-- {
 			gpu := kinds[i]

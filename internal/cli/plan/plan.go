@@ -1,5 +1,5 @@
 // Package plan tells what deploying some files would do. It reads them into the provider's own functions, and runs
-// the fleet's step on replicas that start and stop at once. It may import the pure packages, and no back end.
+// the control loop on an imagined back end, whose replicas start and stop at once.
 package plan
 
 import (
@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
+	"github.com/faas-slice/faas-slice/internal/control"
 	"github.com/faas-slice/faas-slice/internal/decide/fleet"
 	"github.com/faas-slice/faas-slice/internal/decide/group"
 	"github.com/faas-slice/faas-slice/internal/model"
@@ -42,7 +43,7 @@ func OnGPUs(gpus []model.GPU) Target {
 // wanted is a valid function from the files.
 type wanted struct {
 	source
-	fleet.Function
+	control.Function
 	parsed *function.Function
 	// least is how many of its replicas must have room.
 	least int
@@ -60,7 +61,7 @@ type planner struct {
 	index  map[function.Ref]int
 	groups []v1.FunctionGroup
 	// others are deployed and not in the files, and has counts each deployed function's replicas.
-	others []fleet.Function
+	others []control.Function
 	has    map[function.Ref]int
 }
 
@@ -71,7 +72,7 @@ func Make(in Input, target Target) Report {
 	replicas := 0
 	for _, e := range in.entries {
 		w, err := p.admit(e)
-		if replicas += w.Replicas; replicas > MostReplicas {
+		if replicas += w.Count.Replicas; replicas > MostReplicas {
 			p.fail(e.source, fmt.Errorf("with it the files ask for more than the limit of %d replicas; plan fewer at once", MostReplicas))
 			return Report{problems: p.problems}
 		}
@@ -141,23 +142,30 @@ func (p *planner) admit(e entry) (wanted, error) {
 		p.warn(e.source, note)
 	}
 
-	w := wanted{source: e.source, parsed: f, Function: fleet.Function{Ref: f.Ref, Dependencies: f.Dependencies}}
-	w.Revision, w.Slice, w.Created = "new", f.Slice, planned.Add(time.Duration(len(p.wanted)))
-	count := f.First().Count
+	return p.newWanted(e, f, pod), nil
+}
+
+// newWanted gives a valid function the revision and the count that its deploy would.
+func (p *planner) newWanted(e entry, f *function.Function, pod *kubeobject.Function) wanted {
+	w := wanted{source: e.source, parsed: f}
+	w.Ref, w.ID, w.Autoscaled = f.Ref, f.String(), true
+	w.Created = planned.Add(time.Duration(len(p.wanted)))
+	revision, count := "new", f.First().Count
 	if old, found := p.deployed[f.Ref]; found {
-		// One that is at zero counts as it will be after its next call.
 		next := f.After(old.Deployment, function.Desired{Count: old.Count})
-		if count, w.Created, w.ReadyRevision = f.Woken(next.Count), old.Created, old.Revision; next.Deploys == 0 || e.manifest != nil && f.SameReplicas(old.Deployment) {
-			w.Revision = old.Revision
+		count = f.Woken(next.Count) // A function that is at zero counts as it will be after its next call.
+		w.Created, w.History.ReadyRevision = old.Created, old.Revision
+		if next.Deploys == 0 || e.manifest != nil && f.SameReplicas(old.Deployment) {
+			revision = old.Revision
 		}
 	}
-	w.Replicas, w.Extra = count.Replicas, f.Extra(count)
-	w.least = w.Replicas - w.Extra
+	w.Wanted = imagineVersion(*f, revision, p.nodeRule(pod))
+	w.Count.Replicas = count.Replicas
+	w.least = count.Replicas - w.Extra()
 	if e.manifest != nil {
 		w.countAsWritten(e.manifest)
 	}
-	w.OnNode = p.nodeRule(pod)
-	return w, nil
+	return w
 }
 
 func (p *planner) nodeRule(pod *kubeobject.Function) func(node string) bool {
@@ -193,12 +201,12 @@ func (p *planner) parse(e entry) (*function.Function, *kubeobject.Function, erro
 
 // countAsWritten goes by spec.replicas, which the scaler raises to the minimum where it may.
 func (w *wanted) countAsWritten(object *v1.SharePod) {
-	count := kubeobject.DesiredOf(object).Count
-	if w.Extra = 0; kubeobject.Scaled(object) && count.Replicas > 0 {
-		count.Replicas = max(count.Replicas, w.parsed.Scaling.Min)
-		w.Extra = w.parsed.Extra(count)
+	replicas := kubeobject.DesiredOf(object).Replicas
+	w.Autoscaled = kubeobject.Scaled(object)
+	if w.Autoscaled && replicas > 0 {
+		replicas = max(replicas, w.parsed.Scaling.Min)
 	}
-	w.Replicas, w.least = count.Replicas, count.Replicas
+	w.Count.Replicas, w.least = replicas, replicas
 }
 
 func (p *planner) keep(w wanted) {
@@ -228,8 +236,9 @@ func (p *planner) linkGroups(written []declared) {
 	}
 	calls, statuses := group.Calls{}, map[function.Ref]function.Status{}
 	for _, f := range p.functions() {
-		if statuses[f.Ref] = (function.Status{}); len(f.Dependencies) > 0 {
-			calls[f.Ref] = f.Dependencies
+		statuses[f.Ref] = function.Status{}
+		if f.Wanted != nil && len(f.Wanted.Spec.Dependencies) > 0 {
+			calls[f.Ref] = f.Wanted.Spec.Dependencies
 		}
 	}
 	groups := group.Resolve(p.groups, calls)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/cli/view"
 	"github.com/faas-slice/faas-slice/internal/model"
+	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/sys/plain"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
@@ -64,8 +65,8 @@ func (p *planner) report(o outcome) Report {
 	}
 	for _, w := range p.wanted {
 		f := Function{File: w.File, Name: w.Name, Namespace: w.Namespace, Slice: "CPU", Replicas: []Replica{}, Reason: o.Statuses[w.Ref].WhyWaiting}
-		if w.Slice != nil {
-			f.Slice = w.Slice.String()
+		if w.parsed.Slice != nil {
+			f.Slice = w.parsed.Slice.String()
 		}
 		for _, placed := range o.placed(w) {
 			replica := Replica{Parked: placed.Parking.State == model.Parked}
@@ -74,11 +75,11 @@ func (p *planner) report(o outcome) Report {
 			}
 			f.Replicas = append(f.Replicas, replica)
 		}
-		f.Waiting = w.Replicas - len(f.Replicas)
+		f.Waiting = w.Count.Replicas - len(f.Replicas)
 		r.Functions = append(r.Functions, f)
 	}
 	for _, f := range p.others {
-		if lost := min(f.Replicas, p.has[f.Ref]) - o.Statuses[f.Ref].Running; lost > 0 && f.Expiry.IsZero() {
+		if lost := min(f.Count.Replicas, p.has[f.Ref]) - o.Statuses[f.Ref].Running; lost > 0 && function.Expiry(f.Annotations).IsZero() {
 			r.MakeWay = append(r.MakeWay, Loss{Function: f.String(), Replicas: lost})
 		}
 	}

@@ -1,9 +1,12 @@
 package plan
 
 import (
+	"context"
 	"slices"
 	"time"
 
+	"github.com/faas-slice/faas-slice/internal/control"
+	"github.com/faas-slice/faas-slice/internal/decide/autoscale"
 	"github.com/faas-slice/faas-slice/internal/decide/fleet"
 	"github.com/faas-slice/faas-slice/internal/decide/placement"
 	"github.com/faas-slice/faas-slice/internal/model"
@@ -19,13 +22,14 @@ const mostSteps = 20_000
 
 // outcome is a fleet in which nothing is left to do.
 type outcome struct {
-	fleet.Snapshot
+	// Replicas are those that then run, by their function.
+	Replicas map[function.Ref][]model.Replica
 	fleet.Plan
 }
 
 // functions lists those of the files, and then those that stay as they are.
-func (p *planner) functions() []fleet.Function {
-	all := make([]fleet.Function, 0, len(p.wanted)+len(p.others))
+func (p *planner) functions() []control.Function {
+	all := make([]control.Function, 0, len(p.wanted)+len(p.others))
 	for _, w := range p.wanted {
 		all = append(all, w.Function)
 	}
@@ -47,25 +51,35 @@ func (p *planner) readOthers() {
 		if _, replaced := p.index[old.Ref()]; replaced {
 			continue
 		}
-		f := fleet.Function{Ref: old.Ref(), Created: old.Created, Ahead: old.Ahead, Expiry: function.Expiry(old.Deployment.Annotations)}
-		f.Replicas, f.Revision, f.ReadyRevision = min(old.Replicas, p.has[f.Ref]), old.Revision, old.Revision
-		least := old.Replicas - old.Extra
-		if parsed, pod, err := p.parse(entry{deployment: old.Deployment}); err != nil || old.Revision == "" {
-			f.Invalid = old.Message
-		} else {
-			f.Slice, f.Dependencies, f.OnNode = parsed.Slice, parsed.Dependencies, p.nodeRule(pod)
-		}
-		// One that waits although it seems to have room is held by a rule that its deployment does not show.
-		if f.Replicas < least && f.Slice != nil {
-			if _, hasRoom := now.Find(placement.Want{Ask: *f.Slice, OnNode: f.OnNode}); !hasRoom {
-				f.Replicas = least
-			}
-		}
-		if f.Extra = max(f.Replicas-least, 0); p.has[f.Ref] == 0 && old.Reason == "" {
-			f.ReadyRevision = "" // It has never run, so it has no claim but its age.
-		}
-		p.others = append(p.others, f)
+		p.others = append(p.others, p.otherFunction(old, now))
 	}
+}
+
+// otherFunction describes a deployed function that is not in the files. Booked has the provider's present bookings.
+func (p *planner) otherFunction(old overview.Function, booked *placement.Ledger) control.Function {
+	f := control.Function{
+		Ref: old.Ref(), ID: old.Ref().String(), Created: old.Created, Annotations: old.Deployment.Annotations, Autoscaled: true,
+		Count: function.Count{Replicas: min(old.Replicas, p.has[old.Ref()]), Ahead: old.Ahead},
+	}
+	// A function that has never run has no claim to room but its age.
+	if p.has[f.Ref] > 0 || old.Reason != "" {
+		f.History.ReadyRevision = old.Revision
+	}
+	parsed, pod, err := p.parse(entry{deployment: old.Deployment})
+	if err != nil || old.Revision == "" {
+		f.Invalid = old.Message
+		return f
+	}
+	least := old.Replicas - old.Extra
+	f.Wanted = imagineVersion(*parsed, old.Revision, p.nodeRule(pod))
+	f.Wanted.Spec.Scaling.Min = least
+	// A function that waits although it seems to have room is kept out by a rule that its deployment does not show.
+	if f.Count.Replicas < least && parsed.Slice != nil {
+		if _, hasRoom := booked.Find(placement.Want{Ask: *parsed.Slice, OnNode: f.Wanted.OnNode}); !hasRoom {
+			f.Count.Replicas = least
+		}
+	}
+	return f
 }
 
 // running gives the provider's replicas as they will soon be: those that start are ready, and those that stop are gone.
@@ -92,52 +106,26 @@ func (p *planner) running() map[function.Ref][]model.Replica {
 	return all
 }
 
-// settle steps the fleet until nothing happens.
+// settle runs passes of the control loop on these GPUs until nothing happens.
 func (p *planner) settle(gpus []model.GPU) outcome {
-	s := fleet.Snapshot{Now: planned, GPUs: gpus, Groups: p.groups, Functions: p.functions(), Replicas: p.running()}
-	for i, f := range s.Functions {
-		// A replica is parked here only to make room, and never for being idle.
-		if s.Functions[i].DrainLimit = time.Hour; f.Slice != nil && f.Slice.ParkAfter > 0 {
-			s.Functions[i].Slice = new(*f.Slice)
-			s.Functions[i].Slice.ParkAfter = 2 * mostSteps * time.Second
-		}
+	backend := &imaginedBackend{state: control.State{
+		GPUs: gpus, Groups: p.groups, Functions: p.functions(), Replicas: p.running(),
+		// The deploys come one at a time. A group's order decides only among the functions that then wait together.
+		OneByOne: true,
+	}}
+	loop := control.New(control.Config{
+		Backend: backend, Routers: backend, Metrics: backend, Scalers: &autoscale.Scalers{}, Limits: p.Limits,
+	})
+	for pass := 0; !backend.settled && pass < mostSteps; pass++ {
+		_ = loop.PassAt(context.Background(), planned.Add(time.Duration(pass)*time.Second)) // This back end never fails.
 	}
-	// The deploys come one at a time. A group's order decides only among those that then wait together.
-	first := s
-	first.OneByOne = true
-	plan := fleet.Step(first)
-	for steps := 0; len(plan.Start)+len(plan.Stop)+len(plan.Change) > 0 && steps < mostSteps; steps++ {
-		carryOut(&s, plan)
-		plan = fleet.Step(s)
-	}
-	return outcome{Snapshot: s, Plan: plan}
-}
-
-// carryOut does all that a step asks within a second.
-func carryOut(s *fleet.Snapshot, plan fleet.Plan) {
-	for _, change := range plan.Change {
-		replicas := s.Replicas[change.Function]
-		r := &replicas[slices.IndexFunc(replicas, func(r model.Replica) bool { return r.Name == change.Name })]
-		r.Booking, r.Parking, r.Drained, r.Applied.Obeyed = &change.Booking, change.Parking, true, change.Parking.Token()
-	}
-	for _, stop := range plan.Stop {
-		s.Replicas[stop.Function] = slices.DeleteFunc(s.Replicas[stop.Function], func(r model.Replica) bool { return r.Name == stop.Name })
-	}
-	for _, start := range plan.Start {
-		s.Replicas[start.Function] = append(s.Replicas[start.Function], model.Replica{
-			Name: start.Name, Revision: start.Revision, Booking: start.Booking, Phase: model.Ready, Created: s.Now, ReadySince: s.Now,
-		})
-	}
-	for i, f := range s.Functions {
-		s.Functions[i].History = plan.Statuses[f.Ref].History
-	}
-	s.Now = s.Now.Add(time.Second)
+	return outcome{Replicas: backend.state.Replicas, Plan: backend.lastPlan}
 }
 
 // placed lists the replicas that a function has of its wanted version, on GPUs that still hold them.
 func (o outcome) placed(w wanted) []model.Replica {
-	replicas := slices.DeleteFunc(slices.Clone(o.Replicas[w.Ref]), func(r model.Replica) bool { return r.Revision != w.Revision || r.Lost })
-	return replicas[:max(min(len(replicas), w.Replicas-o.Statuses[w.Ref].Waiting), 0)]
+	replicas := slices.DeleteFunc(slices.Clone(o.Replicas[w.Ref]), func(r model.Replica) bool { return r.Revision != w.Wanted.Revision || r.Lost })
+	return replicas[:max(min(len(replicas), w.Count.Replicas-o.Statuses[w.Ref].Waiting), 0)]
 }
 
 // missing counts the replicas that must have room, and have none.

@@ -191,6 +191,11 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              details:
+                description: |-
+                  Details holds the facts behind the Ready condition's message while replicas start or wait, as JSON.
+                  It is for faas-slice's own providers, and its fields may change.
+                type: string
               digests:
                 additionalProperties:
                   type: string

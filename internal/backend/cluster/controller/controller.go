@@ -1,11 +1,11 @@
-// Package controller makes the cluster's pods follow its SharePods. It only observes and acts, and package fleet
-// decides. All bookings are made in one loop, by the one provider that leads. It may import Kubernetes' clients.
+// Package controller is the control loop's back end in a cluster, and runs on the one provider that leads. It shows the
+// SharePods, pods and GPUNodes to package control, and turns the loop's decisions into writes to the API server. Beside the
+// loop, ordinary reconcilers keep the HPAs, FunctionProfiles and FunctionGroups, and find out why pods fail.
 package controller
 
 import (
 	"context"
 	"log/slog"
-	"slices"
 	"sync"
 	"time"
 
@@ -20,8 +20,6 @@ import (
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/peers"
 	"github.com/faas-slice/faas-slice/internal/control"
 	"github.com/faas-slice/faas-slice/internal/decide/autoscale"
-	"github.com/faas-slice/faas-slice/internal/decide/fleet"
-	"github.com/faas-slice/faas-slice/internal/decide/group"
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/observe/activity"
@@ -29,9 +27,6 @@ import (
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
-
-// retryEvery is how often the loop runs while it waits for something that no event announces.
-const retryEvery = 250 * time.Millisecond
 
 // Routers are all the providers that carry calls.
 type Routers interface {
@@ -47,13 +42,11 @@ type Config struct {
 	Live     client.Reader
 	Logs     kubeclient.Logs
 	Events   events.EventRecorder
-	Starts   *metrics.Starts
-	Counts   *metrics.Counts
+	Metrics  *metrics.Loop
 	Recorder *activity.Recorder
 	Routers  Routers
 	Scalers  *autoscale.Scalers
-	CPU      *control.CPUMeter
-	// Instance tells this install from an earlier one.
+	// Instance tells this install of faas-slice from an earlier one.
 	Instance string
 	Scope    kubeobject.Scope
 	Limits   function.Limits
@@ -76,139 +69,77 @@ func Kinds(scope kubeobject.Scope) []client.Object {
 // controller is the state of one term as leader. None of it has to outlive the term.
 type controller struct {
 	Config
+	loop *control.Loop
+	// Each kind of request has a writer of its own, so that ten thousand new pods delay no status and no dry run.
+	podWriter, statusWriter, checker *control.Writer
+
+	// These are safe for concurrent use.
+	sharePods   sharePodReader
+	diagnostics podDiagnostics
+	hpas        *hpaReconciler
+	groups      *groupReconciler
+
+	// Only passes use these, and the Begin of a pod's write, which never runs at the same time as Observe.
+
 	// caughtUp says that the cache has shown all that earlier leaders made. Nothing is decided before that.
 	caughtUp bool
-	// parsed spares reading every SharePod anew in each pass.
-	parsed map[types.UID]kubeobject.Versions
-	avoid  map[versionKey]avoided
-	// pulls is not changed while writers run.
-	pulls     map[versionKey]pull
-	inquiries *inquiries
-	// vetted has the verdict on each version that is to replace another.
-	vetted map[versionKey]fleet.StartBackoff
-	// hpaSet are the functions whose count an HPA has set, until that is noted.
-	hpaSet map[function.Ref]bool
-	// agentless has the time since which each GPU lacks its agent.
-	agentless map[string]time.Time
-	// runtimeClass is asked about only while the cluster has no GPU.
-	runtimeClass runtimeClassCheck
-	// thought is how long the last pass took to observe and decide.
-	thought time.Duration
-	// scalingFails belongs to the goroutine that scales.
-	scalingFails bool
+	// observed is what the last Observe saw.
+	observed      *observation
+	unschedulable map[control.VersionID]unschedulableNodes
+	pulls         map[control.VersionID]pull
+	// agentlessSince has the time since which each GPU lacks its agent, by UUID.
+	agentlessSince map[string]time.Time
 
-	mu      sync.Mutex // guards all below against the writers of one pass
-	pending pending
-	holds   map[versionKey]*control.Failures
-	// again is how soon the next pass is due without an event; 0 for never.
-	again time.Duration
-	// draining are the pods whose calls are waited for, and whether the routers are done with each.
-	draining map[peers.Pod]bool
-	subjects []*subject
-	groups   group.Set
-	// parked are the functions that have a parked replica.
-	parked      []function.Ref
-	refusedHPAs map[function.Ref]refusedHPA
+	mu           sync.Mutex // guards all below, which the writers change too
+	pending      pending
+	dryRuns      map[control.VersionID]*dryRun
+	runtimeClass runtimeClassCheck
+	// warnedOf has the notes on each SharePod's ignored fields that an event has told of.
+	warnedOf map[types.UID][]string
 }
 
 func newController(config Config) *controller {
-	return &controller{
-		Config: config, pending: newPending(), holds: map[versionKey]*control.Failures{}, avoid: map[versionKey]avoided{},
-		pulls: map[versionKey]pull{}, inquiries: newInquiries(), refusedHPAs: map[function.Ref]refusedHPA{},
+	c := &controller{
+		Config: config, pending: newPending(), observed: &observation{},
+		unschedulable: map[control.VersionID]unschedulableNodes{}, pulls: map[control.VersionID]pull{},
+		dryRuns: map[control.VersionID]*dryRun{}, warnedOf: map[types.UID][]string{},
 	}
+	c.loop = control.New(control.Config{
+		Backend: c, Routers: peerRouters{config.Routers}, Counts: c,
+		CPU:     &control.CPUMeter{Measure: c.measureCPU, Every: measureCPUEvery},
+		Metrics: config.Metrics, Scalers: config.Scalers, Limits: config.Limits, Log: config.Log,
+	})
+	c.podWriter, c.statusWriter, c.checker = c.loop.NewWriter(), c.loop.NewWriter(), c.loop.NewWriter()
+	c.hpas = &hpaReconciler{controller: c, problems: map[function.Ref]hpaProblem{}}
+	c.groups = &groupReconciler{controller: c, passEnded: pause.NewSignal()}
+	return c
 }
 
-// Run is one term as leader. It returns when the context ends.
+// Run is one term as leader. It returns when the context has ended and the last writes are over.
 func Run(ctx context.Context, informers cache.Informers, config Config) error {
-	var beside sync.WaitGroup
-	defer beside.Wait()
+	c := newController(config)
+	var reconcilers sync.WaitGroup
 	ctx, end := context.WithCancel(ctx)
-	c, changed := newController(config), pause.NewSignal()
-	c.inquiries.answered = changed.Raise
-	defer c.inquiries.wait()
-	defer end()
-	defer config.Starts.Forget()
-	defer config.Counts.Forget()
-	if err := kubeclient.OnChange(ctx, informers, func(client.Object) { changed.Raise() }, Kinds(c.Scope)...); err != nil {
+	defer func() {
+		end()
+		reconcilers.Wait()
+		c.waitForWrites()
+		config.Metrics.Forget()
+	}()
+	if err := kubeclient.OnChange(ctx, informers, func(client.Object) { c.loop.Trigger() }, Kinds(c.Scope)...); err != nil {
 		return err
 	}
-	beside.Go(func() {
-		for pause.For(ctx, drainPoll) {
-			if c.askRouters(ctx) || c.callsWaitForParked() {
-				changed.Raise()
-			}
-		}
-	})
-	beside.Go(func() {
-		defer c.Scalers.Decide(time.Now(), nil) // The next term starts from what it then finds.
-		for pause.For(ctx, autoscale.Tick) {
-			if c.scale(ctx, time.Now()) {
-				changed.Raise()
-			}
-		}
-	})
-	for ctx.Err() == nil {
-		began := time.Now()
-		if err := c.pass(ctx, began); err != nil {
+	for _, r := range c.reconcilers() {
+		if err := c.startReconciler(ctx, &reconcilers, informers, r); err != nil {
 			return err
 		}
-		c.rest(ctx, changed, began)
 	}
-	return nil
+	reconcilers.Go(func() { c.groups.run(ctx) })
+	return c.loop.Run(ctx)
 }
 
-// rest returns when there is reason for another pass. A large fleet's events never stop, so passes are kept
-// to a small part of a core.
-func (c *controller) rest(ctx context.Context, changed pause.Signal, began time.Time) {
-	const share, longest = 8, time.Second
-	var due <-chan time.Time
-	if c.again > 0 {
-		due = time.After(c.again)
-	}
-	pause.For(ctx, time.Until(began.Add(min(share*c.thought, longest))))
-	select {
-	case <-ctx.Done():
-	case <-changed:
-	case <-due:
-	}
-}
-
-// pass runs one step of the fleet and carries it out.
-func (c *controller) pass(ctx context.Context, now time.Time) error {
-	c.again = 0
-	if c.caughtUp = c.caughtUp || c.cacheIsComplete(ctx); !c.caughtUp {
-		c.passAgainIn(retryEvery)
-		return nil
-	}
-	began := time.Now()
-	seen, err := c.observe(ctx, now)
-	if err != nil {
-		return err
-	}
-	c.Starts.Observe(seen.Snapshot)
-	plan := fleet.Step(seen.Snapshot)
-	c.Counts.Observe(plan.Statuses)
-	c.thought = time.Since(began)
-	if plan.Timed {
-		c.passAgainIn(time.Second)
-	}
-	c.passAgainIn(sweepEvery)
-	c.noteDraining(slices.Concat(seen.leaving, seen.parking))
-	c.noteParked(plan)
-	for ref, problem := range plan.Failing {
-		if f := seen.functions[ref].Wanted; f != nil {
-			c.holdBack(versionKey{owner: f.Object.UID, revision: f.Revision}, problem, false, now)
-		}
-	}
-	c.listSubjects(seen, plan)
-	c.carryOut(ctx, seen, plan, now)
-	return nil
-}
-
-func (c *controller) passAgainIn(delay time.Duration) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.again == 0 || delay < c.again {
-		c.again = delay
-	}
+func (c *controller) waitForWrites() {
+	c.podWriter.Wait()
+	c.statusWriter.Wait()
+	c.checker.Wait()
 }

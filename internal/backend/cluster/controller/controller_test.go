@@ -29,6 +29,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeclient"
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/peers"
+	"github.com/faas-slice/faas-slice/internal/control"
 	"github.com/faas-slice/faas-slice/internal/decide/autoscale"
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
@@ -68,6 +69,17 @@ type world struct {
 	waiting map[string]int
 	// annotations are added to each function.
 	annotations map[string]string
+	// beforeWrite, where set, is called before each create and patch.
+	beforeWrite func(client.Object)
+}
+
+func (w *world) delay(object client.Object) {
+	w.mu.Lock()
+	before := w.beforeWrite
+	w.mu.Unlock()
+	if before != nil {
+		before(object)
+	}
 }
 
 func (w *world) Loads(ref function.Ref) []model.Load {
@@ -105,7 +117,7 @@ func newWorld(t rapid.TB) *world {
 	w.server = fake.NewClientBuilder().WithScheme(scheme).WithObjectTracker(tracker).WithObjects(node, gpuNode).WithStatusSubresource(gpuNode, &v1.SharePod{}).Build()
 	w.config = Config{
 		Client: interceptor.NewClient(w.server, interceptor.Funcs{List: w.list, Create: w.create, Patch: w.patch}), Live: w.server,
-		Events: &events.FakeRecorder{}, Routers: w, Scalers: &autoscale.Scalers{}, Starts: metrics.NewStarts(), Counts: &metrics.Counts{},
+		Events: &events.FakeRecorder{}, Routers: w, Scalers: &autoscale.Scalers{}, Metrics: metrics.NewLoop(),
 		Recorder: activity.NewRecorder(routing.NewTable(routing.DefaultLimits())),
 		Scope:    kubeobject.Scope{Default: "ns"}, Limits: function.DefaultLimits(), Log: slog.New(slog.DiscardHandler),
 	}
@@ -122,6 +134,7 @@ func (w *world) list(ctx context.Context, server client.WithWatch, list client.O
 }
 
 func (w *world) create(ctx context.Context, server client.WithWatch, object client.Object, options ...client.CreateOption) error {
+	w.delay(object)
 	if len(options) > 0 {
 		return w.dryRun
 	}
@@ -146,6 +159,7 @@ func (w *world) create(ctx context.Context, server client.WithWatch, object clie
 }
 
 func (w *world) patch(ctx context.Context, server client.WithWatch, object client.Object, patch client.Patch, _ ...client.PatchOption) error {
+	w.delay(object)
 	err := server.Patch(ctx, object, patch)
 	if err == nil && w.loseReplies {
 		return errors.New("timeout")
@@ -163,9 +177,18 @@ func (w *world) sync() { w.cached.Items = w.pods() }
 
 func (w *world) step(after time.Duration) {
 	w.now = w.now.Add(after)
-	w.askRouters(context.Background())
-	must(w.t, w.pass(context.Background(), w.now))
+	w.loop.AskRouters(context.Background())
+	w.pass()
+	w.waitForWrites()
+	// The answer to a check takes no time here.
+	if len(w.observed.checks) > 0 {
+		w.pass()
+		w.waitForWrites()
+	}
 }
+
+// pass leaves the writes that it has begun running.
+func (w *world) pass() { must(w.t, w.loop.PassAt(context.Background(), w.now)) }
 
 func (w *world) deploy(name, share string, replicas int32) {
 	object := &v1.SharePod{ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: "ns"}}
@@ -212,7 +235,7 @@ func TestStaleCacheLostRepliesAndNewLeadersOverbookNothing(t *testing.T) {
 				if booked := w.booked(); len(booked) > 0 && slices.Max(slices.Collect(maps.Values(booked))) > slice.Whole {
 					t.Fatalf("overbooked: %v", booked)
 				}
-				staying := map[versionKey]int{}
+				staying := map[control.VersionID]int{}
 				for _, pod := range w.pods() {
 					if key := versionOf(&pod); !kubeobject.Leaving(&pod) {
 						if staying[key]++; staying[key] > w.most[kubeobject.FunctionOf(&pod).Name] {
@@ -229,7 +252,7 @@ func TestStaleCacheLostRepliesAndNewLeadersOverbookNothing(t *testing.T) {
 			w.sync()
 			w.step(time.Minute)
 		}
-		if len(w.pods()) > 0 || len(w.pending.created)+len(w.pending.stopped)+len(w.holds) > 0 {
+		if len(w.pods()) > 0 || len(w.pending.created)+len(w.pending.stopped) > 0 {
 			t.Fatalf("at the end: %v, %+v", w.booked(), w.pending)
 		}
 	})

@@ -2,105 +2,89 @@ package controller
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeclient"
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/peers"
+	"github.com/faas-slice/faas-slice/internal/control"
+	"github.com/faas-slice/faas-slice/internal/decide/fleet"
 )
 
-// drainPoll is how often a draining pod's calls are looked at.
-const drainPoll = 50 * time.Millisecond
+// peerRouters lets the control loop ask the providers about draining pods.
+type peerRouters struct{ Routers }
 
-func peerPod(pod *corev1.Pod) peers.Pod {
-	asked := peers.Pod{Namespace: pod.Namespace, Name: pod.Name, UID: string(pod.UID)}
-	if !kubeobject.Leaving(pod) {
-		asked.Parking = kubeobject.ParkingOf(pod).Token()
+// Drained implements control.Routers.
+func (r peerRouters) Drained(ctx context.Context, replicas []control.Drain) (drained []control.Drain) {
+	drains := make(map[peers.Pod]control.Drain, len(replicas))
+	for _, d := range replicas {
+		drains[peers.Pod{Namespace: d.Function.Namespace, Name: d.Name, UID: d.ID, Parking: d.ParkingToken}] = d
 	}
-	return asked
+	for _, pod := range r.Routers.Drained(ctx, slices.Collect(maps.Keys(drains))) {
+		drained = append(drained, drains[pod])
+	}
+	return drained
 }
 
-// noteDraining says which pods the routers are to be asked about from now on.
-func (c *controller) noteDraining(pods []*corev1.Pod) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	draining := map[peers.Pod]bool{}
-	for _, pod := range pods {
-		if !kubeobject.Drained(pod) {
-			draining[peerPod(pod)] = c.draining[peerPod(pod)]
+// stopWrites mark pods as draining, which takes them out of every provider's routing. kubeobject.KeyDraining lists the
+// steps that follow. A pod counts as stopping from before the write, or the next pass might stop a second pod in its place.
+func (c *controller) stopWrites(o *observation, stops []fleet.Stop) (writes []control.Write) {
+	for _, stop := range stops {
+		pod := o.pod(stop.Function.Namespace, stop.Name)
+		if pod.UID == "" {
+			continue // Its create has had no answer. The pod is stopped if it shows up.
+		}
+		begin := func() bool {
+			c.setStopped(pod.UID, true)
+			return true
+		}
+		writes = append(writes, podWrite("stop_pod", pod, begin, func(ctx context.Context) error {
+			err := c.annotateWithTime(ctx, pod, kubeobject.KeyDraining, o.now)
+			if err != nil {
+				c.setStopped(pod.UID, false)
+			}
+			return err
+		}))
+	}
+	return writes
+}
+
+// leavingWrites mark the pods that the loop has drained, and delete those that may now be ended.
+func (c *controller) leavingWrites(ctx context.Context, o *observation, drained []control.Drain) (writes []control.Write) {
+	justDrained := make(map[types.UID]bool, len(drained))
+	for _, drain := range drained {
+		justDrained[types.UID(drain.ID)] = true
+	}
+	for _, pod := range o.leaving {
+		mayEnd := kubeobject.MayEnd(pod, kubeclient.ReportOn(ctx, c.Client, pod), o.now)
+		switch {
+		case mayEnd && pod.DeletionTimestamp != nil:
+			// Its preStop hook returns by itself.
+		case mayEnd:
+			writes = append(writes, podWrite("delete_pod", pod, nil, func(ctx context.Context) error {
+				grace := client.GracePeriodSeconds(kubeobject.StopGrace(pod) / time.Second)
+				return ignoreStale(c.Client.Delete(ctx, pod.DeepCopy(), grace, client.Preconditions{UID: &pod.UID}))
+			}))
+		case kubeobject.Drained(pod):
+			c.loop.PassAgainIn(time.Second) // Its agent may never report that the pod is off MPS.
+		case justDrained[pod.UID]:
+			writes = append(writes, podWrite("stop_pod", pod, nil, func(ctx context.Context) error {
+				return c.annotateWithTime(ctx, pod, kubeobject.KeyDrained, o.now)
+			}))
 		}
 	}
-	c.draining = draining
+	return writes
 }
 
-// askRouters tells whether the routers are newly done with a pod. It runs beside the passes, which a silent router would hold up.
-func (c *controller) askRouters(ctx context.Context) (news bool) {
-	var open []peers.Pod
-	c.mu.Lock()
-	for pod, done := range c.draining {
-		if !done {
-			open = append(open, pod)
-		}
-	}
-	c.mu.Unlock()
-	if len(open) == 0 {
-		return false
-	}
-	drained := c.Routers.Drained(ctx, open)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, pod := range drained {
-		c.draining[pod] = true
-	}
-	return len(drained) > 0
-}
-
-func (c *controller) drained(pod *corev1.Pod) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.draining[peerPod(pod)]
-}
-
-// stop takes a pod's first step of leaving.
-func (c *controller) stop(ctx context.Context, pod *corev1.Pod, now time.Time) error {
-	if pod.UID == "" {
-		return nil // Its create got no answer. It is stopped if it shows up.
-	}
-	if err := c.stamp(ctx, pod, kubeobject.KeyDraining, now); err != nil {
-		return err
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.pending.stopped[pod.UID] = true
-	return nil
-}
-
-// advance takes a leaving pod's next step, if it is due.
-func (c *controller) advance(ctx context.Context, pod *corev1.Pod, now time.Time) error {
-	switch {
-	case kubeobject.MayEnd(pod, kubeclient.ReportOn(ctx, c.Client, pod), now):
-		if pod.DeletionTimestamp != nil {
-			return nil
-		}
-		grace := client.GracePeriodSeconds(kubeobject.StopGrace(pod) / time.Second)
-		return ignoreReplaced(c.Client.Delete(ctx, pod.DeepCopy(), grace, client.Preconditions{UID: &pod.UID}))
-	case kubeobject.Drained(pod):
-		c.passAgainIn(4 * retryEvery)
-	case !c.drained(pod) && now.Before(kubeobject.DrainDeadline(pod)):
-		c.passAgainIn(kubeobject.DrainDeadline(pod).Sub(now))
-	default:
-		return c.stamp(ctx, pod, kubeobject.KeyDrained, now)
-	}
-	return nil
-}
-
-// stamp sets an annotation to the time. The UID keeps it off a successor of the same name.
-func (c *controller) stamp(ctx context.Context, pod *corev1.Pod, key string, now time.Time) error {
-	err := c.Client.Patch(ctx, pod.DeepCopy(), kubeclient.MergePatch(map[string]any{"metadata": map[string]any{
-		"uid": pod.UID, "annotations": map[string]string{key: now.UTC().Format(time.RFC3339Nano)},
-	}}))
-	return ignoreReplaced(err)
+// annotateWithTime sets an annotation to a time. The UID in the patch keeps it off a later pod of the same name.
+func (c *controller) annotateWithTime(ctx context.Context, pod *corev1.Pod, key string, at time.Time) error {
+	return ignoreStale(c.Client.Patch(ctx, pod.DeepCopy(), kubeclient.MergePatch(map[string]any{"metadata": map[string]any{
+		"uid": pod.UID, "annotations": map[string]string{key: at.UTC().Format(time.RFC3339Nano)},
+	}})))
 }

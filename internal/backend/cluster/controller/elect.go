@@ -11,12 +11,11 @@ import (
 )
 
 // A leader that is cut off ends its term within retryPeriod + renewDeadline of its last renewal, and its writes
-// within lastWrites more. That is over before the lease is.
+// within control.WriteGrace more. That is over before the lease is.
 const (
 	leaseDuration = 15 * time.Second
 	renewDeadline = 8 * time.Second
 	retryPeriod   = 2 * time.Second
-	lastWrites    = 3 * time.Second
 )
 
 // Lead runs term whenever this process holds the lock, until the context ends. A term's context ends with its lease.

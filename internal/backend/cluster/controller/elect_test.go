@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
+
+	"github.com/faas-slice/faas-slice/internal/control"
 )
 
 // candidate reaches a shared lease, unless it is cut off.
@@ -66,7 +68,7 @@ func TestNextTermBeginsOnlyAfterTheLastWrites(t *testing.T) {
 			}
 			lead(one, first, func(ctx context.Context) error {
 				<-ctx.Done()
-				time.Sleep(lastWrites)
+				time.Sleep(control.WriteGrace)
 				ended = time.Now()
 				return nil
 			})

@@ -1,33 +1,57 @@
 package controller
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeclient"
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
+	"github.com/faas-slice/faas-slice/internal/control"
 	"github.com/faas-slice/faas-slice/internal/model"
+	"github.com/faas-slice/faas-slice/internal/model/function"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
-// changedLedgers gives the bookings and profiles of each GPUNode that shows others.
-func changedLedgers(o *observation, usage []model.Usage) map[*v1.GPUNode]v1.Ledger {
+// ledgerWrites bring the bookings and profiles in each GPUNode's status up to date.
+func (c *controller) ledgerWrites(o *observation, d *control.Decision, backlog *createBacklog) (writes []control.Write) {
 	byNode := map[string][]model.Usage{}
-	for _, gpu := range usage {
+	for _, gpu := range d.Usage {
 		byNode[gpu.Node] = append(byNode[gpu.Node], gpu)
 	}
-	changed := map[*v1.GPUNode]v1.Ledger{}
-	profiles := o.profilesInUse()
+	profiles := o.profilesInUse(d.Replicas)
 	for name, node := range o.gpuNodes {
 		ledger := kubeobject.LedgerOf(byNode[name])
-		if ledger.Profiles = profiles[name]; !equality.Semantic.DeepEqual(ledger, node.Status.Ledger) {
-			changed[node] = ledger
+		ledger.Profiles = profiles[name]
+		if equality.Semantic.DeepEqual(ledger, node.Status.Ledger) {
+			continue
 		}
+		writes = append(writes, control.Write{Kind: "gpunode_status", Key: name, Begin: backlog.empty, Do: func(ctx context.Context) error {
+			return ignoreStale(c.Client.Status().Patch(ctx, node.DeepCopy(), kubeclient.MergePatch(map[string]any{"status": ledger})))
+		}})
 	}
-	return changed
+	return writes
 }
 
-func (c *controller) writeLedger(ctx context.Context, node *v1.GPUNode, ledger v1.Ledger) error {
-	return ignoreReplaced(c.Client.Status().Patch(ctx, node.DeepCopy(), kubeclient.MergePatch(map[string]any{"status": ledger})))
+// profilesInUse lists, for each node, the profiles of its live pods. A hash is that of the stored profile,
+// so an agent that fetches it never gets an older one.
+func (o *observation) profilesInUse(replicas map[function.Ref][]model.Replica) map[string][]v1.ProfileInUse {
+	byNode := map[string][]v1.ProfileInUse{}
+	for ref, profile := range o.profiles {
+		for _, r := range replicas[ref] {
+			if r.Booking != nil && r.Phase != model.Ended {
+				node := o.nodeOf[r.Booking.GPUs.First()]
+				byNode[node] = append(byNode[node], v1.ProfileInUse{Namespace: ref.Namespace, Name: ref.Name, Hash: profile.Spec.Hash})
+			}
+		}
+	}
+	for node, list := range byNode {
+		slices.SortFunc(list, func(a, b v1.ProfileInUse) int {
+			return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+		})
+		byNode[node] = slices.Compact(list)
+	}
+	return byNode
 }

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -9,36 +10,68 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/faas-slice/faas-slice/internal/decide/fleet"
+	"github.com/faas-slice/faas-slice/internal/control"
 	"github.com/faas-slice/faas-slice/internal/decide/group"
 	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/sys/pause"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
-// groupWrites gives a write for each FunctionGroup that is not as it should be. Of a user's, only the status is ever written.
-func (c *controller) groupWrites(o *observation, plan fleet.Plan) (writes []func(context.Context) error) {
-	stored := make(map[function.Ref]*v1.FunctionGroup, len(o.Groups))
-	for i := range o.Groups {
-		stored[group.RefOf(&o.Groups[i])] = &o.Groups[i]
+// groupReconciler keeps the FunctionGroups. It works from the result of the latest pass and not from a queue of names,
+// because a group's members and order follow from all the functions' calls, and its conditions from their statuses.
+type groupReconciler struct {
+	controller *controller
+	latest     atomic.Pointer[control.Decision]
+	passEnded  pause.Signal
+}
+
+// passed hands over the result of a pass.
+func (r *groupReconciler) passed(d *control.Decision) {
+	r.latest.Store(d)
+	r.passEnded.Raise()
+}
+
+func (r *groupReconciler) run(ctx context.Context) {
+	writer := r.controller.loop.NewWriter()
+	defer writer.Wait()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-r.passEnded:
+			writer.Submit(ctx, r.controller.groupWrites(r.latest.Load()))
+		}
 	}
-	for _, next := range plan.Groups.Objects(o.Now, plan.Statuses) {
+}
+
+// groupWrites gives a write for each FunctionGroup that is not as it should be. Of a user's group, only the status is written.
+func (c *controller) groupWrites(d *control.Decision) (writes []control.Write) {
+	add := func(object *v1.FunctionGroup, do func(context.Context) error) {
+		writes = append(writes, control.Write{Kind: "group", Key: group.RefOf(object), Do: do})
+	}
+	stored := make(map[function.Ref]*v1.FunctionGroup, len(d.State.Groups))
+	for i := range d.State.Groups {
+		stored[group.RefOf(&d.State.Groups[i])] = &d.State.Groups[i]
+	}
+	for _, next := range d.Plan.Groups.Objects(d.Now, d.Statuses) {
 		found := stored[group.RefOf(&next)]
 		delete(stored, group.RefOf(&next))
-		// The event of a new spec starts the pass that writes its status.
+		// The event of a new spec starts the pass after which its status is written.
 		switch {
 		case found == nil:
-			writes = append(writes, func(ctx context.Context) error {
+			add(&next, func(ctx context.Context) error {
 				return client.IgnoreAlreadyExists(c.Client.Create(ctx, next.DeepCopy()))
 			})
 		case !equality.Semantic.DeepEqual(found.Spec, next.Spec):
-			writes = append(writes, func(ctx context.Context) error { return ignoreReplaced(c.Client.Update(ctx, next.DeepCopy())) })
+			add(&next, func(ctx context.Context) error { return ignoreStale(c.Client.Update(ctx, next.DeepCopy())) })
 		case !equality.Semantic.DeepEqual(found.Status, next.Status):
-			writes = append(writes, func(ctx context.Context) error { return c.writeGroupStatus(ctx, found, next.DeepCopy()) })
+			add(&next, func(ctx context.Context) error { return c.writeGroupStatus(ctx, found, next.DeepCopy()) })
 		}
 	}
 	for _, unwanted := range stored {
-		writes = append(writes, func(ctx context.Context) error {
-			return ignoreReplaced(c.Client.Delete(ctx, unwanted.DeepCopy(), client.Preconditions{ResourceVersion: &unwanted.ResourceVersion}))
+		add(unwanted, func(ctx context.Context) error {
+			unchanged := client.Preconditions{ResourceVersion: &unwanted.ResourceVersion}
+			return ignoreStale(c.Client.Delete(ctx, unwanted.DeepCopy(), unchanged))
 		})
 	}
 	return writes
@@ -47,7 +80,7 @@ func (c *controller) groupWrites(o *observation, plan fleet.Plan) (writes []func
 // writeGroupStatus also records an event where there is something new to warn of.
 func (c *controller) writeGroupStatus(ctx context.Context, before, next *v1.FunctionGroup) error {
 	if err := c.Client.Status().Update(ctx, next); err != nil {
-		return ignoreReplaced(err)
+		return ignoreStale(err)
 	}
 	for _, is := range next.Status.Conditions {
 		was := meta.FindStatusCondition(before.Status.Conditions, is.Type)

@@ -13,6 +13,9 @@ import (
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
 )
 
+// hookPollEvery is how often the cache is read for a pod whose hook is waiting.
+const hookPollEvery = 50 * time.Millisecond
+
 // DrainHook answers a pod's preStop hook once the pod may be ended. It changes nothing and tells nothing,
 // so it needs no password, and any provider may answer it.
 func DrainHook(cache client.Reader) http.Handler {
@@ -31,7 +34,7 @@ func DrainHook(cache client.Reader) http.Handler {
 			case pod.DeletionTimestamp != nil && now.After(pod.DeletionTimestamp.Time):
 				return
 			}
-			if !pause.For(r.Context(), drainPoll) {
+			if !pause.For(r.Context(), hookPollEvery) {
 				return
 			}
 		}

@@ -2,8 +2,8 @@ package controller
 
 import (
 	"context"
-	"maps"
 	"reflect"
+	"sync"
 	"time"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -11,77 +11,95 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeclient"
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 )
 
 type hpa = autoscalingv2.HorizontalPodAutoscaler
 
-// refusedHPA is an HPA that the API server would not take. It is not offered again for a while.
-type refusedHPA struct {
-	wanted *hpa
-	reason string
-	until  time.Time
+// retryRefusedHPAAfter is how long an HPA that the API server would not take is not offered again.
+const retryRefusedHPAAfter = time.Minute
+
+// hpaReconciler keeps a HorizontalPodAutoscaler for each function whose scaling type is hpa, and for no other.
+type hpaReconciler struct {
+	controller *controller
+
+	mu       sync.Mutex // guards problems
+	problems map[function.Ref]hpaProblem
 }
 
-func (o *observation) indexHPAs(items []hpa) {
-	o.hpas, o.scaledBy = map[function.Ref]*hpa{}, kubeobject.ScaledBy(items)
-	for i := range items {
-		o.hpas[function.Ref{Name: items[i].Name, Namespace: items[i].Namespace}] = &items[i]
-	}
+// hpaProblem is why a function does not have the HPA that it asks for.
+type hpaProblem struct {
+	// note is for the function's status.
+	note string
+	// refused, where set, is the HPA that the API server would not take. It is not offered again before retryAt.
+	refused *hpa
+	retryAt time.Time
 }
 
-// keepHPA adds the write that a function's HPA needs, if any, to the observation, and gives notes for the status.
-func (c *controller) keepHPA(o *observation, f *kubeobject.Function) (notes []string) {
-	found := o.hpas[f.Ref]
-	if name := o.scaledBy[f.Ref]; name != "" {
-		notes = append(notes, "scaled by the HPA "+name)
+// notes gives what a function's status says about HPAs. ScaledBy names an HPA that targets the function, or is empty.
+func (r *hpaReconciler) notes(ref function.Ref, scaledBy string) (notes []string) {
+	if scaledBy != "" {
+		notes = append(notes, "scaled by the HPA "+scaledBy)
 	}
-	if f.HPA == nil {
-		if found != nil && metav1.IsControlledBy(found, f.Object) {
-			o.hpaWrites = append(o.hpaWrites, func(ctx context.Context) error {
-				return ignoreReplaced(c.Client.Delete(ctx, found.DeepCopy(), client.Preconditions{UID: &found.UID}))
-			})
-		}
-		return notes
+	if note := r.problem(ref).note; note != "" {
+		notes = append(notes, note)
 	}
-
-	wanted := f.NewHPA(c.Instance)
-	if refused, known := c.refusedHPAs[f.Ref]; known && reflect.DeepEqual(refused.wanted, wanted) {
-		notes = append(notes, "the cluster refuses its HPA: "+refused.reason)
-		if left := refused.until.Sub(o.Now); left > 0 {
-			c.passAgainIn(left)
-			return notes
-		}
-	}
-	write := func(ctx context.Context) error {
-		return client.IgnoreAlreadyExists(c.Client.Create(ctx, wanted.DeepCopy()))
-	}
-	if found != nil {
-		next, err := kubeobject.AdoptHPA(found, wanted)
-		if err != nil {
-			return append(notes, err.Error())
-		} else if next == nil {
-			return notes
-		}
-		write = func(ctx context.Context) error { return ignoreReplaced(c.Client.Update(ctx, next)) }
-	}
-	o.hpaWrites = append(o.hpaWrites, func(ctx context.Context) error { return c.noteRefusal(f.Ref, wanted, write(ctx), o.Now) })
 	return notes
 }
 
-func (c *controller) noteRefusal(ref function.Ref, wanted *hpa, err error, now time.Time) error {
-	c.passAgainIn(retryEvery)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) {
-		c.refusedHPAs[ref] = refusedHPA{wanted: wanted, reason: err.Error(), until: now.Add(time.Minute)}
-		return nil
+func (r *hpaReconciler) reconcile(ctx context.Context, key client.ObjectKey) (again time.Duration, err error) {
+	c, ref := r.controller, function.Ref{Name: key.Name, Namespace: key.Namespace}
+	f := c.findSharePod(ctx, key.Namespace, key.Name).Wanted
+	found := kubeclient.Find[hpa](ctx, c.Client, key.Namespace, key.Name)
+	if f == nil || f.HPA == nil {
+		r.setProblem(ref, hpaProblem{})
+		// An invalid function keeps its HPA, and a deleted function's HPA goes with its owner.
+		if f != nil && found != nil && metav1.IsControlledBy(found, f.Object) {
+			err = ignoreStale(c.Client.Delete(ctx, found.DeepCopy(), client.Preconditions{UID: &found.UID}))
+		}
+		return 0, err
 	}
-	delete(c.refusedHPAs, ref)
-	return err
+
+	wanted := f.NewHPA(c.Instance)
+	if last := r.problem(ref); reflect.DeepEqual(last.refused, wanted) && time.Now().Before(last.retryAt) {
+		return time.Until(last.retryAt), nil
+	}
+	if found == nil {
+		err = client.IgnoreAlreadyExists(c.Client.Create(ctx, wanted.DeepCopy()))
+	} else if next, foreign := kubeobject.AdoptHPA(found, wanted); foreign != nil {
+		r.setProblem(ref, hpaProblem{note: foreign.Error()})
+		return 0, nil //nolint:nilerr // The status tells of it, and a change to that HPA leads to another try.
+	} else if next != nil {
+		err = ignoreStale(c.Client.Update(ctx, next))
+	}
+	if apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) {
+		r.setProblem(ref, hpaProblem{
+			note: "the cluster refuses its HPA: " + err.Error(), refused: wanted, retryAt: time.Now().Add(retryRefusedHPAAfter),
+		})
+		return retryRefusedHPAAfter, nil
+	}
+	r.setProblem(ref, hpaProblem{})
+	return 0, err
 }
 
-func (c *controller) forgetRefusedHPAs(o *observation) {
-	maps.DeleteFunc(c.refusedHPAs, func(ref function.Ref, _ refusedHPA) bool { return o.functions[ref].Wanted == nil })
+func (r *hpaReconciler) problem(ref function.Ref) hpaProblem {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.problems[ref]
+}
+
+// setProblem takes the zero value for none.
+func (r *hpaReconciler) setProblem(ref function.Ref, problem hpaProblem) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if problem.note != r.problems[ref].note {
+		r.controller.loop.Trigger()
+	}
+	if problem.note == "" {
+		delete(r.problems, ref)
+	} else {
+		r.problems[ref] = problem
+	}
 }

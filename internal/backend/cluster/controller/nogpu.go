@@ -12,6 +12,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/faas-slice/faas-slice/internal/control"
 )
 
 const (
@@ -31,28 +33,39 @@ type runtimeClassCheck struct {
 }
 
 // whyNoGPU gives the cause and the cure where the cluster has no GPU at all. Namespace is that of a function.
-func (c *controller) whyNoGPU(ctx context.Context, o *observation, namespace string) string {
+func (c *controller) whyNoGPU(o *observation, namespace string) string {
 	for _, name := range slices.Sorted(maps.Keys(o.gpuNodes)) {
 		if skipped := o.gpuNodes[name].Status.Skipped; len(skipped) > 0 {
 			return fmt.Sprintf("the agent on %s skips GPUs (%s)", name, strings.Join(skipped, "; "))
 		}
 	}
-	if c.runtimeClassMissing(ctx, namespace, o.Now) {
+	if c.runtimeClassMissing(o, namespace) {
 		return fmt.Sprintf("no agent can start, as the cluster has no RuntimeClass %s: %s", c.Pods.RuntimeClass, runtimeClassCure)
 	}
 	return noAgentReports
 }
 
-// runtimeClassMissing asks with a dry run of a pod, which needs no permission beyond the one to create pods.
-func (c *controller) runtimeClassMissing(ctx context.Context, namespace string, now time.Time) bool {
+// runtimeClassMissing gives the last answer, and has the API server asked again where that answer is old.
+func (c *controller) runtimeClassMissing(o *observation, namespace string) bool {
 	if c.Pods.RuntimeClass == "" {
 		return false
 	}
-	c.passAgainIn(recheckRuntimeClassAfter)
-	if now.Before(c.runtimeClass.expires) {
-		return c.runtimeClass.missing
+	c.loop.PassAgainIn(recheckRuntimeClassAfter)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !o.now.Before(c.runtimeClass.expires) {
+		c.runtimeClass.expires = o.now.Add(recheckRuntimeClassAfter)
+		o.checks = append(o.checks, control.Write{Kind: "dry_run", Key: c.Pods.RuntimeClass, Do: func(ctx context.Context) error {
+			c.checkRuntimeClass(ctx, namespace)
+			return nil
+		}})
 	}
-	ctx, cancel := context.WithTimeout(ctx, vetFor)
+	return c.runtimeClass.missing
+}
+
+// checkRuntimeClass asks with a dry run of a pod, which needs no permission beyond that to create pods.
+func (c *controller) checkRuntimeClass(ctx context.Context, namespace string) {
+	ctx, cancel := context.WithTimeout(ctx, dryRunTimeout)
 	defer cancel()
 	err := c.Client.Create(ctx, &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{GenerateName: "faas-slice-", Namespace: namespace},
@@ -60,8 +73,10 @@ func (c *controller) runtimeClassMissing(ctx context.Context, namespace string, 
 			RuntimeClassName: new(c.Pods.RuntimeClass), Containers: []corev1.Container{{Name: "dry-run", Image: "dry-run"}},
 		},
 	}, client.DryRunAll)
-	c.runtimeClass = runtimeClassCheck{missing: c.lacksRuntimeClass(err), expires: now.Add(recheckRuntimeClassAfter)}
-	return c.runtimeClass.missing
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.runtimeClass.missing = c.lacksRuntimeClass(err)
+	c.loop.Trigger()
 }
 
 // lacksRuntimeClass tells whether a pod was refused for want of the RuntimeClass of GPU pods. The API server has no code

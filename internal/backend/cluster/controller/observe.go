@@ -4,54 +4,105 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeclient"
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
+	"github.com/faas-slice/faas-slice/internal/control"
 	"github.com/faas-slice/faas-slice/internal/decide/fleet"
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
-// observation is the cluster at one moment.
+// observation is the cluster as one pass sees it: the cache, plus the writes that the cache does not show yet.
 type observation struct {
-	fleet.Snapshot
-	// began is on the real clock.
-	began     time.Time
+	// now is the time of the pass on the loop's clock, and began is the same moment on the real clock.
+	now, began time.Time
+
 	functions map[function.Ref]kubeobject.Versions
 	pods      map[types.NamespacedName]*corev1.Pod
-	// leaving pods are drained to be deleted, and parking ones to be parked.
-	leaving, parking []*corev1.Pod
-	profiles         map[function.Ref]*v1.FunctionProfile
-	gpuNodes         map[string]*v1.GPUNode
-	nodes            map[string]*corev1.Node
-	// nodeOf names each GPU's node.
+	profiles  map[function.Ref]*v1.FunctionProfile
+	gpuNodes  map[string]*v1.GPUNode
+	nodes     map[string]*corev1.Node
+	// nodeOf names each GPU's node, by the GPU's UUID.
 	nodeOf map[string]string
-	// bound counts each function's pods on each node.
-	bound map[onNode]int
-	// hpas are by their own names, and scaledBy names one that targets each function.
-	hpas     map[function.Ref]*hpa
-	scaledBy map[function.Ref]string
-	// vetted becomes the controller's.
-	vetted map[versionKey]fleet.StartBackoff
-	// inquired are the pods that are being asked about, and lastWords those that a status still lacks.
-	inquired  map[types.UID]bool
-	lastWords map[types.UID]*v1.LastWords
-	hpaWrites []func(context.Context) error
+	// hpaOf names an HPA for each function that one targets.
+	hpaOf map[function.Ref]string
+	// podCounts counts each function's pods on each node.
+	podCounts map[functionOnNode]int
+	// leaving are the pods that are being drained and deleted.
+	leaving []*corev1.Pod
+
+	// checks are the questions to the API server that this pass wants answered. A later pass sees the answers.
+	checks []control.Write
+	// awaitingDryRun are the functions whose new version is held back for such an answer.
+	awaitingDryRun map[function.Ref]bool
 }
 
-type onNode struct {
+type functionOnNode struct {
 	owner types.UID
 	node  string
 }
 
-func (c *controller) observe(ctx context.Context, now time.Time) (*observation, error) {
+// clock gives the present time on the loop's clock, for a write that ends long after its pass.
+func (o *observation) clock() time.Time { return o.now.Add(time.Since(o.began)) }
+
+// has tells whether the pass saw this SharePod, and not just another of the same name.
+func (o *observation) has(object *v1.SharePod) bool {
+	seen := o.functions[kubeobject.RefOf(object)].Object
+	return seen != nil && seen.UID == object.UID
+}
+
+func (o *observation) pod(namespace, name string) *corev1.Pod {
+	return o.pods[types.NamespacedName{Namespace: namespace, Name: name}]
+}
+
+func keyOf(pod *corev1.Pod) types.NamespacedName {
+	return types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}
+}
+
+// Observe implements control.Backend. Once the cache has caught up, it reads nothing but the cache and its own memory.
+func (c *controller) Observe(ctx context.Context, now time.Time) (control.State, error) {
+	// A write of the last pass that began after this point could book room which this pass takes for free.
+	c.podWriter.Withdraw()
+	c.caughtUp = c.caughtUp || c.cacheIsComplete(ctx)
+	if !c.caughtUp {
+		return control.State{}, control.ErrNotReady
+	}
+	o, state, err := c.readCache(ctx, now)
+	if err != nil {
+		return state, err
+	}
+	c.markReturningGPUs(state.GPUs, now)
+	c.forgetUnschedulableNodes(o)
+	c.addPending(o)
+	c.notePulls(o)
+	c.announceCounts(c.observed, o)
+	c.forgetDeleted(o)
+	c.observed = o
+
+	state.Replicas = make(map[function.Ref][]model.Replica, len(o.functions))
+	for _, pod := range o.pods {
+		ref, replica := c.observePod(o, pod)
+		state.Replicas[ref] = append(state.Replicas[ref], replica)
+	}
+	state.Functions = make([]control.Function, 0, len(o.functions))
+	for _, read := range o.functions {
+		state.Functions = append(state.Functions, c.observeFunction(ctx, o, read))
+	}
+	return state, nil
+}
+
+// readCache lists and indexes the cache's objects. The State that it returns has only the GPUs and the groups.
+func (c *controller) readCache(ctx context.Context, now time.Time) (*observation, control.State, error) {
 	var (
 		sharePods v1.SharePodList
 		pods      corev1.PodList
@@ -61,23 +112,25 @@ func (c *controller) observe(ctx context.Context, now time.Time) (*observation, 
 		groups    v1.FunctionGroupList
 		hpas      autoscalingv2.HorizontalPodAutoscalerList
 	)
+	began := time.Now()
 	gpus, err := kubeclient.GPUs(ctx, c.Client)
-	if err := errors.Join(err,
-		c.Client.List(ctx, &sharePods), c.Client.List(ctx, &pods), c.Client.List(ctx, &gpuNodes), c.Client.List(ctx, &nodes),
-		c.Client.List(ctx, &hpas), c.Client.List(ctx, &profiles), c.Client.List(ctx, &groups),
-	); err != nil {
-		return nil, err
+	for _, list := range []client.ObjectList{&sharePods, &pods, &gpuNodes, &nodes, &hpas, &profiles, &groups} {
+		err = errors.Join(err, c.Client.List(ctx, list))
+	}
+	if err != nil {
+		return nil, control.State{}, err
 	}
 	o := &observation{
-		Snapshot:  fleet.Snapshot{Now: now, GPUs: gpus, Groups: groups.Items, Replicas: map[function.Ref][]model.Replica{}},
-		began:     time.Now(),
-		functions: map[function.Ref]kubeobject.Versions{},
-		pods:      make(map[types.NamespacedName]*corev1.Pod, len(pods.Items)),
-		gpuNodes:  kubeclient.ByName(gpuNodes.Items),
-		nodes:     kubeclient.ByName(nodes.Items),
-		nodeOf:    make(map[string]string, len(gpus)),
-		inquired:  map[types.UID]bool{}, vetted: map[versionKey]fleet.StartBackoff{},
-		bound: make(map[onNode]int, len(pods.Items)),
+		now: now, began: began,
+		functions:      make(map[function.Ref]kubeobject.Versions, len(sharePods.Items)),
+		pods:           make(map[types.NamespacedName]*corev1.Pod, len(pods.Items)),
+		profiles:       kubeobject.ProfilesByFunction(profiles.Items),
+		gpuNodes:       kubeclient.ByName(gpuNodes.Items),
+		nodes:          kubeclient.ByName(nodes.Items),
+		nodeOf:         make(map[string]string, len(gpus)),
+		hpaOf:          kubeobject.ScaledBy(hpas.Items),
+		podCounts:      make(map[functionOnNode]int, len(pods.Items)),
+		awaitingDryRun: map[function.Ref]bool{},
 	}
 	for _, gpu := range gpus {
 		o.nodeOf[gpu.UUID] = gpu.Node
@@ -85,130 +138,105 @@ func (c *controller) observe(ctx context.Context, now time.Time) (*observation, 
 	for i := range pods.Items {
 		pod := &pods.Items[i]
 		o.pods[keyOf(pod)] = pod
-		o.bound[onNode{kubeobject.OwnerOf(pod), pod.Spec.NodeName}]++
+		o.podCounts[functionOnNode{kubeobject.OwnerOf(pod), pod.Spec.NodeName}]++
 	}
-	c.awaitAgents(o)
-	c.forgetOldFailures(o)
-	c.addPending(ctx, o.pods, now)
-	c.addChanged(o.pods)
-	c.readFunctions(ctx, o, sharePods.Items)
-	o.profiles = kubeobject.ProfilesByFunction(profiles.Items)
-	o.indexHPAs(hpas.Items)
-	c.forgetRefusedHPAs(o)
-	c.notePulls(o)
-	for _, pod := range o.pods {
-		c.observePod(ctx, o, pod)
-	}
-	for _, f := range o.functions {
-		o.Functions = append(o.Functions, c.wanted(ctx, o, f))
-	}
-	c.vetted, o.lastWords = o.vetted, c.settleInquiries(o)
-	return o, nil
-}
-
-func keyOf(pod *corev1.Pod) types.NamespacedName {
-	return types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}
-}
-
-func (c *controller) readFunctions(ctx context.Context, o *observation, objects []v1.SharePod) {
-	before := c.parsed
-	c.parsed = make(map[types.UID]kubeobject.Versions, len(objects))
-	for i := range objects {
-		object := &objects[i]
-		if object.DeletionTimestamp != nil {
-			continue
+	for i := range sharePods.Items {
+		if object := &sharePods.Items[i]; object.DeletionTimestamp == nil {
+			o.functions[kubeobject.RefOf(object)] = c.readSharePod(ctx, object)
 		}
-		f := before[object.UID].Read(object, c.Limits)
-		c.parsed[object.UID] = f
-		c.announceCount(before[object.UID].Object, f.Object)
-		if err := kubeclient.CheckNamespace(ctx, c.Client, c.Scope, object.Namespace); err != nil {
-			f = kubeobject.Versions{Object: f.Object, Err: err}
-		}
-		o.functions[kubeobject.RefOf(object)] = f
 	}
+	return o, control.State{GPUs: gpus, Groups: groups.Items}, nil
 }
 
-func (c *controller) wanted(ctx context.Context, o *observation, read kubeobject.Versions) fleet.Function {
-	count := kubeobject.DesiredOf(read.Object).Count
-	f := fleet.Function{
-		Ref: kubeobject.RefOf(read.Object), Replicas: count.Replicas, Reason: count.Reason,
-		History: kubeobject.StatusOf(read.Object).History, Created: read.Object.CreationTimestamp.Time,
-		DrainLimit: c.Limits.Silence, Expiry: function.Expiry(&read.Object.Annotations),
+// forgetDeleted drops what is remembered of SharePods and versions that are gone.
+func (c *controller) forgetDeleted(o *observation) {
+	c.sharePods.forgetDeleted(o)
+	wanted := make(map[types.UID]*kubeobject.Versions, len(o.functions))
+	for _, read := range o.functions {
+		wanted[read.Object.UID] = &read
 	}
-	// No scaler of ours sees the first call of a function that an HPA scales.
-	f.Loads, f.Ahead = c.Routers.Loads(f.Ref), count.Ahead && o.scaledBy[f.Ref] == ""
-	if read.Err == nil || kubeclient.CheckNamespace(ctx, c.Client, c.Scope, f.Namespace) == nil {
-		f.ModelName = kubeobject.ModelNameOf(read.Object)
-	}
-	if read.Err != nil {
-		f.Invalid = read.Err.Error()
+	c.diagnostics.forgetStoredOutput(wanted)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	maps.DeleteFunc(c.warnedOf, func(uid types.UID, _ []string) bool { return wanted[uid] == nil })
+	maps.DeleteFunc(c.dryRuns, func(version control.VersionID, _ *dryRun) bool {
+		read := wanted[types.UID(version.Function)]
+		return read == nil || read.Previous == nil || read.Wanted.Revision != version.Revision
+	})
+}
+
+// observeFunction adds to a SharePod what the rest of the cluster says about it.
+func (c *controller) observeFunction(ctx context.Context, o *observation, read kubeobject.Versions) control.Function {
+	ref := kubeobject.RefOf(read.Object)
+	f := read.ForControl(o.profiles[ref], o.hpaOf[ref] != "")
+	if read.Wanted == nil {
+		if kubeclient.CheckNamespace(ctx, c.Client, c.Scope, ref.Namespace) != nil {
+			// A SharePod in a foreign namespace must not take a model's name from one of ours.
+			f.Annotations = new(maps.Clone(read.Object.Annotations))
+			delete(*f.Annotations, function.KeyOpenAIModel)
+		}
 		return f
 	}
-	f.Version, f.Notes = c.version(ctx, o, read.Wanted), slices.Concat(read.Wanted.Notes, c.keepHPA(o, read.Wanted), c.Scalers.Notes(f.Ref))
-	if len(o.GPUs) == 0 && f.Slice != nil && f.Replicas > 0 && !kubeobject.Simulated(read.Object) {
-		f.Notes = append(f.Notes, c.whyNoGPU(ctx, o, f.Namespace))
-	}
-	f.DrainLimit, f.Dependencies, f.Speeds = read.Wanted.Silence, read.Wanted.Dependencies, read.Speeds(o.profiles[f.Ref])
-	f.Extra = read.Extra(o.scaledBy)
+
+	c.addNodeRules(ctx, o, read.Wanted, f.Wanted)
 	if read.Previous != nil {
-		f.Previous, f.Backoff = new(c.version(ctx, o, read.Previous)), cmp.Or(c.vet(ctx, o, read.Wanted), f.Backoff)
+		c.addNodeRules(ctx, o, read.Previous, f.LastGood)
+		f.Wanted.Blocked = cmp.Or(c.dryRunVerdict(o, read.Wanted), f.Wanted.Blocked)
+	}
+	f.Notes = slices.Concat(read.Wanted.Notes, c.hpas.notes(ref, o.hpaOf[ref]))
+	if len(o.nodeOf) == 0 && read.Wanted.Slice != nil && f.Count.Replicas > 0 && !kubeobject.Simulated(read.Object) {
+		f.Notes = append(f.Notes, c.whyNoGPU(o, ref.Namespace))
 	}
 	return f
 }
 
-func (c *controller) version(ctx context.Context, o *observation, f *kubeobject.Function) fleet.Version {
-	key := versionKey{owner: f.Object.UID, revision: f.Revision}
-	v := fleet.Version{
-		Revision: f.Revision, Slice: f.Slice, Unbound: c.avoid[key].nodes, Backoff: c.held(key, o.Now),
-		OnNode: func(name string) bool { return o.nodes[name] != nil && f.RunsOn(o.nodes[name]) },
-	}
-	if v.Backoff.Reason != "" {
-		c.passAgainIn(retryEvery)
-	}
+// addNodeRules tells the loop on which nodes a version's pods can run.
+func (c *controller) addNodeRules(ctx context.Context, o *observation, f *kubeobject.Function, v *control.Version) {
+	nodes := o.nodes // The rules outlive the pass in the scaler's view, and must not keep all of the observation alive.
+	v.OnNode = func(name string) bool { return nodes[name] != nil && f.RunsOn(nodes[name]) }
+	v.Unbound = c.unschedulable[versionID(f)].reasons
 	if !f.HasClaims() {
-		return v
+		return
 	}
 	storage, err := c.storage(ctx, f)
 	if err != nil {
-		v.Backoff = fleet.StartBackoff{Reason: err.Error()}
+		v.Blocked = fleet.StartBackoff{Reason: err.Error()}
 	}
-	v.Attaches, v.Mounts = storage.Attaches, func(name string) bool { return o.nodes[name] != nil && storage.Mounts(o.nodes[name]) }
-	return v
+	v.Attaches = storage.Attaches
+	v.Mounts = func(name string) bool { return nodes[name] != nil && storage.Mounts(nodes[name]) }
 }
 
-func (c *controller) observePod(ctx context.Context, o *observation, pod *corev1.Pod) {
+// observePod shows a pod as a replica, and names its function.
+func (c *controller) observePod(o *observation, pod *corev1.Pod) (function.Ref, model.Replica) {
 	ref, owner := kubeobject.FunctionOf(pod), kubeobject.OwnerOf(pod)
-	version := o.functions[ref].Of(pod.Labels[kubeobject.LabelRevision])
-	replica := kubeobject.ReplicaOf(pod, version, kubeobject.ReportOn(o.gpuNodes[pod.Spec.NodeName], pod.UID), c.inquire(ctx, o, pod, version))
-	replica.Problem = cmp.Or(c.pending.created[keyOf(pod)].problem, replica.Problem)
+	read := o.functions[ref]
+	version := read.Of(pod.Labels[kubeobject.LabelRevision])
+	report := kubeobject.ReportOn(o.gpuNodes[pod.Spec.NodeName], pod.UID)
+	replica := kubeobject.ReplicaOf(pod, version, report, c.findings(o, pod, version))
 	replica.Lost = pod.Spec.NodeName != "" && kubeobject.NodeLost(o.nodes[pod.Spec.NodeName])
+	createProblem, beingStopped := c.pendingFor(pod)
+	replica.Problem = cmp.Or(createProblem, replica.Problem)
 	if kubeobject.Leaving(pod) {
 		o.leaving = append(o.leaving, pod)
-	} else if replica.Parking.State == model.Draining {
-		o.parking, replica.Drained = append(o.parking, pod), c.drained(pod)
+		replica.AwaitsDrain, replica.DrainDeadline = !kubeobject.Drained(pod), kubeobject.DrainDeadline(pod)
 	}
+
 	switch {
-	// A pod that was orphaned on purpose keeps running, and nothing waits for its booking.
 	case owner == "":
+		// A pod that was orphaned on purpose keeps running, and nothing waits for its booking.
 		replica.Phase, replica.Lost = model.Stopping, true
-	case c.pending.stopped[pod.UID]:
+	case beingStopped:
 		replica.Phase = model.Stopping
 	case replica.Phase == model.Ended:
-		c.holdBack(versionOf(pod), replica.Problem, true, o.Now)
-	case c.givesUpPull(pod):
-		replica.Displaced = true
-	case replica.Booking != nil && kubeobject.DriverUpgrading(o.nodes[o.nodeOf[replica.Booking.GPUs.First()]]):
+	case c.givesUpPull(o, pod):
 		replica.Displaced = true
 	case replica.Booking != nil:
-		replica.Displaced = c.givesUpOn(o, pod, o.nodeOf[replica.Booking.GPUs.First()])
+		node := o.nodeOf[replica.Booking.GPUs.First()]
+		replica.Displaced = kubeobject.DriverUpgrading(o.nodes[node]) || c.givesUpScheduling(o, pod, node)
 	}
-	// A pod whose SharePod is gone belongs to no function, even where a new one has taken the name.
-	if f := o.functions[ref]; f.Object == nil || f.Object.UID != owner {
+	// A pod whose SharePod is gone belongs to no function, even where a new SharePod has taken the name.
+	if read.Object == nil || read.Object.UID != owner {
 		ref.Name = ""
 	}
-	o.Replicas[ref] = append(o.Replicas[ref], replica)
-}
-
-func (o *observation) pod(namespace, name string) *corev1.Pod {
-	return o.pods[types.NamespacedName{Namespace: namespace, Name: name}]
+	return ref, replica
 }

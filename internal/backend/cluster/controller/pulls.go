@@ -6,8 +6,11 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
+	"github.com/faas-slice/faas-slice/internal/control"
+	"github.com/faas-slice/faas-slice/internal/model/function"
 )
 
 // pullKeptFor is how long what a pod has shown of its pull is remembered after it, for the pod that takes its place.
@@ -21,7 +24,7 @@ type pull struct {
 
 // notePulls is called once in each pass, before the pods are looked at one by one.
 func (c *controller) notePulls(o *observation) {
-	maps.DeleteFunc(c.pulls, func(_ versionKey, p pull) bool { return o.Now.After(p.until) })
+	maps.DeleteFunc(c.pulls, func(_ control.VersionID, p pull) bool { return o.now.After(p.until) })
 	for key, p := range c.pulls {
 		p.UnderWay = false
 		c.pulls[key] = p
@@ -30,33 +33,37 @@ func (c *controller) notePulls(o *observation) {
 		if shown := kubeobject.PullOf(pod); shown != (kubeobject.Pull{}) {
 			p := c.pulls[versionOf(pod)]
 			p.Digest, p.Failed, p.UnderWay = cmp.Or(p.Digest, shown.Digest), cmp.Or(p.Failed, shown.Failed), p.UnderWay || shown.UnderWay
-			c.pulls[versionOf(pod)] = pull{Pull: p.Pull, until: o.Now.Add(pullKeptFor)}
+			c.pulls[versionOf(pod)] = pull{Pull: p.Pull, until: o.now.Add(pullKeptFor)}
 		}
 	}
 }
 
-// pullOf gives what is known of a version's image, by its pods or its SharePod's status.
-func (c *controller) pullOf(key versionKey) kubeobject.Pull {
-	p := c.pulls[key].Pull
-	if object := c.parsed[key.owner].Object; object != nil {
-		p.Digest = cmp.Or(object.Status.Digests[key.revision], p.Digest)
+// pullOf gives what is known of a revision's image, from its pods or from its SharePod's status.
+func (c *controller) pullOf(owner types.UID, read kubeobject.Versions, revision string) kubeobject.Pull {
+	p := c.pulls[control.VersionID{Function: string(owner), Revision: revision}].Pull
+	if read.Object != nil && read.Object.UID == owner {
+		p.Digest = cmp.Or(read.Object.Status.Digests[revision], p.Digest)
 	}
 	return p
 }
 
-// givesUpPull tells whether a pod whose pull has failed is to make way for one that needs none.
-// While another's is under way, that may yet give the digest.
-func (c *controller) givesUpPull(pod *corev1.Pod) bool {
-	return kubeobject.FailsToPullAnew(pod) && (!c.pulls[versionOf(pod)].UnderWay || c.pullOf(versionOf(pod)).Digest != "")
+// givesUpPull tells whether a pod whose pull has failed is to be replaced by a pod that needs no pull.
+// While another pod's pull is under way, that pull may yet give the digest.
+func (c *controller) givesUpPull(o *observation, pod *corev1.Pod) bool {
+	if !kubeobject.FailsToPullAnew(pod) {
+		return false
+	}
+	p := c.pullOf(kubeobject.OwnerOf(pod), o.functions[kubeobject.FunctionOf(pod)], pod.Labels[kubeobject.LabelRevision])
+	return !p.UnderWay || p.Digest != ""
 }
 
-// digests gives those of the versions that a SharePod may still start.
-func (c *controller) digests(f kubeobject.Versions) (digests map[string]string) {
-	if f.Wanted == nil {
-		return f.Object.Status.Digests
+// digests gives the image digests that a SharePod's status pins, by revision.
+func (c *controller) digests(read kubeobject.Versions, history function.History) (digests map[string]string) {
+	if read.Wanted == nil {
+		return read.Object.Status.Digests
 	}
-	for _, revision := range []string{f.Wanted.Revision, f.Object.Status.ReadyRevision} {
-		if digest := c.pullOf(versionKey{owner: f.Object.UID, revision: revision}).Digest; digest != "" {
+	for _, revision := range control.PinnedRevisions(read.Wanted.Revision, history) {
+		if digest := c.pullOf(read.Object.UID, read, revision).Digest; digest != "" {
 			if digests == nil {
 				digests = map[string]string{}
 			}

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"context"
 	"slices"
 	"strings"
 	"testing"
@@ -10,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"pgregory.net/rapid"
 
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeclient"
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
@@ -18,7 +20,7 @@ import (
 )
 
 // play is the scheduler and the kubelet for that many seconds. It gives f's status, and how many of its pods came to be ready.
-func (w *world) play(t *testing.T, seconds int, unbindable func(*corev1.Pod) bool) (status function.Status, readied int) {
+func (w *world) play(t rapid.TB, seconds int, unbindable func(*corev1.Pod) bool) (status function.Status, readied int) {
 	for range seconds {
 		for _, pod := range w.pods() {
 			switch {
@@ -29,20 +31,23 @@ func (w *world) play(t *testing.T, seconds int, unbindable func(*corev1.Pod) boo
 						Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable, LastTransitionTime: metav1.NewTime(w.now),
 						Message: "0/9 nodes are available: 1 Insufficient cpu, 8 node(s) didn't satisfy plugin(s) [NodeAffinity]. preemption: no",
 					}}
-					must(t, w.server.Status().Update(t.Context(), &pod))
+					must(t, w.server.Status().Update(context.Background(), &pod))
 				}
 			default:
 				pod.Spec.NodeName = "node"
-				must(t, w.server.Update(t.Context(), &pod))
+				must(t, w.server.Update(context.Background(), &pod))
 				pod.Status = corev1.PodStatus{PodIP: "192.0.2.1", Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}}
-				must(t, w.server.Status().Update(t.Context(), &pod))
+				must(t, w.server.Status().Update(context.Background(), &pod))
 				readied++
 			}
 		}
 		w.sync()
 		w.step(time.Second)
 	}
-	return kubeobject.StatusOf(kubeclient.Find[v1.SharePod](t.Context(), w.server, "ns", "f")), readied
+	if f := kubeclient.Find[v1.SharePod](context.Background(), w.server, "ns", "f"); f != nil {
+		status = kubeobject.StatusOf(f)
+	}
+	return status, readied
 }
 
 func revisionOf(pod *corev1.Pod) string { return pod.Labels[kubeobject.LabelRevision] }

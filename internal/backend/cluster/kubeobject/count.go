@@ -3,7 +3,6 @@ package kubeobject
 import (
 	"encoding/json"
 	"strconv"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -42,28 +41,16 @@ func SetCount(object *v1.SharePod, count function.Count) {
 	object.Spec.Replicas = new(int32(count.Replicas))
 }
 
-// Noted tells whether a SharePod has a note of a count, without which a change by hand cannot be told.
-func Noted(object *v1.SharePod) bool { return object.Annotations[keyCount] != "" }
-
 // Scaled tells whether faas-slice may change a SharePod's count: it was deployed through the API, or has a scaling label.
 func Scaled(object *v1.SharePod) bool {
 	return (object.Annotations[keyDeploys] != "" || function.HasScalingLabel(object.Labels)) && !Simulated(object)
 }
 
-// Extra counts the replicas of a valid function that give way to others. One whose count only its user sets has none.
-func (v Versions) Extra(scaledBy map[function.Ref]string) int {
-	if !Scaled(v.Object) && scaledBy[RefOf(v.Object)] == "" {
-		return 0
+// countEdited tells whether someone has changed spec.replicas since faas-slice last recorded a count.
+// A manifest that comes with more than its minimum counts as such an edit too.
+func countEdited(object *v1.SharePod, replicas int, scaling function.Scaling) bool {
+	if noted, found := notedCount(object); found {
+		return noted.Replicas != replicas
 	}
-	return v.Wanted.Extra(DesiredOf(v.Object).Count)
-}
-
-// CountNow gives a SharePod's count, as set by hand just now where someone has set it and no note has been taken yet.
-// A manifest that comes with more than its minimum counts as that too.
-func CountNow(object *v1.SharePod, scaling function.Scaling, now time.Time) function.Count {
-	count := DesiredOf(object).Count
-	if noted, found := notedCount(object); found && noted.Replicas != count.Replicas || !found && count.Replicas > scaling.Min {
-		return function.ByHand(count.Replicas, now)
-	}
-	return count
+	return replicas > scaling.Min
 }

@@ -60,6 +60,10 @@ func UsageOf(gpuNode *v1.GPUNode, node *corev1.Node) []model.Usage {
 			WhyNoGate: card.WhyNoGate, Unified: card.Unified, HeldByOthers: slice.Bytes(card.HeldByOthersBytes),
 			Unavailable: whyUnavailable(card, node), Lost: NodeLost(node), NoAgent: NodeLost(node) || !offers(node, card),
 		}
+		if node != nil {
+			// A pod that parks requests that much host memory, so no node can take more of them than this.
+			usage[i].ParkMemory = slice.Bytes(node.Status.Allocatable.Memory().Value())
+		}
 		usage[i].OnlyLacksAgent = card.Healthy && takesPods(node) && !offers(node, card)
 		if !card.Healthy {
 			usage[i].Fault = cmp.Or(card.Fault, "its agent says so")

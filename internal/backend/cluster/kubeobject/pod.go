@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
-	"net"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -106,33 +104,9 @@ func creating(waiting *corev1.ContainerStateWaiting) bool {
 	return waiting.Reason == "ContainerCreating" || waiting.Reason == "PodInitializing"
 }
 
-// unheard tells whether a pod was ready when its node was last heard of, and the control plane has since marked it unready.
-func unheard(pod *corev1.Pod) bool {
+// lastSeenReady tells whether a pod was ready when its node was last heard of, and the control plane has since marked it unready.
+func lastSeenReady(pod *corev1.Pod) bool {
 	return holds(pod, corev1.ContainersReady) && !holds(pod, corev1.PodReady) && len(pod.Spec.ReadinessGates) == 0
-}
-
-// Endpoints gives where a function's pods take calls. With no ready pod it gives the unheard ones:
-// a control plane that was away may have marked every node as lost, and the pods may be sound.
-// Profiled gives the rate that a pod is expected to serve, or 0.
-func Endpoints(pods []corev1.Pod, profiled func(*corev1.Pod) float64) []model.Endpoint {
-	var ready, doubtful []model.Endpoint
-	for i := range pods {
-		pod := &pods[i]
-		endpoint := model.Endpoint{ID: string(pod.UID), Name: pod.Name, Address: net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(PortOf(pod)))}
-		endpoint.Profiled = profiled(pod)
-		switch phase := phaseOf(pod); {
-		case Simulated(pod):
-		case phase == model.Ready:
-			ready = append(ready, model.Replica{Booking: BookingOf(pod), Parking: ParkingOf(pod)}.Route(endpoint))
-		case phase == model.Starting && unheard(pod) && ParkingOf(pod).State == model.Awake:
-			endpoint.Doubtful = true
-			doubtful = append(doubtful, endpoint)
-		}
-	}
-	if len(ready) == 0 {
-		return doubtful
-	}
-	return ready
 }
 
 // aboutOtherNodes matches what the scheduler says of the nodes that a pod's pin rules out.

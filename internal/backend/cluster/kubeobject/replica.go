@@ -2,8 +2,10 @@ package kubeobject
 
 import (
 	"cmp"
+	"net"
 	"net/netip"
 	"slices"
+	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -33,13 +35,23 @@ type Findings struct {
 	Refusals int
 }
 
-// ReplicaOf shows a pod to the fleet. F, which may be nil, is its version, and report is what its node's agent says about it.
-func ReplicaOf(pod *corev1.Pod, f *Function, report v1.PodReport, found Findings) model.Replica {
+// BasicReplicaOf shows a pod as a replica, with all that routing needs and nothing about the pod's failures.
+func BasicReplicaOf(pod *corev1.Pod) model.Replica {
 	r := model.Replica{
-		Name: pod.Name, Revision: pod.Labels[LabelRevision], Phase: phaseOf(pod), Created: pod.CreationTimestamp.Time, Booking: BookingOf(pod),
-		ID: string(pod.UID), Node: pod.Spec.NodeName, Attaches: attaches(pod), Parking: ParkingOf(pod), Applied: appliedOf(report),
-		StartingSince: pod.CreationTimestamp.Time,
+		ID: string(pod.UID), Name: pod.Name, Revision: pod.Labels[LabelRevision], Phase: phaseOf(pod),
+		Created: pod.CreationTimestamp.Time, StartingSince: pod.CreationTimestamp.Time,
+		Node: pod.Spec.NodeName, Address: net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(PortOf(pod))),
+		Booking: BookingOf(pod), Parking: ParkingOf(pod),
 	}
+	r.LastSeenReady = r.Phase == model.Starting && lastSeenReady(pod)
+	return r
+}
+
+// ReplicaOf shows a pod as a replica, with why it is failing or slow to start. F is the pod's version and may be nil,
+// and report is what the node's agent says about the pod.
+func ReplicaOf(pod *corev1.Pod, f *Function, report v1.PodReport, found Findings) model.Replica {
+	r := BasicReplicaOf(pod)
+	r.Attaches, r.Applied = attaches(pod), appliedOf(report)
 	if Simulated(pod) {
 		r.Applied.Obeyed = r.Parking.Token() // It has no agent.
 	}

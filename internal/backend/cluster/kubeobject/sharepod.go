@@ -13,7 +13,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	strictjson "sigs.k8s.io/json"
 
@@ -45,11 +44,6 @@ func (f *Function) AsOwner() metav1.OwnerReference {
 // RefOf names a SharePod's function.
 func RefOf(object *v1.SharePod) function.Ref {
 	return function.Ref{Name: object.Name, Namespace: object.Namespace}
-}
-
-// ModelNameOf gives the name by which OpenAI clients call a SharePod.
-func ModelNameOf(object *v1.SharePod) function.ModelName {
-	return function.ModelNameOf(RefOf(object), &object.Annotations, object.CreationTimestamp.Time)
 }
 
 // checkForCluster refuses what only faas-slice local can run.
@@ -192,20 +186,4 @@ func selectorLabels(object *v1.SharePod) map[string]string {
 		return object.Spec.Selector.MatchLabels
 	}
 	return map[string]string{"app": object.Name, "controller": object.Name}
-}
-
-// StatusOf reads back what the controller last wrote. A function that it has yet to act on is starting.
-func StatusOf(object *v1.SharePod) function.Status {
-	status := function.Status{
-		State: function.Starting, Details: function.Details{Text: "accepted; waiting for the controller"},
-		Wanted:  DesiredOf(object).Replicas,
-		Running: int(object.Status.Replicas), Ready: int(object.Status.ReadyReplicas),
-		History: function.History{
-			ReadyRevision: object.Status.ReadyRevision, FailedRevision: object.Status.FailedRevision, Failure: object.Status.Failure,
-		},
-	}
-	if c := meta.FindStatusCondition(object.Status.Conditions, v1.ConditionReady); c != nil && c.ObservedGeneration == object.Generation {
-		status.State, status.Text = function.State(c.Reason), c.Message
-	}
-	return status
 }

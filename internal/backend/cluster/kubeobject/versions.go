@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/faas-slice/faas-slice/internal/control"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/model/speed"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
@@ -59,6 +60,27 @@ func (v Versions) Of(revision string) *Function {
 		return v.Previous
 	}
 	return v.Wanted
+}
+
+// ForControl describes the SharePod to package control, without the rules and notes that come from other objects.
+// Profile is the function's FunctionProfile, or nil. HasHPA says that an HPA targets the function.
+func (v Versions) ForControl(profile *v1.FunctionProfile, hasHPA bool) control.Function {
+	object := v.Object
+	f := control.Function{
+		Ref: RefOf(object), ID: string(object.UID), Created: object.CreationTimestamp.Time, Annotations: &object.Annotations,
+		History: historyOf(object), Count: DesiredOf(object).Count, Autoscaled: Scaled(object), HasHPA: hasHPA,
+		CountUnrecorded: object.Annotations[keyCount] == "", Speeds: v.Speeds(profile),
+	}
+	if v.Wanted == nil {
+		f.Invalid = v.Err.Error()
+		return f
+	}
+	f.Wanted = &control.Version{Revision: v.Wanted.Revision, Spec: v.Wanted.Function}
+	f.CountEdited = countEdited(object, f.Count.Replicas, v.Wanted.Scaling)
+	if v.Previous != nil {
+		f.LastGood = &control.Version{Revision: v.Previous.Revision, Spec: v.Previous.Function}
+	}
+	return f
 }
 
 // Speeds gives what a FunctionProfile, which may be nil, has measured of the wanted version's code.

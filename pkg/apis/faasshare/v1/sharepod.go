@@ -103,6 +103,10 @@ type SharePodStatus struct {
 	// Digests has, by revision, the image that the tag gave when that revision first pulled it. Its later pods run the same.
 	// +optional
 	Digests map[string]string `json:"digests,omitempty"`
+	// Details holds the facts behind the Ready condition's message while replicas start or wait, as JSON.
+	// It is for faas-slice's own providers, and its fields may change.
+	// +optional
+	Details string `json:"details,omitempty"`
 	// LastWords are those of the replica that failed last. They outlive its pod.
 	// +optional
 	LastWords *LastWords `json:"lastWords,omitempty"`

@@ -23,22 +23,17 @@ func (c *controller) storage(ctx context.Context, f *kubeobject.Function) (kubeo
 	)
 }
 
-// find reads what a version's next pod needs from other objects. Of a missing secret or account, the cluster will tell.
-func (c *controller) find(ctx context.Context, f *kubeobject.Function) (kubeobject.Found, error) {
-	storage, err := c.storage(ctx, f)
-	if err != nil {
-		return kubeobject.Found{}, err
-	}
-	found := kubeobject.Found{
-		Attaches: storage.Attaches, SecretKeys: map[string]string{}, Pull: c.pullOf(versionKey{owner: f.Object.UID, revision: f.Revision}),
-	}
+// readDependencies adds what a version's next pod needs from its secrets and its service account, which are not cached.
+// Where one of them is missing, the pod's own status will say so.
+func (c *controller) readDependencies(ctx context.Context, f *kubeobject.Function, found *kubeobject.Found) (err error) {
+	found.SecretKeys = map[string]string{}
 	for _, variable := range f.Server.SecretEnv {
 		var secret corev1.Secret
 		if err = c.Live.Get(ctx, client.ObjectKey{Namespace: f.Namespace, Name: variable.Secret}, &secret); err == nil {
 			found.SecretKeys[secret.Name], err = kubeobject.KeyOf(&secret)
 		}
 		if client.IgnoreNotFound(err) != nil {
-			return found, err
+			return err
 		}
 	}
 	// The API server adds an account's logins only to a pod that has none.
@@ -47,5 +42,5 @@ func (c *controller) find(ctx context.Context, f *kubeobject.Function) (kubeobje
 		err = c.Live.Get(ctx, client.ObjectKey{Namespace: f.Namespace, Name: cmp.Or(f.PodSpec.ServiceAccountName, f.ServiceAccount, "default")}, &account)
 		found.AccountLogins = account.ImagePullSecrets
 	}
-	return found, client.IgnoreNotFound(err)
+	return client.IgnoreNotFound(err)
 }

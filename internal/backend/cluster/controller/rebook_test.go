@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"context"
 	"maps"
 	"slices"
 	"testing"
@@ -16,13 +17,13 @@ import (
 )
 
 // obey is the agent.
-func (w *world) obey(t *testing.T) {
-	node := kubeclient.Find[v1.GPUNode](t.Context(), w.server, "", "node")
+func (w *world) obey(t rapid.TB) {
+	node := kubeclient.Find[v1.GPUNode](context.Background(), w.server, "", "node")
 	node.Status.Pods = nil
 	for _, pod := range w.pods() {
 		node.Status.Pods = append(node.Status.Pods, v1.PodReport{UID: pod.UID, Obeyed: kubeobject.ParkingOf(&pod).Token()})
 	}
-	must(t, w.server.Status().Update(t.Context(), node))
+	must(t, w.server.Status().Update(context.Background(), node))
 }
 
 func TestWakesAndResizesOverbookNothingWithAStaleCacheLostRepliesAndNewLeaders(t *testing.T) {

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -11,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeclient"
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
 	"github.com/faas-slice/faas-slice/internal/model/failure"
 	"github.com/faas-slice/faas-slice/internal/sys/listening"
@@ -24,6 +26,21 @@ func (c *controller) events(ctx context.Context, pod *corev1.Pod) ([]corev1.Even
 	slices.Reverse(events.Items) // Their names end in their first time, which is finer than LastTimestamp.
 	slices.SortStableFunc(events.Items, func(a, b corev1.Event) int { return b.LastTimestamp.Compare(a.LastTimestamp.Time) })
 	return events.Items, err
+}
+
+// askAboutStart finds out why a pod's container is not created, or what the container answers while it is not ready.
+func (c *controller) askAboutStart(ctx context.Context, pod *corev1.Pod, f *kubeobject.Function, found *kubeobject.Findings) (err error) {
+	if kubeobject.BeingCreated(pod) {
+		return c.askWhyStalled(ctx, pod, found)
+	}
+	// A node's agent reports all of a pod's ports.
+	if kubeclient.Find[v1.GPUNode](ctx, c.Client, "", pod.Spec.NodeName) == nil {
+		err = tryPorts(ctx, pod, found)
+	}
+	if f.Ready.Path != "" {
+		err = errors.Join(err, c.askWhatItAnswers(ctx, pod, found))
+	}
+	return err
 }
 
 func (c *controller) askWhyStalled(ctx context.Context, pod *corev1.Pod, found *kubeobject.Findings) error {
@@ -52,8 +69,8 @@ func tryPorts(ctx context.Context, pod *corev1.Pod, found *kubeobject.Findings) 
 	return nil
 }
 
-// askWhyEnded sets Ended once it has all the answers.
-func (c *controller) askWhyEnded(ctx context.Context, pod *corev1.Pod, f *kubeobject.Function, found *kubeobject.Findings) error {
+// askWhyExited sets Ended once it has all the answers.
+func (c *controller) askWhyExited(ctx context.Context, pod *corev1.Pod, f *kubeobject.Function, found *kubeobject.Findings) error {
 	ended, words := kubeobject.LastEnd(pod), &v1.LastWords{Replica: pod.Name}
 	var printed []string
 	read := func(previous bool) error {
@@ -72,7 +89,7 @@ func (c *controller) askWhyEnded(ctx context.Context, pod *corev1.Pod, f *kubeob
 		err = nil
 	}
 	if found.Lines, found.Unhealthy = failure.Telling(printed), false; len(printed) > 0 {
-		c.inquiries.keepLastWords(kubeobject.OwnerOf(pod), words)
+		c.diagnostics.keepOutput(kubeobject.OwnerOf(pod), words)
 	}
 	if err == nil && (f.Health != nil || f.PodSpec.Containers[0].LivenessProbe != nil) {
 		var events []corev1.Event

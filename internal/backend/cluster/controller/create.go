@@ -1,0 +1,188 @@
+package controller
+
+import (
+	"context"
+	"strings"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
+	"github.com/faas-slice/faas-slice/internal/control"
+	"github.com/faas-slice/faas-slice/internal/decide/fleet"
+	"github.com/faas-slice/faas-slice/internal/model/function"
+)
+
+// repeatAfter is how soon a write that got no clear answer is sent again.
+const repeatAfter = time.Second
+
+// createBacklog counts one pass's creates that still wait for a slot. A status or a ledger is not written while it would
+// count pods that nobody has asked for yet. The events of the earlier pods lead to the pass that writes it.
+type createBacklog struct {
+	mu         sync.Mutex // guards byFunction
+	byFunction map[function.Ref]int
+}
+
+func newCreateBacklog(starts []fleet.Start) *createBacklog {
+	b := &createBacklog{byFunction: map[function.Ref]int{}}
+	for i := range starts {
+		b.byFunction[starts[i].Function]++
+	}
+	return b
+}
+
+func (b *createBacklog) begun(ref function.Ref) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.byFunction[ref]--
+	if b.byFunction[ref] == 0 {
+		delete(b.byFunction, ref)
+	}
+}
+
+func (b *createBacklog) has(ref function.Ref) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.byFunction[ref] > 0
+}
+
+func (b *createBacklog) empty() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return len(b.byFunction) == 0
+}
+
+// createWrites create the pods that the pass has decided on.
+func (c *controller) createWrites(o *observation, d *control.Decision, backlog *createBacklog) []control.Write {
+	if len(d.Start) == 0 {
+		return nil
+	}
+	functions := make(map[function.Ref]*control.Function, len(d.Functions))
+	for i := range d.Functions {
+		functions[d.Functions[i].Ref] = &d.Functions[i]
+	}
+	writes := make([]control.Write, len(d.Start))
+	for i := range d.Start {
+		start := &d.Start[i]
+		create := &podCreate{
+			controller: c, observed: o, start: start, backlog: backlog,
+			key:     types.NamespacedName{Namespace: start.Function.Namespace, Name: start.Name},
+			version: o.functions[start.Function].Of(start.Revision),
+			found:   kubeobject.Found{Attaches: functions[start.Function].Version(start.Revision).Attaches},
+		}
+		writes[i] = control.Write{Kind: "create_pod", Key: create.key, Owner: start.Function, Begin: create.begin, Do: create.do}
+	}
+	return writes
+}
+
+// podCreate is the creation of one pod. Its booking counts from before the request is sent, and stops counting only if
+// the API server says clearly that it made no pod.
+type podCreate struct {
+	*controller
+	observed *observation
+	backlog  *createBacklog
+	start    *fleet.Start
+	key      types.NamespacedName
+	version  *kubeobject.Function
+	found    kubeobject.Found
+}
+
+// begin puts a placeholder for the pod where the next passes see it.
+func (p *podCreate) begin() bool {
+	p.backlog.begun(p.start.Function)
+	if p.loop.BackingOff(versionID(p.version), p.observed.clock()) {
+		return false // An earlier pod of this version has just been refused, and this pod would be too.
+	}
+	p.found.Pull = p.pullOf(p.version.Object.UID, p.observed.functions[p.start.Function], p.version.Revision)
+	placeholder := p.version.NewPod(*p.start, p.Pods, p.found)
+	kubeobject.Trim(placeholder)
+	p.setCreated(p.key, &creation{pod: placeholder, underWay: true})
+	return true
+}
+
+func (p *podCreate) do(ctx context.Context) error {
+	if err := p.readDependencies(ctx, p.version, &p.found); err != nil {
+		p.failed(nil, err.Error())
+		return err
+	}
+	pod, err := p.send(ctx)
+	now := p.observed.clock()
+	switch {
+	case err == nil:
+		kubeobject.Trim(pod)
+		p.setCreated(p.key, &creation{pod: pod, lookUpAt: now.Add(lookUpAfter)})
+	case refused(err):
+		reason := "the cluster refuses its pod: " + err.Error()
+		if p.lacksRuntimeClass(err) {
+			reason += "; " + runtimeClassCure
+		}
+		p.failed(nil, reason)
+	default:
+		problem := "its pod could not be created: " + err.Error()
+		p.failed(&creation{pod: pod, problem: problem, repeatAt: now.Add(repeatAfter), lookUpAt: now.Add(undecidedFor)}, problem)
+	}
+	return err
+}
+
+func (p *podCreate) send(ctx context.Context) (*corev1.Pod, error) {
+	pod := p.version.NewPod(*p.start, p.Pods, p.found)
+	err := p.Client.Create(ctx, pod)
+	// Pod Security's baseline refuses a preStop hook that names a host. The API server has no code for that cause.
+	if apierrors.IsForbidden(err) && strings.Contains(err.Error(), "PodSecurity") && p.Pods.DrainHost != "" {
+		options := p.Pods
+		options.DrainHost = ""
+		pod = p.version.NewPod(*p.start, options, p.found)
+		err = p.Client.Create(ctx, pod)
+	}
+	return pod, err
+}
+
+// failed backs the version off, and then replaces the placeholder with what may remain of the pod, which can be nil.
+// In the other order, a pass in between would start the replica again at once.
+func (p *podCreate) failed(remains *creation, reason string) {
+	p.loop.StartFailed(versionID(p.version), reason, p.observed.clock())
+	p.setCreated(p.key, remains)
+}
+
+// repeatedCreates send the creates again that got no clear answer. The pod's name keeps a repeat from making a twin.
+func (c *controller) repeatedCreates(o *observation) (writes []control.Write) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for key, created := range c.pending.created {
+		if created.problem == "" {
+			continue
+		}
+		c.loop.PassAgainIn(repeatAfter)
+		if created.underWay || o.now.Before(created.repeatAt) {
+			continue
+		}
+		begin := func() bool {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			created.underWay = c.pending.created[key] == created
+			return created.underWay
+		}
+		writes = append(writes, podWrite("create_pod", created.pod, begin, func(ctx context.Context) error {
+			return c.repeatCreate(ctx, o, created)
+		}))
+	}
+	return writes
+}
+
+// repeatCreate ends the repeating once it gets a clear answer. The pod then counts until the cache shows it,
+// or until the earlier requests can no longer take effect.
+func (c *controller) repeatCreate(ctx context.Context, o *observation, created *creation) error {
+	err := c.Client.Create(ctx, created.pod.DeepCopy())
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	created.underWay = false
+	created.repeatAt, created.lookUpAt = o.clock().Add(repeatAfter), o.clock().Add(undecidedFor)
+	if err != nil && !refused(err) {
+		return err
+	}
+	created.problem = ""
+	return nil
+}

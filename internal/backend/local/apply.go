@@ -1,0 +1,153 @@
+package local
+
+import (
+	"context"
+	"slices"
+
+	"github.com/faas-slice/faas-slice/internal/control"
+	"github.com/faas-slice/faas-slice/internal/model"
+	"github.com/faas-slice/faas-slice/internal/model/function"
+)
+
+// Apply implements control.Backend. It changes only memory and the routing table, and leaves the disk to the writer.
+func (b *backend) Apply(ctx context.Context, d *control.Decision) {
+	groups := d.Plan.Groups.Objects(d.Now, d.Statuses)
+	functions := make(map[function.Ref]*control.Function, len(d.Functions))
+	for i := range d.Functions {
+		functions[d.Functions[i].Ref] = &d.Functions[i]
+	}
+
+	b.mu.Lock()
+	b.stopReplicas(d)
+	for _, start := range d.Start {
+		if f := functions[start.Function]; b.entryOf(f) != nil {
+			b.startReplica(start, f.Version(start.Revision).Spec)
+		}
+	}
+	b.changeReplicas(d)
+	b.expire(d.Expired)
+	var toLog []*control.Function
+	targets := make(map[function.Ref]model.Target, len(functions))
+	for ref, f := range functions {
+		e := b.entryOf(f)
+		if e == nil {
+			continue
+		}
+		b.keepStatus(e, d, f)
+		if e.loggedState != e.status.State {
+			e.loggedState = e.status.State
+			toLog = append(toLog, f)
+		}
+		targets[ref] = control.Target(f, e.status, b.replicasOf(ref), b.gpuModel, b.config.Limits)
+	}
+	b.usage = d.Usage
+	if b.groupEdits == b.observedGroupEdits {
+		b.groups = groups
+	}
+	writes := b.unsavedWrites()
+	b.mu.Unlock()
+
+	b.route(targets, functions)
+	b.writer.Submit(ctx, writes)
+	for _, f := range toLog {
+		b.config.Log.Info(d.Statuses[f.Ref].Message(), "function", f.Ref)
+	}
+}
+
+// The methods from here to route are called with the provider's lock held.
+
+// entryOf gives the entry of an observed function, or nil where the function has been deleted since.
+func (p *Provider) entryOf(f *control.Function) *entry {
+	if e := p.functions[f.Ref]; e != nil && e.id == f.ID {
+		return e
+	}
+	return nil
+}
+
+// stopReplicas begins to drain the replicas that are to stop, and lets those that have been drained end.
+func (b *backend) stopReplicas(d *control.Decision) {
+	for _, stop := range d.Stop {
+		r := b.replicas[stop.Function][stop.Name]
+		r.Phase, r.AwaitsDrain = model.Stopping, true
+		r.stop()
+		b.loop.Trigger() // The next pass sees the drain.
+	}
+	for _, drain := range d.Drained {
+		// A replica whose process has exited is gone without waiting for this.
+		if r := b.replicas[drain.Function][drain.Name]; r != nil && r.AwaitsDrain {
+			r.AwaitsDrain = false
+			close(r.drained)
+		}
+	}
+}
+
+// changeReplicas gives replicas their new bookings and parking states, which the GPUs' enforcers then carry out.
+func (b *backend) changeReplicas(d *control.Decision) {
+	for _, change := range d.Change {
+		observed := d.Replicas[change.Function]
+		i := slices.IndexFunc(observed, func(r model.Replica) bool { return r.Name == change.Name })
+		// A replica's supervisor clears the parking state when a wake has failed, and may have done so during this pass.
+		if r := b.replicas[change.Function][change.Name]; r.Parking == observed[i].Parking {
+			r.Booking, r.Parking = &change.Booking, change.Parking
+		}
+	}
+	if len(d.Change) > 0 {
+		b.enforcers.Poke()
+		b.loop.Trigger()
+	}
+}
+
+// expire deletes the temporary copies whose lease is over, unless the lease was renewed during this pass.
+func (b *backend) expire(copies []function.Ref) {
+	for _, ref := range copies {
+		if e := b.functions[ref]; e != nil && e.wanted == b.observedVersions[ref] {
+			b.forget(ref)
+			b.saveSoon(ref)
+		}
+	}
+}
+
+// keepStatus stores a function's status, the history of its updates and its last good version.
+func (b *backend) keepStatus(e *entry, d *control.Decision, f *control.Function) {
+	e.status = d.Statuses[f.Ref]
+	before := e.onDisk()
+	e.History = e.status.History
+	if d.WantedIsLastGood(f) {
+		e.Previous = b.observedVersions[f.Ref]
+	}
+	if after := e.onDisk(); after.History != before.History || after.Previous != before.Previous {
+		b.saveSoon(f.Ref)
+		b.tagsChanged.Raise()
+	}
+}
+
+func (b *backend) replicasOf(ref function.Ref) []model.Replica {
+	replicas := make([]model.Replica, 0, len(b.replicas[ref]))
+	for _, r := range b.replicas[ref] {
+		replicas = append(replicas, r.Replica)
+	}
+	return replicas
+}
+
+func (b *backend) gpuModel(r *model.Replica) string {
+	for i := range b.gpus {
+		if r.Booking != nil && r.Booking.GPUs.Has(b.gpus[i].UUID) {
+			return b.gpus[i].Model
+		}
+	}
+	return ""
+}
+
+// route brings the routing table up to date. A function that was deleted and deployed again starts with a clean record.
+func (b *backend) route(targets map[function.Ref]model.Target, functions map[function.Ref]*control.Function) {
+	for ref, id := range b.routed {
+		if _, stays := targets[ref]; !stays || functions[ref].ID != id {
+			b.config.Table.Remove(ref)
+			delete(b.routed, ref)
+		}
+	}
+	for ref, target := range targets {
+		b.config.Table.Set(ref, target)
+		b.routed[ref] = functions[ref].ID
+	}
+}

@@ -1,0 +1,181 @@
+package local
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"net/http"
+	"os"
+	"slices"
+
+	"github.com/faas-slice/faas-slice/internal/control"
+	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/model/refusal"
+)
+
+// A function's record changes in two ways. A request through the API is on disk before it takes effect: see write.
+// What the provider decides by itself, such as a count or the outcome of an update, takes effect at once and is saved in
+// the background, so that no call waits for the disk: see saveSoon. Neither way holds the provider's lock while it writes.
+
+// write puts a change on disk and then into effect. The change is given a copy of the function's entry, which is nil for
+// a new function. It returns the new record, or nil to delete the function.
+func (p *Provider) write(ref function.Ref, change func(old *entry) (*record, error)) error {
+	if err := p.writeFile(ref, change); err != nil {
+		return err
+	}
+	p.sync()
+	return nil
+}
+
+func (p *Provider) writeFile(ref function.Ref, change func(old *entry) (*record, error)) error {
+	defer p.files.lock(p.store.path(ref))()
+	old, err := p.copyForWriting(ref)
+	if err != nil {
+		return err
+	}
+	r, err := change(old)
+	if err != nil {
+		return err
+	}
+	if r == nil {
+		return p.removeFunction(ref)
+	}
+	e := p.newEntry(*r)
+	if err := p.store.save(e.onDisk()); err != nil {
+		return fmt.Errorf("storing %s: %w", ref, err)
+	}
+	p.install(e, old)
+	return nil
+}
+
+// copyForWriting gives a copy of a function's entry, or nil where there is no such function.
+func (p *Provider) copyForWriting(ref function.Ref) (*entry, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err := cmp.Or(p.checkNamespace(ref.Namespace), p.checkUndamaged(ref)); err != nil {
+		return nil, err
+	}
+	if e := p.functions[ref]; e != nil {
+		return new(*e), nil
+	}
+	return nil, nil
+}
+
+// install puts an entry into effect that was made from the copy old. What the provider decided while the entry was being
+// written is carried over, except that a count from the request wins.
+func (p *Provider) install(e, old *entry) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	ref := e.ref()
+	if live := p.functions[ref]; live != nil {
+		written := e.onDisk()
+		e.History, e.Previous = live.History, live.Previous
+		e.status, e.loggedState = live.status, live.loggedState
+		if e.Count == old.Count {
+			e.Count = live.Count
+		}
+		if now := e.onDisk(); now.History != written.History || now.Previous != written.Previous || now.Count != written.Count {
+			p.saveSoon(ref)
+		}
+		p.announceCount(ref, live.Count, e.Count)
+	}
+	p.functions[ref] = e
+}
+
+// removeFunction deletes a function's file, and then the function. The caller has locked that file.
+func (p *Provider) removeFunction(ref function.Ref) error {
+	if err := removeDurably(p.store.path(ref)); err != nil {
+		return fmt.Errorf("deleting %s: %w", ref, err)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.forget(ref)
+	return nil
+}
+
+// forget drops a function from memory. The next pass stops its replicas. It is called with the lock held.
+func (p *Provider) forget(ref function.Ref) {
+	p.journal(ref).close()
+	delete(p.functions, ref)
+	delete(p.journals, ref)
+	delete(p.images, ref)
+	delete(p.unsaved, ref)
+	p.tagsChanged.Raise()
+	p.loop.Trigger()
+}
+
+// checkUndamaged keeps a damaged file from being written over, until the user has moved it away.
+// It is called with the lock held.
+func (p *Provider) checkUndamaged(ref function.Ref) error {
+	e := p.functions[ref]
+	if e == nil || !e.damaged {
+		return nil
+	}
+	if _, err := os.Lstat(p.store.path(ref)); errors.Is(err, fs.ErrNotExist) {
+		p.forget(ref)
+		return nil
+	}
+	return refusal.New(http.StatusConflict, "%s", e.invalid)
+}
+
+// saveSoon has a pass bring a function's file up to date, or remove the file where the function is gone.
+// It is called with the lock held.
+func (p *Provider) saveSoon(ref function.Ref) {
+	p.unsaved[ref] = true
+	p.loop.Trigger()
+}
+
+// unsavedWrites is called with the lock held.
+func (p *Provider) unsavedWrites() (writes []control.Write) {
+	for ref := range p.unsaved {
+		writes = append(writes, control.Write{
+			Kind: "function_file", Key: ref, Owner: ref, Do: func(context.Context) error { return p.save(ref) },
+		})
+	}
+	return writes
+}
+
+// save writes a function's file as the function is now. After a failure the function counts as unsaved again.
+func (p *Provider) save(ref function.Ref) error {
+	defer p.files.lock(p.store.path(ref))()
+	p.mu.Lock()
+	needed := p.unsaved[ref]
+	delete(p.unsaved, ref)
+	var r *record
+	if e := p.functions[ref]; e != nil {
+		r = new(e.onDisk())
+	}
+	p.mu.Unlock()
+	if !needed {
+		return nil
+	}
+
+	var err error
+	if r != nil {
+		err = p.store.save(*r)
+	} else if err = removeDurably(p.store.path(ref)); errors.Is(err, fs.ErrNotExist) {
+		return nil // Its folder has gone too.
+	}
+	if err != nil {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.unsaved[ref] = true
+	}
+	return err
+}
+
+// saveAll writes what is still unsaved once the loop has ended.
+func (p *Provider) saveAll() {
+	p.writer.Wait()
+	p.mu.Lock()
+	refs := slices.Collect(maps.Keys(p.unsaved))
+	p.mu.Unlock()
+	for _, ref := range refs {
+		if err := p.save(ref); err != nil {
+			p.config.Log.Error("a function's latest count or update is not stored", "function", ref, "error", err)
+		}
+	}
+}

@@ -1,0 +1,57 @@
+package control
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/faas-slice/faas-slice/internal/decide/fleet"
+	"github.com/faas-slice/faas-slice/internal/model/function"
+)
+
+// snapshot turns what a back end has observed into the input of the fleet's step. No other place builds one.
+func (l *Loop) snapshot(state State, now time.Time) fleet.Snapshot {
+	snapshot := fleet.Snapshot{
+		Now: now, Replicas: state.Replicas, GPUs: state.GPUs, Groups: state.Groups, OneByOne: state.OneByOne,
+		Functions: make([]fleet.Function, len(state.Functions)),
+	}
+	for i := range state.Functions {
+		snapshot.Functions[i] = l.fleetFunction(&state.Functions[i], now)
+	}
+	return snapshot
+}
+
+func (l *Loop) fleetFunction(f *Function, now time.Time) fleet.Function {
+	out := fleet.Function{
+		Ref: f.Ref, Created: f.Created, History: f.History, Invalid: f.Invalid,
+		Replicas: f.Count.Replicas, Extra: f.Extra(), Reason: f.Count.Reason,
+		// Only the provider's scaler notices a prewarmed function's first call, so under an HPA the mark would never clear.
+		Ahead:      f.Count.Ahead && !f.HasHPA,
+		Loads:      l.config.Routers.Loads(f.Ref),
+		DrainLimit: f.calls(l.config.Limits).Silence,
+		Expiry:     function.Expiry(f.Annotations),
+		ModelName:  f.modelName(),
+	}
+	if f.Wanted == nil {
+		return out
+	}
+	out.Version = l.fleetVersion(f, f.Wanted, now)
+	out.Dependencies = f.Wanted.Spec.Dependencies
+	out.Speeds = f.Speeds
+	out.Notes = slices.Concat(f.Notes, l.config.Scalers.Notes(f.Ref))
+	if fallback := f.fallback(); fallback != nil {
+		out.Previous = new(l.fleetVersion(f, fallback, now))
+	}
+	return out
+}
+
+func (l *Loop) fleetVersion(f *Function, v *Version, now time.Time) fleet.Version {
+	backoff := l.backoffs.current(VersionID{Function: f.ID, Revision: v.Revision}, now)
+	if backoff.Reason != "" {
+		l.PassAgainIn(retryEvery) // No event announces the end of a back-off.
+	}
+	return fleet.Version{
+		Revision: v.Revision, Slice: v.Spec.Slice, Backoff: cmp.Or(v.Blocked, backoff),
+		OnNode: v.OnNode, Mounts: v.Mounts, Unbound: v.Unbound, Attaches: v.Attaches,
+	}
+}
