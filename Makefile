@@ -5,7 +5,7 @@ export CGO_CFLAGS := -O2 -g -Wno-deprecated-declarations
 # The binary is stripped, so debug information would only slow the compiler.
 export GOFLAGS += -trimpath -gcflags=all=-dwarf=false
 
-.PHONY: build demo test test-all test-llama test-monitoring test-page soak bench bench-fleet bench-page lint generate check-generated gpu-check gpu-check-build gpu-check-rehearsal
+.PHONY: build demo test test-all test-llama test-monitoring test-page soak bench bench-fleet bench-wake bench-page lint generate check-generated gpu-check gpu-check-build gpu-check-rehearsal
 
 # Go reads the release and the commit from .git. Where that is no folder: make build RELEASE=v1.2.3 COMMIT=...
 RELEASE :=
@@ -104,6 +104,10 @@ bench:
 bench-fleet: build
 	go build -ldflags '-s -w' -o bin/bench-fleet ./test/fleet
 	test/fleet/bench.sh $(or $(FLEET_NODES),500) $(ARGS)
+
+# Needs what test-all does. It times a wake in a cluster while another function's pod is slow to create.
+bench-wake:
+	test/cluster/test.sh -race=false -v -run '^$$' -bench Wake -benchtime 1x
 
 # Needs what test-all does. It opens the page on a simulated fleet.
 bench-page:

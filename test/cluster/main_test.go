@@ -166,6 +166,7 @@ func TestCluster(t *testing.T) {
 		{"AgentLeavesTheCardsToTheOperatorsPlugin", agentLeavesTheCardsToTheOperatorsPlugin},
 		{"AllLeaveANodeForADriverUpgradeAndReturn", allLeaveANodeForADriverUpgradeAndReturn},
 		{"UnbindablePodTriesAnotherNode", unbindablePodTriesAnotherNode},
+		{"StalledCreateDelaysNoWakeAndNoDrain", stalledCreateDelaysNoWakeAndNoDrain},
 		{"VolumeThatCannotBeMountedIsNamed", volumeThatCannotBeMountedIsNamed},
 		{"ClaimsHoldWeightsAndCacheAndPickTheNode", claimsHoldWeightsAndCacheAndPickTheNode},
 		{"PrivateImagesArePulled", privateImagesArePulled},

@@ -19,9 +19,11 @@ import (
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/controller"
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/peers"
+	"github.com/faas-slice/faas-slice/internal/decide/autoscale"
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/observe/activity"
+	"github.com/faas-slice/faas-slice/internal/observe/metrics"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 	"github.com/faas-slice/faas-slice/test/internal/harness"
 )
@@ -33,6 +35,7 @@ var recordedAt = time.Date(2026, 12, 30, 0, 4, 56, 0, time.UTC)
 func controllerConfig(t *testing.T, server *apiServer) controller.Config {
 	return controller.Config{
 		Client: server.cached, Live: server.live, Events: &events.FakeRecorder{}, Routers: idleRouters{},
+		Metrics: metrics.NewLoop(), Scalers: &autoscale.Scalers{},
 		Recorder: activity.NewRecorder(routing.NewTable(routing.DefaultLimits())),
 		Instance: "480d3e6f-8494-4cdd-bb69-27bb0479171d",
 		Scope:    kubeobject.Scope{Default: "openfaas-fn", All: true},
