@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"slices"
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/model"
@@ -9,42 +8,47 @@ import (
 
 // demand is a function's calls at all routers together.
 type demand struct {
-	waiting, inflight, slots int
-	oldestWait               time.Duration
-	// unheard says that a router does not answer, so no replica can be known to be idle, or be drained.
-	unheard bool
+	// waiting counts the calls in the routers' queues, and inflight the calls that replicas are serving.
+	waiting, inflight int
+	// slots is how many calls one replica takes at once. It is 0 if no limit is known.
+	slots int
+	// oldestWait is how long the oldest queued call has waited.
+	oldestWait time.Duration
+	// routerSilent says that a router does not answer, so no replica can be known to be idle or to have drained.
+	routerSilent bool
 }
 
-func (s *step) sumLoads() {
-	d := &s.demand
-	for _, load := range s.Loads {
-		d.waiting, d.inflight, d.slots = d.waiting+load.Waiting, d.inflight+load.Inflight, max(d.slots, load.Slots)
-		d.oldestWait, d.unheard = max(d.oldestWait, load.OldestWait), d.unheard || load.Unheard
-		for i, r := range s.seen {
-			// The list is long, and matters only for a replica that is off its GPU.
-			s.seen[i].Served = r.Served || r.Applied.OffGPU && slices.Contains(load.Answering, r.ID)
-			s.seen[i].Flagged = r.Flagged || slices.Contains(load.Flagged, r.ID)
-		}
+func sumLoads(loads []model.Load) demand {
+	var sum demand
+	for i := range loads {
+		load := &loads[i]
+		sum.waiting += load.Waiting
+		sum.inflight += load.Inflight
+		sum.slots = max(sum.slots, load.Slots)
+		sum.oldestWait = max(sum.oldestWait, load.OldestWait)
+		sum.routerSilent = sum.routerSilent || load.Unheard
 	}
+	return sum
 }
 
-// called tells whether it has a call now.
-func (s *step) called() bool { return s.demand.waiting+s.demand.inflight > 0 }
+// hasCalls tells whether any call is queued or in flight.
+func (d *demand) hasCalls() bool { return d.waiting+d.inflight > 0 }
 
-// awakeFor is how long a replica has been able to take calls.
-func (s *step) awakeFor(r *model.Replica) time.Duration {
-	return min(s.now.Sub(r.ReadySince), s.now.Sub(r.Parking.Since))
+// awakeFor gives how long one of the function's replicas has been able to take calls, since its start or its last wake.
+func (in *input) awakeFor(replica *model.Replica) time.Duration {
+	return min(in.now.Sub(replica.ReadySince), in.now.Sub(replica.Parking.Since))
 }
 
-// idleFor is how long it has had none, while none has waited for it.
-func (s *step) idleFor(r *model.Replica) time.Duration {
-	if s.demand.waiting > 0 || s.demand.unheard {
+// idleFor gives how long one of the function's replicas has been awake without a call.
+// No replica counts as idle while calls wait for the function, or while a router does not answer.
+func (in *input) idleFor(replica *model.Replica) time.Duration {
+	if in.demand.waiting > 0 || in.demand.routerSilent {
 		return 0
 	}
-	idle := s.awakeFor(r)
-	for _, load := range s.Loads {
-		if since, used := load.Idle[r.ID]; used {
-			idle = min(idle, since)
+	idle := in.awakeFor(replica)
+	for i := range in.spec.Loads {
+		if sinceLastCall, used := in.spec.Loads[i].Idle[replica.ID]; used {
+			idle = min(idle, sinceLastCall)
 		}
 	}
 	return idle

@@ -2,81 +2,99 @@ package fleet
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/decide/rollout"
-	"github.com/faas-slice/faas-slice/internal/model"
+	"github.com/faas-slice/faas-slice/internal/model/function"
 )
 
-// A new version is given up once each of its replicas has been restarted this often, or has failed and is this old.
+// This file decides when an update has failed, and brings back the previous version, which is the last good one.
+
+// A new version is given up once each of its replicas has failed, and either has been restarted giveUpRestarts times or
+// is older than giveUpAfter.
 const (
 	giveUpRestarts = 2
 	giveUpAfter    = 30 * time.Second
 )
 
-// watchUpdate notes a new version that does not become ready. The next step acts on it, once the back end has
-// stored the note: a version that was stopped and then forgotten would be tried again and again.
-func (s *step) watchUpdate() {
-	if s.Previous == nil || rollout.CountReady(s.next.Current) > 0 {
+// judgeUpdate records in f.update that the wanted version is failing, or that it is given up. The previous version is
+// brought back only by the next step, after the back end has stored the failure. Otherwise a version could be stopped,
+// forgotten, and tried again without end.
+func judgeUpdate(f *functionState) {
+	current := f.replicas.Current
+	if f.spec.Previous == nil || rollout.CountReady(current) > 0 {
 		return
 	}
-	reason, overdue := "", true
-	if len(s.next.Current) == 0 {
-		reason, overdue = s.Backoff.Reason, s.now.Sub(s.Backoff.Since) > giveUpAfter
+	failure, overdue := "", true
+	if len(current) == 0 {
+		failure = f.spec.Backoff.Reason
+		overdue = f.now.Sub(f.spec.Backoff.Since) > giveUpAfter
 	}
-	for _, r := range s.next.Current {
-		if reason = cmp.Or(r.Problem, r.LastFailure.Text); reason == "" {
+	for _, replica := range current {
+		failure = cmp.Or(replica.Problem, replica.LastFailure.Text)
+		if failure == "" {
 			return
 		}
-		// One with no time of creation may not exist yet, and says nothing about its version.
-		overdue = overdue && !r.Created.IsZero() && (r.Restarts >= giveUpRestarts || s.now.Sub(r.Created) > giveUpAfter)
+		// A replica with no time of creation may not exist yet, so it proves nothing about its version.
+		exists := !replica.Created.IsZero()
+		overdue = overdue && exists && (replica.Restarts >= giveUpRestarts || f.now.Sub(replica.Created) > giveUpAfter)
 	}
-	if s.timed, s.justGivenUp = reason != "" && !overdue, reason != "" && overdue; s.justGivenUp {
-		s.FailedRevision, s.Failure = s.Revision, reason
+	switch {
+	case failure != "" && overdue:
+		f.update.giveUp(f.spec.Revision, failure)
+	case failure != "":
+		f.update.failing = true
 	}
 }
 
-// givenUp tells whether the wanted version has failed, and forgets a failure that no longer holds.
-func (s *step) givenUp() bool {
-	if s.FailedRevision != s.Revision || s.Previous == nil || rollout.CountReady(s.next.Current) > 0 {
-		s.FailedRevision, s.Failure = "", ""
+func (u *updateState) giveUp(revision, failure string) {
+	u.FailedRevision, u.Failure = revision, failure
+	u.justGivenUp = true
+}
+
+// forgetOutdatedFailure clears a stored failure if another version is wanted now, if there is no previous version to
+// fall back to, or if the failed version has become ready after all.
+func forgetOutdatedFailure(f *functionState) {
+	if f.update.FailedRevision != f.spec.Revision || f.spec.Previous == nil || rollout.CountReady(f.replicas.Current) > 0 {
+		f.update.FailedRevision, f.update.Failure = "", ""
 	}
-	return s.FailedRevision != ""
 }
 
-// fallBack claims all the room that the previous version needs, and leaves the failed one a single replica.
-func (s *step) fallBack() {
-	trying := s.next.Current[:min(len(s.next.Current), 1)]
-	s.dismiss(s.next.Current[len(trying):]...)
-	s.claim = s.claimPrevious()
-	s.claim.spare, s.claim.mayStop = trying, true
+// fallBackToPrevious requests all the room that the previous version needs. The failed version keeps one replica, which
+// goes on trying unless the previous version needs its room.
+func fallBackToPrevious(f *functionState, room *room) {
+	failed := f.replicas.Current
+	kept := min(len(failed), 1)
+	room.stop(f, failed[kept:]...)
+	f.request = requestForPrevious(f)
+	f.request.replaceable = failed[:kept]
+	f.request.mayReplace = true
 }
 
-// tryAgain starts one replica of a failed version in room that nothing else wants, since what it lacks,
-// such as its image, may yet come.
-func (s *step) tryAgain() {
-	if s.Failure == "" || s.justGivenUp || s.Backoff.Reason != "" || len(s.claim.waiting)+len(s.next.Current) > 0 || len(s.next.Start) == 0 {
+// requestPreviousInstead is called for a function whose request has found no room. If the wanted version has no replica
+// at all, the request is replaced by one for the previous version, so that the function can still serve.
+func requestPreviousInstead(f *functionState) {
+	if f.spec.Previous == nil || f.request.version.Revision != f.spec.Revision || f.request.granted > 0 {
 		return
 	}
-	s.claim = claim{Version: s.Version, waiting: s.next.Start}
-	s.startOne()
-	s.claim = claim{}
-}
-
-// standIn claims room for the previous version where the wanted one has none at all.
-func (s *step) standIn() {
-	if s.Previous == nil || s.claim.Revision != s.Revision || s.claim.has > 0 {
-		return
-	}
-	s.stuck, s.claim = new(s.claim), s.claimPrevious()
-	// The scheduler's refusals are forgotten after a while, and the previous version would then be drained for nothing again.
-	if len(s.stuck.Unbound) > 0 && len(s.claim.waiting) > 0 {
-		s.FailedRevision, s.Failure, s.justGivenUp = s.Revision, "it "+s.stuck.why, true
+	unplaced := f.request
+	f.unplacedUpdate = &unplaced
+	f.request = requestForPrevious(f)
+	// A version that Kubernetes' scheduler refuses is given up at once. The refusals are forgotten after a while, and
+	// the previous version would then be drained again for nothing.
+	if len(unplaced.version.Unbound) > 0 && len(f.request.waiting) > 0 {
+		f.update.giveUp(f.spec.Revision, function.FailedForLackOfRoom(unplaced.whyWaiting))
 	}
 }
 
-func (s *step) claimPrevious() claim {
-	there := slices.DeleteFunc(slices.Clone(s.next.Old), func(r model.Replica) bool { return r.Lost })
-	return claim{Version: *s.Previous, has: len(there), waiting: rollout.Names(s.Name, s.Previous.Revision, s.Replicas-len(there), s.seen)}
+// requestForPrevious gives the request that brings the previous version up to the wanted number of replicas.
+func requestForPrevious(f *functionState) request {
+	existing := 0
+	for i := range f.replicas.Old {
+		if !f.replicas.Old[i].Lost {
+			existing++
+		}
+	}
+	missing := rollout.NewNames(f.spec.Name, f.spec.Previous.Revision, f.spec.Replicas-existing, f.replicas.all)
+	return request{version: f.spec.Previous, granted: existing, waiting: missing}
 }

@@ -141,7 +141,7 @@ func (w *world) checkBookings(t rapid.TB) {
 					t.Fatalf("%s has a twin", r.Name)
 				}
 				names[r.Name] = true
-				if r.Booking != nil && r.Booking.GPUs.First() == gpu.UUID && r.Parking.State != model.Parked {
+				if r.Booking != nil && r.Booking.GPUs.Has(gpu.UUID) && r.Parking.State != model.Parked {
 					sum = slice.Size{Compute: sum.Compute + r.Booking.Compute, Memory: sum.Memory + r.Booking.Memory}
 					modes[r.Booking.Mode] = true
 				}
@@ -277,7 +277,7 @@ func TestOldVersionServesWhereTheNewOneWouldNotFitEvenWithoutIt(t *testing.T) {
 	}
 }
 
-func TestInvalidFunctionKeepsItsReplicasAndAHeldOneStartsNone(t *testing.T) {
+func TestInvalidFunctionKeepsItsReplicasAndOneThatBacksOffStartsNone(t *testing.T) {
 	w := newWorld(16)
 	w.deploy("edited", share(250), 2)
 	w.settle(t, func() {})
@@ -504,7 +504,7 @@ func TestReplicaOfALostNodeTakesAnExtraOnesRoom(t *testing.T) {
 	}
 }
 
-func TestLastReplicasMoveAsideForAMinimumAndNeverStopServing(t *testing.T) {
+func TestLastReplicasAreRelocatedForAMinimumAndNeverStopServing(t *testing.T) {
 	for _, wanted := range []int{4, 10} {
 		w := newWorld(16, 16)
 		for _, name := range []string{"a", "b"} {

@@ -1,121 +1,121 @@
 package fleet
 
 import (
-	"cmp"
-	"slices"
+	"math"
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/decide/group"
+	"github.com/faas-slice/faas-slice/internal/decide/placement"
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
-// membership is a function's part in a group.
+// membership is a function's part in a group, which is a set of functions that call each other.
 type membership struct {
 	group.Place
-	// since is when the oldest of the group's members was created.
-	since      time.Time
-	neighbours []*step
-	// awaited says that it has no call, and that a function which depends on it has.
-	awaited bool
+	// created is the time by which the function is ordered among the others. For a member of a group it is when the
+	// group's oldest member was created, so that the members get room together.
+	created time.Time
+	// neighbours are the deployed functions that this function calls or is called by.
+	neighbours []*functionState
+	// callerQuietFor is the time since any function that depends on this one, directly or not, last had a call.
+	// It is the longest possible duration if no function depends on this one.
+	callerQuietFor time.Duration
+	// expectsCall says that the function has no call now, but a function that depends on it has.
+	expectsCall bool
+	// notes are remarks on the group for the function's status, such as a dependency that is not deployed.
+	notes []string
 }
 
-// joinGroups gives each step its membership.
-func (r *room) joinGroups(stored []v1.FunctionGroup, oneByOne bool) group.Set {
-	steps, calls := make(map[function.Ref]*step, len(r.steps)), group.Calls{}
-	for _, s := range r.steps {
-		if steps[s.Ref] = s; len(s.Dependencies) > 0 {
-			calls[s.Ref] = s.Dependencies
+// joinGroups works out the groups from the stored ones and from the functions' dependencies, and sets each function's
+// membership. It is part of the observe phase. With oneByOne, a member keeps its own time of creation.
+func joinGroups(functions []*functionState, stored []v1.FunctionGroup, oneByOne bool) group.Set {
+	byRef := make(map[function.Ref]*functionState, len(functions))
+	calls := group.Calls{}
+	for _, f := range functions {
+		byRef[f.spec.Ref] = f
+		if len(f.spec.Dependencies) > 0 {
+			calls[f.spec.Ref] = f.spec.Dependencies
 		}
 	}
-	groups, oldest := group.Resolve(stored, calls), map[function.Ref]time.Time{}
-	r.awaited = groups.Awaited(func(ref function.Ref) time.Duration { return model.QuietFor(cmp.Or(steps[ref], &step{}).Loads) })
-	for _, s := range r.steps {
-		s.member = membership{Place: groups.Place(s.Ref), since: s.Created, awaited: !s.called() && r.awaited.Now(s.Ref)}
-		if first, known := oldest[s.member.Group]; s.member.Index > 0 && (!known || s.Created.Before(first)) {
-			oldest[s.member.Group] = s.Created
+	isDeployed := func(ref function.Ref) bool { return byRef[ref] != nil }
+	groups := group.Resolve(stored, calls)
+	awaited := groups.Awaited(func(ref function.Ref) time.Duration {
+		if !isDeployed(ref) {
+			return model.QuietFor(nil)
+		}
+		return model.QuietFor(byRef[ref].spec.Loads)
+	})
+
+	oldestMember := map[function.Ref]time.Time{}
+	for _, f := range functions {
+		f.member = membership{Place: groups.Place(f.spec.Ref), created: f.spec.Created, callerQuietFor: math.MaxInt64}
+		if quietFor, hasCaller := awaited[f.spec.Ref]; hasCaller {
+			f.member.callerQuietFor = quietFor
+		}
+		f.member.expectsCall = !f.demand.hasCalls() && awaited.Now(f.spec.Ref)
+		if !f.member.inGroup() {
+			continue
+		}
+		if oldest, known := oldestMember[f.member.Group]; !known || f.spec.Created.Before(oldest) {
+			oldestMember[f.member.Group] = f.spec.Created
 		}
 	}
-	for _, s := range r.steps {
-		if s.member.Index == 0 {
+	for _, f := range functions {
+		if !f.member.inGroup() {
 			continue
 		}
 		if !oneByOne {
-			s.member.since = oldest[s.member.Group]
+			f.member.created = oldestMember[f.member.Group]
 		}
-		s.Notes = slices.Concat(s.Notes, groups.Notes(s.Ref, func(ref function.Ref) bool { return steps[ref] != nil }))
-		for _, ref := range groups.Neighbours(s.Ref) {
-			if steps[ref] != nil && ref != s.Ref {
-				s.member.neighbours = append(s.member.neighbours, steps[ref])
+		f.member.notes = groups.Notes(f.spec.Ref, isDeployed)
+		for _, ref := range groups.Neighbours(f.spec.Ref) {
+			if isDeployed(ref) && ref != f.spec.Ref {
+				f.member.neighbours = append(f.member.neighbours, byRef[ref])
 			}
 		}
 	}
 	return groups
 }
 
-// near counts, for each node, the functions there that this one calls or is called by.
-func (s *step) near() map[string]int {
-	if len(s.member.neighbours) == 0 {
-		return nil
-	}
-	near := map[string]int{}
-	for _, other := range s.member.neighbours {
-		nodes := map[string]bool{}
-		for _, r := range other.seen {
-			if r.Phase > model.Ready || r.Lost {
-				continue
-			}
-			if nodes[r.Node] = true; r.Booking != nil {
-				nodes[s.room.Now.GPU(r.Booking.GPUs.First()).Node] = true
-			}
-		}
-		for _, start := range other.start {
-			nodes[start.GPU.Node] = true
-		}
-		for node := range nodes {
-			near[node]++
-		}
-	}
-	return near
+func (m *membership) inGroup() bool { return m.Index > 0 }
+
+func (m *membership) inSameGroup(other *membership) bool {
+	return m.inGroup() && other.inGroup() && m.Group == other.Group
 }
 
-func (s *step) neighbourNames() (names []string) {
-	for _, other := range s.member.neighbours {
-		names = append(names, other.Name)
+func (m *membership) neighbourNames() (names []string) {
+	for _, neighbour := range m.neighbours {
+		names = append(names, neighbour.spec.Name)
 	}
 	return names
 }
 
-func (s *step) inGroupWith(other *step) bool {
-	return s.member.Index > 0 && other.member.Index > 0 && s.member.Group == other.member.Group
-}
-
-// onSpec tells whether it holds or wants room only for calls that may never come.
-func (s *step) onSpec() bool { return s.Ahead && !s.called() }
-
-// spares tells whether a function that has no call must leave another's replica awake: one of its own group,
-// or of any group that is in use. Only its first start may park those, or a chain that is larger than its GPU would never load.
-func (s *step) spares(other *step) bool {
-	if other == s || other.member.Index == 0 || s.called() || s.ReadyRevision == "" {
-		return false
+// neighboursByNode counts, for each node, the neighbours that have a replica there or start one there in this step.
+func (m *membership) neighboursByNode(ledger *placement.Ledger) map[string]int {
+	if len(m.neighbours) == 0 {
+		return nil
 	}
-	return s.inGroupWith(other) || other.member.awaited || s.member.awaited && model.QuietFor(other.Loads) < group.Lately
-}
-
-// wakeAhead wakes a replica of each parked function that is about to be called, in room that is free or idle.
-// One whose last wake was for nothing parks nobody, or it would take turns for as long as its caller is busy.
-func (r *room) wakeAhead() {
-	for _, s := range r.steps {
-		if !s.member.awaited {
-			continue
+	counts := map[string]int{}
+	for _, neighbour := range m.neighbours {
+		nodes := map[string]bool{}
+		for i := range neighbour.replicas.all {
+			replica := &neighbour.replicas.all[i]
+			if !isActive(replica) || replica.Lost {
+				continue
+			}
+			nodes[replica.Node] = true
+			if replica.Booking != nil {
+				nodes[nodeOf(replica.Booking, ledger)] = true
+			}
 		}
-		switch asleep, awake, _ := s.sleepers(); {
-		case awake > 0:
-		case slices.ContainsFunc(asleep, func(r *model.Replica) bool { return r.Parking.Unused }):
-			s.wakeOne(asleep, nobody)
-		default:
-			s.wakeOne(asleep, ifIdle)
+		for _, start := range neighbour.actions.start {
+			nodes[start.GPU.Node] = true
+		}
+		for node := range nodes {
+			counts[node]++
 		}
 	}
+	return counts
 }

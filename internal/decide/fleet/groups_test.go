@@ -47,7 +47,7 @@ func TestScarceRoomGoesToMembersInTheGroupsOrder(t *testing.T) {
 	}
 }
 
-func TestFunctionThatIsWokenAheadNeverTakesItsCallersRoom(t *testing.T) {
+func TestPrewarmedFunctionNeverTakesItsCallersRoom(t *testing.T) {
 	w := newWorld(16)
 	for _, name := range []string{"a", "b", "c"} {
 		w.deploy(name, share(500), 1)
@@ -78,7 +78,7 @@ func (w *world) setAhead(name string, ahead bool) {
 	w.functions[name] = f
 }
 
-func TestFunctionThatIsWokenAheadTakesExtraReplicasButNotItsCallers(t *testing.T) {
+func TestPrewarmedFunctionTakesExtraReplicasButNotItsCallers(t *testing.T) {
 	for caller, want := range map[string]bool{"busy": false, "cpu": true} {
 		w := newWorld(16)
 		w.deploy("cpu", nil, 1)

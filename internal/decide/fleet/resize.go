@@ -1,58 +1,93 @@
 package fleet
 
 import (
+	"iter"
+
+	"github.com/faas-slice/faas-slice/internal/decide/placement"
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-// resize brings the bookings of temporal replicas to their function's request and limit. Their memory stays as it
-// began, since their processes have sized themselves by it. Shrinking goes first, so that two can trade shares.
-func (r *room) resize() {
+// resize is phase 2 of Step. It brings the bookings of temporal replicas to their function's current request and limit,
+// without a restart. A booking's memory stays as it began, since the replica's process has sized itself by it.
+// Bookings shrink before any grows, so that two functions can trade shares.
+//
+// The phase reads each function's slice. It changes bookings and both ledgers, may park idle replicas, and marks a
+// replica as Outgrown if its GPU lacks the room for it to grow.
+func resize(functions []*functionState, room *room, parker *parker) {
+	// shrinking marks the GPUs on which room is about to be freed.
 	shrinking := map[string]bool{}
-	r.eachMisfit(func(s *step, replica *model.Replica, to model.Booking) {
-		switch {
-		case to.Compute > replica.Booking.Compute:
-		case replica.Applied.Request <= to.Compute:
-			// Others get the room once this is stored. A parked one has none to give.
-			if to.Parked {
-				r.Now.Swap(*replica.Booking, to)
-			}
-			shrinking[to.GPUs.First()] = shrinking[to.GPUs.First()] || to.Compute < replica.Booking.Compute
-			s.rebookLater(replica, to)
-		default:
-			shrinking[to.GPUs.First()] = true
-		}
-	})
-	r.eachMisfit(func(s *step, replica *model.Replica, to model.Booking) {
-		from := *replica.Booking
-		if to.Compute <= from.Compute {
-			return
-		}
-		going, enough := s.inTheWay(to.GPUs.First(), ifIdle, func() bool { return r.Later.Allows(from, to) })
-		if vacate(going...); enough && r.Now.Allows(from, to) {
-			r.Now.Swap(from, to)
-			s.rebookLater(replica, to)
-		} else {
-			replica.Outgrown = !enough && !shrinking[to.GPUs.First()]
-		}
-	})
-}
-
-// eachMisfit visits the replicas whose booking should be another. One that is being parked is left until it is.
-func (r *room) eachMisfit(visit func(s *step, replica *model.Replica, to model.Booking)) {
-	for _, s := range r.steps {
-		if s.Slice == nil || s.Slice.Mode != slice.Temporal {
+	for change := range pendingResizes(functions, room.Now) {
+		from, to := *change.replica.Booking, change.to
+		if to.Compute > from.Compute {
 			continue
 		}
-		for i := range s.seen {
-			replica := &s.seen[i]
-			if replica.Booking == nil || replica.Revision != s.Revision || replica.Phase > model.Ready || replica.Lost ||
-				replica.Booking.Parked != (replica.Parking.State == model.Parked) {
+		// The booking stays as it is until the replica's node confirms that it enforces the smaller share.
+		confirmed := change.replica.Applied.Request <= to.Compute
+		if to.Compute < from.Compute || !confirmed {
+			shrinking[temporalGPU(&to)] = true
+		}
+		if !confirmed {
+			continue
+		}
+		// Other replicas get the freed room only once the change is stored, so the Now ledger keeps the old booking.
+		// A parked replica frees no room, and so changes at once.
+		if to.Parked {
+			room.Now.Swap(from, to)
+		}
+		room.rebookLater(change.owner, change.replica, to)
+	}
+
+	for change := range pendingResizes(functions, room.Now) {
+		from, to := *change.replica.Booking, change.to
+		if to.Compute <= from.Compute {
+			continue
+		}
+		uuid := temporalGPU(&to)
+		fits := func() bool { return room.Later.AllowsChange(from, to) }
+		blockers, enough := parker.findBlockers(change.owner, uuid, parkIdle, fits)
+		parker.vacate(blockers...)
+		if enough && room.Now.AllowsChange(from, to) {
+			room.Now.Swap(from, to)
+			room.rebookLater(change.owner, change.replica, to)
+		} else {
+			change.replica.Outgrown = !enough && !shrinking[uuid]
+		}
+	}
+}
+
+// pendingResize is a replica whose booking differs from what its function now asks for.
+type pendingResize struct {
+	owner   *functionState
+	replica *model.Replica
+	// to is the booking that the replica should have.
+	to model.Booking
+}
+
+// pendingResizes yields the replicas to resize. A replica that is being parked is skipped until it is parked.
+func pendingResizes(functions []*functionState, ledger *placement.Ledger) iter.Seq[pendingResize] {
+	return func(yield func(pendingResize) bool) {
+		for _, f := range functions {
+			ask := f.spec.Slice
+			if ask == nil || ask.Mode != slice.Temporal {
 				continue
 			}
-			to, card := *replica.Booking, r.Now.GPU(replica.Booking.GPUs.First())
-			if to.Compute, to.Limit = s.Slice.On(card.Memory).Compute, s.Slice.Limit; !to.Equal(*replica.Booking) && card.UUID != "" {
-				visit(s, replica, to)
+			for i := range f.replicas.all {
+				replica := &f.replicas.all[i]
+				if replica.Booking == nil || replica.Revision != f.spec.Revision || !isActive(replica) || replica.Lost {
+					continue
+				}
+				beingParked := replica.Booking.Parked != (replica.Parking.State == model.Parked)
+				gpu := ledger.GPU(temporalGPU(replica.Booking))
+				to := *replica.Booking
+				to.Compute = ask.On(gpu.Memory).Compute
+				to.Limit = ask.Limit
+				if beingParked || gpu.UUID == "" || to.Equal(*replica.Booking) {
+					continue
+				}
+				if !yield(pendingResize{owner: f, replica: replica, to: to}) {
+					return
+				}
 			}
 		}
 	}

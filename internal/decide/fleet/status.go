@@ -2,146 +2,157 @@ package fleet
 
 import (
 	"cmp"
-	"strings"
+	"slices"
 	"time"
 
+	"github.com/faas-slice/faas-slice/internal/decide/placement"
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
-	"github.com/faas-slice/faas-slice/internal/sys/plain"
-	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-// census counts a function's replicas as they will be once the step is carried out.
-type census struct {
-	running, ready, starting, lost, parked int
-	// current counts the ready replicas of the wanted revision, and older all replicas of other revisions.
-	current, older int
-	// restarted replicas are not failing now.
-	failing, restarted []model.Replica
-	// longest is the one that has been starting for longest, and note any replica's.
-	longest   model.Replica
-	note      string
-	simulated bool
-	gpuNotes
-	// nextMemory, where set, differs from what a replica has kept through a resize.
-	nextMemory slice.Bytes
-	startTook  time.Duration
-	// claim is that of the replicas which wait.
-	*claim
-}
+const (
+	// slowStart is how long a start must last before the status gives its time. A quicker start thus costs no extra
+	// write of the status.
+	slowStart = 2 * time.Second
+	// slowTurn is how long calls must wait for a parked function before the status mentions it.
+	slowTurn = time.Second
+)
 
-func (s *step) census() census {
-	c := census{running: len(s.start), starting: len(s.start), claim: cmp.Or(s.stuck, &s.claim)}
-	for _, start := range s.start {
-		c.simulated = c.simulated || start.GPU.Simulated
+// statusOf gives a function's status after the step. It has only facts, which package function puts into words.
+func statusOf(
+	f *functionState, s *replicaSummary, ledger *placement.Ledger, nameOwners map[string]function.ModelName,
+) function.Status {
+	req := reportedRequest(f)
+	details := detailsOf(f, s)
+	if len(req.waiting) > 0 {
+		details.WhyWaiting = req.whyWaiting
 	}
-	stopped := make(map[string]bool, len(s.stop))
-	for _, r := range s.stop {
-		stopped[r.Name] = true
+	// Even a function that is scaled to zero is told that it has lost its model name, as no call by that name wakes it.
+	name := f.spec.ModelName
+	if owner := nameOwners[name.Model]; owner != name {
+		details.LostModelName = function.LostModelName{Model: name.Model, To: owner.By.String()}
 	}
-	for _, r := range s.seen {
-		if r.Revision != s.Revision && !r.Lost {
-			c.older++
-		}
-		if r.Phase == model.Stopping || r.Phase == model.Ended || stopped[r.Name] {
-			continue
-		}
-		if r.Lost && r.Phase != model.Ready {
-			c.lost++
-			continue
-		}
-		c.running, c.note = c.running+1, max(c.note, r.Note)
-		if r.Booking != nil {
-			card := s.room.Now.GPU(r.Booking.GPUs.First())
-			c.simulated = c.simulated || card.Simulated
-			s.noteGPU(&c.gpuNotes, r, card)
-			if s.Slice != nil && r.Revision == s.Revision && card.UUID != "" && s.Slice.On(card.Memory).Memory != r.Booking.Memory {
-				c.nextMemory = s.Slice.On(card.Memory).Memory
-			}
-		}
-		if r.Restarts > 0 && (r.Phase == model.Ready || r.Problem == "") {
-			c.restarted = append(c.restarted, r)
-		}
-		switch {
-		case r.Phase == model.Ready:
-			if c.ready++; r.Parking.State != model.Awake {
-				c.parked++
-			}
-			c.startTook = min(cmp.Or(c.startTook, r.StartTook), r.StartTook)
-			if r.Revision == s.Revision {
-				c.current++
-			}
-		case r.Problem != "":
-			c.failing = append(c.failing, r)
-		default:
-			c.starting++
-			if since := r.StartingSince; !since.IsZero() && (c.longest.Name == "" || cmp.Or(since.Compare(c.longest.StartingSince), byName(r, c.longest)) < 0) {
-				c.longest = r
-			}
-		}
-	}
-	return c
-}
 
-func (s *step) status() function.Status {
-	c := s.census()
 	status := function.Status{
-		State: s.state(c), Wanted: s.Replicas, Running: c.running, Ready: c.ready,
-		Starting: c.starting, StartTook: c.startTook, Parked: c.parked, Speed: s.speed(), History: s.History,
+		State:     stateOf(f, s),
+		Details:   details.Normalized(),
+		Wanted:    f.spec.Replicas,
+		Running:   s.running,
+		Ready:     s.counts.Ready,
+		Starting:  s.counts.Starting,
+		StartTook: s.quickestStart,
+		Parked:    s.notAwake,
+		Waiting:   len(req.waiting),
+		Speed:     meanSpeed(f, ledger),
+		History:   f.update.History,
 	}
-	if status.Waiting = len(c.waiting); status.Waiting > 0 {
-		status.WhyWaiting = c.why
+	wantedIsReady := s.counts.Ready > s.counts.Older
+	if f.spec.Invalid == "" && wantedIsReady && (!s.hasOlderRevision || f.spec.ReadyRevision == "") {
+		status.ReadyRevision = f.spec.Revision
 	}
-	if s.Invalid != "" {
-		status.Text = plain.Text(s.Invalid)
-		return status
-	}
-	if c.current > 0 && (c.older == 0 || s.ReadyRevision == "") {
-		status.ReadyRevision = s.Revision
-	}
-	status.Text = plain.Text(strings.Join(s.sentences(c), "; "))
 	return status
 }
 
-// speed is the mean of what its profile says of each replica of the wanted version.
-func (s *step) speed() (mean function.Speed) {
-	if len(s.Speeds) == 0 {
-		return mean
-	}
-	count := 0.0
-	add := func(revision string, b *model.Booking) {
-		if b == nil || revision != s.Revision {
-			return
-		}
-		if one := s.Speeds.Of(s.room.Now.GPU(b.GPUs.First()).Model, b); one.Rate > 0 {
-			count++
-			mean.Rate, mean.AtOnce = mean.Rate+(one.Rate-mean.Rate)/count, mean.AtOnce+(one.AtOnce-mean.AtOnce)/count
-		}
-	}
-	for _, r := range s.seen {
-		add(r.Revision, r.Booking)
-	}
-	for _, start := range s.start {
-		add(start.Revision, start.Booking)
-	}
-	return mean
-}
+// reportedRequest gives the request whose waiting replicas the status reports. While the previous version stands in for
+// a wanted version that has no room, the user needs to know about the wanted one.
+func reportedRequest(f *functionState) *request { return cmp.Or(f.unplacedUpdate, &f.request) }
 
-func (s *step) state(c census) function.State {
+func stateOf(f *functionState, s *replicaSummary) function.State {
+	req := reportedRequest(f)
+	givenUp := f.update.Failure != ""
+	// Routers keep calls waiting only in the state Starting. They should do so while a new version fails, since the
+	// previous one is about to be brought back, and while a GPU's agent restarts.
+	replicaExpected := f.update.failing || f.update.justGivenUp || f.request.awaitsGPU
 	switch {
-	case s.Invalid != "":
+	case f.spec.Invalid != "":
 		return function.Invalid
-	case s.Replicas == 0:
+	case f.spec.Replicas == 0:
 		return function.ScaledToZero
-	case s.Failure != "" && c.ready > 0:
+	case givenUp && s.counts.Ready > 0:
 		return function.Failing
-	// Calls wait for a new version that fails, since the previous one is about to be brought back, and for an agent that restarts.
-	case c.starting > 0 || s.claim.promised > 0 || c.ready == 0 && (s.timed || s.justGivenUp || s.claim.awaitsGPU):
+	case s.counts.Starting > 0, f.request.promised > 0, s.counts.Ready == 0 && replicaExpected:
 		return function.Starting
-	case len(c.failing) > 0 || c.Backoff.Reason != "" && len(c.waiting) > 0 || s.Failure != "":
+	case givenUp, s.failing.count > 0, len(req.waiting) > 0 && req.version.Backoff.Reason != "":
 		return function.Failing
-	case len(c.waiting) > 0:
+	case len(req.waiting) > 0:
 		return function.Waiting
 	}
 	return function.Ready
+}
+
+// detailsOf gives the facts that the status message mentions, and no others, so that a stored status changes only when
+// its message does.
+func detailsOf(f *functionState, s *replicaSummary) function.Details {
+	switch {
+	case f.spec.Invalid != "":
+		return function.Details{WhyInvalid: f.spec.Invalid}
+	case f.spec.Replicas == 0:
+		return function.Details{AtZero: true, WhyScaled: f.spec.Reason}
+	}
+	allParked := s.counts.Ready > 0 && s.notAwake == s.counts.Ready
+	d := function.Details{
+		Counts:           s.counts,
+		WhyUpdateFailed:  f.update.Failure,
+		WhyScaled:        f.spec.Reason,
+		CallsWaitForTurn: allParked && f.demand.waiting > 0 && f.demand.oldestWait > slowTurn,
+		GPU:              s.gpu,
+		ReplicaNote:      s.replicaNote,
+		Notes:            function.JoinNotes(slices.Concat(f.spec.Notes, f.member.notes)),
+	}
+	d.GPU.OffGPU = s.offGPU.names()
+	if replica := s.longestStarting; replica != nil {
+		d.StartProgress = replica.Doing
+		if f.now.Sub(replica.StartingSince) >= slowStart {
+			d.StartingSince = replica.StartingSince
+		}
+	}
+	if replica := s.failing.first; replica != nil {
+		d.FailingReplicas = s.failing.names()
+		d.WhyFailing = replica.Problem
+	}
+	if replica := s.restarted.first; replica != nil {
+		d.LastRestart = function.Restart{Replica: replica.Name, Number: replica.Restarts, Cause: replica.LastFailure.Text}
+	}
+	if waiting := reportedRequest(f).waiting; len(waiting) > 0 {
+		d.WaitingReplicas = function.ReplicaNames{First: waiting[0], Count: len(waiting)}
+	}
+	return d
+}
+
+// statusDependsOnTime tells whether the status may change with no event to announce it: a start may become slow, or a
+// replica with no process on its GPU may come to count as having served calls.
+func statusDependsOnTime(f *functionState, s *replicaSummary) bool {
+	if s.offGPUUnconfirmed {
+		return true
+	}
+	if f.spec.Invalid != "" || f.spec.Replicas == 0 || s.longestStarting == nil {
+		return false
+	}
+	return f.now.Sub(s.longestStarting.StartingSince) < slowStart
+}
+
+// meanSpeed gives the mean of the speeds that the function's profile predicts for the replicas of the wanted version.
+func meanSpeed(f *functionState, ledger *placement.Ledger) (mean function.Speed) {
+	if len(f.spec.Speeds) == 0 {
+		return mean
+	}
+	count := 0.0
+	add := func(revision string, booking *model.Booking) {
+		if booking == nil || revision != f.spec.Revision {
+			return
+		}
+		gpuModel := ledger.GPU(booking.GPUs.First()).Model
+		if one := f.spec.Speeds.Of(gpuModel, booking); one.Rate > 0 {
+			count++
+			mean.Rate += (one.Rate - mean.Rate) / count
+			mean.AtOnce += (one.AtOnce - mean.AtOnce) / count
+		}
+	}
+	for i := range f.replicas.all {
+		add(f.replicas.all[i].Revision, f.replicas.all[i].Booking)
+	}
+	for i := range f.actions.start {
+		add(f.actions.start[i].Revision, f.actions.start[i].Booking)
+	}
+	return mean
 }

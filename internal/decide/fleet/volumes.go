@@ -5,65 +5,60 @@ import (
 	"slices"
 
 	"github.com/faas-slice/faas-slice/internal/model"
-	"github.com/faas-slice/faas-slice/internal/model/function"
 )
 
-// holders counts, for a volume that only one node can mount at a time, the replicas that have it, by their node.
-type holders map[string]int
+// volumeAttachments tracks the volumes that only one node can mount at a time. For each volume and node, it counts the
+// replicas that use the volume on that node.
+type volumeAttachments map[string]map[string]int
 
-// listHolders leaves out lost replicas, since the cluster takes a volume from a node that does not answer.
-func (r *room) listHolders(replicas map[function.Ref][]model.Replica) {
-	for _, ofFunction := range replicas {
-		for i := range ofFunction {
-			if replica := &ofFunction[i]; len(replica.Attaches) > 0 {
-				r.attach(replica.Attaches, r.holdsOn(*replica))
-			}
+// add counts one replica that uses the volumes on a node. An empty node counts for nothing.
+func (a volumeAttachments) add(volumes []string, node string) {
+	if node == "" {
+		return
+	}
+	for _, volume := range volumes {
+		if a[volume] == nil {
+			a[volume] = map[string]int{}
 		}
+		a[volume][node]++
 	}
 }
 
-// holdsOn names the node on which a replica has its volumes, or gives "".
-func (r *room) holdsOn(replica model.Replica) string {
+// volumeNode names the node on which a replica keeps its volumes attached, or gives "" if there is none.
+// A lost replica keeps none, since the cluster takes a volume away from a node that does not answer.
+func (r *room) volumeNode(replica *model.Replica) string {
 	switch {
 	case replica.Lost || replica.Phase == model.Ended:
 		return ""
 	case replica.Booking != nil:
-		return cmp.Or(replica.Node, r.Now.GPU(replica.Booking.GPUs.First()).Node)
+		return cmp.Or(replica.Node, nodeOf(replica.Booking, r.Now))
 	}
 	return replica.Node
 }
 
-func (r *room) attach(volumes []string, node string) {
-	for _, volume := range volumes {
-		if r.attached[volume] == nil {
-			r.attached[volume] = holders{}
-		}
-		if node != "" {
-			r.attached[volume][node]++
-		}
+// mountRule gives the test of whether a new replica of a version can have its volumes on a node: the node must be able
+// to mount them, and no other node may still have them attached once the replicas in gone have stopped.
+// A nil result allows every node.
+func (r *room) mountRule(version *Version, gone []model.Replica) func(node string) bool {
+	canMount := version.Mounts
+	if len(version.Attaches) == 0 {
+		return canMount
 	}
-}
-
-// mounts keeps a replica to the nodes that can mount its volumes, and to the one that will still have them once some replicas have gone.
-func (s *step) mounts(gone []model.Replica) func(node string) bool {
-	anywhere := s.claim.Mounts
-	if len(s.claim.Attaches) == 0 {
-		return anywhere
-	}
-	var held []string
-	for _, volume := range s.claim.Attaches {
-		for node, count := range s.room.attached[volume] {
-			for _, r := range gone {
-				if s.room.holdsOn(r) == node && slices.Contains(r.Attaches, volume) {
-					count--
+	var attachedOn []string
+	for _, volume := range version.Attaches {
+		for node, users := range r.attachments[volume] {
+			for i := range gone {
+				if r.volumeNode(&gone[i]) == node && slices.Contains(gone[i].Attaches, volume) {
+					users--
 				}
 			}
-			if count > 0 {
-				held = append(held, node)
+			if users > 0 {
+				attachedOn = append(attachedOn, node)
 			}
 		}
 	}
 	return func(node string) bool {
-		return (anywhere == nil || anywhere(node)) && !slices.ContainsFunc(held, func(other string) bool { return other != node })
+		attachedElsewhere := slices.ContainsFunc(attachedOn, func(other string) bool { return other != node })
+		return !attachedElsewhere && (canMount == nil || canMount(node))
 	}
 }

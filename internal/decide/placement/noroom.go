@@ -10,102 +10,87 @@ import (
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-// reason is why one GPU does not take a replica.
-type reason int
-
-const (
-	accepted reason = iota
-	littleCompute
-	littleMemory
-	heldByOthers
-	manyReplicas
-	otherMode
-	kept
-	keptForParked
-	littleHostMemory
-	antiAffinity
-	excluded
-	affinityElsewhere
-	unbound
-	noVolume
-	otherNode
-	noMPS
-	tooSmall
-	otherModel
-	otherUUID
-	unavailable
-	reasons
-)
-
-// noRoom adds up why each GPU refused, and puts that in words.
-type noRoom struct {
-	want        slice.Ask
-	total       int
-	count       [reasons]int
+// noRoomError is the error of a placement that no GPU accepts. It counts the GPUs by their reason for rejecting the
+// replica, and keeps the figures that the user needs to find a way out.
+type noRoomError struct {
+	want      slice.Ask
+	totalGPUs int
+	byVerdict [verdictCount]int
+	// unavailable counts the unavailable GPUs by the words for their state, such as "unhealthy".
 	unavailable map[string]int
-	// mostFree is the most compute on a GPU that is short of compute, and likewise for memory.
+	// mostFree has the most free compute among the GPUs that lack compute, and likewise for memory.
 	mostFree slice.Size
-	largest  slice.Bytes
-	// leftByOthers is the most memory that is free on a GPU where other programs are in the way, and held what they have there.
-	leftByOthers, held slice.Bytes
-	// unbound is the scheduler's reason for one of the nodes.
-	unbound string
-	// returning says that a GPU which it may run on is about to be back.
-	returning bool
+	// largestGPU is the most memory among the GPUs that are too small.
+	largestGPU slice.Bytes
+	// leftByOthers is the most free memory among the GPUs on which other programs are in the way.
+	// usedByOthers is what those programs use on the same GPU.
+	leftByOthers, usedByOthers slice.Bytes
+	// schedulerReason is why Kubernetes' scheduler refused one of the nodes.
+	schedulerReason string
+	// nodeLacksHostMemory says that a GPU which lacks host memory is on a node of a cluster. The limit there is the
+	// node's memory, whereas on a single machine it is a flag.
+	nodeLacksHostMemory bool
+	// gpuReturning says that an unavailable GPU on which the replica may run is about to be available again.
+	gpuReturning bool
 }
 
-// AwaitsGPU tells whether an error of Place may end in a moment, when a GPU is back.
+// AwaitsGPU tells whether an error of Place may go away in a moment, because a GPU is about to be available again.
 func AwaitsGPU(err error) bool {
-	e, ok := errors.AsType[*noRoom](err)
-	return ok && e.returning
+	e, ok := errors.AsType[*noRoomError](err)
+	return ok && e.gpuReturning
 }
 
-func (l *Ledger) explain(want *Want) error {
-	e, tagTaken := &noRoom{want: want.Ask}, l.tagTaken(want)
-	for _, a := range l.accounts {
-		why := a.refuses(want, tagTaken)
-		if e.add(why, a); why == unbound {
-			e.unbound = want.Unbound[a.Node]
-		}
-		e.returning = e.returning || why == unavailable && a.Returning && (want.OnNode == nil || want.OnNode(a.Node))
+func (l *Ledger) explainNoRoom(want *Want) error {
+	e := &noRoomError{want: want.Ask, totalGPUs: len(l.gpus)}
+	tagInUse := l.affinityTagInUse(want)
+	for _, g := range l.gpus {
+		e.add(g.check(want, tagInUse), g, want)
 	}
 	return e
 }
 
-func (e *noRoom) add(why reason, a *account) {
-	e.total++
-	e.count[why]++
+// add records one GPU's verdict.
+func (e *noRoomError) add(why verdict, g *gpuState, want *Want) {
+	e.byVerdict[why]++
 	switch why {
 	case littleCompute:
-		e.mostFree.Compute = max(e.mostFree.Compute, slice.Whole-a.Booked.Compute)
+		e.mostFree.Compute = max(e.mostFree.Compute, slice.Whole-g.Booked.Compute)
 	case littleMemory:
-		e.mostFree.Memory = max(e.mostFree.Memory, a.freeMemory())
-	case heldByOthers:
-		if left := max(a.freeMemory(), 0); left >= e.leftByOthers {
-			e.leftByOthers, e.held = left, a.HeldByOthers
+		e.mostFree.Memory = max(e.mostFree.Memory, g.freeMemory())
+	case memoryUsedByOthers:
+		if left := max(g.freeMemory(), 0); left >= e.leftByOthers {
+			e.leftByOthers, e.usedByOthers = left, g.HeldByOthers
 		}
-	case tooSmall:
-		e.largest = max(e.largest, a.Memory)
+	case littleHostMemory:
+		e.nodeLacksHostMemory = e.nodeLacksHostMemory || g.Node != ""
+	case schedulerRefused:
+		e.schedulerReason = want.Unbound[g.Node]
+	case gpuTooSmall:
+		e.largestGPU = max(e.largestGPU, g.Memory)
 	case unavailable:
 		if e.unavailable == nil {
 			e.unavailable = map[string]int{}
 		}
-		if a.Fault != "" {
+		if g.Fault != "" {
 			e.unavailable["unhealthy"]++
 		} else {
-			e.unavailable[a.Unavailable]++
+			e.unavailable[g.Unavailable]++
+		}
+		if g.Returning && (want.OnNode == nil || want.OnNode(g.Node)) {
+			e.gpuReturning = true
 		}
 	}
 }
 
-func (e *noRoom) Error() string {
-	if e.total == 0 {
-		return "needs " + e.needs() + ", and no GPU is known yet"
+// Error gives a phrase that follows the replica's name, such as "needs 0.50 of a GPU and 8Gi; of 2 GPUs, 2 have …".
+func (e *noRoomError) Error() string {
+	if e.totalGPUs == 0 {
+		return "needs " + e.describeSlice() + ", and no GPU is known yet"
 	}
 	var clauses []string
 	for why := accepted + 1; why < unavailable; why++ {
-		if n := e.count[why]; n > 0 {
-			clauses = append(clauses, fmt.Sprintf("%d %s", n, e.explain(why, n)))
+		if n := e.byVerdict[why]; n > 0 {
+			clauses = append(clauses, fmt.Sprintf("%d %s", n, e.describeVerdict(why, n)))
 		}
 	}
 	for _, state := range slices.Sorted(maps.Keys(e.unavailable)) {
@@ -116,10 +101,10 @@ func (e *noRoom) Error() string {
 	if len(clauses) > 1 {
 		list = strings.Join(clauses[:len(clauses)-1], ", ") + " and " + list
 	}
-	return fmt.Sprintf("needs %s; of %d %s, %s", e.needs(), e.total, plural(e.total, "GPU", "GPUs"), list)
+	return fmt.Sprintf("needs %s; of %d %s, %s", e.describeSlice(), e.totalGPUs, plural(e.totalGPUs, "GPU", "GPUs"), list)
 }
 
-func (e *noRoom) needs() string {
+func (e *noRoomError) describeSlice() string {
 	share := e.want.Request * e.want.Partition / slice.Whole
 	switch {
 	case e.want.ByMemory:
@@ -130,20 +115,22 @@ func (e *noRoom) needs() string {
 	return fmt.Sprintf("%s of a GPU and %s", share, e.want.Memory)
 }
 
-func (e *noRoom) explain(why reason, n int) string {
+// describeVerdict words why n GPUs reject the replica, and what the user can do. The words follow the number n.
+func (e *noRoomError) describeVerdict(why verdict, n int) string {
 	has, is := plural(n, "has", "have"), plural(n, "is", "are")
 	switch why {
 	case littleCompute:
 		return fmt.Sprintf("%s too little compute (most free: %s)", has, e.mostFree.Compute)
 	case littleMemory:
 		return fmt.Sprintf("%s too little memory (most free: %s)", has, e.mostFree.Memory)
-	case heldByOthers:
+	case memoryUsedByOthers:
 		if e.leftByOthers < slice.MinMemory {
-			return fmt.Sprintf("%s too little memory, as other programs hold %s (end those that nvidia-smi lists)", has, e.held)
+			return fmt.Sprintf("%s too little memory, as other programs hold %s (end those that nvidia-smi lists)",
+				has, e.usedByOthers)
 		}
-		return fmt.Sprintf("%s too little memory, as other programs hold %s (end those that nvidia-smi lists, or set %s to %s or less)",
-			has, e.held, slice.KeyMemory, e.leftByOthers)
-	case manyReplicas:
+		return fmt.Sprintf("%s too little memory, as other programs hold %s "+
+			"(end those that nvidia-smi lists, or set %s to %s or less)", has, e.usedByOthers, slice.KeyMemory, e.leftByOthers)
+	case tooManyReplicas:
 		return fmt.Sprintf("%s the most replicas that a GPU takes (%d)", has, MaxReplicas)
 	case otherMode:
 		other := slice.Spatial
@@ -151,28 +138,33 @@ func (e *noRoom) explain(why reason, n int) string {
 			other = slice.Temporal
 		}
 		return fmt.Sprintf("%s in %s mode (to join, set %s: %s)", is, other, slice.KeySharing, other)
-	case kept:
+	case reservedForStart:
 		return is + " kept for a replica that is about to start"
-	case keptForParked:
+	case reservedForWake:
 		return fmt.Sprintf("%s kept free for parked replicas to wake (to take turns with them, set %s)", is, slice.KeyParkAfter)
 	case littleHostMemory:
+		if e.nodeLacksHostMemory {
+			return fmt.Sprintf("%s too little host memory left to park it in (use a node with more memory, or lower %s)",
+				has, slice.KeyMemory)
+		}
 		return has + " too little host memory left to park it in (raise --park-memory)"
-	case antiAffinity:
+	case sameAntiAffinityTag:
 		return fmt.Sprintf("%s a replica with the same %s", has, slice.KeyAntiAffinity)
-	case excluded:
+	case otherExclusionTag:
 		return fmt.Sprintf("%s replicas with another %s", has, slice.KeyExclusion)
-	case affinityElsewhere:
+	case affinityTagElsewhere:
 		return fmt.Sprintf("%s not where %s %q is", is, slice.KeyAffinity, e.want.Tags.Affinity)
-	case unbound:
-		return fmt.Sprintf("%s on a node where the scheduler could not bind it (%s)", is, e.unbound)
-	case noVolume:
+	case schedulerRefused:
+		return fmt.Sprintf("%s on a node where the scheduler could not bind it (%s)", is, e.schedulerReason)
+	case cannotMountVolume:
 		return is + " on a node that cannot mount its claim (the volume is local to another, or ReadWriteOnce and in use there)"
-	case otherNode:
+	case nodeRuledOut:
 		return is + " on a node that the pod's selector, affinity or tolerations rule out"
 	case noMPS:
-		return fmt.Sprintf("%s no MPS (install nvidia-cuda-mps-control and nvidia-cuda-mps-server, or set %s: temporal)", has, slice.KeySharing)
-	case tooSmall:
-		return fmt.Sprintf("%s too small (the largest has %s to book; lower %s)", is, e.largest, slice.KeyMemory)
+		return fmt.Sprintf("%s no MPS (install nvidia-cuda-mps-control and nvidia-cuda-mps-server, or set %s: temporal)",
+			has, slice.KeySharing)
+	case gpuTooSmall:
+		return fmt.Sprintf("%s too small (the largest has %s to book; lower %s)", is, e.largestGPU, slice.KeyMemory)
 	case otherModel:
 		return fmt.Sprintf("%s no %q in the name (change %s)", has, e.want.Model, slice.KeyModel)
 	default:

@@ -3,6 +3,7 @@ package placement_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/faas-slice/faas-slice/internal/decide/placement"
 	"github.com/faas-slice/faas-slice/internal/model"
@@ -95,5 +96,52 @@ func TestCouldHoldJudgesByEmptyHealthyGPUs(t *testing.T) {
 	}
 	if err := placement.CouldHold([]model.GPU{sick}, spatial(100, 17).Ask); err == nil || !strings.Contains(err.Error(), "largest has 16Gi") {
 		t.Error(err)
+	}
+}
+
+func TestBookingOfTwoGPUsIsBookedAndReleasedOnBoth(t *testing.T) {
+	a, b := card("a", 16), card("b", 16)
+	b.Node = a.Node
+	ledger := placement.NewLedger([]model.GPU{a, b, card("c", 16)})
+	size := slice.Size{Compute: slice.Whole, Memory: 16 * slice.GiB}
+	booking := model.Booking{GPUs: model.GPUList{"a", "b"}, Size: size, Mode: slice.Spatial}
+	expect := func(booked slice.Size, replicas int, nextGPU string) {
+		t.Helper()
+		for _, gpu := range ledger.Usage()[:2] {
+			if gpu.Booked != booked || gpu.Replicas != replicas {
+				t.Errorf("%s has %+v booked for %d replicas", gpu.UUID, gpu.Booked, gpu.Replicas)
+			}
+		}
+		if next, _ := ledger.Find(spatial(250, 1)); next.GPUs.String() != nextGPU {
+			t.Errorf("the next replica goes to %q, and not to %q", next.GPUs, nextGPU)
+		}
+	}
+	ledger.Book(booking)
+	expect(size, 1, "c")
+	ledger.Release(booking)
+	expect(slice.Size{}, 0, "a")
+}
+
+func TestAdviceOnHostMemoryNamesTheFlagOnlyOnOneMachine(t *testing.T) {
+	parks := with(spatial(100, 3), func(w *placement.Want) { w.Mode, w.ParkAfter = slice.Temporal, time.Minute })
+	for node, advice := range map[string]string{
+		"":       "(raise --park-memory)",
+		"node-a": "(use a node with more memory, or lower " + slice.KeyMemory + ")",
+	} {
+		gpu := card("a", 16)
+		gpu.Node, gpu.ParkMemory = node, 5*slice.GiB
+		got := place(placement.NewLedger([]model.GPU{gpu}), parks, parks)
+		if want := "a (needs 0.10 of a GPU and 3Gi; of 1 GPU, 1 has too little host memory left to park it in " + advice + ")"; got != want {
+			t.Errorf("got  %s\nwant %s", got, want)
+		}
+	}
+}
+
+func TestCheckingAGPUAllocatesNothing(t *testing.T) {
+	gpu := card("a", 16)
+	gpu.ParkMemory = 8 * slice.GiB
+	ledger, want := placement.NewLedger([]model.GPU{gpu}), spatial(250, 1)
+	if allocations := testing.AllocsPerRun(10, func() { ledger.Fits("a", want) }); allocations > 0 {
+		t.Errorf("%v allocations", allocations)
 	}
 }

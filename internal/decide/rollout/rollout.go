@@ -1,5 +1,6 @@
-// Package rollout decides which replicas of one function to start and which to stop.
-// It is pure, and knows no back end.
+// Package rollout compares the replicas that one function has with the replicas that it should have, and says which are
+// missing and which should stop. During an update, an old replica keeps serving until a new one is ready in its place.
+// The package is pure, and knows neither GPUs nor back ends.
 package rollout
 
 import (
@@ -13,37 +14,47 @@ import (
 
 // Goal is what a function's replicas should become.
 type Goal struct {
-	Function, Revision string
-	Replicas           int
-	// ReadyRevision is the last one that was ready. Its replicas are worth waiting for while they start or restart.
+	// Function is the function's name, with which the names of its replicas begin.
+	Function string
+	// Revision is the wanted revision, and Replicas the wanted number of its replicas.
+	Revision string
+	Replicas int
+	// ReadyRevision is the last revision that was ready. Its replicas are kept while they start or restart, whereas a
+	// replica of any other old revision is stopped unless it is ready.
 	ReadyRevision string
 }
 
-// Steps bring a function's replicas closer to what is wanted.
-type Steps struct {
-	// Start names the replicas that are missing.
-	Start []string
-	Stop  []model.Replica
-	// Current are the replicas of the wanted revision that stay, and Old those that stay until they are replaced.
-	// Both have the one that is most worth keeping first.
-	Current, Old []model.Replica
-	// MayReplace says that an old one may be stopped for a new one that has no room: no earlier replacement is under way.
+// Diff is the difference between a function's replicas and its Goal.
+type Diff struct {
+	// Missing names the replicas to start.
+	Missing []string
+	// Unwanted are the replicas to stop.
+	Unwanted []model.Replica
+	// Current are the replicas of the wanted revision that stay, the most useful first.
+	Current []model.Replica
+	// Old are the replicas that stay only until they are replaced, the most useful first. They are of another revision,
+	// or on a node that does not answer, or have outgrown their GPU.
+	Old []model.Replica
+	// MayReplace says that an old replica may be stopped to make room for a new one, as no earlier replacement is still
+	// under way.
 	MayReplace bool
 }
 
-// Next compares the goal with the replicas that exist. An old replica keeps serving until a new one is ready in its place.
-func Next(goal Goal, seen []model.Replica) Steps {
+// Compare compares the goal with the replicas that exist.
+func Compare(goal Goal, replicas []model.Replica) Diff {
 	var (
-		steps        Steps
+		diff         Diff
 		current, old []model.Replica
-		settled      = true
+		anyStopping  bool
 	)
-	for _, r := range seen {
+	for _, r := range replicas {
+		abandoned := r.Phase != model.Ready && r.Revision != goal.Revision && r.Revision != goal.ReadyRevision
 		switch {
 		case r.Phase == model.Stopping:
-			settled = settled && r.Lost
-		case r.Phase == model.Ended, r.Displaced, r.Phase != model.Ready && r.Revision != goal.Revision && r.Revision != goal.ReadyRevision:
-			steps.Stop = append(steps.Stop, r)
+			// Nothing waits for a lost replica to go, since its node may never answer again.
+			anyStopping = anyStopping || !r.Lost
+		case r.Phase == model.Ended, r.Displaced, abandoned:
+			diff.Unwanted = append(diff.Unwanted, r)
 		case r.Revision == goal.Revision && !r.Lost && !r.Outgrown:
 			current = append(current, r)
 		default:
@@ -51,72 +62,91 @@ func Next(goal Goal, seen []model.Replica) Steps {
 		}
 	}
 
-	steps.Current = steps.keep(current, goal.Replicas)
-	ready := CountReady(steps.Current)
-	steps.Old = steps.keep(old, goal.Replicas-ready)
-	steps.MayReplace = settled && len(steps.Stop) == 0 && ready == len(steps.Current)
-	steps.Start = Names(goal.Function, goal.Revision, goal.Replicas-len(steps.Current), seen)
-	return steps
+	var surplusCurrent, surplusOld []model.Replica
+	diff.Current, surplusCurrent = keepMostUseful(current, goal.Replicas)
+	ready := CountReady(diff.Current)
+	diff.Old, surplusOld = keepMostUseful(old, goal.Replicas-ready)
+	diff.Unwanted = slices.Concat(diff.Unwanted, surplusCurrent, surplusOld)
+	diff.MayReplace = !anyStopping && len(diff.Unwanted) == 0 && ready == len(diff.Current)
+	diff.Missing = NewNames(goal.Function, goal.Revision, goal.Replicas-len(diff.Current), replicas)
+	return diff
 }
 
 // CountReady counts the replicas that take calls.
 func CountReady(replicas []model.Replica) (ready int) {
-	for _, r := range replicas {
-		if r.Phase == model.Ready {
+	for i := range replicas {
+		if replicas[i].Phase == model.Ready {
 			ready++
 		}
 	}
 	return ready
 }
 
-// Names gives names for that many more replicas. The lowest free index makes a retried start take the same name,
-// so it cannot make a twin.
-func Names(function, revision string, count int, seen []model.Replica) (names []string) {
+// NewNames gives names for count more replicas of a revision. Each name ends in the lowest index that no existing
+// replica has. A start that is retried thus gets the same name again, and cannot create a second replica.
+func NewNames(functionName, revision string, count int, existing []model.Replica) (names []string) {
 	if count <= 0 {
 		return nil
 	}
-	taken := make(map[string]bool, len(seen))
-	for _, r := range seen {
-		taken[r.Name] = true
+	taken := make(map[string]bool, len(existing))
+	for i := range existing {
+		taken[existing[i].Name] = true
 	}
 	for index := 0; len(names) < count; index++ {
-		if name := fmt.Sprintf("%s-%s-%d", function, revision, index); !taken[name] {
+		if name := fmt.Sprintf("%s-%s-%d", functionName, revision, index); !taken[name] {
 			names = append(names, name)
 		}
 	}
 	return names
 }
 
-// Shrink gives the replicas beyond the wanted count, whatever their revision.
-func Shrink(wanted int, seen []model.Replica) []model.Replica {
-	var steps Steps
-	steps.keep(slices.DeleteFunc(slices.Clone(seen), func(r model.Replica) bool { return r.Phase == model.Stopping || r.Phase == model.Ended }), wanted)
-	return steps.Stop
+// Surplus gives the replicas to stop so that no more than the wanted number stay, whatever their revision.
+func Surplus(wanted int, replicas []model.Replica) []model.Replica {
+	active := slices.DeleteFunc(slices.Clone(replicas), func(r model.Replica) bool {
+		return r.Phase == model.Stopping || r.Phase == model.Ended
+	})
+	_, surplus := keepMostUseful(active, wanted)
+	return surplus
 }
 
-// use ranks a replica by how much calls would miss it.
-func use(r model.Replica) int {
-	switch {
-	case r.Lost:
-		return 0
-	case r.Phase != model.Ready && r.Problem != "":
-		return 1
-	case r.Phase != model.Ready:
-		return 2
-	case r.Flagged:
-		return 3
-	case r.Parking.State != model.Awake && r.Parking.State != model.Waking:
-		return 4
-	}
-	return 5
-}
-
-// keep stops all but count replicas: the lost, failing, starting, flagged and parked first, and then the newest.
-func (s *Steps) keep(replicas []model.Replica, count int) []model.Replica {
+// keepMostUseful sorts the replicas in place, and splits them into the count most useful ones and the rest.
+// Of two equally useful replicas, the older is kept.
+func keepMostUseful(replicas []model.Replica, count int) (kept, surplus []model.Replica) {
 	slices.SortFunc(replicas, func(a, b model.Replica) int {
-		return cmp.Or(cmp.Compare(use(b), use(a)), a.Created.Compare(b.Created), function.CompareReplicas(a.Name, b.Name))
+		return cmp.Or(
+			cmp.Compare(usefulnessOf(&b), usefulnessOf(&a)),
+			a.Created.Compare(b.Created),
+			function.CompareReplicas(a.Name, b.Name),
+		)
 	})
 	count = min(count, len(replicas))
-	s.Stop = append(s.Stop, replicas[count:]...)
-	return replicas[:count]
+	return replicas[:count], replicas[count:]
+}
+
+// usefulness ranks a replica by how much calls would miss it. The least useful replica is stopped first.
+type usefulness int
+
+const (
+	lost usefulness = iota
+	failing
+	starting
+	flaggedForTimeouts
+	parked
+	serving
+)
+
+func usefulnessOf(r *model.Replica) usefulness {
+	switch {
+	case r.Lost:
+		return lost
+	case r.Phase != model.Ready && r.Problem != "":
+		return failing
+	case r.Phase != model.Ready:
+		return starting
+	case r.Flagged:
+		return flaggedForTimeouts
+	case r.Parking.State != model.Awake && r.Parking.State != model.Waking:
+		return parked
+	}
+	return serving
 }

@@ -35,7 +35,7 @@ func names(replicas []model.Replica) (out []string) {
 	return out
 }
 
-func TestNext(t *testing.T) {
+func TestCompare(t *testing.T) {
 	for _, c := range []struct {
 		name         string
 		wanted       int
@@ -57,11 +57,11 @@ func TestNext(t *testing.T) {
 		{"stops an old one that serves nobody", 1, "old-0:starting", "start [f-new-0] stop [f-old-0] replaceable []"},
 		{"stops all at zero", 0, "old-0:ready new-0:ready", "start [] stop [f-new-0 f-old-0] replaceable []"},
 	} {
-		steps := rollout.Next(rollout.Goal{Function: "f", Revision: "new", Replicas: c.wanted, ReadyRevision: "was"}, replicas(c.seen))
-		if !steps.MayReplace {
-			steps.Old = nil
+		diff := rollout.Compare(rollout.Goal{Function: "f", Revision: "new", Replicas: c.wanted, ReadyRevision: "was"}, replicas(c.seen))
+		if !diff.MayReplace {
+			diff.Old = nil
 		}
-		if got := fmt.Sprint("start ", steps.Start, " stop ", names(steps.Stop), " replaceable ", names(steps.Old)); got != c.expect {
+		if got := fmt.Sprint("start ", diff.Missing, " stop ", names(diff.Unwanted), " replaceable ", names(diff.Old)); got != c.expect {
 			t.Errorf("%s: got %s", c.name, got)
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/kballard/go-shellquote"
 	"github.com/openfaas/faas-provider/types"
@@ -69,13 +68,5 @@ func TestVariableOfOursThatIsNotSetIsNoted(t *testing.T) {
 	f, err := withAnnotation("args", "$(FAAS_SLICE_MODEL_DIR)/w $$(FAAS_SLICE_CACHE_DIR)")
 	if err != nil || len(f.Notes) != 1 || !strings.Contains(f.Notes[0], "needs faas-slice/model") {
 		t.Errorf("%+v, %v", f, err)
-	}
-}
-
-func TestStoredMessageShowsTheTimeSoFar(t *testing.T) {
-	began := time.Now().Truncate(time.Second)
-	got := function.WithTimeSoFar("0 of 2 replicas ready; 2 "+function.StartingSince(began)+": pulling", began.Add(133500*time.Millisecond))
-	if got != "0 of 2 replicas ready; 2 starting for 2m13s: pulling" {
-		t.Error(got)
 	}
 }

@@ -1,9 +1,6 @@
 package function
 
 import (
-	"fmt"
-	"regexp"
-	"strings"
 	"time"
 
 	"github.com/openfaas/faas-provider/types"
@@ -16,100 +13,67 @@ type State string
 const (
 	// Ready means that all wanted replicas take calls.
 	Ready State = "Ready"
-	// Starting means that a replica is on its way.
+	// Starting means that a replica is starting, or will start as soon as its room has been freed.
 	Starting State = "Starting"
-	// Waiting means that a replica has no room.
+	// Waiting means that a replica has no room on any GPU.
 	Waiting State = "Waiting"
 	// Failing means that a replica crashed or cannot start.
 	Failing State = "Failing"
 	// ScaledToZero means that no replica is wanted.
 	ScaledToZero State = "ScaledToZero"
-	// Invalid means that the function cannot be read, and that its replicas are left as they are.
+	// Invalid means that the function's definition cannot be read. Its replicas are left as they are.
 	Invalid State = "Invalid"
 )
 
 // Status is how a function is doing.
 type Status struct {
 	State State
-	// Details are what users read in faas-slice/status.
+	// Details are the facts behind the message that users read in the faas-slice/status annotation.
 	Details
-	// Wanted is the count that was asked for.
+	// Wanted is the number of replicas that was asked for.
 	Wanted int
-	// Running counts replicas that are not being stopped, and Ready those that take calls.
-	Running, Ready int
-	// Starting leaves out replicas that wait or fail. StartTook is the quickest start among the ready ones.
-	Starting  int
+	// Running counts the replicas that are not being stopped.
+	Running int
+	// Ready counts the replicas that take calls, including parked ones, which a call wakes.
+	Ready int
+	// Starting counts the replicas that are starting normally. It leaves out replicas that wait or fail.
+	Starting int
+	// StartTook is the shortest time that a ready replica took to start.
 	StartTook time.Duration
-	// Parked counts the ready replicas that are parked, or on their way there or back.
+	// Parked counts the ready replicas that are parked, being parked or waking.
 	Parked int
-	// Waiting counts the replicas that have no room or are held back.
+	// Waiting counts the replicas that cannot be started yet, for lack of room or because of a back-off.
 	Waiting int
-	// Speed is what a profile says of its replicas.
+	// Speed is what the function's profile predicts for one of its replicas.
 	Speed Speed
 	History
 }
 
-// Details are the facts behind a status's message.
-type Details struct {
-	// Text, where set, is the whole message.
-	Text string `json:"text,omitempty"`
-	// WhyWaiting is the reason for which replicas have no room or are held back.
-	WhyWaiting string `json:"whyWaiting,omitempty"`
-}
-
-// Message words the details in a way that does not change with time.
-func (d Details) Message() string { return d.Text }
-
-// MessageAt words the details as they are shown at one moment.
-func (d Details) MessageAt(now time.Time) string { return WithTimeSoFar(d.Text, now) }
-
-// Speed is what one replica is expected to do. The zero value expects nothing.
+// Speed is how fast one replica is expected to serve. The zero value means that nothing is known.
 type Speed struct {
-	// Rate is the most calls a second, and AtOnce about how many it then serves side by side.
-	Rate, AtOnce float64
+	// Rate is the most calls that the replica serves in a second.
+	Rate float64
+	// AtOnce is about how many calls the replica serves concurrently at that rate.
+	AtOnce float64
 }
 
-// History is what a back end stores of a function's updates.
+// History is what a back end stores about a function's updates.
 type History struct {
-	// ReadyRevision is the last revision that was ready with no older replica left.
+	// ReadyRevision is the revision of the last good version: the last one that was ready with no older replica left.
 	ReadyRevision string `json:"readyRevision,omitempty"`
-	// FailedRevision was given up because of Failure, without ever being ready.
+	// FailedRevision, where set, is a revision that was given up without ever being ready.
 	FailedRevision string `json:"failedRevision,omitempty"`
-	Failure        string `json:"failure,omitempty"`
+	// Failure says why FailedRevision was given up.
+	Failure string `json:"failure,omitempty"`
 }
 
-// Public gives as much of the status as a caller without the password may see.
-// The message of a function that is not just waiting can quote its output or its settings.
+// Public gives as much of the status message as a caller without the password may see. Only a function that waits for
+// room has its message shown, since any other message can quote the function's output or its settings.
 func (s Status) Public() string {
 	if s.State == Waiting {
 		return s.Message()
 	}
 	return "it cannot start; faas-cli describe says why, under " + KeyStatus
-}
-
-const waitingBecause = " waiting: "
-
-// WaitingBecause words why some replicas, such as "f-1 is", have no place.
-func WaitingBecause(subject, why string) string { return subject + waitingBecause + why }
-
-// StartingSince words the time at which a start began. A stored message cannot hold the time so far, or it would change every second.
-func StartingSince(began time.Time) string {
-	return "starting since " + began.UTC().Format(time.RFC3339)
-}
-
-var startingSince = regexp.MustCompile(`(; \d+ starting) since ([\dT:-]+Z)`)
-
-// WithTimeSoFar gives a status's message as it is shown at one moment.
-func WithTimeSoFar(message string, now time.Time) string {
-	found := startingSince.FindStringSubmatch(message)
-	if found == nil {
-		return message
-	}
-	began, err := time.Parse(time.RFC3339, found[2])
-	if err != nil {
-		return message
-	}
-	return strings.Replace(message, found[0], fmt.Sprintf("%s for %s", found[1], max(now.Sub(began), 0).Truncate(time.Second)), 1)
 }
 
 // Describe gives a function as the API shows it: as it was deployed, plus its name label and its status.
@@ -121,6 +85,7 @@ func Describe(d types.FunctionDeployment, created time.Time, status Status, call
 		Name: d.Service, Namespace: d.Namespace, Image: d.Image, EnvProcess: d.EnvProcess, EnvVars: d.EnvVars,
 		Constraints: d.Constraints, Secrets: d.Secrets, Limits: d.Limits, Requests: d.Requests,
 		ReadOnlyRootFilesystem: d.ReadOnlyRootFilesystem, Labels: &labels, Annotations: &annotations,
-		Replicas: uint64(status.Wanted), AvailableReplicas: uint64(status.Ready), CreatedAt: created, InvocationCount: float64(calls),
+		Replicas: uint64(status.Wanted), AvailableReplicas: uint64(status.Ready),
+		CreatedAt: created, InvocationCount: float64(calls),
 	}
 }

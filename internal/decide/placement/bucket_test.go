@@ -13,7 +13,7 @@ import (
 
 func init() { _ = flag.Set("rapid.seed", "1") }
 
-func TestShelvesFindWhatALookAtEveryGPUWould(t *testing.T) {
+func TestBucketsFindWhatALookAtEveryGPUWould(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var (
 			gpus   []model.GPU
@@ -22,7 +22,7 @@ func TestShelvesFindWhatALookAtEveryGPUWould(t *testing.T) {
 		)
 		for range rapid.IntRange(1, 4).Draw(t, "runs") {
 			gpu := model.GPU{Node: node.Draw(t, "node"), Memory: rapid.SampledFrom([]slice.Bytes{8, 16}).Draw(t, "size") * slice.GiB}
-			for range rapid.SampledFrom([]int{1, 2, shelfSize + 1}).Draw(t, "count") {
+			for range rapid.SampledFrom([]int{1, 2, maxGPUsPerBucket + 1}).Draw(t, "count") {
 				gpu.UUID = fmt.Sprint(len(gpus))
 				gpus = append(gpus, gpu)
 			}
@@ -30,17 +30,17 @@ func TestShelvesFindWhatALookAtEveryGPUWould(t *testing.T) {
 		l := NewLedger(gpus)
 		for range 80 {
 			share := rapid.SampledFrom([]slice.Share{100, 300, 600}).Draw(t, "share")
-			want := Want{Near: map[string]int{node.Draw(t, "near"): rapid.IntRange(0, 1).Draw(t, "neighbours")}, Ask: slice.Ask{
+			want := Want{Neighbours: map[string]int{node.Draw(t, "near"): rapid.IntRange(0, 1).Draw(t, "neighbours")}, Ask: slice.Ask{
 				Request: share, Limit: share, Partition: slice.Whole, Memory: rapid.SampledFrom([]slice.Bytes{0, 1, 7}).Draw(t, "memory") * slice.GiB,
 				Mode: rapid.SampledFrom([]slice.Mode{slice.Spatial, slice.Temporal}).Draw(t, "mode"),
 			}}
 			var (
-				best    string
-				bestFit fit
+				best      string
+				bestScore score
 			)
-			for _, a := range l.accounts {
-				if f := a.fit(want.On(a.Memory), fit{far: -want.Near[a.Node]}); a.refuses(&want, false) == accepted && (best == "" || f.beats(bestFit)) {
-					best, bestFit = a.UUID, f
+			for _, a := range l.gpus {
+				if f := a.score(want.On(a.Memory), score{neighbours: want.Neighbours[a.Node]}); a.check(&want, false) == accepted && (best == "" || f.betterThan(bestScore)) {
+					best, bestScore = a.UUID, f
 				}
 			}
 			booking, found := l.Find(want)

@@ -1,0 +1,56 @@
+package fleet
+
+import (
+	"github.com/faas-slice/faas-slice/internal/decide/group"
+	"github.com/faas-slice/faas-slice/internal/model"
+	"github.com/faas-slice/faas-slice/internal/model/function"
+)
+
+// Plan is the output of Step: what a back end should do and report.
+type Plan struct {
+	Start    []Start
+	Stop     []Stop
+	Change   []Change
+	Statuses map[function.Ref]function.Status
+	// Failing lists the functions that had a replica stopped to free its room, because the replica was failing or could
+	// not be parked. Each value is the replica's problem. The function's next start should back off.
+	Failing map[function.Ref]string
+	// Expired lists the temporary copies of functions whose time is up, and which should be deleted.
+	Expired []function.Ref
+	// Groups are the function groups that the step used: the stored ones, and those that annotations imply.
+	Groups group.Set
+	// Usage is what is booked on each GPU, including the replicas in Start.
+	Usage []model.Usage
+	// Timed says that a decision may change merely because time passes, so Step should run again soon even if
+	// nothing else happens.
+	Timed bool
+}
+
+// Start is a replica to create.
+type Start struct {
+	Function       function.Ref
+	Name, Revision string
+	// Booking is the room that is set aside for the replica. It is nil for a replica that runs on the CPU.
+	Booking *model.Booking
+	// GPU is the first GPU of the Booking, and so gives the replica's node.
+	GPU model.GPU
+	// Near is set only for a replica on the CPU. It names the functions with which the replica should share a node.
+	Near []string
+}
+
+// Stop is a replica to drain and end.
+type Stop struct {
+	Function function.Ref
+	Name     string
+}
+
+// Change is a new booking or parking state to store for an existing replica.
+type Change struct {
+	Function function.Ref
+	Name     string
+	Booking  model.Booking
+	Parking  model.Parking
+	// Grows says that the replica takes more room than before. The back end must count that room as taken even before
+	// the change is stored.
+	Grows bool
+}

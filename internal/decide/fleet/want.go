@@ -1,0 +1,57 @@
+package fleet
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/faas-slice/faas-slice/internal/decide/placement"
+	"github.com/faas-slice/faas-slice/internal/model"
+)
+
+// want describes to package placement one more replica of a function's version, on any GPU other than avoidGPU.
+// The version must have a slice.
+func (r *room) want(f *functionState, version *Version, avoidGPU string) placement.Want {
+	want := placement.Want{
+		Ask:        *version.Slice,
+		OnNode:     version.OnNode,
+		Mounts:     r.mountRule(version, nil),
+		Unbound:    version.Unbound,
+		AvoidGPU:   avoidGPU,
+		Neighbours: f.member.neighboursByNode(r.Now),
+	}
+	// Placement counts siblings by node, so one GPU stands for each of them.
+	for i := range f.replicas.all {
+		replica := &f.replicas.all[i]
+		if replica.Revision == version.Revision && replica.Booking != nil && isActive(replica) {
+			want.Siblings = append(want.Siblings, replica.Booking.GPUs.First())
+		}
+	}
+	for i := range f.actions.start {
+		if start := &f.actions.start[i]; start.Revision == version.Revision {
+			want.Siblings = append(want.Siblings, start.Booking.GPUs.First())
+		}
+	}
+	return want
+}
+
+// wantAfterStops describes the next replica of a function's request as it could be placed once some replicas are gone:
+// the given ones, and the function's stopping replicas of other versions. Their volumes are then detached. Their nodes
+// are also worth another try, since Kubernetes' scheduler may have lacked only what those replicas use there.
+func (r *room) wantAfterStops(f *functionState, gone []model.Replica, avoidGPU string) placement.Want {
+	version := f.request.version
+	gone = slices.Clip(gone)
+	for i := range f.replicas.all {
+		replica := &f.replicas.all[i]
+		leaving := replica.Phase == model.Stopping && !replica.Lost
+		if leaving && replica.Booking != nil && replica.Revision != version.Revision {
+			gone = append(gone, *replica)
+		}
+	}
+	want := r.want(f, version, avoidGPU)
+	want.Mounts = r.mountRule(version, gone)
+	want.Unbound = maps.Clone(want.Unbound)
+	for i := range gone {
+		delete(want.Unbound, nodeOf(gone[i].Booking, r.Now))
+	}
+	return want
+}

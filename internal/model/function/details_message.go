@@ -1,0 +1,178 @@
+package function
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/faas-slice/faas-slice/internal/sys/plain"
+	"github.com/faas-slice/faas-slice/pkg/slice"
+)
+
+// These are values of Details.WhyWaiting. Each follows "NAME is waiting: " in the message.
+const (
+	WaitsForDrain      = "another replica is being drained to make room"
+	WaitsForParking    = "another replica is being parked to make room"
+	WaitsForRelocation = "other replicas are being moved to make room"
+	WaitsForTurn       = "other replicas have their turn on the GPU"
+	// WaitsOnRoomOfParked is for a temporary copy of a function, which may not use the room of parked replicas.
+	WaitsOnRoomOfParked = "needs room that parked replicas wake into"
+)
+
+// DriverLacksGate is the value of GPUNotes.WhyNoGate for a GPU that gives no reason of its own.
+const DriverLacksGate = "the driver lacks the checkpoint calls; see faas-slice doctor"
+
+// StoppedAsUnparkable words the failure of a replica that was stopped to free its room, because parking it had failed.
+func StoppedAsUnparkable(parkError string) string {
+	return "it had to make way, and could not be parked: " + parkError
+}
+
+// FailedForLackOfRoom words the failure of a version that was given up while it waited for room.
+// The argument is the reason for the wait, such as "needs 0.50 of a GPU".
+func FailedForLackOfRoom(whyWaiting string) string { return "it " + whyWaiting }
+
+const clauseSeparator = "; "
+
+// JoinNotes gives the value of Details.Notes, which is one string so that Details can be compared with ==.
+func JoinNotes(notes []string) string { return strings.Join(notes, clauseSeparator) }
+
+// Message words the details in a way that does not change with time, so that it can be stored.
+// A slow start reads "starting since 2026-01-02T15:04:05Z".
+func (d Details) Message() string {
+	return d.message(func(began time.Time) string { return "starting since " + began.UTC().Format(time.RFC3339) })
+}
+
+// MessageAt words the details as they are shown to a user at one moment. A slow start reads "starting for 12s".
+func (d Details) MessageAt(now time.Time) string {
+	return d.message(func(began time.Time) string {
+		return "starting for " + max(now.Sub(began), 0).Truncate(time.Second).String()
+	})
+}
+
+// message gives one line with no control characters, whatever the details quote.
+func (d *Details) message(wordSlowStart func(began time.Time) string) string {
+	if d.Text != "" {
+		return d.Text
+	}
+	var out clauses
+	switch {
+	case d.WhyInvalid != "":
+		out.add(d.WhyInvalid)
+	case d.AtZero:
+		out.add(withReason("scaled to 0 replicas", d.WhyScaled))
+	case d.Counts.Wanted != 0:
+		d.describeReplicas(&out, wordSlowStart)
+		d.GPU.describe(&out)
+		out.add(d.ReplicaNote)
+		if d.GPU.Simulated {
+			out.add("on simulated GPUs")
+		}
+		out.add(d.Notes)
+	}
+	if lost := d.LostModelName; lost.Model != "" {
+		out.addf("calls for the model %q go to %s, which is older; give one of the two another %s",
+			lost.Model, lost.To, KeyOpenAIModel)
+	}
+	return plain.Text(strings.Join(out, clauseSeparator))
+}
+
+func (d *Details) describeReplicas(out *clauses, wordSlowStart func(began time.Time) string) {
+	out.add(d.Counts.describeReady())
+	if d.WhyUpdateFailed != "" {
+		out.addf("the new version did not become ready, so the previous one runs in its place "+
+			"until it does or you deploy again: %s", d.WhyUpdateFailed)
+	}
+	if d.Counts.Lost > 0 {
+		out.addf("%d on a node that is not ready", d.Counts.Lost)
+	}
+	if d.Counts.Starting > 0 {
+		starting := "starting"
+		if !d.StartingSince.IsZero() {
+			starting = wordSlowStart(d.StartingSince)
+		}
+		out.addf("%d %s", d.Counts.Starting, withReason(starting, d.StartProgress))
+	}
+	if d.FailingReplicas.Count > 0 {
+		out.addf("%s failing: %s", d.FailingReplicas.subjectAndVerb(), d.WhyFailing)
+	}
+	if restart := d.LastRestart; restart.Number > 0 {
+		out.addf("restart %d of %s came because %s", restart.Number, restart.Replica, restart.Cause)
+	}
+	if d.WaitingReplicas.Count > 0 {
+		out.addf("%s waiting: %s", d.WaitingReplicas.subjectAndVerb(), d.WhyWaiting)
+	}
+	if d.WhyScaled != "" {
+		out.addf("scaled to %d: %s", d.Counts.Wanted, d.WhyScaled)
+	}
+	if d.CallsWaitForTurn {
+		out.add("calls wait for its turn on the GPU")
+	}
+}
+
+// describeReady gives the message's first clause, such as "2 of 3 replicas ready, 1 parked".
+func (c ReplicaCounts) describeReady() string {
+	text := fmt.Sprintf("%d of %d replicas ready", c.Ready, c.Wanted)
+	addCount := func(count int, what string) {
+		if count > 0 {
+			text += fmt.Sprintf(", %d %s", count, what)
+		}
+	}
+	addCount(c.Older, "of them an older version")
+	addCount(c.Parked, "parked")
+	addCount(c.BeingParked, "being parked")
+	addCount(c.Waking, "waking")
+	return text
+}
+
+func (n *GPUNotes) describe(out *clauses) {
+	if n.NextMemory > 0 {
+		out.addf("replicas that start from now on get %s of GPU memory, which follows from the request; "+
+			"set %s to keep it the same", n.NextMemory, slice.KeyMemory)
+	}
+	if n.OffGPU.Count > 0 {
+		out.addf("%s serving calls with no process on the GPU, so probably from the CPU; look in faas-cli logs "+
+			"for a CUDA error, and use a CUDA build that the driver supports, or remove the slice", n.OffGPU.subjectAndVerb())
+	}
+	if n.UsedByOthers > 0 {
+		out.addf("other programs hold %s of a replica's GPU, so it may not get the memory that it has booked; "+
+			"end those that nvidia-smi lists", n.UsedByOthers)
+	}
+	if n.WhyNoGate != "" {
+		out.add("time shares are not enforced and nothing is parked, as " + n.WhyNoGate)
+	}
+	if n.UnifiedMemory {
+		out.add("nothing is parked on a GPU whose memory is the host's, as that would free none; remove " + slice.KeyParkAfter)
+	}
+	if n.WhyUnenforced != "" {
+		out.add("time shares and parking are not enforced: " + n.WhyUnenforced)
+	}
+	if n.PauseError != "" {
+		out.add("time shares are not enforced, as a replica cannot be held: " + n.PauseError)
+	}
+	if n.ParkError != "" {
+		out.add("a replica keeps its room until calls wait for another, as it cannot be parked: " + n.ParkError)
+	}
+}
+
+// subjectAndVerb gives "f-0 is" for one replica, and "f-0 and 2 more are" for three.
+func (n ReplicaNames) subjectAndVerb() string {
+	if n.Count == 1 {
+		return n.First + " is"
+	}
+	return fmt.Sprintf("%s and %d more are", n.First, n.Count-1)
+}
+
+// withReason gives "text: reason", or only the text if the reason is empty.
+func withReason(text, reason string) string { return strings.TrimSuffix(text+": "+reason, ": ") }
+
+// clauses collects the parts of a status message.
+type clauses []string
+
+// add appends a clause, unless the clause is empty.
+func (c *clauses) add(clause string) {
+	if clause != "" {
+		*c = append(*c, clause)
+	}
+}
+
+func (c *clauses) addf(format string, args ...any) { c.add(fmt.Sprintf(format, args...)) }
