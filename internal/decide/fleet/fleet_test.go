@@ -415,6 +415,24 @@ func TestReplicasSpreadOverNodesOnlyWhereThatOpensNoGPU(t *testing.T) {
 	}
 }
 
+func TestUpdateKeepsTheRoomThatItFreesFromAnOlderFunctionWithNoReplica(t *testing.T) {
+	w := newWorld(16)
+	w.deploy("older", share(1000), 1)
+	w.settle(t, func() {})
+	older := w.functions["older"]
+	older.Replicas = 0
+	w.functions["older"] = older
+	w.deploy("updated", share(1000), 1)
+	w.settle(t, func() {})
+	older.Replicas = 1
+	w.functions["older"] = older
+	w.deploy("updated", share(1000), 1)
+	w.settle(t, func() {})
+	if status := w.status("updated"); status.Ready != 1 || status.ReadyRevision != w.functions["updated"].Revision {
+		t.Errorf("after its update: %s", status.Message())
+	}
+}
+
 func TestRedeployOfAnUnchangedSliceLosesNoReplica(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		w := newWorld(rapid.SliceOfN(rapid.SampledFrom([]slice.Bytes{16, 80}), 1, 3).Draw(t, "gpus")...)

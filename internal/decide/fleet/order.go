@@ -11,14 +11,17 @@ import (
 
 // Ranks order the functions that need room for their minimum, the lowest rank first. See rank.
 const (
-	rankPrewarmed = math.MaxInt - 1
-	rankOrdinary  = math.MaxInt
+	rankEmptiedByUpdate = -1
+	rankPrewarmed       = math.MaxInt - 1
+	rankOrdinary        = math.MaxInt
 )
 
 // rank puts first the functions that have just freed room of their own, since they would otherwise lose that room.
 // Their rank is the number of replicas that they have left. So a function that has run and now has no replica comes
-// first, and then a function that has stopped replicas for its update. A prewarmed function with no replica comes after
-// those, so that it never takes its caller's room. The compare phase must have run.
+// first, and then a function that has stopped replicas for its update. Of the functions with no replica, one whose update
+// is under way goes first: it has just stopped its last replica, while the others may have been without room for long.
+// A prewarmed function with no replica comes after all those, so that it never takes its caller's room.
+// The compare phase must have run.
 func rank(f *functionState) int {
 	spec := f.spec
 	left := len(f.replicas.Current) + len(f.replicas.Old)
@@ -27,6 +30,8 @@ func rank(f *functionState) int {
 		return rankOrdinary
 	case left == 0 && f.prewarmedAndUnused():
 		return rankPrewarmed
+	case left == 0 && spec.ReadyRevision != spec.Revision && spec.FailedRevision != spec.Revision:
+		return rankEmptiedByUpdate
 	case left == 0, spec.ReadyRevision != spec.Revision && left < spec.Replicas:
 		return left
 	}
