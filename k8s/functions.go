@@ -27,6 +27,7 @@ type Functions struct {
 	Client client.Client
 	Live   client.Reader
 	Lookup *FunctionLookup
+	// Peers is the group of all providers, which is told of each write and knows each function's load.
 	Peers  *peers.Group
 	Agents *kubeclient.Agents
 }
@@ -44,7 +45,7 @@ func (s Functions) create(ctx context.Context, object *v1.SharePod) error {
 	if err := s.Client.Create(ctx, object); apierrors.IsNotFound(err) {
 		return refusal.NotFound("namespace %q does not exist; create it", object.Namespace)
 	} else if err != nil {
-		return explain(err, nil, kubeobject.RefOf(object).Exists())
+		return toRefusal(err, nil, kubeobject.RefOf(object).Exists())
 	}
 	s.announce(ctx, object)
 	return nil
@@ -57,7 +58,7 @@ func (s Functions) Update(ctx context.Context, f *function.Function) error {
 	})
 }
 
-// Scale sets a function's count of replicas by hand.
+// Scale sets a function's replica count as a user asked for it.
 func (s Functions) Scale(ctx context.Context, ref function.Ref, replicas int) error {
 	return s.change(ctx, ref, func(object *v1.SharePod) error {
 		kubeobject.SetCount(object, function.ByHand(replicas, time.Now()))
@@ -65,7 +66,7 @@ func (s Functions) Scale(ctx context.Context, ref function.Ref, replicas int) er
 	})
 }
 
-// Wake gives a function that is at zero its minimum count, unless it is one that keeps its count.
+// Wake raises a function that is scaled to zero to its minimum count, unless faas-slice may not scale the function.
 func (s Functions) Wake(ctx context.Context, ref function.Ref) error {
 	if cached := s.Lookup.find(ctx, ref); cached != nil && !kubeobject.Scaled(cached) {
 		return nil
@@ -83,12 +84,13 @@ func (s Functions) Delete(ctx context.Context, ref function.Ref) error {
 	object := &v1.SharePod{}
 	object.Name, object.Namespace = ref.Name, ref.Namespace
 	if err := s.Client.Delete(ctx, object); err != nil {
-		return explain(err, ref.NotFound(), nil)
+		return toRefusal(err, ref.NotFound(), nil)
 	}
 	s.Peers.Announce(ctx, peers.Write{Namespace: ref.Namespace, Name: ref.Name})
 	return nil
 }
 
+// admit refuses a function whose slice could fit on none of the cluster's GPUs.
 func (s Functions) admit(ctx context.Context, f *function.Function) error {
 	gpus, err := kubeclient.GPUs(ctx, s.Client)
 	if err != nil {
@@ -97,21 +99,23 @@ func (s Functions) admit(ctx context.Context, f *function.Function) error {
 	return fleet.Admit(f, gpus)
 }
 
+// store checks a function against the cluster's GPUs, secrets and claims, and writes it into the object in memory.
 func (s Functions) store(ctx context.Context, object *v1.SharePod, f *function.Function, desired function.Desired) error {
 	if err := s.admit(ctx, f); err != nil {
 		return err
 	}
-	logins, err := s.checkSecrets(ctx, f)
+	pullSecrets, err := s.checkSecrets(ctx, f)
 	if err := cmp.Or(err, s.checkClaims(ctx, f)); err != nil {
 		return err
 	}
-	return kubeobject.Store(object, f, desired, logins...)
+	return kubeobject.Store(object, f, desired, pullSecrets...)
 }
 
-// change patches what edit changed, so that fields which we do not know stay as they are.
+// change reads a SharePod from the API server, lets edit change it, and retries on a conflict. It sends only the
+// difference as a patch, so that fields which this program does not know stay as they are.
 func (s Functions) change(ctx context.Context, ref function.Ref, edit func(*v1.SharePod) error) error {
 	var object *v1.SharePod
-	err := retry.RetryOnConflict(onConflict, func() error {
+	err := retry.RetryOnConflict(conflictBackoff, func() error {
 		object = &v1.SharePod{}
 		if err := s.Live.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, object); err != nil {
 			return err
@@ -123,12 +127,13 @@ func (s Functions) change(ctx context.Context, ref function.Ref, edit func(*v1.S
 		return s.Client.Patch(ctx, object, patch)
 	})
 	if err != nil {
-		return explain(err, ref.NotFound(), nil)
+		return toRefusal(err, ref.NotFound(), nil)
 	}
 	s.announce(ctx, object)
 	return nil
 }
 
+// announce tells all providers of a write, so that the client's next request sees the write at any of them.
 func (s Functions) announce(ctx context.Context, written *v1.SharePod) {
 	s.Peers.Announce(ctx, peers.Write{Namespace: written.Namespace, Name: written.Name, ResourceVersion: written.ResourceVersion})
 }
@@ -142,7 +147,7 @@ func (s Functions) Get(ctx context.Context, ref function.Ref) (types.FunctionSta
 	return s.describe(object), nil
 }
 
-// List describes a namespace's functions, by name.
+// List describes a namespace's functions, sorted by name.
 func (s Functions) List(ctx context.Context, namespace string) ([]types.FunctionStatus, error) {
 	var objects v1.SharePodList
 	if err := s.Client.List(ctx, &objects, client.InNamespace(namespace)); err != nil {
@@ -166,7 +171,8 @@ func (s Functions) Consumption(ctx context.Context, ref function.Ref) (*types.Fu
 	}
 	var sum types.FunctionUsage
 	for _, pod := range pods {
-		sum.CPU, sum.TotalMemoryBytes = sum.CPU+pod.CPU, sum.TotalMemoryBytes+pod.TotalMemoryBytes
+		sum.CPU += pod.CPU
+		sum.TotalMemoryBytes += pod.TotalMemoryBytes
 	}
 	return &sum, nil
 }

@@ -14,12 +14,13 @@ import (
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
-// ListGroups gives a namespace's FunctionGroups, from the API server so that a write through any provider shows,
-// and the dependencies of its functions. A cycle whose halves come through two providers at once ends up as a condition.
+// ListGroups returns a namespace's FunctionGroups and the dependencies of its functions. It reads the groups from the
+// API server, so that a write through any provider shows. If two providers each accept half of a dependency cycle at
+// the same time, the cycle is reported later in the group's conditions.
 func (s Functions) ListGroups(ctx context.Context, namespace string) ([]v1.FunctionGroup, group.Calls, error) {
 	var groups v1.FunctionGroupList
 	if err := s.Live.List(ctx, &groups, client.InNamespace(namespace)); err != nil {
-		return nil, nil, explain(err, nil, nil)
+		return nil, nil, toRefusal(err, nil, nil)
 	}
 	calls := group.Calls{}
 	for _, read := range s.Lookup.functions() {
@@ -27,10 +28,10 @@ func (s Functions) ListGroups(ctx context.Context, namespace string) ([]v1.Funct
 			calls[kubeobject.RefOf(read.Object)] = f.Dependencies
 		}
 	}
-	return presentable(groups.Items), calls, nil
+	return sortedWithoutManagedFields(groups.Items), calls, nil
 }
 
-func presentable(groups []v1.FunctionGroup) []v1.FunctionGroup {
+func sortedWithoutManagedFields(groups []v1.FunctionGroup) []v1.FunctionGroup {
 	for i := range groups {
 		groups[i].ManagedFields = nil
 	}
@@ -40,7 +41,7 @@ func presentable(groups []v1.FunctionGroup) []v1.FunctionGroup {
 
 // PutGroup creates a FunctionGroup, or replaces its spec.
 func (s Functions) PutGroup(ctx context.Context, object v1.FunctionGroup) error {
-	return explain(retry.RetryOnConflict(onConflict, func() error {
+	return toRefusal(retry.RetryOnConflict(conflictBackoff, func() error {
 		var found v1.FunctionGroup
 		if err := s.Live.Get(ctx, client.ObjectKeyFromObject(&object), &found); apierrors.IsNotFound(err) {
 			return s.Client.Create(ctx, &object)
@@ -52,7 +53,8 @@ func (s Functions) PutGroup(ctx context.Context, object v1.FunctionGroup) error 
 	}), nil, nil)
 }
 
-// DeleteGroup removes a declared FunctionGroup, and leaves its functions alone.
+// DeleteGroup removes a FunctionGroup that a user declared, and leaves its functions alone. A group that was derived
+// from the functions' dependencies counts as not found.
 func (s Functions) DeleteGroup(ctx context.Context, ref function.Ref) error {
 	var found v1.FunctionGroup
 	err := s.Live.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, &found)
@@ -61,5 +63,5 @@ func (s Functions) DeleteGroup(ctx context.Context, ref function.Ref) error {
 	} else if err == nil {
 		err = s.Client.Delete(ctx, &found)
 	}
-	return explain(err, group.NotFound(ref), nil)
+	return toRefusal(err, group.NotFound(ref), nil)
 }

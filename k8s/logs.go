@@ -19,8 +19,8 @@ import (
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
 )
 
-// lookEvery is how often a follower looks for new pods and restarted containers.
-const lookEvery = 100 * time.Millisecond
+// followPollInterval is how often a query that follows the logs looks for new pods and restarted containers.
+const followPollInterval = 100 * time.Millisecond
 
 // Logs reads the output of a function's pods from their kubelets.
 type Logs struct {
@@ -40,14 +40,16 @@ type logQuery struct {
 
 // cursor is how far one pod has been read.
 type cursor struct {
+	// last is the timestamp of the last line that was read.
 	last time.Time
-	// reading is held while the pod is followed, and guards last and finished.
+	// reading is locked while a goroutine follows the pod, and guards last and finished.
 	reading sync.Mutex
 	// finished is the ID of a container that has been read to its end.
 	finished string
 }
 
-// Query sends the lines that are there, and then, for a follower, those of every pod that the function comes to have.
+// Query sends a function's existing log lines. If the request follows the logs, Query then sends new lines too,
+// including those of pods that start later.
 func (l Logs) Query(ctx context.Context, request logs.Request) (<-chan logs.Message, error) {
 	q := &logQuery{
 		Logs: l, Request: request, ref: function.Ref{Name: request.Name, Namespace: request.Namespace},
@@ -78,29 +80,33 @@ func (q *logQuery) send(ctx context.Context, message logs.Message) {
 // pods lists the function's pods whose container has run.
 func (q *logQuery) pods(ctx context.Context) []corev1.Pod {
 	var list corev1.PodList
-	_ = q.Lookup.namespaces.Client.List(ctx, &list, client.InNamespace(q.Namespace), client.MatchingLabels{function.LabelName: q.Name})
+	// The cache fails only once it has stopped.
+	_ = q.Lookup.namespaces.Client.List(ctx, &list, client.InNamespace(q.Namespace),
+		client.MatchingLabels{function.LabelName: q.Name})
 	return slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool {
 		return q.Instance != "" && q.Instance != pod.Name || kubeobject.MainContainer(&pod).ContainerID == ""
 	})
 }
 
-// backlog gives the last lines of all pods together, in order. A pod that cannot be read does not hide the others:
-// a line says so in its place.
+// backlog returns the last lines of all pods together, in order of time. If one pod cannot be read, a line says so, and
+// the other pods' lines are still returned.
 func (q *logQuery) backlog(ctx context.Context) []logs.Message {
-	all, tail := q.lastWords(ctx), lines.Tail(q.Tail)
+	all, tail := q.storedFailureOutput(ctx), lines.Tail(q.Tail)
 	for _, pod := range q.pods(ctx) {
 		c, keep := &cursor{}, func(m logs.Message) { all = append(all, m) }
 		q.cursors[pod.UID] = c
 		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 		stored := len(all)
 		if kubeobject.MainContainer(&pod).RestartCount > 0 {
-			_ = q.read(ctx, &pod, c, corev1.PodLogOptions{TailLines: new(int64(tail)), Previous: true}, keep) // The kubelet may have removed it.
+			// An error is expected here, as the kubelet may have removed the previous container.
+			_ = q.read(ctx, &pod, c, corev1.PodLogOptions{TailLines: new(int64(tail)), Previous: true}, keep)
 		}
-		if err := q.read(ctx, &pod, c, corev1.PodLogOptions{TailLines: new(int64(tail))}, keep); client.IgnoreNotFound(err) != nil {
+		err := q.read(ctx, &pod, c, corev1.PodLogOptions{TailLines: new(int64(tail))}, keep)
+		if client.IgnoreNotFound(err) != nil {
 			keep(q.message(pod.Name, time.Now().UTC(), "faas-slice could not read all of this replica's lines: "+err.Error()))
 		}
 		cancel()
-		// The kubelet's copy of a line takes the place of the status's.
+		// A line that the kubelet still has replaces the copy of that line from the SharePod's status.
 		if read := slices.Clone(all[stored:]); len(read) > 0 {
 			all = append(slices.DeleteFunc(all[:stored], func(m logs.Message) bool {
 				return m.Instance == pod.Name && !m.Timestamp.Before(read[0].Timestamp)
@@ -112,8 +118,9 @@ func (q *logQuery) backlog(ctx context.Context) []logs.Message {
 	return all[max(len(all)-tail, 0):]
 }
 
-// lastWords gives what the status keeps of the replica that failed last, whose pod may be gone.
-func (q *logQuery) lastWords(ctx context.Context) (messages []logs.Message) {
+// storedFailureOutput returns the lines that the SharePod's status keeps from the replica that failed last, whose pod
+// may be gone.
+func (q *logQuery) storedFailureOutput(ctx context.Context) (messages []logs.Message) {
 	object := q.Lookup.find(ctx, q.ref)
 	if object == nil || object.Status.LastWords == nil {
 		return nil
@@ -128,18 +135,20 @@ func (q *logQuery) lastWords(ctx context.Context) (messages []logs.Message) {
 	return messages
 }
 
-// follow returns when the context ends, or the function is gone and its pods have been read to their end.
+// follow streams each pod's new lines. It returns when the context ends, or when the function is gone and its pods have
+// been read to their end.
 func (q *logQuery) follow(ctx context.Context) {
 	var readers sync.WaitGroup
 	defer readers.Wait()
-	for ticker := time.NewTicker(lookEvery); q.Lookup.find(ctx, q.ref) != nil; {
+	for ticker := time.NewTicker(followPollInterval); q.Lookup.find(ctx, q.ref) != nil; {
 		cursors := map[types.UID]*cursor{}
 		for _, pod := range q.pods(ctx) {
 			c := q.cursors[pod.UID]
 			if c == nil {
 				c = &cursor{}
 			}
-			if cursors[pod.UID] = c; c.reading.TryLock() {
+			cursors[pod.UID] = c
+			if c.reading.TryLock() {
 				readers.Go(func() {
 					defer c.reading.Unlock()
 					q.followContainer(ctx, &pod, c)
@@ -166,11 +175,13 @@ func (q *logQuery) followContainer(ctx context.Context, pod *corev1.Pod, c *curs
 		return
 	}
 	// The stream broke, or the container has just ended and the cache does not show that yet.
-	pause.For(ctx, 5*lookEvery)
+	pause.For(ctx, 5*followPollInterval)
 }
 
-// read gives each line after the cursor, and moves the cursor on.
-func (q *logQuery) read(ctx context.Context, pod *corev1.Pod, c *cursor, options corev1.PodLogOptions, each func(logs.Message)) error {
+// read calls each for every line of the pod after the cursor, and advances the cursor.
+func (q *logQuery) read(
+	ctx context.Context, pod *corev1.Pod, c *cursor, options corev1.PodLogOptions, each func(logs.Message),
+) error {
 	after := c.last
 	if after.IsZero() && q.Since != nil {
 		after = q.Since.Add(-time.Nanosecond)

@@ -20,24 +20,26 @@ import (
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
+// ownerIndex names the cache's index of pods by the UID of their SharePod.
 const ownerIndex = "owner"
 
 func indexByOwner(pod client.Object) []string {
 	return []string{string(kubeobject.OwnerOf(pod.(*corev1.Pod)))}
 }
 
-// FunctionLookup resolves a function's name to its ready pods, and leases the best of them.
-// It keeps a routing table in step with the informer caches, so a call costs no read of them.
+// FunctionLookup resolves a function's name to its ready pods, and leases the best of them for a call. It keeps a
+// routing table in step with the informer caches, so that a call does not have to read the caches.
 type FunctionLookup struct {
 	namespaces Namespaces
 	table      *routing.Table
 	limits     function.Limits
 	// mu guards read, and keeps a refresh that read the cache earlier from writing the table later.
-	mu   sync.Mutex
+	mu sync.Mutex
+	// read has each function's parsed SharePod.
 	read map[function.Ref]kubeobject.Versions
 }
 
-// NewFunctionLookup follows the cache, which must be filled, until the context ends.
+// NewFunctionLookup returns a lookup that follows the cache until the context ends. The cache must be filled already.
 func NewFunctionLookup(
 	ctx context.Context, informers cache.Informers, namespaces Namespaces, table *routing.Table, limits function.Limits,
 ) (*FunctionLookup, error) {
@@ -67,7 +69,7 @@ func NewFunctionLookup(
 		return nil, err
 	}
 
-	// Events for what is already there come a moment later, and until then a call would be a 404.
+	// The events for existing SharePods arrive a moment later. Until then a call would get a 404, so add them now.
 	var all v1.SharePodList
 	err = namespaces.Client.List(ctx, &all)
 	for i := range all.Items {
@@ -85,6 +87,7 @@ func (l *FunctionLookup) Lease(ctx context.Context, name string) (*routing.Lease
 	return l.table.Lease(ctx, ref)
 }
 
+// refresh rebuilds one function's entry in the routing table from the cache.
 func (l *FunctionLookup) refresh(ctx context.Context, ref function.Ref) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -109,17 +112,17 @@ func (l *FunctionLookup) refresh(ctx context.Context, ref function.Ref) {
 		}
 	}
 	gpuModel := func(r *model.Replica) string {
-		return kubeobject.ModelOf(kubeclient.Find[v1.GPUNode](ctx, cached, "", r.Node), r.Booking)
+		return kubeobject.GPUModelOf(kubeclient.Find[v1.GPUNode](ctx, cached, "", r.Node), r.Booking)
 	}
 	f := read.ForControl(kubeclient.Find[v1.FunctionProfile](ctx, cached, ref.Namespace, ref.Name), false)
 	target := control.Target(&f, kubeobject.StatusOf(object), replicas, gpuModel, l.limits)
 	if kubeobject.Simulated(object) {
-		target.Refusal = kubeobject.TakesNoCalls(ref)
+		target.Refusal = kubeobject.SimulatedCallRefusal(ref)
 	}
 	l.table.Set(ref, target)
 }
 
-// functions lists every SharePod, read.
+// functions lists all parsed SharePods.
 func (l *FunctionLookup) functions() []kubeobject.Versions {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -128,7 +131,8 @@ func (l *FunctionLookup) functions() []kubeobject.Versions {
 
 // find gives a function's SharePod from the cache, or nil where it is gone or being deleted.
 func (l *FunctionLookup) find(ctx context.Context, ref function.Ref) *v1.SharePod {
-	if object := kubeclient.Find[v1.SharePod](ctx, l.namespaces.Client, ref.Namespace, ref.Name); object != nil && object.DeletionTimestamp == nil {
+	object := kubeclient.Find[v1.SharePod](ctx, l.namespaces.Client, ref.Namespace, ref.Name)
+	if object != nil && object.DeletionTimestamp == nil {
 		return object
 	}
 	return nil

@@ -1,6 +1,6 @@
-// Package k8s is what the handlers call in a cluster: functions stored as SharePods, and the lookup of their pods.
-// It reads from informer caches, so no call waits for the API server. It may import Kubernetes' clients.
-// Its types are made of internal ones, so other programs cannot use it.
+// Package k8s is what the handlers call in a cluster: functions stored as SharePods, and the lookup of their pods. It
+// reads from informer caches, so no call to a function waits for the API server. Its types are made of internal ones,
+// so other programs cannot use it.
 package k8s
 
 import (
@@ -22,13 +22,14 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
 )
 
-// Namespaces knows which namespaces hold functions.
+// Namespaces lists, checks and changes the namespaces that functions can be deployed in.
 type Namespaces struct {
 	// Client reads from the cache, and Live from the API server.
 	Client client.Client
 	Live   client.Reader
 	Scope  kubeobject.Scope
-	Peers  *peers.Group
+	// Peers is told of each write, so that the other providers see the write before the client gets its answer.
+	Peers *peers.Group
 }
 
 // CheckNamespace refuses kube-system, and any namespace that is not marked for OpenFaaS.
@@ -58,7 +59,8 @@ func (n Namespaces) ListNamespaces(ctx context.Context) ([]string, error) {
 func (n Namespaces) GetNamespace(ctx context.Context, name string) (types.FunctionNamespace, error) {
 	var namespace corev1.Namespace
 	err := n.Live.Get(ctx, client.ObjectKey{Name: name}, &namespace)
-	return types.FunctionNamespace{Name: name, Labels: namespace.Labels, Annotations: namespace.Annotations}, explainNamespace(name, err)
+	described := types.FunctionNamespace{Name: name, Labels: namespace.Labels, Annotations: namespace.Annotations}
+	return described, toNamespaceRefusal(name, err)
 }
 
 // CreateNamespace makes a namespace.
@@ -66,29 +68,34 @@ func (n Namespaces) CreateNamespace(ctx context.Context, wanted types.FunctionNa
 	if !n.Scope.All {
 		return errOneNamespace
 	}
-	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: wanted.Name, Labels: wanted.Labels, Annotations: wanted.Annotations}}
+	namespace := &corev1.Namespace{
+		ObjectMeta: metav1.ObjectMeta{Name: wanted.Name, Labels: wanted.Labels, Annotations: wanted.Annotations},
+	}
 	err := n.Client.Create(ctx, namespace)
 	if err == nil {
 		n.Peers.Announce(ctx, peers.Write{Namespace: wanted.Name, ResourceVersion: namespace.ResourceVersion})
 	}
-	return explainNamespace(wanted.Name, err)
+	return toNamespaceRefusal(wanted.Name, err)
 }
 
-// UpdateNamespace replaces a namespace's labels and annotations. Those of Kubernetes and Helm stay unless they are named.
+// UpdateNamespace replaces a namespace's labels and annotations. Keys of Kubernetes and Helm stay unless wanted sets
+// them.
 func (n Namespaces) UpdateNamespace(ctx context.Context, wanted types.FunctionNamespace) error {
 	if !n.Scope.All {
 		return errOneNamespace
 	}
 	var namespace corev1.Namespace
 	if err := n.Live.Get(ctx, client.ObjectKey{Name: wanted.Name}, &namespace); err != nil {
-		return explainNamespace(wanted.Name, err)
+		return toNamespaceRefusal(wanted.Name, err)
 	}
 	patch := client.MergeFrom(namespace.DeepCopy())
-	namespace.Labels, namespace.Annotations = replaced(namespace.Labels, wanted.Labels), replaced(namespace.Annotations, wanted.Annotations)
-	return explainNamespace(wanted.Name, n.Client.Patch(ctx, &namespace, patch))
+	namespace.Labels = keepingSystemKeys(namespace.Labels, wanted.Labels)
+	namespace.Annotations = keepingSystemKeys(namespace.Annotations, wanted.Annotations)
+	return toNamespaceRefusal(wanted.Name, n.Client.Patch(ctx, &namespace, patch))
 }
 
-func replaced(old, wanted map[string]string) map[string]string {
+// keepingSystemKeys returns the wanted labels or annotations, plus the old keys that belong to Kubernetes or Helm.
+func keepingSystemKeys(old, wanted map[string]string) map[string]string {
 	keys := maps.Clone(wanted)
 	for key, value := range old {
 		if _, named := wanted[key]; !named && (strings.Contains(key, "kubernetes.io/") || strings.Contains(key, "helm.sh/")) {
@@ -104,12 +111,12 @@ func (n Namespaces) DeleteNamespace(ctx context.Context, name string) error {
 	if err == nil {
 		n.Peers.Announce(ctx, peers.Write{Namespace: name})
 	}
-	return explainNamespace(name, err)
+	return toNamespaceRefusal(name, err)
 }
 
 var errOneNamespace = refusal.New(http.StatusForbidden,
 	"this provider has one namespace, and may not change it; install it with allNamespaces=true, or use kubectl")
 
-func explainNamespace(name string, err error) error {
-	return explain(err, refusal.NotFound("namespace %q does not exist; create it", name), function.NamespaceExists(name))
+func toNamespaceRefusal(name string, err error) error {
+	return toRefusal(err, refusal.NotFound("namespace %q does not exist; create it", name), function.NamespaceExists(name))
 }

@@ -31,9 +31,12 @@ func (s Functions) Overview(ctx context.Context) (all overview.Fleet, err error)
 	if err := errors.Join(list(&pods), list(&nodeList), list(&gpuNodes), list(&groups)); err != nil {
 		return all, err
 	}
-	nodes, agents, foreign := kubeclient.ByName(nodeList.Items), kubeclient.ByName(gpuNodes.Items), s.foreign(ctx)
-	all.Groups = presentable(slices.DeleteFunc(groups.Items, func(g v1.FunctionGroup) bool { return foreign(g.Namespace) }))
-	for name, gpuNode := range agents {
+	nodes := kubeclient.ByName(nodeList.Items)
+	gpuNodeByName := kubeclient.ByName(gpuNodes.Items)
+	outOfScope := s.outOfScope(ctx)
+	groupsInScope := slices.DeleteFunc(groups.Items, func(g v1.FunctionGroup) bool { return outOfScope(g.Namespace) })
+	all.Groups = sortedWithoutManagedFields(groupsInScope)
+	for name, gpuNode := range gpuNodeByName {
 		all.GPUs = append(all.GPUs, kubeobject.UsageOf(gpuNode, nodes[name])...)
 		if node := nodes[name]; node != nil && len(gpuNode.Status.GPUs) > 0 {
 			all.Nodes = append(all.Nodes, overview.Node{Name: name, Labels: node.Labels, Taints: node.Spec.Taints})
@@ -42,17 +45,19 @@ func (s Functions) Overview(ctx context.Context) (all overview.Fleet, err error)
 	all.Replicas = make([]overview.Replica, len(pods.Items))
 	for i := range pods.Items {
 		pod := &pods.Items[i]
-		report := kubeobject.ReportOn(agents[pod.Spec.NodeName], pod.UID)
+		report := kubeobject.ReportOn(gpuNodeByName[pod.Spec.NodeName], pod.UID)
 		replica := kubeobject.ReplicaOf(pod, nil, report, kubeobject.Findings{})
-		replica.Lost = kubeobject.OwnerOf(pod) == "" || foreign(pod.Namespace) || replica.Node != "" && kubeobject.NodeLost(nodes[replica.Node])
+		replica.Lost = kubeobject.OwnerOf(pod) == "" || outOfScope(pod.Namespace) ||
+			replica.Node != "" && kubeobject.NodeLost(nodes[replica.Node])
 		all.Replicas[i] = overview.ReplicaOf(kubeobject.FunctionOf(pod), replica, slice.Bytes(report.PeakMemoryBytes))
 	}
-	all.Functions, err = s.overviewOfFunctions(ctx, foreign)
+	all.Functions, err = s.overviewOfFunctions(ctx, outOfScope)
 	return all, err
 }
 
-// foreign gives a test of whether a namespace is not ours, which looks each up once.
-func (s Functions) foreign(ctx context.Context) func(namespace string) bool {
+// outOfScope returns a test of whether a namespace is outside this provider's scope. The test looks each namespace up
+// once.
+func (s Functions) outOfScope(ctx context.Context) func(namespace string) bool {
 	known := map[string]bool{}
 	return func(namespace string) bool {
 		if _, seen := known[namespace]; !seen {
@@ -62,7 +67,7 @@ func (s Functions) foreign(ctx context.Context) func(namespace string) bool {
 	}
 }
 
-func (s Functions) overviewOfFunctions(ctx context.Context, foreign func(namespace string) bool) ([]overview.Function, error) {
+func (s Functions) overviewOfFunctions(ctx context.Context, outOfScope func(namespace string) bool) ([]overview.Function, error) {
 	var (
 		hpas     autoscalingv2.HorizontalPodAutoscalerList
 		profiles v1.FunctionProfileList
@@ -70,23 +75,25 @@ func (s Functions) overviewOfFunctions(ctx context.Context, foreign func(namespa
 	if err := errors.Join(s.Client.List(ctx, &hpas), s.Client.List(ctx, &profiles)); err != nil {
 		return nil, err
 	}
-	reads, scaledBy, profileOf := s.Lookup.functions(), kubeobject.ScaledBy(hpas.Items), kubeobject.ProfilesByFunction(profiles.Items)
+	reads := s.Lookup.functions()
+	scaledBy := kubeobject.HPANamesByFunction(hpas.Items)
+	profileOf := kubeobject.ProfilesByFunction(profiles.Items)
 	all := make([]overview.Function, 0, len(reads))
 	for _, read := range reads {
-		if !foreign(read.Object.Namespace) {
+		if !outOfScope(read.Object.Namespace) {
 			all = append(all, overviewOf(read, profileOf[kubeobject.RefOf(read.Object)], scaledBy))
 		}
 	}
 	return all, nil
 }
 
-// Activity asks the other providers and the agents at once.
+// Activity collects the recent activity of all providers and the GPUs' utilization from the agents, both in parallel.
 func (s Functions) Activity(ctx context.Context) activity.Heard {
 	use := make(chan []overview.Use)
 	go func() { use <- s.Agents.Use(ctx) }()
-	heard := s.Peers.Activity(ctx)
-	heard.Use = <-use
-	return heard
+	recent := s.Peers.Activity(ctx)
+	recent.Use = <-use
+	return recent
 }
 
 func overviewOf(read kubeobject.Versions, profile *v1.FunctionProfile, scaledBy map[function.Ref]string) overview.Function {
@@ -99,7 +106,9 @@ func overviewOf(read kubeobject.Versions, profile *v1.FunctionProfile, scaledBy 
 		f.Deployment = kubeobject.DeploymentOf(read.Object)
 		return f
 	}
-	f.Deployment, f.Revision, f.Code, f.Profile = read.Wanted.Deployment, read.Wanted.Revision, read.Wanted.Code, read.Speeds(profile)
+	f.Deployment = read.Wanted.Deployment
+	f.Revision, f.Code = read.Wanted.Revision, read.Wanted.Code
+	f.Profile = read.Speeds(profile)
 	f.Extra = new(read.ForControl(profile, scaledBy[read.Wanted.Ref] != "")).Extra()
 	return f
 }

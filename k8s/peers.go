@@ -14,21 +14,25 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/function"
 )
 
-// DoneWith tells whether this provider has no call on a pod, and will give it none.
-// One that does not show as leaving here may have yet to show as ready.
+// DoneWith tells whether this provider has no call on a pod, and will send it none. This provider's own cache must show
+// the pod as leaving or being parked. Otherwise the cache may lag, and could still show the pod as ready later.
 func (l *FunctionLookup) DoneWith(ctx context.Context, asked peers.Pod) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	pod := kubeclient.Find[corev1.Pod](ctx, l.namespaces.Client, asked.Namespace, asked.Name)
-	return pod != nil && string(pod.UID) == asked.UID && (kubeobject.Leaving(pod) || asked.Parking != "" && kubeobject.ParkingOf(pod).Token() == asked.Parking) &&
-		!l.table.InUse(kubeobject.FunctionOf(pod), asked.UID)
+	if pod == nil || string(pod.UID) != asked.UID {
+		return false
+	}
+	unrouted := kubeobject.Leaving(pod) || asked.Parking != "" && kubeobject.ParkingOf(pod).Token() == asked.Parking
+	return unrouted && !l.table.InUse(kubeobject.FunctionOf(pod), asked.UID)
 }
 
-// Await gives the cache and the router a moment to catch up with a write.
+// Await waits briefly until this provider's cache and router show a write to a function or a namespace.
 func (l *FunctionLookup) Await(ctx context.Context, write peers.Write) {
-	const moment = 1500 * time.Millisecond
+	const maxWait = 1500 * time.Millisecond
 	ref, deleted := function.Ref{Name: write.Name, Namespace: write.Namespace}, write.ResourceVersion == ""
-	_ = wait.PollUntilContextTimeout(ctx, 2*time.Millisecond, moment, true, func(context.Context) (bool, error) {
+	// A timeout is harmless: the write is stored, and the cache shows it later.
+	_ = wait.PollUntilContextTimeout(ctx, 2*time.Millisecond, maxWait, true, func(context.Context) (bool, error) {
 		if ref.Name == "" {
 			return deleted == (l.namespaces.CheckNamespace(ctx, ref.Namespace) != nil), nil
 		}

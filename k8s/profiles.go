@@ -13,16 +13,16 @@ import (
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
-// Copy creates a SharePod from an edit of another.
+// Copy creates a new SharePod from an existing function with an edit applied.
 func (s Functions) Copy(ctx context.Context, of function.Ref, edit function.Edit) error {
 	object := s.Lookup.find(ctx, of)
 	if object == nil {
 		return of.NotFound()
 	}
 	if kubeobject.Simulated(object) {
-		return kubeobject.TakesNoCalls(of)
+		return kubeobject.SimulatedCallRefusal(of)
 	}
-	original, edited, err := s.edited(ctx, object, edit)
+	original, edited, err := s.applyEdit(ctx, object, edit)
 	if err != nil {
 		return err
 	}
@@ -32,7 +32,7 @@ func (s Functions) Copy(ctx context.Context, of function.Ref, edit function.Edit
 // Amend changes a SharePod's labels and annotations.
 func (s Functions) Amend(ctx context.Context, ref function.Ref, edit function.Edit) error {
 	return s.change(ctx, ref, func(object *v1.SharePod) error {
-		original, edited, err := s.edited(ctx, object, edit)
+		original, edited, err := s.applyEdit(ctx, object, edit)
 		if err == nil {
 			original.Amend(object, edited)
 		}
@@ -40,7 +40,10 @@ func (s Functions) Amend(ctx context.Context, ref function.Ref, edit function.Ed
 	})
 }
 
-func (s Functions) edited(ctx context.Context, object *v1.SharePod, edit function.Edit) (*kubeobject.Function, *function.Function, error) {
+// applyEdit returns a SharePod's function before and after an edit, and checks that the edited slice fits a GPU.
+func (s Functions) applyEdit(
+	ctx context.Context, object *v1.SharePod, edit function.Edit,
+) (*kubeobject.Function, *function.Function, error) {
 	original, err := kubeobject.Parse(object, s.Lookup.limits)
 	if err != nil {
 		return nil, nil, err
@@ -52,7 +55,7 @@ func (s Functions) edited(ctx context.Context, object *v1.SharePod, edit functio
 	return original, edited, s.admit(ctx, edited)
 }
 
-// StoreSpeeds keeps what a profile has measured in the function's FunctionProfile.
+// StoreSpeeds stores the speeds that "faas-slice profile" has measured in the function's FunctionProfile.
 func (s Functions) StoreSpeeds(ctx context.Context, ref function.Ref, measured v1.FunctionProfileStatus) error {
 	object := s.Lookup.find(ctx, ref)
 	if object == nil {
@@ -62,12 +65,13 @@ func (s Functions) StoreSpeeds(ctx context.Context, ref function.Ref, measured v
 	if err != nil {
 		return err
 	}
-	return explain(retry.RetryOnConflict(onConflict, func() (err error) {
+	return toRefusal(retry.RetryOnConflict(conflictBackoff, func() (err error) {
 		var profile v1.FunctionProfile
 		if err := s.Live.Get(ctx, client.ObjectKeyFromObject(object), &profile); err != nil {
 			return err
 		}
-		if profile.Status, err = speed.Merge(profile.Status, measured, f.Code); err != nil {
+		profile.Status, err = speed.Merge(profile.Status, measured, f.Code)
+		if err != nil {
 			return err
 		}
 		return s.Client.Status().Update(ctx, &profile)

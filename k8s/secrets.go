@@ -12,10 +12,12 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/function"
 )
 
-// Secrets made through the API have faas-netes's label, so those that it made are ours too. No other is listed or changed.
+// Secrets that are made through the API get this label. It is the label that faas-netes uses, so the secrets that
+// faas-netes made are managed here too. A Secret without the label is never listed or changed.
 const managedBy, openFaaS = "app.kubernetes.io/managed-by", "openfaas"
 
-// Secrets stores each secret as a Secret with one key of the same name. It reads only their metadata, and none is cached.
+// Secrets stores each OpenFaaS secret as a Kubernetes Secret with one key of the same name. It reads only the Secrets'
+// metadata, and caches nothing.
 type Secrets struct {
 	Client client.Writer
 	Live   client.Reader
@@ -30,12 +32,12 @@ func (s Secrets) ListSecrets(ctx context.Context, namespace string) ([]string, e
 		names = append(names, secret.Name)
 	}
 	slices.Sort(names)
-	return names, explain(err, nil, nil)
+	return names, toRefusal(err, nil, nil)
 }
 
 // CreateSecret stores a new secret.
 func (s Secrets) CreateSecret(ctx context.Context, ref function.SecretRef, value []byte) error {
-	return explain(s.Client.Create(ctx, &corev1.Secret{
+	return toRefusal(s.Client.Create(ctx, &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Name: ref.Name, Namespace: ref.Namespace, Labels: map[string]string{managedBy: openFaaS}},
 		Data:       map[string][]byte{ref.Name: value},
 	}), nil, ref.Exists())
@@ -43,17 +45,18 @@ func (s Secrets) CreateSecret(ctx context.Context, ref function.SecretRef, value
 
 // UpdateSecret replaces a secret's value.
 func (s Secrets) UpdateSecret(ctx context.Context, ref function.SecretRef, value []byte) error {
-	return s.withOurs(ctx, ref, func(secret client.Object) error {
+	return s.writeIfManaged(ctx, ref, func(secret client.Object) error {
 		return s.Client.Patch(ctx, secret, kubeclient.MergePatch(map[string]any{"data": map[string][]byte{ref.Name: value}}))
 	})
 }
 
 // DeleteSecret removes a secret.
 func (s Secrets) DeleteSecret(ctx context.Context, ref function.SecretRef) error {
-	return s.withOurs(ctx, ref, func(secret client.Object) error { return s.Client.Delete(ctx, secret) })
+	return s.writeIfManaged(ctx, ref, func(secret client.Object) error { return s.Client.Delete(ctx, secret) })
 }
 
-func (s Secrets) withOurs(ctx context.Context, ref function.SecretRef, write func(client.Object) error) error {
+// writeIfManaged calls write with a Secret's metadata. A Secret that lacks the managedBy label counts as not found.
+func (s Secrets) writeIfManaged(ctx context.Context, ref function.SecretRef, write func(client.Object) error) error {
 	secret := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}}
 	err := s.Live.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, secret)
 	if err == nil && secret.Labels[managedBy] != openFaaS {
@@ -61,5 +64,5 @@ func (s Secrets) withOurs(ctx context.Context, ref function.SecretRef, write fun
 	} else if err == nil {
 		err = write(secret)
 	}
-	return explain(err, ref.NotFound(), nil)
+	return toRefusal(err, ref.NotFound(), nil)
 }

@@ -7,10 +7,12 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model"
 )
 
-// agentPatience covers an agent's restart, with a kubelet's first few delays or an upgrade's pull.
-const agentPatience = time.Minute
+// agentRestartGrace is how long a GPU's agent may be absent and still be expected back. It covers a restart, with the
+// kubelet's first few back-offs or the image pull of an upgrade.
+const agentRestartGrace = time.Minute
 
-// markReturningGPUs marks the GPUs that lack nothing but an agent, and have not lacked it for long. Calls wait for those.
+// markReturningGPUs sets Returning on the GPUs that lack nothing but an agent, and have not lacked it for long. Calls
+// wait for such GPUs instead of failing.
 func (c *controller) markReturningGPUs(gpus []model.GPU, now time.Time) {
 	before := c.agentlessSince
 	c.agentlessSince = map[string]time.Time{}
@@ -21,7 +23,7 @@ func (c *controller) markReturningGPUs(gpus []model.GPU, now time.Time) {
 		}
 		since := cmp.Or(before[gpu.UUID], now)
 		c.agentlessSince[gpu.UUID] = since
-		if left := since.Add(agentPatience).Sub(now); left > 0 {
+		if left := since.Add(agentRestartGrace).Sub(now); left > 0 {
 			gpu.Returning = true
 			c.loop.PassAgainIn(left)
 		}

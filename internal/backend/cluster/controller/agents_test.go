@@ -21,7 +21,7 @@ func TestFunctionCountsAsStartingWhileAnAgentMayComeBack(t *testing.T) {
 	must(t, w.server.Status().Update(t.Context(), &node))
 	w.deploy("f", "0.5", 1)
 	for i, want := range []function.State{function.Starting, function.Waiting} {
-		w.step(time.Duration(i) * agentPatience)
+		w.step(time.Duration(i) * agentRestartGrace)
 		w.step(time.Second)
 		var object v1.SharePod
 		must(t, w.server.Get(t.Context(), client.ObjectKey{Namespace: "ns", Name: "f"}, &object))

@@ -24,7 +24,7 @@ func (c *controller) Apply(ctx context.Context, d *control.Decision) {
 	o := c.observed
 	c.loop.PassAgainIn(resyncEvery)
 
-	// What frees room, or wakes a replica, comes before new pods.
+	// The writes that free room or wake a replica come before the writes that create pods.
 	backlog := newCreateBacklog(d.Start)
 	c.podWriter.Submit(ctx, slices.Concat(
 		c.repeatedCreates(o),
@@ -36,10 +36,11 @@ func (c *controller) Apply(ctx context.Context, d *control.Decision) {
 	))
 	c.statusWriter.Submit(ctx, slices.Concat(c.statusWrites(o, d, backlog), c.ledgerWrites(o, d, backlog)))
 	c.checker.Submit(ctx, o.checks)
-	c.groups.passed(d)
+	c.groups.setDecision(d)
 }
 
-// expiryWrites delete the temporary copies whose lease is over, unless the lease has just been renewed.
+// expiryWrites delete the temporary copies of functions whose lease has expired. The precondition on the resource
+// version spares a copy whose lease has just been renewed.
 func (c *controller) expiryWrites(o *observation, expired []function.Ref) (writes []control.Write) {
 	for _, ref := range expired {
 		object := o.functions[ref].Object.DeepCopy()
@@ -63,7 +64,8 @@ func ignoreStale(err error) error {
 	return err
 }
 
-// refused tells whether the API server has said clearly that it did nothing. After any other error a write may have taken effect.
+// refused tells whether the API server has said clearly that it did nothing. After any other error, a write may have
+// taken effect.
 func refused(err error) bool {
 	status, ok := errors.AsType[*apierrors.StatusError](err)
 	return ok && status.Status().Code < http.StatusInternalServerError

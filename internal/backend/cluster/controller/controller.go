@@ -30,8 +30,9 @@ import (
 
 // Routers are all the providers that carry calls.
 type Routers interface {
-	// Drained gives those of the pods that have no call, and will get none.
+	// Drained returns those of the given pods that have no call at any provider, and will get none.
 	Drained(ctx context.Context, pods []peers.Pod) []peers.Pod
+	// Loads returns a function's load at each provider.
 	Loads(ref function.Ref) []model.Load
 }
 
@@ -46,7 +47,7 @@ type Config struct {
 	Recorder *activity.Recorder
 	Routers  Routers
 	Scalers  *autoscale.Scalers
-	// Instance tells this install of faas-slice from an earlier one.
+	// Instance identifies this installation of faas-slice, as opposed to an earlier one in the same cluster.
 	Instance string
 	Scope    kubeobject.Scope
 	Limits   function.Limits
@@ -70,7 +71,8 @@ func Kinds(scope kubeobject.Scope) []client.Object {
 type controller struct {
 	Config
 	loop *control.Loop
-	// Each kind of request has a writer of its own, so that ten thousand new pods delay no status and no dry run.
+	// Pod writes, status writes and read-only checks each have their own writer, so that ten thousand new pods delay no
+	// status and no dry run.
 	podWriter, statusWriter, checker *control.Writer
 
 	// These are safe for concurrent use.
@@ -79,14 +81,17 @@ type controller struct {
 	hpas        *hpaReconciler
 	groups      *groupReconciler
 
-	// Only passes use these, and the Begin of a pod's write, which never runs at the same time as Observe.
+	// The next fields need no lock. Only passes use them, and the Begin function of a pod's write, which never runs at
+	// the same time as Observe.
 
-	// caughtUp says that the cache has shown all that earlier leaders made. Nothing is decided before that.
+	// caughtUp says that the cache has shown all that earlier leaders wrote. Nothing is decided before then.
 	caughtUp bool
 	// observed is what the last Observe saw.
-	observed      *observation
+	observed *observation
+	// unschedulable has the nodes that each version avoids, because the scheduler could not bind its pods there.
 	unschedulable map[control.VersionID]unschedulableNodes
-	pulls         map[control.VersionID]pull
+	// pulls has the state of each version's image pull.
+	pulls map[control.VersionID]pull
 	// agentlessSince has the time since which each GPU lacks its agent, by UUID.
 	agentlessSince map[string]time.Time
 
@@ -94,15 +99,15 @@ type controller struct {
 	pending      pending
 	dryRuns      map[control.VersionID]*dryRun
 	runtimeClass runtimeClassCheck
-	// warnedOf has the notes on each SharePod's ignored fields that an event has told of.
-	warnedOf map[types.UID][]string
+	// warnedNotes has, by SharePod, the notes on ignored fields that have been recorded as events.
+	warnedNotes map[types.UID][]string
 }
 
 func newController(config Config) *controller {
 	c := &controller{
 		Config: config, pending: newPending(), observed: &observation{},
 		unschedulable: map[control.VersionID]unschedulableNodes{}, pulls: map[control.VersionID]pull{},
-		dryRuns: map[control.VersionID]*dryRun{}, warnedOf: map[types.UID][]string{},
+		dryRuns: map[control.VersionID]*dryRun{}, warnedNotes: map[types.UID][]string{},
 	}
 	c.loop = control.New(control.Config{
 		Backend: c, Routers: peerRouters{config.Routers}, Counts: c,

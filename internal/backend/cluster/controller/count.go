@@ -32,8 +32,8 @@ func (c *controller) StoreCount(ctx context.Context, f control.Function, count f
 	return err == nil, ignoreStale(err)
 }
 
-// announceCounts records an event for each count that has changed between two passes, whoever changed it.
-func (c *controller) announceCounts(earlier, later *observation) {
+// recordCountChanges records an event for each count that has changed between two passes, whoever changed it.
+func (c *controller) recordCountChanges(earlier, later *observation) {
 	for ref, read := range later.functions {
 		old := earlier.functions[ref].Object
 		if old == nil || old.UID != read.Object.UID || old.ResourceVersion == read.Object.ResourceVersion {
@@ -42,12 +42,14 @@ func (c *controller) announceCounts(earlier, later *observation) {
 		before, after := kubeobject.DesiredOf(old).Count, kubeobject.DesiredOf(read.Object).Count
 		c.Recorder.Scaled(ref, before, after)
 		if after.Reason != "" && (after.Replicas != before.Replicas || after.Reason != before.Reason) {
-			c.Events.Eventf(read.Object, nil, corev1.EventTypeNormal, "Scaled", "Scale", "scaled to %d: %s", after.Replicas, after.Reason)
+			c.Events.Eventf(read.Object, nil, corev1.EventTypeNormal, "Scaled", "Scale",
+				"scaled to %d: %s", after.Replicas, after.Reason)
 		}
 	}
 }
 
-// measureCPU adds up what a function's ready pods use. A pod that is loading its model is busy, which is no sign of load.
+// measureCPU adds up the CPU that a function's ready pods use. It leaves out pods that are not ready, since a pod that
+// loads its model is busy without serving any call.
 func (c *controller) measureCPU(ctx context.Context, ref function.Ref) (millicores float64, err error) {
 	pods, err := kubeclient.Consumption(ctx, c.Live, ref)
 	pods = slices.DeleteFunc(pods, func(used kubeclient.PodConsumption) bool {

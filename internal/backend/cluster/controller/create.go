@@ -19,8 +19,9 @@ import (
 // repeatAfter is how soon a write that got no clear answer is sent again.
 const repeatAfter = time.Second
 
-// createBacklog counts one pass's creates that still wait for a slot. A status or a ledger is not written while it would
-// count pods that nobody has asked for yet. The events of the earlier pods lead to the pass that writes it.
+// createBacklog counts one pass's pod creates that the writer has not begun yet. A SharePod's or GPUNode's status is
+// not written while it would count such pods. The events of the pods that are created lead to a later pass, which
+// writes it.
 type createBacklog struct {
 	mu         sync.Mutex // guards byFunction
 	byFunction map[function.Ref]int
@@ -34,6 +35,7 @@ func newCreateBacklog(starts []fleet.Start) *createBacklog {
 	return b
 }
 
+// begun records that one of a function's creates has left the backlog.
 func (b *createBacklog) begun(ref function.Ref) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -71,7 +73,7 @@ func (c *controller) createWrites(o *observation, d *control.Decision, backlog *
 			controller: c, observed: o, start: start, backlog: backlog,
 			key:     types.NamespacedName{Namespace: start.Function.Namespace, Name: start.Name},
 			version: o.functions[start.Function].Of(start.Revision),
-			found:   kubeobject.Found{Attaches: functions[start.Function].Version(start.Revision).Attaches},
+			deps:    kubeobject.PodDependencies{Attaches: functions[start.Function].Version(start.Revision).Attaches},
 		}
 		writes[i] = control.Write{Kind: "create_pod", Key: create.key, Owner: start.Function, Begin: create.begin, Do: create.do}
 	}
@@ -87,7 +89,7 @@ type podCreate struct {
 	start    *fleet.Start
 	key      types.NamespacedName
 	version  *kubeobject.Function
-	found    kubeobject.Found
+	deps     kubeobject.PodDependencies
 }
 
 // begin puts a placeholder for the pod where the next passes see it.
@@ -96,15 +98,15 @@ func (p *podCreate) begin() bool {
 	if p.loop.BackingOff(versionID(p.version), p.observed.clock()) {
 		return false // An earlier pod of this version has just been refused, and this pod would be too.
 	}
-	p.found.Pull = p.pullOf(p.version.Object.UID, p.observed.functions[p.start.Function], p.version.Revision)
-	placeholder := p.version.NewPod(*p.start, p.Pods, p.found)
+	p.deps.Pull = p.pullOf(p.version.Object.UID, p.observed.functions[p.start.Function], p.version.Revision)
+	placeholder := p.version.NewPod(*p.start, p.Pods, p.deps)
 	kubeobject.Trim(placeholder)
 	p.setCreated(p.key, &creation{pod: placeholder, underWay: true})
 	return true
 }
 
 func (p *podCreate) do(ctx context.Context) error {
-	if err := p.readDependencies(ctx, p.version, &p.found); err != nil {
+	if err := p.readDependencies(ctx, p.version, &p.deps); err != nil {
 		p.failed(nil, err.Error())
 		return err
 	}
@@ -117,37 +119,41 @@ func (p *podCreate) do(ctx context.Context) error {
 	case refused(err):
 		reason := "the cluster refuses its pod: " + err.Error()
 		if p.lacksRuntimeClass(err) {
-			reason += "; " + runtimeClassCure
+			reason += "; " + runtimeClassAdvice
 		}
 		p.failed(nil, reason)
 	default:
 		problem := "its pod could not be created: " + err.Error()
-		p.failed(&creation{pod: pod, problem: problem, repeatAt: now.Add(repeatAfter), lookUpAt: now.Add(undecidedFor)}, problem)
+		undecided := &creation{
+			pod: pod, problem: problem, repeatAt: now.Add(repeatAfter), lookUpAt: now.Add(createMayApplyFor),
+		}
+		p.failed(undecided, problem)
 	}
 	return err
 }
 
 func (p *podCreate) send(ctx context.Context) (*corev1.Pod, error) {
-	pod := p.version.NewPod(*p.start, p.Pods, p.found)
+	pod := p.version.NewPod(*p.start, p.Pods, p.deps)
 	err := p.Client.Create(ctx, pod)
 	// Pod Security's baseline refuses a preStop hook that names a host. The API server has no code for that cause.
 	if apierrors.IsForbidden(err) && strings.Contains(err.Error(), "PodSecurity") && p.Pods.DrainHost != "" {
 		options := p.Pods
 		options.DrainHost = ""
-		pod = p.version.NewPod(*p.start, options, p.found)
+		pod = p.version.NewPod(*p.start, options, p.deps)
 		err = p.Client.Create(ctx, pod)
 	}
 	return pod, err
 }
 
-// failed backs the version off, and then replaces the placeholder with what may remain of the pod, which can be nil.
-// In the other order, a pass in between would start the replica again at once.
+// failed starts the version's back-off, and then replaces the placeholder with remains. That is nil if the pod surely
+// does not exist. In the other order, a pass in between would start the replica again at once.
 func (p *podCreate) failed(remains *creation, reason string) {
 	p.loop.StartFailed(versionID(p.version), reason, p.observed.clock())
 	p.setCreated(p.key, remains)
 }
 
-// repeatedCreates send the creates again that got no clear answer. The pod's name keeps a repeat from making a twin.
+// repeatedCreates send the creates again that got no clear answer. A repeat uses the same pod name, so it cannot make a
+// second pod.
 func (c *controller) repeatedCreates(o *observation) (writes []control.Write) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -172,14 +178,14 @@ func (c *controller) repeatedCreates(o *observation) (writes []control.Write) {
 	return writes
 }
 
-// repeatCreate ends the repeating once it gets a clear answer. The pod then counts until the cache shows it,
-// or until the earlier requests can no longer take effect.
+// repeatCreate sends one create again, and stops the repeats once it gets a clear answer. The pod's booking then counts
+// until the cache shows the pod, or until the earlier requests can no longer take effect.
 func (c *controller) repeatCreate(ctx context.Context, o *observation, created *creation) error {
 	err := c.Client.Create(ctx, created.pod.DeepCopy())
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	created.underWay = false
-	created.repeatAt, created.lookUpAt = o.clock().Add(repeatAfter), o.clock().Add(undecidedFor)
+	created.repeatAt, created.lookUpAt = o.clock().Add(repeatAfter), o.clock().Add(createMayApplyFor)
 	if err != nil && !refused(err) {
 		return err
 	}

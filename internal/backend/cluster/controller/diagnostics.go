@@ -17,9 +17,10 @@ import (
 )
 
 const (
-	// diagnoseTimeout bounds one round of questions about a pod, as a kubelet may be slow to answer.
+	// diagnoseTimeout bounds one round of diagnosis of a pod, as a kubelet may be slow to answer.
 	diagnoseTimeout = 10 * time.Second
-	// exitDiagnosisTries is how often the cause of a container's exit is asked for before the status does without it.
+	// exitDiagnosisTries is how many times the controller tries to find the cause of an exit before the status does
+	// without it.
 	exitDiagnosisTries = 3
 )
 
@@ -39,7 +40,7 @@ type diagnosis struct {
 	kubeobject.Findings
 	// lastExit is the ID of the pod's last container that was seen to have exited, or is empty.
 	lastExit string
-	// began is when the questions about the present container began, and due is when the next round is.
+	// began is when the diagnosis of the present container began, and due is when the next round should run.
 	began, due time.Time
 	tries      int
 }
@@ -50,7 +51,7 @@ type diagnoses struct {
 	byPod map[client.ObjectKey]diagnosis
 }
 
-// of gives the zero value for a pod that has not been diagnosed.
+// of returns a pod's diagnosis, or the zero value if the pod has not been diagnosed.
 func (d *diagnoses) of(pod *corev1.Pod) diagnosis {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -80,7 +81,9 @@ func needsDiagnosis(pod *corev1.Pod) bool {
 	return !kubeobject.Simulated(pod) && (isStarting(pod) || kubeobject.LastEnd(pod) != nil)
 }
 
-func isStarting(pod *corev1.Pod) bool { return kubeobject.Loading(pod) || kubeobject.BeingCreated(pod) }
+func isStarting(pod *corev1.Pod) bool {
+	return kubeobject.Loading(pod) || kubeobject.CreatingContainers(pod)
+}
 
 // findings gives a pass what is known of a pod beyond its status. The pod's version is nil where its SharePod is invalid or gone.
 func (c *controller) findings(o *observation, pod *corev1.Pod, version *kubeobject.Function) kubeobject.Findings {
@@ -128,7 +131,7 @@ func (c *controller) diagnoseStart(ctx context.Context, key client.ObjectKey) (a
 		d.began, d.due = time.Now(), time.Now().Add(failure.NextLook(0))
 	}
 	if !time.Now().Before(d.due) {
-		c.diagnose(ctx, &d, func(ctx context.Context) error { return c.askAboutStart(ctx, pod, version, &d.Findings) })
+		c.diagnose(ctx, &d, func(ctx context.Context) error { return c.inspectStart(ctx, pod, version, &d.Findings) })
 		defer c.loop.Trigger()
 	}
 	c.diagnostics.starts.set(key, d)
@@ -152,7 +155,7 @@ func (c *controller) diagnoseExit(ctx context.Context, key client.ObjectKey) (ag
 		d.NeverReady = kubeobject.NeverReady(pod, version.StartTimeout)
 	}
 	if !time.Now().Before(d.due) {
-		c.diagnose(ctx, &d, func(ctx context.Context) error { return c.askWhyExited(ctx, pod, version, &d.Findings) })
+		c.diagnose(ctx, &d, func(ctx context.Context) error { return c.findExitCause(ctx, pod, version, &d.Findings) })
 		if d.tries >= exitDiagnosisTries {
 			d.Ended = d.lastExit
 		}
@@ -162,7 +165,8 @@ func (c *controller) diagnoseExit(ctx context.Context, key client.ObjectKey) (ag
 	return max(time.Until(d.due), time.Millisecond), nil
 }
 
-// diagnose runs one round of questions, and sets when the next is due. A failure is only logged, as the next round asks again.
+// diagnose runs one round of diagnosis, and sets when the next is due. A failure is only logged, as the next round
+// tries again.
 func (c *controller) diagnose(term context.Context, d *diagnosis, ask func(context.Context) error) {
 	ctx, cancel := context.WithTimeout(term, diagnoseTimeout)
 	defer cancel()
@@ -173,14 +177,15 @@ func (c *controller) diagnose(term context.Context, d *diagnosis, ask func(conte
 	d.due = time.Now().Add(failure.NextLook(time.Since(d.began)))
 }
 
-// keepOutput keeps a failed replica's last lines, unless later lines are known. A new leader asks about old exits too.
+// keepOutput keeps a failed replica's last lines, unless later lines are known. The order must be checked, since a new
+// leader diagnoses old exits too.
 func (p *podDiagnostics) keepOutput(sharePod types.UID, output *v1.LastWords) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.lastOutput == nil {
 		p.lastOutput = map[types.UID]*v1.LastWords{}
 	}
-	if kubeobject.SaidLater(output, p.lastOutput[sharePod]) {
+	if kubeobject.EndsAfter(output, p.lastOutput[sharePod]) {
 		p.lastOutput[sharePod] = output
 	}
 }
@@ -189,7 +194,7 @@ func (p *podDiagnostics) keepOutput(sharePod types.UID, output *v1.LastWords) {
 func (p *podDiagnostics) outputFor(object *v1.SharePod) *v1.LastWords {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if output := p.lastOutput[object.UID]; output != nil && kubeobject.SaidLater(output, object.Status.LastWords) {
+	if output := p.lastOutput[object.UID]; output != nil && kubeobject.EndsAfter(output, object.Status.LastWords) {
 		return output
 	}
 	return object.Status.LastWords
@@ -200,6 +205,6 @@ func (p *podDiagnostics) forgetStoredOutput(sharePods map[types.UID]*kubeobject.
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	maps.DeleteFunc(p.lastOutput, func(uid types.UID, output *v1.LastWords) bool {
-		return sharePods[uid] == nil || !kubeobject.SaidLater(output, sharePods[uid].Object.Status.LastWords)
+		return sharePods[uid] == nil || !kubeobject.EndsAfter(output, sharePods[uid].Object.Status.LastWords)
 	})
 }

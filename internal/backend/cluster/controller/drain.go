@@ -62,7 +62,7 @@ func (c *controller) leavingWrites(ctx context.Context, o *observation, drained 
 		justDrained[types.UID(drain.ID)] = true
 	}
 	for _, pod := range o.leaving {
-		mayEnd := kubeobject.MayEnd(pod, kubeclient.ReportOn(ctx, c.Client, pod), o.now)
+		mayEnd := kubeobject.MayTerminate(pod, kubeclient.ReportOn(ctx, c.Client, pod), o.now)
 		switch {
 		case mayEnd && pod.DeletionTimestamp != nil:
 			// Its preStop hook returns by itself.

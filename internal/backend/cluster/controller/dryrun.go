@@ -12,7 +12,8 @@ import (
 	"github.com/faas-slice/faas-slice/internal/decide/fleet"
 )
 
-// dryRunTimeout is how long an update waits for its dry run. After that the update goes ahead, and its first pod tells.
+// dryRunTimeout is how long an update waits for its dry run. After that the update goes ahead, and the create of its
+// first pod shows whether the pod is valid.
 const dryRunTimeout = 2 * time.Second
 
 // dryRun asks the API server, once, whether a new version's pod is valid, before an old pod is stopped to make room for it.
@@ -57,7 +58,7 @@ func (c *controller) dryRunWrite(o *observation, f *kubeobject.Function, run *dr
 	return control.Write{Kind: "dry_run", Key: versionID(f), Owner: f.Ref, Begin: begin, Do: func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, dryRunTimeout)
 		defer cancel()
-		pod := f.NewPod(fleet.Start{Name: f.Name + "-" + f.Revision}, c.Pods, kubeobject.Found{})
+		pod := f.NewPod(fleet.Start{Name: f.Name + "-" + f.Revision}, c.Pods, kubeobject.PodDependencies{})
 		err := c.Client.Create(ctx, pod, client.DryRunAll)
 		c.mu.Lock()
 		defer c.mu.Unlock()

@@ -10,8 +10,8 @@ import (
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 )
 
-// A leader that is cut off ends its term within retryPeriod + renewDeadline of its last renewal, and its writes
-// within control.WriteGrace more. That is over before the lease is.
+// A leader that is cut off from the API server ends its term within retryPeriod + renewDeadline of its last renewal.
+// Its writes end within control.WriteGrace after that, which is still before the lease expires.
 const (
 	leaseDuration = 15 * time.Second
 	renewDeadline = 8 * time.Second
@@ -61,12 +61,14 @@ func leadOnce(ctx context.Context, lock resourcelock.Interface, log *slog.Logger
 	return nil
 }
 
-// release spares the next leader the wait for the lease to run out. The elector could do this, but would before the term is over.
+// release gives up the lease, so that the next leader need not wait for it to expire. The elector could release the
+// lease itself, but would do so before the term's last writes are over.
 func release(ctx context.Context, lock resourcelock.Interface) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), retryPeriod)
 	defer cancel()
 	if record, _, err := lock.Get(ctx); err == nil && record.HolderIdentity == lock.Identity() {
-		record.HolderIdentity, record.LeaseDurationSeconds = "", 1
-		_ = lock.Update(ctx, *record) // It then runs out by itself.
+		record.HolderIdentity = ""
+		record.LeaseDurationSeconds = 1
+		_ = lock.Update(ctx, *record) // If the update fails, the lease expires by itself.
 	}
 }

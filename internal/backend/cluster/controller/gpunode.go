@@ -28,22 +28,25 @@ func (c *controller) ledgerWrites(o *observation, d *control.Decision, backlog *
 		if equality.Semantic.DeepEqual(ledger, node.Status.Ledger) {
 			continue
 		}
-		writes = append(writes, control.Write{Kind: "gpunode_status", Key: name, Begin: backlog.empty, Do: func(ctx context.Context) error {
-			return ignoreStale(c.Client.Status().Patch(ctx, node.DeepCopy(), kubeclient.MergePatch(map[string]any{"status": ledger})))
-		}})
+		store := func(ctx context.Context) error {
+			patch := kubeclient.MergePatch(map[string]any{"status": ledger})
+			return ignoreStale(c.Client.Status().Patch(ctx, node.DeepCopy(), patch))
+		}
+		writes = append(writes, control.Write{Kind: "gpunode_status", Key: name, Begin: backlog.empty, Do: store})
 	}
 	return writes
 }
 
-// profilesInUse lists, for each node, the profiles of its live pods. A hash is that of the stored profile,
-// so an agent that fetches it never gets an older one.
+// profilesInUse lists, for each node, the FunctionProfiles of its live pods. Each hash comes from the profile as it is
+// stored, so an agent that sees a new hash never fetches an older profile.
 func (o *observation) profilesInUse(replicas map[function.Ref][]model.Replica) map[string][]v1.ProfileInUse {
 	byNode := map[string][]v1.ProfileInUse{}
 	for ref, profile := range o.profiles {
 		for _, r := range replicas[ref] {
 			if r.Booking != nil && r.Phase != model.Ended {
 				node := o.nodeOf[r.Booking.GPUs.First()]
-				byNode[node] = append(byNode[node], v1.ProfileInUse{Namespace: ref.Namespace, Name: ref.Name, Hash: profile.Spec.Hash})
+				inUse := v1.ProfileInUse{Namespace: ref.Namespace, Name: ref.Name, Hash: profile.Spec.Hash}
+				byNode[node] = append(byNode[node], inUse)
 			}
 		}
 	}

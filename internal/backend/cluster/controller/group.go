@@ -25,8 +25,8 @@ type groupReconciler struct {
 	passEnded  pause.Signal
 }
 
-// passed hands over the result of a pass.
-func (r *groupReconciler) passed(d *control.Decision) {
+// setDecision gives the reconciler the result of the latest pass.
+func (r *groupReconciler) setDecision(d *control.Decision) {
 	r.latest.Store(d)
 	r.passEnded.Raise()
 }
@@ -77,7 +77,7 @@ func (c *controller) groupWrites(d *control.Decision) (writes []control.Write) {
 	return writes
 }
 
-// writeGroupStatus also records an event where there is something new to warn of.
+// writeGroupStatus stores a group's status, and records a warning event for each new cycle or unknown order.
 func (c *controller) writeGroupStatus(ctx context.Context, before, next *v1.FunctionGroup) error {
 	if err := c.Client.Status().Update(ctx, next); err != nil {
 		return ignoreStale(err)
@@ -85,7 +85,7 @@ func (c *controller) writeGroupStatus(ctx context.Context, before, next *v1.Func
 	for _, is := range next.Status.Conditions {
 		was := meta.FindStatusCondition(before.Status.Conditions, is.Type)
 		if is.Status == metav1.ConditionFalse && is.Type != v1.ConditionDeployed && (was == nil || was.Message != is.Message) {
-			c.Events.Eventf(next, nil, corev1.EventTypeWarning, is.Reason, "Order", "%s", shorten(is.Message, longestNote))
+			c.Events.Eventf(next, nil, corev1.EventTypeWarning, is.Reason, "Order", "%s", truncate(is.Message, maxEventNoteBytes))
 		}
 	}
 	return nil

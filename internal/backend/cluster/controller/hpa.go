@@ -18,7 +18,7 @@ import (
 
 type hpa = autoscalingv2.HorizontalPodAutoscaler
 
-// retryRefusedHPAAfter is how long an HPA that the API server would not take is not offered again.
+// retryRefusedHPAAfter is how long the controller waits before it sends an HPA again that the API server has refused.
 const retryRefusedHPAAfter = time.Minute
 
 // hpaReconciler keeps a HorizontalPodAutoscaler for each function whose scaling type is hpa, and for no other.
@@ -38,7 +38,8 @@ type hpaProblem struct {
 	retryAt time.Time
 }
 
-// notes gives what a function's status says about HPAs. ScaledBy names an HPA that targets the function, or is empty.
+// notes returns what a function's status says about HPAs. The argument scaledBy names an HPA that targets the function,
+// or is empty.
 func (r *hpaReconciler) notes(ref function.Ref, scaledBy string) (notes []string) {
 	if scaledBy != "" {
 		notes = append(notes, "scaled by the HPA "+scaledBy)
@@ -70,7 +71,7 @@ func (r *hpaReconciler) reconcile(ctx context.Context, key client.ObjectKey) (ag
 		err = client.IgnoreAlreadyExists(c.Client.Create(ctx, wanted.DeepCopy()))
 	} else if next, foreign := kubeobject.AdoptHPA(found, wanted); foreign != nil {
 		r.setProblem(ref, hpaProblem{note: foreign.Error()})
-		return 0, nil //nolint:nilerr // The status tells of it, and a change to that HPA leads to another try.
+		return 0, nil //nolint:nilerr // The status reports the error, and a change to that HPA leads to another try.
 	} else if next != nil {
 		err = ignoreStale(c.Client.Update(ctx, next))
 	}
@@ -90,7 +91,8 @@ func (r *hpaReconciler) problem(ref function.Ref) hpaProblem {
 	return r.problems[ref]
 }
 
-// setProblem takes the zero value for none.
+// setProblem records a function's problem, or clears it when given the zero value. A change triggers a pass, which
+// updates the status.
 func (r *hpaReconciler) setProblem(ref function.Ref, problem hpaProblem) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

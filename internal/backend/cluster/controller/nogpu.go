@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	runtimeClassCure = `install NVIDIA's container toolkit, or set the chart's gpus.runtimeClassName to "" ` +
+	runtimeClassAdvice = `install NVIDIA's container toolkit, or set the chart's gpus.runtimeClassName to "" ` +
 		"where that is the default runtime or the GPU Operator's NRI plugin is on"
 	noAgentReports = "no agent has reported: label the GPU nodes faas-slice/gpu=true, " +
 		"and if they have that label, read the events and logs of the DaemonSet faas-slice-agent"
@@ -32,7 +32,8 @@ type runtimeClassCheck struct {
 	expires time.Time
 }
 
-// whyNoGPU gives the cause and the cure where the cluster has no GPU at all. Namespace is that of a function.
+// whyNoGPU explains why the cluster has no GPU at all, and what to do about it. The namespace is that of any function,
+// and is used for a dry run.
 func (c *controller) whyNoGPU(o *observation, namespace string) string {
 	for _, name := range slices.Sorted(maps.Keys(o.gpuNodes)) {
 		if skipped := o.gpuNodes[name].Status.Skipped; len(skipped) > 0 {
@@ -40,12 +41,14 @@ func (c *controller) whyNoGPU(o *observation, namespace string) string {
 		}
 	}
 	if c.runtimeClassMissing(o, namespace) {
-		return fmt.Sprintf("no agent can start, as the cluster has no RuntimeClass %s: %s", c.Pods.RuntimeClass, runtimeClassCure)
+		return fmt.Sprintf("no agent can start, as the cluster has no RuntimeClass %s: %s",
+			c.Pods.RuntimeClass, runtimeClassAdvice)
 	}
 	return noAgentReports
 }
 
-// runtimeClassMissing gives the last answer, and has the API server asked again where that answer is old.
+// runtimeClassMissing tells whether the RuntimeClass was missing at the last check, and queues a new check if the last
+// is old.
 func (c *controller) runtimeClassMissing(o *observation, namespace string) bool {
 	if c.Pods.RuntimeClass == "" {
 		return false
@@ -63,7 +66,8 @@ func (c *controller) runtimeClassMissing(o *observation, namespace string) bool 
 	return c.runtimeClass.missing
 }
 
-// checkRuntimeClass asks with a dry run of a pod, which needs no permission beyond that to create pods.
+// checkRuntimeClass finds out whether the RuntimeClass exists. It uses a dry run of a pod, which needs no permission
+// beyond that to create pods.
 func (c *controller) checkRuntimeClass(ctx context.Context, namespace string) {
 	ctx, cancel := context.WithTimeout(ctx, dryRunTimeout)
 	defer cancel()
@@ -79,8 +83,9 @@ func (c *controller) checkRuntimeClass(ctx context.Context, namespace string) {
 	c.loop.Trigger()
 }
 
-// lacksRuntimeClass tells whether a pod was refused for want of the RuntimeClass of GPU pods. The API server has no code
-// for that.
+// lacksRuntimeClass tells whether a pod was refused because the RuntimeClass of GPU pods does not exist. It matches the
+// message, as the API server has no code for that cause.
 func (c *controller) lacksRuntimeClass(err error) bool {
-	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), fmt.Sprintf("RuntimeClass %q not found", c.Pods.RuntimeClass))
+	return apierrors.IsForbidden(err) &&
+		strings.Contains(err.Error(), fmt.Sprintf("RuntimeClass %q not found", c.Pods.RuntimeClass))
 }

@@ -38,7 +38,7 @@ func TestStatusSaysWhyTheClusterHasNoGPU(t *testing.T) {
 	must(t, w.server.Delete(t.Context(), &gpuNode))
 	w.dryRun = apierrors.NewForbidden(corev1.Resource("pods"), "p", errors.New(`pod rejected: RuntimeClass "nvidia" not found`))
 	w.step(time.Minute)
-	w.wantStatus("the cluster has no RuntimeClass nvidia: " + runtimeClassCure)
+	w.wantStatus("the cluster has no RuntimeClass nvidia: " + runtimeClassAdvice)
 
 	w.dryRun = apierrors.NewForbidden(corev1.Resource("pods"), "p", errors.New("exceeded quota"))
 	w.step(time.Minute)

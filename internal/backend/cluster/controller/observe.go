@@ -34,16 +34,16 @@ type observation struct {
 	nodes     map[string]*corev1.Node
 	// nodeOf names each GPU's node, by the GPU's UUID.
 	nodeOf map[string]string
-	// hpaOf names an HPA for each function that one targets.
+	// hpaOf has, for each function that is the target of an HPA, the name of that HPA.
 	hpaOf map[function.Ref]string
 	// podCounts counts each function's pods on each node.
 	podCounts map[functionOnNode]int
 	// leaving are the pods that are being drained and deleted.
 	leaving []*corev1.Pod
 
-	// checks are the questions to the API server that this pass wants answered. A later pass sees the answers.
+	// checks are the read-only requests to the API server that this pass has queued. A later pass sees the answers.
 	checks []control.Write
-	// awaitingDryRun are the functions whose new version is held back for such an answer.
+	// awaitingDryRun has the functions whose new version may start no pod until its dry run is answered.
 	awaitingDryRun map[function.Ref]bool
 }
 
@@ -71,9 +71,11 @@ func keyOf(pod *corev1.Pod) types.NamespacedName {
 
 // Observe implements control.Backend. Once the cache has caught up, it reads nothing but the cache and its own memory.
 func (c *controller) Observe(ctx context.Context, now time.Time) (control.State, error) {
-	// A write of the last pass that began after this point could book room which this pass takes for free.
+	// Withdraw the last pass's writes that have not begun. They could book room that this pass is about to count as free.
 	c.podWriter.Withdraw()
-	c.caughtUp = c.caughtUp || c.cacheIsComplete(ctx)
+	if !c.caughtUp {
+		c.caughtUp = c.cacheIsComplete(ctx)
+	}
 	if !c.caughtUp {
 		return control.State{}, control.ErrNotReady
 	}
@@ -84,8 +86,8 @@ func (c *controller) Observe(ctx context.Context, now time.Time) (control.State,
 	c.markReturningGPUs(state.GPUs, now)
 	c.forgetUnschedulableNodes(o)
 	c.addPending(o)
-	c.notePulls(o)
-	c.announceCounts(c.observed, o)
+	c.recordPulls(o)
+	c.recordCountChanges(c.observed, o)
 	c.forgetDeleted(o)
 	c.observed = o
 
@@ -128,7 +130,7 @@ func (c *controller) readCache(ctx context.Context, now time.Time) (*observation
 		gpuNodes:       kubeclient.ByName(gpuNodes.Items),
 		nodes:          kubeclient.ByName(nodes.Items),
 		nodeOf:         make(map[string]string, len(gpus)),
-		hpaOf:          kubeobject.ScaledBy(hpas.Items),
+		hpaOf:          kubeobject.HPANamesByFunction(hpas.Items),
 		podCounts:      make(map[functionOnNode]int, len(pods.Items)),
 		awaitingDryRun: map[function.Ref]bool{},
 	}
@@ -158,7 +160,7 @@ func (c *controller) forgetDeleted(o *observation) {
 	c.diagnostics.forgetStoredOutput(wanted)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	maps.DeleteFunc(c.warnedOf, func(uid types.UID, _ []string) bool { return wanted[uid] == nil })
+	maps.DeleteFunc(c.warnedNotes, func(uid types.UID, _ []string) bool { return wanted[uid] == nil })
 	maps.DeleteFunc(c.dryRuns, func(version control.VersionID, _ *dryRun) bool {
 		read := wanted[types.UID(version.Function)]
 		return read == nil || read.Previous == nil || read.Wanted.Revision != version.Revision
@@ -171,7 +173,7 @@ func (c *controller) observeFunction(ctx context.Context, o *observation, read k
 	f := read.ForControl(o.profiles[ref], o.hpaOf[ref] != "")
 	if read.Wanted == nil {
 		if kubeclient.CheckNamespace(ctx, c.Client, c.Scope, ref.Namespace) != nil {
-			// A SharePod in a foreign namespace must not take a model's name from one of ours.
+			// A SharePod outside the provider's namespaces must not take an OpenAI model name from a function inside them.
 			f.Annotations = new(maps.Clone(read.Object.Annotations))
 			delete(*f.Annotations, function.KeyOpenAIModel)
 		}
@@ -228,11 +230,11 @@ func (c *controller) observePod(o *observation, pod *corev1.Pod) (function.Ref, 
 	case beingStopped:
 		replica.Phase = model.Stopping
 	case replica.Phase == model.Ended:
-	case c.givesUpPull(o, pod):
+	case c.abandonsPull(o, pod):
 		replica.Displaced = true
 	case replica.Booking != nil:
 		node := o.nodeOf[replica.Booking.GPUs.First()]
-		replica.Displaced = kubeobject.DriverUpgrading(o.nodes[node]) || c.givesUpScheduling(o, pod, node)
+		replica.Displaced = kubeobject.DriverUpgrading(o.nodes[node]) || c.abandonsScheduling(o, pod, node)
 	}
 	// A pod whose SharePod is gone belongs to no function, even where a new SharePod has taken the name.
 	if read.Object == nil || read.Object.UID != owner {

@@ -21,20 +21,24 @@ import (
 )
 
 const (
-	// A pod that was created and is still not in the cache is looked up after this long. It may have come and gone.
+	// lookUpAfter is how long a created pod may be missing from the cache before the API server is asked about it. The
+	// pod may have been created and deleted without the cache ever showing it.
 	lookUpAfter = 5 * time.Second
-	// A create that got no answer may still take effect until the API server's own timeout.
-	undecidedFor = time.Minute
+	// createMayApplyFor is how long a create that got no answer may still take effect. It is the API server's own
+	// timeout.
+	createMayApplyFor = time.Minute
 )
 
 // pending is the writes to pods that the cache may not show yet. Without it, a stale cache would overbook a GPU.
 type pending struct {
-	created  map[types.NamespacedName]*creation
+	created map[types.NamespacedName]*creation
+	// stopped has the pods that are being marked as draining.
 	stopped  map[types.UID]bool
 	rebooked map[types.NamespacedName]rebooking
 }
 
-// creation counts as a pod until the cache shows the pod, or the API server says after lookUpAt that there is none.
+// creation is a pod whose create has begun. It counts as a pod until the cache shows the pod, or the API server says
+// after lookUpAt that there is none.
 type creation struct {
 	pod *corev1.Pod
 	// underWay says that a create request has been sent and has not ended yet.
@@ -47,7 +51,9 @@ type creation struct {
 
 func newPending() pending {
 	return pending{
-		created: map[types.NamespacedName]*creation{}, stopped: map[types.UID]bool{}, rebooked: map[types.NamespacedName]rebooking{},
+		created:  map[types.NamespacedName]*creation{},
+		stopped:  map[types.UID]bool{},
+		rebooked: map[types.NamespacedName]rebooking{},
 	}
 }
 
@@ -104,7 +110,7 @@ func (c *controller) addPending(o *observation) {
 			continue
 		}
 		o.pods[key] = r.pod.DeepCopy()
-		maps.Copy(o.pods[key].Annotations, kubeobject.RoomAnnotations(r.Change))
+		maps.Copy(o.pods[key].Annotations, kubeobject.BookingAnnotations(r.Change))
 	}
 	if len(c.pending.stopped) > 0 {
 		unmarked := map[types.UID]bool{}
@@ -156,11 +162,12 @@ func (c *controller) cacheShowsAll(ctx context.Context, cached client.ObjectList
 		return false
 	}
 	shown := map[types.UID]client.Object{}
+	// EachListItem cannot fail here, as cached is a list and the callback returns no error.
 	_ = meta.EachListItem(cached, func(object runtime.Object) error {
 		shown[object.(client.Object).GetUID()] = object.(client.Object)
 		return nil
 	})
 	return !slices.ContainsFunc(live.Items, func(object metav1.PartialObjectMetadata) bool {
-		return shown[object.UID] == nil || !kubeobject.SameRoom(shown[object.UID], &object)
+		return shown[object.UID] == nil || !kubeobject.SameBooking(shown[object.UID], &object)
 	})
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
 )
 
-// storage reads a version's claims from the cache.
+// storage reads a version's claims and volumes from the cache, and returns the constraints that they put on its nodes.
 func (c *controller) storage(ctx context.Context, f *kubeobject.Function) (kubeobject.Storage, error) {
 	return f.Storage(
 		func(name string) *corev1.PersistentVolumeClaim {
@@ -23,24 +23,26 @@ func (c *controller) storage(ctx context.Context, f *kubeobject.Function) (kubeo
 	)
 }
 
-// readDependencies adds what a version's next pod needs from its secrets and its service account, which are not cached.
-// Where one of them is missing, the pod's own status will say so.
-func (c *controller) readDependencies(ctx context.Context, f *kubeobject.Function, found *kubeobject.Found) (err error) {
-	found.SecretKeys = map[string]string{}
+// readDependencies fills in what a version's next pod needs from its secrets and its service account, which are not
+// cached. A missing secret or account is not an error here, as the pod's own status will report it.
+func (c *controller) readDependencies(ctx context.Context, f *kubeobject.Function, deps *kubeobject.PodDependencies) (err error) {
+	deps.SecretKeys = map[string]string{}
 	for _, variable := range f.Server.SecretEnv {
 		var secret corev1.Secret
-		if err = c.Live.Get(ctx, client.ObjectKey{Namespace: f.Namespace, Name: variable.Secret}, &secret); err == nil {
-			found.SecretKeys[secret.Name], err = kubeobject.KeyOf(&secret)
+		err = c.Live.Get(ctx, client.ObjectKey{Namespace: f.Namespace, Name: variable.Secret}, &secret)
+		if err == nil {
+			deps.SecretKeys[secret.Name], err = kubeobject.EnvKeyOf(&secret)
 		}
 		if client.IgnoreNotFound(err) != nil {
 			return err
 		}
 	}
-	// The API server adds an account's logins only to a pod that has none.
+	// The API server adds a service account's pull secrets only to a pod that has none.
 	if len(f.PodSpec.ImagePullSecrets) > 0 {
 		var account corev1.ServiceAccount
-		err = c.Live.Get(ctx, client.ObjectKey{Namespace: f.Namespace, Name: cmp.Or(f.PodSpec.ServiceAccountName, f.ServiceAccount, "default")}, &account)
-		found.AccountLogins = account.ImagePullSecrets
+		name := cmp.Or(f.PodSpec.ServiceAccountName, f.ServiceAccount, "default")
+		err = c.Live.Get(ctx, client.ObjectKey{Namespace: f.Namespace, Name: name}, &account)
+		deps.AccountPullSecrets = account.ImagePullSecrets
 	}
 	return client.IgnoreNotFound(err)
 }

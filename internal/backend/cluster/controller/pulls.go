@@ -13,17 +13,19 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/function"
 )
 
-// pullKeptFor is how long what a pod has shown of its pull is remembered after it, for the pod that takes its place.
-const pullKeptFor = 30 * time.Second
+// pullRetention is how long the result of a pod's image pull is remembered after the pod is gone, for the pod that
+// replaces it.
+const pullRetention = 30 * time.Second
 
-// pull is what a version's pods have shown of its image.
+// pull is what a version's pods have shown about the pull of its image.
 type pull struct {
 	kubeobject.Pull
+	// until is when the entry is forgotten.
 	until time.Time
 }
 
-// notePulls is called once in each pass, before the pods are looked at one by one.
-func (c *controller) notePulls(o *observation) {
+// recordPulls updates c.pulls from the pods' statuses. Each pass calls it once, before it looks at the pods one by one.
+func (c *controller) recordPulls(o *observation) {
 	maps.DeleteFunc(c.pulls, func(_ control.VersionID, p pull) bool { return o.now.After(p.until) })
 	for key, p := range c.pulls {
 		p.UnderWay = false
@@ -32,8 +34,10 @@ func (c *controller) notePulls(o *observation) {
 	for _, pod := range o.pods {
 		if shown := kubeobject.PullOf(pod); shown != (kubeobject.Pull{}) {
 			p := c.pulls[versionOf(pod)]
-			p.Digest, p.Failed, p.UnderWay = cmp.Or(p.Digest, shown.Digest), cmp.Or(p.Failed, shown.Failed), p.UnderWay || shown.UnderWay
-			c.pulls[versionOf(pod)] = pull{Pull: p.Pull, until: o.now.Add(pullKeptFor)}
+			p.Digest = cmp.Or(p.Digest, shown.Digest)
+			p.Failed = cmp.Or(p.Failed, shown.Failed)
+			p.UnderWay = p.UnderWay || shown.UnderWay
+			c.pulls[versionOf(pod)] = pull{Pull: p.Pull, until: o.now.Add(pullRetention)}
 		}
 	}
 }
@@ -47,10 +51,10 @@ func (c *controller) pullOf(owner types.UID, read kubeobject.Versions, revision 
 	return p
 }
 
-// givesUpPull tells whether a pod whose pull has failed is to be replaced by a pod that needs no pull.
+// abandonsPull tells whether a pod whose pull has failed is to be replaced by a pod that needs no pull.
 // While another pod's pull is under way, that pull may yet give the digest.
-func (c *controller) givesUpPull(o *observation, pod *corev1.Pod) bool {
-	if !kubeobject.FailsToPullAnew(pod) {
+func (c *controller) abandonsPull(o *observation, pod *corev1.Pod) bool {
+	if !kubeobject.FreshPullFailed(pod) {
 		return false
 	}
 	p := c.pullOf(kubeobject.OwnerOf(pod), o.functions[kubeobject.FunctionOf(pod)], pod.Labels[kubeobject.LabelRevision])

@@ -12,8 +12,8 @@ import (
 	"github.com/faas-slice/faas-slice/internal/decide/fleet"
 )
 
-// rebooking is a new booking or parking state for one resource version of a pod, and takes effect on no other.
-// So once the cache shows another resource version, that version either has the change or never will.
+// rebooking is a new booking or parking state for a pod. Its patch applies to one resource version of the pod and to no
+// other. So once the cache shows another resource version, the pod either has the change or will never get it.
 type rebooking struct {
 	fleet.Change
 	pod *corev1.Pod
@@ -61,7 +61,7 @@ func (c *controller) rebookWrite(o *observation, r rebooking) control.Write {
 	}
 	return podWrite("rebook_pod", r.pod, begin, func(ctx context.Context) error {
 		err := c.Client.Patch(ctx, r.pod.DeepCopy(), kubeclient.MergePatch(map[string]any{"metadata": map[string]any{
-			"resourceVersion": r.pod.ResourceVersion, "annotations": kubeobject.RoomAnnotations(r.Change),
+			"resourceVersion": r.pod.ResourceVersion, "annotations": kubeobject.BookingAnnotations(r.Change),
 		}}))
 		c.mu.Lock()
 		defer c.mu.Unlock()

@@ -18,8 +18,8 @@ import (
 // reconcileWorkers is how many objects each reconciler works on at once.
 const reconcileWorkers = 4
 
-// reconciler keeps one kind of object right, one key at a time, with a work queue as Kubernetes' own controllers have.
-// Reconcilers run beside the control loop, so that no pass and no wake waits for their requests.
+// reconciler keeps one kind of object up to date, one key at a time, with a work queue as in Kubernetes' own
+// controllers. Reconcilers run beside the control loop, so that no pass and no wake waits for their requests.
 type reconciler struct {
 	// kind names the reconciler in the log and in the metric of failed writes.
 	kind string
@@ -49,7 +49,9 @@ func (c *controller) reconcilers() []reconciler {
 type keyQueue = workqueue.TypedRateLimitingInterface[client.ObjectKey]
 
 // startReconciler starts a reconciler's workers, which end with the context.
-func (c *controller) startReconciler(ctx context.Context, workers *sync.WaitGroup, informers cache.Informers, r reconciler) error {
+func (c *controller) startReconciler(
+	ctx context.Context, workers *sync.WaitGroup, informers cache.Informers, r reconciler,
+) error {
 	const firstRetry, slowestRetry = 250 * time.Millisecond, 30 * time.Second
 	queue := workqueue.NewTypedRateLimitingQueue(
 		workqueue.NewTypedItemExponentialFailureRateLimiter[client.ObjectKey](firstRetry, slowestRetry))

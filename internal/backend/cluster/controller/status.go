@@ -16,8 +16,8 @@ import (
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
-// These bound what an event's note and a status hold, in bytes.
-const longestNote, longestMessage = 1 << 10, 8 << 10
+// maxEventNoteBytes and maxMessageBytes bound the note of an event and a message in a SharePod's status.
+const maxEventNoteBytes, maxMessageBytes = 1 << 10, 8 << 10
 
 // statusWrites bring the SharePods' statuses up to date.
 func (c *controller) statusWrites(o *observation, d *control.Decision, backlog *createBacklog) (writes []control.Write) {
@@ -25,7 +25,7 @@ func (c *controller) statusWrites(o *observation, d *control.Decision, backlog *
 		f := &d.Functions[i]
 		read := o.functions[f.Ref]
 		if o.awaitingDryRun[f.Ref] {
-			continue // For that moment it would read as failing.
+			continue // Until the dry run is answered, the status would wrongly say that the function is failing.
 		}
 		next := c.nextStatus(read, d, f)
 		if reflect.DeepEqual(next, read.Object.Status) {
@@ -47,24 +47,24 @@ func (c *controller) nextStatus(read kubeobject.Versions, d *control.Decision, f
 	next.Replicas = int32(status.Running)
 	next.ReadyReplicas, next.AvailableReplicas = int32(status.Ready), int32(status.Ready)
 	next.ReadyRevision = status.ReadyRevision
-	next.FailedRevision, next.Failure = status.FailedRevision, shorten(status.Failure, longestMessage)
+	next.FailedRevision, next.Failure = status.FailedRevision, truncate(status.Failure, maxMessageBytes)
 	next.LastWords = c.diagnostics.outputFor(read.Object)
 	next.Digests = c.digests(read, f.History)
-	next.Details = kubeobject.EncodeDetails(status, 2*longestMessage)
+	next.Details = kubeobject.EncodeDetails(status, 2*maxMessageBytes)
 	if wanted := read.Wanted; wanted != nil {
 		next.Selector, next.Slice = function.LabelName+"="+wanted.Name, "CPU"
 		if wanted.Slice != nil {
 			next.Slice = wanted.Slice.String()
 		}
 	}
-	// Of what matters to a replica, only the slice can change within a revision.
+	// Store the last good version again only if it has changed. Within one revision, only the slice can change.
 	if d.WantedIsLastGood(f) && (next.ReadyRevision != stored.ReadyRevision || next.Slice != stored.Slice) {
-		next.ReadyVersion = read.Wanted.AsReady()
+		next.ReadyVersion = read.Wanted.EncodeVersion()
 	}
 
 	ready := metav1.Condition{
 		Type: v1.ConditionReady, Status: metav1.ConditionFalse, ObservedGeneration: read.Object.Generation,
-		Reason: string(status.State), Message: shorten(status.Message(), longestMessage),
+		Reason: string(status.State), Message: truncate(status.Message(), maxMessageBytes),
 	}
 	if status.State == function.Ready {
 		ready.Status = metav1.ConditionTrue
@@ -74,11 +74,11 @@ func (c *controller) nextStatus(read kubeobject.Versions, d *control.Decision, f
 	return next
 }
 
-func shorten(text string, bytes int) string {
+func truncate(text string, bytes int) string {
 	return strings.ToValidUTF8(text[:min(len(text), bytes)], "")
 }
 
-// writeStatus also records an event where there is something new to warn of.
+// writeStatus stores a SharePod's status, and records a warning event for each new problem.
 func (c *controller) writeStatus(ctx context.Context, read kubeobject.Versions, next v1.SharePodStatus) error {
 	object := read.Object.DeepCopy()
 	object.Status = *next.DeepCopy()
@@ -87,7 +87,7 @@ func (c *controller) writeStatus(ctx context.Context, read kubeobject.Versions, 
 	}
 
 	warn := func(reason, note string) {
-		c.Events.Eventf(object, nil, corev1.EventTypeWarning, reason, "Reconcile", "%s", shorten(note, longestNote))
+		c.Events.Eventf(object, nil, corev1.EventTypeWarning, reason, "Reconcile", "%s", truncate(note, maxEventNoteBytes))
 	}
 	before, after := kubeobject.StatusOf(read.Object), kubeobject.StatusOf(object)
 	switch after.State {
@@ -109,14 +109,15 @@ func (c *controller) writeStatus(ctx context.Context, read kubeobject.Versions, 
 	return nil
 }
 
-// newIgnoredFields gives the notes on a SharePod's ignored fields that no event has told of, and counts them as told.
+// newIgnoredFields returns the notes on a SharePod's ignored fields that no event has reported yet, and marks them as
+// reported.
 func (c *controller) newIgnoredFields(read kubeobject.Versions) []string {
 	if read.Wanted == nil {
 		return nil
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	warned := c.warnedOf[read.Object.UID]
-	c.warnedOf[read.Object.UID] = read.Wanted.Notes
+	warned := c.warnedNotes[read.Object.UID]
+	c.warnedNotes[read.Object.UID] = read.Wanted.Notes
 	return slices.DeleteFunc(slices.Clone(read.Wanted.Notes), func(note string) bool { return slices.Contains(warned, note) })
 }

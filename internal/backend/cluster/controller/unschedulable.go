@@ -11,8 +11,9 @@ import (
 )
 
 const (
-	// bindPatience is how long the scheduler gets to bind a pod that it once could not, as an ending pod may be in the way.
-	bindPatience = 5 * time.Second
+	// schedulingGrace is how long a pod may stay unschedulable before it is replaced. A terminating pod may be in its
+	// way briefly.
+	schedulingGrace = 5 * time.Second
 	// avoidNodesFor is how long after its last unschedulable pod a version keeps off the nodes that had such a pod.
 	// The nodes are forgotten together, so that every other node is tried before any is tried again.
 	avoidNodesFor = time.Minute
@@ -22,27 +23,29 @@ const (
 type unschedulableNodes struct {
 	// reasons has the scheduler's reason, by node.
 	reasons map[string]string
-	// podsThen counts the function's pods that each node had at the time. Once a node has fewer, it is worth another try.
-	podsThen map[string]int
-	until    time.Time
+	// podCountAtFailure has how many of the function's pods each node had when the binding failed. Once a node has
+	// fewer, it is worth another try.
+	podCountAtFailure map[string]int
+	// until is when all the nodes are forgotten.
+	until time.Time
 }
 
-// givesUpScheduling tells whether a pod has been unschedulable for too long, and then keeps the pod's version off the node.
-func (c *controller) givesUpScheduling(o *observation, pod *corev1.Pod, node string) bool {
-	reason, since := kubeobject.Unbindable(pod)
+// abandonsScheduling tells whether a pod has been unschedulable for too long, and then keeps the pod's version off the node.
+func (c *controller) abandonsScheduling(o *observation, pod *corev1.Pod, node string) bool {
+	reason, since := kubeobject.Unschedulable(pod)
 	if reason == "" || kubeobject.Leaving(pod) {
 		return false
 	}
-	if left := since.Add(bindPatience).Sub(o.now); left > 0 {
+	if left := since.Add(schedulingGrace).Sub(o.now); left > 0 {
 		c.loop.PassAgainIn(left)
 		return false
 	}
 	nodes := c.unschedulable[versionOf(pod)]
 	if nodes.reasons == nil {
-		nodes.reasons, nodes.podsThen = map[string]string{}, map[string]int{}
+		nodes.reasons, nodes.podCountAtFailure = map[string]string{}, map[string]int{}
 	}
 	nodes.reasons[node] = reason
-	nodes.podsThen[node] = o.podCounts[functionOnNode{kubeobject.OwnerOf(pod), node}]
+	nodes.podCountAtFailure[node] = o.podCounts[functionOnNode{kubeobject.OwnerOf(pod), node}]
 	nodes.until = o.now.Add(avoidNodesFor)
 	c.unschedulable[versionOf(pod)] = nodes
 	return true
@@ -52,7 +55,7 @@ func (c *controller) givesUpScheduling(o *observation, pod *corev1.Pod, node str
 func (c *controller) forgetUnschedulableNodes(o *observation) {
 	for version, nodes := range c.unschedulable {
 		maps.DeleteFunc(nodes.reasons, func(node, _ string) bool {
-			return o.podCounts[functionOnNode{types.UID(version.Function), node}] < nodes.podsThen[node]
+			return o.podCounts[functionOnNode{types.UID(version.Function), node}] < nodes.podCountAtFailure[node]
 		})
 		if left := nodes.until.Sub(o.now); left > 0 {
 			c.loop.PassAgainIn(left)

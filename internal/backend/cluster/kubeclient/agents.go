@@ -17,23 +17,26 @@ import (
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
-// UsePath is where an agent says what its GPUs are doing. That changes too often to be kept in its GPUNode.
+// UsePath is the URL path at which an agent reports how busy its GPUs are. That changes too often to be kept in the
+// GPUNode.
 const UsePath = "/use"
 
-// A pod's address is never behind the environment's proxy.
+// agentClient ignores the environment's proxy settings, since a pod's address is never behind a proxy.
 var agentClient = &http.Client{Transport: &http.Transport{IdleConnTimeout: 30 * time.Second}, Timeout: 2 * time.Second}
 
-// Agents asks the nodes' agents, and only while somebody looks. It is safe for concurrent use.
+// Agents polls the nodes' agents for their GPUs' utilization. It polls only when Use is called, so an unwatched cluster
+// costs nothing. It is safe for concurrent use.
 type Agents struct {
 	// Client reads from the cache.
 	Client client.Reader
 
 	mu sync.Mutex // guards all below
-	// answers are by node.
+	// answers has each agent's latest answer, by node name.
 	answers map[string]answer
-	// round is closed once the agents that were last asked have answered, and until is when they may be asked again.
-	round chan struct{}
-	until time.Time
+	// pollDone is closed once the latest poll of all agents has ended.
+	pollDone chan struct{}
+	// nextPoll is the earliest time for another poll. It lies far ahead while a poll runs.
+	nextPoll time.Time
 }
 
 type answer struct {
@@ -41,48 +44,52 @@ type answer struct {
 	at time.Time
 }
 
-// Use gives the answers that are recent, or come at once. Slower ones serve the next look.
+// Use starts a poll if one is due, waits briefly for it, and returns each agent's recent answer. An answer that arrives
+// later is kept for the next call.
 func (a *Agents) Use(ctx context.Context) (recent []overview.Use) {
-	const patience, keptFor = 300 * time.Millisecond, 30 * time.Second
+	const maxWait, maxAge = 300 * time.Millisecond, 30 * time.Second
 	a.mu.Lock()
-	if time.Now().After(a.until) {
-		a.round, a.until = make(chan struct{}), time.Now().Add(time.Hour)
-		go a.askAll(context.WithoutCancel(ctx), a.round)
+	if time.Now().After(a.nextPoll) {
+		a.pollDone = make(chan struct{})
+		a.nextPoll = time.Now().Add(time.Hour)
+		go a.pollAll(context.WithoutCancel(ctx), a.pollDone)
 	}
-	round := a.round
+	pollDone := a.pollDone
 	a.mu.Unlock()
 	select {
-	case <-round:
-	case <-time.After(patience):
+	case <-pollDone:
+	case <-time.After(maxWait):
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	maps.DeleteFunc(a.answers, func(_ string, one answer) bool { return time.Since(one.at) > keptFor })
+	maps.DeleteFunc(a.answers, func(_ string, one answer) bool { return time.Since(one.at) > maxAge })
 	for _, one := range a.answers {
 		recent = append(recent, one.Use)
 	}
 	return recent
 }
 
-// askAll ends by itself. A large fleet is asked less often.
-func (a *Agents) askAll(ctx context.Context, done chan struct{}) {
-	const atOnce, restPerNode = 32, 20 * time.Millisecond
+// pollAll asks every reachable agent once, and then closes done. It may outlive the call that started it, but each
+// request has a timeout. The more nodes there are, the later the next poll is allowed.
+func (a *Agents) pollAll(ctx context.Context, done chan struct{}) {
+	const maxConcurrent, intervalPerNode = 32, 20 * time.Millisecond
 	var (
-		nodes  v1.GPUNodeList
-		asking errgroup.Group
+		nodes    v1.GPUNodeList
+		requests errgroup.Group
 	)
-	asking.SetLimit(atOnce)
+	requests.SetLimit(maxConcurrent)
 	_ = a.Client.List(ctx, &nodes) // The cache fails only once it has stopped.
 	for i := range nodes.Items {
-		if node := &nodes.Items[i]; node.Status.Address != "" && !kubeobject.NodeLost(Find[corev1.Node](ctx, a.Client, "", node.Name)) {
-			asking.Go(func() error { return a.ask(ctx, node) })
+		node := &nodes.Items[i]
+		if node.Status.Address != "" && !kubeobject.NodeLost(Find[corev1.Node](ctx, a.Client, "", node.Name)) {
+			requests.Go(func() error { return a.ask(ctx, node) })
 		}
 	}
-	_ = asking.Wait() // The GPUs of one that does not answer show no use.
+	_ = requests.Wait() // If an agent does not answer, its GPUs show no utilization.
 	close(done)
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.until = time.Now().Add(max(time.Duration(len(nodes.Items))*restPerNode, time.Second))
+	a.nextPoll = time.Now().Add(max(time.Duration(len(nodes.Items))*intervalPerNode, time.Second))
 }
 
 func (a *Agents) ask(ctx context.Context, node *v1.GPUNode) error {

@@ -1,5 +1,5 @@
-// Package kubeclient connects to the cluster, and holds the reads that the provider, the controller and the agent share.
-// It may import Kubernetes' clients.
+// Package kubeclient connects to the cluster, and has the reads that the provider, the controller and the agent share:
+// cached objects, pods' logs and metrics, the agents' measurements, and the list of providers.
 package kubeclient
 
 import (
@@ -27,37 +27,43 @@ import (
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
-// NewScheme knows the kinds that faas-slice reads and writes.
+// NewScheme returns a scheme with the kinds that faas-slice reads and writes.
 func NewScheme() (*runtime.Scheme, error) {
 	scheme := runtime.NewScheme()
-	return scheme, errors.Join(corev1.AddToScheme(scheme), coordinationv1.AddToScheme(scheme), autoscalingv2.AddToScheme(scheme), v1.AddToScheme(scheme))
+	return scheme, errors.Join(corev1.AddToScheme(scheme), coordinationv1.AddToScheme(scheme),
+		autoscalingv2.AddToScheme(scheme), v1.AddToScheme(scheme))
 }
 
-// Connect makes a client and a cache that sees our pods in the scope. With a node's name it sees that node alone.
-// Objects from the cache are shared, and must be copied before they are changed.
+// Connect makes a client, and a cache that has only the functions' pods in the scope. If node is not empty, the cache
+// has only that node's pods, Node and GPUNode. Objects from the cache are shared, and must be copied before they are
+// changed.
 func Connect(scope kubeobject.Scope, node string) (cluster.Cluster, error) {
 	restConfig, err := config.GetConfig()
 	if err != nil {
 		return nil, fmt.Errorf("finding the cluster: %w", err)
 	}
-	restConfig.Wrap(func(next http.RoundTripper) http.RoundTripper { return redialer{next} })
+	restConfig.Wrap(func(next http.RoundTripper) http.RoundTripper { return watchRedialer{next} })
 	scheme, err := NewScheme()
 	if err != nil {
 		return nil, err
 	}
-	ours, err := labels.Parse(kubeobject.LabelRevision)
+	hasRevision, err := labels.Parse(kubeobject.LabelRevision)
 	if err != nil {
 		return nil, err
 	}
-	pods, nodes := cache.ByObject{Label: ours, Transform: trimPod}, cache.ByObject{Transform: trimNode}
+	pods, nodes := cache.ByObject{Label: hasRevision, Transform: trimPod}, cache.ByObject{Transform: trimNode}
 	if node != "" {
-		pods.Field, nodes.Field = fields.OneTermEqualSelector("spec.nodeName", node), fields.OneTermEqualSelector("metadata.name", node)
+		pods.Field = fields.OneTermEqualSelector("spec.nodeName", node)
+		nodes.Field = fields.OneTermEqualSelector("metadata.name", node)
 	}
 	connection, err := cluster.New(restConfig, func(o *cluster.Options) {
 		o.Scheme = scheme
 		o.Cache = cache.Options{
-			DefaultTransform: cache.TransformStripManagedFields(), DefaultUnsafeDisableDeepCopy: new(true), ReaderFailOnMissingInformer: true,
-			ByObject: map[client.Object]cache.ByObject{&corev1.Pod{}: pods, &corev1.Node{}: nodes, &v1.GPUNode{}: {Field: nodes.Field}},
+			DefaultTransform: cache.TransformStripManagedFields(), DefaultUnsafeDisableDeepCopy: new(true),
+			ReaderFailOnMissingInformer: true,
+			ByObject: map[client.Object]cache.ByObject{
+				&corev1.Pod{}: pods, &corev1.Node{}: nodes, &v1.GPUNode{}: {Field: nodes.Field},
+			},
 		}
 		if !scope.All {
 			o.Cache.DefaultNamespaces = map[string]cache.Config{scope.Default: {}}
@@ -83,16 +89,17 @@ func trimNode(object any) (any, error) {
 	return object, nil
 }
 
-// Start runs the cache for these kinds until life ends, and returns once it is filled or ctx ends.
-func Start(ctx, life context.Context, informers cache.Informers, kinds ...client.Object) error {
+// Start runs the cache for the given kinds until the context lifetime ends. It returns once the cache is filled, or
+// with an error when ctx ends first.
+func Start(ctx, lifetime context.Context, informers cache.Informers, kinds ...client.Object) error {
 	for _, kind := range kinds {
 		if _, err := informers.GetInformer(ctx, kind); err != nil {
 			return fmt.Errorf("watching %T: %w", kind, err)
 		}
 	}
-	go func() { _ = informers.Start(life) }() // It fails only when started twice.
-	const patience = 2 * time.Minute
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	go func() { _ = informers.Start(lifetime) }() // It fails only when started twice.
+	const maxWait = 2 * time.Minute
+	ctx, cancel := context.WithTimeout(ctx, maxWait)
 	defer cancel()
 	if !informers.WaitForCacheSync(ctx) {
 		return fmt.Errorf("the cluster's objects could not be listed; check the service account's permissions: %w", ctx.Err())
@@ -121,12 +128,13 @@ func OnChange(ctx context.Context, informers cache.Informers, changed func(clien
 		if err != nil {
 			return err
 		}
+		// If the removal fails, the handler only gets events that nobody acts on.
 		context.AfterFunc(ctx, func() { _ = informer.RemoveEventHandler(registration) })
 	}
 	return nil
 }
 
-// MergePatch sets the fields that a value marshals to, and leaves all others alone.
+// MergePatch returns a JSON merge patch that sets the given fields, and leaves all others alone.
 func MergePatch(fields map[string]any) client.Patch {
 	data, _ := json.Marshal(fields) // API types always marshal.
 	return client.RawPatch(types.MergePatchType, data)

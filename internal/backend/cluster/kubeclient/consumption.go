@@ -25,7 +25,9 @@ type PodConsumption struct {
 func Consumption(ctx context.Context, live client.Reader, ref function.Ref) ([]PodConsumption, error) {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
-	list := &unstructured.UnstructuredList{Object: map[string]any{"apiVersion": "metrics.k8s.io/v1beta1", "kind": "PodMetricsList"}}
+	list := &unstructured.UnstructuredList{
+		Object: map[string]any{"apiVersion": "metrics.k8s.io/v1beta1", "kind": "PodMetricsList"},
+	}
 	err := live.List(ctx, list, client.InNamespace(ref.Namespace), client.MatchingLabels{function.LabelName: ref.Name})
 	if meta.IsNoMatchError(err) {
 		return nil, errors.New("the cluster has no metrics-server")

@@ -17,16 +17,21 @@ import (
 // Logs reads pods' output from their kubelets.
 type Logs struct {
 	Pods typedcorev1.PodsGetter
+	// Live reads Secrets from the API server, as they are not cached.
 	Live client.Reader
 }
 
-// Read gives each line of the function's own container, without the secrets that it has as variables.
-func (l Logs) Read(ctx context.Context, pod *corev1.Pod, options corev1.PodLogOptions, each func(at time.Time, line string)) error {
+// Read calls each for every log line of the function's own container. It redacts the values of the secrets that the
+// container has as variables.
+func (l Logs) Read(
+	ctx context.Context, pod *corev1.Pod, options corev1.PodLogOptions, each func(at time.Time, line string),
+) error {
 	var sink lines.Sink
 	for _, name := range kubeobject.SecretsInEnv(pod) {
 		var secret corev1.Secret
 		if err := l.Live.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: name}, &secret); err != nil {
-			return fmt.Errorf("the secret %s cannot be read, and so cannot be kept out of them: %v", name, err) //nolint:errorlint // It is not the pod that is missing.
+			//nolint:errorlint // A wrapped NotFound would make callers think that the pod is missing.
+			return fmt.Errorf("the secret %s cannot be read, and so cannot be kept out of them: %v", name, err)
 		}
 		for _, value := range secret.Data {
 			sink.Secrets = append(sink.Secrets, string(value))
@@ -46,7 +51,7 @@ func (l Logs) Read(ctx context.Context, pod *corev1.Pod, options corev1.PodLogOp
 		if parsed, err := time.Parse(time.RFC3339Nano, stamp); err == nil {
 			at, line = parsed, text
 		}
-		// What comes with no time at all is the kubelet's excuse for a container that it no longer has.
+		// Text before any timestamp is the kubelet's own error message about a container that it no longer has.
 		if !at.IsZero() {
 			each(at, line)
 		}

@@ -18,9 +18,12 @@ import (
 // peerPort names the container port on which a provider answers the others.
 const peerPort = "peers"
 
-// WatchProviders follows the pods that a Service selects until life ends. Unlike the Service's endpoints,
-// they include those that are finishing their calls. Ctx bounds the wait for the first list.
-func WatchProviders(ctx, life context.Context, connection cluster.Cluster, service *corev1.Service) (func() []peers.Peer, error) {
+// WatchProviders watches the provider pods that a Service selects, until the context lifetime ends, and returns a
+// function that lists them. Unlike the Service's endpoints, the list includes providers that are finishing their calls.
+// The context ctx bounds only the wait for the first list.
+func WatchProviders(
+	ctx, lifetime context.Context, connection cluster.Cluster, service *corev1.Service,
+) (func() []peers.Peer, error) {
 	pods, err := cache.New(connection.GetConfig(), cache.Options{
 		Scheme: connection.GetScheme(), HTTPClient: connection.GetHTTPClient(), Mapper: connection.GetRESTMapper(),
 		DefaultNamespaces:    map[string]cache.Config{service.Namespace: {}},
@@ -29,16 +32,17 @@ func WatchProviders(ctx, life context.Context, connection cluster.Cluster, servi
 	if err != nil {
 		return nil, err
 	}
-	if err := Start(ctx, life, pods, &corev1.Pod{}); err != nil {
+	if err := Start(ctx, lifetime, pods, &corev1.Pod{}); err != nil {
 		return nil, errors.Join(errors.New("finding the other providers"), err)
 	}
 	return func() (all []peers.Peer) {
 		var list corev1.PodList
-		_ = pods.List(life, &list) // The cache fails only once it has stopped.
+		_ = pods.List(lifetime, &list) // The cache fails only once it has stopped.
 		for i := range list.Items {
 			pod := &list.Items[i]
 			if peer, found := peerOf(pod); found {
-				peer.Doubtful = peer.Doubtful || kubeobject.NodeLost(Find[corev1.Node](life, connection.GetClient(), "", pod.Spec.NodeName))
+				peer.Doubtful = peer.Doubtful ||
+					kubeobject.NodeLost(Find[corev1.Node](lifetime, connection.GetClient(), "", pod.Spec.NodeName))
 				all = append(all, peer)
 			}
 		}

@@ -11,7 +11,7 @@ import (
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
-// Find gives an object from the cache, or nil.
+// Find returns an object from the cache, or nil if the object is missing or cannot be read.
 func Find[T any, P interface {
 	*T
 	client.Object
@@ -64,7 +64,7 @@ func GPUs(ctx context.Context, reader client.Reader) ([]model.GPU, error) {
 	return gpus, err
 }
 
-// ReportOn finds what a pod's agent says about it.
+// ReportOn returns what the agent on a pod's node says about the pod, or the zero value.
 func ReportOn(ctx context.Context, reader client.Reader, pod *corev1.Pod) v1.PodReport {
 	if pod.Spec.NodeName == "" {
 		return v1.PodReport{}

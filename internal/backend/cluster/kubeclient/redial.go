@@ -11,15 +11,18 @@ import (
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
 )
 
-// redialer keeps an informer's watch dialling while the API server is away. The informer itself would back off
-// for up to a minute, and route by an old picture for that long after the server is back.
-type redialer struct{ http.RoundTripper }
+// watchRedialer retries the dial of an informer's watch while the API server is unreachable. The informer itself would
+// back off for up to a minute, and calls would be routed by a stale cache for that long after the server is back.
+type watchRedialer struct{ http.RoundTripper }
 
-func (t redialer) RoundTrip(r *http.Request) (*http.Response, error) {
+func (t watchRedialer) RoundTrip(r *http.Request) (*http.Response, error) {
 	for {
 		response, err := t.RoundTripper.RoundTrip(r)
 		failed, ok := errors.AsType[*net.OpError](err)
-		if !ok || failed.Op != "dial" || r.URL.Query().Get("watch") != "true" || !pause.For(r.Context(), wait.Jitter(time.Second, 1)) {
+		if !ok || failed.Op != "dial" || r.URL.Query().Get("watch") != "true" {
+			return response, err
+		}
+		if !pause.For(r.Context(), wait.Jitter(time.Second, 1)) {
 			return response, err
 		}
 	}

@@ -14,13 +14,15 @@ import (
 // Amend gives a SharePod the labels and annotations of an edit, and keeps the rest of what its user wrote.
 func (f *Function) Amend(object *v1.SharePod, edited *function.Function) {
 	annotations := maps.Clone(*edited.Deployment.Annotations)
-	for _, key := range bookkeeping {
+	for _, key := range internalAnnotations {
 		if value, found := object.Annotations[key]; found {
 			annotations[key] = value
 		}
 	}
 	was := DesiredOf(object)
-	object.Labels, object.Annotations, annotations[keyAmended] = labelsOf(edited.Deployment), annotations, "true"
+	annotations[keyAmended] = "true"
+	object.Labels = labelsOf(edited.Deployment)
+	object.Annotations = annotations
 	if next := edited.Amended(f.Deployment, was); next.Count != was.Count {
 		SetCount(object, next.Count)
 	}
@@ -29,26 +31,29 @@ func (f *Function) Amend(object *v1.SharePod, edited *function.Function) {
 	}
 }
 
-// Copy gives a new SharePod that runs the same pod as an edit of the function. It has no selector of the function's,
-// so no Service finds its pods.
+// Copy returns a new SharePod that runs the function's pod with an edit applied. The copy has an empty selector, so no
+// Service of the original function finds the copy's pods.
 func (f *Function) Copy(edited *function.Function) *v1.SharePod {
 	object := &v1.SharePod{ObjectMeta: metav1.ObjectMeta{Name: edited.Name, Namespace: edited.Namespace}}
-	object.Spec.PodSpec, object.Spec.Selector = *f.Object.Spec.PodSpec.DeepCopy(), &metav1.LabelSelector{}
+	object.Spec.PodSpec = *f.Object.Spec.PodSpec.DeepCopy()
+	object.Spec.Selector = &metav1.LabelSelector{}
 	f.Amend(object, edited)
 	SetCount(object, edited.First().Count)
 	return object
 }
 
-// withoutWholeGPU decodes a valid podSpec, less its nvidia.com/gpu, which is a slice written in another way.
+// withoutWholeGPU decodes a valid podSpec, and removes nvidia.com/gpu from the first container's resources. That
+// resource is only another way to ask for a slice. The result changed says whether the resource was there.
 func withoutWholeGPU(raw []byte) (spec map[string]any, changed bool) {
-	_ = json.Unmarshal(raw, &spec)
+	_ = json.Unmarshal(raw, &spec) // The caller has validated the podSpec.
 	container := spec["containers"].([]any)[0]
 	first, _ := container.(map[string]any)
 	for _, field := range []string{"limits", "requests"} {
-		found, _, _ := unstructured.NestedFieldNoCopy(first, "resources", field)
+		found, _, _ := unstructured.NestedFieldNoCopy(first, "resources", field) // An error means no such list.
 		list, _ := found.(map[string]any)
 		if _, asks := list[string(nvidiaGPU)]; asks {
-			if delete(list, string(nvidiaGPU)); len(list) == 0 {
+			delete(list, string(nvidiaGPU))
+			if len(list) == 0 {
 				unstructured.RemoveNestedField(first, "resources", field)
 			}
 			changed = true

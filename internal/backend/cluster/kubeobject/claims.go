@@ -18,7 +18,8 @@ import (
 // labelAttaches, followed by a hash, is on the pods that use a claim which only one node can mount at a time.
 const labelAttaches = "faas-slice/attaches-"
 
-// CheckClaim refuses a folder's claim, which is nil where there is none, if replicas cannot use it.
+// CheckClaim returns an error if replicas cannot use the PersistentVolumeClaim behind a model or cache folder. The
+// claim is nil if it does not exist.
 func CheckClaim(folder *function.Folder, namespace string, claim *corev1.PersistentVolumeClaim) error {
 	refuse := func(why string) error {
 		return refusal.Invalid("%s: the PersistentVolumeClaim %q %s", folder.Key, folder.Claim, why)
@@ -30,21 +31,27 @@ func CheckClaim(folder *function.Folder, namespace string, claim *corev1.Persist
 		return refuse("is ReadWriteOncePod, so no second replica or new version could start; use one that is ReadWriteOnce")
 	case claim.Spec.VolumeMode != nil && *claim.Spec.VolumeMode == corev1.PersistentVolumeBlock:
 		return refuse("is a raw block device; use one with a file system")
-	case folder.Key == function.KeyCache && slices.Equal(claim.Spec.AccessModes, []corev1.PersistentVolumeAccessMode{corev1.ReadOnlyMany}):
+	case folder.Key == function.KeyCache &&
+		slices.Equal(claim.Spec.AccessModes, []corev1.PersistentVolumeAccessMode{corev1.ReadOnlyMany}):
 		return refuse("is read-only; use one that can be written")
 	}
 	return nil
 }
 
-// Storage is what a function's claims ask of its nodes.
+// Storage is the constraints that a function's PersistentVolumeClaims put on the choice of its nodes.
 type Storage struct {
-	// Attaches names the claims that only one node can mount at a time, each in a way that is unique in the cluster.
+	// Attaches has a label key for each claim that only one node can mount at a time. Each key is unique in the
+	// cluster.
 	Attaches []string
+	// affinity has the required node affinity of each bound volume that has one.
 	affinity []*nodeaffinity.LazyErrorNodeSelector
 }
 
-// Storage looks at the claims of the folders and of the podSpec. Both functions give nil for what is missing.
-func (f *Function) Storage(claimNamed func(string) *corev1.PersistentVolumeClaim, volumeNamed func(string) *corev1.PersistentVolume) (Storage, error) {
+// Storage works out the constraints from the claims of the model and cache folders and of the podSpec.
+// Both look-up functions return nil for an object that does not exist.
+func (f *Function) Storage(
+	claimNamed func(string) *corev1.PersistentVolumeClaim, volumeNamed func(string) *corev1.PersistentVolume,
+) (Storage, error) {
 	for _, folder := range f.Server.Folders() {
 		if err := CheckClaim(folder, f.Namespace, claimNamed(folder.Claim)); err != nil {
 			return Storage{}, err
@@ -54,34 +61,38 @@ func (f *Function) Storage(claimNamed func(string) *corev1.PersistentVolumeClaim
 	for _, source := range f.claims {
 		claim := claimNamed(source.ClaimName)
 		if claim == nil {
-			continue // The scheduler says so.
+			continue // The scheduler reports a missing claim in the pod's status.
 		}
 		modes := claim.Spec.AccessModes
 		if volume := volumeNamed(claim.Spec.VolumeName); volume != nil {
-			if modes = volume.Spec.AccessModes; volume.Spec.NodeAffinity != nil && volume.Spec.NodeAffinity.Required != nil {
+			modes = volume.Spec.AccessModes
+			if volume.Spec.NodeAffinity != nil && volume.Spec.NodeAffinity.Required != nil {
 				s.affinity = append(s.affinity, nodeaffinity.NewLazyErrorNodeSelector(volume.Spec.NodeAffinity.Required))
 			}
 		}
-		if !slices.Contains(modes, corev1.ReadWriteMany) && (!source.ReadOnly || !slices.Contains(modes, corev1.ReadOnlyMany)) {
-			s.Attaches = append(s.Attaches, fmt.Sprintf("%s%.8x", labelAttaches, sha256.Sum256([]byte(f.Namespace+"/"+claim.Name))))
+		manyNodes := slices.Contains(modes, corev1.ReadWriteMany) ||
+			source.ReadOnly && slices.Contains(modes, corev1.ReadOnlyMany)
+		if !manyNodes {
+			hash := sha256.Sum256([]byte(f.Namespace + "/" + claim.Name))
+			s.Attaches = append(s.Attaches, fmt.Sprintf("%s%.8x", labelAttaches, hash))
 		}
 	}
 	return s, nil
 }
 
-// HasClaims tells whether its pods mount any.
+// HasClaims tells whether the function's pods mount any PersistentVolumeClaim.
 func (f *Function) HasClaims() bool { return len(f.claims) > 0 }
 
 // Mounts tells whether a node can reach all the volumes.
 func (s Storage) Mounts(node *corev1.Node) bool {
 	return !slices.ContainsFunc(s.affinity, func(selector *nodeaffinity.LazyErrorNodeSelector) bool {
-		matches, _ := selector.Match(node)
+		matches, _ := selector.Match(node) // A malformed selector matches no node.
 		return !matches
 	})
 }
 
-// attaches gives a pod's Storage.Attaches.
-func attaches(pod *corev1.Pod) (volumes []string) {
+// singleNodeClaimsOf reads from a pod's labels the Storage.Attaches that the pod was made with.
+func singleNodeClaimsOf(pod *corev1.Pod) (volumes []string) {
 	for key := range pod.Labels {
 		if strings.HasPrefix(key, labelAttaches) {
 			volumes = append(volumes, key)
@@ -102,18 +113,22 @@ func (f *Function) claimsOf() (claims []corev1.PersistentVolumeClaimVolumeSource
 	return claims
 }
 
-// attach labels a pod with its volumes. One that is not pinned is held to the node of the others, which the scheduler would not do by itself.
-func attach(pod *corev1.Pod, volumes []string, pinned bool) {
+// addSingleNodeClaims labels a pod with the claims that only one node can mount at a time. A pod that is not pinned to
+// a node also gets an affinity to the other pods with those claims, since the scheduler would not keep them together.
+func addSingleNodeClaims(pod *corev1.Pod, volumes []string, pinned bool) {
 	for _, label := range volumes {
-		if pod.Labels[label] = "true"; !pinned {
+		pod.Labels[label] = "true"
+		if !pinned {
 			required := &podAffinity(&pod.Spec).RequiredDuringSchedulingIgnoredDuringExecution
 			*required = append(*required, corev1.PodAffinityTerm{
-				TopologyKey: corev1.LabelHostname, LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{label: "true"}},
+				TopologyKey:   corev1.LabelHostname,
+				LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{label: "true"}},
 			})
 		}
 	}
 }
 
+// podAffinity returns the spec's pod affinity, which it creates if there is none.
 func podAffinity(spec *corev1.PodSpec) *corev1.PodAffinity {
 	spec.Affinity = cmp.Or(spec.Affinity, &corev1.Affinity{})
 	spec.Affinity.PodAffinity = cmp.Or(spec.Affinity.PodAffinity, &corev1.PodAffinity{})

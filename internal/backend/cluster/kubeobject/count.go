@@ -10,38 +10,39 @@ import (
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
-// keyCount holds the last count that faas-slice wrote or took note of. One that differs from spec.replicas
-// shows that someone else has scaled the SharePod.
+// keyCount is the annotation with the last replica count that faas-slice wrote or recorded. If that count differs from
+// spec.replicas, someone else has scaled the SharePod.
 const keyCount = "faas-slice/count"
 
-// DesiredOf reads the counts that a SharePod stores.
+// DesiredOf reads a SharePod's replica count and its counts of deploys.
 func DesiredOf(object *v1.SharePod) function.Desired {
 	desired := function.Desired{Count: function.Count{Replicas: 1}}
 	if object.Spec.Replicas != nil {
 		desired.Replicas = int(*object.Spec.Replicas)
 	}
-	if noted, found := notedCount(object); found && noted.Replicas == desired.Replicas {
-		desired.Count = noted
+	if recorded, found := recordedCount(object); found && recorded.Replicas == desired.Replicas {
+		desired.Count = recorded
 	}
-	desired.Deploys, _ = strconv.Atoi(object.Annotations[keyDeploys]) // One from kubectl has none.
+	desired.Deploys, _ = strconv.Atoi(object.Annotations[keyDeploys]) // A SharePod from kubectl has none, which means 0.
 	desired.Amended = object.Annotations[keyAmended] != ""
-	desired.Pushes, _ = strconv.Atoi(object.Annotations[keyPushes])
+	desired.Pushes, _ = strconv.Atoi(object.Annotations[keyPushes]) // The annotation is left out for 0.
 	return desired
 }
 
-func notedCount(object *v1.SharePod) (count function.Count, found bool) {
+func recordedCount(object *v1.SharePod) (count function.Count, found bool) {
 	text, found := object.Annotations[keyCount]
 	return count, found && json.Unmarshal([]byte(text), &count) == nil
 }
 
-// SetCount writes a count, and how it came about.
+// SetCount sets a SharePod's spec.replicas, and records in an annotation how the count came about.
 func SetCount(object *v1.SharePod, count function.Count) {
-	text, _ := json.Marshal(count) // It holds numbers, text and a time.
+	text, _ := json.Marshal(count) // Numbers, text and a time always marshal.
 	metav1.SetMetaDataAnnotation(&object.ObjectMeta, keyCount, string(text))
 	object.Spec.Replicas = new(int32(count.Replicas))
 }
 
-// Scaled tells whether faas-slice may change a SharePod's count: it was deployed through the API, or has a scaling label.
+// Scaled tells whether faas-slice may change a SharePod's replica count. It may if the SharePod was deployed through
+// the API or has a scaling label, and is not simulated.
 func Scaled(object *v1.SharePod) bool {
 	return (object.Annotations[keyDeploys] != "" || function.HasScalingLabel(object.Labels)) && !Simulated(object)
 }
@@ -49,8 +50,8 @@ func Scaled(object *v1.SharePod) bool {
 // countEdited tells whether someone has changed spec.replicas since faas-slice last recorded a count.
 // A manifest that comes with more than its minimum counts as such an edit too.
 func countEdited(object *v1.SharePod, replicas int, scaling function.Scaling) bool {
-	if noted, found := notedCount(object); found {
-		return noted.Replicas != replicas
+	if recorded, found := recordedCount(object); found {
+		return recorded.Replicas != replicas
 	}
 	return replicas > scaling.Min
 }

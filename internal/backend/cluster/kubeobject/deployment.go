@@ -19,20 +19,25 @@ import (
 )
 
 const (
-	// keyDeploys and keySpelling are on SharePods that were deployed through the API.
-	keyDeploys  = "faas-slice/deploys"
-	keySpelling = "faas-slice/as-deployed"
-	keyPushes   = "faas-slice/pushes"
-	keyAmended  = "faas-slice/amended"
+	// keyDeploys stores function.Desired.Deploys. Only SharePods that were deployed through the API have it.
+	keyDeploys = "faas-slice/deploys"
+	// keyAsDeployed stores originalFields as JSON, on the same SharePods.
+	keyAsDeployed = "faas-slice/as-deployed"
+	// keyPushes and keyAmended store the fields of function.Desired with those names.
+	keyPushes  = "faas-slice/pushes"
+	keyAmended = "faas-slice/amended"
 
 	nvidiaGPU corev1.ResourceName = "nvidia.com/gpu"
 )
 
-// bookkeeping lists the annotations of a SharePod that its user did not write.
-var bookkeeping = []string{keyDeploys, keyPushes, keyAmended, keySpelling, keyCount, corev1.LastAppliedConfigAnnotation}
+// internalAnnotations lists the annotations of a SharePod that its user did not write.
+var internalAnnotations = []string{
+	keyDeploys, keyPushes, keyAmended, keyAsDeployed, keyCount, corev1.LastAppliedConfigAnnotation,
+}
 
-// spelling keeps the parts of a deployment that a podSpec would give back in another form.
-type spelling struct {
+// originalFields keeps some fields of a deployment as the user wrote them. Converting these fields to a podSpec and
+// back would return them in another form, such as 0.5 CPUs as 500m.
+type originalFields struct {
 	EnvProcess  string                   `json:"envProcess,omitempty"`
 	Fprocess    string                   `json:"fprocess,omitempty"`
 	Constraints []string                 `json:"constraints,omitempty"`
@@ -41,10 +46,11 @@ type spelling struct {
 	Requests    *types.FunctionResources `json:"requests,omitempty"`
 }
 
-// Store writes a function into a SharePod, new or old. Logins are those of its secrets that are a registry's.
-func Store(object *v1.SharePod, f *function.Function, desired function.Desired, logins ...string) error {
+// Store writes a function into a new or existing SharePod. The argument pullSecrets names those of the function's
+// secrets that are credentials for an image registry.
+func Store(object *v1.SharePod, f *function.Function, desired function.Desired, pullSecrets ...string) error {
 	d := f.Deployment
-	spec, err := podSpecOf(d, logins)
+	spec, err := podSpecOf(d, pullSecrets)
 	if err := cmp.Or(checkForCluster(f), err); err != nil {
 		return err
 	}
@@ -52,8 +58,9 @@ func Store(object *v1.SharePod, f *function.Function, desired function.Desired, 
 	if err != nil {
 		return err
 	}
-	asDeployed, err := json.Marshal(spelling{
-		EnvProcess: d.EnvProcess, Fprocess: d.EnvVars["fprocess"], Constraints: d.Constraints, Secrets: d.Secrets, Limits: d.Limits, Requests: d.Requests,
+	asDeployed, err := json.Marshal(originalFields{
+		EnvProcess: d.EnvProcess, Fprocess: d.EnvVars["fprocess"], Constraints: d.Constraints,
+		Secrets: d.Secrets, Limits: d.Limits, Requests: d.Requests,
 	})
 	if err != nil {
 		return err
@@ -63,7 +70,8 @@ func Store(object *v1.SharePod, f *function.Function, desired function.Desired, 
 	if desired.Pushes > 0 {
 		object.Annotations[keyPushes] = strconv.Itoa(desired.Pushes)
 	}
-	object.Annotations[keyDeploys], object.Annotations[keySpelling] = strconv.Itoa(desired.Deploys), string(asDeployed)
+	object.Annotations[keyDeploys] = strconv.Itoa(desired.Deploys)
+	object.Annotations[keyAsDeployed] = string(asDeployed)
 	object.Spec.PodSpec = runtime.RawExtension{Raw: raw}
 	SetCount(object, desired.Count)
 	return nil
@@ -77,9 +85,9 @@ func labelsOf(d types.FunctionDeployment) map[string]string {
 	return labels
 }
 
-// podSpecOf follows faas-netes's conventions.
-func podSpecOf(d types.FunctionDeployment, logins []string) (corev1.PodSpec, error) {
-	port, _ := function.PortOf(*d.Annotations) // Parse reports a bad one.
+// podSpecOf converts a deployment to a podSpec, by the same conventions as faas-netes.
+func podSpecOf(d types.FunctionDeployment, pullSecrets []string) (corev1.PodSpec, error) {
+	port, _ := function.PortOf(*d.Annotations) // Parse reports a bad port.
 	container := corev1.Container{
 		Name: d.Service, Image: strings.TrimSpace(d.Image),
 		Ports:     []corev1.ContainerPort{{Name: "http", ContainerPort: int32(port)}},
@@ -91,33 +99,41 @@ func podSpecOf(d types.FunctionDeployment, logins []string) (corev1.PodSpec, err
 		env["fprocess"] = d.EnvProcess
 	}
 	for _, name := range slices.Sorted(maps.Keys(env)) {
-		// The kubelet would expand $(NAME).
+		// Each $ is doubled, or the kubelet would expand $(NAME).
 		container.Env = append(container.Env, corev1.EnvVar{Name: name, Value: strings.ReplaceAll(env[name], "$", "$$")})
 	}
 
 	var spec corev1.PodSpec
 	if d.ReadOnlyRootFilesystem {
 		container.SecurityContext = &corev1.SecurityContext{ReadOnlyRootFilesystem: new(true)}
-		mount(&spec, &container, corev1.VolumeMount{Name: "tmp", MountPath: "/tmp"}, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
+		mount(&spec, &container, corev1.VolumeMount{Name: "tmp", MountPath: "/tmp"},
+			corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}})
 	}
-	addSecrets(&spec, &container, d.Secrets, logins)
+	addSecrets(&spec, &container, d.Secrets, pullSecrets)
 	spec.Containers = []corev1.Container{container}
 	var err error
 	spec.NodeSelector, err = nodeSelector(d.Constraints)
 	return spec, err
 }
 
+// mount adds a volume to the pod, and mounts it in the container.
 func mount(spec *corev1.PodSpec, container *corev1.Container, at corev1.VolumeMount, source corev1.VolumeSource) {
 	container.VolumeMounts = append(container.VolumeMounts, at)
 	spec.Volumes = append(spec.Volumes, corev1.Volume{Name: at.Name, VolumeSource: source})
 }
 
+func hasMountAt(container *corev1.Container, path string) bool {
+	return slices.ContainsFunc(container.VolumeMounts, func(m corev1.VolumeMount) bool { return m.MountPath == path })
+}
+
+// nodeSelector converts a deployment's constraints, such as disk=ssd, to a node selector.
 func nodeSelector(constraints []string) (map[string]string, error) {
 	selector := map[string]string{}
 	for _, constraint := range constraints {
 		key, value, found := strings.Cut(strings.Replace(constraint, "==", "=", 1), "=")
 		if !found || strings.HasSuffix(key, "!") {
-			return nil, refusal.Invalid("constraints: %.80q is not a node label and its value; write it like disk=ssd", constraint)
+			return nil, refusal.Invalid(
+				"constraints: %.80q is not a node label and its value; write it like disk=ssd", constraint)
 		}
 		selector[strings.TrimSpace(key)] = strings.TrimSpace(value)
 	}
@@ -125,7 +141,9 @@ func nodeSelector(constraints []string) (map[string]string, error) {
 }
 
 func resourceFields(r *types.FunctionResources) map[corev1.ResourceName]*string {
-	return map[corev1.ResourceName]*string{corev1.ResourceCPU: &r.CPU, corev1.ResourceMemory: &r.Memory, nvidiaGPU: &r.NvidiaGPU}
+	return map[corev1.ResourceName]*string{
+		corev1.ResourceCPU: &r.CPU, corev1.ResourceMemory: &r.Memory, nvidiaGPU: &r.NvidiaGPU,
+	}
 }
 
 func resourceList(r *types.FunctionResources) corev1.ResourceList {
@@ -151,9 +169,9 @@ func resourcesOf(list corev1.ResourceList) *types.FunctionResources {
 	return &r
 }
 
-// DeploymentOf shows any SharePod as a deployment, as far as it can be read.
+// DeploymentOf converts a SharePod to a deployment. For an invalid SharePod it returns the parts that can be read.
 func DeploymentOf(object *v1.SharePod) types.FunctionDeployment {
-	spec, _, _ := decodePodSpec(object)
+	spec, _, _ := decodePodSpec(object) // A podSpec that cannot be decoded counts as empty.
 	return deploymentOf(object, spec)
 }
 
@@ -161,7 +179,7 @@ func deploymentOf(object *v1.SharePod, spec corev1.PodSpec) types.FunctionDeploy
 	labels, annotations := map[string]string{}, map[string]string{}
 	maps.Copy(labels, object.Labels)
 	maps.Copy(annotations, object.Annotations)
-	for _, key := range bookkeeping {
+	for _, key := range internalAnnotations {
 		delete(annotations, key)
 	}
 	d := types.FunctionDeployment{Service: object.Name, Namespace: object.Namespace, Labels: &labels, Annotations: &annotations}
@@ -186,24 +204,28 @@ func deploymentOf(object *v1.SharePod, spec corev1.PodSpec) types.FunctionDeploy
 		d.Constraints = append(d.Constraints, key+"="+spec.NodeSelector[key])
 	}
 	d.Secrets = secretsOf(spec)
-	return respell(d, object.Annotations[keySpelling], loginsOf(spec))
+	return restoreOriginalFields(d, object.Annotations[keyAsDeployed], pullSecretsOf(spec))
 }
 
-// respell restores the user's own spelling, unless the SharePod has been edited to mean something else.
-func respell(d types.FunctionDeployment, asDeployed string, logins []string) types.FunctionDeployment {
-	var s spelling
+// restoreOriginalFields returns the deployment with its fields as the user wrote them, which asDeployed has as JSON. If
+// the SharePod has since been edited to mean something else, it returns the deployment unchanged.
+func restoreOriginalFields(d types.FunctionDeployment, asDeployed string, pullSecrets []string) types.FunctionDeployment {
+	var s originalFields
 	if json.Unmarshal([]byte(asDeployed), &s) != nil {
 		return d
 	}
-	spelt := d
-	spelt.EnvProcess, spelt.Constraints, spelt.Secrets, spelt.Limits, spelt.Requests = s.EnvProcess, s.Constraints, s.Secrets, s.Limits, s.Requests
+	restored := d
+	restored.EnvProcess = s.EnvProcess
+	restored.Constraints = s.Constraints
+	restored.Secrets = s.Secrets
+	restored.Limits, restored.Requests = s.Limits, s.Requests
 	if s.Fprocess != "" {
-		spelt.EnvVars = maps.Clone(d.EnvVars)
-		spelt.EnvVars["fprocess"] = s.Fprocess
+		restored.EnvVars = maps.Clone(d.EnvVars)
+		restored.EnvVars["fprocess"] = s.Fprocess
 	}
-	stored, _ := podSpecOf(d, logins)
-	if meant, err := podSpecOf(spelt, logins); err == nil && equality.Semantic.DeepEqual(stored, meant) {
-		return spelt
+	stored, _ := podSpecOf(d, pullSecrets) // Only a constraint can be bad, and these come from a node selector.
+	if meant, err := podSpecOf(restored, pullSecrets); err == nil && equality.Semantic.DeepEqual(stored, meant) {
+		return restored
 	}
 	return d
 }

@@ -17,23 +17,27 @@ import (
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-// diagnosis is all that is known of a pod that is not ready, or has been restarted.
+// diagnosis is all that is known about a pod that is not ready or has been restarted.
 type diagnosis struct {
 	pod      *corev1.Pod
 	function *function.Function
-	report   v1.PodReport
+	// report is what the agent on the pod's node says about the pod.
+	report v1.PodReport
 	Findings
 }
 
 // crashLoop is the kubelet's reason for a container that waits to be restarted.
 const crashLoop = "CrashLoopBackOff"
 
-const login = "list a docker-registry secret under the function's secrets or in its service account"
+// pullSecretHint tells the user how to give a function the credentials for its registry.
+const pullSecretHint = "list a docker-registry secret under the function's secrets or in its service account"
 
-func (d diagnosis) fillIn(r *model.Replica) {
+// describeProblems fills in why the replica is failing or slow to start, its restarts and its last failure.
+func (d diagnosis) describeProblems(r *model.Replica) {
 	pod := d.pod
-	if BeingCreated(pod) {
-		r.Problem, r.Doing = cmp.Or(r.Problem, d.Stall), d.Doing
+	if CreatingContainers(pod) {
+		r.Problem = cmp.Or(r.Problem, d.Stall)
+		r.Doing = d.Doing
 	} else if r.Phase == model.Starting {
 		r.Doing = d.sockets().Hint(d.function)
 	}
@@ -52,7 +56,7 @@ func (d diagnosis) fillIn(r *model.Replica) {
 		case waiting.Reason == crashLoop:
 			r.Problem = r.LastFailure.Text
 		case pullFailed(waiting):
-			r.Problem = failure.NoPull(pullError(waiting), login).Text
+			r.Problem = failure.NoPull(pullError(waiting), pullSecretHint).Text
 		default:
 			r.Problem = failure.NotStarted(waiting.Reason + ": " + waiting.Message).Text
 		}
@@ -62,11 +66,12 @@ func (d diagnosis) fillIn(r *model.Replica) {
 	}
 }
 
-// stalledAfter is how often a warning must have come to be a failure. A busy kubelet often fails a mount or a sandbox at its first
-// try, and says nothing when the next one works.
-const stalledAfter = 3
+// warningsUntilStalled is how many times a warning event must occur before it counts as a failure. A busy kubelet often
+// fails a mount or a sandbox at its first try, and reports nothing when the next try works.
+const warningsUntilStalled = 3
 
-// WhyNotCreated gives the Stall and Doing of a pod that is BeingCreated, from its events with the newest first.
+// WhyNotCreated explains why a pod's containers are not created yet, from the pod's events with the newest first. It
+// returns a lasting problem as stall, or a step that is in progress or being retried as doing.
 func WhyNotCreated(events []corev1.Event) (stall, doing string) {
 	switch {
 	case len(events) == 0:
@@ -84,13 +89,13 @@ func WhyNotCreated(events []corev1.Event) (stall, doing string) {
 		}
 	}
 	warning := last.Reason + ": " + last.Message
-	if times < stalledAfter {
+	if times < warningsUntilStalled {
 		return "", "Kubernetes is trying again after " + warning
 	}
 	return warning, ""
 }
 
-// ReportSockets gives a PodReport's Listening.
+// ReportSockets formats the addresses that a pod listens on for PodReport.Listening.
 func ReportSockets(open []netip.AddrPort) string {
 	const most = 32
 	var words []string
@@ -100,6 +105,8 @@ func ReportSockets(open []netip.AddrPort) string {
 	return strings.Join(words, " ")
 }
 
+// sockets returns what is known of the pod's open ports. The agent's report takes precedence over the controller's
+// probes.
 func (d diagnosis) sockets() failure.Sockets {
 	s := failure.Sockets{Port: PortOf(d.pod), Listening: d.Listening, Answer: d.Answer}
 	if d.report.Listening != "" {
@@ -113,9 +120,10 @@ func (d diagnosis) sockets() failure.Sockets {
 	return s
 }
 
+// whyEnded works out the cause of one container's exit.
 func (d diagnosis) whyEnded(container string, ended *corev1.ContainerStateTerminated) failure.Failure {
 	end := failure.End{Code: int(ended.ExitCode), OutOfMemory: ended.Reason == "OOMKilled"}
-	// The message may be a piece of its log, with nothing hidden.
+	// The message may be a piece of the log, with no secret redacted, so a pod with secrets in its variables omits it.
 	if ended.Message != "" && len(SecretsInEnv(d.pod)) == 0 {
 		end.Lines = []string{ended.Message}
 	}
@@ -131,7 +139,7 @@ func (d diagnosis) whyEnded(container string, ended *corev1.ContainerStateTermin
 	case end.Killed() && strings.Contains(d.report.StoppedIn, path.Base(ended.ContainerID)):
 		return failure.Failure{Reason: failure.Reason(d.report.StoppedFor), Text: d.report.Stopped}
 	case d.Ended != ended.ContainerID:
-		return failure.Failure{Text: failure.Ended(d.function, end).Text} // It has yet to be asked about.
+		return failure.Failure{Text: failure.Ended(d.function, end).Text} // The findings do not cover this exit yet.
 	case d.NeverReady:
 		return failure.NeverReady(d.function, d.sockets())
 	case d.Unhealthy:

@@ -5,9 +5,10 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/failure"
 )
 
-// excuseRefusals takes MPS's first few refusals off the record of a spatial pod that fillIn has described.
-// Otherwise they would fail the calls that wait for it, and could have its version given up.
-func (d diagnosis) excuseRefusals(r *model.Replica) {
+// discountMPSRefusals removes from a spatial replica's restarts and failures the first few exits that came of MPS
+// refusing it as a client. It runs after describeProblems. Otherwise those exits would fail the calls that wait for the
+// replica, and could cause its version to be rolled back.
+func (d diagnosis) discountMPSRefusals(r *model.Replica) {
 	ended := LastEnd(d.pod)
 	if ended == nil || Terminal(d.pod) {
 		return
@@ -20,19 +21,19 @@ func (d diagnosis) excuseRefusals(r *model.Replica) {
 	}
 
 	why := d.whyEnded(main.Name, ended)
-	excused := min(d.Refusals, failure.ExcusedRefusals)
-	lastExcused := why.Reason == failure.MPSRefused && d.Refusals > 0 && d.Refusals <= failure.ExcusedRefusals
-	// Until the log of an end has been read, a pod that has never crashed has the benefit of the doubt.
+	discounted := min(d.Refusals, failure.ExcusedRefusals)
+	lastDiscounted := why.Reason == failure.MPSRefused && d.Refusals > 0 && d.Refusals <= failure.ExcusedRefusals
+	// Until the log of an exit has been read, the exit counts as a refusal, provided that all earlier exits were too.
 	if why.Reason == "" && ends == d.Refusals+1 && d.Refusals < failure.ExcusedRefusals {
-		excused++
-		lastExcused = true
+		discounted++
+		lastDiscounted = true
 	}
 
-	if lastExcused && !restarted {
-		excused-- // The kubelet has not counted a restart for this end yet.
+	if lastDiscounted && !restarted {
+		discounted-- // The kubelet has not counted a restart for this exit yet.
 	}
-	r.Restarts = max(r.Restarts-excused, 0)
-	if !lastExcused {
+	r.Restarts = max(r.Restarts-discounted, 0)
+	if !lastDiscounted {
 		return
 	}
 	if r.Restarts == 0 {

@@ -21,7 +21,7 @@ func spatialPod(t *testing.T) (*corev1.Pod, *kubeobject.Function) {
 	}
 	booking := &model.Booking{GPUs: model.GPUList{"GPU-a"}, Size: slice.Size{Compute: 250, Memory: slice.GiB}, Mode: slice.Spatial}
 	start := fleet.Start{Name: "f-0", Booking: booking, GPU: model.GPU{UUID: "GPU-a", TotalMemory: 16 * slice.GiB}}
-	return f.NewPod(start, kubeobject.PodOptions{}, kubeobject.Found{}), f
+	return f.NewPod(start, kubeobject.PodOptions{}, kubeobject.PodDependencies{}), f
 }
 
 func TestFirstThreeRefusalsByMPSAreNoFailure(t *testing.T) {

@@ -21,7 +21,7 @@ func Resource(uuid string) corev1.ResourceName {
 	return corev1.ResourceName(resourcePrefix + strings.ReplaceAll(strings.TrimPrefix(uuid, "GPU-"), "-", ""))
 }
 
-// ReportGPU gives a card as the agent reports it.
+// ReportGPU converts a GPU to the form in which the agent reports it in the GPUNode.
 func ReportGPU(card model.GPU) v1.GPU {
 	return v1.GPU{
 		UUID: card.UUID, Model: card.Model, MemoryBytes: int64(card.Memory), TotalMemoryBytes: int64(card.TotalMemory),
@@ -30,7 +30,7 @@ func ReportGPU(card model.GPU) v1.GPU {
 	}
 }
 
-// ReportOn finds what the agent says about a pod.
+// ReportOn returns what a node's agent says about a pod, or the zero value. The node may be nil.
 func ReportOn(node *v1.GPUNode, pod types.UID) v1.PodReport {
 	if node != nil {
 		if i := slices.IndexFunc(node.Status.Pods, func(r v1.PodReport) bool { return r.UID == pod }); i >= 0 {
@@ -40,8 +40,8 @@ func ReportOn(node *v1.GPUNode, pod types.UID) v1.PodReport {
 	return v1.PodReport{}
 }
 
-// ModelOf names the GPU that a booking is on, or gives "" where either is nil.
-func ModelOf(node *v1.GPUNode, booking *model.Booking) string {
+// GPUModelOf returns the model name of the GPU that a booking is on, or "" if the node or the booking is nil.
+func GPUModelOf(node *v1.GPUNode, booking *model.Booking) string {
 	if node != nil && booking != nil {
 		if i := slices.IndexFunc(node.Status.GPUs, func(card v1.GPU) bool { return card.UUID == booking.GPUs.First() }); i >= 0 {
 			return node.Status.GPUs[i].Model
@@ -50,21 +50,22 @@ func ModelOf(node *v1.GPUNode, booking *model.Booking) string {
 	return ""
 }
 
-// UsageOf reads a node's GPUs and their bookings. Node is nil where it is gone.
+// UsageOf reads a node's GPUs and their bookings from its GPUNode. The argument node is nil if the Node is gone.
 func UsageOf(gpuNode *v1.GPUNode, node *corev1.Node) []model.Usage {
 	usage := make([]model.Usage, len(gpuNode.Status.GPUs))
 	for i, card := range gpuNode.Status.GPUs {
 		usage[i].GPU = model.GPU{
-			UUID: card.UUID, Model: card.Model, Node: gpuNode.Name, Simulated: card.Simulated, NoMPS: !card.MPS, NoGate: !card.Gate,
+			UUID: card.UUID, Model: card.Model, Node: gpuNode.Name, Simulated: card.Simulated,
+			NoMPS: !card.MPS, NoGate: !card.Gate,
 			Memory: slice.Bytes(card.MemoryBytes), TotalMemory: slice.Bytes(card.TotalMemoryBytes),
 			WhyNoGate: card.WhyNoGate, Unified: card.Unified, HeldByOthers: slice.Bytes(card.HeldByOthersBytes),
-			Unavailable: whyUnavailable(card, node), Lost: NodeLost(node), NoAgent: NodeLost(node) || !offers(node, card),
+			Unavailable: whyUnavailable(card, node), Lost: NodeLost(node), NoAgent: NodeLost(node) || !advertisesGPU(node, card),
 		}
 		if node != nil {
-			// A pod that parks requests that much host memory, so no node can take more of them than this.
+			// A pod that can park requests the host memory that it parks into, so allocatable memory is the bound.
 			usage[i].ParkMemory = slice.Bytes(node.Status.Allocatable.Memory().Value())
 		}
-		usage[i].OnlyLacksAgent = card.Healthy && takesPods(node) && !offers(node, card)
+		usage[i].OnlyLacksAgent = card.Healthy && acceptsPods(node) && !advertisesGPU(node, card)
 		if !card.Healthy {
 			usage[i].Fault = cmp.Or(card.Fault, "its agent says so")
 		}
@@ -85,14 +86,16 @@ func NodeLost(node *corev1.Node) bool {
 	})
 }
 
-func offers(node *corev1.Node, card v1.GPU) bool {
+// advertisesGPU tells whether the node's kubelet offers the GPU's extended resource, as it does while the agent runs.
+func advertisesGPU(node *corev1.Node, card v1.GPU) bool {
 	return !node.Status.Allocatable.Name(Resource(card.UUID), "").IsZero()
 }
 
-func takesPods(node *corev1.Node) bool {
+func acceptsPods(node *corev1.Node) bool {
 	return !NodeLost(node) && !DriverUpgrading(node) && !node.Spec.Unschedulable
 }
 
+// whyUnavailable says why a GPU's node can take no new replica on it, or returns "" if the node can.
 func whyUnavailable(card v1.GPU, node *corev1.Node) string {
 	switch {
 	case NodeLost(node):
@@ -101,7 +104,7 @@ func whyUnavailable(card v1.GPU, node *corev1.Node) string {
 		return "on a node whose driver the GPU Operator is upgrading"
 	case node.Spec.Unschedulable:
 		return "on a cordoned node"
-	case !offers(node, card):
+	case !advertisesGPU(node, card):
 		return "on a node with no running agent (it needs the label faas-slice/gpu=true)"
 	}
 	return ""

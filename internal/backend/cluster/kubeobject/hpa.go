@@ -16,13 +16,14 @@ import (
 )
 
 const (
-	// keyInstance tells which install of faas-slice an HPA is kept by.
+	// keyInstance is the annotation that names the installation of faas-slice that manages an HPA.
 	keyInstance = "faas-slice/instance"
-	// keyWritten is a hash of what was written, since the API server adds defaults that hide a setting which was taken out.
-	keyWritten = "faas-slice/written"
+	// keyWrittenHash is the annotation with a hash of the HPA as faas-slice wrote it. A comparison of specs would miss
+	// a setting that the user has removed, because the API server adds defaults.
+	keyWrittenHash = "faas-slice/written"
 )
 
-// NewHPA gives the HorizontalPodAutoscaler of a function of the type hpa.
+// NewHPA returns the HorizontalPodAutoscaler for a function whose scaling type is hpa.
 func (f *Function) NewHPA(instance string) *autoscalingv2.HorizontalPodAutoscaler {
 	hpa := &autoscalingv2.HorizontalPodAutoscaler{
 		ObjectMeta: metav1.ObjectMeta{
@@ -31,13 +32,16 @@ func (f *Function) NewHPA(instance string) *autoscalingv2.HorizontalPodAutoscale
 		},
 		Spec: *f.HPA.DeepCopy(),
 	}
-	hpa.Spec.ScaleTargetRef = autoscalingv2.CrossVersionObjectReference{APIVersion: v1.GroupVersion.String(), Kind: kind, Name: f.Name}
+	hpa.Spec.ScaleTargetRef = autoscalingv2.CrossVersionObjectReference{
+		APIVersion: v1.GroupVersion.String(), Kind: sharePodKind, Name: f.Name,
+	}
 	written, _ := json.Marshal(hpa) // API types always marshal.
-	hpa.Annotations = map[string]string{keyInstance: instance, keyWritten: fmt.Sprintf("%.8x", sha256.Sum256(written))}
+	hpa.Annotations = map[string]string{keyInstance: instance, keyWrittenHash: fmt.Sprintf("%.8x", sha256.Sum256(written))}
 	return hpa
 }
 
-// AdoptHPA gives an HPA as it should become, or nil where it is so already. Its error names the owner that it must be left to.
+// AdoptHPA returns the found HPA updated to match the wanted one, or nil if it matches already. If another owner
+// controls the found HPA, AdoptHPA returns an error that names the owner.
 func AdoptHPA(found, wanted *autoscalingv2.HorizontalPodAutoscaler) (*autoscalingv2.HorizontalPodAutoscaler, error) {
 	owner, ours := metav1.GetControllerOfNoCopy(found), wanted.OwnerReferences[0]
 	if owner != nil && owner.UID != ours.UID && (found.Annotations[keyInstance] == "" || owner.Kind != ours.Kind) {
@@ -45,7 +49,8 @@ func AdoptHPA(found, wanted *autoscalingv2.HorizontalPodAutoscaler) (*autoscalin
 			found.Name, owner.Kind, owner.Name, function.LabelType)
 	}
 	if owner != nil && owner.UID == ours.UID && equality.Semantic.DeepDerivative(wanted.Spec, found.Spec) &&
-		equality.Semantic.DeepDerivative(wanted.Annotations, found.Annotations) && equality.Semantic.DeepDerivative(wanted.Labels, found.Labels) {
+		equality.Semantic.DeepDerivative(wanted.Annotations, found.Annotations) &&
+		equality.Semantic.DeepDerivative(wanted.Labels, found.Labels) {
 		return nil, nil
 	}
 	next := found.DeepCopy()
@@ -56,12 +61,13 @@ func AdoptHPA(found, wanted *autoscalingv2.HorizontalPodAutoscaler) (*autoscalin
 	return next, nil
 }
 
-// ScaledBy names an HPA for each function that one targets.
-func ScaledBy(hpas []autoscalingv2.HorizontalPodAutoscaler) map[function.Ref]string {
+// HPANamesByFunction returns, for each function that is the target of an HPA, the name of one such HPA.
+func HPANamesByFunction(hpas []autoscalingv2.HorizontalPodAutoscaler) map[function.Ref]string {
 	names := map[function.Ref]string{}
 	for i := range hpas {
 		target := hpas[i].Spec.ScaleTargetRef
-		if schema.FromAPIVersionAndKind(target.APIVersion, target.Kind).GroupKind() == v1.GroupVersion.WithKind(kind).GroupKind() {
+		targetKind := schema.FromAPIVersionAndKind(target.APIVersion, target.Kind).GroupKind()
+		if targetKind == v1.GroupVersion.WithKind(sharePodKind).GroupKind() {
 			ref := function.Ref{Name: target.Name, Namespace: hpas[i].Namespace}
 			names[ref] = max(names[ref], hpas[i].Name)
 		}

@@ -7,15 +7,16 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
 )
 
-// Scope is the namespaces that hold functions.
+// Scope says which namespaces this provider serves functions in.
 type Scope struct {
-	// Default is always ours.
+	// Default is the namespace for functions that name none. It is always in the scope.
 	Default string
 	// All adds every namespace that is marked for OpenFaaS.
 	All bool
 }
 
-// Check refuses a namespace that is not ours. Find gives nil for one that does not exist, and is asked only where All is set.
+// Check returns an error for a namespace that is outside the scope. It calls find only if All is set, and find returns
+// nil for a namespace that does not exist.
 func (s Scope) Check(name string, find func(name string) *corev1.Namespace) error {
 	switch {
 	case name == function.SystemNamespace:
@@ -23,15 +24,17 @@ func (s Scope) Check(name string, find func(name string) *corev1.Namespace) erro
 	case name == s.Default:
 		return nil
 	case !s.All:
-		return refusal.NotFound("namespace %.80q is not one of this provider's; use %s, or install with allNamespaces=true", name, s.Default)
+		return refusal.NotFound(
+			"namespace %.80q is not one of this provider's; use %s, or install with allNamespaces=true", name, s.Default)
 	}
 	if namespace := find(name); namespace == nil || namespace.DeletionTimestamp != nil ||
-		!marked(namespace.Labels) && !marked(namespace.Annotations) {
-		return refusal.NotFound("namespace %.80q is not one of this provider's; create it with the label openfaas=1, or use %s", name, s.Default)
+		!hasOpenFaaSMark(namespace.Labels) && !hasOpenFaaSMark(namespace.Annotations) {
+		return refusal.NotFound(
+			"namespace %.80q is not one of this provider's; create it with the label openfaas=1, or use %s", name, s.Default)
 	}
 	return nil
 }
 
-func marked(keys map[string]string) bool {
+func hasOpenFaaSMark(keys map[string]string) bool {
 	return keys[function.NamespaceMark] == "1" || keys[function.NamespaceMark] == "true"
 }

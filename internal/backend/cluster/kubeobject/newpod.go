@@ -20,34 +20,37 @@ import (
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-// DrainPath is what a pod's preStop hook asks the provider for, followed by the pod's namespace and name.
+// DrainPath begins the URL path that a pod's preStop hook requests from the provider. The pod's namespace and name
+// follow.
 const DrainPath = "/drain/"
 
-// PodOptions are the operator's choices for all pods.
+// PodOptions are the cluster administrator's settings for all functions' pods.
 type PodOptions struct {
-	// RuntimeClass is that of pods with a slice; empty for none.
+	// RuntimeClass is the RuntimeClass of pods that have a slice, or is empty for none.
 	RuntimeClass string
 	// NonRoot runs functions as function.NonRootUID.
 	NonRoot bool
-	// DrainHost and DrainPort reach the provider from a kubelet. With no host, a pod that someone else deletes
-	// sleeps for a moment in place of waiting for its calls.
+	// DrainHost and DrainPort are the address at which a kubelet reaches the provider. With no host, a pod that someone
+	// else deletes sleeps for a moment instead of waiting for its calls to end.
 	DrainHost string
 	DrainPort int32
 }
 
-// Found is what a pod needs from other objects. The zero value will do where there are none.
-type Found struct {
-	// SecretKeys has the key that each secret's variable takes.
+// PodDependencies is what a new pod needs from other objects in the cluster. The zero value is valid.
+type PodDependencies struct {
+	// SecretKeys has, by the name of a Secret, the key whose value goes into an environment variable.
 	SecretKeys map[string]string
-	// AccountLogins are the pull secrets of its service account.
-	AccountLogins []corev1.LocalObjectReference
-	// Attaches is the Storage's.
+	// AccountPullSecrets are the image pull secrets of the pod's service account.
+	AccountPullSecrets []corev1.LocalObjectReference
+	// Attaches is Storage.Attaches: the claims that only one node can mount at a time.
 	Attaches []string
-	Pull     Pull
+	// Pull is what earlier pods of the same version have shown about its image.
+	Pull Pull
 }
 
-// NewPod gives the pod of a replica. What faas-slice adds exists only here, and never in the SharePod.
-func (f *Function) NewPod(start fleet.Start, options PodOptions, found Found) *corev1.Pod {
+// NewPod builds the pod for a replica. What faas-slice adds to the podSpec exists only in the pod, and never in the
+// SharePod.
+func (f *Function) NewPod(start fleet.Start, options PodOptions, deps PodDependencies) *corev1.Pod {
 	labels, annotations := f.Lasting()
 	dropNRIRequests(annotations)
 	for key, value := range labels {
@@ -67,28 +70,29 @@ func (f *Function) NewPod(start fleet.Start, options PodOptions, found Found) *c
 		},
 		Spec: *f.PodSpec.DeepCopy(),
 	}
-	f.addServer(&pod.Spec, found.SecretKeys)
-	noteSecretsInEnv(pod)
-	f.addPull(pod, found)
-	attach(pod, found.Attaches, start.Booking != nil)
+	f.addServerSettings(&pod.Spec, deps.SecretKeys)
+	annotateSecretsInEnv(pod)
+	f.addImagePull(pod, deps)
+	addSingleNodeClaims(pod, deps.Attaches, start.Booking != nil)
 	f.addProbes(&pod.Spec.Containers[0])
-	f.addIdentity(&pod.Spec, options)
-	f.addDrain(pod, options)
-	f.keepToItsWorld(&pod.Spec)
+	f.addServiceAccountAndUser(&pod.Spec, options)
+	f.addPreStopHook(pod, options)
+	f.separateSimulatedFromReal(&pod.Spec)
 	if Simulated(f.Object) {
-		options.RuntimeClass = "" // A cluster with no real GPU has none.
+		options.RuntimeClass = "" // A cluster with no real GPU has no such RuntimeClass.
 	}
 	addSlice(pod, start, options)
 	preferNear(&pod.Spec, start.Near)
 	return pod
 }
 
-// addProbes leaves the user's own probes alone. The ready path is no readiness probe, since a watchdog
-// that is merely busy answers it with 429.
+// addProbes adds a startup and a liveness probe, unless the user wrote their own. The ready path is not used as a
+// readiness probe, since an OpenFaaS watchdog that is merely busy answers it with 429.
 func (f *Function) addProbes(container *corev1.Container) {
 	if container.StartupProbe == nil {
 		container.StartupProbe = f.probeOf(f.Ready)
-		container.StartupProbe.FailureThreshold = int32(seconds(f.StartTimeout)/int64(container.StartupProbe.PeriodSeconds) + 1)
+		period := int64(container.StartupProbe.PeriodSeconds)
+		container.StartupProbe.FailureThreshold = int32(ceilSeconds(f.StartTimeout)/period + 1)
 	}
 	if container.LivenessProbe == nil && f.Health != nil {
 		container.LivenessProbe = f.probeOf(*f.Health)
@@ -97,10 +101,10 @@ func (f *Function) addProbes(container *corev1.Container) {
 
 func (f *Function) probeOf(p function.Probe) *corev1.Probe {
 	probe := &corev1.Probe{
-		InitialDelaySeconds: int32(seconds(p.InitialDelay)), PeriodSeconds: int32(max(seconds(p.Period), 1)),
-		TimeoutSeconds: int32(seconds(p.Timeout)), FailureThreshold: int32(p.Failures),
+		InitialDelaySeconds: int32(ceilSeconds(p.InitialDelay)), PeriodSeconds: int32(max(ceilSeconds(p.Period), 1)),
+		TimeoutSeconds: int32(ceilSeconds(p.Timeout)), FailureThreshold: int32(p.Failures),
 		// A container that fails its probe has no calls to drain.
-		TerminationGracePeriodSeconds: new(seconds(model.StopGrace)),
+		TerminationGracePeriodSeconds: new(ceilSeconds(model.StopGrace)),
 	}
 	if port := intstr.FromInt32(int32(f.Server.Port)); p.Path == "" {
 		probe.TCPSocket = &corev1.TCPSocketAction{Port: port}
@@ -110,11 +114,12 @@ func (f *Function) probeOf(p function.Probe) *corev1.Probe {
 	return probe
 }
 
-func seconds(d time.Duration) int64 { return int64((d + time.Second - 1) / time.Second) }
+func ceilSeconds(d time.Duration) int64 { return int64((d + time.Second - 1) / time.Second) }
 
-// addDrain holds SIGTERM back until the pod's calls have ended, whoever deletes it.
-func (f *Function) addDrain(pod *corev1.Pod, options PodOptions) {
-	stop := seconds(model.StopGrace)
+// addPreStopHook delays SIGTERM until the pod's calls have ended, whoever deletes the pod, and lengthens the grace
+// period to match. A preStop hook that the user wrote stays.
+func (f *Function) addPreStopHook(pod *corev1.Pod, options PodOptions) {
+	stop := ceilSeconds(model.StopGrace)
 	if written := pod.Spec.TerminationGracePeriodSeconds; written != nil {
 		stop = max(*written, 1)
 	}
@@ -125,17 +130,22 @@ func (f *Function) addDrain(pod *corev1.Pod, options PodOptions) {
 	switch {
 	case container.Lifecycle.PreStop != nil:
 	case options.DrainHost == "":
-		stop += seconds(standInSleep)
-		container.Lifecycle.PreStop = &corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: seconds(standInSleep)}}
+		stop += ceilSeconds(fallbackPreStopSleep)
+		container.Lifecycle.PreStop = &corev1.LifecycleHandler{
+			Sleep: &corev1.SleepAction{Seconds: ceilSeconds(fallbackPreStopSleep)},
+		}
 	default:
 		container.Lifecycle.PreStop = &corev1.LifecycleHandler{HTTPGet: &corev1.HTTPGetAction{
-			Host: options.DrainHost, Port: intstr.FromInt32(options.DrainPort), Path: DrainPath + pod.Namespace + "/" + pod.Name,
+			Host: options.DrainHost, Port: intstr.FromInt32(options.DrainPort),
+			Path: DrainPath + pod.Namespace + "/" + pod.Name,
 		}}
 	}
 	pod.Annotations[keyStopSeconds] = strconv.FormatInt(stop, 10)
-	pod.Spec.TerminationGracePeriodSeconds = new(seconds(f.Silence) + seconds(detachPatience) + stop)
+	pod.Spec.TerminationGracePeriodSeconds = new(ceilSeconds(f.Silence) + ceilSeconds(detachTimeout) + stop)
 }
 
+// addSlice gives the pod its booking: the variables that limit it, the GPU's extended resource, and the GPU's node. A
+// pod with no booking gets only the variables, which hide all GPUs.
 func addSlice(pod *corev1.Pod, start fleet.Start, options PodOptions) {
 	// CUDA images ask for all GPUs by default, so every other container is told that it has none.
 	for i, container := range allContainers(&pod.Spec) {
@@ -156,23 +166,24 @@ func addSlice(pod *corev1.Pod, start fleet.Start, options PodOptions) {
 		return
 	}
 
-	booking, _ := json.Marshal(start.Booking) // It holds only strings and numbers.
+	booking, _ := json.Marshal(start.Booking) // Strings and numbers always marshal.
 	pod.Annotations[keyBooking] = string(booking)
 	pod.Labels[labelOnGPU] = "true"
 	if container.Resources.Limits == nil {
 		container.Resources.Limits = corev1.ResourceList{}
 	}
 	container.Resources.Limits[Resource(start.GPU.UUID)] = resource.MustParse("1")
-	coverParkedSize(&container.Resources, start.Booking.HostMemory())
+	addParkingMemory(&container.Resources, start.Booking.HostMemory())
 	if pod.Spec.RuntimeClassName == nil && options.RuntimeClass != "" {
 		pod.Spec.RuntimeClassName = &options.RuntimeClass
 	}
 	pod.Spec.Tolerations = append(pod.Spec.Tolerations, gpuToleration)
-	pin(&pod.Spec, start.GPU.Node)
+	pinToNode(&pod.Spec, start.GPU.Node)
 }
 
-// coverParkedSize adds to the memory request, and to the limit where there is one. With only a limit, that is the request too.
-func coverParkedSize(resources *corev1.ResourceRequirements, size slice.Bytes) {
+// addParkingMemory adds the host memory that a parked replica needs to the memory request, and to the limit if there is
+// one. Where only a limit is set, the request stays unset, since Kubernetes then uses the limit as the request.
+func addParkingMemory(resources *corev1.ResourceRequirements, size slice.Bytes) {
 	if size == 0 {
 		return
 	}

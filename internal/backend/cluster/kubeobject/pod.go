@@ -21,7 +21,8 @@ import (
 const (
 	// LabelRevision is on every pod that faas-slice makes.
 	LabelRevision = "faas-slice/revision"
-	keyBooking    = "faas-slice/booking"
+	// keyBooking is the pod annotation that stores the replica's model.Booking as JSON.
+	keyBooking = "faas-slice/booking"
 )
 
 // FunctionOf names the function that a pod was made for.
@@ -31,7 +32,7 @@ func FunctionOf(pod *corev1.Pod) function.Ref {
 
 // OwnerOf gives the UID of the pod's SharePod, or "" for an orphan.
 func OwnerOf(pod *corev1.Pod) types.UID {
-	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && owner.Kind == kind {
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && owner.Kind == sharePodKind {
 		return owner.UID
 	}
 	return ""
@@ -42,7 +43,8 @@ func Terminal(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
 }
 
-// BookingOf gives what a pod holds of a GPU: nil on the CPU, and once the pod is terminal.
+// BookingOf returns the part of a GPU that is booked for a pod. It returns nil for a pod with no slice, and for a
+// terminal pod.
 func BookingOf(pod *corev1.Pod) *model.Booking {
 	var booking model.Booking
 	if text := pod.Annotations[keyBooking]; text == "" || Terminal(pod) || json.Unmarshal([]byte(text), &booking) != nil {
@@ -63,20 +65,21 @@ func phaseOf(pod *corev1.Pod) model.Phase {
 		return model.Stopping
 	case Terminal(pod):
 		return model.Ended
-	case pod.Status.PodIP != "" && holds(pod, corev1.PodReady):
+	case pod.Status.PodIP != "" && conditionIsTrue(pod, corev1.PodReady):
 		return model.Ready
 	}
 	return model.Starting
 }
 
-func holds(pod *corev1.Pod, condition corev1.PodConditionType) bool {
+func conditionIsTrue(pod *corev1.Pod, condition corev1.PodConditionType) bool {
 	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == condition && c.Status == corev1.ConditionTrue
 	})
 }
 
-// BeingCreated tells whether a pod's kubelet has yet to create a container, and reports no reason in its status.
-func BeingCreated(pod *corev1.Pod) bool {
+// CreatingContainers tells whether the kubelet has yet to create a pod's first container, and reports no problem in the
+// pod's status.
+func CreatingContainers(pod *corev1.Pod) bool {
 	first := pod.Status.InitContainerStatuses
 	if len(first) == 0 {
 		first = pod.Status.ContainerStatuses
@@ -94,7 +97,7 @@ func MainContainer(pod *corev1.Pod) corev1.ContainerStatus {
 	return corev1.ContainerStatus{}
 }
 
-// Loading tells whether that container runs and is not ready yet.
+// Loading tells whether the function's own container is running but not ready yet, as while it loads a model.
 func Loading(pod *corev1.Pod) bool {
 	main := MainContainer(pod)
 	return main.State.Running != nil && !main.Ready && pod.Status.PodIP != "" && !Leaving(pod)
@@ -104,19 +107,24 @@ func creating(waiting *corev1.ContainerStateWaiting) bool {
 	return waiting.Reason == "ContainerCreating" || waiting.Reason == "PodInitializing"
 }
 
-// lastSeenReady tells whether a pod was ready when its node was last heard of, and the control plane has since marked it unready.
+// lastSeenReady tells whether a pod was ready at its node's last report, and the control plane has since marked it
+// unready.
 func lastSeenReady(pod *corev1.Pod) bool {
-	return holds(pod, corev1.ContainersReady) && !holds(pod, corev1.PodReady) && len(pod.Spec.ReadinessGates) == 0
+	return conditionIsTrue(pod, corev1.ContainersReady) && !conditionIsTrue(pod, corev1.PodReady) &&
+		len(pod.Spec.ReadinessGates) == 0
 }
 
-// aboutOtherNodes matches what the scheduler says of the nodes that a pod's pin rules out.
-var aboutOtherNodes = regexp.MustCompile(`^\d+/\d+ nodes are available: |(, )?\d+ node\(s\) didn't satisfy plugin\(s\) \[NodeAffinity\]`)
+// aboutOtherNodes matches the parts of the scheduler's message that concern nodes other than the one a pod is pinned
+// to.
+var aboutOtherNodes = regexp.MustCompile(
+	`^\d+/\d+ nodes are available: |(, )?\d+ node\(s\) didn't satisfy plugin\(s\) \[NodeAffinity\]`)
 
-// Unbindable gives the scheduler's reason for leaving a pod unbound, and since when it has. The reason is empty
-// for any other pod, and for one that the scheduler is making room for.
-func Unbindable(pod *corev1.Pod) (reason string, since time.Time) {
+// Unschedulable returns the scheduler's reason for not binding a pod, and since when the pod has been unschedulable.
+// The reason is empty for any other pod, and for a pod that the scheduler is making room for.
+func Unschedulable(pod *corev1.Pod) (reason string, since time.Time) {
 	for _, c := range pod.Status.Conditions {
-		if c.Type == corev1.PodScheduled && c.Reason == corev1.PodReasonUnschedulable && pod.Spec.NodeName+pod.Status.NominatedNodeName == "" {
+		if c.Type == corev1.PodScheduled && c.Reason == corev1.PodReasonUnschedulable &&
+			pod.Spec.NodeName+pod.Status.NominatedNodeName == "" {
 			reason, _, _ = strings.Cut(c.Message, ". ")
 			return cmp.Or(strings.Trim(aboutOtherNodes.ReplaceAllString(reason, ""), ",. "), c.Reason), c.LastTransitionTime.Time
 		}
@@ -124,7 +132,8 @@ func Unbindable(pod *corev1.Pod) (reason string, since time.Time) {
 	return "", time.Time{}
 }
 
-// Trim drops what no part of faas-slice reads of a pod. A provider keeps every function's pods in memory.
+// Trim drops the fields of a pod that no part of faas-slice reads, because a provider keeps every function's pods in
+// memory.
 func Trim(pod *corev1.Pod) {
 	maps.DeleteFunc(pod.Annotations, func(key, _ string) bool { return !strings.HasPrefix(key, "faas-slice/") })
 	pod.ManagedFields = nil

@@ -10,52 +10,59 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// A version's first pods pull its tag anew, since that may have moved, and its later ones run the digest that those got.
-// Where all such pulls fail, pods make do with their nodes' copies, as on a cluster whose images are loaded onto the nodes.
+// A version's first pods pull its image tag afresh, since the tag may have moved. Its later pods run the digest that the
+// first pods got. If all fresh pulls fail, pods use their node's copy of the image, as they must on a cluster whose
+// images are loaded directly onto the nodes.
 const (
-	// keyPullsAnew holds the image's name.
-	keyPullsAnew = "faas-slice/pulls-anew"
-	// keyUnpulled holds the error of the pull that failed.
-	keyUnpulled = "faas-slice/unpulled"
+	// keyFreshPull is the annotation of a pod that pulls afresh. Its value is the image's name.
+	keyFreshPull = "faas-slice/pulls-anew"
+	// keyPullError is the annotation of a pod that uses its node's copy. Its value is the error of the failed pull.
+	keyPullError = "faas-slice/unpulled"
 )
 
-// Pull is how the pull of a version's tag has gone. The zero value has not begun.
+// Pull is the state of the fresh pull of a version's image tag. The zero value means that no pull has begun.
 type Pull struct {
+	// Digest is the digest that the tag resolved to, once a pull has succeeded.
 	Digest string
-	// Failed is the error of one that did.
-	Failed   string
+	// Failed is the error of a pull that failed, or is empty.
+	Failed string
+	// UnderWay says that a pod is on a node and is still waiting for its pull.
 	UnderWay bool
 }
 
-func (f *Function) addPull(pod *corev1.Pod, found Found) {
-	for _, login := range found.AccountLogins {
-		if !slices.Contains(pod.Spec.ImagePullSecrets, login) {
-			pod.Spec.ImagePullSecrets = append(pod.Spec.ImagePullSecrets, login)
+// addImagePull adds the service account's pull secrets to a pod. Unless the user set a pull policy, it also chooses
+// between a fresh pull, the known digest and the node's copy.
+func (f *Function) addImagePull(pod *corev1.Pod, deps PodDependencies) {
+	for _, secret := range deps.AccountPullSecrets {
+		if !slices.Contains(pod.Spec.ImagePullSecrets, secret) {
+			pod.Spec.ImagePullSecrets = append(pod.Spec.ImagePullSecrets, secret)
 		}
 	}
 	container := &pod.Spec.Containers[0]
 	if container.ImagePullPolicy != "" {
 		return
 	}
-	switch container.ImagePullPolicy = corev1.PullIfNotPresent; {
+	container.ImagePullPolicy = corev1.PullIfNotPresent
+	switch {
 	case !f.TagMayMove():
-	case found.Pull.Digest != "":
-		container.Image += "@" + found.Pull.Digest
-	case found.Pull.Failed != "":
-		pod.Annotations[keyUnpulled] = found.Pull.Failed
+	case deps.Pull.Digest != "":
+		container.Image += "@" + deps.Pull.Digest
+	case deps.Pull.Failed != "":
+		pod.Annotations[keyPullError] = deps.Pull.Failed
 	default:
-		container.ImagePullPolicy, pod.Annotations[keyPullsAnew] = corev1.PullAlways, container.Image
+		container.ImagePullPolicy = corev1.PullAlways
+		pod.Annotations[keyFreshPull] = container.Image
 	}
 }
 
-// PullOf gives what one pod shows of its version's pull.
+// PullOf returns what one pod's status shows about the pull of its version's image.
 func PullOf(pod *corev1.Pod) Pull {
-	image := pod.Annotations[keyPullsAnew]
+	image := pod.Annotations[keyFreshPull]
 	if image == "" {
-		return Pull{Failed: pod.Annotations[keyUnpulled]}
+		return Pull{Failed: pod.Annotations[keyPullError]}
 	}
 	main := MainContainer(pod)
-	if FailsToPullAnew(pod) {
+	if FreshPullFailed(pod) {
 		return Pull{Failed: fmt.Sprintf("%.500s", pullError(main.State.Waiting))}
 	}
 	// A runtime that has the same image from two repositories may report the other's digest.
@@ -67,9 +74,10 @@ func PullOf(pod *corev1.Pod) Pull {
 	return Pull{Digest: digest, UnderWay: main.ContainerID == "" && pod.Spec.NodeName != "" && !Leaving(pod) && !Terminal(pod)}
 }
 
-// FailsToPullAnew tells whether a pod has never run for want of such a pull. A kubelet's own limit on pulls passes by itself.
-func FailsToPullAnew(pod *corev1.Pod) bool {
-	if pod.Annotations[keyPullsAnew] == "" {
+// FreshPullFailed tells whether a pod has never run because its fresh pull failed. The kubelet's own rate limit on
+// pulls does not count, as that failure goes away by itself.
+func FreshPullFailed(pod *corev1.Pod) bool {
+	if pod.Annotations[keyFreshPull] == "" {
 		return false
 	}
 	waiting := MainContainer(pod).State.Waiting
@@ -77,13 +85,16 @@ func FailsToPullAnew(pod *corev1.Pod) bool {
 }
 
 func pullFailed(waiting *corev1.ContainerStateWaiting) bool {
-	return waiting != nil && slices.Contains([]string{"ErrImagePull", "ImagePullBackOff", "RegistryUnavailable", "InvalidImageName", "ErrImageNeverPull"}, waiting.Reason)
+	reasons := []string{"ErrImagePull", "ImagePullBackOff", "RegistryUnavailable", "InvalidImageName", "ErrImageNeverPull"}
+	return waiting != nil && slices.Contains(reasons, waiting.Reason)
 }
 
-// pullSteps are what each layer of the runtime puts before the cause.
-var pullSteps = regexp.MustCompile(`Back-off pulling image "[^"]*": |ErrImagePull: |rpc error: code = \w+ desc = |failed to pull and unpack image "[^"]*": `)
+// pullErrorPrefixes matches what the kubelet and the container runtime put before the cause of a failed pull.
+var pullErrorPrefixes = regexp.MustCompile(`Back-off pulling image "[^"]*": |ErrImagePull: |` +
+	`rpc error: code = \w+ desc = |failed to pull and unpack image "[^"]*": `)
 
-// pullError is the same while the kubelet backs off.
+// pullError returns the cause of a failed pull without those prefixes, so the text stays the same while the kubelet
+// backs off.
 func pullError(waiting *corev1.ContainerStateWaiting) string {
-	return pullSteps.ReplaceAllString(waiting.Message, "")
+	return pullErrorPrefixes.ReplaceAllString(waiting.Message, "")
 }

@@ -16,22 +16,27 @@ import (
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
-// Findings are what a pod's status does not show, and has been asked elsewhere.
+// Findings are facts about a pod that its status does not show. The controller gets them from events, logs and ports.
 type Findings struct {
-	// Stall is why its containers are not created, such as a volume that cannot be mounted, and Doing a reason that may pass.
-	Stall, Doing string
-	// Listening are the ports that last took a connection while it was starting.
+	// Stall is a lasting reason why the pod's containers are not created, such as a volume that cannot be mounted.
+	Stall string
+	// Doing is a reason for the same delay that may go away by itself, such as an image pull.
+	Doing string
+	// Listening has the ports that last accepted a connection while the pod was starting.
 	Listening []netip.AddrPort
-	// Answer is the HTTP status that last failed its ready path, or 0.
+	// Answer is the HTTP status with which the pod last failed the probe of its ready path, or 0.
 	Answer int
-	// Overdue says that its start timeout has passed, though the kubelet has not ended it yet.
+	// Overdue says that the pod's start timeout has passed, though the kubelet has not killed the container yet.
 	Overdue bool
-	// Ended is the ID of the container that the rest is about.
+	// Ended is the ID of the exited container that Lines, Unhealthy and NeverReady describe.
 	Ended string
-	// Lines are the telling ones of its last.
-	Lines                 []string
-	Unhealthy, NeverReady bool
-	// Refusals counts the ends of its own container that were found to be MPS's refusal.
+	// Lines has those of the container's last log lines that help to explain its exit.
+	Lines []string
+	// Unhealthy says that the container was killed for failing its liveness probe.
+	Unhealthy bool
+	// NeverReady says that the container ran for its whole start timeout without becoming ready.
+	NeverReady bool
+	// Refusals counts the times that the function's container exited because MPS refused it as a client.
 	Refusals int
 }
 
@@ -47,27 +52,29 @@ func BasicReplicaOf(pod *corev1.Pod) model.Replica {
 	return r
 }
 
-// ReplicaOf shows a pod as a replica, with why it is failing or slow to start. F is the pod's version and may be nil,
-// and report is what the node's agent says about the pod.
+// ReplicaOf converts a pod to a replica, including why it is failing or slow to start. The argument f is the pod's
+// version and may be nil, and report is what the node's agent says about the pod.
 func ReplicaOf(pod *corev1.Pod, f *Function, report v1.PodReport, found Findings) model.Replica {
 	r := BasicReplicaOf(pod)
-	r.Attaches, r.Applied = attaches(pod), appliedOf(report)
+	r.Attaches = singleNodeClaimsOf(pod)
+	r.Applied = appliedOf(report)
 	if Simulated(pod) {
-		r.Applied.Obeyed = r.Parking.Token() // It has no agent.
+		r.Applied.Obeyed = r.Parking.Token() // A simulated pod has no agent, so each parking step counts as done.
 	}
 	main := MainContainer(pod)
 	if main.RestartCount > 0 && main.State.Running != nil {
 		r.StartingSince = main.State.Running.StartedAt.Time
 	}
-	if said := pod.Annotations[keyUnpulled]; said != "" && main.ContainerID != "" {
-		r.Note = failure.Stale(said)
+	if cause := pod.Annotations[keyPullError]; cause != "" && main.ContainerID != "" {
+		r.Note = failure.Stale(cause)
 	}
 	for _, c := range pod.Status.Conditions {
 		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
 			r.Problem = "the scheduler cannot bind it: " + c.Message
 		}
 		if c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue {
-			r.StartTook, r.ReadySince = max(c.LastTransitionTime.Sub(r.StartingSince), time.Second), c.LastTransitionTime.Time
+			r.StartTook = max(c.LastTransitionTime.Sub(r.StartingSince), time.Second)
+			r.ReadySince = c.LastTransitionTime.Time
 		}
 	}
 	if r.Phase == model.Ready && !hasFailed(pod) {
@@ -77,38 +84,46 @@ func ReplicaOf(pod *corev1.Pod, f *Function, report v1.PodReport, found Findings
 	if f != nil {
 		d.function = f.Function
 	}
-	d.fillIn(&r)
-	// Nobody asks why a simulated pod has ended, or one whose version is unknown.
+	d.describeProblems(&r)
+	// The controller does not diagnose the exits of a simulated pod, or of a pod whose version is unknown.
 	if f != nil && Spatial(pod) && !Simulated(pod) {
-		d.excuseRefusals(&r)
+		d.discountMPSRefusals(&r)
 	}
 	return r
 }
 
 // hasFailed tells whether any of a pod's containers has ended, other than an init container that is done.
 func hasFailed(pod *corev1.Pod) bool {
-	again := func(c corev1.ContainerStatus) bool { return c.LastTerminationState.Terminated != nil }
-	return LastEnd(pod) != nil || slices.ContainsFunc(pod.Status.ContainerStatuses, again) || slices.ContainsFunc(pod.Status.InitContainerStatuses, again)
+	exitedBefore := func(c corev1.ContainerStatus) bool { return c.LastTerminationState.Terminated != nil }
+	return LastEnd(pod) != nil || slices.ContainsFunc(pod.Status.ContainerStatuses, exitedBefore) ||
+		slices.ContainsFunc(pod.Status.InitContainerStatuses, exitedBefore)
 }
 
-// LastEnd tells how the function's own container last ended, or gives nil.
+// LastEnd returns the latest exit of the function's own container, or nil if the container has never exited.
 func LastEnd(pod *corev1.Pod) *corev1.ContainerStateTerminated {
 	main := MainContainer(pod)
 	return cmp.Or(main.State.Terminated, main.LastTerminationState.Terminated)
 }
 
-// NeverReady tells whether that container ran for the whole timeout without becoming ready. The next one's readiness wipes out the proof.
+// NeverReady tells whether the function's last exited container ran for the whole timeout without becoming ready. The
+// pod must have a LastEnd. The evidence is lost once the next container becomes ready.
 func NeverReady(pod *corev1.Pod, timeout time.Duration) bool {
 	ended := LastEnd(pod)
-	return !ended.StartedAt.IsZero() && ended.FinishedAt.Sub(ended.StartedAt.Time) >= timeout && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		// The two times are taken apart, and are whole seconds.
-		return c.Type == corev1.ContainersReady && c.Status == corev1.ConditionFalse && c.LastTransitionTime.Sub(ended.StartedAt.Time) <= time.Second
+	if ended.StartedAt.IsZero() || ended.FinishedAt.Sub(ended.StartedAt.Time) < timeout {
+		return false
+	}
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		// The two times are recorded separately and in whole seconds, so they may differ by a second.
+		return c.Type == corev1.ContainersReady && c.Status == corev1.ConditionFalse &&
+			c.LastTransitionTime.Sub(ended.StartedAt.Time) <= time.Second
 	})
 }
 
-// Overdue tells whether a pod that is Loading has had its time. A kubelet counts probes, so it is late where each of them hangs.
+// Overdue tells whether a pod that is Loading has exceeded its start timeout. The kubelet counts failed probes and not
+// time, so it notices late when each probe hangs.
 func (f *Function) Overdue(pod *corev1.Pod, now time.Time) bool {
 	main := MainContainer(pod)
 	started := main.Started != nil && *main.Started
-	return !started && f.PodSpec.Containers[0].StartupProbe == nil && now.Sub(main.State.Running.StartedAt.Time) > f.StartTimeout+f.Ready.InitialDelay+time.Second
+	return !started && f.PodSpec.Containers[0].StartupProbe == nil &&
+		now.Sub(main.State.Running.StartedAt.Time) > f.StartTimeout+f.Ready.InitialDelay+time.Second
 }

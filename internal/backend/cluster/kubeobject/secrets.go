@@ -13,17 +13,19 @@ import (
 
 const (
 	secretsVolume = "openfaas-secrets"
-	// keySecretsInEnv is on a pod, since a cache keeps little of its spec.
+	// keySecretsInEnv is the pod annotation that lists the secrets in its variables. It is needed because Trim drops
+	// the variables from cached pods.
 	keySecretsInEnv = "faas-slice/secrets-in-env"
 )
 
-// ForRegistry tells whether a secret is a registry's login.
-func ForRegistry(secret *corev1.Secret) bool {
+// IsPullSecret tells whether a secret contains credentials for an image registry.
+func IsPullSecret(secret *corev1.Secret) bool {
 	return secret.Type == corev1.SecretTypeDockerConfigJson || secret.Type == corev1.SecretTypeDockercfg
 }
 
-// KeyOf picks the value that a secret gives a variable: the one of its own name, as the API stores it, or its only one.
-func KeyOf(secret *corev1.Secret) (string, error) {
+// EnvKeyOf picks the key of a secret whose value goes into an environment variable. That is the key named after the
+// secret, which is how the provider's API stores a value, or else the secret's only key.
+func EnvKeyOf(secret *corev1.Secret) (string, error) {
 	keys := slices.Sorted(maps.Keys(secret.Data))
 	switch {
 	case slices.Contains(keys, secret.Name):
@@ -31,17 +33,20 @@ func KeyOf(secret *corev1.Secret) (string, error) {
 	case len(keys) == 1:
 		return keys[0], nil
 	}
-	return "", refusal.Invalid("%s: the secret %s has the keys %q; give it just one, or one named %[2]s", function.KeySecretEnv, secret.Name, keys)
+	return "", refusal.Invalid("%s: the secret %s has the keys %q; give it just one, or one named %[2]s",
+		function.KeySecretEnv, secret.Name, keys)
 }
 
-// addSecrets mounts a function's secrets, but for the logins, which only the kubelet gets.
-func addSecrets(spec *corev1.PodSpec, container *corev1.Container, secrets, logins []string) {
+// addSecrets mounts a function's secrets in its container. Pull secrets are not mounted, as only the kubelet needs
+// them.
+func addSecrets(spec *corev1.PodSpec, container *corev1.Container, secrets, pullSecrets []string) {
 	projected := &corev1.ProjectedVolumeSource{}
 	for _, name := range secrets {
-		if secret := (corev1.LocalObjectReference{Name: name}); slices.Contains(logins, name) {
+		if secret := (corev1.LocalObjectReference{Name: name}); slices.Contains(pullSecrets, name) {
 			spec.ImagePullSecrets = append(spec.ImagePullSecrets, secret)
 		} else {
-			projected.Sources = append(projected.Sources, corev1.VolumeProjection{Secret: &corev1.SecretProjection{LocalObjectReference: secret}})
+			projection := &corev1.SecretProjection{LocalObjectReference: secret}
+			projected.Sources = append(projected.Sources, corev1.VolumeProjection{Secret: projection})
 		}
 	}
 	if len(projected.Sources) > 0 {
@@ -50,8 +55,9 @@ func addSecrets(spec *corev1.PodSpec, container *corev1.Container, secrets, logi
 	}
 }
 
-// noteSecretsInEnv names the secrets that the function's container must have as variables, those of a SharePod's own env too.
-func noteSecretsInEnv(pod *corev1.Pod) {
+// annotateSecretsInEnv lists in an annotation the non-optional secrets that the function's container has as variables,
+// including those from the SharePod's own env and envFrom.
+func annotateSecretsInEnv(pod *corev1.Pod) {
 	var names []string
 	add := func(name string, optional *bool) {
 		if (optional == nil || !*optional) && !slices.Contains(names, name) {
@@ -74,7 +80,7 @@ func noteSecretsInEnv(pod *corev1.Pod) {
 // SecretsInEnv names the secrets whose values are to be hidden in a pod's output.
 func SecretsInEnv(pod *corev1.Pod) []string { return strings.Fields(pod.Annotations[keySecretsInEnv]) }
 
-// secretsOf lists the mounted secrets, and then the logins.
+// secretsOf lists the mounted secrets, and then the pull secrets.
 func secretsOf(spec corev1.PodSpec) []string {
 	var names []string
 	for _, volume := range spec.Volumes {
@@ -87,10 +93,10 @@ func secretsOf(spec corev1.PodSpec) []string {
 			}
 		}
 	}
-	return append(names, loginsOf(spec)...)
+	return append(names, pullSecretsOf(spec)...)
 }
 
-func loginsOf(spec corev1.PodSpec) (names []string) {
+func pullSecretsOf(spec corev1.PodSpec) (names []string) {
 	for _, secret := range spec.ImagePullSecrets {
 		names = append(names, secret.Name)
 	}

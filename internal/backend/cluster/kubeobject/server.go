@@ -13,12 +13,14 @@ import (
 
 const (
 	shmPath = "/dev/shm"
-	// ownVolume begins the names of the volumes that only pods have.
-	ownVolume = "faas-slice-"
+	// addedVolumePrefix begins the names of the volumes that faas-slice adds to a pod, and that the SharePod does not
+	// have.
+	addedVolumePrefix = "faas-slice-"
 )
 
-// addServer gives the first container what the annotations ask for.
-func (f *Function) addServer(spec *corev1.PodSpec, secretKeys map[string]string) {
+// addServerSettings gives the first container what the function's annotations ask for: its command and arguments,
+// variables, shared memory, and model and cache folders.
+func (f *Function) addServerSettings(spec *corev1.PodSpec, secretKeys map[string]string) {
 	server, container := f.Server, &spec.Containers[0]
 	if len(server.Command) > 0 {
 		container.Command = server.Command
@@ -41,15 +43,18 @@ func (f *Function) addServer(spec *corev1.PodSpec, secretKeys map[string]string)
 	}
 	container.Env = append(env, container.Env...)
 
-	if server.ShmBytes > 0 && !slices.ContainsFunc(container.VolumeMounts, func(m corev1.VolumeMount) bool { return m.MountPath == shmPath }) {
-		mount(spec, container, corev1.VolumeMount{Name: ownVolume + "shm", MountPath: shmPath}, corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{
+	if server.ShmBytes > 0 && !hasMountAt(container, shmPath) {
+		inMemory := &corev1.EmptyDirVolumeSource{
 			Medium: corev1.StorageMediumMemory, SizeLimit: resource.NewQuantity(server.ShmBytes, resource.BinarySI),
-		}})
+		}
+		at := corev1.VolumeMount{Name: addedVolumePrefix + "shm", MountPath: shmPath}
+		mount(spec, container, at, corev1.VolumeSource{EmptyDir: inMemory})
 	}
 	f.addFolders(spec)
 }
 
-// addFolders mounts each claim as one volume, since a kubelet cannot mount one twice for a pod.
+// addFolders mounts the model and cache folders. Folders on the same claim share one volume, since a kubelet cannot
+// mount a claim twice for one pod.
 func (f *Function) addFolders(spec *corev1.PodSpec) {
 	model, cache, container := f.Server.Model, f.Server.Cache, &spec.Containers[0]
 	add := func(name string, folder *function.Folder, at corev1.VolumeMount) {
@@ -57,7 +62,8 @@ func (f *Function) addFolders(spec *corev1.PodSpec) {
 			return v.PersistentVolumeClaim != nil && v.PersistentVolumeClaim.ClaimName == folder.Claim
 		})
 		if i < 0 {
-			i, spec.Volumes = len(spec.Volumes), append(spec.Volumes, corev1.Volume{Name: ownVolume + name, VolumeSource: corev1.VolumeSource{
+			i = len(spec.Volumes)
+			spec.Volumes = append(spec.Volumes, corev1.Volume{Name: addedVolumePrefix + name, VolumeSource: corev1.VolumeSource{
 				PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: folder.Claim, ReadOnly: at.ReadOnly},
 			}})
 		}
@@ -67,8 +73,10 @@ func (f *Function) addFolders(spec *corev1.PodSpec) {
 	if cache != nil {
 		add("cache", cache, corev1.VolumeMount{MountPath: function.CachePath})
 		// A new volume belongs to root, and the image's user may be another.
-		if spec.SecurityContext = cmp.Or(spec.SecurityContext, &corev1.PodSecurityContext{}); spec.SecurityContext.FSGroup == nil {
-			spec.SecurityContext.FSGroup, spec.SecurityContext.FSGroupChangePolicy = new(int64(function.NonRootUID)), new(corev1.FSGroupChangeOnRootMismatch)
+		spec.SecurityContext = cmp.Or(spec.SecurityContext, &corev1.PodSecurityContext{})
+		if spec.SecurityContext.FSGroup == nil {
+			spec.SecurityContext.FSGroup = new(int64(function.NonRootUID))
+			spec.SecurityContext.FSGroupChangePolicy = new(corev1.FSGroupChangeOnRootMismatch)
 		}
 	}
 	if model != nil {
@@ -78,6 +86,6 @@ func (f *Function) addFolders(spec *corev1.PodSpec) {
 
 // PortOf gives the port that a pod serves calls on.
 func PortOf(pod *corev1.Pod) int {
-	port, _ := function.PortOf(pod.Annotations) // It was valid when the pod was made.
+	port, _ := function.PortOf(pod.Annotations) // The port was valid when the pod was made.
 	return port
 }

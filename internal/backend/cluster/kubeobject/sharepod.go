@@ -1,6 +1,3 @@
-// Package kubeobject translates between functions and the cluster's objects: SharePods, their pods and GPUNodes.
-// It does no I/O. It imports Kubernetes' types and no client, so that the provider, the controller and the agent
-// all read those objects in one way.
 package kubeobject
 
 import (
@@ -21,24 +18,29 @@ import (
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
-const kind = "SharePod"
+// sharePodKind is the kind of the custom resource that stores a function.
+const sharePodKind = "SharePod"
 
-// Function is a valid SharePod.
+// Function is a SharePod that has been parsed and found valid.
 type Function struct {
 	*function.Function
-	Object         *v1.SharePod
-	PodSpec        corev1.PodSpec
-	Revision, Code string
-	// RunsOn tells whether its pods may run on a node.
+	Object  *v1.SharePod
+	PodSpec corev1.PodSpec
+	// Revision is a hash of all that the function's pods are made from. A new revision replaces the pods.
+	Revision string
+	// Code is a hash of what the pods run, whatever their slice. Measured speeds are valid for one such hash.
+	Code string
+	// RunsOn tells whether the function's pods may run on a node.
 	RunsOn func(*corev1.Node) bool
-	// Profile is nil on the CPU.
+	// Profile is the spec that the function's FunctionProfile should have. It is nil for a function with no slice.
 	Profile *v1.FunctionProfileSpec
-	claims  []corev1.PersistentVolumeClaimVolumeSource
+	// claims are the PersistentVolumeClaims that the function's pods mount.
+	claims []corev1.PersistentVolumeClaimVolumeSource
 }
 
-// AsOwner makes the SharePod the controller of another object.
+// AsOwner returns the owner reference that makes the SharePod the controller of another object.
 func (f *Function) AsOwner() metav1.OwnerReference {
-	return *metav1.NewControllerRef(f.Object, v1.GroupVersion.WithKind(kind))
+	return *metav1.NewControllerRef(f.Object, v1.GroupVersion.WithKind(sharePodKind))
 }
 
 // RefOf names a SharePod's function.
@@ -49,12 +51,13 @@ func RefOf(object *v1.SharePod) function.Ref {
 // checkForCluster refuses what only faas-slice local can run.
 func checkForCluster(f *function.Function) error {
 	if f.OnHost() {
-		return refusal.Invalid("image: %s asks for a host process, which a cluster does not run; name a container image", function.HostImage)
+		return refusal.Invalid("image: %s asks for a host process, which a cluster does not run; name a container image",
+			function.HostImage)
 	}
 	return f.Server.CheckFolders(false)
 }
 
-// Parse checks a SharePod. Its error names the field.
+// Parse validates a SharePod and returns its function. An error names the field that is wrong.
 func Parse(object *v1.SharePod, limits function.Limits) (*Function, error) {
 	spec, unknown, err := decodePodSpec(object)
 	if err != nil {
@@ -77,8 +80,8 @@ func Parse(object *v1.SharePod, limits function.Limits) (*Function, error) {
 		return nil, err
 	}
 
-	// The podSpec is hashed as it was written, so that a Kubernetes library with new fields rolls nothing.
-	// The UID keeps a function that is deleted and deployed again from meeting its own old pods' names.
+	// The podSpec is hashed as it was written, so that a Kubernetes library with new fields changes no revision.
+	// The UID gives a function that is deleted and deployed again other pod names than its old pods have.
 	var written any
 	_ = json.Unmarshal(object.Spec.PodSpec.Raw, &written) // It has just been decoded.
 	parsed := &Function{
@@ -87,7 +90,9 @@ func Parse(object *v1.SharePod, limits function.Limits) (*Function, error) {
 	}
 	runs, _ := withoutWholeGPU(object.Spec.PodSpec.Raw)
 	parsed.Code = f.Code(desired.Pushes, []any{object.UID, runs})
-	parsed.RunsOn, parsed.Profile, parsed.claims = parsed.nodeRule(), parsed.profile(), parsed.claimsOf()
+	parsed.RunsOn = parsed.nodeFilter()
+	parsed.Profile = parsed.profile()
+	parsed.claims = parsed.claimsOf()
 	for _, field := range object.Spec.Unknown {
 		unknown = append(unknown, "spec."+field)
 	}
@@ -100,13 +105,15 @@ func Parse(object *v1.SharePod, limits function.Limits) (*Function, error) {
 	return parsed, nil
 }
 
+// decodePodSpec decodes a SharePod's podSpec, and lists the paths of the fields that a PodSpec does not have.
 func decodePodSpec(object *v1.SharePod) (spec corev1.PodSpec, unknown []string, err error) {
 	if len(object.Spec.PodSpec.Raw) == 0 {
-		return spec, nil, refusal.Invalid("spec.podSpec: it is missing; put the function's container under spec.podSpec.containers")
+		return spec, nil, refusal.Invalid(
+			"spec.podSpec: it is missing; put the function's container under spec.podSpec.containers")
 	}
 	var written any
 	_ = json.Unmarshal(object.Spec.PodSpec.Raw, &written) // The next step reports what is wrong.
-	// The parsing of a costly one would stall every other function.
+	// Some quantities take very long to parse, which would stall every other function, so those are refused first.
 	if err := checkQuantities(written, "spec.podSpec", false, function.CostlyQuantity); err != nil {
 		return spec, nil, err
 	}
@@ -115,7 +122,10 @@ func decodePodSpec(object *v1.SharePod) (spec corev1.PodSpec, unknown []string, 
 		return corev1.PodSpec{}, nil, refusal.Mismatch(strings.TrimSuffix("spec.podSpec."+mismatch.Field, "."), mismatch)
 	} else if err != nil {
 		unreadable := func(text string) bool { _, ok := function.ParseQuantity(text); return !ok }
-		return corev1.PodSpec{}, nil, cmp.Or(checkQuantities(written, "spec.podSpec", false, unreadable), refusal.Invalid("spec.podSpec: it is not a pod's spec: %v", err))
+		return corev1.PodSpec{}, nil, cmp.Or(
+			checkQuantities(written, "spec.podSpec", false, unreadable),
+			refusal.Invalid("spec.podSpec: it is not a pod's spec: %v", err),
+		)
 	}
 	for _, problem := range problems {
 		if field, ok := problem.(strictjson.FieldError); ok { //nolint:errorlint // The library does not wrap them.
@@ -125,7 +135,8 @@ func decodePodSpec(object *v1.SharePod) (spec corev1.PodSpec, unknown []string, 
 	return spec, unknown, nil
 }
 
-// checkQuantities refuses the first that is bad, by its path.
+// checkQuantities walks decoded JSON, and refuses the first resource quantity for which bad returns true. The error
+// names the quantity's path. The argument isQuantity says that value lies below a field that contains quantities.
 func checkQuantities(value any, path string, isQuantity bool, bad func(string) bool) error {
 	switch value := value.(type) {
 	case string:
@@ -149,6 +160,8 @@ func checkQuantities(value any, path string, isQuantity bool, bad func(string) b
 	return nil
 }
 
+// checkContainers refuses a podSpec that has no container, uses a forbidden variable name, or asks for a GPU's resource
+// in a way that bypasses the booking.
 func checkContainers(spec corev1.PodSpec) error {
 	if len(spec.Containers) == 0 {
 		return refusal.Invalid("spec.podSpec.containers: it is empty; add the function's container")
@@ -161,7 +174,8 @@ func checkContainers(spec corev1.PodSpec) error {
 		}
 		for name := range container.Resources.Limits {
 			if strings.HasPrefix(string(name), resourcePrefix) || i > 0 && name == nvidiaGPU {
-				return refusal.Invalid("container %s: it cannot ask for %s; the first container gets the slice that the annotations ask for",
+				return refusal.Invalid(
+					"container %s: it cannot ask for %s; the first container gets the slice that the annotations ask for",
 					container.Name, name)
 			}
 		}
@@ -169,7 +183,7 @@ func checkContainers(spec corev1.PodSpec) error {
 	return nil
 }
 
-// allContainers starts with the one that gets the slice.
+// allContainers lists a pod's containers and init containers. The first is the function's own, which gets the slice.
 func allContainers(spec *corev1.PodSpec) []*corev1.Container {
 	var all []*corev1.Container
 	for i := range spec.Containers {
@@ -181,6 +195,7 @@ func allContainers(spec *corev1.PodSpec) []*corev1.Container {
 	return all
 }
 
+// selectorLabels returns the labels that a SharePod's selector puts on its pods.
 func selectorLabels(object *v1.SharePod) map[string]string {
 	if object.Spec.Selector != nil {
 		return object.Spec.Selector.MatchLabels

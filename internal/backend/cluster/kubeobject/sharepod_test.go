@@ -70,7 +70,7 @@ func TestPodIsPinnedAndOnlyItsFirstContainerSeesTheGPU(t *testing.T) {
 	}
 	card := model.GPU{UUID: "GPU-0a-1b", Node: "chosen", TotalMemory: 16 * slice.GiB}
 	booking := model.Booking{GPUs: model.GPUList{card.UUID}, Size: f.Slice.On(8 * slice.GiB), Mode: slice.Spatial}
-	pod := f.NewPod(fleet.Start{Name: "f-r-0", Booking: &booking, GPU: card}, kubeobject.PodOptions{RuntimeClass: "nvidia"}, kubeobject.Found{})
+	pod := f.NewPod(fleet.Start{Name: "f-r-0", Booking: &booking, GPU: card}, kubeobject.PodOptions{RuntimeClass: "nvidia"}, kubeobject.PodDependencies{})
 
 	var devices []string
 	for _, container := range append(pod.Spec.Containers, pod.Spec.InitContainers...) {
@@ -110,7 +110,7 @@ func FuzzAcceptedPodSpecMakesAPod(f *testing.F) {
 		object.Spec.PodSpec.Raw = []byte(podSpec)
 		kubeobject.DeploymentOf(object)
 		if f, err := kubeobject.Parse(object, function.DefaultLimits()); err == nil {
-			if pod := f.NewPod(fleet.Start{Name: "f-0"}, kubeobject.PodOptions{}, kubeobject.Found{}); pod.Spec.Containers[0].StartupProbe == nil {
+			if pod := f.NewPod(fleet.Start{Name: "f-0"}, kubeobject.PodOptions{}, kubeobject.PodDependencies{}); pod.Spec.Containers[0].StartupProbe == nil {
 				t.Fatalf("%+v", pod)
 			}
 		}

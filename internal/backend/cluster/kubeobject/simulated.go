@@ -10,8 +10,8 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
 )
 
-// LabelSimulated is on all that "faas-slice simulate" makes, with the set's name as its value.
-// It is also the key of the taint on its nodes.
+// LabelSimulated is on every object that "faas-slice simulate" makes. Its value names the set of objects that were made
+// together. The label's key is also the key of the taint on simulated nodes.
 const LabelSimulated = "simulated.faas-slice/set"
 
 // SimulatedTaint keeps everything real off a simulated node.
@@ -23,14 +23,14 @@ func Simulated(object metav1.Object) bool {
 	return labelled
 }
 
-// TakesNoCalls is the refusal for calling a simulated function.
-func TakesNoCalls(ref function.Ref) error {
+// SimulatedCallRefusal returns the error that a call to a simulated function gets.
+func SimulatedCallRefusal(ref function.Ref) error {
 	return refusal.Unavailable("%s is simulated: nothing runs in its pods, so it takes no calls", ref)
 }
 
-// keepToItsWorld holds a simulated function's pods to simulated nodes, and keeps a real one's off them
-// even if it tolerates every taint.
-func (f *Function) keepToItsWorld(spec *corev1.PodSpec) {
+// separateSimulatedFromReal restricts a simulated function's pods to simulated nodes. It keeps a real function's pods
+// off those nodes, even if the pods tolerate every taint.
+func (f *Function) separateSimulatedFromReal(spec *corev1.PodSpec) {
 	rule := corev1.NodeSelectorRequirement{Key: LabelSimulated, Operator: corev1.NodeSelectorOpDoesNotExist}
 	if Simulated(f.Object) {
 		rule.Operator = corev1.NodeSelectorOpExists
@@ -38,5 +38,7 @@ func (f *Function) keepToItsWorld(spec *corev1.PodSpec) {
 	} else if !scheduling.TolerationsTolerateTaint(logr.Discard(), spec.Tolerations, &SimulatedTaint, false) {
 		return
 	}
-	narrow(spec, func(term *corev1.NodeSelectorTerm) { term.MatchExpressions = append(term.MatchExpressions, rule) })
+	addToRequiredNodeAffinity(spec, func(term *corev1.NodeSelectorTerm) {
+		term.MatchExpressions = append(term.MatchExpressions, rule)
+	})
 }

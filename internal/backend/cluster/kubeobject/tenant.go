@@ -15,20 +15,22 @@ import (
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-// keyParking is written by the controller alone. The agent answers in its GPUNode.
+// keyParking is the pod annotation that stores the replica's model.Parking as JSON. Only the controller writes it. The
+// agent reports in its GPUNode what it has carried out.
 const keyParking = "faas-slice/parking"
 
-// ParkingOf gives how far a pod is parked.
+// ParkingOf returns a pod's stored parking state.
 func ParkingOf(pod *corev1.Pod) (parking model.Parking) {
 	if text := pod.Annotations[keyParking]; text != "" {
-		_ = json.Unmarshal([]byte(text), &parking) // One that cannot be read is awake, and so holds its room.
+		// A pod with an unreadable state counts as awake, and so keeps its room on the GPU.
+		_ = json.Unmarshal([]byte(text), &parking)
 	}
 	return parking
 }
 
-// RoomAnnotations gives the annotations that store a change.
-func RoomAnnotations(change fleet.Change) map[string]string {
-	// Both hold only strings, numbers and a time.
+// BookingAnnotations returns the pod annotations that store a changed booking and parking state.
+func BookingAnnotations(change fleet.Change) map[string]string {
+	// Both values consist of strings, numbers and a time, which always marshal.
 	booking, _ := json.Marshal(change.Booking)
 	annotations := map[string]string{keyBooking: string(booking)}
 	if change.Booking.Parks {
@@ -38,20 +40,23 @@ func RoomAnnotations(change fleet.Change) map[string]string {
 	return annotations
 }
 
-// SameRoom tells whether two copies of a pod hold the same of their GPU.
-func SameRoom(one, other metav1.Object) bool {
+// SameBooking tells whether two copies of a pod have the same booking and the same parking state.
+func SameBooking(one, other metav1.Object) bool {
 	a, b := one.GetAnnotations(), other.GetAnnotations()
 	return a[keyBooking] == b[keyBooking] && a[keyParking] == b[keyParking]
 }
 
-// profile gives what an agent applies to the function's slices, or nil on the CPU.
+// profile returns the spec of the function's FunctionProfile, or nil for a function with no slice.
 func (f *Function) profile() *v1.FunctionProfileSpec {
 	if f.Slice == nil {
 		return nil
 	}
 	ask := f.Slice
-	spec := &v1.FunctionProfileSpec{Revision: f.Revision, Mode: string(ask.Mode), LimitThousandths: int32(ask.Limit * ask.Partition / slice.Whole)}
-	if spec.MemoryBytes = int64(ask.Memory); !ask.ByMemory {
+	spec := &v1.FunctionProfileSpec{
+		Revision: f.Revision, Mode: string(ask.Mode), MemoryBytes: int64(ask.Memory),
+		LimitThousandths: int32(ask.Limit * ask.Partition / slice.Whole),
+	}
+	if !ask.ByMemory {
 		spec.RequestThousandths = new(int32(ask.Request * ask.Partition / slice.Whole))
 	}
 	written, _ := json.Marshal(spec) // API types always marshal.
@@ -59,13 +64,15 @@ func (f *Function) profile() *v1.FunctionProfileSpec {
 	return spec
 }
 
-// TenantOf gives a booked pod the lesser of its booking and its function's profile, which may be the zero value.
-// Card is the bookable memory of its GPU.
+// TenantOf describes a pod that has a booking to its GPU's enforcer. A temporal pod gets the lesser of its booking and
+// its function's profile, which may be the zero value. The argument card is the GPU's bookable memory.
 func TenantOf(pod *corev1.Pod, profile v1.FunctionProfileSpec, card slice.Bytes) model.Tenant {
 	tenant := model.Tenant{Function: FunctionOf(pod), Name: pod.Name, Booking: *BookingOf(pod), Parking: ParkingOf(pod)}
 	if b := &tenant.Booking; b.Mode == slice.Temporal && profile.Revision == pod.Labels[LabelRevision] {
 		b.Limit = min(b.Limit, slice.Share(profile.LimitThousandths))
-		ask := slice.Ask{ByMemory: profile.RequestThousandths == nil, Memory: slice.Bytes(profile.MemoryBytes), Partition: slice.Whole}
+		ask := slice.Ask{
+			ByMemory: profile.RequestThousandths == nil, Memory: slice.Bytes(profile.MemoryBytes), Partition: slice.Whole,
+		}
 		if !ask.ByMemory {
 			ask.Request = slice.Share(*profile.RequestThousandths)
 		}
@@ -76,15 +83,19 @@ func TenantOf(pod *corev1.Pod, profile v1.FunctionProfileSpec, card slice.Bytes)
 
 // WithApplied adds to a pod's report what its GPU's enforcer has done.
 func WithApplied(report v1.PodReport, uid types.UID, applied model.Applied) v1.PodReport {
-	report.UID, report.RequestThousandths = uid, int32(applied.Request)
-	report.Obeyed, report.Refusal, report.Unheld = applied.Obeyed, applied.Refusal, applied.GateError
-	report.Unsound, report.OffGPU = applied.Unsound, applied.OffGPU
+	report.UID = uid
+	report.RequestThousandths = int32(applied.Request)
+	report.Obeyed = applied.Obeyed
+	report.Refusal = applied.Refusal
+	report.Unheld = applied.GateError
+	report.Unsound = applied.Unsound
+	report.OffGPU = applied.OffGPU
 	return report
 }
 
 func appliedOf(report v1.PodReport) model.Applied {
 	return model.Applied{
-		Request: slice.Share(report.RequestThousandths), Obeyed: report.Obeyed, Refusal: report.Refusal, GateError: report.Unheld,
-		Unsound: report.Unsound, OffGPU: report.OffGPU,
+		Request: slice.Share(report.RequestThousandths), Obeyed: report.Obeyed, Refusal: report.Refusal,
+		GateError: report.Unheld, Unsound: report.Unsound, OffGPU: report.OffGPU,
 	}
 }

@@ -15,46 +15,47 @@ import (
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
-// largestVersion keeps a SharePod and the copy in its status within what etcd stores.
-const largestVersion = 512 << 10
+// maxVersionBytes bounds the copy of a version in a SharePod's status, so that the whole object still fits into etcd.
+const maxVersionBytes = 512 << 10
 
-// version is all that a revision's pods are made from.
-type version struct {
+// storedVersion is all that a revision's pods are made from, in the form that status.readyVersion stores.
+type storedVersion struct {
 	Labels      map[string]string     `json:"labels,omitempty"`
 	Annotations map[string]string     `json:"annotations,omitempty"`
 	PodSpec     runtime.RawExtension  `json:"podSpec"`
 	Selector    *metav1.LabelSelector `json:"selector,omitempty"`
 }
 
-// Versions is a SharePod, read.
+// Versions is a parsed SharePod: the version that its spec asks for, and its last good version.
 type Versions struct {
 	Object *v1.SharePod
-	// Wanted is nil where Err says why the SharePod is invalid.
+	// Wanted is the version in the spec. It is nil if the SharePod is invalid, and Err then says why.
 	Wanted *Function
 	Err    error
-	// Previous is the last version that was ready, where that is another than the wanted one.
+	// Previous is the last good version, which is the last that was ready. It is nil unless it differs from Wanted.
 	Previous *Function
 }
 
-// Read reads a SharePod, and spares itself what is as it was in v. The zero value has read nothing.
+// Read parses a SharePod. The receiver is the result of an earlier Read or the zero value, and Read reuses the parts of
+// it that have not changed.
 func (v Versions) Read(object *v1.SharePod, limits function.Limits) Versions {
 	old := v.Object
 	if old != nil && old.UID == object.UID && old.ResourceVersion == object.ResourceVersion {
 		return v
 	}
 	v.Object = new(*object) // A pointer into a list would keep all of the list alive.
-	if old == nil || old.UID != object.UID || !maps.Equal(old.Labels, object.Labels) || !maps.Equal(old.Annotations, object.Annotations) ||
-		!reflect.DeepEqual(old.Spec, object.Spec) {
+	if old == nil || old.UID != object.UID || !maps.Equal(old.Labels, object.Labels) ||
+		!maps.Equal(old.Annotations, object.Annotations) || !reflect.DeepEqual(old.Spec, object.Spec) {
 		v.Wanted, v.Err = Parse(v.Object, limits)
 	}
 	v.Previous = nil
 	if v.Wanted != nil && object.Status.ReadyRevision != v.Wanted.Revision {
-		v.Previous = parseReady(object, limits)
+		v.Previous = parseLastGood(object, limits)
 	}
 	return v
 }
 
-// Of gives the version with that revision.
+// Of returns the previous version if it has the given revision, and otherwise the wanted version.
 func (v Versions) Of(revision string) *Function {
 	if v.Previous != nil && v.Previous.Revision == revision {
 		return v.Previous
@@ -62,8 +63,8 @@ func (v Versions) Of(revision string) *Function {
 	return v.Wanted
 }
 
-// ForControl describes the SharePod to package control, without the rules and notes that come from other objects.
-// Profile is the function's FunctionProfile, or nil. HasHPA says that an HPA targets the function.
+// ForControl describes the SharePod to package control, without the rules and notes that come from other objects. The
+// argument profile is the function's FunctionProfile or nil, and hasHPA says that an HPA targets the function.
 func (v Versions) ForControl(profile *v1.FunctionProfile, hasHPA bool) control.Function {
 	object := v.Object
 	f := control.Function{
@@ -83,7 +84,8 @@ func (v Versions) ForControl(profile *v1.FunctionProfile, hasHPA bool) control.F
 	return f
 }
 
-// Speeds gives what a FunctionProfile, which may be nil, has measured of the wanted version's code.
+// Speeds returns the speeds in a FunctionProfile that were measured on the wanted version's code. The profile may be
+// nil.
 func (v Versions) Speeds(profile *v1.FunctionProfile) speed.Results {
 	if profile == nil || v.Wanted == nil {
 		return nil
@@ -91,8 +93,10 @@ func (v Versions) Speeds(profile *v1.FunctionProfile) speed.Results {
 	return speed.Current(profile.Status, v.Wanted.Code)
 }
 
-func parseReady(object *v1.SharePod, limits function.Limits) *Function {
-	var ready version
+// parseLastGood parses the version in a SharePod's status. It returns nil if that version is missing or no longer
+// valid.
+func parseLastGood(object *v1.SharePod, limits function.Limits) *Function {
+	var ready storedVersion
 	if stored := object.Status.ReadyVersion; stored == nil || json.Unmarshal(stored.Raw, &ready) != nil {
 		return nil
 	}
@@ -104,17 +108,20 @@ func parseReady(object *v1.SharePod, limits function.Limits) *Function {
 	return nil
 }
 
-// AsReady gives what a status stores of the function once it is ready, or nil where that is too large.
-func (f *Function) AsReady() *runtime.RawExtension {
-	ready := version{Labels: f.Object.Labels, Annotations: maps.Clone(f.Object.Annotations), PodSpec: f.Object.Spec.PodSpec, Selector: f.Object.Spec.Selector}
+// EncodeVersion returns the function as status.readyVersion stores it, or nil if it is too large.
+func (f *Function) EncodeVersion() *runtime.RawExtension {
+	ready := storedVersion{
+		Labels: f.Object.Labels, Annotations: maps.Clone(f.Object.Annotations),
+		PodSpec: f.Object.Spec.PodSpec, Selector: f.Object.Spec.Selector,
+	}
 	delete(ready.Annotations, corev1.LastAppliedConfigAnnotation)
-	if raw, err := json.Marshal(ready); err == nil && len(raw) <= largestVersion {
+	if raw, err := json.Marshal(ready); err == nil && len(raw) <= maxVersionBytes {
 		return &runtime.RawExtension{Raw: raw}
 	}
 	return nil
 }
 
-// ProfilesByFunction indexes a list. A profile has its function's name.
+// ProfilesByFunction indexes FunctionProfiles by their function, whose name and namespace they share.
 func ProfilesByFunction(items []v1.FunctionProfile) map[function.Ref]*v1.FunctionProfile {
 	profiles := make(map[function.Ref]*v1.FunctionProfile, len(items))
 	for i := range items {

@@ -2,8 +2,8 @@ package v1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// FunctionGroup is functions of one namespace that call each other. They are placed in order and near each other,
-// and a call to one wakes all that it depends on.
+// FunctionGroup is a set of functions in one namespace that call each other. The functions are placed in order and near
+// each other, and a call to one function wakes all the functions that it depends on.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:metadata:annotations="helm.sh/resource-policy=keep"
@@ -23,22 +23,23 @@ type FunctionGroup struct {
 	Status FunctionGroupStatus `json:"status,omitzero"`
 }
 
-// FunctionGroupSpec is who calls whom.
+// FunctionGroupSpec says which functions call which.
 type FunctionGroupSpec struct {
-	// Order is KahnSort, TarjanSort, ReverseKahn, ReverseTarjan, AlternateKahn or AlternateTarjan.
-	// KahnSort is the default, and stands in for any other name.
+	// Order is the algorithm that sorts the members: KahnSort, TarjanSort, ReverseKahn, ReverseTarjan, AlternateKahn or
+	// AlternateTarjan. KahnSort is the default, and is also used for an unknown name.
 	// +optional
 	Order string `json:"order,omitempty"`
-	// Members are functions. A dependency that is not listed is a member too.
+	// Members are the group's functions. A dependency that is not listed here is a member too.
 	Members []GroupMember `json:"members"`
 }
 
-// GroupMember is one function.
+// GroupMember is one function of a group.
 type GroupMember struct {
+	// Name is the function's name.
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
 	Name string `json:"name"`
-	// Dependencies are the functions that it calls, or that are called after it.
+	// Dependencies are the functions that this function calls, or that are called after it.
 	// +optional
 	// +kubebuilder:validation:items:MaxLength=63
 	// +kubebuilder:validation:items:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
@@ -51,35 +52,37 @@ const (
 	ConditionAcyclic = "Acyclic"
 	// ConditionDeployed is false while a member is not deployed.
 	ConditionDeployed = "Deployed"
-	// ConditionOrderKnown is false where KahnSort stands in for the spec's order.
+	// ConditionOrderKnown is false if spec.order names no known algorithm, so that KahnSort is used instead.
 	ConditionOrderKnown = "OrderKnown"
 )
 
-// FunctionGroupStatus is the members in order.
+// FunctionGroupStatus lists the group's members in the order in which they are placed.
 type FunctionGroupStatus struct {
-	// Order is the one in use.
+	// Order is the sorting algorithm that is in use.
 	// +optional
 	Order string `json:"order,omitempty"`
+	// Members are the group's functions, sorted.
 	// +optional
 	Members []OrderedMember `json:"members,omitempty"`
 	// OrderedAt is when this order was worked out.
 	// +optional
 	OrderedAt metav1.Time `json:"orderedAt,omitzero"`
-	// RunningReplicas adds up those of the members.
+	// RunningReplicas is the sum of the members' running replicas.
 	// +optional
 	RunningReplicas int32 `json:"runningReplicas"`
+	// Conditions are Acyclic, Deployed and OrderKnown. Each is true while all is well.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
-// OrderedMember is a member in its place.
+// OrderedMember is a function with its position in the group's order.
 type OrderedMember struct {
 	Name string `json:"name"`
-	// Index counts from 1.
+	// Index is the function's position, counted from 1.
 	Index int32 `json:"index"`
-	// RunningReplicas counts those that are ready, parked ones too.
+	// RunningReplicas counts the function's ready replicas, including parked ones.
 	RunningReplicas int32 `json:"runningReplicas"`
 }
 

@@ -2,8 +2,8 @@ package v1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// FunctionProfile is what an agent applies to the slices of the function of the same name, and the speeds that
-// were measured on them. faas-slice writes it, and users read it.
+// FunctionProfile belongs to the function of the same name. It has the GPU slice that the nodes' agents enforce on the
+// function's replicas, and the speeds that were measured on slices. faas-slice writes it, and users read it.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:metadata:annotations="helm.sh/resource-policy=keep"
@@ -21,26 +21,29 @@ type FunctionProfile struct {
 	Status FunctionProfileStatus `json:"status,omitzero"`
 }
 
-// FunctionProfileSpec is the slice of one revision. An agent applies the lesser of this and a pod's booking.
+// FunctionProfileSpec is the GPU slice of one revision of the function. An agent enforces the lesser of this slice and
+// what is booked for the pod.
 type FunctionProfileSpec struct {
-	// Revision is that of the pods that it is for. Others keep to their booking.
+	// Revision is the revision of the pods that this slice is for. Pods of other revisions get what is booked for them.
 	Revision string `json:"revision"`
-	// Mode is spatial or temporal.
+	// Mode is spatial (replicas run side by side under MPS) or temporal (replicas share the GPU's time).
 	Mode string `json:"mode"`
-	// RequestThousandths is missing where the request follows from the memory and the card.
+	// RequestThousandths is the compute that a replica is guaranteed, in thousandths of a GPU. It is missing if the
+	// request follows from the slice's share of the GPU's memory.
 	// +optional
 	RequestThousandths *int32 `json:"requestThousandths,omitempty"`
-	LimitThousandths   int32  `json:"limitThousandths"`
-	// MemoryBytes is missing where the memory follows from the request.
+	// LimitThousandths is the most compute that a replica may use, in thousandths of a GPU.
+	LimitThousandths int32 `json:"limitThousandths"`
+	// MemoryBytes is a replica's GPU memory. It is missing if the memory follows from the request.
 	// +optional
 	MemoryBytes int64 `json:"memoryBytes,omitempty"`
-	// Hash is that of the other fields.
+	// Hash is a hash of the spec's other fields, by which an agent notices a change.
 	Hash string `json:"hash"`
 }
 
 // FunctionProfileStatus is what "faas-slice profile" has measured.
 type FunctionProfileStatus struct {
-	// Code is a hash of what ran. The results are dropped when the function's differs.
+	// Code is a hash of the code that was measured. The results are dropped when the function's code changes.
 	// +optional
 	Code string `json:"code,omitempty"`
 	// Results has an entry for each GPU model.
@@ -51,24 +54,27 @@ type FunctionProfileStatus struct {
 // ProfileResult is a function's speed on one model of GPU.
 type ProfileResult struct {
 	GPUModel string `json:"gpuModel"`
-	// Simulated says that the figures tell nothing about any real GPU.
+	// Simulated says that the GPU was simulated, so the figures say nothing about any real GPU.
 	Simulated bool `json:"simulated"`
 	// Mode is spatial or temporal.
 	Mode       string      `json:"mode"`
 	MeasuredAt metav1.Time `json:"measuredAt"`
-	// Slices go from the smallest to the largest.
+	// Slices has the measurements for each slice size, from the smallest to the largest.
 	Slices []MeasuredSlice `json:"slices"`
 }
 
-// MeasuredSlice is what one replica did on a slice of one size.
+// MeasuredSlice is how one replica performed on a slice of one size.
 type MeasuredSlice struct {
+	// ComputeThousandths is the slice's size, in thousandths of a GPU.
 	ComputeThousandths int32 `json:"computeThousandths"`
-	// PeakMemoryBytes is the most GPU memory that it was seen to use.
-	PeakMemoryBytes int64          `json:"peakMemoryBytes"`
-	Loads           []MeasuredLoad `json:"loads"`
+	// PeakMemoryBytes is the most GPU memory that the replica was seen to use.
+	PeakMemoryBytes int64 `json:"peakMemoryBytes"`
+	// Loads has an entry for each number of concurrent callers that was tried.
+	Loads []MeasuredLoad `json:"loads"`
 }
 
-// MeasuredLoad is what some callers got, each of which sent its next call when the last was answered.
+// MeasuredLoad is the throughput and latency with a fixed number of concurrent callers. Each caller sent its next call
+// as soon as its last call was answered.
 type MeasuredLoad struct {
 	Callers        int32   `json:"callers"`
 	CallsPerSecond float64 `json:"callsPerSecond"`

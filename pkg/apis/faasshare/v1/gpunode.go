@@ -5,7 +5,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// GPUNode is the GPUs of the node of the same name. faas-slice writes it, and users read it.
+// GPUNode describes the GPUs of the node of the same name, and what is booked on them. faas-slice writes it, and users
+// read it.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster
@@ -24,94 +25,101 @@ type GPUNode struct {
 	Status GPUNodeStatus `json:"status,omitzero"`
 }
 
-// GPUNodeStatus has two writers, and each patches its own fields alone.
+// GPUNodeStatus is written by both the node's agent and the controller. Each patches only its own fields.
 type GPUNodeStatus struct {
 	AgentReport `json:",inline"`
 	Ledger      `json:",inline"`
 }
 
-// AgentReport is what the node's agent has seen and done.
+// AgentReport is the part of a GPUNode's status that the node's agent writes.
 type AgentReport struct {
+	// GPUs are the node's GPUs that faas-slice uses.
 	// +optional
 	GPUs []GPU `json:"gpus"`
-	// Address is where the agent says how busy the GPUs are.
+	// Address is the host and port at which the agent reports how busy the GPUs are.
 	// +optional
 	Address string `json:"address"`
-	// BootID is the node's. A GPU's fault is remembered until that changes, or the GPUNode is deleted.
+	// BootID is the node's boot ID. A GPU's fault is remembered until the node reboots or the GPUNode is deleted.
 	// +optional
 	BootID string `json:"bootID"`
-	// Skipped says which cards are not used, and why.
+	// Skipped says which of the node's GPUs are not used, and why.
 	// +optional
 	Skipped []string `json:"skipped"`
-	// Pods lists the pods that the agent has acted on, or has something to report of.
+	// Pods lists the pods that the agent has acted on, or has something to report about.
 	// +optional
 	Pods []PodReport `json:"pods"`
 }
 
-// GPU is one card.
+// GPU is one of a node's GPUs.
 type GPU struct {
 	UUID  string `json:"uuid"`
 	Model string `json:"model"`
-	// MemoryBytes is what can be booked.
+	// MemoryBytes is the GPU memory that can be booked for replicas.
 	MemoryBytes int64 `json:"memoryBytes"`
-	// TotalMemoryBytes is what a process is told that the card has.
+	// TotalMemoryBytes is the GPU's total memory, as the driver reports it to a process.
 	TotalMemoryBytes int64 `json:"totalMemoryBytes"`
 	// Healthy is false where the driver no longer answers for the card, or has reported a fault of the card itself.
 	Healthy bool `json:"healthy"`
-	// Fault says which.
+	// Fault says what is wrong with a GPU that is not healthy.
 	// +optional
 	Fault string `json:"fault,omitempty"`
-	// MPS says whether the node has MPS, which spatial slices need.
+	// MPS says whether the node has NVIDIA's Multi-Process Service, which spatial slices need.
 	MPS bool `json:"mps"`
-	// Gate says whether the driver has the checkpoint calls, which time shares and parking need.
+	// Gate says whether the driver has the CUDA checkpoint calls. They are needed to pause a temporal replica that has
+	// used up its time share, and to park an idle replica's GPU memory in host memory.
 	// +optional
 	Gate bool `json:"gate"`
-	// WhyNoGate says why a driver that has those calls cannot make them yet.
+	// WhyNoGate says why the checkpoint calls cannot be used yet, although the driver has them.
 	// +optional
 	WhyNoGate string `json:"whyNoGate,omitempty"`
-	// Unified says that the card's memory is the host's. Nothing is parked on it.
+	// Unified says that the GPU shares the host's memory. No replica is parked on such a GPU.
 	// +optional
 	Unified bool `json:"unified,omitempty"`
 	// HeldByOthersBytes is the part of MemoryBytes that programs other than the replicas use now.
 	// +optional
 	HeldByOthersBytes int64 `json:"heldByOthersBytes,omitempty"`
+	// Simulated says that the GPU is not real.
 	// +optional
 	Simulated bool `json:"simulated,omitempty"`
 }
 
-// PodReport is what the agent did to one pod.
+// PodReport is what the agent has done to one pod, and has observed about it.
 type PodReport struct {
 	UID types.UID `json:"uid"`
 	// Detached says that the drained pod has left MPS, and can be ended without harm to its neighbours.
 	// +optional
 	Detached bool `json:"detached,omitempty"`
-	// Stopped is why the agent last killed the pod's processes.
+	// Stopped says in words why the agent last killed the pod's processes.
 	// +optional
 	Stopped string `json:"stopped,omitempty"`
-	// StoppedFor is the same as the reason of a restart in the metrics.
+	// StoppedFor is the cause in Stopped as a short code, which the metrics use as the reason of the restart.
 	// +optional
 	StoppedFor string `json:"stoppedFor,omitempty"`
-	// StoppedIn is the name of that container's cgroup, which holds its ID.
+	// StoppedIn names the cgroup of the container whose processes were killed. The name contains the container's ID.
 	// +optional
 	StoppedIn string `json:"stoppedIn,omitempty"`
-	// Listening has the addresses, between spaces, that a pod which is slow to start was last seen to listen on.
+	// Listening has the addresses, separated by spaces, that a pod which is slow to start was last seen to listen on.
 	// +optional
 	Listening string `json:"listening,omitempty"`
-	// RequestThousandths is the share that the gate gives a temporal pod.
+	// RequestThousandths is the share of the GPU's time that a temporal pod is guaranteed, in thousandths.
 	// +optional
 	RequestThousandths int32 `json:"requestThousandths,omitempty"`
-	// Unheld is why the gate cannot hold it.
+	// Unheld says why the agent cannot pause this temporal pod when the pod has used up its time share. It is empty
+	// while pausing works.
 	// +optional
 	Unheld string `json:"unheld,omitempty"`
-	// Obeyed is the step of its parking that the agent has carried out, or has failed at because of Refusal.
+	// Obeyed identifies the last step of parking or waking that the agent has handled for the pod, as the parking state
+	// and the time at which that state began. The step succeeded unless Refusal is set.
 	// +optional
 	Obeyed string `json:"obeyed,omitempty"`
+	// Refusal says why the agent could not carry out the step in Obeyed.
 	// +optional
 	Refusal string `json:"refusal,omitempty"`
-	// Unsound says that the Refusal came from a failed checkpoint, after which the pod's container is restarted.
+	// Unsound says that the Refusal came from a failed CUDA checkpoint. The pod's GPU state cannot be trusted after
+	// that, so its container is restarted.
 	// +optional
 	Unsound bool `json:"unsound,omitempty"`
-	// OffGPU says that the pod is ready and awake, and has no process on its GPU.
+	// OffGPU says that the pod is ready and not parked, but has no process on its GPU.
 	// +optional
 	OffGPU bool `json:"offGPU,omitempty"`
 	// PeakMemoryBytes is the most GPU memory that a pod which is being profiled, or has failed, was seen to use.
@@ -119,20 +127,22 @@ type PodReport struct {
 	PeakMemoryBytes int64 `json:"peakMemoryBytes,omitempty"`
 }
 
-// Ledger is what the controller has booked. The sums are for reading: the controller counts from the pods themselves.
+// Ledger is the part of a GPUNode's status that the controller writes: what is booked on the node's GPUs. The sums are
+// only for display, as the controller counts bookings from the pods themselves.
 type Ledger struct {
 	// Bookings has an entry for each GPU with a replica.
 	// +optional
 	Bookings []GPUBookings `json:"bookings"`
-	// Booked sums them up in words.
+	// Booked sums up the node's bookings in words.
 	// +optional
 	Booked string `json:"booked"`
-	// Profiles are those of the node's live pods, by namespace and name. The agent fetches one when its hash changes.
+	// Profiles lists the FunctionProfiles of the node's live pods, sorted by namespace and name. The agent fetches a
+	// profile again when its hash changes.
 	// +optional
 	Profiles []ProfileInUse `json:"profiles"`
 }
 
-// ProfileInUse names a FunctionProfile as it is now.
+// ProfileInUse names a FunctionProfile, with the current hash of its spec.
 type ProfileInUse struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
@@ -143,10 +153,13 @@ type ProfileInUse struct {
 type GPUBookings struct {
 	UUID string `json:"uuid"`
 	// Mode is spatial or temporal.
-	Mode               string `json:"mode"`
-	Replicas           int32  `json:"replicas"`
-	ComputeThousandths int32  `json:"computeThousandths"`
-	MemoryBytes        int64  `json:"memoryBytes"`
+	Mode string `json:"mode"`
+	// Replicas counts the replicas that have a booking on the GPU.
+	Replicas int32 `json:"replicas"`
+	// ComputeThousandths is the booked compute, in thousandths of the GPU.
+	ComputeThousandths int32 `json:"computeThousandths"`
+	// MemoryBytes is the booked GPU memory.
+	MemoryBytes int64 `json:"memoryBytes"`
 }
 
 // GPUNodeList is a list of GPUNodes.

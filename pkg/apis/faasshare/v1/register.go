@@ -11,13 +11,13 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// GroupVersion is faas-share's, so that its manifests apply unchanged.
+// GroupVersion is the same as that of the faas-share project, so that manifests written for faas-share apply unchanged.
 var GroupVersion = schema.GroupVersion{Group: "faasshare.tum", Version: "v1"}
 
-// AddToScheme registers the kinds.
+// AddToScheme registers this package's kinds with a scheme.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion, &SharePod{}, &SharePodList{}, &GPUNode{}, &GPUNodeList{}, &FunctionProfile{}, &FunctionProfileList{},
-		&FunctionGroup{}, &FunctionGroupList{})
+	scheme.AddKnownTypes(GroupVersion, &SharePod{}, &SharePodList{}, &GPUNode{}, &GPUNodeList{},
+		&FunctionProfile{}, &FunctionProfileList{}, &FunctionGroup{}, &FunctionGroupList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

@@ -31,10 +31,11 @@ type SharePod struct {
 	Status SharePodStatus `json:"status,omitzero"`
 }
 
-// SharePodSpec is what a function runs, and how many times.
+// SharePodSpec says what a function runs, and in how many replicas.
 type SharePodSpec struct {
-	// PodSpec is a core PodSpec. Its first container gets the slice, and serves calls on port 8080, or that of faas-slice/port.
-	// It is decoded object by object, so that one bad manifest cannot break a list of them.
+	// PodSpec is a core PodSpec. Its first container gets the GPU slice, and serves calls on port 8080 or on the port
+	// in the annotation faas-slice/port. Each SharePod's podSpec is decoded separately, so that one bad manifest cannot
+	// break the listing of all SharePods.
 	// +optional
 	// +kubebuilder:pruning:PreserveUnknownFields
 	PodSpec runtime.RawExtension `json:"podSpec,omitzero"`
@@ -82,49 +83,55 @@ type SharePodStatus struct {
 	// AvailableReplicas is the same as ReadyReplicas.
 	// +optional
 	AvailableReplicas int32 `json:"availableReplicas"`
-	// Selector finds the pods, for a HorizontalPodAutoscaler.
+	// Selector is the label selector of the function's pods, for a HorizontalPodAutoscaler.
 	// +optional
 	Selector string `json:"selector,omitempty"`
-	// Slice is what each replica asks for, in words.
+	// Slice is the GPU slice that each replica asks for, in words.
 	// +optional
 	Slice string `json:"slice,omitempty"`
 	// ReadyRevision is the last revision that was ready with no older pod left.
 	// +optional
 	ReadyRevision string `json:"readyRevision,omitempty"`
-	// ReadyVersion is the SharePod as it was at that revision, which is brought back if a later one never becomes ready.
+	// ReadyVersion is the last good version: the SharePod as it was at ReadyRevision. Its pods run again if a later
+	// revision never becomes ready.
 	// +optional
 	// +kubebuilder:pruning:PreserveUnknownFields
 	ReadyVersion *runtime.RawExtension `json:"readyVersion,omitempty"`
-	// FailedRevision was given up because of Failure, without ever being ready.
+	// FailedRevision is a revision that never became ready, and was given up.
 	// +optional
 	FailedRevision string `json:"failedRevision,omitempty"`
+	// Failure says why FailedRevision was given up.
 	// +optional
 	Failure string `json:"failure,omitempty"`
-	// Digests has, by revision, the image that the tag gave when that revision first pulled it. Its later pods run the same.
+	// Digests has, by revision, the digest that the image's tag resolved to when the revision first pulled it. The
+	// revision's later pods run the same digest.
 	// +optional
 	Digests map[string]string `json:"digests,omitempty"`
 	// Details holds the facts behind the Ready condition's message while replicas start or wait, as JSON.
 	// It is for faas-slice's own providers, and its fields may change.
 	// +optional
 	Details string `json:"details,omitempty"`
-	// LastWords are those of the replica that failed last. They outlive its pod.
+	// LastWords has the last log lines of the replica that failed most recently. They are kept after its pod is gone.
 	// +optional
 	LastWords *LastWords `json:"lastWords,omitempty"`
+	// Conditions has the Ready condition, which is true while all wanted replicas take calls.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
-// LastWords are the last lines that a replica printed.
+// LastWords is the last log lines that a replica printed before it failed.
 type LastWords struct {
-	Replica string    `json:"replica"`
-	Lines   []LogLine `json:"lines"`
+	// Replica is the name of the replica's pod.
+	Replica string `json:"replica"`
+	// Lines are the log lines, the oldest first.
+	Lines []LogLine `json:"lines"`
 }
 
 // LogLine is one line of a replica's output.
 type LogLine struct {
-	// Time is in RFC 3339, to the nanosecond.
+	// Time is when the line was printed, in RFC 3339 format with nanoseconds.
 	Time string `json:"time"`
 	Text string `json:"text"`
 }

@@ -37,7 +37,7 @@ func TestForcedUIDGetsAnAccount(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		container := f.NewPod(fleet.Start{Name: "f-0"}, kubeobject.PodOptions{NonRoot: c.nonRoot}, kubeobject.Found{}).Spec.Containers[0]
+		container := f.NewPod(fleet.Start{Name: "f-0"}, kubeobject.PodOptions{NonRoot: c.nonRoot}, kubeobject.PodDependencies{}).Spec.Containers[0]
 		var env []string
 		for _, variable := range container.Env {
 			if slices.Contains([]string{"HOME", "USER", "LOGNAME"}, variable.Name) {

@@ -12,11 +12,12 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
 )
 
-// onConflict spaces out the retries of a write that met another.
-var onConflict = wait.Backoff{Steps: 10, Duration: 5 * time.Millisecond, Factor: 1.5, Jitter: 1}
+// conflictBackoff spaces out the retries of a write that conflicted with another write.
+var conflictBackoff = wait.Backoff{Steps: 10, Duration: 5 * time.Millisecond, Factor: 1.5, Jitter: 1}
 
-// explain turns the API server's answer into ours. NotFound and exists may be nil where they cannot happen.
-func explain(err, notFound, exists error) error {
+// toRefusal converts an error from the API server to the error that the provider's client gets. It returns notFound or
+// exists for those two cases. Either may be nil where that case cannot happen.
+func toRefusal(err, notFound, exists error) error {
 	if _, ours := errors.AsType[*refusal.Error](err); ours || err == nil {
 		return err
 	}

@@ -22,7 +22,7 @@ func TestCPUPodCannotAskTheNRIPluginForAGPU(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	pod := f.NewPod(fleet.Start{Name: "f-0"}, kubeobject.PodOptions{}, kubeobject.Found{})
+	pod := f.NewPod(fleet.Start{Name: "f-0"}, kubeobject.PodOptions{}, kubeobject.PodDependencies{})
 	if pod.Annotations[request] != "" || pod.Annotations["team"] != "shop" || pod.Labels["faas-slice/on-gpu"] != "" {
 		t.Errorf("the pod has %v and %v", pod.Annotations, pod.Labels)
 	}

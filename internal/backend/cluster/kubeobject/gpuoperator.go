@@ -16,9 +16,9 @@ func dropNRIRequests(annotations map[string]string) {
 	maps.DeleteFunc(annotations, func(key, _ string) bool { return strings.HasPrefix(key, "nvidia.cdi.k8s.io/") })
 }
 
-// DriverUpgrading tells whether the GPU Operator needs every process off a node's GPUs, to replace the driver. It evicts
-// only the pods that use its own resources, so replicas must leave by themselves. The chart takes the DaemonSets off
-// the node by the same labels, and no sooner. Node is nil where it is gone.
+// DriverUpgrading tells whether the GPU Operator needs every process off a node's GPUs, to replace the driver. The
+// Operator evicts only the pods that use its own resources, so faas-slice must stop its replicas itself. The chart
+// takes the DaemonSets off the node by the same labels, and no sooner. The node is nil if it is gone.
 func DriverUpgrading(node *corev1.Node) bool {
 	if node == nil {
 		return false

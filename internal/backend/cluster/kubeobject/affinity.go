@@ -10,22 +10,22 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/function"
 )
 
-// nodeRule tells whether the function's pods may run on a node, by the rules that the scheduler will hold them to.
-func (f *Function) nodeRule() func(*corev1.Node) bool {
+// nodeFilter returns a test of whether the function's pods may run on a node, by the same rules as the scheduler's:
+// node affinity, taints and the node's name.
+func (f *Function) nodeFilter() func(*corev1.Node) bool {
 	spec := f.PodSpec.DeepCopy()
-	f.keepToItsWorld(spec)
+	f.separateSimulatedFromReal(spec)
 	affinity := nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: *spec})
 	tolerations := append(spec.Tolerations, gpuToleration)
 	return func(node *corev1.Node) bool {
-		matches, _ := affinity.Match(node)
-		_, tainted := scheduling.FindMatchingUntoleratedTaint(logr.Discard(), node.Spec.Taints, tolerations, func(t *corev1.Taint) bool {
-			return t.Effect != corev1.TaintEffectPreferNoSchedule
-		}, true)
+		matches, _ := affinity.Match(node) // A malformed affinity matches no node.
+		binding := func(t *corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule }
+		_, tainted := scheduling.FindMatchingUntoleratedTaint(logr.Discard(), node.Spec.Taints, tolerations, binding, true)
 		return matches && !tainted && (f.PodSpec.NodeName == "" || f.PodSpec.NodeName == node.Name)
 	}
 }
 
-// preferNear asks the scheduler for a node that runs those functions.
+// preferNear asks the scheduler to prefer a node that runs a pod of one of the given functions.
 func preferNear(spec *corev1.PodSpec, functions []string) {
 	if len(functions) == 0 {
 		return
@@ -41,17 +41,18 @@ func preferNear(spec *corev1.PodSpec, functions []string) {
 
 var gpuToleration = corev1.Toleration{Key: string(nvidiaGPU), Operator: corev1.TolerationOpExists}
 
-// pin leaves the scheduler one node to check.
-func pin(spec *corev1.PodSpec, node string) {
-	narrow(spec, func(term *corev1.NodeSelectorTerm) {
+// pinToNode restricts a pod to one node. It uses node affinity, so that the scheduler still checks that the pod fits.
+func pinToNode(spec *corev1.PodSpec, node string) {
+	addToRequiredNodeAffinity(spec, func(term *corev1.NodeSelectorTerm) {
 		term.MatchFields = append(term.MatchFields, corev1.NodeSelectorRequirement{
 			Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{node},
 		})
 	})
 }
 
-// narrow adds to the nodes' required affinity. Its terms are alternatives, so each of the user's gets the addition.
-func narrow(spec *corev1.PodSpec, add func(*corev1.NodeSelectorTerm)) {
+// addToRequiredNodeAffinity calls add on each term of the pod's required node affinity, and creates a term if there is
+// none. The terms are alternatives, so a new requirement must be in all of them.
+func addToRequiredNodeAffinity(spec *corev1.PodSpec, add func(*corev1.NodeSelectorTerm)) {
 	if spec.Affinity == nil {
 		spec.Affinity = &corev1.Affinity{}
 	}

@@ -11,8 +11,9 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/function"
 )
 
-// checkSecrets refuses a function whose secrets will not do, and names those that are a registry's login.
-func (s Functions) checkSecrets(ctx context.Context, f *function.Function) (logins []string, err error) {
+// checkSecrets refuses a function that names a secret which is missing, or has no usable key for a variable. It returns
+// the names of the secrets that are image pull secrets.
+func (s Functions) checkSecrets(ctx context.Context, f *function.Function) (pullSecrets []string, err error) {
 	for _, name := range f.Deployment.Secrets {
 		var secret corev1.Secret
 		if err := s.Live.Get(ctx, client.ObjectKey{Namespace: f.Namespace, Name: name}, &secret); apierrors.IsNotFound(err) {
@@ -20,24 +21,26 @@ func (s Functions) checkSecrets(ctx context.Context, f *function.Function) (logi
 		} else if err != nil {
 			return nil, err
 		}
-		if _, err := kubeobject.KeyOf(&secret); err != nil && f.Server.InEnv(name) {
+		if _, err := kubeobject.EnvKeyOf(&secret); err != nil && f.Server.InEnv(name) {
 			return nil, err
 		}
-		if kubeobject.ForRegistry(&secret) {
-			logins = append(logins, name)
+		if kubeobject.IsPullSecret(&secret) {
+			pullSecrets = append(pullSecrets, name)
 		}
 	}
-	return logins, nil
+	return pullSecrets, nil
 }
 
-// checkClaims asks the API server, since a claim may have been made a moment ago.
+// checkClaims refuses a function whose model or cache folder is on a claim that replicas cannot use. It reads from the
+// API server and not the cache, since a claim may have been made a moment ago.
 func (s Functions) checkClaims(ctx context.Context, f *function.Function) error {
 	if err := f.Server.CheckFolders(false); err != nil {
 		return err
 	}
 	for _, folder := range f.Server.Folders() {
 		claim := &corev1.PersistentVolumeClaim{}
-		if err := s.Live.Get(ctx, client.ObjectKey{Namespace: f.Namespace, Name: folder.Claim}, claim); apierrors.IsNotFound(err) {
+		err := s.Live.Get(ctx, client.ObjectKey{Namespace: f.Namespace, Name: folder.Claim}, claim)
+		if apierrors.IsNotFound(err) {
 			claim = nil
 		} else if err != nil {
 			return err
