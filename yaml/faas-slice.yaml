@@ -77,8 +77,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          FunctionGroup is functions of one namespace that call each other. They are placed in order and near each other,
-          and a call to one wakes all that it depends on.
+          FunctionGroup is a set of functions in one namespace that call each other. The functions are placed in order and near
+          each other, and a call to one function wakes all the functions that it depends on.
         properties:
           apiVersion:
             description: |-
@@ -98,23 +98,24 @@ spec:
           metadata:
             type: object
           spec:
-            description: FunctionGroupSpec is who calls whom.
+            description: FunctionGroupSpec says which functions call which.
             properties:
               members:
-                description: Members are functions. A dependency that is not listed
-                  is a member too.
+                description: Members are the group's functions. A dependency that
+                  is not listed here is a member too.
                 items:
-                  description: GroupMember is one function.
+                  description: GroupMember is one function of a group.
                   properties:
                     dependencies:
-                      description: Dependencies are the functions that it calls, or
-                        that are called after it.
+                      description: Dependencies are the functions that this function
+                        calls, or that are called after it.
                       items:
                         maxLength: 63
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                         type: string
                       type: array
                     name:
+                      description: Name is the function's name.
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
@@ -124,16 +125,19 @@ spec:
                 type: array
               order:
                 description: |-
-                  Order is KahnSort, TarjanSort, ReverseKahn, ReverseTarjan, AlternateKahn or AlternateTarjan.
-                  KahnSort is the default, and stands in for any other name.
+                  Order is the algorithm that sorts the members: KahnSort, TarjanSort, ReverseKahn, ReverseTarjan, AlternateKahn or
+                  AlternateTarjan. KahnSort is the default, and is also used for an unknown name.
                 type: string
             required:
             - members
             type: object
           status:
-            description: FunctionGroupStatus is the members in order.
+            description: FunctionGroupStatus lists the group's members in the order
+              in which they are placed.
             properties:
               conditions:
+                description: Conditions are Acyclic, Deployed and OrderKnown. Each
+                  is true while all is well.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -193,18 +197,21 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               members:
+                description: Members are the group's functions, sorted.
                 items:
-                  description: OrderedMember is a member in its place.
+                  description: OrderedMember is a function with its position in the
+                    group's order.
                   properties:
                     index:
-                      description: Index counts from 1.
+                      description: Index is the function's position, counted from
+                        1.
                       format: int32
                       type: integer
                     name:
                       type: string
                     runningReplicas:
-                      description: RunningReplicas counts those that are ready, parked
-                        ones too.
+                      description: RunningReplicas counts the function's ready replicas,
+                        including parked ones.
                       format: int32
                       type: integer
                   required:
@@ -214,14 +221,14 @@ spec:
                   type: object
                 type: array
               order:
-                description: Order is the one in use.
+                description: Order is the sorting algorithm that is in use.
                 type: string
               orderedAt:
                 description: OrderedAt is when this order was worked out.
                 format: date-time
                 type: string
               runningReplicas:
-                description: RunningReplicas adds up those of the members.
+                description: RunningReplicas is the sum of the members' running replicas.
                 format: int32
                 type: integer
             type: object
@@ -268,8 +275,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          FunctionProfile is what an agent applies to the slices of the function of the same name, and the speeds that
-          were measured on them. faas-slice writes it, and users read it.
+          FunctionProfile belongs to the function of the same name. It has the GPU slice that the nodes' agents enforce on the
+          function's replicas, and the speeds that were measured on slices. faas-slice writes it, and users read it.
         properties:
           apiVersion:
             description: |-
@@ -289,31 +296,37 @@ spec:
           metadata:
             type: object
           spec:
-            description: FunctionProfileSpec is the slice of one revision. An agent
-              applies the lesser of this and a pod's booking.
+            description: |-
+              FunctionProfileSpec is the GPU slice of one revision of the function. An agent enforces the lesser of this slice and
+              what is booked for the pod.
             properties:
               hash:
-                description: Hash is that of the other fields.
+                description: Hash is a hash of the spec's other fields, by which an
+                  agent notices a change.
                 type: string
               limitThousandths:
+                description: LimitThousandths is the most compute that a replica may
+                  use, in thousandths of a GPU.
                 format: int32
                 type: integer
               memoryBytes:
-                description: MemoryBytes is missing where the memory follows from
-                  the request.
+                description: MemoryBytes is a replica's GPU memory. It is missing
+                  if the memory follows from the request.
                 format: int64
                 type: integer
               mode:
-                description: Mode is spatial or temporal.
+                description: Mode is spatial (replicas run side by side under MPS)
+                  or temporal (replicas share the GPU's time).
                 type: string
               requestThousandths:
-                description: RequestThousandths is missing where the request follows
-                  from the memory and the card.
+                description: |-
+                  RequestThousandths is the compute that a replica is guaranteed, in thousandths of a GPU. It is missing if the
+                  request follows from the slice's share of the GPU's memory.
                 format: int32
                 type: integer
               revision:
-                description: Revision is that of the pods that it is for. Others keep
-                  to their booking.
+                description: Revision is the revision of the pods that this slice
+                  is for. Pods of other revisions get what is booked for them.
                 type: string
             required:
             - hash
@@ -325,8 +338,8 @@ spec:
             description: FunctionProfileStatus is what "faas-slice profile" has measured.
             properties:
               code:
-                description: Code is a hash of what ran. The results are dropped when
-                  the function's differs.
+                description: Code is a hash of the code that was measured. The results
+                  are dropped when the function's code changes.
                 type: string
               results:
                 description: Results has an entry for each GPU model.
@@ -343,23 +356,28 @@ spec:
                       description: Mode is spatial or temporal.
                       type: string
                     simulated:
-                      description: Simulated says that the figures tell nothing about
-                        any real GPU.
+                      description: Simulated says that the GPU was simulated, so the
+                        figures say nothing about any real GPU.
                       type: boolean
                     slices:
-                      description: Slices go from the smallest to the largest.
+                      description: Slices has the measurements for each slice size,
+                        from the smallest to the largest.
                       items:
-                        description: MeasuredSlice is what one replica did on a slice
-                          of one size.
+                        description: MeasuredSlice is how one replica performed on
+                          a slice of one size.
                         properties:
                           computeThousandths:
+                            description: ComputeThousandths is the slice's size, in
+                              thousandths of a GPU.
                             format: int32
                             type: integer
                           loads:
+                            description: Loads has an entry for each number of concurrent
+                              callers that was tried.
                             items:
-                              description: MeasuredLoad is what some callers got,
-                                each of which sent its next call when the last was
-                                answered.
+                              description: |-
+                                MeasuredLoad is the throughput and latency with a fixed number of concurrent callers. Each caller sent its next call
+                                as soon as its last call was answered.
                               properties:
                                 callers:
                                   format: int32
@@ -379,7 +397,7 @@ spec:
                             type: array
                           peakMemoryBytes:
                             description: PeakMemoryBytes is the most GPU memory that
-                              it was seen to use.
+                              the replica was seen to use.
                             format: int64
                             type: integer
                         required:
@@ -443,8 +461,9 @@ spec:
     name: v1
     schema:
       openAPIV3Schema:
-        description: GPUNode is the GPUs of the node of the same name. faas-slice
-          writes it, and users read it.
+        description: |-
+          GPUNode describes the GPUs of the node of the same name, and what is booked on them. faas-slice writes it, and users
+          read it.
         properties:
           apiVersion:
             description: |-
@@ -464,14 +483,15 @@ spec:
           metadata:
             type: object
           status:
-            description: GPUNodeStatus has two writers, and each patches its own fields
-              alone.
+            description: GPUNodeStatus is written by both the node's agent and the
+              controller. Each patches only its own fields.
             properties:
               address:
-                description: Address is where the agent says how busy the GPUs are.
+                description: Address is the host and port at which the agent reports
+                  how busy the GPUs are.
                 type: string
               booked:
-                description: Booked sums them up in words.
+                description: Booked sums up the node's bookings in words.
                 type: string
               bookings:
                 description: Bookings has an entry for each GPU with a replica.
@@ -479,15 +499,20 @@ spec:
                   description: GPUBookings is the sum of one GPU's bookings.
                   properties:
                     computeThousandths:
+                      description: ComputeThousandths is the booked compute, in thousandths
+                        of the GPU.
                       format: int32
                       type: integer
                     memoryBytes:
+                      description: MemoryBytes is the booked GPU memory.
                       format: int64
                       type: integer
                     mode:
                       description: Mode is spatial or temporal.
                       type: string
                     replicas:
+                      description: Replicas counts the replicas that have a booking
+                        on the GPU.
                       format: int32
                       type: integer
                     uuid:
@@ -501,19 +526,22 @@ spec:
                   type: object
                 type: array
               bootID:
-                description: BootID is the node's. A GPU's fault is remembered until
-                  that changes, or the GPUNode is deleted.
+                description: BootID is the node's boot ID. A GPU's fault is remembered
+                  until the node reboots or the GPUNode is deleted.
                 type: string
               gpus:
+                description: GPUs are the node's GPUs that faas-slice uses.
                 items:
-                  description: GPU is one card.
+                  description: GPU is one of a node's GPUs.
                   properties:
                     fault:
-                      description: Fault says which.
+                      description: Fault says what is wrong with a GPU that is not
+                        healthy.
                       type: string
                     gate:
-                      description: Gate says whether the driver has the checkpoint
-                        calls, which time shares and parking need.
+                      description: |-
+                        Gate says whether the driver has the CUDA checkpoint calls. They are needed to pause a temporal replica that has
+                        used up its time share, and to park an idle replica's GPU memory in host memory.
                       type: boolean
                     healthy:
                       description: Healthy is false where the driver no longer answers
@@ -525,31 +553,33 @@ spec:
                       format: int64
                       type: integer
                     memoryBytes:
-                      description: MemoryBytes is what can be booked.
+                      description: MemoryBytes is the GPU memory that can be booked
+                        for replicas.
                       format: int64
                       type: integer
                     model:
                       type: string
                     mps:
-                      description: MPS says whether the node has MPS, which spatial
-                        slices need.
+                      description: MPS says whether the node has NVIDIA's Multi-Process
+                        Service, which spatial slices need.
                       type: boolean
                     simulated:
+                      description: Simulated says that the GPU is not real.
                       type: boolean
                     totalMemoryBytes:
-                      description: TotalMemoryBytes is what a process is told that
-                        the card has.
+                      description: TotalMemoryBytes is the GPU's total memory, as
+                        the driver reports it to a process.
                       format: int64
                       type: integer
                     unified:
-                      description: Unified says that the card's memory is the host's.
-                        Nothing is parked on it.
+                      description: Unified says that the GPU shares the host's memory.
+                        No replica is parked on such a GPU.
                       type: boolean
                     uuid:
                       type: string
                     whyNoGate:
-                      description: WhyNoGate says why a driver that has those calls
-                        cannot make them yet.
+                      description: WhyNoGate says why the checkpoint calls cannot
+                        be used yet, although the driver has them.
                       type: string
                   required:
                   - healthy
@@ -562,25 +592,28 @@ spec:
                 type: array
               pods:
                 description: Pods lists the pods that the agent has acted on, or has
-                  something to report of.
+                  something to report about.
                 items:
-                  description: PodReport is what the agent did to one pod.
+                  description: PodReport is what the agent has done to one pod, and
+                    has observed about it.
                   properties:
                     detached:
                       description: Detached says that the drained pod has left MPS,
                         and can be ended without harm to its neighbours.
                       type: boolean
                     listening:
-                      description: Listening has the addresses, between spaces, that
-                        a pod which is slow to start was last seen to listen on.
+                      description: Listening has the addresses, separated by spaces,
+                        that a pod which is slow to start was last seen to listen
+                        on.
                       type: string
                     obeyed:
-                      description: Obeyed is the step of its parking that the agent
-                        has carried out, or has failed at because of Refusal.
+                      description: |-
+                        Obeyed identifies the last step of parking or waking that the agent has handled for the pod, as the parking state
+                        and the time at which that state began. The step succeeded unless Refusal is set.
                       type: string
                     offGPU:
-                      description: OffGPU says that the pod is ready and awake, and
-                        has no process on its GPU.
+                      description: OffGPU says that the pod is ready and not parked,
+                        but has no process on its GPU.
                       type: boolean
                     peakMemoryBytes:
                       description: PeakMemoryBytes is the most GPU memory that a pod
@@ -588,23 +621,25 @@ spec:
                       format: int64
                       type: integer
                     refusal:
+                      description: Refusal says why the agent could not carry out
+                        the step in Obeyed.
                       type: string
                     requestThousandths:
-                      description: RequestThousandths is the share that the gate gives
-                        a temporal pod.
+                      description: RequestThousandths is the share of the GPU's time
+                        that a temporal pod is guaranteed, in thousandths.
                       format: int32
                       type: integer
                     stopped:
-                      description: Stopped is why the agent last killed the pod's
-                        processes.
+                      description: Stopped says in words why the agent last killed
+                        the pod's processes.
                       type: string
                     stoppedFor:
-                      description: StoppedFor is the same as the reason of a restart
-                        in the metrics.
+                      description: StoppedFor is the cause in Stopped as a short code,
+                        which the metrics use as the reason of the restart.
                       type: string
                     stoppedIn:
-                      description: StoppedIn is the name of that container's cgroup,
-                        which holds its ID.
+                      description: StoppedIn names the cgroup of the container whose
+                        processes were killed. The name contains the container's ID.
                       type: string
                     uid:
                       description: |-
@@ -613,21 +648,26 @@ spec:
                         intent and helps make sure that UIDs and names do not get conflated.
                       type: string
                     unheld:
-                      description: Unheld is why the gate cannot hold it.
+                      description: |-
+                        Unheld says why the agent cannot pause this temporal pod when the pod has used up its time share. It is empty
+                        while pausing works.
                       type: string
                     unsound:
-                      description: Unsound says that the Refusal came from a failed
-                        checkpoint, after which the pod's container is restarted.
+                      description: |-
+                        Unsound says that the Refusal came from a failed CUDA checkpoint. The pod's GPU state cannot be trusted after
+                        that, so its container is restarted.
                       type: boolean
                   required:
                   - uid
                   type: object
                 type: array
               profiles:
-                description: Profiles are those of the node's live pods, by namespace
-                  and name. The agent fetches one when its hash changes.
+                description: |-
+                  Profiles lists the FunctionProfiles of the node's live pods, sorted by namespace and name. The agent fetches a
+                  profile again when its hash changes.
                 items:
-                  description: ProfileInUse names a FunctionProfile as it is now.
+                  description: ProfileInUse names a FunctionProfile, with the current
+                    hash of its spec.
                   properties:
                     hash:
                       type: string
@@ -642,7 +682,8 @@ spec:
                   type: object
                 type: array
               skipped:
-                description: Skipped says which cards are not used, and why.
+                description: Skipped says which of the node's GPUs are not used, and
+                  why.
                 items:
                   type: string
                 type: array
@@ -717,12 +758,13 @@ spec:
           metadata:
             type: object
           spec:
-            description: SharePodSpec is what a function runs, and how many times.
+            description: SharePodSpec says what a function runs, and in how many replicas.
             properties:
               podSpec:
                 description: |-
-                  PodSpec is a core PodSpec. Its first container gets the slice, and serves calls on port 8080, or that of faas-slice/port.
-                  It is decoded object by object, so that one bad manifest cannot break a list of them.
+                  PodSpec is a core PodSpec. Its first container gets the GPU slice, and serves calls on port 8080 or on the port
+                  in the annotation faas-slice/port. Each SharePod's podSpec is decoded separately, so that one bad manifest cannot
+                  break the listing of all SharePods.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               replicas:
@@ -789,6 +831,8 @@ spec:
                 format: int32
                 type: integer
               conditions:
+                description: Conditions has the Ready condition, which is true while
+                  all wanted replicas take calls.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -855,27 +899,31 @@ spec:
               digests:
                 additionalProperties:
                   type: string
-                description: Digests has, by revision, the image that the tag gave
-                  when that revision first pulled it. Its later pods run the same.
+                description: |-
+                  Digests has, by revision, the digest that the image's tag resolved to when the revision first pulled it. The
+                  revision's later pods run the same digest.
                 type: object
               failedRevision:
-                description: FailedRevision was given up because of Failure, without
-                  ever being ready.
+                description: FailedRevision is a revision that never became ready,
+                  and was given up.
                 type: string
               failure:
+                description: Failure says why FailedRevision was given up.
                 type: string
               lastWords:
-                description: LastWords are those of the replica that failed last.
-                  They outlive its pod.
+                description: LastWords has the last log lines of the replica that
+                  failed most recently. They are kept after its pod is gone.
                 properties:
                   lines:
+                    description: Lines are the log lines, the oldest first.
                     items:
                       description: LogLine is one line of a replica's output.
                       properties:
                         text:
                           type: string
                         time:
-                          description: Time is in RFC 3339, to the nanosecond.
+                          description: Time is when the line was printed, in RFC 3339
+                            format with nanoseconds.
                           type: string
                       required:
                       - text
@@ -883,6 +931,7 @@ spec:
                       type: object
                     type: array
                   replica:
+                    description: Replica is the name of the replica's pod.
                     type: string
                 required:
                 - lines
@@ -897,8 +946,9 @@ spec:
                   no older pod left.
                 type: string
               readyVersion:
-                description: ReadyVersion is the SharePod as it was at that revision,
-                  which is brought back if a later one never becomes ready.
+                description: |-
+                  ReadyVersion is the last good version: the SharePod as it was at ReadyRevision. Its pods run again if a later
+                  revision never becomes ready.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               replicas:
@@ -906,10 +956,12 @@ spec:
                 format: int32
                 type: integer
               selector:
-                description: Selector finds the pods, for a HorizontalPodAutoscaler.
+                description: Selector is the label selector of the function's pods,
+                  for a HorizontalPodAutoscaler.
                 type: string
               slice:
-                description: Slice is what each replica asks for, in words.
+                description: Slice is the GPU slice that each replica asks for, in
+                  words.
                 type: string
             type: object
         required:

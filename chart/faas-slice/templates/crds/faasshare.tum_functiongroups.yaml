@@ -38,8 +38,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          FunctionGroup is functions of one namespace that call each other. They are placed in order and near each other,
-          and a call to one wakes all that it depends on.
+          FunctionGroup is a set of functions in one namespace that call each other. The functions are placed in order and near
+          each other, and a call to one function wakes all the functions that it depends on.
         properties:
           apiVersion:
             description: |-
@@ -59,23 +59,24 @@ spec:
           metadata:
             type: object
           spec:
-            description: FunctionGroupSpec is who calls whom.
+            description: FunctionGroupSpec says which functions call which.
             properties:
               members:
-                description: Members are functions. A dependency that is not listed
-                  is a member too.
+                description: Members are the group's functions. A dependency that
+                  is not listed here is a member too.
                 items:
-                  description: GroupMember is one function.
+                  description: GroupMember is one function of a group.
                   properties:
                     dependencies:
-                      description: Dependencies are the functions that it calls, or
-                        that are called after it.
+                      description: Dependencies are the functions that this function
+                        calls, or that are called after it.
                       items:
                         maxLength: 63
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                         type: string
                       type: array
                     name:
+                      description: Name is the function's name.
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
@@ -85,16 +86,19 @@ spec:
                 type: array
               order:
                 description: |-
-                  Order is KahnSort, TarjanSort, ReverseKahn, ReverseTarjan, AlternateKahn or AlternateTarjan.
-                  KahnSort is the default, and stands in for any other name.
+                  Order is the algorithm that sorts the members: KahnSort, TarjanSort, ReverseKahn, ReverseTarjan, AlternateKahn or
+                  AlternateTarjan. KahnSort is the default, and is also used for an unknown name.
                 type: string
             required:
             - members
             type: object
           status:
-            description: FunctionGroupStatus is the members in order.
+            description: FunctionGroupStatus lists the group's members in the order
+              in which they are placed.
             properties:
               conditions:
+                description: Conditions are Acyclic, Deployed and OrderKnown. Each
+                  is true while all is well.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -154,18 +158,21 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               members:
+                description: Members are the group's functions, sorted.
                 items:
-                  description: OrderedMember is a member in its place.
+                  description: OrderedMember is a function with its position in the
+                    group's order.
                   properties:
                     index:
-                      description: Index counts from 1.
+                      description: Index is the function's position, counted from
+                        1.
                       format: int32
                       type: integer
                     name:
                       type: string
                     runningReplicas:
-                      description: RunningReplicas counts those that are ready, parked
-                        ones too.
+                      description: RunningReplicas counts the function's ready replicas,
+                        including parked ones.
                       format: int32
                       type: integer
                   required:
@@ -175,14 +182,14 @@ spec:
                   type: object
                 type: array
               order:
-                description: Order is the one in use.
+                description: Order is the sorting algorithm that is in use.
                 type: string
               orderedAt:
                 description: OrderedAt is when this order was worked out.
                 format: date-time
                 type: string
               runningReplicas:
-                description: RunningReplicas adds up those of the members.
+                description: RunningReplicas is the sum of the members' running replicas.
                 format: int32
                 type: integer
             type: object

@@ -32,8 +32,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          FunctionProfile is what an agent applies to the slices of the function of the same name, and the speeds that
-          were measured on them. faas-slice writes it, and users read it.
+          FunctionProfile belongs to the function of the same name. It has the GPU slice that the nodes' agents enforce on the
+          function's replicas, and the speeds that were measured on slices. faas-slice writes it, and users read it.
         properties:
           apiVersion:
             description: |-
@@ -53,31 +53,37 @@ spec:
           metadata:
             type: object
           spec:
-            description: FunctionProfileSpec is the slice of one revision. An agent
-              applies the lesser of this and a pod's booking.
+            description: |-
+              FunctionProfileSpec is the GPU slice of one revision of the function. An agent enforces the lesser of this slice and
+              what is booked for the pod.
             properties:
               hash:
-                description: Hash is that of the other fields.
+                description: Hash is a hash of the spec's other fields, by which an
+                  agent notices a change.
                 type: string
               limitThousandths:
+                description: LimitThousandths is the most compute that a replica may
+                  use, in thousandths of a GPU.
                 format: int32
                 type: integer
               memoryBytes:
-                description: MemoryBytes is missing where the memory follows from
-                  the request.
+                description: MemoryBytes is a replica's GPU memory. It is missing
+                  if the memory follows from the request.
                 format: int64
                 type: integer
               mode:
-                description: Mode is spatial or temporal.
+                description: Mode is spatial (replicas run side by side under MPS)
+                  or temporal (replicas share the GPU's time).
                 type: string
               requestThousandths:
-                description: RequestThousandths is missing where the request follows
-                  from the memory and the card.
+                description: |-
+                  RequestThousandths is the compute that a replica is guaranteed, in thousandths of a GPU. It is missing if the
+                  request follows from the slice's share of the GPU's memory.
                 format: int32
                 type: integer
               revision:
-                description: Revision is that of the pods that it is for. Others keep
-                  to their booking.
+                description: Revision is the revision of the pods that this slice
+                  is for. Pods of other revisions get what is booked for them.
                 type: string
             required:
             - hash
@@ -89,8 +95,8 @@ spec:
             description: FunctionProfileStatus is what "faas-slice profile" has measured.
             properties:
               code:
-                description: Code is a hash of what ran. The results are dropped when
-                  the function's differs.
+                description: Code is a hash of the code that was measured. The results
+                  are dropped when the function's code changes.
                 type: string
               results:
                 description: Results has an entry for each GPU model.
@@ -107,23 +113,28 @@ spec:
                       description: Mode is spatial or temporal.
                       type: string
                     simulated:
-                      description: Simulated says that the figures tell nothing about
-                        any real GPU.
+                      description: Simulated says that the GPU was simulated, so the
+                        figures say nothing about any real GPU.
                       type: boolean
                     slices:
-                      description: Slices go from the smallest to the largest.
+                      description: Slices has the measurements for each slice size,
+                        from the smallest to the largest.
                       items:
-                        description: MeasuredSlice is what one replica did on a slice
-                          of one size.
+                        description: MeasuredSlice is how one replica performed on
+                          a slice of one size.
                         properties:
                           computeThousandths:
+                            description: ComputeThousandths is the slice's size, in
+                              thousandths of a GPU.
                             format: int32
                             type: integer
                           loads:
+                            description: Loads has an entry for each number of concurrent
+                              callers that was tried.
                             items:
-                              description: MeasuredLoad is what some callers got,
-                                each of which sent its next call when the last was
-                                answered.
+                              description: |-
+                                MeasuredLoad is the throughput and latency with a fixed number of concurrent callers. Each caller sent its next call
+                                as soon as its last call was answered.
                               properties:
                                 callers:
                                   format: int32
@@ -143,7 +154,7 @@ spec:
                             type: array
                           peakMemoryBytes:
                             description: PeakMemoryBytes is the most GPU memory that
-                              it was seen to use.
+                              the replica was seen to use.
                             format: int64
                             type: integer
                         required:

@@ -35,8 +35,9 @@ spec:
     name: v1
     schema:
       openAPIV3Schema:
-        description: GPUNode is the GPUs of the node of the same name. faas-slice
-          writes it, and users read it.
+        description: |-
+          GPUNode describes the GPUs of the node of the same name, and what is booked on them. faas-slice writes it, and users
+          read it.
         properties:
           apiVersion:
             description: |-
@@ -56,14 +57,15 @@ spec:
           metadata:
             type: object
           status:
-            description: GPUNodeStatus has two writers, and each patches its own fields
-              alone.
+            description: GPUNodeStatus is written by both the node's agent and the
+              controller. Each patches only its own fields.
             properties:
               address:
-                description: Address is where the agent says how busy the GPUs are.
+                description: Address is the host and port at which the agent reports
+                  how busy the GPUs are.
                 type: string
               booked:
-                description: Booked sums them up in words.
+                description: Booked sums up the node's bookings in words.
                 type: string
               bookings:
                 description: Bookings has an entry for each GPU with a replica.
@@ -71,15 +73,20 @@ spec:
                   description: GPUBookings is the sum of one GPU's bookings.
                   properties:
                     computeThousandths:
+                      description: ComputeThousandths is the booked compute, in thousandths
+                        of the GPU.
                       format: int32
                       type: integer
                     memoryBytes:
+                      description: MemoryBytes is the booked GPU memory.
                       format: int64
                       type: integer
                     mode:
                       description: Mode is spatial or temporal.
                       type: string
                     replicas:
+                      description: Replicas counts the replicas that have a booking
+                        on the GPU.
                       format: int32
                       type: integer
                     uuid:
@@ -93,19 +100,22 @@ spec:
                   type: object
                 type: array
               bootID:
-                description: BootID is the node's. A GPU's fault is remembered until
-                  that changes, or the GPUNode is deleted.
+                description: BootID is the node's boot ID. A GPU's fault is remembered
+                  until the node reboots or the GPUNode is deleted.
                 type: string
               gpus:
+                description: GPUs are the node's GPUs that faas-slice uses.
                 items:
-                  description: GPU is one card.
+                  description: GPU is one of a node's GPUs.
                   properties:
                     fault:
-                      description: Fault says which.
+                      description: Fault says what is wrong with a GPU that is not
+                        healthy.
                       type: string
                     gate:
-                      description: Gate says whether the driver has the checkpoint
-                        calls, which time shares and parking need.
+                      description: |-
+                        Gate says whether the driver has the CUDA checkpoint calls. They are needed to pause a temporal replica that has
+                        used up its time share, and to park an idle replica's GPU memory in host memory.
                       type: boolean
                     healthy:
                       description: Healthy is false where the driver no longer answers
@@ -117,31 +127,33 @@ spec:
                       format: int64
                       type: integer
                     memoryBytes:
-                      description: MemoryBytes is what can be booked.
+                      description: MemoryBytes is the GPU memory that can be booked
+                        for replicas.
                       format: int64
                       type: integer
                     model:
                       type: string
                     mps:
-                      description: MPS says whether the node has MPS, which spatial
-                        slices need.
+                      description: MPS says whether the node has NVIDIA's Multi-Process
+                        Service, which spatial slices need.
                       type: boolean
                     simulated:
+                      description: Simulated says that the GPU is not real.
                       type: boolean
                     totalMemoryBytes:
-                      description: TotalMemoryBytes is what a process is told that
-                        the card has.
+                      description: TotalMemoryBytes is the GPU's total memory, as
+                        the driver reports it to a process.
                       format: int64
                       type: integer
                     unified:
-                      description: Unified says that the card's memory is the host's.
-                        Nothing is parked on it.
+                      description: Unified says that the GPU shares the host's memory.
+                        No replica is parked on such a GPU.
                       type: boolean
                     uuid:
                       type: string
                     whyNoGate:
-                      description: WhyNoGate says why a driver that has those calls
-                        cannot make them yet.
+                      description: WhyNoGate says why the checkpoint calls cannot
+                        be used yet, although the driver has them.
                       type: string
                   required:
                   - healthy
@@ -154,25 +166,28 @@ spec:
                 type: array
               pods:
                 description: Pods lists the pods that the agent has acted on, or has
-                  something to report of.
+                  something to report about.
                 items:
-                  description: PodReport is what the agent did to one pod.
+                  description: PodReport is what the agent has done to one pod, and
+                    has observed about it.
                   properties:
                     detached:
                       description: Detached says that the drained pod has left MPS,
                         and can be ended without harm to its neighbours.
                       type: boolean
                     listening:
-                      description: Listening has the addresses, between spaces, that
-                        a pod which is slow to start was last seen to listen on.
+                      description: Listening has the addresses, separated by spaces,
+                        that a pod which is slow to start was last seen to listen
+                        on.
                       type: string
                     obeyed:
-                      description: Obeyed is the step of its parking that the agent
-                        has carried out, or has failed at because of Refusal.
+                      description: |-
+                        Obeyed identifies the last step of parking or waking that the agent has handled for the pod, as the parking state
+                        and the time at which that state began. The step succeeded unless Refusal is set.
                       type: string
                     offGPU:
-                      description: OffGPU says that the pod is ready and awake, and
-                        has no process on its GPU.
+                      description: OffGPU says that the pod is ready and not parked,
+                        but has no process on its GPU.
                       type: boolean
                     peakMemoryBytes:
                       description: PeakMemoryBytes is the most GPU memory that a pod
@@ -180,23 +195,25 @@ spec:
                       format: int64
                       type: integer
                     refusal:
+                      description: Refusal says why the agent could not carry out
+                        the step in Obeyed.
                       type: string
                     requestThousandths:
-                      description: RequestThousandths is the share that the gate gives
-                        a temporal pod.
+                      description: RequestThousandths is the share of the GPU's time
+                        that a temporal pod is guaranteed, in thousandths.
                       format: int32
                       type: integer
                     stopped:
-                      description: Stopped is why the agent last killed the pod's
-                        processes.
+                      description: Stopped says in words why the agent last killed
+                        the pod's processes.
                       type: string
                     stoppedFor:
-                      description: StoppedFor is the same as the reason of a restart
-                        in the metrics.
+                      description: StoppedFor is the cause in Stopped as a short code,
+                        which the metrics use as the reason of the restart.
                       type: string
                     stoppedIn:
-                      description: StoppedIn is the name of that container's cgroup,
-                        which holds its ID.
+                      description: StoppedIn names the cgroup of the container whose
+                        processes were killed. The name contains the container's ID.
                       type: string
                     uid:
                       description: |-
@@ -205,21 +222,26 @@ spec:
                         intent and helps make sure that UIDs and names do not get conflated.
                       type: string
                     unheld:
-                      description: Unheld is why the gate cannot hold it.
+                      description: |-
+                        Unheld says why the agent cannot pause this temporal pod when the pod has used up its time share. It is empty
+                        while pausing works.
                       type: string
                     unsound:
-                      description: Unsound says that the Refusal came from a failed
-                        checkpoint, after which the pod's container is restarted.
+                      description: |-
+                        Unsound says that the Refusal came from a failed CUDA checkpoint. The pod's GPU state cannot be trusted after
+                        that, so its container is restarted.
                       type: boolean
                   required:
                   - uid
                   type: object
                 type: array
               profiles:
-                description: Profiles are those of the node's live pods, by namespace
-                  and name. The agent fetches one when its hash changes.
+                description: |-
+                  Profiles lists the FunctionProfiles of the node's live pods, sorted by namespace and name. The agent fetches a
+                  profile again when its hash changes.
                 items:
-                  description: ProfileInUse names a FunctionProfile as it is now.
+                  description: ProfileInUse names a FunctionProfile, with the current
+                    hash of its spec.
                   properties:
                     hash:
                       type: string
@@ -234,7 +256,8 @@ spec:
                   type: object
                 type: array
               skipped:
-                description: Skipped says which cards are not used, and why.
+                description: Skipped says which of the node's GPUs are not used, and
+                  why.
                 items:
                   type: string
                 type: array

@@ -61,12 +61,13 @@ spec:
           metadata:
             type: object
           spec:
-            description: SharePodSpec is what a function runs, and how many times.
+            description: SharePodSpec says what a function runs, and in how many replicas.
             properties:
               podSpec:
                 description: |-
-                  PodSpec is a core PodSpec. Its first container gets the slice, and serves calls on port 8080, or that of faas-slice/port.
-                  It is decoded object by object, so that one bad manifest cannot break a list of them.
+                  PodSpec is a core PodSpec. Its first container gets the GPU slice, and serves calls on port 8080 or on the port
+                  in the annotation faas-slice/port. Each SharePod's podSpec is decoded separately, so that one bad manifest cannot
+                  break the listing of all SharePods.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               replicas:
@@ -133,6 +134,8 @@ spec:
                 format: int32
                 type: integer
               conditions:
+                description: Conditions has the Ready condition, which is true while
+                  all wanted replicas take calls.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -199,27 +202,31 @@ spec:
               digests:
                 additionalProperties:
                   type: string
-                description: Digests has, by revision, the image that the tag gave
-                  when that revision first pulled it. Its later pods run the same.
+                description: |-
+                  Digests has, by revision, the digest that the image's tag resolved to when the revision first pulled it. The
+                  revision's later pods run the same digest.
                 type: object
               failedRevision:
-                description: FailedRevision was given up because of Failure, without
-                  ever being ready.
+                description: FailedRevision is a revision that never became ready,
+                  and was given up.
                 type: string
               failure:
+                description: Failure says why FailedRevision was given up.
                 type: string
               lastWords:
-                description: LastWords are those of the replica that failed last.
-                  They outlive its pod.
+                description: LastWords has the last log lines of the replica that
+                  failed most recently. They are kept after its pod is gone.
                 properties:
                   lines:
+                    description: Lines are the log lines, the oldest first.
                     items:
                       description: LogLine is one line of a replica's output.
                       properties:
                         text:
                           type: string
                         time:
-                          description: Time is in RFC 3339, to the nanosecond.
+                          description: Time is when the line was printed, in RFC 3339
+                            format with nanoseconds.
                           type: string
                       required:
                       - text
@@ -227,6 +234,7 @@ spec:
                       type: object
                     type: array
                   replica:
+                    description: Replica is the name of the replica's pod.
                     type: string
                 required:
                 - lines
@@ -241,8 +249,9 @@ spec:
                   no older pod left.
                 type: string
               readyVersion:
-                description: ReadyVersion is the SharePod as it was at that revision,
-                  which is brought back if a later one never becomes ready.
+                description: |-
+                  ReadyVersion is the last good version: the SharePod as it was at ReadyRevision. Its pods run again if a later
+                  revision never becomes ready.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               replicas:
@@ -250,10 +259,12 @@ spec:
                 format: int32
                 type: integer
               selector:
-                description: Selector finds the pods, for a HorizontalPodAutoscaler.
+                description: Selector is the label selector of the function's pods,
+                  for a HorizontalPodAutoscaler.
                 type: string
               slice:
-                description: Slice is what each replica asks for, in words.
+                description: Slice is the GPU slice that each replica asks for, in
+                  words.
                 type: string
             type: object
         required:
