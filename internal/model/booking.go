@@ -7,22 +7,27 @@ import (
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-// Booking is the part of one or more GPUs of one node that is set aside for a replica. Its Size is taken on each of them.
+// Booking is the compute and memory that is reserved for one replica, on one or more GPUs of the same node.
 type Booking struct {
+	// GPUs are the cards that the booking is on.
 	GPUs GPUList `json:"gpu"`
+	// Size is the compute share and the memory that are reserved on each of the GPUs.
 	slice.Size
+	// Mode is how the replica shares its GPUs: spatially (through MPS) or temporally (by time shares).
 	Mode slice.Mode `json:"mode"`
+	// Tags are the function's rules on which other replicas this one must or must not share a GPU with.
 	Tags slice.Tags `json:"tags,omitzero"`
-	// Limit is the most GPU time that a temporal replica may use. It is 0 for a spatial one.
+	// Limit is the largest share of GPU time that a temporal replica may use. It is 0 for a spatial replica.
 	Limit slice.Share `json:"limit,omitempty"`
-	// Parks says that the replica may be parked: its GPU memory is moved to the host's while it is idle.
+	// Parks says that the replica may be parked, which moves its GPU memory to host memory while it is idle.
 	Parks bool `json:"parks,omitempty"`
-	// Parked makes the Size count as free, while the mode and the tags still apply. It is never stored:
-	// the fleet's step sets it from the replica's Parking.
+	// Parked says that the replica is parked now. Its Size then counts as free, while its Mode and Tags still apply.
+	// The field is never stored: the fleet's step sets it from the replica's Parking.
 	Parked bool `json:"-"`
 }
 
-// HostMemory is what the replica needs of the host's memory to be parked. It is set aside for the replica's life.
+// HostMemory returns how much host memory the replica needs in order to be parked. That memory stays reserved for the
+// replica's whole life.
 func (b Booking) HostMemory() slice.Bytes {
 	if b.Parks {
 		return b.Memory * slice.Bytes(len(b.GPUs))
@@ -40,7 +45,8 @@ func (b Booking) Equal(other Booking) bool {
 // As text it is the UUIDs with commas between them, which is also how CUDA_VISIBLE_DEVICES takes them.
 type GPUList []string
 
-// First gives the first UUID, or "" for an empty list. It serves for what a booking's GPUs have in common, such as their node.
+// First returns the first UUID, or "" for an empty list. Use it to look up what all of a booking's GPUs have in common,
+// such as their node.
 func (l GPUList) First() string {
 	if len(l) == 0 {
 		return ""

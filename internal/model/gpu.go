@@ -2,38 +2,49 @@ package model
 
 import "github.com/faas-slice/faas-slice/pkg/slice"
 
-// GPU is a card that replicas can be placed on.
+// GPU is one physical or simulated card that replicas can be placed on.
 type GPU struct {
-	UUID  string `json:"uuid"`
+	// UUID is the driver's identifier of the card, by which bookings refer to it.
+	UUID string `json:"uuid"`
+	// Model is the card's product name, such as "NVIDIA H100 80GB HBM3".
 	Model string `json:"model"`
-	// Node is empty on one machine.
+	// Node is the Kubernetes node that has the card. It is empty in the local back end.
 	Node string `json:"node,omitempty"`
-	// Memory is what can be booked. TotalMemory is what a process is told that the card has.
-	Memory      slice.Bytes `json:"memory"`
+	// Memory is how much of the card's memory replicas can book.
+	Memory slice.Bytes `json:"memory"`
+	// TotalMemory is the memory size that the driver reports to a process.
 	TotalMemory slice.Bytes `json:"totalMemory"`
-	Simulated   bool        `json:"simulated"`
-	// NoMPS and NoGate say that the machine lacks MPS, and the driver the calls that hold and park a process.
-	NoMPS  bool `json:"noMPS,omitempty"`
+	// Simulated says that the card exists only in the simulated driver.
+	Simulated bool `json:"simulated"`
+	// NoMPS says that the machine lacks NVIDIA's Multi-Process Service, which spatial slices need.
+	NoMPS bool `json:"noMPS,omitempty"`
+	// NoGate says that the driver cannot make the checkpoint calls that pause and park a process. Time shares are then
+	// not enforced on this card, and no replica is parked.
 	NoGate bool `json:"noGate,omitempty"`
-	// WhyNoGate, where set, says that the driver has those calls but cannot make them yet, with the cause and the cure.
+	// WhyNoGate is set if the driver has the checkpoint calls but cannot make them yet. It tells the user the cause and
+	// the fix.
 	WhyNoGate string `json:"whyNoGate,omitempty"`
-	// Unified says that the card's memory is the host's, so that parking would free nothing.
+	// Unified says that the card shares the host's memory, so parking a replica would free nothing.
 	Unified bool `json:"unified,omitempty"`
-	// HeldByOthers is the part of Memory that programs other than the replicas use now. Nothing is placed or woken in it.
+	// HeldByOthers is the part of Memory that programs other than the replicas are using now. No replica is placed or
+	// woken in that part.
 	HeldByOthers slice.Bytes `json:"heldByOthers,omitempty"`
-	// ParkMemory, where set, is the host memory that all the replicas on its node which park may take.
+	// ParkMemory is the host memory that all replicas which can be parked may reserve together on the card's node. Zero
+	// means no limit.
 	ParkMemory slice.Bytes `json:"parkMemory,omitempty"`
-	// Fault, where set, says why the GPU is unhealthy. Its replicas are moved off it.
+	// Fault says why the GPU is unhealthy, and is empty for a healthy one. Replicas are moved off an unhealthy GPU.
 	Fault string `json:"fault,omitempty"`
-	// Unavailable, where set, says why its node takes no new replica. It follows "is" or "are": "on a cordoned node".
+	// Unavailable says why the GPU's node takes no new replica, and is empty if the node does. The text completes a
+	// sentence that begins "The GPU is", as in "on a cordoned node".
 	Unavailable string `json:"unavailable,omitempty"`
-	// Lost says that the reason is a node that does not answer.
+	// Lost says that the GPU is Unavailable because its node does not respond.
 	Lost bool `json:"lost,omitempty"`
-	// NoAgent says that nothing on its node can park or wake a replica now.
+	// NoAgent says that the GPU's node has no running agent, so no replica there can be parked or woken now.
 	NoAgent bool `json:"noAgent,omitempty"`
-	// OnlyLacksAgent says that it is unavailable for no other reason than that its node's agent does not run.
+	// OnlyLacksAgent says that the GPU is Unavailable only because its node's agent is not running.
 	OnlyLacksAgent bool `json:"-"`
-	// Returning says that it is unavailable, and likely to be back in a moment.
+	// Returning says that the GPU is Unavailable but likely to be back soon, as while its agent restarts. Calls wait
+	// for such a GPU.
 	Returning bool `json:"-"`
 }
 
@@ -43,12 +54,13 @@ func (g *GPU) Available() bool { return g.Fault == "" && g.Unavailable == "" }
 // CanPark tells whether a replica that starts on the GPU now could be parked.
 func (g *GPU) CanPark() bool { return !g.NoGate && !g.Unified }
 
-// Usage is a GPU and the sum of its bookings.
+// Usage is a GPU together with the sum of the bookings on it.
 type Usage struct {
 	GPU
+	// Booked is the compute and memory that replicas have booked on the GPU.
 	Booked slice.Size `json:"booked"`
-	// Replicas counts parked ones too.
+	// Replicas is the number of replicas on the GPU, including parked ones.
 	Replicas int `json:"replicas"`
-	// Mode is empty while the GPU has no replica.
+	// Mode is how the GPU's replicas share it: spatially or temporally. It is empty while the GPU has no replica.
 	Mode slice.Mode `json:"mode,omitempty"`
 }

@@ -5,32 +5,41 @@ import (
 	"time"
 )
 
-// Load is what one router has seen of a function's calls.
+// Load is what one router has seen of one function's calls: running totals, and the state at this moment.
 type Load struct {
-	// Epoch tells this series of totals from that of another router, or of an earlier function of the name.
+	// Epoch is a random number that identifies this series of Totals. It differs between routers, and from that of an
+	// earlier function with the same name. It is 0 if the router has had no call for the function.
 	Epoch uint64 `json:"epoch"`
 	Totals
-	// Unheard stands in for the load of a router that does not answer.
+	// Unheard says that the router does not respond, so this Load is only a stand-in for its real load.
 	Unheard bool `json:"-"`
-	// Waiting and Inflight count the calls that are there now, and Overdue those that have been for longer than LateAfter.
-	Waiting  int `json:"waiting,omitempty"`
+	// Waiting is the number of calls in the router's queue now.
+	Waiting int `json:"waiting,omitempty"`
+	// Inflight is the number of calls that replicas are working on now.
 	Inflight int `json:"inflight,omitempty"`
-	Overdue  int `json:"overdue,omitempty"`
-	// Slots is how many calls a replica takes at once, by max_inflight or by what watchdogs have turned away; 0 is any number.
+	// Overdue counts where calls have been waiting for longer than the function's latency goal (LateAfter): one for
+	// each replica with such a call, and one for the queue.
+	Overdue int `json:"overdue,omitempty"`
+	// Slots is how many calls one replica takes at once, or 0 for no limit. It is the function's max_inflight, or else
+	// is learned from the calls that the replicas' watchdogs rejected.
 	Slots int `json:"slots,omitempty"`
-	// Flagged holds the IDs of the ready replicas that have a timeout flag.
+	// Flagged has the IDs of the ready replicas that the router has flagged as suspect or timed out, because their
+	// calls were slow or failed.
 	Flagged []string `json:"flagged,omitempty"`
-	// Answering holds the IDs of the ready replicas whose first answer is at least servedAfter old.
+	// Answering has the IDs of the ready replicas that gave their first answer at least 5 s ago (answeringAfter in
+	// package routing).
 	Answering []string `json:"answering,omitempty"`
-	// OldestWait is that of the first call in the queue.
+	// OldestWait is how long the first call in the queue has been waiting.
 	OldestWait time.Duration `json:"oldestWait,omitempty"`
-	// Quiet is the time since a call was last there.
+	// Quiet is the time since the router last had a call waiting or in flight.
 	Quiet time.Duration `json:"quiet,omitempty"`
-	// Idle is the time since each replica that parks has had a call, by ID. One that has had none is left out.
+	// Idle has the time since each replica's last call, by replica ID. It lists only replicas that can be parked and
+	// have had a call.
 	Idle map[string]time.Duration `json:"idle,omitempty"`
 }
 
-// QuietFor gives the time since any router had a call for a function, which is very long where none ever has.
+// QuietFor returns the time since any router last had a call for a function. If no router ever had one, it returns the
+// largest Duration.
 func QuietFor(loads []Load) time.Duration {
 	quiet := time.Duration(math.MaxInt64)
 	for _, load := range loads {
@@ -41,32 +50,41 @@ func QuietFor(loads []Load) time.Duration {
 	return quiet
 }
 
-// Totals only grow, from the function's first call on, so the difference of two describes the time between them.
+// Totals are counters that start at a function's first call and only grow, so the difference between two readings
+// describes the time between them. A "warm" replica is one that is past its first call. Several counters leave first
+// calls out, because those are often slow.
 type Totals struct {
+	// Seconds is the time since the function's first call.
 	Seconds float64 `json:"seconds"`
-	// Arrived counts all calls, and Ended those that reached a replica and are over.
+	// Arrived counts all calls.
 	Arrived float64 `json:"arrived"`
-	Ended   float64 `json:"ended"`
-	// PresentSeconds adds up, over time, the calls in flight or in the queue.
+	// Ended counts the calls that reached a replica and are over.
+	Ended float64 `json:"ended"`
+	// PresentSeconds is the number of calls in flight or in the queue, integrated over time.
 	PresentSeconds float64 `json:"presentSeconds"`
 
-	// Served counts the calls that ended on a warm replica, which is one past its first call, as that is often slow.
-	// The other two add up, over time, the warm replicas that had a call, and those calls.
-	Served          float64 `json:"served"`
-	BusySeconds     float64 `json:"busySeconds"`
+	// Served counts the calls that ended on a warm replica.
+	Served float64 `json:"served"`
+	// BusySeconds is the number of warm replicas that have a call, integrated over time.
+	BusySeconds float64 `json:"busySeconds"`
+	// InflightSeconds is the number of calls on warm replicas, integrated over time.
 	InflightSeconds float64 `json:"inflightSeconds"`
 
-	// Late counts the answers that began more than LateAfter after their call arrived.
+	// Answered counts the calls whose reply a warm replica has begun to send.
 	Answered float64 `json:"answered"`
-	Late     float64 `json:"late"`
-	// Alone counts the answered calls that found a warm replica idle, AloneSeconds adds up their whole times there,
-	// and LateAlone counts those that would have been late without any wait.
-	Alone        float64 `json:"alone"`
+	// Late counts the answered calls whose reply began later after their arrival than the function's latency goal
+	// (LateAfter) allows.
+	Late float64 `json:"late"`
+	// Alone counts the answered calls that found their warm replica idle.
+	Alone float64 `json:"alone"`
+	// AloneSeconds is the sum of the times that the Alone calls spent on their replica.
 	AloneSeconds float64 `json:"aloneSeconds"`
-	LateAlone    float64 `json:"lateAlone"`
+	// LateAlone counts the Alone calls that would have been late even without any time in the queue.
+	LateAlone float64 `json:"lateAlone"`
 
-	// The sums of a regression over the answered calls: X is the logarithm of the calls on the replica
-	// when it got one more, and Y that of the time until its reply began.
+	// X, Y, XX, XY and YY are the sums Σx, Σy, Σx², Σxy and Σy² over the answered calls, for a regression of latency on
+	// concurrency. For each call, x is the logarithm of the number of calls on its replica, itself included, and y is
+	// the logarithm of the time until its reply began.
 	X  float64 `json:"x"`
 	Y  float64 `json:"y"`
 	XX float64 `json:"xx"`
@@ -76,9 +94,9 @@ type Totals struct {
 
 // Plus gives t + factor × other.
 func (t Totals) Plus(factor float64, other Totals) Totals {
-	theirs := other.fields()
-	for i, ours := range t.fields() {
-		*ours += factor * *theirs[i]
+	addends := other.fields()
+	for i, sum := range t.fields() {
+		*sum += factor * *addends[i]
 	}
 	return t
 }

@@ -6,51 +6,63 @@ import (
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-// ParkState is how far a replica is on its way out of its GPU's memory, or back.
+// ParkState is a replica's stage in parking and waking. To park a replica is to move its GPU memory to host memory, so
+// that other replicas can use its room on the GPU. To wake it is to move that memory back.
 type ParkState string
 
-// A replica goes round these in order. It takes calls only while Awake, and holds its room in all but Parked.
+// A replica cycles through these states in order. It takes calls only while Awake, and occupies its room on the GPU in
+// every state but Parked.
 const (
+	// Awake is the normal state, in which the replica's memory is on the GPU.
 	Awake ParkState = ""
-	// Draining waits until every router is done with it.
+	// Draining means that the replica gets no new calls, and waits until no router has a call on it.
 	Draining ParkState = "draining"
-	// Saving and Waking wait for its node to move its memory.
+	// Saving means that the replica's node is moving its GPU memory to the host.
 	Saving ParkState = "saving"
+	// Parked means that the replica's GPU memory is in host memory.
 	Parked ParkState = "parked"
+	// Waking means that the replica's node is moving its memory back to the GPU.
 	Waking ParkState = "waking"
 )
 
-// Parking is what a back end stores of that. The zero value has never been parked.
+// Parking is a replica's stored parking state. The zero value describes a replica that has never been parked.
 type Parking struct {
 	State ParkState `json:"state,omitempty"`
+	// Since is when the replica entered State.
 	Since time.Time `json:"since"`
-	// WakeTook is how long its last wake took.
+	// WakeTook is how long the replica's last wake took.
 	WakeTook time.Duration `json:"wakeTook,omitempty"`
-	// Refusal, where set, is why the driver would not park it. It is stopped instead when its turn is over.
+	// Refusal is the driver's reason for refusing to park the replica, or empty. When another replica needs its room, a
+	// replica with a Refusal is stopped instead of parked.
 	Refusal string `json:"refusal,omitempty"`
-	// Restarts is the replica's count of them when it began to be parked.
+	// Restarts is the value of Replica.Restarts when the parking began. A different value now means that the parked
+	// process is gone.
 	Restarts int `json:"restarts,omitempty"`
-	// Unused says that it had no call between its last wake and being parked again.
+	// Unused says that the replica got no call between its last wake and being parked again.
 	Unused bool `json:"unused,omitempty"`
-	// Moving says that it is to be replaced on a GPU where it need not take turns.
+	// Moving says that the replica is to be replaced by one on another GPU, where it need not take turns with other
+	// replicas.
 	Moving bool `json:"moving,omitempty"`
 }
 
-// longestTransfer is how long a node may take to park or wake a replica: 80 GiB take about 100 s.
+// longestTransfer is how long a node may take to park or wake a replica. Moving 80 GiB takes about 100 s.
 const longestTransfer = 5 * time.Minute
 
-// Stranded tells whether the replica has lost the process that was parked, or its node does not get on with it.
-// A process that starts where a parked one was has no room.
+// Stranded tells whether the replica's parking cannot be completed, so that the replica must be replaced. That is so if
+// its process failed or restarted after the parking began, since a new process there has no room on the GPU. It is also
+// so if its node takes too long to park or wake it.
 func (r Replica) Stranded(now time.Time) bool {
 	p := r.Parking
-	return !r.Lost && ((p.Out() || p.State == Draining) && (r.Problem != "" || r.Restarts != p.Restarts) ||
-		(p.State == Saving || p.State == Waking) && now.Sub(p.Since) > longestTransfer)
+	processGone := (p.Out() || p.State == Draining) && (r.Problem != "" || r.Restarts != p.Restarts)
+	transferStuck := (p.State == Saving || p.State == Waking) && now.Sub(p.Since) > longestTransfer
+	return !r.Lost && (processGone || transferStuck)
 }
 
-// Out tells whether its memory belongs in the host's.
+// Out tells whether the replica's GPU memory is in host memory, or is being moved there.
 func (p Parking) Out() bool { return p.State == Saving || p.State == Parked }
 
-// Token tells this state from the same one in an earlier round.
+// Token identifies this visit to the state, as distinct from a visit in an earlier cycle. A node reports the token back
+// in Applied.Obeyed. The token of Awake is empty.
 func (p Parking) Token() string {
 	if p.State == Awake {
 		return ""
@@ -58,7 +70,7 @@ func (p Parking) Token() string {
 	return string(p.State) + " " + p.Since.UTC().Format(time.RFC3339Nano)
 }
 
-// To gives the parking in another state.
+// To returns a copy of p that has entered the given state now. On leaving Waking, it records how long the wake took.
 func (p Parking) To(state ParkState, now time.Time) Parking {
 	if p.State == Waking {
 		p.WakeTook = now.Sub(p.Since)
@@ -67,25 +79,31 @@ func (p Parking) To(state ParkState, now time.Time) Parking {
 	return p
 }
 
-// Applied is what a replica's node says that it has done.
+// Applied is what the enforcer on a replica's GPU reports having done for that replica.
 type Applied struct {
-	// Request is the share that the gate goes by.
+	// Request is the share of GPU time that the gate now guarantees the replica. The gate is what pauses a temporal
+	// replica that has used up its share.
 	Request slice.Share
-	// Obeyed is the Token of the last Parking that it has carried out, or has refused for that reason.
-	Obeyed, Refusal string
-	// GateError, where set, is why the gate cannot hold it.
+	// Obeyed is the Token of the last Parking that the enforcer has acted on, whether or not with success.
+	Obeyed string
+	// Refusal is why the enforcer could not carry out that Parking. It is empty after a success.
+	Refusal string
+	// GateError is why the gate cannot pause the replica, or empty.
 	GateError string
-	// Unenforced, where set, is why the node does not try to gate or park it, with the cure.
+	// Unenforced is why the enforcer does not try to pause or park the replica, with the fix. It is normally empty.
 	Unenforced string
-	// Unsound says that the Refusal came from a failed checkpoint, so that the replica must be restarted before its next call.
+	// Unsound says that the Refusal came from a failed checkpoint, so the replica must be restarted before its next
+	// call.
 	Unsound bool
-	// OffGPU says that it is awake, and has had no process on its GPU for some seconds.
+	// OffGPU says that the replica is awake, but has had no process on its GPU for some seconds.
 	OffGPU bool
 }
 
-// Advance gives the replica's parking after a step that is no decision. A drain is called off after the limit.
+// Advance returns the replica's next parking state, for the transitions that need no decision because they only follow
+// from what the routers and the enforcer have done. If a drain lasts longer than drainLimit, the parking is called off.
 func (r Replica) Advance(now time.Time, drainLimit time.Duration) Parking {
-	p, obeyed := r.Parking, r.Applied.Obeyed == r.Parking.Token()
+	p := r.Parking
+	obeyed := r.Applied.Obeyed == p.Token()
 	switch {
 	case p.State == Draining && r.Applied.Unenforced != "":
 		return p.To(Awake, now)
@@ -94,14 +112,15 @@ func (r Replica) Advance(now time.Time, drainLimit time.Duration) Parking {
 	case p.State == Saving && obeyed && r.Applied.Refusal != "":
 		p.Refusal = r.Applied.Refusal
 		if r.Applied.Unsound {
-			// It goes the way of a failed wake: it keeps its room, and calls wait while its node restarts it.
+			// This is treated like a failed wake: the replica keeps its room, and calls wait while its node restarts it.
 			return p.To(Waking, now)
 		}
 		return p.To(Awake, now)
 	case p.State == Saving && obeyed:
 		return p.To(Parked, now)
 	case p.State == Waking && r.Applied.Refusal != "" && r.Phase == Ready && r.Restarts == p.Restarts:
-		// The wake has failed and its process is ended, but it still looks ready. Calls would meet a closed port.
+		// The wake has failed and the process has been ended, but the replica still looks ready. It stays in Waking,
+		// because calls would find its port closed.
 	case p.State == Waking && obeyed, p.State == Draining && now.Sub(p.Since) > drainLimit:
 		return p.To(Awake, now)
 	}

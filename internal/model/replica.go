@@ -15,9 +15,11 @@ const StopGrace = 5 * time.Second
 // Phase is where a replica is in its life.
 type Phase int
 
-// The phases of a replica. It holds its booking in all but Ended.
+// The phases of a replica. A replica keeps its booking in every phase but Ended.
 const (
+	// Starting replicas are not ready for calls, either not yet or not since a failure.
 	Starting Phase = iota
+	// Ready replicas have passed their readiness probe.
 	Ready
 	// Stopping replicas get no new calls, and never come back.
 	Stopping
@@ -25,53 +27,67 @@ const (
 	Ended
 )
 
-// Replica is one process or pod of a function.
+// Replica is one running copy of a function: a host process, a container or a pod.
 type Replica struct {
-	// ID is what the routers know it by.
-	ID, Name, Revision string
-	Phase              Phase
-	// Created is zero while it is not known to exist.
+	// ID is what the routers know the replica by. It differs from that of an earlier replica with the same name.
+	ID string
+	// Name is what users see. In a cluster it is the pod's name.
+	Name string
+	// Revision identifies the version of the function that the replica runs.
+	Revision string
+	Phase    Phase
+	// Created is when the replica was created. It is zero while the replica has been requested but not yet observed.
 	Created time.Time
-	// Node is empty on one machine, and until its pod is bound.
+	// Node is the Kubernetes node of the replica's pod. It is empty until the pod is bound, and in the local back end.
 	Node string
-	// Address is the host and port at which it takes calls.
+	// Address is the host:port at which the replica takes calls.
 	Address string
-	// Booking is nil on the CPU.
+	// Booking is the replica's reserved part of a GPU. It is nil for a replica that uses no GPU.
 	Booking *Booking
-	// Attaches are its volumes that only one node can mount at a time.
+	// Attaches identifies those of the replica's volumes that only one node can mount at a time.
 	Attaches []string
-	// Problem says why a replica that is not ready crashed or cannot start.
+	// Problem tells the user why a replica that is not ready has crashed or cannot start.
 	Problem string
-	// Doing is what is known of a start that is under way, and Note anything else that its user should know.
-	Doing, Note string
-	// Restarts counts how often it was started again, the last time because of LastFailure. That has no Reason until it is known.
-	Restarts    int
+	// Doing tells the user what a starting replica is busy with or waiting for, such as pulling its image.
+	Doing string
+	// Note is anything else that the user should know about the replica, such as that its image may be stale.
+	Note string
+	// Restarts counts how often the replica has been restarted.
+	Restarts int
+	// LastFailure is the cause of the latest restart. Its Reason is empty until the cause is known.
 	LastFailure failure.Failure
-	// StartingSince is when its latest start began.
+	// StartingSince is when the replica's latest start or restart began.
 	StartingSince time.Time
-	// StartTook is how long it took to become ready; 0 until it has.
+	// StartTook is how long the replica took to become ready. It is 0 until the replica has been ready.
 	StartTook time.Duration
-	// ReadySince is zero until it has.
+	// ReadySince is when the replica became ready. It is zero until then.
 	ReadySince time.Time
-	Parking    Parking
-	// AwaitsDrain says that a Stopping replica is out of routing, and is not ended until its calls are over.
+	// Parking says whether the replica's GPU memory is on the GPU, parked in host memory, or in between.
+	Parking Parking
+	// AwaitsDrain says that a Stopping replica gets no new calls, and is kept running until its open calls have ended.
 	AwaitsDrain bool
-	// DrainDeadline, where set, is when the platform will wait no longer for those calls, as with a pod's grace period.
+	// DrainDeadline is when the platform ends the replica even if calls are still open, as at the end of a pod's grace
+	// period. It is zero if there is no such limit.
 	DrainDeadline time.Time
-	// Drained says that every router is done with it since its Parking became Draining.
+	// Drained says that, since Parking entered Draining, every router has confirmed that it has no call on the replica.
 	Drained bool
+	// Applied is what the GPU's enforcer reports having done for the replica.
 	Applied Applied
-	// Flagged says that a router has a timeout flag on it.
+	// Flagged says that a router has flagged the replica because its calls were slow or failed.
 	Flagged bool
-	// Served says that it answered a call some seconds ago or earlier.
+	// Served says that the replica answered its first call at least some seconds ago. It is worked out only for a
+	// replica with Applied.OffGPU, to detect one that serves calls from the CPU.
 	Served bool
-	// Displaced says that it cannot run where it was placed, and is stopped at once.
+	// Displaced says that the replica cannot go on running where it is, for example because its GPU has a fault. It is
+	// stopped at once, without waiting for a replacement.
 	Displaced bool
-	// Outgrown says that its GPU lacks the room for it. It stays until another is ready in its place.
+	// Outgrown says that the replica's GPU lacks the room that the replica needs. It keeps running until a replacement
+	// is ready.
 	Outgrown bool
-	// LastSeenReady says that it was ready when its node was last heard of, and now counts as Starting only for that silence.
+	// LastSeenReady says that the replica was ready when its node last reported, and counts as Starting only because
+	// the node has stopped reporting.
 	LastSeenReady bool
-	// Lost says that its node does not answer. It stays until another is ready in its place, as the node may return,
-	// and nothing waits for it to go.
+	// Lost says that the replica's node does not respond. The replica is kept until a replacement is ready, since the
+	// node may return. Nothing waits for a lost replica to terminate.
 	Lost bool
 }

@@ -2,28 +2,38 @@ package model
 
 import "github.com/faas-slice/faas-slice/internal/model/function"
 
-// Endpoint is a ready replica.
+// Endpoint is a replica as a router sees it: a place to send calls.
 type Endpoint struct {
-	// ID tells a replica from an earlier one of the same name.
-	ID, Name string
-	// Address is host:port.
+	// ID distinguishes the replica from an earlier one with the same name.
+	ID string
+	// Name is the replica's name, as users see it.
+	Name string
+	// Address is the host:port at which the replica takes calls.
 	Address string
-	// Doubtful says that its node may be lost. Calls try it, and wait as if there were no replica.
+	// Doubtful says that the replica's node may be lost. Calls try the replica, but their time limits are those of a
+	// function that has no ready replica.
 	Doubtful bool
-	// Parks says that it may be parked. While it is Parked it gets no call, keeps its record, and calls wait for it.
-	Parks, Parked bool
-	// Profiled, where set, is the calls a second that it is expected to serve until it has shown its own rate.
+	// Parks says that the replica can be parked, which moves its GPU memory to the host while it is idle.
+	Parks bool
+	// Parked says that the replica is parked, or on its way there or back. It gets no calls, but the router keeps its
+	// statistics, and calls wait for it to wake.
+	Parked bool
+	// Profiled is the calls per second that a profile measured for such a replica, or 0. The router assumes this rate
+	// until it has measured the replica's own.
 	Profiled float64
 }
 
-// Target is what a back end knows about a function.
+// Target is all that a router needs to know in order to route one function's calls.
 type Target struct {
+	// Calls has the function's timeouts and limits for calls.
 	function.Calls
+	// Endpoints are the replicas that calls may go to.
 	Endpoints []Endpoint
-	// Status tells a call that finds no replica whether to wait, and why it was refused.
+	// Status is the function's status. When a call finds no replica, Status decides whether the call waits, and
+	// supplies the reason if the call is refused.
 	Status function.Status
-	// Refusal, where set, is the answer to every call.
+	// Refusal, if it is not nil, is the error that every call is answered with.
 	Refusal error
-	// ModelName is the name by which OpenAI clients call it.
+	// ModelName is the name by which OpenAI clients call the function.
 	ModelName function.ModelName
 }

@@ -2,14 +2,18 @@ package model
 
 import "github.com/faas-slice/faas-slice/internal/model/function"
 
-// Tenant is a replica on a GPU, and what it may have.
+// Tenant is a replica as its GPU's enforcer sees it: which replica it is, and what it is entitled to.
 type Tenant struct {
+	// Function is the function that the replica belongs to.
 	Function function.Ref
-	Name     string
-	// Booking's Compute is the request that the gate goes by.
+	// Name is the replica's name.
+	Name string
+	// Booking is the replica's part of the GPU. Its Compute is the share of GPU time that the gate guarantees a
+	// temporal replica.
 	Booking Booking
+	// Parking is the parking state that the enforcer is to bring the replica into.
 	Parking Parking
-	// Unreachable, where set, is why the back end cannot see or act on the tenant's processes, with the cure.
-	// The enforcer neither gates nor parks such a tenant. It may be set after the tenant has appeared.
+	// Unreachable is why the back end cannot see or act on the tenant's processes, with the fix. It is normally empty.
+	// The enforcer neither pauses nor parks an unreachable tenant. The field may be set after the tenant has appeared.
 	Unreachable string
 }
