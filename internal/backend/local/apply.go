@@ -33,7 +33,7 @@ func (b *backend) Apply(ctx context.Context, d *control.Decision) {
 		if e == nil {
 			continue
 		}
-		b.keepStatus(e, d, f)
+		b.storeStatus(e, d, f)
 		if e.loggedState != e.status.State {
 			e.loggedState = e.status.State
 			toLog = append(toLog, f)
@@ -56,7 +56,7 @@ func (b *backend) Apply(ctx context.Context, d *control.Decision) {
 
 // The methods from here to route are called with the provider's lock held.
 
-// entryOf gives the entry of an observed function, or nil where the function has been deleted since.
+// entryOf returns the entry of a function that Observe reported, or nil if the function has been deleted since.
 func (p *Provider) entryOf(f *control.Function) *entry {
 	if e := p.functions[f.Ref]; e != nil && e.id == f.ID {
 		return e
@@ -64,7 +64,8 @@ func (p *Provider) entryOf(f *control.Function) *entry {
 	return nil
 }
 
-// stopReplicas begins to drain the replicas that are to stop, and lets those that have been drained end.
+// stopReplicas begins to drain the replicas that are to stop, and tells the supervisors of drained replicas to end
+// them.
 func (b *backend) stopReplicas(d *control.Decision) {
 	for _, stop := range d.Stop {
 		r := b.replicas[stop.Function][stop.Name]
@@ -73,7 +74,7 @@ func (b *backend) stopReplicas(d *control.Decision) {
 		b.loop.Trigger() // The next pass sees the drain.
 	}
 	for _, drain := range d.Drained {
-		// A replica whose process has exited is gone without waiting for this.
+		// The replica may be gone already, since its supervisor stops waiting for the drain when the process exits.
 		if r := b.replicas[drain.Function][drain.Name]; r != nil && r.AwaitsDrain {
 			r.AwaitsDrain = false
 			close(r.drained)
@@ -97,7 +98,8 @@ func (b *backend) changeReplicas(d *control.Decision) {
 	}
 }
 
-// expire deletes the temporary copies whose lease is over, unless the lease was renewed during this pass.
+// expire deletes the temporary copies of functions, made for profiling, whose lease is over. It spares a copy whose
+// lease was renewed during this pass.
 func (b *backend) expire(copies []function.Ref) {
 	for _, ref := range copies {
 		if e := b.functions[ref]; e != nil && e.wanted == b.observedVersions[ref] {
@@ -107,8 +109,8 @@ func (b *backend) expire(copies []function.Ref) {
 	}
 }
 
-// keepStatus stores a function's status, the history of its updates and its last good version.
-func (b *backend) keepStatus(e *entry, d *control.Decision, f *control.Function) {
+// storeStatus stores a function's status, the history of its updates and its last good version.
+func (b *backend) storeStatus(e *entry, d *control.Decision, f *control.Function) {
 	e.status = d.Statuses[f.Ref]
 	before := e.onDisk()
 	e.History = e.status.History
@@ -138,7 +140,8 @@ func (b *backend) gpuModel(r *model.Replica) string {
 	return ""
 }
 
-// route brings the routing table up to date. A function that was deleted and deployed again starts with a clean record.
+// route brings the routing table up to date. A function that was deleted and deployed again is removed first, so that
+// it does not inherit the old function's statistics.
 func (b *backend) route(targets map[function.Ref]model.Target, functions map[function.Ref]*control.Function) {
 	for ref, id := range b.routed {
 		if _, stays := targets[ref]; !stays || functions[ref].ID != id {

@@ -10,8 +10,8 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/function"
 )
 
-// backend is the Provider as the control loop sees it. The provider's lock is not held between Observe and Apply,
-// so Apply checks that a function or a replica is still as it was observed.
+// backend is the Provider as the control loop sees it. The provider's lock is not held between Observe and Apply, so
+// Apply checks that a function or a replica is still as it was observed.
 type backend struct {
 	*Provider
 	// observedVersions has each function's wanted version as of the last Observe.
@@ -35,8 +35,10 @@ func (b *backend) Observe(context.Context, time.Time) (control.State, error) {
 		observed := make([]model.Replica, 0, len(replicas))
 		for _, r := range replicas {
 			r.Applied = tenants[r.ID].Applied
-			r.Applied.Request = 0 // The enforcers read the bookings themselves, so a smaller booking takes effect at once.
-			// A function that was deleted and deployed again between two passes has the same revision, and maybe other code.
+			// The enforcers read the bookings directly, so a smaller booking takes effect without being confirmed.
+			r.Applied.Request = 0
+			// A function that was deleted and deployed again between two passes has the same revision, but may have
+			// other code. The old function's replicas are therefore marked to be stopped.
 			e := b.functions[ref]
 			r.Displaced = e != nil && e.id != r.functionID
 			observed = append(observed, r.Replica)
@@ -61,9 +63,13 @@ func (b *backend) Observe(context.Context, time.Time) (control.State, error) {
 }
 
 // Loads implements control.Routers.
-func (b *backend) Loads(ref function.Ref) []model.Load { return []model.Load{b.config.Table.Load(ref)} }
+func (b *backend) Loads(ref function.Ref) []model.Load {
+	return []model.Load{b.config.Table.Load(ref)}
+}
 
 // Drained implements control.Routers.
 func (b *backend) Drained(_ context.Context, replicas []control.Drain) []control.Drain {
-	return slices.DeleteFunc(slices.Clone(replicas), func(r control.Drain) bool { return b.config.Table.InUse(r.Function, r.ID) })
+	return slices.DeleteFunc(slices.Clone(replicas), func(r control.Drain) bool {
+		return b.config.Table.InUse(r.Function, r.ID)
+	})
 }

@@ -12,13 +12,18 @@ import (
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
 )
 
-// Consumption watches a function's processes for a quarter of a second.
+// Consumption measures the CPU and host memory that a function's processes use, over a quarter of a second.
 func (p *Provider) Consumption(ctx context.Context, ref function.Ref) (*types.FunctionUsage, error) {
-	return p.watchProcesses(ctx, 250*time.Millisecond, func(r *replica) bool { return r.function.Ref == ref })
+	return p.measureProcesses(ctx, 250*time.Millisecond, func(r *replica) bool { return r.function.Ref == ref })
 }
 
-func (p *Provider) watchProcesses(ctx context.Context, window time.Duration, match func(*replica) bool) (*types.FunctionUsage, error) {
-	owners, usage := p.owners(match), &types.FunctionUsage{}
+// measureProcesses adds up the CPU (in millicores, averaged over the window) and the resident memory of the processes
+// of all matching replicas. A process that exits meanwhile is left out.
+func (p *Provider) measureProcesses(
+	ctx context.Context, window time.Duration, match func(*replica) bool,
+) (*types.FunctionUsage, error) {
+	owners := p.owners(match)
+	usage := &types.FunctionUsage{}
 	all, err := procfs.AllProcs()
 	if err != nil || len(owners.byID) == 0 {
 		return usage, err
@@ -42,7 +47,8 @@ func (p *Provider) watchProcesses(ctx context.Context, window time.Duration, mat
 	return usage, nil
 }
 
-// cpuSeconds counts the children that have ended too, as a watchdog that forks for each call has many.
+// cpuSeconds returns a process's CPU time including that of its exited children, because a watchdog that forks for each
+// call does its work in those.
 func cpuSeconds(stat procfs.ProcStat) float64 {
 	const ticksPerSecond = 100
 	return stat.CPUTime() + float64(stat.CUTime+stat.CSTime)/ticksPerSecond

@@ -11,7 +11,8 @@ import (
 	"github.com/faas-slice/faas-slice/internal/sys/lines"
 )
 
-func (r *replica) launchContainer(s supplies, sink lines.Sink) (instance, error) {
+// launchContainer starts one instance of the replica as a container.
+func (r *replica) launchContainer(in launchInputs, sink lines.Sink) (instance, error) {
 	p := r.provider
 	engine, err := p.engine.get()
 	if err != nil {
@@ -20,12 +21,13 @@ func (r *replica) launchContainer(s supplies, sink lines.Sink) (instance, error)
 	if err := refuseIfHidden(engine, r.function); err != nil {
 		return nil, err
 	}
-	spec := r.containerSpec(s)
-	base, err := p.users().Assign(engine, &spec, sliceMode(r.function), s.image)
+	spec := r.containerSpec(in)
+	base, err := p.users().Assign(engine, &spec, sliceMode(r.function), in.image)
 	if err != nil {
 		return nil, err
 	}
-	// Most functions call no other, so a container starts without that address too.
+	// If the port for calls to other functions cannot be opened, the container starts anyway, since most functions call
+	// no other.
 	if url, err := p.engine.openCallPort(engine); err == nil {
 		base[envCallURL] = url
 	} else {
@@ -37,46 +39,51 @@ func (r *replica) launchContainer(s supplies, sink lines.Sink) (instance, error)
 	if process := r.function.Deployment.EnvProcess; process != "" {
 		env["fprocess"] = process
 	}
-	spec.Env, spec.SecretEnv = pairs(env), pairs(s.secretEnv)
-	maps.Copy(env, s.secretEnv)
-	spec.Command, spec.Args = function.Expand(r.function.Server.Command, env), function.Expand(r.function.Server.Args, env)
+	spec.Env = environList(env)
+	spec.SecretEnv = environList(in.secretEnv)
+	maps.Copy(env, in.secretEnv)
+	spec.Command = function.Expand(r.function.Server.Command, env)
+	spec.Args = function.Expand(r.function.Server.Args, env)
 	return engine.Start(spec, sink)
 }
 
-// containerSpec gives all of a container but its user, its variables and its command.
-func (r *replica) containerSpec(s supplies) container.Spec {
+// containerSpec describes the replica's container, except for its user, its environment and its command.
+func (r *replica) containerSpec(in launchInputs) container.Spec {
 	p, d, server := r.provider, r.function.Deployment, r.function.Server
 	const longestHostname = 63
 	spec := container.Spec{
-		Name: fmt.Sprintf("faas-slice-%s-%.6s", r.Name, strings.ToLower(s.endpoint.ID)), Hostname: r.Name[:min(len(r.Name), longestHostname)],
-		Image: r.image.tag, Port: server.Port, HostAddress: s.endpoint.Address,
-		ShmBytes: server.ShmBytes, ReadOnly: d.ReadOnlyRootFilesystem, Scratch: s.scratch,
+		Name:     fmt.Sprintf("faas-slice-%s-%.6s", r.Name, strings.ToLower(in.endpoint.ID)),
+		Hostname: r.Name[:min(len(r.Name), longestHostname)],
+		Image:    r.image.tag, Port: server.Port, HostAddress: in.endpoint.Address,
+		ShmBytes: server.ShmBytes, ReadOnly: d.ReadOnlyRootFilesystem, Scratch: in.scratch,
 	}
-	if s.model != "" {
-		spec.Mounts = append(spec.Mounts, container.Mount{From: s.model, To: function.ModelPath, ReadOnly: true, Foreign: true})
+	if in.model != "" {
+		spec.Mounts = append(spec.Mounts, container.Mount{From: in.model, To: function.ModelPath, ReadOnly: true, Foreign: true})
 	}
-	if s.cache != "" {
-		spec.Mounts = append(spec.Mounts, container.Mount{From: s.cache, To: function.CachePath})
+	if in.cache != "" {
+		spec.Mounts = append(spec.Mounts, container.Mount{From: in.cache, To: function.CachePath})
 	}
 	if len(d.Secrets) > 0 {
-		spec.Mounts = append(spec.Mounts, container.Mount{From: s.secrets(), To: function.SecretsPath, ReadOnly: true})
+		spec.Mounts = append(spec.Mounts, container.Mount{From: in.secretsDir(), To: function.SecretsPath, ReadOnly: true})
 	}
 	if r.spatial() {
-		spec.Mounts = append(spec.Mounts, container.Mount{From: p.mps(r.card.UUID).Pipes(), To: sliceenv.ContainerPipes})
+		spec.Mounts = append(spec.Mounts, container.Mount{From: p.mps(r.gpu.UUID).Pipes(), To: sliceenv.ContainerPipes})
 	}
-	if r.first != nil && !r.card.Simulated {
-		spec.GPU = r.card.UUID
+	if r.initialBooking != nil && !r.gpu.Simulated {
+		spec.GPU = r.gpu.UUID
 	}
 	if d.Limits != nil {
+		// These quantities were validated at the deploy. An empty one gives zero, which means no limit.
 		cpu, _ := function.ParseQuantity(d.Limits.CPU)
 		memory, _ := function.ParseQuantity(d.Limits.Memory)
 		spec.CPUs, spec.MemoryBytes = float64(cpu.MilliValue())/1000, memory.Value()
-		if spec.MemoryBytes > 0 && r.first != nil {
-			spec.MemoryBytes += int64(r.first.HostMemory())
+		// A parked replica's GPU memory counts against its container's limit, so the limit is raised by that much.
+		if spec.MemoryBytes > 0 && r.initialBooking != nil {
+			spec.MemoryBytes += int64(r.initialBooking.HostMemory())
 		}
 	}
 	if d.Requests != nil && d.Requests.CPU != "" {
-		// As the kubelet reckons it.
+		// This is the kubelet's formula for CPU shares. The quantity was validated at the deploy.
 		cpu, _ := function.ParseQuantity(d.Requests.CPU)
 		spec.CPUShares = max(cpu.MilliValue()*1024/1000, 2)
 	}

@@ -17,35 +17,40 @@ import (
 	"github.com/faas-slice/faas-slice/internal/backend/local/container"
 )
 
-// engineFinder looks for a container engine when the first container needs one.
+// engineFinder finds the container engine (Docker or Podman) when the first container needs one, and caches it.
 type engineFinder struct {
-	// program is empty for any. memo is a file that names the engine once it has been used.
-	program, owner, memo string
-	// serveCalls is given the port at which the engine's containers call functions.
+	// program is the engine that the user chose, or empty for the first one that responds.
+	program string
+	// owner is the state directory's ID, which marks this provider's containers.
+	owner string
+	// programFile is the file that records which engine was used, so that the next provider can clean up there.
+	programFile string
+	// serveCalls is given the listener on which the engine's containers call other functions, once that is opened.
 	serveCalls func(net.Listener)
 	log        *slog.Logger
 
 	engine atomic.Pointer[container.Engine]
 
 	mu sync.Mutex // is held during a search, and guards callURL
-	// callURL is that port's, as a container reaches it.
+	// callURL is the URL at which a container reaches that listener. It is empty until the listener is opened.
 	callURL string
 }
 
-// ifFound gives nil until an engine has been found. It never waits.
-func (f *engineFinder) ifFound() *container.Engine { return f.engine.Load() }
+// cached returns the engine, or nil if none has been found yet. It never waits.
+func (f *engineFinder) cached() *container.Engine { return f.engine.Load() }
 
+// get returns the engine, and searches for one if none has been found yet.
 func (f *engineFinder) get() (*container.Engine, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if engine := f.ifFound(); engine != nil {
+	if engine := f.cached(); engine != nil {
 		return engine, nil
 	}
 	engine, err := container.Open(f.program, f.owner)
 	if err != nil {
 		return nil, fmt.Errorf("no container engine answers: %w", err)
 	}
-	if err := renameio.WriteFile(f.memo, []byte(engine.Program), 0o600); err != nil {
+	if err := renameio.WriteFile(f.programFile, []byte(engine.Program), 0o600); err != nil {
 		return nil, err
 	}
 	f.engine.Store(engine)
@@ -73,9 +78,10 @@ func (f *engineFinder) openCallPort(engine *container.Engine) (string, error) {
 	return f.callURL, nil
 }
 
-// removeLeftovers removes an earlier provider's containers, from the engine that it used.
+// removeLeftovers removes the containers that an earlier provider left in the engine that it used. Opening an engine
+// removes them.
 func (f *engineFinder) removeLeftovers() error {
-	program, err := os.ReadFile(f.memo)
+	program, err := os.ReadFile(f.programFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err == nil {

@@ -9,27 +9,33 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/speed"
 )
 
-// entry is a stored function, with what has been worked out from its record.
-// The provider's lock guards the record's Count, History and Previous, the status and loggedState. The rest never changes.
+// entry is a function in memory: its stored record, and what has been derived from that record. The provider's lock
+// guards the record's Count, History and Previous, and also status and loggedState. The other fields never change.
 type entry struct {
 	record
 	// id differs from that of an earlier function with the same name.
 	id string
-	// function is the parsed deployment. It is nil where the record cannot be used, and invalid then says why.
+	// function is the parsed deployment. It is nil if the record cannot be used.
 	function *function.Function
-	invalid  string
-	// damaged says that the function's file cannot be read, and must not be written over.
+	// invalid says why function is nil.
+	invalid string
+	// damaged says that the function's file cannot be read, and must not be overwritten.
 	damaged bool
-	// wanted is the version that was deployed last. It is nil where function is.
-	wanted         *version
-	revision, code string
+	// wanted is the version that was deployed last. It is nil if the function is invalid.
+	wanted *version
+	// revision identifies the wanted version.
+	revision string
+	// code is a hash that identifies the wanted version's code. A profile's measurements are valid for one such hash.
+	code string
 
+	// status is the function's status as of the last pass.
 	status function.Status
-	// loggedState is the state that the log was last told of.
+	// loggedState is the state that was last written to the log, so that each change is logged once.
 	loggedState function.State
 }
 
-// newEntry checks a record against today's flags, which may differ from those that it was deployed under.
+// newEntry makes the entry for a record. It checks the record against the provider's current flags, which may differ
+// from those that the function was deployed under.
 func (p *Provider) newEntry(r record) *entry {
 	e := &entry{record: r, id: fmt.Sprint(r.ref(), " ", r.Created.UnixNano())}
 	e.status = function.Status{State: function.Starting, Wanted: r.Replicas, Details: function.Details{Text: "accepted"}}
@@ -42,7 +48,8 @@ func (p *Provider) newEntry(r record) *entry {
 		return e
 	}
 	e.function = f
-	e.revision, e.code = f.Revision(r.Deploys, nil), f.Code(r.Pushes, nil)
+	e.revision = f.Revision(r.Deploys, nil)
+	e.code = f.Code(r.Pushes, nil)
 	e.wanted = &version{Deployment: r.Deployment, Deploys: r.Deploys, parsed: &control.Version{Revision: e.revision, Spec: f}}
 	return e
 }
@@ -68,7 +75,7 @@ func (p *Provider) loadFunctions() error {
 	return err
 }
 
-// parsePrevious makes a record's last good version ready to start, unless today's flags rule that version out.
+// parsePrevious makes a record's last good version ready to start, unless the current flags rule it out.
 func (p *Provider) parsePrevious(r record) {
 	if r.Previous == nil {
 		return
@@ -78,7 +85,7 @@ func (p *Provider) parsePrevious(r record) {
 	}
 }
 
-// onDisk gives the record to write. It leaves out the last good version while that is the deployment itself.
+// onDisk returns the record to write. It leaves out the last good version while that is also the wanted version.
 func (e *entry) onDisk() record {
 	r := e.record
 	if e.revision == e.ReadyRevision {
@@ -87,7 +94,7 @@ func (e *entry) onDisk() record {
 	return r
 }
 
-// forControl describes the function to the control loop, all but its notes.
+// forControl describes the function to the control loop. The caller adds the notes.
 func (e *entry) forControl() control.Function {
 	f := control.Function{
 		Ref: e.ref(), ID: e.id, Created: e.Created, Annotations: e.Deployment.Annotations, Invalid: e.invalid,

@@ -8,7 +8,7 @@ import (
 // fileLocks lets one writer at a time change each file of the state directory, so that a slow write delays only other
 // writes of the same file. These locks are taken before the provider's lock. The zero value is ready for use.
 type fileLocks struct {
-	// all is held for reading with each single file's lock, and for writing by lockAll.
+	// all is read-locked by whoever holds a single file's lock, and write-locked by lockAll.
 	all sync.RWMutex
 
 	mu     sync.Mutex // guards byPath, and each fileLock's users
@@ -17,7 +17,7 @@ type fileLocks struct {
 
 type fileLock struct {
 	sync.Mutex
-	// users counts those who hold the lock or wait for it.
+	// users counts the goroutines that hold the lock or wait for it. The lock is dropped from byPath at zero.
 	users int
 }
 

@@ -14,21 +14,21 @@ import (
 
 // Create stores a new function and starts its replicas.
 func (p *Provider) Create(_ context.Context, f *function.Function) error {
-	unfit := p.admit(f)
+	admitErr := p.admit(f)
 	return p.write(f.Ref, func(old *entry) (*record, error) {
 		if old != nil {
 			return nil, f.Exists()
 		}
-		return &record{Deployment: f.Deployment, Desired: f.First(), Created: time.Now().UTC()}, unfit
+		return &record{Deployment: f.Deployment, Desired: f.First(), Created: time.Now().UTC()}, admitErr
 	})
 }
 
 // Update replaces a function.
 func (p *Provider) Update(_ context.Context, f *function.Function) error {
-	unfit := p.admit(f)
+	admitErr := p.admit(f)
 	return p.edit(f.Ref, func(r *record, old *entry) error {
 		r.replace(f, f.After(old.Deployment, old.Desired))
-		return unfit
+		return admitErr
 	})
 }
 
@@ -48,7 +48,7 @@ func (p *Provider) Scale(_ context.Context, ref function.Ref, replicas int) erro
 	})
 }
 
-// edit changes a copy of a function's record, and writes it.
+// edit applies a change to a copy of an existing function's record, and stores the result.
 func (p *Provider) edit(ref function.Ref, change func(r *record, old *entry) error) error {
 	return p.write(ref, func(old *entry) (*record, error) {
 		if old == nil {
@@ -79,7 +79,7 @@ func (p *Provider) Get(_ context.Context, ref function.Ref) (types.FunctionStatu
 	return p.describe(p.functions[ref]), nil
 }
 
-// List describes a namespace's functions, by name.
+// List describes a namespace's functions, sorted by name.
 func (p *Provider) List(_ context.Context, namespace string) ([]types.FunctionStatus, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

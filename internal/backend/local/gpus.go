@@ -14,19 +14,22 @@ import (
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
 )
 
-// mpsParent holds the pipe directories. A state directory's path, or $TMPDIR, may be too long for a socket.
+// mpsParent is where the MPS daemons' pipe directories are created. The state directory and $TMPDIR are not used,
+// because their paths may be too long for a Unix socket.
 const mpsParent = "/tmp"
 
 func (p *Provider) mpsPrefix() string { return "mps-" + p.config.State.ID + "-" }
 
-// isOldMPS tells by its environment whether a process is an MPS daemon or server of an earlier provider here.
-func (p *Provider) isOldMPS(environ []string) bool {
+// isLeftoverMPS tells from a process's environment whether it is an MPS daemon or server that an earlier provider with
+// this state directory started.
+func (p *Provider) isLeftoverMPS(environ []string) bool {
 	prefix := function.EnvMPSPipes + "=" + filepath.Join(mpsParent, p.mpsPrefix())
 	return slices.ContainsFunc(environ, func(variable string) bool { return strings.HasPrefix(variable, prefix) })
 }
 
+// removeMPSRoots removes the MPS directories of this provider and of earlier ones with the same state directory.
 func (p *Provider) removeMPSRoots() {
-	roots, _ := filepath.Glob(filepath.Join(mpsParent, p.mpsPrefix()+"*"))
+	roots, _ := filepath.Glob(filepath.Join(mpsParent, p.mpsPrefix()+"*")) // The pattern is always valid.
 	for _, root := range roots {
 		if err := os.RemoveAll(root); err != nil {
 			p.config.Log.Warn("removing an MPS directory", "error", err)
@@ -49,36 +52,40 @@ func (p *Provider) startGPUs(ctx context.Context) error {
 		return nil
 	}
 	var err error
-	if p.mpsRoot, err = os.MkdirTemp(mpsParent, p.mpsPrefix()); err != nil {
+	p.mpsRoot, err = os.MkdirTemp(mpsParent, p.mpsPrefix())
+	if err != nil {
 		return err
 	}
 	p.background.Go(func() { p.config.Driver.RetryInit(ctx, p.config.Log) })
-	p.startWatchingCards(ctx)
+	p.startPollingGPUs(ctx)
 	for _, card := range p.config.GPUs {
 		if !card.NoMPS {
 			p.background.Go(func() { p.mps(card.UUID).Supervise(ctx, p.config.Log) })
 		}
-		enforcer := gpu.NewEnforcer(p.config.Driver, p.mps(card.UUID).Daemon, p.config.Log, func() gpu.Watch { return p.watch(card.UUID) }, p.loop.Trigger)
+		view := func() gpu.Watch { return p.enforcerView(card.UUID) }
+		enforcer := gpu.NewEnforcer(p.config.Driver, p.mps(card.UUID).Daemon, p.config.Log, view, p.loop.Trigger)
 		p.background.Go(func() { p.enforcers.Run(ctx, enforcer) })
 	}
 	return nil
 }
 
-// startWatchingCards keeps each card's health, gate and free memory up to date. It takes the first look before
-// it returns, so that no replica is placed in memory that is taken.
-func (p *Provider) startWatchingCards(ctx context.Context) {
+// startPollingGPUs keeps three facts about each GPU up to date: its health, whether the driver can pause processes, and
+// how much memory other programs use. It polls once before it returns, so that no replica is placed in memory that is
+// taken.
+func (p *Provider) startPollingGPUs(ctx context.Context) {
 	cards := slices.Clone(p.config.GPUs)
 	meters := make([]*gpu.OthersMeter, len(cards))
 	for i, card := range cards {
 		meters[i] = gpu.NewOthersMeter(p.config.Driver, card.UUID)
 	}
-	look := func() {
+	poll := func() {
 		for i, before := range cards {
 			card := p.config.Driver.WithGate(before)
 			card.Fault = p.config.Driver.Fault(card.UUID)
-			card.HeldByOthers = meters[i].Read(time.Now(), func() gpu.Watch { return p.watch(card.UUID) })
+			card.HeldByOthers = meters[i].Read(time.Now(), func() gpu.Watch { return p.enforcerView(card.UUID) })
 			if card.Fault != before.Fault && card.Fault != "" {
-				p.config.Log.Error("a GPU is unhealthy; once it is repaired or reset, restart the provider", "uuid", card.UUID, "fault", card.Fault)
+				p.config.Log.Error("a GPU is unhealthy; once it is repaired or reset, restart the provider",
+					"uuid", card.UUID, "fault", card.Fault)
 			}
 			if card != before {
 				cards[i] = card
@@ -86,25 +93,28 @@ func (p *Provider) startWatchingCards(ctx context.Context) {
 			}
 		}
 	}
-	look()
+	poll()
 	p.background.Go(func() {
 		for pause.For(ctx, 2*time.Second) {
-			look()
+			poll()
 		}
 	})
 }
 
-// watch shows a GPU's enforcer the instances that run on it.
-func (p *Provider) watch(uuid string) gpu.Watch {
+// enforcerView tells a GPU's enforcer which instances run on that GPU, which processes they own, and how to stop one.
+func (p *Provider) enforcerView(uuid string) gpu.Watch {
 	tenants := map[string]model.Tenant{}
 	owners := p.owners(func(r *replica) bool {
-		if r.card.UUID == uuid {
-			tenants[r.ID] = model.Tenant{Function: r.function.Ref, Name: r.Name, Booking: *r.Booking, Parking: r.Parking, Unreachable: r.unreachable}
+		if r.gpu.UUID == uuid {
+			tenants[r.ID] = model.Tenant{
+				Function: r.function.Ref, Name: r.Name, Booking: *r.Booking, Parking: r.Parking, Unreachable: r.unreachable,
+			}
 		}
-		return r.card.UUID == uuid
+		return r.gpu.UUID == uuid
 	})
-	return gpu.Watch{Tenants: tenants, Owner: owners.of, Stop: func(stray gpu.Violation) { owners.byID[stray.Replica].abort(stray.Failure) }}
+	stop := func(violation gpu.Violation) { owners.byID[violation.Replica].abort(violation.Failure) }
+	return gpu.Watch{Tenants: tenants, Owner: owners.of, Stop: stop}
 }
 
-// Tenants describes the instances that are on a GPU, by their endpoint's ID.
+// Tenants returns the enforcers' reports on the instances that run on a GPU, by replica ID.
 func (p *Provider) Tenants() map[string]gpu.Report { return p.enforcers.Tenants() }

@@ -54,7 +54,8 @@ func (p *Provider) ListGroups(_ context.Context, namespace string) ([]v1.Functio
 			calls[ref] = e.function.Dependencies
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(p.groups), func(g v1.FunctionGroup) bool { return g.Namespace != namespace }), calls, nil
+	inOtherNamespace := func(g v1.FunctionGroup) bool { return g.Namespace != namespace }
+	return slices.DeleteFunc(slices.Clone(p.groups), inOtherNamespace), calls, nil
 }
 
 // PutGroup stores a group. It never writes over a file that it cannot read.
@@ -99,7 +100,8 @@ func (p *Provider) DeleteGroup(_ context.Context, ref function.Ref) error {
 	return nil
 }
 
-// declaredAs matches the group that a user declared under that name, and none that follows from functions' calls.
+// declaredAs returns a predicate for the group that a user declared under this name. It does not match a group that was
+// derived from the functions' dependencies.
 func declaredAs(ref function.Ref) func(v1.FunctionGroup) bool {
 	return func(g v1.FunctionGroup) bool { return group.RefOf(&g) == ref && !group.Derived(&g) }
 }

@@ -16,18 +16,24 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/function"
 )
 
-// image is that of one revision. The first replica finds or pulls it, and gives it a tag of our own. All replicas run that
-// tag, so they keep to their code when the user's name moves on, and the engine keeps the image when it loses that name.
+// image is the container image of one revision. The first replica finds or pulls the image, and pins it with a tag of
+// the provider's own. All replicas run that tag, so they run the same code even if the user's tag moves to another
+// image, and the engine keeps the image even if it loses the user's tag.
 type image struct {
-	name, tag string
-	// mayBeStale says that the registry may have other code under the name than the engine has.
+	// name is the image reference that the user deployed.
+	name string
+	// tag is the provider's own tag, which pins the image.
+	tag string
+	// mayBeStale says that the registry may have a different image under name than the engine has.
 	mayBeStale bool
 
-	turn *semaphore.Weighted // guards note, and lets one replica resolve the image at a time
+	resolving *semaphore.Weighted // guards note, and lets one replica resolve the image at a time
+	// note tells the user why the replicas do not run the registry's image. It is normally empty.
 	note string
 }
 
-// imageOf is called with the lock held.
+// imageOf returns the image that all of a revision's replicas share, and forgets the images of the function's revisions
+// that are no longer pinned. It is called with the provider's lock held.
 func (p *Provider) imageOf(f *function.Function, revision string) *image {
 	e := p.functions[f.Ref]
 	if p.images[f.Ref] == nil {
@@ -38,13 +44,16 @@ func (p *Provider) imageOf(f *function.Function, revision string) *image {
 	maps.DeleteFunc(images, func(of string, _ *image) bool { return !slices.Contains(pinned, of) })
 	if images[revision] == nil {
 		images[revision] = &image{
-			name: f.Image(), tag: p.revisionTag(e, revision), mayBeStale: f.TagMayMove() && revision != e.ReadyRevision, turn: semaphore.NewWeighted(1),
+			name: f.Image(), tag: p.revisionTag(e, revision),
+			mayBeStale: f.TagMayMove() && revision != e.ReadyRevision,
+			resolving:  semaphore.NewWeighted(1),
 		}
 	}
 	return images[revision]
 }
 
-// awaitImage returns once the replica's image has its tag. A host process has none.
+// awaitImage returns the replica's image once it is on this machine and pinned. For a host process it returns the zero
+// value.
 func (r *replica) awaitImage(ctx context.Context) (container.Image, error) {
 	p, i := r.provider, r.image
 	if i == nil {
@@ -54,63 +63,70 @@ func (r *replica) awaitImage(ctx context.Context) (container.Image, error) {
 	if err != nil {
 		return container.Image{}, err
 	}
-	if err := i.turn.Acquire(ctx, 1); err != nil {
+	if err := i.resolving.Acquire(ctx, 1); err != nil {
 		return container.Image{}, err
 	}
-	defer i.turn.Release(1)
-	// A pull that lasts has got past what the last one failed at.
-	hope := time.AfterFunc(hopefulAfter, func() { p.update(func() { r.Problem = "" }) })
-	defer hope.Stop()
+	defer i.resolving.Release(1)
+	// A pull that runs for this long has got past whatever made the last attempt fail, so that failure is no longer
+	// shown.
+	clearProblem := time.AfterFunc(clearProblemAfter, func() { p.update(func() { r.Problem = "" }) })
+	defer clearProblem.Stop()
 	found := engine.Find(i.tag)
 	if found.ID == "" {
-		found, err = i.resolve(ctx, engine, &p.pulled, func() { p.update(func() { r.Doing = failure.Pulling }) })
+		found, err = i.resolve(ctx, engine, &p.lastPulledIDs, func() { p.update(func() { r.Doing = failure.Pulling }) })
 	}
 	p.update(func() { r.Doing, r.Note = "", i.note })
 	return found, err
 }
 
-// resolve chooses between the engine's image of the name and the registry's, and tags the choice.
-func (i *image) resolve(ctx context.Context, engine *container.Engine, pulled *sync.Map, pulling func()) (container.Image, error) {
+// resolve chooses between the engine's and the registry's image of that name, and pins the choice with i.tag. It calls
+// onPull before it pulls. lastPulledIDs maps each image name to the ID that its last pull gave.
+func (i *image) resolve(
+	ctx context.Context, engine *container.Engine, lastPulledIDs *sync.Map, onPull func(),
+) (container.Image, error) {
 	i.note = ""
-	here := engine.Find(i.name)
-	lastPulled, _ := pulled.Load(i.name)
-	if here.ID != "" {
-		origin := here.Origin(i.name)
+	localImage := engine.Find(i.name)
+	lastPulledID, _ := lastPulledIDs.Load(i.name)
+	if localImage.ID != "" {
+		origin := localImage.Origin(i.name)
 		if !i.mayBeStale || origin == container.BuiltHere {
-			return here, engine.Tag(here.ID, i.tag)
+			return localImage, engine.Tag(localImage.ID, i.tag)
 		}
-		if origin == container.Unrecorded && lastPulled != here.ID && engine.RegistryLacks(ctx, i.name, here) {
-			i.note = "it runs this machine's image of that name, which the registry lacks or does not show to the provider's user; " +
+		if origin == container.Unrecorded && lastPulledID != localImage.ID && engine.RegistryLacks(ctx, i.name, localImage) {
+			i.note = "it runs this machine's image of that name, which the registry lacks " +
+				"or does not show to the provider's user; " +
 				"to run the registry's, pull it and deploy again"
-			return here, engine.Tag(here.ID, i.tag)
+			return localImage, engine.Tag(localImage.ID, i.tag)
 		}
-		// The pull takes the name away, and Docker's containerd store drops an image that has no name.
-		if err := engine.Tag(here.ID, i.tag+spareSuffix); err != nil {
-			return here, err
+		// The pull moves the name to the registry's image, and Docker's containerd store deletes an image that has no
+		// name. A backup tag keeps the local image meanwhile.
+		if err := engine.Tag(localImage.ID, i.tag+backupTagSuffix); err != nil {
+			return localImage, err
 		}
-		defer func() { _ = engine.Untag(i.tag + spareSuffix) }() // Else it goes with the revision's own tag.
+		// If this fails, the backup tag is removed later, together with the revision's own tag.
+		defer func() { _ = engine.Untag(i.tag + backupTagSuffix) }()
 	}
 
-	pulling()
+	onPull()
 	err := engine.Pull(ctx, i.name)
 	switch {
 	case ctx.Err() != nil:
-		return here, ctx.Err()
-	case err != nil && here.ID == "":
-		return here, failure.NoPull(err.Error(), fmt.Sprintf("run %s login as the provider's user", engine.Name()))
+		return localImage, ctx.Err()
+	case err != nil && localImage.ID == "":
+		return localImage, failure.NoPull(err.Error(), fmt.Sprintf("run %s login as the provider's user", engine.Name()))
 	case err != nil:
 		i.note = failure.Stale(err.Error())
-		return here, engine.Tag(here.ID, i.tag)
+		return localImage, engine.Tag(localImage.ID, i.tag)
 	}
-	got := engine.Find(i.name)
-	pulled.Store(i.name, got.ID)
-	// A build that has not been pushed yet must not be lost to the registry's last one.
-	if lastPulled != here.ID && here.Created.After(got.Created) {
+	chosen := engine.Find(i.name)
+	lastPulledIDs.Store(i.name, chosen.ID)
+	// A local build that has not been pushed yet must not be replaced by an older image from the registry.
+	if lastPulledID != localImage.ID && localImage.Created.After(chosen.Created) {
 		i.note = "it runs this machine's image of that name, which is newer than the registry's"
-		if err := engine.Tag(here.ID, i.name); err != nil {
-			return here, err
+		if err := engine.Tag(localImage.ID, i.name); err != nil {
+			return localImage, err
 		}
-		got = here
+		chosen = localImage
 	}
-	return got, engine.Tag(got.ID, i.tag)
+	return chosen, engine.Tag(chosen.ID, i.tag)
 }

@@ -20,65 +20,78 @@ import (
 	"github.com/faas-slice/faas-slice/internal/sys/lines"
 )
 
-// instance is one run of a replica: a host process or a container.
+// instance is one run of a replica: a host process or a container. Each restart of a replica makes a new instance.
 type instance interface {
+	// Exited returns a channel that is closed once the instance has exited.
 	Exited() <-chan struct{}
+	// Ending says how the instance exited. It is valid only after Exited is closed.
 	Ending() failure.End
+	// Listening returns the addresses on which the instance's processes listen.
 	Listening() []netip.AddrPort
+	// Owns tells whether a process belongs to the instance.
 	Owns(pid int) bool
+	// End sends SIGTERM, and SIGKILL after the grace period.
 	End(grace time.Duration) error
 }
 
-// inherited are the provider's variables that a host process gets. The rest may hold the provider's own secrets.
-var inherited = []string{"PATH", "HOME", "USER", "LANG", "LC_ALL", "TZ", "TMPDIR", "LD_LIBRARY_PATH"}
+// inheritedVariables are the provider's environment variables that a host process inherits. The others are withheld, as
+// they may contain the provider's own secrets.
+var inheritedVariables = []string{"PATH", "HOME", "USER", "LANG", "LC_ALL", "TZ", "TMPDIR", "LD_LIBRARY_PATH"}
 
-// envSecretsPath tells a host process where its secrets are, since nothing can be mounted for it.
+// envSecretsPath is the variable that tells a host process where its secrets are, since nothing can be mounted for it.
 const envSecretsPath = "secret_mount_path"
 
-// envCallURL tells a replica where it calls other functions.
+// envCallURL is the variable that tells a replica the URL at which to call other functions.
 const envCallURL = "FAAS_SLICE_CALL_URL"
 
+// scratchRoot is the parent of all instances' temporary folders.
 func (p *Provider) scratchRoot() string { return filepath.Join(p.config.State.Path, "scratch") }
 
-// supplies are what one instance is given.
-type supplies struct {
+// launchInputs are the resources that one instance is started with.
+type launchInputs struct {
 	endpoint model.Endpoint
 	// image is the zero value for a host process.
 	image container.Image
-	// scratch is a folder for its files, which the caller removes. The other folders are empty where it has none.
-	scratch, model, cache string
-	secretEnv             map[string]string
+	// scratch is the instance's temporary folder, which the caller of launch removes.
+	scratch string
+	// model and cache are the function's weights folder and cache folder. Each is empty if the function has none.
+	model, cache string
+	// secretEnv has the environment variables whose values come from secrets.
+	secretEnv map[string]string
 }
 
-func (s supplies) secrets() string { return filepath.Join(s.scratch, "secrets") }
+func (in launchInputs) secretsDir() string { return filepath.Join(in.scratch, "secrets") }
 
-// launch starts an instance.
-func (r *replica) launch(s supplies, onLine func(string)) (instance, error) {
+// launch completes the inputs with the function's folders and secrets, and starts an instance. It calls onLine for each
+// line of the instance's output, with the secrets' values hidden.
+func (r *replica) launch(in launchInputs, onLine func(string)) (instance, error) {
 	p, f := r.provider, r.function
 	var modelErr, cacheErr, secretErr error
-	s.model, modelErr = p.modelDir(f)
-	s.cache, cacheErr = p.cacheDir(f)
-	s.secretEnv, secretErr = p.secrets.variables(f)
-	if err := cmp.Or(modelErr, cacheErr, secretErr, p.secrets.copyTo(s.secrets(), f)); err != nil {
+	in.model, modelErr = p.modelDir(f)
+	in.cache, cacheErr = p.cacheDir(f)
+	in.secretEnv, secretErr = p.secrets.variables(f)
+	if err := cmp.Or(modelErr, cacheErr, secretErr, p.secrets.copyTo(in.secretsDir(), f)); err != nil {
 		return nil, err
 	}
-	sink := lines.Sink{Secrets: slices.Collect(maps.Values(s.secretEnv)), OnLine: onLine}
+	sink := lines.Sink{Secrets: slices.Collect(maps.Values(in.secretEnv)), OnLine: onLine}
 	if f.OnHost() {
-		return r.launchProcess(s, sink)
+		return r.launchProcess(in, sink)
 	}
-	return r.launchContainer(s, sink)
+	return r.launchContainer(in, sink)
 }
 
-// environment adds the function's own variables and those of its folders and its slice to a base.
+// environment adds to base the function's own variables, and those that describe its folders and its GPU slice. The
+// arguments model, cache and pipes (the MPS pipe directory) are paths as the instance sees them.
 func (r *replica) environment(base map[string]string, model, cache, pipes string) map[string]string {
 	base["OPENFAAS_NAME"] = r.function.Name
 	maps.Copy(base, r.function.Server.FolderEnv(model, cache))
 	maps.Copy(base, r.function.Deployment.EnvVars)
-	maps.Copy(base, sliceenv.For(r.first, r.card, pipes))
+	maps.Copy(base, sliceenv.For(r.initialBooking, r.gpu, pipes))
 	return base
 }
 
-func pairs(env map[string]string) []string {
+// environList formats an environment as sorted NAME=value strings.
+func environList(env map[string]string) []string {
 	var list []string
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		list = append(list, name+"="+env[name])
@@ -86,21 +99,22 @@ func pairs(env map[string]string) []string {
 	return list
 }
 
-func (r *replica) launchProcess(s supplies, sink lines.Sink) (instance, error) {
+// launchProcess starts one instance of the replica as a host process.
+func (r *replica) launchProcess(in launchInputs, sink lines.Sink) (instance, error) {
 	base := map[string]string{envCallURL: r.provider.config.URL}
-	for _, name := range inherited {
+	for _, name := range inheritedVariables {
 		if value, found := os.LookupEnv(name); found {
 			base[name] = value
 		}
 	}
-	env := r.environment(base, s.model, s.cache, r.provider.mps(r.card.UUID).Pipes())
-	maps.Copy(env, s.secretEnv)
-	_, env["port"], _ = strings.Cut(s.endpoint.Address, ":")
+	env := r.environment(base, in.model, in.cache, r.provider.mps(r.gpu.UUID).Pipes())
+	maps.Copy(env, in.secretEnv)
+	_, env["port"], _ = strings.Cut(in.endpoint.Address, ":")
 	if len(r.function.Deployment.Secrets) > 0 {
-		env[envSecretsPath] = s.secrets()
+		env[envSecretsPath] = in.secretsDir()
 	}
-	argv, _ := r.function.Argv(env)
-	process, err := r.provider.keeper.Start(s.endpoint.ID, argv, pairs(env), sink)
+	argv, _ := r.function.Argv(env) // checkRunnable has checked the error.
+	process, err := r.provider.keeper.Start(in.endpoint.ID, argv, environList(env), sink)
 	if _, lookUpErr := exec.LookPath(argv[0]); err != nil && (lookUpErr != nil || errors.Is(err, syscall.ENOEXEC)) {
 		return nil, failure.NoCommand(sink.Hide(err.Error()))
 	}

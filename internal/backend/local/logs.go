@@ -12,48 +12,56 @@ import (
 	"github.com/faas-slice/faas-slice/internal/sys/lines"
 )
 
-// journal holds the last lines of all of one function's replicas, past and present, in memory.
-type journal struct {
-	mu      sync.Mutex // guards all below
-	kept    []logs.Message
+// logBuffer keeps in memory the latest output lines of one function's replicas, including replicas that have ended.
+type logBuffer struct {
+	mu       sync.Mutex // guards all below
+	messages []logs.Message
+	// dropped counts the older lines that have been discarded. A line's position is dropped plus its index in messages.
 	dropped int
-	closed  bool
-	// grew is closed at the next change. It is nil while nobody follows.
-	grew chan struct{}
+	// closed says that the function has been deleted.
+	closed bool
+	// changed is closed at the next change. It is nil while no reader waits.
+	changed chan struct{}
 }
 
-func (j *journal) add(ref function.Ref, replica, line string) {
-	j.change(func() {
-		j.kept = append(j.kept, logs.Message{Name: ref.Name, Namespace: ref.Namespace, Instance: replica, Timestamp: time.Now().UTC(), Text: line})
-		if len(j.kept) > lines.Kept {
-			j.kept, j.dropped = j.kept[1:], j.dropped+1
+func (b *logBuffer) add(ref function.Ref, replica, line string) {
+	b.change(func() {
+		b.messages = append(b.messages, logs.Message{
+			Name: ref.Name, Namespace: ref.Namespace, Instance: replica, Timestamp: time.Now().UTC(), Text: line,
+		})
+		if len(b.messages) > lines.Kept {
+			b.messages = b.messages[1:]
+			b.dropped++
 		}
 	})
 }
 
-func (j *journal) close() { j.change(func() { j.closed = true }) }
+func (b *logBuffer) close() { b.change(func() { b.closed = true }) }
 
-func (j *journal) change(do func()) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
+// change runs do under the lock, and wakes the waiting readers.
+func (b *logBuffer) change(do func()) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	do()
-	if j.grew != nil {
-		close(j.grew)
-		j.grew = nil
+	if b.changed != nil {
+		close(b.changed)
+		b.changed = nil
 	}
 }
 
-// from gives the lines from a position on, the position after them, and a channel for the next change, or nil if none will come.
-func (j *journal) from(position int) (messages []logs.Message, next int, grew <-chan struct{}) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	if j.grew == nil && !j.closed {
-		j.grew = make(chan struct{})
+// from returns the lines from a position on, the position after them, and a channel that is closed at the next change.
+// The channel is nil once the buffer is closed.
+func (b *logBuffer) from(position int) (messages []logs.Message, next int, changed <-chan struct{}) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.changed == nil && !b.closed {
+		b.changed = make(chan struct{})
 	}
-	return slices.Clone(j.kept[max(position-j.dropped, 0):]), j.dropped + len(j.kept), j.grew
+	return slices.Clone(b.messages[max(position-b.dropped, 0):]), b.dropped + len(b.messages), b.changed
 }
 
-// Query sends a function's last lines, and then, for a follower, new ones until the function is deleted.
+// Query sends a function's latest log lines. With request.Follow it goes on to send new lines, until the context ends
+// or the function is deleted.
 func (p *Provider) Query(ctx context.Context, request logs.Request) (<-chan logs.Message, error) {
 	ref := function.Ref{Name: request.Name, Namespace: request.Namespace}
 	p.mu.Lock()
@@ -62,24 +70,26 @@ func (p *Provider) Query(ctx context.Context, request logs.Request) (<-chan logs
 		return nil, ref.NotFound()
 	}
 	out := make(chan logs.Message)
-	go p.journal(ref).send(ctx, request, out)
+	go p.logBuffer(ref).send(ctx, request, out)
 	return out, nil
 }
 
-// journal is called with the lock held.
-func (p *Provider) journal(ref function.Ref) *journal {
-	if p.journals[ref] == nil {
-		p.journals[ref] = &journal{}
+// logBuffer returns a function's buffer, and creates it on first use. It is called with the provider's lock held.
+func (p *Provider) logBuffer(ref function.Ref) *logBuffer {
+	if p.logBuffers[ref] == nil {
+		p.logBuffers[ref] = &logBuffer{}
 	}
-	return p.journals[ref]
+	return p.logBuffers[ref]
 }
 
-func (j *journal) send(ctx context.Context, request logs.Request, out chan<- logs.Message) {
+// send writes the lines that a request selects to out, and closes out. The request's Tail limits only the first batch.
+func (b *logBuffer) send(ctx context.Context, request logs.Request, out chan<- logs.Message) {
 	defer close(out)
 	for position, tail := 0, lines.Tail(request.Tail); ; tail = lines.Kept {
-		messages, next, grew := j.from(position)
+		messages, next, changed := b.from(position)
 		messages = slices.DeleteFunc(messages, func(m logs.Message) bool {
-			return request.Instance != "" && m.Instance != request.Instance || request.Since != nil && m.Timestamp.Before(*request.Since)
+			return request.Instance != "" && m.Instance != request.Instance ||
+				request.Since != nil && m.Timestamp.Before(*request.Since)
 		})
 		for _, message := range messages[max(len(messages)-tail, 0):] {
 			select {
@@ -88,11 +98,12 @@ func (j *journal) send(ctx context.Context, request logs.Request, out chan<- log
 				return
 			}
 		}
-		if position = next; !request.Follow || grew == nil {
+		position = next
+		if !request.Follow || changed == nil {
 			return
 		}
 		select {
-		case <-grew:
+		case <-changed:
 		case <-ctx.Done():
 			return
 		}

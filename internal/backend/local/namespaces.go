@@ -28,7 +28,8 @@ func (p *Provider) namespacePath(name string) string {
 	return filepath.Join(p.config.State.Path, "namespaces", name+".json")
 }
 
-// loadNamespaces goes by the files' names alone, so that a damaged one takes no function down.
+// loadNamespaces learns the namespaces from their files' names. It does not read the files, so that a damaged file does
+// not stop the namespace's functions.
 func (p *Provider) loadNamespaces() error {
 	p.namespaces = map[string]bool{function.DefaultNamespace: true}
 	entries, err := os.ReadDir(filepath.Dir(p.namespacePath("")))
@@ -43,6 +44,8 @@ func (p *Provider) loadNamespaces() error {
 	return err
 }
 
+// readNamespace reads a namespace's file. A namespace that has no file, such as the default one, gets the standard
+// label and annotation.
 func (p *Provider) readNamespace(name string) (types.FunctionNamespace, error) {
 	var r namespaceRecord
 	err := readVersioned(p.namespacePath(name), &r, &r.Version)
@@ -65,7 +68,8 @@ func (p *Provider) CheckNamespace(_ context.Context, name string) error {
 
 func (p *Provider) checkNamespace(name string) error {
 	if !p.namespaces[name] {
-		return refusal.NotFound("namespace %.80q is not one of this provider's; create it with faas-cli namespace create, or use %s",
+		return refusal.NotFound("namespace %.80q is not one of this provider's; "+
+			"create it with faas-cli namespace create, or use %s",
 			name, function.DefaultNamespace)
 	}
 	return nil
@@ -135,7 +139,7 @@ func (p *Provider) DeleteNamespace(_ context.Context, name string) error {
 	return nil
 }
 
-// functionsToDelete lists a namespace's functions, and refuses where one has a damaged file.
+// functionsToDelete lists a namespace's functions. It returns an error if any of them has a damaged file.
 func (p *Provider) functionsToDelete(namespace string) (refs []function.Ref, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -7,26 +7,28 @@ import (
 	"time"
 )
 
-// oomWatch tells whether the kernel has just killed a process for host memory. A host process has nobody else to tell,
-// and Podman does not on cgroup v1.
-type oomWatch struct {
+// oomDetector tells whether the kernel has recently killed any process for lack of host memory. It is needed because
+// nothing reports such a kill for a host process, and Podman does not report one on cgroup v1.
+type oomDetector struct {
 	mu sync.Mutex // guards both below
-	// count is the kernel's, and rose when it last did.
+	// count is the oom_kill counter in /proc/vmstat, as it was last read.
 	count string
-	rose  time.Time
+	// lastKillAt is when count was last seen to change.
+	lastKillAt time.Time
 }
 
-// justKilled must be asked every second or so, or an old kill would pass for a new one.
-func (w *oomWatch) justKilled() bool {
-	const moment = 10 * time.Second
+// justKilled tells whether there was such a kill in the last few seconds. It must be called about once a second, or an
+// old kill would be taken for a new one.
+func (w *oomDetector) justKilled() bool {
+	const recently = 10 * time.Second
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	all, _ := os.ReadFile("/proc/vmstat") // Without it, such a kill is one like any other.
+	all, _ := os.ReadFile("/proc/vmstat") // Without the file, an out-of-memory kill is reported as an ordinary kill.
 	_, rest, _ := strings.Cut(string(all), "\noom_kill ")
 	count, _, _ := strings.Cut(rest, "\n")
 	if count != w.count && w.count != "" {
-		w.rose = time.Now()
+		w.lastKillAt = time.Now()
 	}
 	w.count = count
-	return time.Since(w.rose) < moment
+	return time.Since(w.lastKillAt) < recently
 }

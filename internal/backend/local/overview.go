@@ -9,14 +9,16 @@ import (
 	"github.com/faas-slice/faas-slice/internal/observe/activity"
 )
 
-// Overview describes all that runs here.
+// Overview describes all GPUs, groups, functions and replicas of this provider.
 func (p *Provider) Overview(context.Context) (overview.Fleet, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	all, tenants := overview.Fleet{GPUs: slices.Clone(p.usage), Groups: slices.Clone(p.groups)}, p.Tenants()
+	all := overview.Fleet{GPUs: slices.Clone(p.usage), Groups: slices.Clone(p.groups)}
+	tenants := p.Tenants()
 	for _, e := range p.functions {
 		f := overview.Function{
-			Deployment: e.Deployment, Created: e.Created, Count: e.Count, State: e.status.State, Message: e.status.MessageAt(time.Now()), WhyWaiting: e.status.WhyWaiting,
+			Deployment: e.Deployment, Created: e.Created, Count: e.Count,
+			State: e.status.State, Message: e.status.MessageAt(time.Now()), WhyWaiting: e.status.WhyWaiting,
 			Revision: e.revision, Code: e.code, Profile: e.speeds(),
 		}
 		f.Extra = new(e.forControl()).Extra()
@@ -30,7 +32,7 @@ func (p *Provider) Overview(context.Context) (overview.Fleet, error) {
 	return all, nil
 }
 
-// Activity gives what the router and the GPUs are doing.
+// Activity reports the router's recent calls and the GPUs' current use.
 func (p *Provider) Activity(context.Context) activity.Heard {
 	return activity.Heard{Reports: []activity.Report{p.recorder.Report()}, Use: []overview.Use{p.enforcers.Use()}}
 }

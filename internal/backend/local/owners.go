@@ -7,33 +7,35 @@ import (
 	"github.com/faas-slice/faas-slice/internal/backend/local/hostproc"
 )
 
-// running is an instance that is not being ended.
-type running struct {
+// liveInstance is an instance that has started, and that its supervisor has not begun to end.
+type liveInstance struct {
 	instance
-	// abort ends it for a reason.
+	// abort makes the supervisor end the instance, and report the cause as the replica's failure.
 	abort context.CancelCauseFunc
 }
 
-// owners tells which of some instances a process belongs to, at a cost that does not grow with host processes.
-type owners struct {
+// processOwners maps a PID to the instance that owns the process, among a fixed set of instances. The cost of a lookup
+// does not grow with the number of instances that are host processes.
+type processOwners struct {
 	keeper *hostproc.Keeper
-	// byID is keyed by the instance's endpoint ID, which also names a host process to the keeper.
-	byID       map[string]running
+	// byID has all the instances by replica ID, which is also the keeper's name for a host process.
+	byID map[string]liveInstance
+	// containers has those of the instances that are containers, by replica ID.
 	containers map[string]*container.Container
 }
 
 // owners collects the running instances of the replicas that match.
-func (p *Provider) owners(match func(*replica) bool) owners {
+func (p *Provider) owners(match func(*replica) bool) processOwners {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	o := owners{keeper: p.keeper, byID: map[string]running{}, containers: map[string]*container.Container{}}
+	o := processOwners{keeper: p.keeper, byID: map[string]liveInstance{}, containers: map[string]*container.Container{}}
 	for _, replicas := range p.replicas {
 		for _, r := range replicas {
-			if r.running.instance == nil || !match(r) {
+			if r.live.instance == nil || !match(r) {
 				continue
 			}
-			o.byID[r.ID] = r.running
-			if c, ok := r.running.instance.(*container.Container); ok {
+			o.byID[r.ID] = r.live
+			if c, ok := r.live.instance.(*container.Container); ok {
 				o.containers[r.ID] = c
 			}
 		}
@@ -42,7 +44,7 @@ func (p *Provider) owners(match func(*replica) bool) owners {
 }
 
 // of gives the ID of the instance that a live process belongs to, or "".
-func (o owners) of(pid int) string {
+func (o processOwners) of(pid int) string {
 	if len(o.containers) > 0 {
 		process := container.ReadProcess(pid)
 		for id, c := range o.containers {

@@ -20,8 +20,9 @@ import (
 // What the provider decides by itself, such as a count or the outcome of an update, takes effect at once and is saved in
 // the background, so that no call waits for the disk: see saveSoon. Neither way holds the provider's lock while it writes.
 
-// write puts a change on disk and then into effect. The change is given a copy of the function's entry, which is nil for
-// a new function. It returns the new record, or nil to delete the function.
+// write stores a change to a function on disk, puts it into effect, and waits for a pass to act on it. The callback
+// gets a copy of the function's entry, or nil for a new function. It returns the new record, or nil to delete the
+// function.
 func (p *Provider) write(ref function.Ref, change func(old *entry) (*record, error)) error {
 	if err := p.writeFile(ref, change); err != nil {
 		return err
@@ -64,8 +65,9 @@ func (p *Provider) copyForWriting(ref function.Ref) (*entry, error) {
 	return nil, nil
 }
 
-// install puts an entry into effect that was made from the copy old. What the provider decided while the entry was being
-// written is carried over, except that a count from the request wins.
+// install makes e the function's live entry. The entry e was derived from the copy old, and the provider may have
+// changed the live entry while e was being written to disk. Those changes are carried over, except that a count which
+// the request set takes precedence.
 func (p *Provider) install(e, old *entry) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -80,7 +82,7 @@ func (p *Provider) install(e, old *entry) {
 		if now := e.onDisk(); now.History != written.History || now.Previous != written.Previous || now.Count != written.Count {
 			p.saveSoon(ref)
 		}
-		p.announceCount(ref, live.Count, e.Count)
+		p.recordCountChange(ref, live.Count, e.Count)
 	}
 	p.functions[ref] = e
 }
@@ -98,9 +100,9 @@ func (p *Provider) removeFunction(ref function.Ref) error {
 
 // forget drops a function from memory. The next pass stops its replicas. It is called with the lock held.
 func (p *Provider) forget(ref function.Ref) {
-	p.journal(ref).close()
+	p.logBuffer(ref).close()
 	delete(p.functions, ref)
-	delete(p.journals, ref)
+	delete(p.logBuffers, ref)
 	delete(p.images, ref)
 	delete(p.unsaved, ref)
 	p.tagsChanged.Raise()
@@ -121,14 +123,14 @@ func (p *Provider) checkUndamaged(ref function.Ref) error {
 	return refusal.New(http.StatusConflict, "%s", e.invalid)
 }
 
-// saveSoon has a pass bring a function's file up to date, or remove the file where the function is gone.
-// It is called with the lock held.
+// saveSoon marks a function as unsaved, so that the next pass updates its file in the background, or removes the file
+// if the function is gone. It is called with the lock held.
 func (p *Provider) saveSoon(ref function.Ref) {
 	p.unsaved[ref] = true
 	p.loop.Trigger()
 }
 
-// unsavedWrites is called with the lock held.
+// unsavedWrites returns a background write for each unsaved function. It is called with the lock held.
 func (p *Provider) unsavedWrites() (writes []control.Write) {
 	for ref := range p.unsaved {
 		writes = append(writes, control.Write{
@@ -157,7 +159,7 @@ func (p *Provider) save(ref function.Ref) error {
 	if r != nil {
 		err = p.store.save(*r)
 	} else if err = removeDurably(p.store.path(ref)); errors.Is(err, fs.ErrNotExist) {
-		return nil // Its folder has gone too.
+		return nil // The namespace's folder is gone, and the file with it.
 	}
 	if err != nil {
 		p.mu.Lock()

@@ -7,11 +7,11 @@ import (
 	"sync"
 )
 
-// ports hands out loopback ports. A replica binds its port only once it has loaded, so until then the kernel
-// would offer the same one again.
-type ports struct{ taken sync.Map }
+// portAllocator hands out free loopback ports, and remembers them until they are released. A replica binds its port
+// only once it has loaded, so until then the kernel could offer the same port again.
+type portAllocator struct{ taken sync.Map }
 
-func (p *ports) take() (int, error) {
+func (p *portAllocator) take() (int, error) {
 	const tries = 100
 	for range tries {
 		listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
@@ -19,7 +19,7 @@ func (p *ports) take() (int, error) {
 			return 0, fmt.Errorf("finding a free port: %w", err)
 		}
 		port := listener.Addr().(*net.TCPAddr).Port
-		_ = listener.Close()
+		_ = listener.Close() // The listener was opened only to learn a free port.
 		if _, taken := p.taken.LoadOrStore(port, true); !taken {
 			return port, nil
 		}
@@ -27,4 +27,4 @@ func (p *ports) take() (int, error) {
 	return 0, errors.New("no loopback port is free")
 }
 
-func (p *ports) release(port int) { p.taken.Delete(port) }
+func (p *portAllocator) release(port int) { p.taken.Delete(port) }

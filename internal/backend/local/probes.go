@@ -22,26 +22,30 @@ var probeClient = &http.Client{
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 }
 
-// prober asks one instance.
+// prober runs the readiness and health probes of one instance.
 type prober struct {
 	address string
-	// container is nil for a host process. Its engine holds the port, and may take a connection that nothing serves yet.
+	// container is nil for a host process. A container's published port belongs to the engine's port forwarder, which
+	// may accept a connection before anything in the container listens.
 	container *container.Container
-	// hidden says that the container's sockets cannot be seen.
+	// hidden says that the provider cannot see the container's processes, and so cannot list their sockets.
 	hidden bool
-	// sockets looks at the instance.
+	// sockets lists the addresses on which the instance listens now.
 	sockets func() failure.Sockets
 }
 
-// awaitReady returns once the probe passes. Now and then it tells what it sees.
-func (p prober) awaitReady(ctx context.Context, f *function.Function, tell func(failure.Sockets)) error {
-	probe, start, nextLook := f.Ready, time.Now(), failure.NextLook(0)
+// awaitReady returns nil once the readiness probe passes, or an error after the function's start timeout. While it
+// waits, it now and then calls reportProgress with the instance's sockets and the probe's last HTTP status.
+func (p prober) awaitReady(ctx context.Context, f *function.Function, reportProgress func(failure.Sockets)) error {
+	probe := f.Ready
+	start := time.Now()
+	nextReport := failure.NextLook(0)
 	for wait := probe.InitialDelay; pause.For(ctx, wait); {
-		err := p.ask(ctx, probe)
+		err := p.probeOnce(ctx, probe)
 		if err == nil {
 			return nil
 		}
-		look := func() failure.Sockets {
+		observe := func() failure.Sockets {
 			sockets := p.sockets()
 			if refusal, answered := errors.AsType[statusError](err); answered {
 				sockets.Answer = refusal.status
@@ -50,13 +54,14 @@ func (p prober) awaitReady(ctx context.Context, f *function.Function, tell func(
 		}
 		waited := time.Since(start)
 		if waited > f.StartTimeout {
-			return failure.NeverReady(f, look())
-		} else if waited > nextLook {
-			tell(look())
-			nextLook = waited + failure.NextLook(waited)
+			return failure.NeverReady(f, observe())
+		} else if waited > nextReport {
+			reportProgress(observe())
+			nextReport = waited + failure.NextLook(waited)
 		}
-		// Unless a period is asked for, the wait adds little to a start, and a slow start is not polled hard.
-		// A server logs each request for a path, so those come less often.
+		// Unless the user set a period, the interval is a small fraction of the time waited so far. It so adds little
+		// to a fast start, and does not poll a slow start hard. HTTP probes come less often, because a server logs each
+		// of them.
 		shortest := 5 * time.Millisecond
 		if probe.Path != "" {
 			shortest = 100 * time.Millisecond
@@ -70,22 +75,26 @@ func (p prober) awaitReady(ctx context.Context, f *function.Function, tell func(
 func (p prober) watchHealth(ctx context.Context, f *function.Function) error {
 	probe := *f.Health
 	for wait, failures := probe.InitialDelay, 0; pause.For(ctx, wait); wait = probe.Period {
-		err := p.ask(ctx, probe)
-		if failures++; err == nil {
+		err := p.probeOnce(ctx, probe)
+		if err == nil {
 			failures = 0
-		} else if failures >= probe.Failures {
+			continue
+		}
+		failures++
+		if failures >= probe.Failures {
 			return failure.Unhealthy(f, err.Error())
 		}
 	}
 	return context.Cause(ctx)
 }
 
-func (p prober) ask(ctx context.Context, probe function.Probe) error {
+// probeOnce makes an HTTP request if the probe has a path, and otherwise checks that a server listens.
+func (p prober) probeOnce(ctx context.Context, probe function.Probe) error {
 	ctx, cancel := context.WithTimeout(ctx, probe.Timeout)
 	defer cancel()
 	switch {
 	case probe.Path == "" && p.hidden:
-		return p.greet(ctx)
+		return p.sendOptions(ctx)
 	case probe.Path == "":
 		return p.connect(ctx)
 	}
@@ -104,6 +113,7 @@ func (p prober) ask(ctx context.Context, probe function.Probe) error {
 	return nil
 }
 
+// statusError is the failure of an HTTP probe that was answered with an error status.
 type statusError struct {
 	path   string
 	status int
@@ -111,9 +121,10 @@ type statusError struct {
 
 func (e statusError) Error() string { return fmt.Sprint(e.path, " answered ", e.status) }
 
-// greet tells a server from its engine's forwarder without seeing its sockets. "OPTIONS *" is HTTP's request that
-// asks for no resource, and any status in reply shows that a server is there.
-func (p prober) greet(ctx context.Context) error {
+// sendOptions checks that a server, and not just the engine's port forwarder, is behind the port. It is for containers
+// whose sockets cannot be seen. "OPTIONS *" is the HTTP request that asks for no resource, and any status in reply
+// shows that a server is there.
+func (p prober) sendOptions(ctx context.Context) error {
 	request := &http.Request{Method: http.MethodOptions, URL: &url.URL{Scheme: "http", Host: p.address, Opaque: "*"}}
 	response, err := probeClient.Do(request.WithContext(ctx))
 	if err != nil {
@@ -122,6 +133,7 @@ func (p prober) greet(ctx context.Context) error {
 	return response.Body.Close()
 }
 
+// connect checks over TCP that a server listens on the instance's port.
 func (p prober) connect(ctx context.Context) error {
 	conn, err := (&net.Dialer{}).DialContext(ctx, "tcp", p.address)
 	if err != nil {
@@ -131,12 +143,13 @@ func (p prober) connect(ctx context.Context) error {
 	if p.container == nil {
 		return nil
 	}
-	// A forwarder that finds the container's port closed closes ours. A server waits for the request.
+	// A port forwarder closes the connection if the container's port is closed, whereas a server waits for a request.
+	// Setting the deadline fails only on a closed connection, which the read then reports.
 	_ = conn.SetReadDeadline(time.Now().Add(100 * time.Millisecond))
 	if _, err := conn.Read(make([]byte, 1)); !errors.Is(err, os.ErrDeadlineExceeded) {
 		return errors.New("the container closed the connection")
 	}
-	// Either engine may keep the port open, and silent, while it cannot reach the server.
+	// Both Docker and Podman may keep the connection open and silent while they cannot reach the server.
 	if !p.sockets().OpenToOutside() {
 		return errors.New("nothing in the container listens beyond loopback")
 	}

@@ -11,7 +11,7 @@ import (
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
-// Copy creates a function from an edit of another.
+// Copy creates a new function by applying an edit to an existing one. Profiling uses it for its temporary copies.
 func (p *Provider) Copy(ctx context.Context, of function.Ref, edit function.Edit) error {
 	p.mu.Lock()
 	original := p.functions[of]
@@ -19,17 +19,17 @@ func (p *Provider) Copy(ctx context.Context, of function.Ref, edit function.Edit
 	if original == nil {
 		return of.NotFound()
 	}
-	f, err := p.edited(original, edit)
+	f, err := p.applyEdit(original, edit)
 	if err != nil {
 		return err
 	}
 	return p.Create(ctx, f)
 }
 
-// Amend changes a function's labels and annotations, which is no sign of new code.
+// Amend changes a function's labels and annotations. Unlike a deploy, it does not assume that the image has new code.
 func (p *Provider) Amend(_ context.Context, ref function.Ref, edit function.Edit) error {
 	return p.edit(ref, func(r *record, old *entry) error {
-		f, err := p.edited(old, edit)
+		f, err := p.applyEdit(old, edit)
 		if err != nil {
 			return err
 		}
@@ -38,14 +38,14 @@ func (p *Provider) Amend(_ context.Context, ref function.Ref, edit function.Edit
 	})
 }
 
-func (p *Provider) edited(e *entry, edit function.Edit) (*function.Function, error) {
+func (p *Provider) applyEdit(e *entry, edit function.Edit) (*function.Function, error) {
 	if e.function == nil {
 		return nil, refusal.New(http.StatusConflict, "%s", e.invalid)
 	}
 	return edit.Apply(e.function, p.config.Limits)
 }
 
-// StoreSpeeds keeps what a profile has measured with the function.
+// StoreSpeeds adds a profile's measurements to the function's record.
 func (p *Provider) StoreSpeeds(_ context.Context, ref function.Ref, measured v1.FunctionProfileStatus) error {
 	return p.edit(ref, func(r *record, old *entry) (err error) {
 		r.Profile, err = speed.Merge(r.Profile, measured, old.code)

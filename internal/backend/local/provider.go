@@ -25,14 +25,16 @@ import (
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
-// Config is what a Provider runs on.
+// Config has the settings and dependencies of a Provider.
 type Config struct {
 	State *StateDir
-	// Driver is nil on a machine without GPUs. NoGPUs says why GPUs is empty, where it is.
+	// Driver is nil on a machine without GPUs.
 	Driver *gpu.Driver
-	GPUs   []model.GPU
+	// GPUs are the cards that replicas may be placed on.
+	GPUs []model.GPU
+	// NoGPUs explains to the user why there is no GPU. It is read only if GPUs is empty.
 	NoGPUs error
-	// AllowHost permits host processes.
+	// AllowHost permits functions that run as host processes, outside any container.
 	AllowHost bool
 	// Engine is the container engine's program; empty for the first of docker and podman that answers.
 	Engine string
@@ -40,16 +42,19 @@ type Config struct {
 	ModelRoot string
 	// NonRoot runs containers as function.NonRootUID.
 	NonRoot bool
-	// SameUser runs temporal containers as the provider's user, where that is not root.
+	// SameUser runs the containers of temporal slices as the provider's user, so that a provider that is not root can
+	// pause and park them.
 	SameUser bool
-	// URL is where a host process calls other functions. ServeCalls is given the port at which containers do, once one needs it.
-	URL        string
+	// URL is the provider's address, at which host processes call other functions.
+	URL string
+	// ServeCalls is given the listener on which containers call other functions, when the first container starts.
 	ServeCalls func(net.Listener)
 	Limits     function.Limits
-	Table      *routing.Table
-	Scalers    *autoscale.Scalers
-	Metrics    control.Metrics
-	Log        *slog.Logger
+	// Table is the routing table, which the provider keeps up to date with the ready replicas.
+	Table   *routing.Table
+	Scalers *autoscale.Scalers
+	Metrics control.Metrics
+	Log     *slog.Logger
 }
 
 // Provider runs functions on this machine.
@@ -58,43 +63,49 @@ type Provider struct {
 	store   store
 	secrets secretStore
 	engine  engineFinder
-	keeper  *hostproc.Keeper
-	ports   ports
-	oom     oomWatch
-	files   fileLocks
-	loop    *control.Loop
-	// writer saves in the background what the loop has changed.
+	// keeper starts and tracks the host processes.
+	keeper *hostproc.Keeper
+	ports  portAllocator
+	oom    oomDetector
+	files  fileLocks
+	loop   *control.Loop
+	// writer saves the control loop's changes to disk in the background.
 	writer *control.Writer
-	// pulled has the ID that each image's name was last pulled as.
-	pulled sync.Map
-	// mpsRoot holds the MPS daemons' directories.
+	// lastPulledIDs maps each image name to the image ID that its last pull gave.
+	lastPulledIDs sync.Map
+	// mpsRoot is the parent of the MPS daemons' directories.
 	mpsRoot   string
 	enforcers gpu.Enforcers
 	recorder  *activity.Recorder
 
-	// life lasts until the provider has closed.
-	life context.Context
-	// stop ends life, and so the goroutines in background. Those in supervisors end when their replica has been stopped.
-	stop                    context.CancelFunc
-	background, supervisors sync.WaitGroup
-	// tagsChanged says that an image's tag may no longer be needed.
+	// lifetime is the context that ends when the provider closes.
+	lifetime context.Context
+	// stop cancels lifetime.
+	stop context.CancelFunc
+	// background has the goroutines that end with lifetime.
+	background sync.WaitGroup
+	// supervisors has one goroutine for each replica, which ends once that replica has been stopped.
+	supervisors sync.WaitGroup
+	// tagsChanged is raised when one of the provider's image tags may have become unneeded.
 	tagsChanged pause.Signal
 
 	mu         sync.Mutex // guards all below, and each replica's state
 	closed     bool
 	namespaces map[string]bool
 	functions  map[function.Ref]*entry
-	journals   map[function.Ref]*journal
+	logBuffers map[function.Ref]*logBuffer
 	replicas   map[function.Ref]map[string]*replica
-	// images are by function and revision.
+	// images has the pinned container images, by function and revision.
 	images map[function.Ref]map[string]*image
-	usage  []model.Usage
-	// groups are those of the last pass, declared or not, with the API's edits since. groupEdits counts all such edits.
-	groups     []v1.FunctionGroup
+	// usage has the GPUs and their bookings as of the last pass.
+	usage []model.Usage
+	// groups are the declared and derived groups of the last pass, with the API's edits since then.
+	groups []v1.FunctionGroup
+	// groupEdits counts the API's edits of groups, so that a pass can tell whether its own list is out of date.
 	groupEdits int
-	// gpus are those of the Config, with their faults.
+	// gpus are the Config's GPUs with their latest polled state, such as faults.
 	gpus []model.GPU
-	// unsaved are the functions whose file is behind what is in memory.
+	// unsaved has the functions whose file is older than their entry in memory.
 	unsaved map[function.Ref]bool
 }
 
@@ -105,26 +116,29 @@ func Open(config Config) (*Provider, error) {
 		config.Log.Warn("containers of an earlier provider may be left", "error", err)
 	}
 	var err error
-	if p.keeper, err = hostproc.NewKeeper(config.State.ID, filepath.Join(config.State.Path, "run"), p.isOldMPS); err != nil {
+	p.keeper, err = hostproc.NewKeeper(config.State.ID, filepath.Join(config.State.Path, "run"), p.isLeftoverMPS)
+	if err != nil {
 		return nil, err
 	}
 	if err := errors.Join(os.RemoveAll(p.scratchRoot()), p.loadNamespaces(), p.loadFunctions(), p.loadGroups()); err != nil {
 		return nil, err
 	}
-	p.life, p.stop = context.WithCancel(context.Background())
-	if err := p.startGPUs(p.life); err != nil {
+	p.lifetime, p.stop = context.WithCancel(context.Background())
+	if err := p.startGPUs(p.lifetime); err != nil {
 		p.stop()
 		return nil, err
 	}
 	p.sync()
-	p.background.Go(func() { _ = p.loop.Run(p.life) }) // Only Observe could make it fail, and this back end's never does.
+	// Only Observe could make the loop fail, and this back end's Observe never does.
+	p.background.Go(func() { _ = p.loop.Run(p.lifetime) })
 	p.background.Go(func() {
-		for more := true; more; more = pause.For(p.life, time.Second) {
+		// The detector must be polled in order to know when a kill happened.
+		for more := true; more; more = pause.For(p.lifetime, time.Second) {
 			p.oom.justKilled()
 		}
 	})
-	p.background.Go(func() { p.recorder.Run(p.life) })
-	p.background.Go(func() { p.removeUnneededTags(p.life) })
+	p.background.Go(func() { p.recorder.Run(p.lifetime) })
+	p.background.Go(func() { p.removeUnneededTags(p.lifetime) })
 	return p, nil
 }
 
@@ -135,7 +149,7 @@ func newProvider(config Config) *Provider {
 		store:   store{dir: filepath.Join(dir, "functions")},
 		secrets: secretStore{dir: filepath.Join(dir, "secrets")},
 		engine: engineFinder{
-			program: config.Engine, owner: config.State.ID, memo: filepath.Join(dir, "engine"),
+			program: config.Engine, owner: config.State.ID, programFile: filepath.Join(dir, "engine"),
 			serveCalls: config.ServeCalls, log: config.Log,
 		},
 		recorder:    activity.NewRecorder(config.Table),
@@ -143,7 +157,7 @@ func newProvider(config Config) *Provider {
 		gpus:        slices.Clone(config.GPUs),
 		functions:   map[function.Ref]*entry{},
 		replicas:    map[function.Ref]map[string]*replica{},
-		journals:    map[function.Ref]*journal{},
+		logBuffers:  map[function.Ref]*logBuffer{},
 		images:      map[function.Ref]map[string]*image{},
 		unsaved:     map[function.Ref]bool{},
 	}
@@ -166,7 +180,7 @@ func (p *Provider) update(change func()) {
 
 // sync returns once the loop has acted on all changes so far, so that the reply to a request shows their effect.
 func (p *Provider) sync() {
-	_ = p.loop.Sync(p.life) // Only Observe could make it fail, and this back end's never does.
+	_ = p.loop.Sync(p.lifetime) // Only Observe could make it fail, and this back end's never does.
 }
 
 // Close drains and ends every replica, and then the MPS daemons.
@@ -180,7 +194,7 @@ func (p *Provider) Close() {
 	p.removeMPSRoots()
 }
 
-// Lease leases the best replica of "name" or "name.namespace".
+// Lease reserves the best replica of a function for one call. The name is "name" or "name.namespace".
 func (p *Provider) Lease(ctx context.Context, name string) (*routing.Lease, error) {
 	return p.config.Table.Lease(ctx, function.ParseRef(name, function.DefaultNamespace))
 }

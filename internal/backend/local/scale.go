@@ -22,7 +22,8 @@ func (b *backend) StoreCount(_ context.Context, f control.Function, count functi
 	return true, nil
 }
 
-// Wake gives a function that is at zero its minimum count. The call that waits for it does not wait for the disk.
+// Wake scales a function that has zero replicas up to its minimum. The new count is saved in the background, so the
+// call that caused the wake does not wait for the disk.
 func (p *Provider) Wake(_ context.Context, ref function.Ref) error {
 	if err := p.wake(ref); err != nil {
 		return err
@@ -47,27 +48,29 @@ func (p *Provider) wake(ref function.Ref) error {
 	return nil
 }
 
-// setCount is called with the lock held.
+// setCount changes a function's replica count in memory, and has it saved soon. It is called with the lock held.
 func (p *Provider) setCount(e *entry, count function.Count) {
 	if count == e.Count {
 		return
 	}
-	p.announceCount(e.ref(), e.Count, count)
+	p.recordCountChange(e.ref(), e.Count, count)
 	e.Count = count
 	p.saveSoon(e.ref())
 }
 
-// announceCount tells the page's list of decisions, and the log, of a new count.
-func (p *Provider) announceCount(ref function.Ref, before, after function.Count) {
+// recordCountChange adds a new replica count to the web page's list of scale decisions, and to the log.
+func (p *Provider) recordCountChange(ref function.Ref, before, after function.Count) {
 	p.recorder.Scaled(ref, before, after)
 	if after.Replicas != before.Replicas {
 		p.config.Log.Info("scaled", "function", ref, "replicas", after.Replicas, "reason", after.Reason)
 	}
 }
 
-// measureCPU leaves out replicas that are starting: a replica that is loading its model is busy, which is no sign of load.
+// measureCPU measures the CPU use of a function's ready replicas. It leaves out starting replicas, because loading a
+// model uses CPU but is no sign of load.
 func (p *Provider) measureCPU(ctx context.Context, ref function.Ref) (millicores float64, err error) {
-	usage, err := p.watchProcesses(ctx, time.Second, func(r *replica) bool { return r.function.Ref == ref && r.Phase == model.Ready })
+	isReady := func(r *replica) bool { return r.function.Ref == ref && r.Phase == model.Ready }
+	usage, err := p.measureProcesses(ctx, time.Second, isReady)
 	if err != nil {
 		return 0, err
 	}

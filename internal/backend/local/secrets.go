@@ -26,7 +26,8 @@ func (s secretStore) has(ref function.SecretRef) bool {
 	return err == nil
 }
 
-// copyTo gives a replica its own copies, which any UID in its container can read. The folder above is the provider's alone.
+// copyTo copies a function's secrets into a replica's own folder. Any UID in the container can read the copies, which
+// is safe because only the provider's user can enter the parent folder.
 func (s secretStore) copyTo(dir string, f *function.Function) error {
 	if err := errors.Join(os.MkdirAll(dir, 0o700), os.Chmod(dir, 0o755)); err != nil {
 		return err
@@ -52,7 +53,8 @@ func (s secretStore) read(f *function.Function, name string) ([]byte, error) {
 	return value, err
 }
 
-// variables gives the values of a function's secret variables. A container engine reads them from a file, a line each.
+// variables returns the environment variables that a function takes from secrets. Each value must be one line of text,
+// because a container engine reads the variables from a file with one on each line.
 func (s secretStore) variables(f *function.Function) (map[string]string, error) {
 	env := map[string]string{}
 	for _, v := range f.Server.SecretEnv {
@@ -60,7 +62,8 @@ func (s secretStore) variables(f *function.Function) (map[string]string, error) 
 		if err != nil {
 			return nil, err
 		}
-		if env[v.Name] = strings.TrimRight(string(value), "\r\n"); strings.ContainsAny(env[v.Name], "\n\x00") || !utf8.Valid(value) {
+		env[v.Name] = strings.TrimRight(string(value), "\r\n")
+		if strings.ContainsAny(env[v.Name], "\n\x00") || !utf8.Valid(value) {
 			return nil, refusal.Invalid("%s: the secret %s is not one line of text, so it cannot be %s; read it from its file",
 				function.KeySecretEnv, v.Secret, v.Name)
 		}
@@ -76,7 +79,7 @@ func (p *Provider) ListSecrets(_ context.Context, namespace string) ([]string, e
 	}
 	var names []string
 	for _, entry := range entries {
-		// A write that is under way, or was cut off, has a name that no secret can have.
+		// This skips the temporary files of unfinished writes, whose names no secret can have.
 		if function.CheckObjectName("name", entry.Name()) == nil {
 			names = append(names, entry.Name())
 		}
@@ -99,15 +102,17 @@ func (p *Provider) DeleteSecret(ctx context.Context, ref function.SecretRef) err
 	return p.writeSecret(ctx, ref, true, removeDurably)
 }
 
-func (p *Provider) writeSecret(ctx context.Context, ref function.SecretRef, exists bool, write func(path string) error) error {
+// writeSecret runs write with the secret's file locked. It first checks that the secret exists if mustExist is set, and
+// otherwise that it does not.
+func (p *Provider) writeSecret(ctx context.Context, ref function.SecretRef, mustExist bool, write func(string) error) error {
 	defer p.files.lock(p.secrets.path(ref))()
 	if err := p.CheckNamespace(ctx, ref.Namespace); err != nil {
 		return err
 	}
 	switch has := p.secrets.has(ref); {
-	case has && !exists:
+	case has && !mustExist:
 		return ref.Exists()
-	case exists && !has:
+	case mustExist && !has:
 		return ref.NotFound()
 	}
 	return write(p.secrets.path(ref))

@@ -14,10 +14,11 @@ import (
 	"github.com/openfaas/faas-provider/auth"
 )
 
-// StateDir is a state directory that this process has to itself.
+// StateDir is the directory in which the provider stores its state. It is locked against other processes.
 type StateDir struct {
 	Path string
-	// ID tells this directory's processes and simulated GPUs from those of any other, a copy of it included.
+	// ID is a hash of Path. It distinguishes this provider's processes and simulated GPUs from those of a provider with
+	// any other directory, even a copy of this one.
 	ID          string
 	Credentials auth.BasicAuthCredentials
 	lock        *flock.Flock
@@ -35,7 +36,8 @@ func OpenStateDir(path string) (*StateDir, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--state-dir: %w", err)
 	}
-	dir := &StateDir{Path: path, ID: fmt.Sprintf("%.5x", sha256.Sum256([]byte(path))), lock: flock.New(filepath.Join(path, "lock"))}
+	id := fmt.Sprintf("%.5x", sha256.Sum256([]byte(path)))
+	dir := &StateDir{Path: path, ID: id, lock: flock.New(filepath.Join(path, "lock"))}
 	if locked, err := dir.lock.TryLock(); err != nil {
 		return nil, fmt.Errorf("--state-dir: %w", err)
 	} else if !locked {
@@ -53,10 +55,12 @@ func (d *StateDir) Close() error { return d.lock.Unlock() }
 // PasswordFile is where the password is kept.
 func (d *StateDir) PasswordFile() string { return filepath.Join(d.Path, "basic-auth-password") }
 
+// readCredentials reads the user name and the password, after creating whichever of their files is missing.
 func (d *StateDir) readCredentials() error {
-	for path, first := range map[string]string{filepath.Join(d.Path, "basic-auth-user"): "admin", d.PasswordFile(): rand.Text()} {
+	defaults := map[string]string{filepath.Join(d.Path, "basic-auth-user"): "admin", d.PasswordFile(): rand.Text()}
+	for path, value := range defaults {
 		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-			if err := renameio.WriteFile(path, []byte(first), 0o600, renameio.WithTempDir(d.Path)); err != nil {
+			if err := renameio.WriteFile(path, []byte(value), 0o600, renameio.WithTempDir(d.Path)); err != nil {
 				return err
 			}
 		}

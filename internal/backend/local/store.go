@@ -17,9 +17,11 @@ import (
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
+// formatVersion is the version of the JSON files' format that this release reads and writes.
 const formatVersion = 1
 
-// readVersioned decodes a file, and refuses any format but ours. Version points into the value. Its error names the file.
+// readVersioned decodes a JSON file, and refuses any format but formatVersion. The argument version must point to the
+// format field inside into. Errors name the file.
 func readVersioned(path string, into any, version *int) error {
 	data, err := os.ReadFile(path)
 	if err != nil {
@@ -43,14 +45,16 @@ func damaged(path, how string) error {
 
 // record is a function on disk, as functions/<namespace>/<name>.json.
 type record struct {
+	// Version is the file's format version.
 	Version    int                      `json:"version"`
 	Deployment types.FunctionDeployment `json:"deployment"`
 	function.Desired
 	Created time.Time `json:"created"`
 	function.History
-	// Previous is the last good version, which is that of ReadyRevision. The file has it only while another is wanted.
+	// Previous is the last good version, whose revision is History.ReadyRevision. The file contains it only while it
+	// differs from the wanted version.
 	Previous *version `json:"previous,omitempty"`
-	// Profile is what has been measured of its code.
+	// Profile has the speeds that profiling has measured for the function's code.
 	Profile v1.FunctionProfileStatus `json:"profile,omitzero"`
 }
 
@@ -58,7 +62,7 @@ type record struct {
 type version struct {
 	Deployment types.FunctionDeployment `json:"deployment"`
 	Deploys    int                      `json:"deploys"`
-	// parsed is nil where the version cannot be started.
+	// parsed is the version in the control loop's form. It is nil if the version cannot be started.
 	parsed *control.Version
 }
 

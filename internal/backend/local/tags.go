@@ -9,23 +9,26 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/function"
 )
 
-// spareSuffix makes the tag that keeps the engine's image while the registry's is pulled in its place.
-const spareSuffix = "-spare"
+// backupTagSuffix is appended to a revision's tag to keep the engine's image while the registry's is pulled in its
+// place.
+const backupTagSuffix = "-spare"
 
-// tagPrefix begins all of this provider's tags. No engine asks a public registry for a name below localhost.
+// tagPrefix is the start of all image tags that this provider creates. It begins with localhost, so that no engine
+// looks for such a tag in a public registry.
 func (p *Provider) tagPrefix() string { return "localhost/faas-slice-" + p.config.State.ID + "/" }
 
 func (p *Provider) repository(ref function.Ref) string {
 	return p.tagPrefix() + ref.Namespace + "/" + ref.Name
 }
 
-// revisionTag names the image of one revision. It holds the function's time of creation, since a function that is deleted
-// and deployed again has the same revisions as before, and may have other code.
+// revisionTag returns the tag that pins one revision's image. The tag includes the function's creation time, since a
+// function that is deleted and deployed again has the same revisions as before, but may have other code.
 func (p *Provider) revisionTag(e *entry, revision string) string {
 	return fmt.Sprintf("%s:%s-%x", p.repository(e.ref()), revision, e.Created.UnixNano())
 }
 
-// neededTags lists the tags that a replica runs or may yet run, and the repositories of the functions that cannot be read.
+// neededTags returns the tags that a replica runs or may yet run. For an invalid function, whose revisions are unknown,
+// it returns the whole repository.
 func (p *Provider) neededTags() map[string]bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -46,7 +49,8 @@ func (p *Provider) neededTags() map[string]bool {
 	return needed
 }
 
-// removeUnneededTags lets the engine free the images of past revisions, each time that some may have become unneeded.
+// removeUnneededTags removes the tags of past revisions, so that the engine can free their images. It does so each time
+// that tagsChanged is raised, until the context ends.
 func (p *Provider) removeUnneededTags(ctx context.Context) {
 	for {
 		select {
@@ -54,11 +58,12 @@ func (p *Provider) removeUnneededTags(ctx context.Context) {
 			return
 		case <-p.tagsChanged:
 		}
-		engine := p.engine.ifFound()
+		engine := p.engine.cached()
 		if engine == nil {
 			continue
 		}
-		// The tags are listed first, so that one which is made meanwhile is not taken for unneeded.
+		// The existing tags are listed before the needed ones, so that a tag created in between is not taken for
+		// unneeded.
 		tags, err := engine.Tags(p.tagPrefix())
 		if err != nil {
 			p.config.Log.Warn("the images of past revisions cannot be listed", "error", err)
@@ -66,7 +71,7 @@ func (p *Provider) removeUnneededTags(ctx context.Context) {
 		needed := p.neededTags()
 		for _, tag := range tags {
 			repository, _, _ := strings.Cut(tag, ":")
-			if needed[repository] || needed[strings.TrimSuffix(tag, spareSuffix)] {
+			if needed[repository] || needed[strings.TrimSuffix(tag, backupTagSuffix)] {
 				continue
 			}
 			if err := engine.Untag(tag); err != nil {

@@ -6,14 +6,17 @@ import (
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
+// users returns the provider's settings for which user a container runs as.
 func (p *Provider) users() container.Users {
 	return container.Users{NonRoot: p.config.NonRoot, SameUser: p.config.SameUser}
 }
 
-// runsAsUs tells whether a function's containers run as the provider's user, where that is not root.
-func (p *Provider) runsAsUs(f *function.Function) bool { return p.users().AsCaller(sliceMode(f)) }
+// runsAsProviderUser tells whether the provider is not root and runs a function's containers as its own user.
+func (p *Provider) runsAsProviderUser(f *function.Function) bool {
+	return p.users().AsCaller(sliceMode(f))
+}
 
-// sliceMode gives "" for a function that has no slice.
+// sliceMode returns how a function shares its GPU, or "" if it has no GPU slice.
 func sliceMode(f *function.Function) slice.Mode {
 	if f.Slice == nil {
 		return ""

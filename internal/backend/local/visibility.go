@@ -12,26 +12,29 @@ import (
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-// These say what is wrong, and the cure, where a container's processes are not in our /proc.
+// These are the cause and the fix that the user is told when a container's processes are not in the provider's /proc.
 const (
-	hiddenCause = "the provider cannot see its container's processes, as happens with Docker Desktop or with a provider that is itself in a container"
-	hiddenCure  = "run the provider and Docker Engine or Podman side by side on the host"
+	hiddenCause = "the provider cannot see its container's processes, " +
+		"as happens with Docker Desktop or with a provider that is itself in a container"
+	hiddenFix = "run the provider and Docker Engine or Podman side by side on the host"
 )
 
-// refuseIfHidden refuses a spatial slice in a container that we could not take off MPS before it ends.
-// Killing a client that has work in flight can take down all others on its GPU.
+// refuseIfHidden refuses a spatial slice if the engine hides its containers' processes from the provider. The provider
+// could not detach such a container from MPS before ending it, and killing an MPS client that has work in flight can
+// crash all other clients on its GPU.
 func refuseIfHidden(engine *container.Engine, f *function.Function) error {
 	if f.Slice == nil || f.Slice.Mode != slice.Spatial || !engine.HidesProcesses() {
 		return nil
 	}
 	return refusal.Invalid("%s: a spatial slice is refused, as it could not be taken off MPS safely: %s; set %s to %s, or %s",
-		slice.KeySharing, hiddenCause, slice.KeySharing, slice.Temporal, hiddenCure)
+		slice.KeySharing, hiddenCause, slice.KeySharing, slice.Temporal, hiddenFix)
 }
 
-// checkHidden tells whether a container's processes are hidden from us. Until the engine is known to show them,
-// that means waiting for the container to run.
+// checkHidden tells whether a container's processes are hidden from the provider. Unless the engine is already known to
+// show them, it has to wait for the container to run. It marks a hidden replica as unreachable, and returns an error
+// for a hidden spatial one.
 func (r *replica) checkHidden(ctx context.Context, c *container.Container) (hidden bool, err error) {
-	engine := r.provider.engine.ifFound()
+	engine := r.provider.engine.cached()
 	if engine.ShowsProcesses() {
 		return false, nil
 	}
@@ -42,15 +45,15 @@ func (r *replica) checkHidden(ctx context.Context, c *container.Container) (hidd
 		return false, context.Cause(ctx)
 	}
 	r.provider.update(func() {
-		r.unreachable = hiddenCause + ", and so cannot watch its GPU memory either; " + hiddenCure
+		r.unreachable = hiddenCause + ", and so cannot watch its GPU memory either; " + hiddenFix
 	})
 	return true, refuseIfHidden(engine, r.function)
 }
 
-// checkUser notes where a temporal container runs as a user on whose processes we may not act. It is for a container
-// that is ready, since an entry point may start as root and then give that up.
+// checkUser marks a temporal replica as unreachable if its container runs as a user whose processes the provider may
+// not pause. Call it once the container is ready, since an entry point may start as root and then drop its privileges.
 func (r *replica) checkUser(c *container.Container) {
-	if r.first == nil || r.spatial() || c.Reach() != container.OtherUser {
+	if r.initialBooking == nil || r.spatial() || c.Reach() != container.OtherUser {
 		return
 	}
 	r.provider.update(func() {

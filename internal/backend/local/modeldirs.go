@@ -12,7 +12,8 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
 )
 
-// CheckModelRoot gives the flag's value as a Config takes it.
+// CheckModelRoot checks that the folder given with --model-root is readable, and returns its absolute path for
+// Config.ModelRoot.
 func CheckModelRoot(root string) (string, error) {
 	if root == "" {
 		return "", nil
@@ -23,8 +24,8 @@ func CheckModelRoot(root string) (string, error) {
 	return filepath.Abs(root)
 }
 
-// modelDir gives the real path of a function's weights, or "" where it has none. A link may have changed since the deploy,
-// so each start asks again.
+// modelDir returns the folder of a function's model weights with symbolic links resolved, or "" if the function names
+// none. It is called again at each start of a replica, because a link may have changed since the deploy.
 func (p *Provider) modelDir(f *function.Function) (string, error) {
 	model, root := f.Server.Model, p.config.ModelRoot
 	if model == nil {
@@ -34,7 +35,8 @@ func (p *Provider) modelDir(f *function.Function) (string, error) {
 		return "", refusal.Invalid("%s: %.200q %s", function.KeyModel, model.Path, fmt.Sprintf(why, args...))
 	}
 	if root == "" {
-		return refuse("is not below --model-root, as there is none; start the provider with --model-root and the folder that holds your models")
+		return refuse("is not below --model-root, as there is none; " +
+			"start the provider with --model-root and the folder that holds your models")
 	}
 	written := filepath.Clean(model.Path)
 	if !filepath.IsAbs(written) {
@@ -42,8 +44,8 @@ func (p *Provider) modelDir(f *function.Function) (string, error) {
 	}
 	realRoot, rootErr := filepath.EvalSymlinks(root)
 	dir, err := filepath.EvalSymlinks(written)
-	// What is outside is refused whether or not it exists, so that a deploy cannot find that out.
-	if !within(root, written) && !within(realRoot, written) || err == nil && !within(realRoot, dir) {
+	// A path outside the root is refused whether or not it exists, so that a deploy cannot be used to probe for files.
+	if !isWithin(root, written) && !isWithin(realRoot, written) || err == nil && !isWithin(realRoot, dir) {
 		return refuse("leaves --model-root, which is %s; name a folder below that, with no link out of it", root)
 	}
 	switch info, statErr := os.Stat(dir); {
@@ -59,17 +61,19 @@ func (p *Provider) modelDir(f *function.Function) (string, error) {
 	return dir, nil
 }
 
-func within(root, path string) bool {
+func isWithin(root, path string) bool {
 	below, err := filepath.Rel(root, path)
 	return err == nil && filepath.IsLocal(below)
 }
 
-// cacheDir makes a function's cache, or gives "" where it has none. Any UID in its container can write there,
-// and the folder above is the provider's alone. A copy that is being profiled shares its function's.
+// cacheDir creates a function's cache folder and returns its path, or "" if the function has no cache. Any UID in the
+// container can write to the folder, which is safe because only the provider's user can enter its parent. A temporary
+// copy made for profiling shares the cache of its original.
 func (p *Provider) cacheDir(f *function.Function) (string, error) {
 	if f.Server.Cache == nil {
 		return "", nil
 	}
-	dir := filepath.Join(p.config.State.Path, "caches", f.Namespace, cmp.Or((*f.Deployment.Annotations)[function.KeyCopyOf], f.Name))
+	owner := cmp.Or((*f.Deployment.Annotations)[function.KeyCopyOf], f.Name)
+	dir := filepath.Join(p.config.State.Path, "caches", f.Namespace, owner)
 	return dir, errors.Join(os.MkdirAll(dir, 0o700), os.Chmod(dir, 0o777))
 }
