@@ -25,6 +25,7 @@ import (
 
 const localAddress = "127.0.0.1:8080"
 
+// localOptions are the flags of "faas-slice local".
 type localOptions struct {
 	serverOptions
 	driver     driverOptions
@@ -57,7 +58,8 @@ func newLocal() *cobra.Command {
 				return err
 			}
 			defer running.close()
-			log.Info("listening", "url", running.url(), "page", running.url()+ui.Path, "user", running.state.Credentials.User, "passwordFile", running.state.PasswordFile())
+			log.Info("listening", "url", running.url(), "page", running.url()+ui.Path,
+				"user", running.state.Credentials.User, "passwordFile", running.state.PasswordFile())
 			return running.serve(cmd.Context())
 		},
 	}
@@ -68,35 +70,41 @@ func newLocal() *cobra.Command {
 	flags.StringVar(&o.gpus, "gpus", "", "GPUs to use, by index or UUID, such as 0,1 (default all)")
 	flags.StringVar(&o.parkMemory, "park-memory", "",
 		"host memory for the replicas that park, such as 64Gi (default half of the machine's; no limit on simulated GPUs)")
-	flags.StringVar(&o.modelRoot, "model-root", "", "folder that holds the weights which functions name in faas-slice/model (default: none may)")
+	flags.StringVar(&o.modelRoot, "model-root", "",
+		"folder that holds the weights which functions name in faas-slice/model (default: none may)")
 	flags.BoolVar(&o.allowHost, "allow-host", false, "run host processes even when listening beyond loopback")
-	flags.BoolVar(&o.sameUser, "same-user", false, "run temporal containers as the provider's user, so that a provider that is not root can gate and park them")
+	flags.BoolVar(&o.sameUser, "same-user", false,
+		"run temporal containers as the provider's user, so that a provider that is not root can gate and park them")
 	flags.StringVar(&o.engine, "engine", "", "container engine, docker or podman (default: the first that answers)")
 	return cmd
 }
 
-// runningLocal is a provider that has started its functions and has an open port.
+// runningLocal is a local provider that has started its functions and opened its port.
 type runningLocal struct {
 	state    *local.StateDir
 	listener net.Listener
 	provider *local.Provider
-	calls    *callPort
-	serve    func(context.Context) error
+	// calls is the second port, on which containers call other functions.
+	calls *callPort
+	// serve answers requests on the listener until the context ends.
+	serve func(context.Context) error
 }
 
 func (r *runningLocal) url() string { return "http://" + r.listener.Addr().String() }
 
+// close stops the replicas, and releases the ports and the state directory. It also works after a failed assemble.
 func (r *runningLocal) close() {
 	if r.provider != nil {
 		r.provider.Close()
 	}
 	r.calls.close()
 	if r.listener != nil {
-		_ = r.listener.Close()
+		_ = r.listener.Close() // The server has usually closed the listener already.
 	}
-	_ = r.state.Close()
+	_ = r.state.Close() // The lock is released anyway when the process exits.
 }
 
+// start checks the flags, locks the state directory and starts the provider. The caller must close the result.
 func (o *localOptions) start(ctx context.Context, log *slog.Logger) (*runningLocal, error) {
 	o.functions.OneMachine = true
 	if err := o.check(); err != nil {
@@ -114,32 +122,45 @@ func (o *localOptions) start(ctx context.Context, log *slog.Logger) (*runningLoc
 	return r, nil
 }
 
+// assemble opens the listener and the provider, and connects the API to them. It stores each part in r as soon as it
+// exists, so that r.close can clean up after a failure.
 func (o *localOptions) assemble(ctx context.Context, r *runningLocal, log *slog.Logger) error {
-	api, err := o.complete(handlers.Config{
+	api, err := o.completeAPIConfig(handlers.Config{
 		Credentials: r.state.Credentials, DefaultNamespace: function.DefaultNamespace, Orchestration: "local",
 	})
 	if err != nil {
 		return fmt.Errorf("%s: %w", r.state.Path, err)
 	}
 	table := routing.NewTable(o.routing)
-	config := local.Config{State: r.state, Limits: o.functions, Table: table, Scalers: o.scalers, Engine: o.engine, NonRoot: o.nonRoot, Log: log}
-	if config.ModelRoot, err = local.CheckModelRoot(o.modelRoot); err != nil {
+	config := local.Config{
+		State: r.state, Limits: o.functions, Table: table, Scalers: o.scalers, Metrics: o.loopMetrics, Log: log,
+		Engine: o.engine, NonRoot: o.nonRoot, SameUser: o.sameUser, ServeCalls: r.calls.open,
+	}
+	config.ModelRoot, err = local.CheckModelRoot(o.modelRoot)
+	if err != nil {
 		return err
 	}
-	config.Metrics = o.loop
 	if err := o.findGPUs(&config); err != nil {
 		return err
 	}
-	if r.listener, err = o.listener(ctx); err != nil {
+	r.listener, err = o.listener(ctx)
+	if err != nil {
 		return err
 	}
 	config.AllowHost = o.allowHost || r.listener.Addr().(*net.TCPAddr).IP.IsLoopback()
-	config.SameUser, config.URL, config.ServeCalls = o.sameUser, ownURL(r.listener), r.calls.open
-	if r.provider, err = local.Open(config); err != nil {
+	config.URL = ownURL(r.listener)
+	r.provider, err = local.Open(config)
+	if err != nil {
 		return err
 	}
-	api.Functions, api.Namespaces, api.Lookup, api.Secrets, api.Logs = r.provider, r.provider, r.provider, r.provider, r.provider
-	api.Groups, api.Profiles, api.Fleet = r.provider, r.provider, r.provider
+	api.Functions = r.provider
+	api.Namespaces = r.provider
+	api.Lookup = r.provider
+	api.Secrets = r.provider
+	api.Logs = r.provider
+	api.Groups = r.provider
+	api.Profiles = r.provider
+	api.Fleet = r.provider
 	api.OpenAI = o.openAI.config(openai.Models{Table: table})
 	o.addMetrics(&api, table, r.provider.Usage, metrics.Tenants(r.provider.Tenants))
 	r.serve = func(ctx context.Context) error {
@@ -151,7 +172,8 @@ func (o *localOptions) assemble(ctx context.Context, r *runningLocal, log *slog.
 	return nil
 }
 
-// findGPUs fails only where GPUs were asked for by a flag. Without any, CPU functions still run.
+// findGPUs fills in the configuration's driver and GPUs. A missing driver is an error only if a flag asked for GPUs,
+// since CPU functions can run without one.
 func (o *localOptions) findGPUs(config *local.Config) error {
 	driver, err := o.driver.open(config.State.ID)
 	if err != nil && o.driver.simulate != "" {
@@ -159,7 +181,8 @@ func (o *localOptions) findGPUs(config *local.Config) error {
 	} else if err != nil && o.gpus != "" {
 		return fmt.Errorf("--gpus: %w", err)
 	}
-	if config.NoGPUs = err; err == nil {
+	config.NoGPUs = err
+	if err == nil {
 		inventory, err := driver.Inventory(o.gpus)
 		if err != nil {
 			return fmt.Errorf("--gpus: %w", err)
@@ -170,7 +193,7 @@ func (o *localOptions) findGPUs(config *local.Config) error {
 		config.Driver, config.GPUs = driver, inventory.GPUs
 		config.NoGPUs = errors.New(strings.Join(append([]string{"this machine has no usable GPU"}, inventory.Skipped...), ": "))
 	}
-	budget, err := o.parkBudget()
+	budget, err := o.parkMemoryLimit()
 	if err != nil {
 		return fmt.Errorf("--park-memory: %w", err)
 	}
@@ -181,13 +204,15 @@ func (o *localOptions) findGPUs(config *local.Config) error {
 		config.Log.Warn("only CPU functions can run", "reason", config.NoGPUs)
 	}
 	for _, card := range config.GPUs {
-		config.Log.Info("found a GPU", "uuid", card.UUID, "model", card.Model, "bookable", card.Memory, "mps", !card.NoMPS, "gate", !card.NoGate)
+		config.Log.Info("found a GPU", "uuid", card.UUID, "model", card.Model, "bookable", card.Memory,
+			"mps", !card.NoMPS, "gate", !card.NoGate)
 	}
 	return nil
 }
 
-// parkBudget gives 0 for no limit. A simulated GPU parks nothing in host memory.
-func (o *localOptions) parkBudget() (slice.Bytes, error) {
+// parkMemoryLimit returns how much host memory parked replicas may use, or 0 for no limit. The default is half of the
+// machine's memory. Simulated GPUs have no default limit, as parking on them uses no host memory.
+func (o *localOptions) parkMemoryLimit() (slice.Bytes, error) {
 	if o.parkMemory != "" {
 		return slice.ParseMemory(o.parkMemory)
 	}

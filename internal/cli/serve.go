@@ -37,11 +37,14 @@ import (
 	"github.com/faas-slice/faas-slice/k8s"
 )
 
+// serveOptions are the flags of "faas-slice serve".
 type serveOptions struct {
 	serverOptions
-	cluster             clusterOptions
-	self                client.ObjectKey
-	secrets             string
+	cluster clusterOptions
+	// self is the namespace and name of the provider's own Service and Lease.
+	self client.ObjectKey
+	// credentialsDir is the folder with the basic-auth user and password.
+	credentialsDir      string
 	runtimeClass        string
 	podName, peerListen string
 }
@@ -59,13 +62,16 @@ func newServe() *cobra.Command {
 	o.cluster.addFlags(flags)
 	flags.StringVar(&o.self.Namespace, "namespace", "faas-slice", "namespace of the provider's Service and Lease")
 	flags.StringVar(&o.self.Name, "name", "faas-slice", "name of the provider's Service and Lease")
-	flags.StringVar(&o.secrets, "secret-mount-path", types.ParseString(os.Getenv("secret_mount_path"), "/run/secrets"),
+	flags.StringVar(&o.credentialsDir, "secret-mount-path",
+		types.ParseString(os.Getenv("secret_mount_path"), "/run/secrets"),
 		"folder that holds basic-auth-user and basic-auth-password")
 	flags.StringVar(&o.runtimeClass, "runtime-class", "nvidia", "runtimeClassName of pods with a slice; empty for none")
 	flags.StringVar(&o.podName, "pod-name", "", "name of this provider's pod, by which the others know it")
-	flags.StringVar(&o.peerListen, "peer-listen", ":8082", "address to answer the other providers and the kubelets on; the pod's port \"peers\"")
-	o.patient = true
-	flags.DurationVar(&o.notice, "shutdown-delay", 5*time.Second, "how long calls are still taken after SIGTERM, while the pod leaves its Service")
+	flags.StringVar(&o.peerListen, "peer-listen", ":8082",
+		"address to answer the other providers and the kubelets on; the pod's port \"peers\"")
+	o.unlimitedDrain = true
+	flags.DurationVar(&o.shutdownDelay, "shutdown-delay", 5*time.Second,
+		"how long calls are still taken after SIGTERM, while the pod leaves its Service")
 	return cmd
 }
 
@@ -73,33 +79,36 @@ func (o *serveOptions) run(ctx context.Context, log *slog.Logger) error {
 	if err := o.check(); err != nil {
 		return err
 	}
-	credentials, err := (&auth.ReadBasicAuthFromDisk{SecretMountPath: o.secrets}).Read()
+	credentials, err := (&auth.ReadBasicAuthFromDisk{SecretMountPath: o.credentialsDir}).Read()
 	if err != nil {
 		return fmt.Errorf("%w; mount the password there, or set --secret-mount-path", err)
 	}
-	api, err := o.complete(handlers.Config{Credentials: *credentials, DefaultNamespace: o.cluster.scope.Default, Orchestration: "kubernetes"})
+	api, err := o.completeAPIConfig(handlers.Config{
+		Credentials: *credentials, DefaultNamespace: o.cluster.scope.Default, Orchestration: "kubernetes",
+	})
 	if err != nil {
 		return err
 	}
 
-	// The caches and the peers outlive the signal, since calls that are being finished may still be routed.
-	life, end := context.WithCancel(context.WithoutCancel(ctx))
+	// A signal ends ctx, but lifetime lasts until run returns. The caches and the peers use lifetime, because calls
+	// still have to be routed during the shutdown.
+	lifetime, end := context.WithCancel(context.WithoutCancel(ctx))
 	defer end()
-	p := &provider{serveOptions: o, log: log, table: routing.NewTable(o.routing), leader: metrics.NewLeader()}
-	if err := p.connect(ctx, life, credentials.Password); err != nil {
+	p := &clusterProvider{serveOptions: o, log: log, table: routing.NewTable(o.routing), leader: metrics.NewLeader()}
+	if err := p.connect(ctx, lifetime, credentials.Password); err != nil {
 		return err
 	}
 	api.Stopping = ctx.Done()
-	handler, err := p.handler(life, api)
+	handler, err := p.handler(lifetime, api)
 	if err != nil {
 		return err
 	}
-	internal, err := p.answerPeers(life)
+	peerServer, err := p.startPeerServer(lifetime)
 	if err != nil {
 		return err
 	}
-	go p.peers.Run(life)
-	go p.peers.Recorder.Run(life)
+	go p.peers.Run(lifetime)
+	go p.peers.Recorder.Run(lifetime)
 	listener, err := o.listener(ctx)
 	if err != nil {
 		return err
@@ -108,32 +117,41 @@ func (o *serveOptions) run(ctx context.Context, log *slog.Logger) error {
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		// A kubelet that waits for a pod's drain would send SIGTERM as soon as it lost us.
-		return errors.Join(o.serve(ctx, listener, handler, log), internal.Drain(life, 0))
+		// The peer port is closed only after the API's calls have ended. A kubelet that is waiting there for a pod's
+		// drain would send that pod SIGTERM as soon as its connection broke.
+		return errors.Join(o.serve(ctx, listener, handler, log), peerServer.Drain(lifetime, 0))
 	})
 	group.Go(func() error { return p.lead(ctx) })
 	return group.Wait()
 }
 
-// provider is the parts of one "serve".
-type provider struct {
+// clusterProvider has the running parts of "faas-slice serve".
+type clusterProvider struct {
 	*serveOptions
-	log        *slog.Logger
-	table      *routing.Table
+	log   *slog.Logger
+	table *routing.Table
+	// leader is the metric that is 1 while this provider is the elected leader.
 	leader     prometheus.Gauge
 	connection cluster.Cluster
 	logs       kubeclient.Logs
-	// service is the API's, and drain the one that kubelets ask.
-	service, drain corev1.Service
-	peers          *peers.Group
+	// service is the Service in front of the providers' API.
+	service corev1.Service
+	// drainService is the Service that kubelets call to wait for a pod's drain.
+	drainService corev1.Service
+	// peers are all the providers in the cluster, including this one.
+	peers *peers.Group
 }
 
-func (p *provider) connect(ctx, life context.Context, password string) (err error) {
-	if p.connection, err = p.cluster.connect(ctx, life, "", p.log, controller.Kinds(p.cluster.scope)); err != nil {
+// connect connects to the cluster, reads the provider's Services, and starts to watch the other providers. The start-up
+// is bounded by ctx, and the watches run until lifetime ends.
+func (p *clusterProvider) connect(ctx, lifetime context.Context, password string) (err error) {
+	p.connection, err = p.cluster.connect(ctx, lifetime, "", p.log, controller.Kinds(p.cluster.scope))
+	if err != nil {
 		return err
 	}
-	live, drain := p.connection.GetAPIReader(), client.ObjectKey{Namespace: p.self.Namespace, Name: p.self.Name + "-drain"}
-	if err := errors.Join(live.Get(ctx, p.self, &p.service), live.Get(ctx, drain, &p.drain)); err != nil {
+	live := p.connection.GetAPIReader()
+	drain := client.ObjectKey{Namespace: p.self.Namespace, Name: p.self.Name + "-drain"}
+	if err := errors.Join(live.Get(ctx, p.self, &p.service), live.Get(ctx, drain, &p.drainService)); err != nil {
 		return fmt.Errorf("reading the provider's Services (--namespace, --name): %w", err)
 	}
 	core, err := typedcorev1.NewForConfigAndClient(p.connection.GetConfig(), p.connection.GetHTTPClient())
@@ -141,12 +159,15 @@ func (p *provider) connect(ctx, life context.Context, password string) (err erro
 		return err
 	}
 	p.logs = kubeclient.Logs{Pods: core, Live: live}
-	p.peers = &peers.Group{Self: p.podName, Password: password, Table: p.table, Recorder: activity.NewRecorder(p.table), Log: p.log}
-	p.peers.Members, err = kubeclient.WatchProviders(ctx, life, p.connection, &p.service)
+	p.peers = &peers.Group{
+		Self: p.podName, Password: password, Table: p.table, Recorder: activity.NewRecorder(p.table), Log: p.log,
+	}
+	p.peers.Members, err = kubeclient.WatchProviders(ctx, lifetime, p.connection, &p.service)
 	return err
 }
 
-func (p *provider) handler(ctx context.Context, api handlers.Config) (http.Handler, error) {
+// handler connects the API to the cluster, and returns the API's HTTP handler.
+func (p *clusterProvider) handler(ctx context.Context, api handlers.Config) (http.Handler, error) {
 	cached, live := p.connection.GetClient(), p.connection.GetAPIReader()
 	namespaces := k8s.Namespaces{Client: cached, Live: live, Scope: p.cluster.scope, Peers: p.peers}
 	lookup, err := k8s.NewFunctionLookup(ctx, p.connection.GetCache(), namespaces, p.table, p.functions)
@@ -154,11 +175,14 @@ func (p *provider) handler(ctx context.Context, api handlers.Config) (http.Handl
 		return nil, err
 	}
 	p.peers.Router = lookup
-	functions := k8s.Functions{Client: cached, Live: live, Lookup: lookup, Peers: p.peers, Agents: &kubeclient.Agents{Client: cached}}
+	functions := k8s.Functions{
+		Client: cached, Live: live, Lookup: lookup, Peers: p.peers, Agents: &kubeclient.Agents{Client: cached},
+	}
 	api.Functions, api.Groups, api.Profiles, api.Fleet = functions, functions, functions, functions
 	api.Namespaces, api.Lookup = namespaces, lookup
 	api.OpenAI = p.openAI.config(openai.Models{Table: p.table, CheckNamespace: namespaces.CheckNamespace})
-	api.Secrets, api.Logs = k8s.Secrets{Client: cached, Live: live}, k8s.Logs{Kubelets: p.logs, Lookup: lookup}
+	api.Secrets = k8s.Secrets{Client: cached, Live: live}
+	api.Logs = k8s.Logs{Kubelets: p.logs, Lookup: lookup}
 	p.addMetrics(&api, p.table, func() []model.Usage {
 		usage, _ := kubeclient.Usage(ctx, cached) // The cache fails only once it has stopped.
 		return usage
@@ -166,27 +190,30 @@ func (p *provider) handler(ctx context.Context, api handlers.Config) (http.Handl
 	return handlers.New(api), nil
 }
 
-// answerPeers answers the other providers and the kubelets. It has a port of its own, which stays open while the API's is closed and its last calls end.
-func (p *provider) answerPeers(life context.Context) (*server.Server, error) {
-	listener, err := (&net.ListenConfig{}).Listen(life, "tcp", p.peerListen)
+// startPeerServer starts the server that answers the other providers and the kubelets. It has a port of its own, so
+// that it can stay open while the API's port is closed and the last calls end.
+func (p *clusterProvider) startPeerServer(lifetime context.Context) (*server.Server, error) {
+	listener, err := (&net.ListenConfig{}).Listen(lifetime, "tcp", p.peerListen)
 	if err != nil {
 		return nil, fmt.Errorf("%w; choose another address with --peer-listen", err)
 	}
 	routes := http.NewServeMux()
 	routes.Handle("/", p.peers.Handler())
 	routes.Handle(kubeobject.DrainPath, controller.DrainHook(p.connection.GetClient()))
-	answering := server.New(life, routes, p.clients, p.log)
-	context.AfterFunc(life, func() { _ = answering.Close() })
-	go func() { _ = answering.Serve(listener) }() // It returns once it is closed.
-	return answering, nil
+	peerServer := server.New(lifetime, routes, p.clients, p.log)
+	context.AfterFunc(lifetime, func() { _ = peerServer.Close() }) // The process is exiting, so an error is harmless.
+	go func() { _ = peerServer.Serve(listener) }()                 // Serve returns when the server is closed.
+	return peerServer, nil
 }
 
-func (p *provider) lead(ctx context.Context) error {
+// lead takes part in the leader election, and runs the controller while this provider is the leader.
+func (p *clusterProvider) lead(ctx context.Context) error {
 	pods := kubeobject.PodOptions{RuntimeClass: p.runtimeClass, NonRoot: p.nonRoot}
-	if spec := p.drain.Spec; spec.ClusterIP != corev1.ClusterIPNone && len(spec.Ports) > 0 {
+	if spec := p.drainService.Spec; spec.ClusterIP != corev1.ClusterIPNone && len(spec.Ports) > 0 {
 		pods.DrainHost, pods.DrainPort = spec.ClusterIP, spec.Ports[0].Port
 	}
-	// A restarted provider is a new candidate, so that its predecessor's last writes have landed before it leads.
+	// The random suffix makes a restarted provider a new candidate. It must then wait for the old lease to expire, by
+	// which time its predecessor's last writes have taken effect.
 	lock, err := resourcelock.NewFromKubeconfig(resourcelock.LeasesResourceLock, p.self.Namespace, p.self.Name,
 		resourcelock.ResourceLockConfig{Identity: p.podName + "_" + rand.Text()}, p.connection.GetConfig(), 10*time.Second)
 	if err != nil {
@@ -194,7 +221,8 @@ func (p *provider) lead(ctx context.Context) error {
 	}
 	config := controller.Config{
 		Client: p.connection.GetClient(), Live: p.connection.GetAPIReader(), Events: p.connection.GetEventRecorder("faas-slice"),
-		Logs: p.logs, Metrics: p.loop, Recorder: p.peers.Recorder, Routers: p.peers, Scalers: p.scalers, Instance: string(p.service.UID),
+		Logs: p.logs, Metrics: p.loopMetrics, Recorder: p.peers.Recorder, Routers: p.peers,
+		Scalers: p.scalers, Instance: string(p.service.UID),
 		Scope: p.cluster.scope, Limits: p.functions, Pods: pods, Log: p.log,
 	}
 	return controller.Lead(ctx, lock, p.log, func(ctx context.Context) error {

@@ -24,9 +24,10 @@ import (
 	"github.com/faas-slice/faas-slice/internal/traffic/server"
 )
 
-// serverOptions are the flags that local and serve share.
+// serverOptions are the settings that "faas-slice local" and "faas-slice serve" share.
 type serverOptions struct {
-	listen     string
+	listen string
+	// standalone says that the provider also does the work of an OpenFaaS gateway.
 	standalone bool
 	maxBody    int64
 	functions  function.Limits
@@ -35,17 +36,20 @@ type serverOptions struct {
 	openAI     openAIOptions
 	nonRoot    bool
 	scalers    *autoscale.Scalers
-	loop       *metrics.Loop
-	// notice is how long calls are still taken after a signal.
-	notice time.Duration
-	// patient says that open calls have as long as they take after a signal, since a kubelet sets the limit.
-	patient bool
+	// loopMetrics are the control loop's metrics.
+	loopMetrics *metrics.Loop
+	// shutdownDelay is how long new calls are still accepted after a signal.
+	shutdownDelay time.Duration
+	// unlimitedDrain says that open calls get unlimited time to finish after a signal. It is set in a cluster, where
+	// the kubelet enforces a limit.
+	unlimitedDrain bool
 }
 
 func defaultServerOptions(listen string) serverOptions {
 	return serverOptions{
-		listen: listen, standalone: true, maxBody: 2 << 20, functions: function.DefaultLimits(), routing: routing.DefaultLimits(),
-		clients: server.DefaultLimits(), scalers: &autoscale.Scalers{}, loop: metrics.NewLoop(),
+		listen: listen, standalone: true, maxBody: 2 << 20,
+		functions: function.DefaultLimits(), routing: routing.DefaultLimits(),
+		clients: server.DefaultLimits(), scalers: &autoscale.Scalers{}, loopMetrics: metrics.NewLoop(),
 		openAI: openAIOptions{limits: openai.DefaultLimits()},
 	}
 }
@@ -53,14 +57,18 @@ func defaultServerOptions(listen string) serverOptions {
 func (o *serverOptions) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.listen, "listen", o.listen, "address to serve the API, calls and metrics on")
 	flags.BoolVar(&o.standalone, "standalone", o.standalone, "do the gateway's part too; turn it off behind an OpenFaaS gateway")
-	flags.BoolVar(&o.nonRoot, "set-nonroot-user", os.Getenv("set_nonroot_user") == "true", "run functions' containers as UID 12000")
-	flags.IntVar(&o.clients.Connections, "max-connections", o.clients.Connections, "most open connections; idle ones make way for new ones")
-	flags.DurationVar(&o.clients.Stall, "client-timeout", o.clients.Stall, "how long a client may send nothing of a request, or take nothing of a reply")
+	flags.BoolVar(&o.nonRoot, "set-nonroot-user", os.Getenv("set_nonroot_user") == "true",
+		"run functions' containers as UID 12000")
+	flags.IntVar(&o.clients.Connections, "max-connections", o.clients.Connections,
+		"most open connections; idle ones make way for new ones")
+	flags.DurationVar(&o.clients.Stall, "client-timeout", o.clients.Stall,
+		"how long a client may send nothing of a request, or take nothing of a reply")
 	flags.Int64Var(&o.maxBody, "max-body", o.maxBody, "most bytes in the body of a /system request")
 	flags.IntVar(&o.functions.Replicas, "max-replicas", o.functions.Replicas, "most replicas of one function")
 	flags.IntVar(&o.routing.Waiting, "max-waiting", o.routing.Waiting, "most calls that wait for one function")
 	flags.DurationVar(&o.functions.Silence, "call-timeout", o.functions.Silence,
-		"how long a replica may be silent during a call, a call may wait, and a drain may last; a function's exec_timeout overrides it")
+		"how long a replica may be silent during a call, a call may wait, and a drain may last; "+
+			"a function's exec_timeout overrides it")
 	flags.DurationVar(&o.routing.Hopeless, "no-replica-timeout", o.routing.Hopeless,
 		"how long a call waits while no replica is ready or starting")
 	o.addScaleFlags(flags)
@@ -80,8 +88,8 @@ func (o *serverOptions) check() error {
 	return errors.Join(o.checkScaleFlags(), o.openAI.load())
 }
 
-// complete fills in the part of the API's configuration that does not depend on the back end.
-func (o *serverOptions) complete(config handlers.Config) (handlers.Config, error) {
+// completeAPIConfig fills in the part of the API's configuration that does not depend on the back end.
+func (o *serverOptions) completeAPIConfig(config handlers.Config) (handlers.Config, error) {
 	if config.Credentials.User == "" || config.Credentials.Password == "" {
 		return config, errors.New("basic-auth-user or basic-auth-password is empty; put a value in it")
 	}
@@ -89,7 +97,10 @@ func (o *serverOptions) complete(config handlers.Config) (handlers.Config, error
 	if err != nil {
 		return config, err
 	}
-	config.Standalone, config.MaxBody, config.Limits, config.CallerTimeout = o.standalone, o.maxBody, o.functions, o.clients.Stall
+	config.Standalone = o.standalone
+	config.MaxBody = o.maxBody
+	config.Limits = o.functions
+	config.CallerTimeout = o.clients.Stall
 	config.ReadTimeout, config.WriteTimeout = provider.GetReadTimeout(), provider.WriteTimeout
 	if config.WriteTimeout <= 0 {
 		config.WriteTimeout = config.ReadTimeout
@@ -97,13 +108,16 @@ func (o *serverOptions) complete(config handlers.Config) (handlers.Config, error
 	return config, nil
 }
 
-// addMetrics gives the API its metrics, with a gateway's where it does that part.
-func (o *serverOptions) addMetrics(config *handlers.Config, table *routing.Table, usage func() []model.Usage, more ...prometheus.Collector) {
+// addMetrics sets up the API's metrics. A standalone provider also exports the metrics of an OpenFaaS gateway.
+func (o *serverOptions) addMetrics(
+	config *handlers.Config, table *routing.Table, usage func() []model.Usage, more ...prometheus.Collector,
+) {
 	var gateway *metrics.Gateway
 	if o.standalone {
 		gateway = metrics.NewGateway(table)
 	}
-	config.Calls, config.Metrics = gateway, metrics.Handler(table, o.scalers, usage, gateway, append(more, o.loop.Collectors()...)...)
+	config.Calls = gateway
+	config.Metrics = metrics.Handler(table, o.scalers, usage, gateway, append(more, o.loopMetrics.Collectors()...)...)
 }
 
 func (o *serverOptions) listener(ctx context.Context) (net.Listener, error) {
@@ -114,7 +128,7 @@ func (o *serverOptions) listener(ctx context.Context) (net.Listener, error) {
 	return listener, nil
 }
 
-// serve answers until the context ends. It then lets open calls finish, unless a second signal comes.
+// serve answers requests until the context ends. It then lets open calls finish, unless a second signal arrives.
 func (o *serverOptions) serve(ctx context.Context, listener net.Listener, handler http.Handler, log *slog.Logger) error {
 	calls, cutOff := context.WithCancel(context.WithoutCancel(ctx))
 	defer cutOff()
@@ -130,8 +144,8 @@ func (o *serverOptions) serve(ctx context.Context, listener net.Listener, handle
 	log.Info("stopping once open calls have ended; a second signal cuts them off")
 	ctx, stop := untilSignal(context.WithoutCancel(ctx))
 	defer stop()
-	if !o.patient {
+	if !o.unlimitedDrain {
 		defer time.AfterFunc(o.functions.Silence, stop).Stop()
 	}
-	return server.Drain(ctx, o.notice)
+	return server.Drain(ctx, o.shutdownDelay)
 }

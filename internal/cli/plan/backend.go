@@ -11,44 +11,48 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/function"
 )
 
-// imaginedBackend is a back end with no calls, in which all that a pass asks for is done before the next pass.
-type imaginedBackend struct {
+// dryRunBackend is a back end that exists only in memory. Its functions get no calls, and everything that a pass asks
+// for is complete before the next pass.
+type dryRunBackend struct {
 	state    control.State
 	lastPlan fleet.Plan
-	// settled says that the last pass asked for nothing.
+	// settled says that the last pass started, stopped and changed no replica.
 	settled bool
 }
 
-// imagineVersion gives a version whose replicas are parked only to make room, and never for being idle.
-func imagineVersion(spec function.Function, revision string, onNode func(node string) bool) *control.Version {
-	spec.Silence = time.Hour // No drain is called off.
+// dryRunVersion returns a version with timeouts so long that they play no part in a plan. Its replicas are parked only
+// to make room, and never for being idle.
+func dryRunVersion(spec function.Function, revision string, onNode func(node string) bool) *control.Version {
+	spec.Silence = time.Hour // This keeps a drain from timing out.
 	if spec.Slice != nil && spec.Slice.ParkAfter > 0 {
 		spec.Slice = new(*spec.Slice)
-		spec.Slice.ParkAfter = 2 * mostSteps * time.Second
+		spec.Slice.ParkAfter = 2 * maxPasses * time.Second
 	}
 	return &control.Version{Revision: revision, Spec: &spec, OnNode: onNode}
 }
 
 // Observe implements control.Backend.
-func (b *imaginedBackend) Observe(context.Context, time.Time) (control.State, error) {
+func (b *dryRunBackend) Observe(context.Context, time.Time) (control.State, error) {
 	return b.state, nil
 }
 
 // Apply implements control.Backend.
-func (b *imaginedBackend) Apply(_ context.Context, d *control.Decision) {
+func (b *dryRunBackend) Apply(_ context.Context, d *control.Decision) {
 	all := b.state.Replicas
 	for _, change := range d.Change {
 		replicas := all[change.Function]
 		r := &replicas[slices.IndexFunc(replicas, func(r model.Replica) bool { return r.Name == change.Name })]
 		r.Booking, r.Parking = &change.Booking, change.Parking
-		r.Drained, r.Applied.Obeyed = true, change.Parking.Token()
+		r.Drained = true
+		r.Applied.Obeyed = change.Parking.Token()
 	}
 	for _, stop := range d.Stop {
 		all[stop.Function] = slices.DeleteFunc(all[stop.Function], func(r model.Replica) bool { return r.Name == stop.Name })
 	}
 	for _, start := range d.Start {
 		all[start.Function] = append(all[start.Function], model.Replica{
-			Name: start.Name, Revision: start.Revision, Booking: start.Booking, Phase: model.Ready, Created: d.Now, ReadySince: d.Now,
+			Name: start.Name, Revision: start.Revision, Booking: start.Booking,
+			Phase: model.Ready, Created: d.Now, ReadySince: d.Now,
 		})
 	}
 	for i := range b.state.Functions {
@@ -60,16 +64,16 @@ func (b *imaginedBackend) Apply(_ context.Context, d *control.Decision) {
 	b.settled = len(d.Start)+len(d.Stop)+len(d.Change) == 0
 }
 
-// Loads implements control.Routers. Nothing is called.
-func (*imaginedBackend) Loads(function.Ref) []model.Load { return nil }
+// Loads implements control.Routers. A plan has no calls, and so no load.
+func (*dryRunBackend) Loads(function.Ref) []model.Load { return nil }
 
 // Drained implements control.Routers.
-func (*imaginedBackend) Drained(_ context.Context, replicas []control.Drain) []control.Drain {
+func (*dryRunBackend) Drained(_ context.Context, replicas []control.Drain) []control.Drain {
 	return replicas
 }
 
-// Passed implements control.Metrics. A plan keeps none.
-func (*imaginedBackend) Passed(fleet.Snapshot, fleet.Plan, time.Duration) {}
+// Passed implements control.Metrics. A plan records no metrics.
+func (*dryRunBackend) Passed(fleet.Snapshot, fleet.Plan, time.Duration) {}
 
 // WriteFailed implements control.Metrics.
-func (*imaginedBackend) WriteFailed(string) {}
+func (*dryRunBackend) WriteFailed(string) {}

@@ -14,14 +14,16 @@ import (
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
-// readManifest reads SharePods and FunctionGroups, also from a list, and passes other kinds by.
+// readManifest reads the SharePods and FunctionGroups in a Kubernetes manifest or List, and skips other kinds.
 func (d document) readManifest(root *yaml.Node) {
 	manifests := []*yaml.Node{root}
 	if strings.HasSuffix(text(field(root, "kind")), "List") {
 		manifests = items(field(root, "items"))
 	}
 	for _, node := range manifests {
-		kind, version, at := text(field(node, "kind")), text(field(node, "apiVersion")), d.at(node, text(field(node, "metadata", "name")))
+		kind := text(field(node, "kind"))
+		version := text(field(node, "apiVersion"))
+		at := d.at(node, text(field(node, "metadata", "name")))
 		switch ours := strings.EqualFold(kind, "SharePod") || strings.EqualFold(kind, "FunctionGroup"); {
 		case ours && version != v1.GroupVersion.String():
 			d.fail(at, fmt.Errorf("apiVersion: it is %.80q; write %s", version, v1.GroupVersion))
@@ -30,7 +32,7 @@ func (d document) readManifest(root *yaml.Node) {
 				d.entries = append(d.entries, entry{source: at, manifest: object})
 			}
 		case kind == "FunctionGroup":
-			if g := (declared{source: at}); d.decodeManifest(at, node, &g.FunctionGroup) {
+			if g := (declaredGroup{source: at}); d.decodeManifest(at, node, &g.FunctionGroup) {
 				d.groups = append(d.groups, g)
 			}
 		case ours || version == v1.GroupVersion.String() && !slices.Contains([]string{"GPUNode", "FunctionProfile"}, kind):
@@ -39,8 +41,10 @@ func (d document) readManifest(root *yaml.Node) {
 	}
 }
 
+// decodeManifest decodes a node into a Kubernetes object, and tells whether it could. It records any error, and warns
+// of unknown fields.
 func (d document) decodeManifest(at source, node *yaml.Node, into any) bool {
-	if unquoted := quoteTexts(node); len(unquoted) > 0 {
+	if unquoted := coerceToStrings(node); len(unquoted) > 0 {
 		d.warn(at, "kubectl needs quotes around the value of "+strings.Join(unquoted, ", "))
 	}
 	var (
@@ -69,11 +73,14 @@ func (d document) decodeManifest(at source, node *yaml.Node, into any) bool {
 	return err == nil
 }
 
-// quoteTexts makes text of the numbers and booleans that stand where a manifest takes only text, and names them.
-func quoteTexts(manifest *yaml.Node) (names []string) {
+// coerceToStrings retags as strings the numbers and booleans in places where a manifest takes only strings, such as
+// annotation values. It returns their names.
+func coerceToStrings(manifest *yaml.Node) (names []string) {
 	quote := func(name string, node *yaml.Node) {
-		if node = resolved(node); node != nil && slices.Contains([]string{"!!int", "!!float", "!!bool"}, node.ShortTag()) {
-			node.Tag, names = "!!str", append(names, name)
+		node = resolveAlias(node)
+		if node != nil && slices.Contains([]string{"!!int", "!!float", "!!bool"}, node.ShortTag()) {
+			node.Tag = "!!str"
+			names = append(names, name)
 		}
 	}
 	podSpec := field(manifest, "spec", "podSpec")

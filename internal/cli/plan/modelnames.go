@@ -2,26 +2,29 @@ package plan
 
 import "github.com/faas-slice/faas-slice/internal/model/function"
 
-// checkModelNames reports the deploys that would be refused because another function holds their model's name by then.
+// checkModelNames reports the deploys that would be refused because another function has their OpenAI model name at
+// that point in the order of deploys.
 func (p *planner) checkModelNames() {
-	holders, had := map[string]function.ModelName{}, map[function.Ref]string{}
+	owners := map[string]function.ModelName{} // by model name
+	previousName := map[function.Ref]string{}
 	for ref, old := range p.deployed {
 		name := function.ModelNameOf(ref, old.Deployment.Annotations, old.Created)
-		if holder, held := holders[name.Model]; name.Model != "" && (!held || name.Compare(holder) < 0) {
-			holders[name.Model], had[ref] = name, name.Model
+		if owner, taken := owners[name.Model]; name.Model != "" && (!taken || name.Compare(owner) < 0) {
+			owners[name.Model] = name
+			previousName[ref] = name.Model
 		}
 	}
 	for _, w := range p.wanted {
 		model := w.parsed.OpenAIModel
-		if holder, held := holders[model]; held && holder.By != w.Ref {
-			p.fail(w.source, holder.Taken())
+		if owner, taken := owners[model]; taken && owner.By != w.Ref {
+			p.fail(w.source, owner.Taken())
 			continue
 		}
-		if holders[had[w.Ref]].By == w.Ref {
-			delete(holders, had[w.Ref])
+		if owners[previousName[w.Ref]].By == w.Ref {
+			delete(owners, previousName[w.Ref])
 		}
 		if model != "" {
-			holders[model] = function.ModelName{Model: model, By: w.Ref}
+			owners[model] = function.ModelName{Model: model, By: w.Ref}
 		}
 	}
 }

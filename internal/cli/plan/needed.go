@@ -11,40 +11,44 @@ import (
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-// Needed is the GPUs that would hold everything, what is deployed already included.
+// Needed says how many GPUs it would take to run everything, including the functions that are deployed already.
 type Needed struct {
+	// GPUs is the total number of GPUs that would be in use.
 	GPUs int `json:"gpus"`
-	// More lists those among them that are not there yet.
+	// More lists the GPUs that would have to be added to the existing ones.
 	More []Kind `json:"more"`
 }
 
-// Kind is some GPUs that are alike.
+// Kind is a number of GPUs with the same model and memory.
 type Kind struct {
 	Count  int         `json:"count"`
 	Model  string      `json:"model"`
 	Memory slice.Bytes `json:"memory"`
 }
 
-// needed adds GPUs like those that are there until everything fits, and gives nil where that never does.
-// Each try starts afresh, so a deploy onto just that many ends in the same way.
+// needed adds GPUs like the existing ones until everything fits. It returns nil if no number of them is enough. Each
+// attempt plans from scratch, so a real deploy onto exactly that many GPUs has the same result.
 func (p *planner) needed(o outcome) *Needed {
 	var more []model.GPU
 	try := func(more []model.GPU) outcome { return p.settle(slices.Concat(p.gpus, more)) }
-	for each := 1; p.missing(o) > 0; each *= 2 {
-		before, had := p.missing(o), len(more)
-		more = p.addGPUs(more, o, each)
+	for perReplica := 1; p.missing(o) > 0; perReplica *= 2 {
+		missingBefore := p.missing(o)
+		addedBefore := len(more)
+		more = p.addGPUs(more, o, perReplica)
 		o = try(more)
-		// Models that took turns may take the new GPUs first. Only one that is left empty shows that more will not help.
+		// Parked replicas may take the new GPUs before the missing replicas do. So a lack of progress shows that
+		// more GPUs will not help only if a new GPU was left empty.
 		used := o.inUse()
-		spare := slices.ContainsFunc(more[had:], func(gpu model.GPU) bool { return !used[gpu.UUID] })
-		if p.missing(o) >= before && (spare || len(more) == had) {
+		spare := slices.ContainsFunc(more[addedBefore:], func(gpu model.GPU) bool { return !used[gpu.UUID] })
+		if p.missing(o) >= missingBefore && (spare || len(more) == addedBefore) {
 			return nil
 		}
 	}
 	used := o.inUse()
 	more = slices.DeleteFunc(more, func(gpu model.GPU) bool { return !used[gpu.UUID] })
 
-	// With room to spare, nobody parks and no extra replica gives way, so fewer may do.
+	// With spare GPUs, no replica is parked and no extra replica is preempted, so fewer GPUs than were used may be
+	// enough.
 	if len(more) > 1 && p.missing(try(more[:len(more)-1])) == 0 {
 		more = more[:sort.Search(len(more)-1, func(n int) bool { return p.missing(try(more[:n])) == 0 })]
 		used = try(more).inUse()
@@ -53,15 +57,17 @@ func (p *planner) needed(o outcome) *Needed {
 	for _, gpu := range more {
 		i := slices.IndexFunc(needed.More, func(k Kind) bool { return k.Model == gpu.Model && k.Memory == gpu.Memory })
 		if i < 0 {
-			i, needed.More = len(needed.More), append(needed.More, Kind{Model: gpu.Model, Memory: gpu.Memory})
+			i = len(needed.More)
+			needed.More = append(needed.More, Kind{Model: gpu.Model, Memory: gpu.Memory})
 		}
 		needed.More[i].Count++
 	}
 	return needed
 }
 
-// addGPUs adds so many for each missing replica, of the largest kind that would take it.
-func (p *planner) addGPUs(more []model.GPU, o outcome, each int) []model.GPU {
+// addGPUs appends perReplica healthy, empty GPUs for each missing replica. They are of the kind with the most memory
+// that the replica fits on.
+func (p *planner) addGPUs(more []model.GPU, o outcome, perReplica int) []model.GPU {
 	kinds := slices.SortedStableFunc(slices.Values(p.kinds), func(a, b model.GPU) int { return cmp.Compare(b.Memory, a.Memory) })
 	for i := range kinds {
 		kinds[i].Fault, kinds[i].Unavailable, kinds[i].Lost, kinds[i].NoAgent = "", "", false, false
@@ -72,7 +78,7 @@ func (p *planner) addGPUs(more []model.GPU, o outcome, each int) []model.GPU {
 	}
 	empty := placement.NewLedger(kinds)
 	for _, w := range p.wanted {
-		missing := each * o.missing(w)
+		missing := perReplica * o.missing(w)
 		if missing == 0 || w.parsed.Slice == nil {
 			continue
 		}
@@ -88,6 +94,7 @@ func (p *planner) addGPUs(more []model.GPU, o outcome, each int) []model.GPU {
 	return more
 }
 
+// missing counts the required replicas, over all functions in the files, that found no room.
 func (p *planner) missing(o outcome) (count int) {
 	for _, w := range p.wanted {
 		count += o.missing(w)
@@ -95,6 +102,7 @@ func (p *planner) missing(o outcome) (count int) {
 	return count
 }
 
+// inUse returns the UUIDs of the GPUs that have a replica.
 func (o outcome) inUse() map[string]bool {
 	used := map[string]bool{}
 	for _, gpu := range o.Usage {

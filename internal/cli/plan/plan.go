@@ -1,5 +1,5 @@
-// Package plan tells what deploying some files would do. It reads them into the provider's own functions, and runs
-// the control loop on an imagined back end, whose replicas start and stop at once.
+// Package plan predicts what deploying some stack files or manifests would do. It parses them as the provider would,
+// and runs the control loop on an in-memory back end whose replicas start and stop instantly.
 package plan
 
 import (
@@ -21,48 +21,57 @@ import (
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
-// MostReplicas is how many one plan takes.
+// MostReplicas is the largest number of replicas that the files of one plan may ask for.
 const MostReplicas = 100_000
 
-// Target is what files are planned onto.
+// Target is the provider that the files are planned for, with its GPUs and deployed functions.
 type Target struct {
 	overview.Fleet
-	// imagined says that no provider runs, so any namespace and either back end will do.
-	imagined bool
+	// offline says that the target is only a list of GPUs and no running provider. Any namespace is then accepted, as
+	// are the settings of either back end.
+	offline bool
 }
 
-// OnGPUs gives a provider with default flags and nothing deployed.
+// OnGPUs returns an offline target with these GPUs, default flags and nothing deployed.
 func OnGPUs(gpus []model.GPU) Target {
-	t := Target{imagined: true, Fleet: overview.Fleet{Limits: function.DefaultLimits(), DefaultNamespace: function.DefaultNamespace}}
+	t := Target{
+		offline: true,
+		Fleet:   overview.Fleet{Limits: function.DefaultLimits(), DefaultNamespace: function.DefaultNamespace},
+	}
 	for _, gpu := range gpus {
 		t.GPUs = append(t.GPUs, model.Usage{GPU: gpu})
 	}
 	return t
 }
 
-// wanted is a valid function from the files.
-type wanted struct {
+// wantedFunction is a valid function from the files.
+type wantedFunction struct {
 	source
 	control.Function
 	parsed *function.Function
-	// least is how many of its replicas must have room.
-	least int
+	// required is how many of the function's replicas must find room for the plan to be OK. Extra replicas need not.
+	required int
 }
 
+// planner has the state of one call of Make.
 type planner struct {
 	Target
 	problems
-	// kinds has one of each node's GPUs that are alike.
-	gpus, kinds []model.GPU
-	nodes       map[string]*corev1.Node
-	deployed    map[function.Ref]overview.Function
-	// wanted is in the order of the files, and index finds each there.
-	wanted []wanted
+	gpus []model.GPU
+	// kinds has one representative of each set of identical GPUs on a node.
+	kinds []model.GPU
+	nodes map[string]*corev1.Node
+	// deployed has the functions that the target already has.
+	deployed map[function.Ref]overview.Function
+	// wanted has the valid functions from the files, in the order in which they are written.
+	wanted []wantedFunction
+	// index has each function's position in wanted.
 	index  map[function.Ref]int
 	groups []v1.FunctionGroup
-	// others are deployed and not in the files, and has counts each deployed function's replicas.
+	// others are the deployed functions that are not in the files.
 	others []control.Function
-	has    map[function.Ref]int
+	// replicaCounts has each deployed function's number of replicas, without stopping and lost ones.
+	replicaCounts map[function.Ref]int
 }
 
 // Make plans the input onto the target, as if it were deployed in the order in which it is written.
@@ -72,21 +81,23 @@ func Make(in Input, target Target) Report {
 	replicas := 0
 	for _, e := range in.entries {
 		w, err := p.admit(e)
-		if replicas += w.Count.Replicas; replicas > MostReplicas {
-			p.fail(e.source, fmt.Errorf("with it the files ask for more than the limit of %d replicas; plan fewer at once", MostReplicas))
+		replicas += w.Count.Replicas
+		if replicas > MostReplicas {
+			p.fail(e.source, fmt.Errorf("with it the files ask for more than the limit of %d replicas; "+
+				"plan fewer at once", MostReplicas))
 			return Report{problems: p.problems}
 		}
 		if err != nil {
 			p.fail(e.source, err)
 		} else {
-			p.keep(w)
+			p.addWanted(w)
 		}
 	}
 	if len(in.entries)+len(p.Errors) == 0 {
 		p.fail(source{}, errors.New("the files hold no function and no SharePod"))
 	}
-	p.readOthers()
-	p.linkGroups(in.groups)
+	p.collectOthers()
+	p.resolveGroups(in.groups)
 	p.checkModelNames()
 	return p.report(p.settle(p.gpus))
 }
@@ -94,19 +105,22 @@ func Make(in Input, target Target) Report {
 func newPlanner(target Target) *planner {
 	p := &planner{
 		Target: target, nodes: map[string]*corev1.Node{}, deployed: map[function.Ref]overview.Function{},
-		index: map[function.Ref]int{}, has: map[function.Ref]int{},
+		index: map[function.Ref]int{}, replicaCounts: map[function.Ref]int{},
 	}
-	alike := map[model.GPU]bool{}
+	seenKinds := map[model.GPU]bool{}
 	for _, usage := range target.GPUs {
 		p.gpus = append(p.gpus, usage.GPU)
 		kind := usage.GPU
-		if kind.UUID = ""; !alike[kind] {
-			alike[kind], p.kinds = true, append(p.kinds, usage.GPU)
+		kind.UUID = ""
+		if !seenKinds[kind] {
+			seenKinds[kind] = true
+			p.kinds = append(p.kinds, usage.GPU)
 		}
 	}
 	for _, n := range target.Nodes {
 		node := &corev1.Node{Spec: corev1.NodeSpec{Taints: n.Taints}}
-		node.Name, node.Labels, p.nodes[n.Name] = n.Name, n.Labels, node
+		node.Name, node.Labels = n.Name, n.Labels
+		p.nodes[n.Name] = node
 	}
 	for _, f := range target.Functions {
 		p.deployed[f.Ref()] = f
@@ -114,8 +128,8 @@ func newPlanner(target Target) *planner {
 	return p
 }
 
-// admit does what a provider does with a deploy, and the controller with a SharePod.
-func (p *planner) admit(e entry) (wanted, error) {
+// admit validates an entry, as a provider validates a deploy and the controller a SharePod.
+func (p *planner) admit(e entry) (wantedFunction, error) {
 	f, pod, err := p.parse(e)
 	if err == nil {
 		err = f.CheckNoCopy()
@@ -123,19 +137,20 @@ func (p *planner) admit(e entry) (wanted, error) {
 	if err == nil && f.OnHost() {
 		_, err = f.Argv(nil)
 	}
-	if err == nil && !p.imagined {
+	if err == nil && !p.offline {
 		err = f.Server.CheckFolders(p.Limits.OneMachine)
 	}
 	if err != nil {
-		return wanted{}, err
+		return wantedFunction{}, err
 	}
-	if !p.imagined && !slices.Contains(p.Namespaces, f.Namespace) {
-		return wanted{}, fmt.Errorf("namespace: %.80q is not one of the provider's; create it, or use %s", f.Namespace, p.DefaultNamespace)
+	if !p.offline && !slices.Contains(p.Namespaces, f.Namespace) {
+		return wantedFunction{}, fmt.Errorf("namespace: %.80q is not one of the provider's; create it, or use %s",
+			f.Namespace, p.DefaultNamespace)
 	}
-	// Asking the few kinds first spares a walk over every GPU for each function.
+	// Checking the few kinds of GPU first avoids a walk over every GPU for each function that fits.
 	if fleet.Admit(f, p.kinds) != nil {
 		if err := fleet.Admit(f, p.gpus); err != nil {
-			return wanted{}, err
+			return wantedFunction{}, err
 		}
 	}
 	for _, note := range f.Notes {
@@ -145,11 +160,13 @@ func (p *planner) admit(e entry) (wanted, error) {
 	return p.newWanted(e, f, pod), nil
 }
 
-// newWanted gives a valid function the revision and the count that its deploy would.
-func (p *planner) newWanted(e entry, f *function.Function, pod *kubeobject.Function) wanted {
-	w := wanted{source: e.source, parsed: f}
-	w.Ref, w.ID, w.Autoscaled = f.Ref, f.String(), true
-	w.Created = planned.Add(time.Duration(len(p.wanted)))
+// newWanted works out the revision and the replica count that a valid function would have after its deploy.
+func (p *planner) newWanted(e entry, f *function.Function, pod *kubeobject.Function) wantedFunction {
+	w := wantedFunction{source: e.source, parsed: f}
+	w.Ref, w.ID = f.Ref, f.String()
+	w.Autoscaled = true
+	// Creation times one nanosecond apart keep the functions in the order of the files.
+	w.Created = deployTime.Add(time.Duration(len(p.wanted)))
 	revision, count := "new", f.First().Count
 	if old, found := p.deployed[f.Ref]; found {
 		next := f.After(old.Deployment, function.Desired{Count: old.Count})
@@ -159,29 +176,31 @@ func (p *planner) newWanted(e entry, f *function.Function, pod *kubeobject.Funct
 			revision = old.Revision
 		}
 	}
-	w.Wanted = imagineVersion(*f, revision, p.nodeRule(pod))
+	w.Wanted = dryRunVersion(*f, revision, p.nodeFilter(pod))
 	w.Count.Replicas = count.Replicas
-	w.least = count.Replicas - w.Extra()
+	w.required = count.Replicas - w.Extra()
 	if e.manifest != nil {
-		w.countAsWritten(e.manifest)
+		w.useManifestCount(e.manifest)
 	}
 	return w
 }
 
-func (p *planner) nodeRule(pod *kubeobject.Function) func(node string) bool {
+// nodeFilter returns a predicate for the nodes that a function's pods may run on, or nil if there is no restriction.
+func (p *planner) nodeFilter(pod *kubeobject.Function) func(node string) bool {
 	if pod == nil || len(p.nodes) == 0 {
 		return nil
 	}
 	return func(name string) bool { return p.nodes[name] != nil && pod.RunsOn(p.nodes[name]) }
 }
 
-// parse also gives the function as a cluster has it, unless it is a stack's and is not for a cluster.
+// parse returns an entry's function, and also the function's Kubernetes form. The Kubernetes form is nil for an entry
+// from a stack file whose target is not a cluster.
 func (p *planner) parse(e entry) (*function.Function, *kubeobject.Function, error) {
 	object := e.manifest.DeepCopy()
 	if object == nil {
 		e.deployment.Namespace = cmp.Or(e.deployment.Namespace, p.DefaultNamespace)
 		f, err := function.Parse(e.deployment, p.Limits)
-		if err != nil || p.imagined || p.Limits.OneMachine {
+		if err != nil || p.offline || p.Limits.OneMachine {
 			return f, nil, err
 		}
 		object = &v1.SharePod{}
@@ -199,20 +218,23 @@ func (p *planner) parse(e entry) (*function.Function, *kubeobject.Function, erro
 	return pod.Function, pod, nil
 }
 
-// countAsWritten goes by spec.replicas, which the scaler raises to the minimum where it may.
-func (w *wanted) countAsWritten(object *v1.SharePod) {
+// useManifestCount takes the replica count from a SharePod's spec.replicas. If the SharePod is autoscaled, a count
+// above zero is raised to the function's minimum, as the autoscaler would raise it.
+func (w *wantedFunction) useManifestCount(object *v1.SharePod) {
 	replicas := kubeobject.DesiredOf(object).Replicas
 	w.Autoscaled = kubeobject.Scaled(object)
 	if w.Autoscaled && replicas > 0 {
 		replicas = max(replicas, w.parsed.Scaling.Min)
 	}
-	w.Count.Replicas, w.least = replicas, replicas
+	w.Count.Replicas, w.required = replicas, replicas
 }
 
-func (p *planner) keep(w wanted) {
+// addWanted adds a function to the plan. It replaces an earlier function of the same name, with a warning.
+func (p *planner) addWanted(w wantedFunction) {
 	i, twice := p.index[w.Ref]
 	if !twice {
-		p.index[w.Ref], p.wanted = len(p.wanted), append(p.wanted, w)
+		p.index[w.Ref] = len(p.wanted)
+		p.wanted = append(p.wanted, w)
 		return
 	}
 	p.warn(w.source, fmt.Sprintf("it replaces the function of that name at %s:%d", p.wanted[i].File, p.wanted[i].Line))
@@ -220,8 +242,9 @@ func (p *planner) keep(w wanted) {
 	p.wanted[i] = w
 }
 
-// linkGroups reports what the API would refuse as errors, and what would be a group's conditions as warnings.
-func (p *planner) linkGroups(written []declared) {
+// resolveGroups merges the files' function groups with the deployed ones, and checks the functions' dependencies. What
+// the API would refuse becomes an error, and what would be a group's status condition becomes a warning.
+func (p *planner) resolveGroups(written []declaredGroup) {
 	p.groups = slices.Clone(p.Groups)
 	sources := map[function.Ref]source{}
 	for _, g := range written {
@@ -232,7 +255,8 @@ func (p *planner) linkGroups(written []declared) {
 		}
 		ref := group.RefOf(&g.FunctionGroup)
 		p.groups = slices.DeleteFunc(p.groups, func(other v1.FunctionGroup) bool { return group.RefOf(&other) == ref })
-		p.groups, sources[ref] = append(p.groups, g.FunctionGroup), g.source
+		p.groups = append(p.groups, g.FunctionGroup)
+		sources[ref] = g.source
 	}
 	calls, statuses := group.Calls{}, map[function.Ref]function.Status{}
 	for _, f := range p.functions() {
@@ -251,7 +275,7 @@ func (p *planner) linkGroups(written []declared) {
 			p.warn(w.source, note)
 		}
 	}
-	for _, object := range groups.Objects(planned, statuses) {
+	for _, object := range groups.Objects(deployTime, statuses) {
 		for _, condition := range object.Status.Conditions {
 			if at, ours := sources[group.RefOf(&object)]; ours && condition.Message != "" {
 				p.warn(at, condition.Message)

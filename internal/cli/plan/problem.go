@@ -9,11 +9,11 @@ import (
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-// source is where something was written.
+// source is a place in the input files.
 type source struct {
 	File string `json:"file"`
 	Line int    `json:"line,omitempty"`
-	// Function is also the name of a FunctionGroup.
+	// Function is the name of the function or FunctionGroup that is defined there.
 	Function string `json:"function,omitempty"`
 }
 
@@ -23,7 +23,8 @@ type Problem struct {
 	Message string `json:"message"`
 }
 
-// String gives one line, which a name from a file cannot break out of.
+// String formats the problem as one line. Control characters are replaced, so that text from a file cannot forge further
+// lines.
 func (p Problem) String() string {
 	text := p.File
 	if p.Line > 0 {

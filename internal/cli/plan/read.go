@@ -22,33 +22,35 @@ import (
 // MostBytes is the size of the largest file that is read.
 const MostBytes = 16 << 20
 
-// Input is what some files ask for. Its zero value has read none.
+// Input collects the functions and groups that stack files and manifests define. Its zero value is ready for use.
 type Input struct {
 	entries  []entry
-	groups   []declared
+	groups   []declaredGroup
 	gateways []gateway
 	problems
 }
 
-// entry is a function as it was written: in a stack, or else as a manifest.
+// entry is one function as it is written in a file. It has a manifest if it is a SharePod, and a deployment if it comes
+// from a stack file.
 type entry struct {
 	source
 	deployment types.FunctionDeployment
 	manifest   *v1.SharePod
 }
 
-// gateway is the address that a stack names.
+// gateway is the provider.gateway address in a stack file.
 type gateway struct {
 	source
 	address string
 }
 
-type declared struct {
+// declaredGroup is a FunctionGroup from a manifest.
+type declaredGroup struct {
 	source
 	v1.FunctionGroup
 }
 
-// ReadFile reads stacks and manifests. What is wrong with them ends up in the report.
+// ReadFile reads a file of stacks and manifests. Any errors are kept, and appear in the plan's report.
 func (in *Input) ReadFile(path string) {
 	text, err := readText(path)
 	if err != nil {
@@ -84,6 +86,7 @@ func readText(path string) (text string, err error) {
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
+// decode reads text of up to MostBytes. It honours a byte order mark, and converts all line endings to "\n".
 func decode(r io.Reader) (string, error) {
 	data, err := io.ReadAll(io.LimitReader(r, MostBytes+1))
 	if len(data) > MostBytes {
@@ -96,25 +99,28 @@ func decode(r io.Reader) (string, error) {
 
 var (
 	documentStart = regexp.MustCompile(`(?m)^---(\s|$)`)
-	// otherMarks are a document's end and its directive, which part documents just as well.
-	otherMarks = regexp.MustCompile(`(?m)^(\.\.\.|%YAML)([ \t].*)?$`)
+	// otherSeparators matches YAML's end-of-document marker and %YAML directive, which also separate documents.
+	otherSeparators = regexp.MustCompile(`(?m)^(\.\.\.|%YAML)([ \t].*)?$`)
 )
 
-// readDocuments takes them one by one, so that neither a mistake nor a shell script in one spoils another.
+// readDocuments splits a file into YAML documents and reads each separately, so that a syntax error or a shell script's
+// ${…} in one document does not affect the others.
 func (in *Input) readDocuments(file, text string) {
-	text = otherMarks.ReplaceAllString(text, "---")
+	text = otherSeparators.ReplaceAllString(text, "---")
 	from, linesBefore := 0, 0
 	for _, next := range append(documentStart.FindAllStringIndex(text, -1), []int{len(text)}) {
 		d := document{Input: in, file: file, linesBefore: linesBefore}
 		d.read(text[from:next[0]])
-		from, linesBefore = next[0], linesBefore+strings.Count(text[from:next[0]], "\n")
+		linesBefore += strings.Count(text[from:next[0]], "\n")
+		from = next[0]
 	}
 }
 
-// document is one of a file's.
+// document reads one YAML document of a file into the Input.
 type document struct {
 	*Input
-	file        string
+	file string
+	// linesBefore is the number of lines in the file before this document.
 	linesBefore int
 }
 
@@ -139,16 +145,21 @@ func (d document) read(text string) {
 	}
 }
 
-// parse fills in ${VAR} as faas-cli does. A manifest in which that cannot be done is read as kubectl reads it.
+// parse substitutes ${VAR} from the environment, as faas-cli does, and parses the result. If that fails and the
+// document is a manifest, it is parsed without substitution, as kubectl would parse it.
 func (d document) parse(text string) (*yaml.Node, error) {
 	filled, err := envsubst.EvalEnv(text)
 	if err != nil {
-		line := slices.IndexFunc(strings.Split(text, "\n"), func(line string) bool { _, err := envsubst.Parse(line); return err != nil })
-		err = fmt.Errorf("line %d: a ${…} cannot be read (%w); write it like ${VAR:-default}, and $$ for a plain $", d.linesBefore+line+1, err)
+		line := slices.IndexFunc(strings.Split(text, "\n"), func(line string) bool {
+			_, err := envsubst.Parse(line)
+			return err != nil
+		})
+		err = fmt.Errorf("line %d: a ${…} cannot be read (%w); write it like ${VAR:-default}, and $$ for a plain $",
+			d.linesBefore+line+1, err)
 	} else if root, problem := parseYAML(filled); problem == nil {
 		return root, nil
 	} else {
-		// The parser counts lines from where it starts.
+		// Parsing again after blank lines makes the error's line number count from the start of the file.
 		_, err = parseYAML(strings.Repeat("\n", d.linesBefore) + filled)
 	}
 	if root, problem := parseYAML(text); problem == nil && field(root, "kind") != nil {

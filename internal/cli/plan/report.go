@@ -13,17 +13,18 @@ import (
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-// Report is what a deploy would do. Its JSON is for scripts, so fields may be added, and none changed.
+// Report says what a deploy would do. Scripts read its JSON, so fields may be added but never changed.
 type Report struct {
 	// OK says that everything is valid, and fits.
 	OK        bool          `json:"ok"`
 	Functions []Function    `json:"functions"`
 	GPUs      []model.Usage `json:"gpus"`
-	// MakeWay lists the deployed functions that would lose extra replicas.
+	// MakeWay lists the deployed functions whose extra replicas (those above the minimum) would be preempted.
 	MakeWay []Loss `json:"makeWay"`
-	// Needed is nil where no number of such GPUs would do.
+	// Needed is how many GPUs everything would take. It is nil if no number of GPUs like the target's would be enough.
 	Needed *Needed `json:"needed"`
 	problems
+	// missing counts the required replicas that would find no room.
 	missing          int
 	defaultNamespace string
 }
@@ -35,20 +36,22 @@ type Function struct {
 	Namespace string    `json:"namespace"`
 	Slice     string    `json:"slice"`
 	Replicas  []Replica `json:"replicas"`
-	Waiting   int       `json:"waiting"`
-	Reason    string    `json:"reason,omitempty"`
+	// Waiting counts the replicas that would find no room.
+	Waiting int `json:"waiting"`
+	// Reason says why those replicas would wait.
+	Reason string `json:"reason,omitempty"`
 }
 
-// Replica is one that would run.
+// Replica is a replica that would be placed.
 type Replica struct {
-	// GPU is an index into the report's, and nil on the CPU.
+	// GPU is an index into Report.GPUs. It is nil for a replica that uses no GPU.
 	GPU *int `json:"gpu"`
 	slice.Size
-	// Parked says that it would take turns with others.
+	// Parked says that the replica would be parked in host memory, and take turns on the GPU with other replicas.
 	Parked bool `json:"parked,omitempty"`
 }
 
-// Loss is some replicas of a function.
+// Loss is the number of replicas that a deployed function would lose.
 type Loss struct {
 	Function string `json:"function"`
 	Replicas int    `json:"replicas"`
@@ -64,7 +67,10 @@ func (p *planner) report(o outcome) Report {
 		index[gpu.UUID] = &i
 	}
 	for _, w := range p.wanted {
-		f := Function{File: w.File, Name: w.Name, Namespace: w.Namespace, Slice: "CPU", Replicas: []Replica{}, Reason: o.Statuses[w.Ref].WhyWaiting}
+		f := Function{
+			File: w.File, Name: w.Name, Namespace: w.Namespace, Slice: "CPU", Replicas: []Replica{},
+			Reason: o.Statuses[w.Ref].WhyWaiting,
+		}
 		if w.parsed.Slice != nil {
 			f.Slice = w.parsed.Slice.String()
 		}
@@ -79,7 +85,8 @@ func (p *planner) report(o outcome) Report {
 		r.Functions = append(r.Functions, f)
 	}
 	for _, f := range p.others {
-		if lost := min(f.Count.Replicas, p.has[f.Ref]) - o.Statuses[f.Ref].Running; lost > 0 && function.Expiry(f.Annotations).IsZero() {
+		lost := min(f.Count.Replicas, p.replicaCounts[f.Ref]) - o.Statuses[f.Ref].Running
+		if lost > 0 && function.Expiry(f.Annotations).IsZero() {
 			r.MakeWay = append(r.MakeWay, Loss{Function: f.String(), Replicas: lost})
 		}
 	}
@@ -108,7 +115,7 @@ func (r Report) WriteProblems(w io.Writer) {
 	}
 }
 
-// Write prints the replicas, the GPUs and what follows from them.
+// Write prints a table of the replicas, a table of the GPUs, and a summary.
 func (r Report) Write(w io.Writer) error {
 	if len(r.Functions) == 0 {
 		return nil
@@ -141,7 +148,7 @@ func (r Report) Write(w io.Writer) error {
 	return table.Flush()
 }
 
-// name adds the namespace where it is not the default.
+// name returns a function's name, with its namespace unless that is the default.
 func (r Report) name(f Function) string {
 	if f.Namespace != r.defaultNamespace {
 		return plain.Text(f.Name + "." + f.Namespace)

@@ -14,20 +14,21 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/overview"
 )
 
-// planned is the moment of the deploy, which comes after all that a provider has done.
-var planned = time.Date(3000, time.January, 1, 0, 0, 0, 0, time.UTC)
+// deployTime is when the planned deploy takes place. It is far in the future, so that it follows every timestamp that a
+// real provider reports.
+var deployTime = time.Date(3000, time.January, 1, 0, 0, 0, 0, time.UTC)
 
-// mostSteps is far more than the longest update takes. It only keeps a fault from being a hang.
-const mostSteps = 20_000
+// maxPasses is far more passes than the longest update takes. It only keeps a bug from becoming an endless loop.
+const maxPasses = 20_000
 
-// outcome is a fleet in which nothing is left to do.
+// outcome is the state after the control loop has settled, with the last pass's plan.
 type outcome struct {
-	// Replicas are those that then run, by their function.
+	// Replicas has each function's replicas in that state.
 	Replicas map[function.Ref][]model.Replica
 	fleet.Plan
 }
 
-// functions lists those of the files, and then those that stay as they are.
+// functions lists the functions from the files, followed by the other deployed functions.
 func (p *planner) functions() []control.Function {
 	all := make([]control.Function, 0, len(p.wanted)+len(p.others))
 	for _, w := range p.wanted {
@@ -36,33 +37,34 @@ func (p *planner) functions() []control.Function {
 	return append(all, p.others...)
 }
 
-// readOthers lists the deployed functions that are not in the files. They want their minimum, and no further extra replica.
-func (p *planner) readOthers() {
-	now := placement.NewLedger(p.gpus)
+// collectOthers fills p.others with the deployed functions that are not in the files. In the plan, they ask for their
+// minimum and keep the extra replicas that they have, but ask for no more.
+func (p *planner) collectOthers() {
+	booked := placement.NewLedger(p.gpus)
 	for _, r := range p.Replicas {
 		if r.State != overview.Stopping && r.State != overview.Lost {
-			p.has[r.Ref()]++
+			p.replicaCounts[r.Ref()]++
 		}
 		if r.Booking != nil {
-			now.Book(*r.Booking)
+			booked.Book(*r.Booking)
 		}
 	}
 	for _, old := range p.Functions {
 		if _, replaced := p.index[old.Ref()]; replaced {
 			continue
 		}
-		p.others = append(p.others, p.otherFunction(old, now))
+		p.others = append(p.others, p.otherFunction(old, booked))
 	}
 }
 
-// otherFunction describes a deployed function that is not in the files. Booked has the provider's present bookings.
+// otherFunction describes a deployed function that is not in the files. The ledger has the provider's current bookings.
 func (p *planner) otherFunction(old overview.Function, booked *placement.Ledger) control.Function {
 	f := control.Function{
 		Ref: old.Ref(), ID: old.Ref().String(), Created: old.Created, Annotations: old.Deployment.Annotations, Autoscaled: true,
-		Count: function.Count{Replicas: min(old.Replicas, p.has[old.Ref()]), Ahead: old.Ahead},
+		Count: function.Count{Replicas: min(old.Replicas, p.replicaCounts[old.Ref()]), Ahead: old.Ahead},
 	}
-	// A function that has never run has no claim to room but its age.
-	if p.has[f.Ref] > 0 || old.Reason != "" {
+	// Only a function that has run gets a ReadyRevision. One that has never run competes for room by its age alone.
+	if p.replicaCounts[f.Ref] > 0 || old.Reason != "" {
 		f.History.ReadyRevision = old.Revision
 	}
 	parsed, pod, err := p.parse(entry{deployment: old.Deployment})
@@ -70,26 +72,30 @@ func (p *planner) otherFunction(old overview.Function, booked *placement.Ledger)
 		f.Invalid = old.Message
 		return f
 	}
-	least := old.Replicas - old.Extra
-	f.Wanted = imagineVersion(*parsed, old.Revision, p.nodeRule(pod))
-	f.Wanted.Spec.Scaling.Min = least
-	// A function that waits although it seems to have room is kept out by a rule that its deployment does not show.
-	if f.Count.Replicas < least && parsed.Slice != nil {
+	required := old.Replicas - old.Extra
+	f.Wanted = dryRunVersion(*parsed, old.Revision, p.nodeFilter(pod))
+	f.Wanted.Spec.Scaling.Min = required
+	// A function that lacks replicas asks for them only if it has no room now. If it waits although there seems to be
+	// room, a rule that its deployment does not show keeps it out, and the plan must not place it.
+	if f.Count.Replicas < required && parsed.Slice != nil {
 		if _, hasRoom := booked.Find(placement.Want{Ask: *parsed.Slice, OnNode: f.Wanted.OnNode}); !hasRoom {
-			f.Count.Replicas = least
+			f.Count.Replicas = required
 		}
 	}
 	return f
 }
 
-// running gives the provider's replicas as they will soon be: those that start are ready, and those that stop are gone.
-func (p *planner) running() map[function.Ref][]model.Replica {
+// existingReplicas returns the provider's replicas as they will soon be: starting ones are ready, and stopping ones are
+// gone.
+func (p *planner) existingReplicas() map[function.Ref][]model.Replica {
 	all := map[function.Ref][]model.Replica{}
 	for _, r := range p.Replicas {
 		replica := model.Replica{
-			Name: r.Name, Revision: r.Revision, Node: r.Node, Booking: r.Booking, Phase: model.Ready, Created: r.Created, ReadySince: planned.Add(-time.Second),
+			Name: r.Name, Revision: r.Revision, Node: r.Node, Booking: r.Booking,
+			Phase: model.Ready, Created: r.Created, ReadySince: deployTime.Add(-time.Second),
 		}
-		// The update of a function that is not in the files is not ours to finish.
+		// A function that is not in the files may be in the middle of an update. The plan does not carry that update
+		// out, and treats all its replicas as up to date.
 		if _, replaced := p.index[r.Ref()]; !replaced {
 			replica.Revision = p.deployed[r.Ref()].Revision
 		}
@@ -106,27 +112,31 @@ func (p *planner) running() map[function.Ref][]model.Replica {
 	return all
 }
 
-// settle runs passes of the control loop on these GPUs until nothing happens.
+// settle runs passes of the control loop on these GPUs until a pass changes nothing.
 func (p *planner) settle(gpus []model.GPU) outcome {
-	backend := &imaginedBackend{state: control.State{
-		GPUs: gpus, Groups: p.groups, Functions: p.functions(), Replicas: p.running(),
+	backend := &dryRunBackend{state: control.State{
+		GPUs: gpus, Groups: p.groups, Functions: p.functions(), Replicas: p.existingReplicas(),
 		// The deploys come one at a time. A group's order decides only among the functions that then wait together.
 		OneByOne: true,
 	}}
 	loop := control.New(control.Config{
 		Backend: backend, Routers: backend, Metrics: backend, Scalers: &autoscale.Scalers{}, Limits: p.Limits,
 	})
-	for pass := 0; !backend.settled && pass < mostSteps; pass++ {
-		_ = loop.PassAt(context.Background(), planned.Add(time.Duration(pass)*time.Second)) // This back end never fails.
+	for pass := 0; !backend.settled && pass < maxPasses; pass++ {
+		// Only Observe could make a pass fail, and this back end's Observe never does.
+		_ = loop.PassAt(context.Background(), deployTime.Add(time.Duration(pass)*time.Second))
 	}
 	return outcome{Replicas: backend.state.Replicas, Plan: backend.lastPlan}
 }
 
-// placed lists the replicas that a function has of its wanted version, on GPUs that still hold them.
-func (o outcome) placed(w wanted) []model.Replica {
-	replicas := slices.DeleteFunc(slices.Clone(o.Replicas[w.Ref]), func(r model.Replica) bool { return r.Revision != w.Wanted.Revision || r.Lost })
+// placed lists a function's replicas of the wanted version. It leaves out lost replicas, and as many as still wait for
+// room.
+func (o outcome) placed(w wantedFunction) []model.Replica {
+	replicas := slices.DeleteFunc(slices.Clone(o.Replicas[w.Ref]), func(r model.Replica) bool {
+		return r.Revision != w.Wanted.Revision || r.Lost
+	})
 	return replicas[:max(min(len(replicas), w.Count.Replicas-o.Statuses[w.Ref].Waiting), 0)]
 }
 
-// missing counts the replicas that must have room, and have none.
-func (o outcome) missing(w wanted) int { return max(w.least-len(o.placed(w)), 0) }
+// missing counts a function's required replicas that found no room.
+func (o outcome) missing(w wantedFunction) int { return max(w.required-len(o.placed(w)), 0) }

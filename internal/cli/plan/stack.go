@@ -17,12 +17,12 @@ import (
 // readStack reads a stack.yml as faas-cli deploy does.
 func (d document) readStack(root *yaml.Node) {
 	for _, p := range pairs(root) {
-		switch t := typeOf(reflect.TypeFor[stack.Services](), p.key.Value); {
+		switch t := typeOfKey(reflect.TypeFor[stack.Services](), p.key.Value); {
 		case p.key.Value == "functions" && p.value.Kind == yaml.MappingNode:
 			d.readFunctions(p.value)
 		case t != nil:
-			d.fits(p.value, t, p.key.Value, "")
-		// A key that starts with x- is the custom for holding anchors.
+			d.checkType(p.value, t, p.key.Value, "")
+		// By convention, keys that start with x- exist to define YAML anchors, so they get no warning.
 		case !strings.HasPrefix(p.key.Value, "x-"):
 			d.warnUnknown(d.at(p.key, ""), p.key.Value)
 		}
@@ -34,18 +34,21 @@ func (d document) readStack(root *yaml.Node) {
 		d.gateways = append(d.gateways, gateway{d.at(node, ""), text(node)})
 	}
 	if version := field(root, "version"); text(version) != "" && !stack.IsValidSchemaVersion(text(version)) {
-		d.fail(d.at(version, ""), fmt.Errorf("version: it is %.80q, and faas-cli takes only %s; write that", text(version), strings.Join(stack.ValidSchemaVersions, ", ")))
+		d.fail(d.at(version, ""), fmt.Errorf("version: it is %.80q, and faas-cli takes only %s; write that",
+			text(version), strings.Join(stack.ValidSchemaVersions, ", ")))
 	}
 }
 
-// WarnOfOtherGateways warns of each stack that faas-cli would deploy to another address than this one. It passes over its own default.
+// WarnOfOtherGateways warns of each stack file that faas-cli would deploy to another address than the given one. A
+// stack that names faas-cli's default address gets no warning.
 func (in *Input) WarnOfOtherGateways(address string) {
 	bare := func(url string) string {
 		return strings.TrimPrefix(strings.TrimRight(strings.ToLower(url), "/"), "http://")
 	}
 	for _, g := range in.gateways {
 		if named := bare(g.address); named != bare(address) && named != "127.0.0.1:8080" {
-			in.warn(g.source, fmt.Sprintf("provider.gateway: faas-cli deploys to %.200s, and this plan is for %s; choose with --gateway", g.address, address))
+			in.warn(g.source, fmt.Sprintf("provider.gateway: faas-cli deploys to %.200s, and this plan is for %s; "+
+				"choose with --gateway", g.address, address))
 		}
 	}
 }
@@ -57,27 +60,33 @@ func (d document) readFunctions(functions *yaml.Node) {
 		var f stack.Function
 		if seen[name] {
 			d.fail(at, errors.New("it is written twice under functions; remove one"))
-		} else if seen[name] = true; !d.fits(p.value, reflect.TypeFor[stack.Function](), "", name) {
 			continue
-		} else if err := p.value.Decode(&f); err != nil {
+		}
+		seen[name] = true
+		if !d.checkType(p.value, reflect.TypeFor[stack.Function](), "", name) {
+			continue
+		}
+		if err := p.value.Decode(&f); err != nil {
 			d.fail(at, err)
 		} else {
-			d.entries = append(d.entries, entry{source: at, deployment: d.deploymentOf(at, f)})
+			d.entries = append(d.entries, entry{source: at, deployment: d.toDeployment(at, f)})
 		}
 	}
 }
 
-// fits reports what a node holds that a type does not, and tells whether it can be decoded.
-func (d document) fits(node *yaml.Node, t reflect.Type, path, function string) bool {
+// checkType records a problem for each part of a node that does not match a type, and tells whether the node can be
+// decoded into that type.
+func (d document) checkType(node *yaml.Node, t reflect.Type, path, function string) bool {
 	before := len(d.Errors)
-	shape{
+	typeChecker{
 		unknown: func(key *yaml.Node, path string) { d.warnUnknown(d.at(key, function), path) },
 		wrong:   func(node *yaml.Node, err error) { d.fail(d.at(node, function), err) },
 	}.check(node, t, path)
 	return len(d.Errors) == before
 }
 
-func (d document) deploymentOf(at source, f stack.Function) types.FunctionDeployment {
+// toDeployment builds the request that faas-cli would send for a stack's function.
+func (d document) toDeployment(at source, f stack.Function) types.FunctionDeployment {
 	env := map[string]string{}
 	maps.Copy(env, f.Environment)
 	for _, path := range f.EnvironmentFile {
@@ -85,7 +94,7 @@ func (d document) deploymentOf(at source, f stack.Function) types.FunctionDeploy
 		text, err := readText(path)
 		if errors.Is(err, fs.ErrNotExist) {
 			d.warn(at, fmt.Sprintf("environment_file: %q is not in the current folder, so its variables are not checked", path))
-		} else if err = cmp.Or(err, yaml.Unmarshal([]byte(text), &file)); err != nil {
+		} else if err := cmp.Or(err, yaml.Unmarshal([]byte(text), &file)); err != nil {
 			d.fail(at, fmt.Errorf("environment_file: %q: %w", path, err))
 		}
 		maps.Copy(env, file.Environment)
@@ -103,7 +112,8 @@ func (d document) deploymentOf(at source, f stack.Function) types.FunctionDeploy
 	}
 }
 
-// withTag adds the tag that faas-cli would, so that a function which is deployed already is seen to be the same.
+// withTag adds ":latest" to an image without a tag, as faas-cli does, so that an unchanged function compares equal to
+// its deployed version.
 func withTag(image string) string {
 	if image != "" && !strings.Contains(image[strings.LastIndex(image, "/")+1:], ":") {
 		return image + ":latest"

@@ -8,7 +8,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// parseYAML gives nil for an empty document.
+// parseYAML returns a document's root node, or nil for an empty document.
 func parseYAML(text string) (*yaml.Node, error) {
 	var top yaml.Node
 	if err := yaml.Unmarshal([]byte(text), &top); err != nil || len(top.Content) == 0 {
@@ -17,34 +17,39 @@ func parseYAML(text string) (*yaml.Node, error) {
 	return top.Content[0], nil
 }
 
-func resolved(node *yaml.Node) *yaml.Node {
+// resolveAlias returns the node that an alias refers to. Any other node is returned as it is.
+func resolveAlias(node *yaml.Node) *yaml.Node {
 	if node != nil && node.Kind == yaml.AliasNode {
 		return node.Alias
 	}
 	return node
 }
 
-func isNull(node *yaml.Node) bool { return node == nil || resolved(node).ShortTag() == "!!null" }
+func isNull(node *yaml.Node) bool { return node == nil || resolveAlias(node).ShortTag() == "!!null" }
 
 type pair struct{ key, value *yaml.Node }
 
-// pairs lists a mapping's keys in order, with those that it merges in after its own. Anything else has none.
-// The library would decode the mapping for us, but it holds each key against every other, and forgets their order.
+// pairs lists a mapping's keys and values in order, followed by those that it merges in with "<<". It returns nil for
+// any other node. The library's own decoding is not used, because it compares each key with every other and loses their
+// order.
 func pairs(node *yaml.Node) (all []pair) {
-	taken, visited := map[string]*yaml.Node{}, map[*yaml.Node]bool{}
+	definedIn := map[string]*yaml.Node{} // the mapping that each key was first found in
+	visited := map[*yaml.Node]bool{}
 	var visit func(*yaml.Node)
 	visit = func(mapping *yaml.Node) {
-		if mapping = resolved(mapping); mapping == nil || mapping.Kind != yaml.MappingNode || visited[mapping] {
+		mapping = resolveAlias(mapping)
+		if mapping == nil || mapping.Kind != yaml.MappingNode || visited[mapping] {
 			return
 		}
 		visited[mapping] = true
 		var merged []*yaml.Node
 		for i := 0; i < len(mapping.Content); i += 2 {
-			key, value := resolved(mapping.Content[i]), resolved(mapping.Content[i+1])
+			key, value := resolveAlias(mapping.Content[i]), resolveAlias(mapping.Content[i+1])
 			if key.ShortTag() == "!!merge" {
 				merged = append(append(merged, value), items(value)...)
-			} else if owner := taken[key.Value]; owner == nil || owner == mapping {
-				taken[key.Value], all = mapping, append(all, pair{key, value})
+			} else if owner := definedIn[key.Value]; owner == nil || owner == mapping {
+				definedIn[key.Value] = mapping
+				all = append(all, pair{key, value})
 			}
 		}
 		for _, other := range merged {
@@ -55,9 +60,10 @@ func pairs(node *yaml.Node) (all []pair) {
 	return all
 }
 
-// items lists a sequence's. Anything else has none.
+// items lists a sequence's elements. It returns nil for any other node.
 func items(node *yaml.Node) []*yaml.Node {
-	if node = resolved(node); node == nil || node.Kind != yaml.SequenceNode {
+	node = resolveAlias(node)
+	if node == nil || node.Kind != yaml.SequenceNode {
 		return nil
 	}
 	return node.Content
@@ -77,21 +83,25 @@ func field(node *yaml.Node, keys ...string) *yaml.Node {
 	return node
 }
 
+// text returns a scalar's value, or "" for a null or missing node.
 func text(node *yaml.Node) string {
 	if isNull(node) {
 		return ""
 	}
-	return resolved(node).Value
+	return resolveAlias(node).Value
 }
 
-// shape holds a node against a type, so that what does not belong there is named by its path.
-type shape struct {
+// typeChecker compares a YAML node with a Go type, and reports each mismatch with its path.
+type typeChecker struct {
+	// unknown is called for a key that the type does not have.
 	unknown func(key *yaml.Node, path string)
-	wrong   func(node *yaml.Node, err error)
+	// wrong is called for a value of the wrong kind, and for a duplicate key.
+	wrong func(node *yaml.Node, err error)
 }
 
-func (s shape) check(node *yaml.Node, t reflect.Type, path string) {
-	if node = resolved(node); isNull(node) {
+func (s typeChecker) check(node *yaml.Node, t reflect.Type, path string) {
+	node = resolveAlias(node)
+	if isNull(node) {
 		return
 	}
 	want, words := yaml.ScalarNode, "a single value"
@@ -108,8 +118,9 @@ func (s shape) check(node *yaml.Node, t reflect.Type, path string) {
 			s.check(item, t.Elem(), fmt.Sprintf("%s[%d]", path, i))
 		}
 	case reflect.Bool:
-		if words = "true or false"; node.Decode(new(bool)) != nil {
-			want = 0
+		words = "true or false"
+		if node.Decode(new(bool)) != nil {
+			want = 0 // No node has this kind, so the mismatch is reported below.
 		}
 	}
 	if node.Kind != want {
@@ -117,13 +128,13 @@ func (s shape) check(node *yaml.Node, t reflect.Type, path string) {
 	}
 }
 
-func (s shape) checkKeys(node *yaml.Node, t reflect.Type, path string) {
+func (s typeChecker) checkKeys(node *yaml.Node, t reflect.Type, path string) {
 	seen := map[string]bool{}
 	for _, p := range pairs(node) {
 		below := strings.TrimPrefix(path+"."+p.key.Value, ".")
 		if seen[p.key.Value] {
 			s.wrong(p.key, fmt.Errorf("%s: it is written twice; remove one", below))
-		} else if inner := typeOf(t, p.key.Value); inner != nil {
+		} else if inner := typeOfKey(t, p.key.Value); inner != nil {
 			s.check(p.value, inner, below)
 		} else {
 			s.unknown(p.key, below)
@@ -132,8 +143,9 @@ func (s shape) checkKeys(node *yaml.Node, t reflect.Type, path string) {
 	}
 }
 
-// typeOf gives the type of a map's or a struct's key, or nil where it has none of that name.
-func typeOf(t reflect.Type, key string) reflect.Type {
+// typeOfKey returns the type of the value under a YAML key in a map or struct type, or nil if the struct has no such
+// field.
+func typeOfKey(t reflect.Type, key string) reflect.Type {
 	if t.Kind() == reflect.Map {
 		return t.Elem()
 	}
