@@ -16,7 +16,7 @@ const fleetPath = "/system/fleet"
 type fleetReader interface {
 	Overview(ctx context.Context) (overview.Fleet, error)
 	// Activity collects the recent calls from the routers, and the current use of the GPUs.
-	Activity(ctx context.Context) activity.Heard
+	Activity(ctx context.Context) activity.Collected
 }
 
 // fleet serves the overview of the fleet. ?function= narrows the overview to one function, and ?live adds the recent
@@ -33,11 +33,11 @@ func (a *api) fleet(w http.ResponseWriter, r *http.Request) error {
 	fleet.Limits = a.Limits
 	fleet.DefaultNamespace = a.DefaultNamespace
 	if name := r.URL.Query().Get("function"); name != "" {
-		fleet.Narrow(function.ParseRef(name, a.DefaultNamespace))
+		fleet.KeepOnly(function.ParseRef(name, a.DefaultNamespace))
 	}
 	fleet.Sort()
 	if r.URL.Query().Has("live") {
-		fleet.Slim()
+		fleet.DropPlanningFields()
 		a.Fleet.Activity(r.Context()).AddTo(&fleet)
 	}
 	w.Header().Set("Cache-Control", "no-store")

@@ -35,7 +35,7 @@ type Functions struct {
 // Create stores a new function.
 func (s Functions) Create(ctx context.Context, f *function.Function) error {
 	object := &v1.SharePod{}
-	if err := s.store(ctx, object, f, f.First()); err != nil {
+	if err := s.store(ctx, object, f, f.InitialDesired()); err != nil {
 		return err
 	}
 	return s.create(ctx, object)
@@ -54,7 +54,7 @@ func (s Functions) create(ctx context.Context, object *v1.SharePod) error {
 // Update replaces a function.
 func (s Functions) Update(ctx context.Context, f *function.Function) error {
 	return s.change(ctx, f.Ref, func(object *v1.SharePod) error {
-		return s.store(ctx, object, f, f.After(kubeobject.DeploymentOf(object), kubeobject.DesiredOf(object)))
+		return s.store(ctx, object, f, f.DesiredAfterDeploy(kubeobject.DeploymentOf(object), kubeobject.DesiredOf(object)))
 	})
 }
 
@@ -68,7 +68,7 @@ func (s Functions) Scale(ctx context.Context, ref function.Ref, replicas int) er
 
 // Wake raises a function that is scaled to zero to its minimum count, unless faas-slice may not scale the function.
 func (s Functions) Wake(ctx context.Context, ref function.Ref) error {
-	if cached := s.Lookup.find(ctx, ref); cached != nil && !kubeobject.Scaled(cached) {
+	if cached := s.Lookup.find(ctx, ref); cached != nil && !kubeobject.MayAutoscale(cached) {
 		return nil
 	}
 	return s.change(ctx, ref, func(object *v1.SharePod) error {

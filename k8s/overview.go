@@ -88,7 +88,7 @@ func (s Functions) overviewOfFunctions(ctx context.Context, outOfScope func(name
 }
 
 // Activity collects the recent activity of all providers and the GPUs' utilization from the agents, both in parallel.
-func (s Functions) Activity(ctx context.Context) activity.Heard {
+func (s Functions) Activity(ctx context.Context) activity.Collected {
 	use := make(chan []overview.Use)
 	go func() { use <- s.Agents.Use(ctx) }()
 	recent := s.Peers.Activity(ctx)

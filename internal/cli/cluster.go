@@ -44,5 +44,5 @@ func (o *clusterOptions) connect(
 	if err != nil {
 		return nil, err
 	}
-	return connection, kubeclient.Start(ctx, life, connection.GetCache(), kinds...)
+	return connection, kubeclient.StartCache(ctx, life, connection.GetCache(), kinds...)
 }

@@ -187,11 +187,11 @@ func (o *localOptions) findGPUs(config *local.Config) error {
 		if err != nil {
 			return fmt.Errorf("--gpus: %w", err)
 		}
-		for _, skipped := range inventory.Skipped {
+		for _, skipped := range inventory.SkipMessages() {
 			config.Log.Warn("skipped " + skipped)
 		}
 		config.Driver, config.GPUs = driver, inventory.GPUs
-		config.NoGPUs = errors.New(strings.Join(append([]string{"this machine has no usable GPU"}, inventory.Skipped...), ": "))
+		config.NoGPUs = errors.New(strings.Join(append([]string{"this machine has no usable GPU"}, inventory.SkipMessages()...), ": "))
 	}
 	budget, err := o.parkMemoryLimit()
 	if err != nil {

@@ -34,7 +34,7 @@ func newAgent() *cobra.Command {
 	var (
 		cluster              clusterOptions
 		driver               driverOptions
-		config               = agent.Config{Pulse: &agent.Pulse{}, Enforcers: &gpu.Enforcers{}}
+		config               = agent.Config{Liveness: &agent.Liveness{}, Enforcers: &gpu.Enforcers{}}
 		healthAddress, podIP string
 	)
 	cmd := &cobra.Command{
@@ -55,9 +55,9 @@ func newAgent() *cobra.Command {
 				return fmt.Errorf("%w; choose another address with --health-listen", err)
 			}
 			routes := http.NewServeMux()
-			routes.Handle("/healthz", config.Pulse)
-			routes.Handle("/metrics", metrics.NodeHandler(config.Enforcers.Tenants))
-			routes.HandleFunc(kubeclient.UsePath, func(w http.ResponseWriter, _ *http.Request) {
+			routes.Handle("/healthz", config.Liveness)
+			routes.Handle("/metrics", metrics.NodeHandler(config.Enforcers.Reports))
+			routes.HandleFunc(kubeclient.UtilizationPath, func(w http.ResponseWriter, _ *http.Request) {
 				// The write fails only if the provider has hung up, and the provider polls again.
 				_ = json.NewEncoder(w).Encode(config.Enforcers.Use())
 			})

@@ -88,8 +88,8 @@ func parseHypotheticalGPUs(list string) (gpus []model.GPU, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if len(gpus)+count > plan.MostReplicas {
-			return nil, fmt.Errorf("it lists more than the limit of %d", plan.MostReplicas)
+		if len(gpus)+count > plan.MaxReplicas {
+			return nil, fmt.Errorf("it lists more than the limit of %d", plan.MaxReplicas)
 		}
 		for range count {
 			gpus = append(gpus, model.GPU{

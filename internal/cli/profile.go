@@ -100,8 +100,8 @@ func (o *profileOptions) readSizes() error {
 	}
 	slices.Sort(o.Sizes)
 	o.Sizes = slices.Compact(o.Sizes)
-	if len(o.Sizes) == 0 || len(o.Sizes) > speed.MostSlices {
-		return fmt.Errorf("--sizes: name 1 to %d shares, like 0.25,0.5", speed.MostSlices)
+	if len(o.Sizes) == 0 || len(o.Sizes) > speed.MaxSlices {
+		return fmt.Errorf("--sizes: name 1 to %d shares, like 0.25,0.5", speed.MaxSlices)
 	}
 	return nil
 }

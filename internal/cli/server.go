@@ -61,15 +61,15 @@ func (o *serverOptions) addFlags(flags *pflag.FlagSet) {
 		"run functions' containers as UID 12000")
 	flags.IntVar(&o.clients.Connections, "max-connections", o.clients.Connections,
 		"most open connections; idle ones make way for new ones")
-	flags.DurationVar(&o.clients.Stall, "client-timeout", o.clients.Stall,
+	flags.DurationVar(&o.clients.ClientTimeout, "client-timeout", o.clients.ClientTimeout,
 		"how long a client may send nothing of a request, or take nothing of a reply")
 	flags.Int64Var(&o.maxBody, "max-body", o.maxBody, "most bytes in the body of a /system request")
 	flags.IntVar(&o.functions.Replicas, "max-replicas", o.functions.Replicas, "most replicas of one function")
-	flags.IntVar(&o.routing.Waiting, "max-waiting", o.routing.Waiting, "most calls that wait for one function")
-	flags.DurationVar(&o.functions.Silence, "call-timeout", o.functions.Silence,
+	flags.IntVar(&o.routing.MaxWaiting, "max-waiting", o.routing.MaxWaiting, "most calls that wait for one function")
+	flags.DurationVar(&o.functions.CallTimeout, "call-timeout", o.functions.CallTimeout,
 		"how long a replica may be silent during a call, a call may wait, and a drain may last; "+
 			"a function's exec_timeout overrides it")
-	flags.DurationVar(&o.routing.Hopeless, "no-replica-timeout", o.routing.Hopeless,
+	flags.DurationVar(&o.routing.NoReplicaTimeout, "no-replica-timeout", o.routing.NoReplicaTimeout,
 		"how long a call waits while no replica is ready or starting")
 	o.addScaleFlags(flags)
 	o.openAI.addFlags(flags)
@@ -77,9 +77,9 @@ func (o *serverOptions) addFlags(flags *pflag.FlagSet) {
 
 func (o *serverOptions) check() error {
 	for flag, value := range map[string]int64{
-		"max-body": o.maxBody, "max-replicas": int64(o.functions.Replicas), "max-waiting": int64(o.routing.Waiting),
-		"call-timeout": int64(o.functions.Silence), "no-replica-timeout": int64(o.routing.Hopeless),
-		"max-connections": int64(o.clients.Connections), "client-timeout": int64(o.clients.Stall),
+		"max-body": o.maxBody, "max-replicas": int64(o.functions.Replicas), "max-waiting": int64(o.routing.MaxWaiting),
+		"call-timeout": int64(o.functions.CallTimeout), "no-replica-timeout": int64(o.routing.NoReplicaTimeout),
+		"max-connections": int64(o.clients.Connections), "client-timeout": int64(o.clients.ClientTimeout),
 	} {
 		if value <= 0 {
 			return fmt.Errorf("--%s must be more than 0", flag)
@@ -100,7 +100,7 @@ func (o *serverOptions) completeAPIConfig(config handlers.Config) (handlers.Conf
 	config.Standalone = o.standalone
 	config.MaxBody = o.maxBody
 	config.Limits = o.functions
-	config.CallerTimeout = o.clients.Stall
+	config.CallerTimeout = o.clients.ClientTimeout
 	config.ReadTimeout, config.WriteTimeout = provider.GetReadTimeout(), provider.WriteTimeout
 	if config.WriteTimeout <= 0 {
 		config.WriteTimeout = config.ReadTimeout
@@ -145,7 +145,7 @@ func (o *serverOptions) serve(ctx context.Context, listener net.Listener, handle
 	ctx, stop := untilSignal(context.WithoutCancel(ctx))
 	defer stop()
 	if !o.unlimitedDrain {
-		defer time.AfterFunc(o.functions.Silence, stop).Stop()
+		defer time.AfterFunc(o.functions.CallTimeout, stop).Stop()
 	}
 	return server.Drain(ctx, o.shutdownDelay)
 }

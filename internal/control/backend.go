@@ -35,8 +35,8 @@ type State struct {
 	GPUs     []model.GPU
 	// Groups are as they were last stored.
 	Groups []v1.FunctionGroup
-	// OneByOne is as in fleet.Snapshot. Only a plan sets it.
-	OneByOne bool
+	// IgnoreGroupOrder is as in fleet.Snapshot. Only a plan sets it.
+	IgnoreGroupOrder bool
 }
 
 // Decision is the result of one pass, for the back end to apply and store.

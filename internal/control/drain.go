@@ -94,7 +94,7 @@ func (d *drains) noteCallTimeouts(state State, limits function.Limits) {
 	maps.DeleteFunc(d.callTimeouts, func(ref function.Ref, _ time.Duration) bool { return len(state.Replicas[ref]) == 0 })
 	for i := range state.Functions {
 		f := &state.Functions[i]
-		d.callTimeouts[f.Ref] = f.calls(limits).Silence
+		d.callTimeouts[f.Ref] = f.calls(limits).CallTimeout
 	}
 }
 

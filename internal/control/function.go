@@ -16,9 +16,9 @@ type Function struct {
 	Created time.Time
 	// Annotations are the user's, also where the function is invalid. They may be nil.
 	Annotations *map[string]string
-	// Wanted is the version that was deployed last. It is nil where Invalid says why the function cannot be read.
-	Wanted  *Version
-	Invalid string
+	// Wanted is the version that was deployed last. It is nil where WhyInvalid says why the function cannot be read.
+	Wanted     *Version
+	WhyInvalid string
 	// LastGood is the version that the back end was last told to keep as such, or nil.
 	LastGood *Version
 	History  function.History
@@ -44,10 +44,11 @@ type Function struct {
 type Version struct {
 	Revision string
 	Spec     *function.Function
-	// OnNode, Mounts, Unbound and Attaches narrow the nodes, as in fleet.Version. They are empty on one machine.
-	OnNode, Mounts func(node string) bool
-	Unbound        map[string]string
-	Attaches       []string
+	// OnNode, Mounts, SchedulerRefusals and SingleNodeVolumes narrow the nodes, as in fleet.Version.
+	// They are empty on one machine.
+	OnNode, Mounts    func(node string) bool
+	SchedulerRefusals map[string]string
+	SingleNodeVolumes []string
 	// Blocked, where set, is why the back end can start no replica of this version now, such as a missing volume.
 	Blocked fleet.StartBackoff
 }
@@ -62,11 +63,11 @@ func (f *Function) Extra() int {
 }
 
 // calls gives the function's settings for calls. An invalid function's replicas keep serving, with the provider's defaults.
-func (f *Function) calls(limits function.Limits) function.Calls {
+func (f *Function) calls(limits function.Limits) function.CallSettings {
 	if f.Wanted == nil {
-		return limits.Calls()
+		return limits.DefaultCallSettings()
 	}
-	return f.Wanted.Spec.Calls
+	return f.Wanted.Spec.CallSettings
 }
 
 func (f *Function) modelName() function.ModelName {

@@ -134,6 +134,6 @@ func (l *Loop) pass(ctx context.Context, now time.Time) error {
 
 	took := time.Since(began)
 	l.config.Metrics.Passed(snapshot, decision.Plan, took)
-	l.pace(took, decision.Timed)
+	l.pace(took, decision.DependsOnTime)
 	return nil
 }

@@ -230,12 +230,12 @@ func TestTargetOffersUnconfirmedReplicasOnlyWhereNoneIsReady(t *testing.T) {
 		{Name: "silent and parked", LastSeenReady: true, Parking: model.Parking{State: model.Parked}},
 		{Name: "starting"},
 		{Name: "stopping", Phase: model.Stopping},
-		{Name: "ready", Phase: model.Ready, Booking: &model.Booking{Parks: true}, Parking: model.Parking{State: model.Draining}},
+		{Name: "ready", Phase: model.Ready, Booking: &model.Booking{Parkable: true}, Parking: model.Parking{State: model.Draining}},
 	}
 	limits := function.DefaultLimits()
-	for count, want := range map[int]model.Endpoint{4: {Name: "silent", Doubtful: true}, 5: {Name: "ready", Parks: true, Parked: true}} {
-		target := Target(&Function{Invalid: "a typo"}, function.Status{}, replicas[:count], nil, limits)
-		if !slices.Equal(target.Endpoints, []model.Endpoint{want}) || target.Calls != limits.Calls() {
+	for count, want := range map[int]model.Endpoint{4: {Name: "silent", NodeMayBeLost: true}, 5: {Name: "ready", Parkable: true, Parked: true}} {
+		target := Target(&Function{WhyInvalid: "a typo"}, function.Status{}, replicas[:count], nil, limits)
+		if !slices.Equal(target.Endpoints, []model.Endpoint{want}) || target.CallSettings != limits.DefaultCallSettings() {
 			t.Errorf("of %d replicas: %+v", count, target)
 		}
 	}

@@ -34,9 +34,9 @@ func (l *Loop) clearDuePass() {
 	}
 }
 
-// pace keeps the passes to a small part of a core, as a large fleet's events never stop. Timed says that the mere passing
-// of time may change the last decision.
-func (l *Loop) pace(lastPassDuration time.Duration, timed bool) {
+// pace keeps the passes to a small part of a core, as a large fleet's events never stop. DependsOnTime says that
+// the mere passing of time may change the last decision.
+func (l *Loop) pace(lastPassDuration time.Duration, dependsOnTime bool) {
 	const (
 		// The loop rests this many times as long as the pass took, but a wake should not wait for over longestCycle.
 		restFactor   = 7
@@ -44,7 +44,7 @@ func (l *Loop) pace(lastPassDuration time.Duration, timed bool) {
 		// Passes that only check the time are spaced out further.
 		timedFactor = 40
 	)
-	if timed {
+	if dependsOnTime {
 		l.PassAgainIn(min(max(timedFactor*lastPassDuration, retryEvery), longestCycle))
 	}
 	// Some writes wait during a pass, so even a very slow pass is followed by an equal rest.

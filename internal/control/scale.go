@@ -64,7 +64,7 @@ func (l *Loop) publishScaleView(d *Decision) {
 		case f.CountEdited:
 			count = function.ByHand(count.Replicas, d.Now)
 		}
-		view.subjects = append(view.subjects, &scaleSubject{stored: *f, input: autoscale.Of(f.Wanted.Spec, count, status)})
+		view.subjects = append(view.subjects, &scaleSubject{stored: *f, input: autoscale.NewFunction(f.Wanted.Spec, count, status)})
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -97,7 +97,7 @@ func (l *Loop) scale(ctx context.Context, now time.Time) (writes []Write) {
 		inputs[i].Loads = l.config.Routers.Loads(inputs[i].Ref)
 	}
 	l.config.CPU.fill(ctx, now, inputs)
-	awaited := autoscale.MarkAwaited(now, inputs, view.groups, l.config.Routers.Loads)
+	awaited := autoscale.MarkActiveCallers(now, inputs, view.groups, l.config.Routers.Loads)
 	decisions, notesChanged := l.config.Scalers.Decide(now, inputs)
 	// A parked function whose caller is busy is woken by a pass, and no event would start that pass.
 	if notesChanged || slices.ContainsFunc(view.parked, awaited.Now) {

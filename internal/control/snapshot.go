@@ -12,7 +12,7 @@ import (
 // snapshot turns what a back end has observed into the input of the fleet's step. No other place builds one.
 func (l *Loop) snapshot(state State, now time.Time) fleet.Snapshot {
 	snapshot := fleet.Snapshot{
-		Now: now, Replicas: state.Replicas, GPUs: state.GPUs, Groups: state.Groups, OneByOne: state.OneByOne,
+		Now: now, Replicas: state.Replicas, GPUs: state.GPUs, Groups: state.Groups, IgnoreGroupOrder: state.IgnoreGroupOrder,
 		Functions: make([]fleet.Function, len(state.Functions)),
 	}
 	for i := range state.Functions {
@@ -23,12 +23,12 @@ func (l *Loop) snapshot(state State, now time.Time) fleet.Snapshot {
 
 func (l *Loop) fleetFunction(f *Function, now time.Time) fleet.Function {
 	out := fleet.Function{
-		Ref: f.Ref, Created: f.Created, History: f.History, Invalid: f.Invalid,
-		Replicas: f.Count.Replicas, Extra: f.Extra(), Reason: f.Count.Reason,
+		Ref: f.Ref, Created: f.Created, History: f.History, WhyInvalid: f.WhyInvalid,
+		Replicas: f.Count.Replicas, Extra: f.Extra(), WhyScaled: f.Count.Reason,
 		// Only the provider's scaler notices a prewarmed function's first call, so under an HPA the mark would never clear.
-		Ahead:      f.Count.Ahead && !f.HasHPA,
+		Prewarmed:  f.Count.Prewarmed && !f.HasHPA,
 		Loads:      l.config.Routers.Loads(f.Ref),
-		DrainLimit: f.calls(l.config.Limits).Silence,
+		DrainLimit: f.calls(l.config.Limits).CallTimeout,
 		Expiry:     function.Expiry(f.Annotations),
 		ModelName:  f.modelName(),
 	}
@@ -52,6 +52,6 @@ func (l *Loop) fleetVersion(f *Function, v *Version, now time.Time) fleet.Versio
 	}
 	return fleet.Version{
 		Revision: v.Revision, Slice: v.Spec.Slice, Backoff: cmp.Or(v.Blocked, backoff),
-		OnNode: v.OnNode, Mounts: v.Mounts, Unbound: v.Unbound, Attaches: v.Attaches,
+		OnNode: v.OnNode, Mounts: v.Mounts, SchedulerRefusals: v.SchedulerRefusals, SingleNodeVolumes: v.SingleNodeVolumes,
 	}
 }

@@ -15,19 +15,19 @@ func Target(
 		r := &replicas[i]
 		endpoint := model.Endpoint{ID: r.ID, Name: r.Name, Address: r.Address}
 		if len(f.Speeds) > 0 {
-			endpoint.Profiled = f.Speeds.Of(gpuModel(r), r.Booking).Rate
+			endpoint.ProfiledRate = f.Speeds.Predict(gpuModel(r), r.Booking).Rate
 		}
 		switch {
 		case r.Phase == model.Ready:
-			endpoint.Parks = r.Booking != nil && r.Booking.Parks
+			endpoint.Parkable = r.Booking != nil && r.Booking.Parkable
 			endpoint.Parked = r.Parking.State != model.Awake
 			ready = append(ready, endpoint)
 		case r.LastSeenReady && r.Parking.State == model.Awake:
-			endpoint.Doubtful = true
+			endpoint.NodeMayBeLost = true
 			doubtful = append(doubtful, endpoint)
 		}
 	}
-	target := model.Target{Calls: f.calls(limits), Status: status, ModelName: f.modelName(), Endpoints: ready}
+	target := model.Target{CallSettings: f.calls(limits), Status: status, ModelName: f.modelName(), Endpoints: ready}
 	// A control plane that was away may have marked every node as lost, while the replicas there are sound.
 	if len(ready) == 0 {
 		target.Endpoints = doubtful

@@ -68,15 +68,15 @@ func (d *Driver) CurrentCheckpoints() (Checkpoints, error) {
 	return d.Checkpoints, d.NoCheckpoints
 }
 
-// checkpoints returns the current checkpoint calls, or nil. It drops the error, which WithGate reports to users.
+// checkpoints returns the current checkpoint calls, or nil. It drops the error, which WithGateStatus reports to users.
 func (d *Driver) checkpoints() Checkpoints {
 	calls, _ := d.CurrentCheckpoints()
 	return calls
 }
 
-// WithGate returns the GPU with its NoGate and WhyNoGate fields brought up to date. The gate pauses temporal replicas
+// WithGateStatus returns the GPU with its NoGate and WhyNoGate fields brought up to date. The gate pauses temporal replicas
 // between their turns, and works only while the checkpoint calls are available.
-func (d *Driver) WithGate(card model.GPU) model.GPU {
+func (d *Driver) WithGateStatus(card model.GPU) model.GPU {
 	calls, err := d.CurrentCheckpoints()
 	card.NoGate = calls == nil
 	card.WhyNoGate = ""

@@ -27,7 +27,7 @@ func TestCuInitIsTriedUntilTheFabricIsUp(t *testing.T) {
 		driver.loadCheckpoints(path)
 		go driver.RetryInit(t.Context(), slog.New(slog.DiscardHandler))
 		time.Sleep(3*initRetryInterval + time.Second)
-		card := driver.WithGate(model.GPU{})
+		card := driver.WithGateStatus(model.GPU{})
 		if !card.NoGate || !strings.Contains(card.WhyNoGate, "error 802") || !strings.Contains(card.WhyNoGate, "nvidia-fabricmanager") {
 			t.Errorf("while the fabric is down the card is %+v", card)
 		}
@@ -35,7 +35,7 @@ func TestCuInitIsTriedUntilTheFabricIsUp(t *testing.T) {
 			t.Fatal(err)
 		}
 		time.Sleep(initRetryInterval)
-		if card = driver.WithGate(card); card.NoGate || card.WhyNoGate != "" {
+		if card = driver.WithGateStatus(card); card.NoGate || card.WhyNoGate != "" {
 			t.Errorf("once it is up the card is %+v", card)
 		}
 	})

@@ -9,6 +9,7 @@
 package gpu
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -76,14 +77,22 @@ func Open() (*Driver, error) {
 	return driver, nil
 }
 
-// InMIGMode is how an entry of Inventory.Skipped ends when the GPU was skipped for being in MIG mode.
-const InMIGMode = "is in MIG mode; turn MIG off to slice it"
+// ErrMIGMode is wrapped by the error of a GPU that was skipped for being in MIG mode.
+var ErrMIGMode = errors.New("is in MIG mode; turn MIG off to slice it")
 
 // Inventory lists the GPUs that faas-slice manages on a machine.
 type Inventory struct {
 	GPUs []model.GPU
-	// Skipped has a message for each GPU that was left out, which says why.
-	Skipped []string
+	// Skipped has an error for each GPU that was left out, which names the GPU and says why.
+	Skipped []error
+}
+
+// SkipMessages gives the text of each error in Skipped.
+func (i Inventory) SkipMessages() (messages []string) {
+	for _, err := range i.Skipped {
+		messages = append(messages, err.Error())
+	}
+	return messages
 }
 
 // Inventory lists the GPUs that a selection such as "0,1" or "GPU-…" names. An empty selection, or "all", selects every GPU.
@@ -105,7 +114,7 @@ func (d *Driver) Inventory(selection string) (Inventory, error) {
 		case !all && !slices.ContainsFunc(wanted, namesCard):
 			continue
 		case err != nil:
-			inventory.Skipped = append(inventory.Skipped, fmt.Sprintf("GPU %d: %v", index, err))
+			inventory.Skipped = append(inventory.Skipped, fmt.Errorf("GPU %d: %w", index, err))
 		default:
 			inventory.GPUs = append(inventory.GPUs, card)
 		}
@@ -119,7 +128,7 @@ func (d *Driver) Inventory(selection string) (Inventory, error) {
 
 // describe reads the GPU at an NVML index. With an error, it still returns the fields that it could read.
 func (d *Driver) describe(index int) (model.GPU, error) {
-	card := d.WithGate(model.GPU{Simulated: d.Simulated, NoMPS: d.Control == nil})
+	card := d.WithGateStatus(model.GPU{Simulated: d.Simulated, NoMPS: d.Control == nil})
 	device, ret := d.Library.DeviceGetHandleByIndex(index)
 	if ret == nvml.SUCCESS {
 		card.UUID, ret = device.GetUUID()
@@ -131,7 +140,7 @@ func (d *Driver) describe(index int) (model.GPU, error) {
 		return card, fmt.Errorf("NVML cannot read it: %w", ret)
 	}
 	if mode, _, ret := device.GetMigMode(); ret == nvml.SUCCESS && mode == nvml.DEVICE_MIG_ENABLE {
-		return card, fmt.Errorf("%s %s", card.UUID, InMIGMode)
+		return card, fmt.Errorf("%s %w", card.UUID, ErrMIGMode)
 	}
 	memory, err := memoryOf(device)
 	if err != nil {

@@ -36,8 +36,8 @@ func TestInventoryThroughGoNVML(t *testing.T) {
 		"": {"MIG", "GPU is lost"}, "all": {"MIG", "GPU is lost"}, "0, 1": {"MIG"}, "GPU-0ABC": nil,
 	} {
 		inventory, err := driver.Inventory(selection)
-		if diff := cmp.Diff(h100, inventory.GPUs); diff != "" || err != nil || !slices.EqualFunc(inventory.Skipped, skipped, strings.Contains) {
-			t.Errorf("%q skips %q, %v; -want +got:\n%s", selection, inventory.Skipped, err, diff)
+		if diff := cmp.Diff(h100, inventory.GPUs); diff != "" || err != nil || !slices.EqualFunc(inventory.SkipMessages(), skipped, strings.Contains) {
+			t.Errorf("%q skips %q, %v; -want +got:\n%s", selection, inventory.SkipMessages(), err, diff)
 		}
 	}
 	if _, err := driver.Inventory("0,3"); err == nil || !strings.Contains(err.Error(), `"3"`) {

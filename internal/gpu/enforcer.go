@@ -16,9 +16,9 @@ import (
 // checkInterval is how often the enforcer and the MPS monitor each check their GPU.
 const checkInterval = time.Second
 
-// Watch is a back end's snapshot of the replicas on one GPU, which the enforcer calls tenants. The back end leaves out
+// TenantSnapshot is a back end's snapshot of the replicas on one GPU, which the enforcer calls tenants. The back end leaves out
 // a replica that is about to get SIGTERM, so that the enforcer resumes the replica and it can shut down.
-type Watch struct {
+type TenantSnapshot struct {
 	// Tenants are the replicas on the GPU, by replica ID.
 	Tenants map[string]model.Tenant
 	// Owner returns the ID of the tenant that a live process belongs to, or "". Any goroutine may call it.
@@ -31,7 +31,7 @@ type Watch struct {
 type Violation struct {
 	// PID is the host PID of one of the replica's processes.
 	PID int
-	// Replica is the replica's key in Watch.Tenants.
+	// Replica is the replica's key in TenantSnapshot.Tenants.
 	Replica string
 	failure.Failure
 }
@@ -42,8 +42,8 @@ type Report struct {
 	model.Applied
 	// Memory is the GPU memory that the tenant used at the last check, and Peak is the most that any check has found.
 	Memory, Peak slice.Bytes
-	// Given is the total time for which it has been this tenant's turn on a time-shared GPU.
-	Given time.Duration
+	// TurnTime is the total time for which it has been this tenant's turn on a time-shared GPU.
+	TurnTime time.Duration
 }
 
 // Enforcer keeps the replicas on one GPU within their slices. It checks their GPU memory, checks that spatial replicas
@@ -53,7 +53,7 @@ type Enforcer struct {
 	mps    MPS
 	log    *slog.Logger
 	// snapshot asks the back end for the GPU's current tenants.
-	snapshot func() Watch
+	snapshot func() TenantSnapshot
 	// onChange is called whenever the Applied part of a tenant's Report has changed.
 	onChange func()
 	// checkRequested makes Run check the GPU before its next tick.
@@ -61,8 +61,8 @@ type Enforcer struct {
 	// gateHasTenants wakes the gate, which sleeps while there is no temporal tenant to schedule.
 	gateHasTenants pause.Signal
 	goroutines     sync.WaitGroup
-	// ownerCache maps each process on the GPU to its tenant's ID, which saves a call to Watch.Owner at every check.
-	// A PID may be reused, so code that acts on a process calls Watch.Owner again. Only Run's goroutine uses the cache.
+	// ownerCache maps each process on the GPU to its tenant's ID, which saves a call to TenantSnapshot.Owner at every check.
+	// A PID may be reused, so code that acts on a process calls TenantSnapshot.Owner again. Only Run's goroutine uses the cache.
 	ownerCache map[int]string
 
 	mu sync.Mutex // guards workers, and the fields of tenantWorker that say so
@@ -72,7 +72,7 @@ type Enforcer struct {
 
 // NewEnforcer returns an enforcer for the daemon's GPU. The enforcer calls snapshot to learn the GPU's tenants, and
 // calls onChange whenever the Applied part of a tenant's Report has changed.
-func NewEnforcer(driver *Driver, daemon Daemon, log *slog.Logger, snapshot func() Watch, onChange func()) *Enforcer {
+func NewEnforcer(driver *Driver, daemon Daemon, log *slog.Logger, snapshot func() TenantSnapshot, onChange func()) *Enforcer {
 	return &Enforcer{
 		driver:         driver,
 		mps:            MPS{Daemon: daemon, Control: driver.Control},
@@ -143,7 +143,7 @@ type tenantUsage struct {
 }
 
 // measure lists the GPU's processes and groups them by tenant.
-func (e *Enforcer) measure(watch Watch) (tenantUsage, error) {
+func (e *Enforcer) measure(watch TenantSnapshot) (tenantUsage, error) {
 	var (
 		memoryByPID map[int]slice.Bytes
 		err         error
@@ -170,7 +170,7 @@ func (e *Enforcer) measure(watch Watch) (tenantUsage, error) {
 }
 
 // stopTenantsOverCap stops each replica whose processes together use more GPU memory than the replica has booked.
-func (e *Enforcer) stopTenantsOverCap(watch Watch, usage tenantUsage) {
+func (e *Enforcer) stopTenantsOverCap(watch TenantSnapshot, usage tenantUsage) {
 	for id, tenant := range watch.Tenants {
 		used, memoryCap := usage.memory[id], tenant.Booking.Memory
 		if used <= memoryCap+memoryCapTolerance(tenant.Booking.Mode) {
@@ -197,7 +197,7 @@ func memoryCapTolerance(mode slice.Mode) slice.Bytes {
 
 // syncWorkers adds and removes workers to match the tenants, and passes each worker its tenant's latest state.
 // It reports whether the Applied part of any tenant's Report has changed.
-func (e *Enforcer) syncWorkers(ctx context.Context, watch Watch, usage tenantUsage) (changed bool) {
+func (e *Enforcer) syncWorkers(ctx context.Context, watch TenantSnapshot, usage tenantUsage) (changed bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for id, worker := range e.workers {

@@ -134,7 +134,7 @@ func (c *card) client(pid int) (p client) {
 	return p
 }
 
-func (c *card) watch() (watch Watch) {
+func (c *card) watch() (watch TenantSnapshot) {
 	c.do(func() { watch.Tenants = maps.Clone(c.tenants) })
 	watch.Owner = func(pid int) string { return c.client(pid).owner }
 	watch.Stop = func(s Violation) {
@@ -166,11 +166,11 @@ func (c *card) setParking(id string, state model.ParkState) (obeyed bool, refusa
 	c.Poke()
 	time.Sleep(3 * time.Second)
 	report := c.Reports()[id]
-	return report.Obeyed == parking.Token(), report.Refusal
+	return report.Acknowledged == parking.Token(), report.Refusal
 }
 
 func temporal(request slice.Share) model.Tenant {
-	return model.Tenant{Booking: model.Booking{Size: slice.Size{Compute: request, Memory: slice.GiB}, Limit: slice.Whole, Mode: slice.Temporal, Parks: true}}
+	return model.Tenant{Booking: model.Booking{Size: slice.Size{Compute: request, Memory: slice.GiB}, Limit: slice.Whole, Mode: slice.Temporal, Parkable: true}}
 }
 
 func withCard(t *testing.T, clients map[int]*client, test func(t *testing.T, c *card)) {
@@ -186,7 +186,7 @@ func TestGateCoversEveryProcessAndResumesThemWhenItStops(t *testing.T) {
 		time.Sleep(time.Second)
 		c.do(func() { c.clients[pid3] = &client{owner: "a"} })
 		time.Sleep(99 * time.Second)
-		given := c.Reports()["a"].Given.Seconds()
+		given := c.Reports()["a"].TurnTime.Seconds()
 		c.stop()
 		for pid, want := range map[int]float64{pid1: 30, pid2: 70, pid3: 30} {
 			if p := c.client(pid); math.Abs(p.worked.Seconds()-want) > 1 || p.state != Running || math.Abs(given-30) > 1 {
@@ -253,12 +253,12 @@ func TestFailedLockIsUndoneAndAFailedWakeRestarts(t *testing.T) {
 func TestFailedCheckpointRestartsTheReplicaOnceItsRefusalIsStored(t *testing.T) {
 	withCard(t, map[int]*client{pid1: {owner: "a", fails: [2]ProcessState{Locked, Checkpointed}}}, func(t *testing.T, c *card) {
 		obeyed, refusal := c.setParking("a", model.Saving)
-		if p := c.client(pid1); !obeyed || !strings.Contains(refusal, "unsound") || !c.Reports()["a"].Unsound || p.state != Locked {
+		if p := c.client(pid1); !obeyed || !strings.Contains(refusal, "unsound") || !c.Reports()["a"].NeedsRestart || p.state != Locked {
 			t.Errorf("obeyed is %t, the refusal %q, with %+v", obeyed, refusal, p)
 		}
 		c.setParking("a", model.Waking)
 		c.stop()
-		if strings.Join(c.violations, "") != "a: it could not be parked: the driver says no" || c.Reports()["a"].Unsound {
+		if strings.Join(c.violations, "") != "a: it could not be parked: the driver says no" || c.Reports()["a"].NeedsRestart {
 			t.Errorf("%q were stopped, and the report is %+v", c.violations, c.Reports()["a"])
 		}
 	})

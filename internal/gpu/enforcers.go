@@ -24,8 +24,8 @@ func (e *Enforcers) Poke() {
 	}
 }
 
-// Tenants returns the enforcers' reports on the replicas of all GPUs, by replica ID.
-func (e *Enforcers) Tenants() map[string]Report {
+// Reports returns the enforcers' reports on the replicas of all GPUs, by replica ID.
+func (e *Enforcers) Reports() map[string]Report {
 	reports := map[string]Report{}
 	for enforcer := range e.running.Range {
 		maps.Copy(reports, enforcer.(*Enforcer).Reports())

@@ -27,9 +27,9 @@ const (
 	peakRetention = 15 * time.Second
 )
 
-// HeldByOthers returns the memory of a GPU that is in use by anything but an MPS server or a replica. It starts from
+// ExternalMemory returns the memory of a GPU that is in use by anything but an MPS server or a replica. It starts from
 // the GPU's own total, because NVML's list of compute processes leaves out a desktop's. isReplica may be nil.
-func (d *Driver) HeldByOthers(uuid string, isReplica func(pid int) bool) (slice.Bytes, error) {
+func (d *Driver) ExternalMemory(uuid string, isReplica func(pid int) bool) (slice.Bytes, error) {
 	external, err := d.externalMemory(uuid, func(pid int, _ slice.Bytes) bool { return isReplica != nil && isReplica(pid) })
 	return roundExternalMemory(external), err
 }
@@ -75,9 +75,9 @@ func isMPSServer(pid int) bool {
 	return err == nil && strings.HasPrefix(name, serverProgramName[:15])
 }
 
-// OthersMeter measures the memory of one GPU that programs other than the replicas use, and smooths the figure over
+// ExternalMemoryMeter measures the memory of one GPU that programs other than the replicas use, and smooths the figure over
 // time. It is not safe for concurrent use.
-type OthersMeter struct {
+type ExternalMemoryMeter struct {
 	driver *Driver
 	uuid   string
 	// replicaPIDs marks the processes that have been seen to belong to a replica. A replica that is being stopped is no
@@ -96,14 +96,14 @@ type memorySample struct {
 	external slice.Bytes
 }
 
-// NewOthersMeter returns a meter for the GPU with the given UUID.
-func NewOthersMeter(driver *Driver, uuid string) *OthersMeter {
-	return &OthersMeter{driver: driver, uuid: uuid}
+// NewExternalMemoryMeter returns a meter for the GPU with the given UUID.
+func NewExternalMemoryMeter(driver *Driver, uuid string) *ExternalMemoryMeter {
+	return &ExternalMemoryMeter{driver: driver, uuid: uuid}
 }
 
 // Read returns the smoothed external memory. It first takes a new sample, unless the last one is under a second old. It
 // calls snapshot to learn the GPU's replicas.
-func (m *OthersMeter) Read(now time.Time, snapshot func() Watch) slice.Bytes {
+func (m *ExternalMemoryMeter) Read(now time.Time, snapshot func() TenantSnapshot) slice.Bytes {
 	if n := len(m.recent); n > 0 && now.Sub(m.recent[n-1].at) < time.Second {
 		return m.external
 	}
@@ -134,7 +134,7 @@ func (m *OthersMeter) Read(now time.Time, snapshot func() Watch) slice.Bytes {
 
 // anyTenantParkingOrWaking reports whether a tenant's memory is being moved to or from the host. NVML may then count
 // that memory for the GPU but for no process.
-func anyTenantParkingOrWaking(watch Watch) bool {
+func anyTenantParkingOrWaking(watch TenantSnapshot) bool {
 	for _, tenant := range watch.Tenants {
 		if state := tenant.Parking.State; state == model.Saving || state == model.Waking {
 			return true
@@ -144,7 +144,7 @@ func anyTenantParkingOrWaking(watch Watch) bool {
 }
 
 // sample measures the external memory once.
-func (m *OthersMeter) sample(watch Watch) (slice.Bytes, error) {
+func (m *ExternalMemoryMeter) sample(watch TenantSnapshot) (slice.Bytes, error) {
 	replicaPIDs, measured := map[int]bool{}, map[string]slice.Bytes{}
 	hasUnresolvablePIDs := false
 	external, err := m.driver.externalMemory(m.uuid, func(pid int, used slice.Bytes) bool {

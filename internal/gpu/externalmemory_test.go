@@ -33,7 +33,7 @@ func TestMemoryOfADesktopAndOfStrangersIsMeasured(t *testing.T) {
 	w := &workstation{desktop: 1000 * slice.MiB, card: &card{
 		clients: map[int]*client{pid1: {owner: "a", memory: slice.GiB}}, tenants: map[string]model.Tenant{"a": temporal(100)},
 	}}
-	meter, now := NewOthersMeter(&Driver{Library: w}, "GPU-a"), time.Now()
+	meter, now := NewExternalMemoryMeter(&Driver{Library: w}, "GPU-a"), time.Now()
 	for _, step := range []struct {
 		name    string
 		change  func()
@@ -80,7 +80,7 @@ func TestReplicaThatNVMLCannotMeasureIsNotTakenForAStranger(t *testing.T) {
 	} {
 		w.tenants = map[string]model.Tenant{"a": temporal(100)}
 		w.desktop += 2 * slice.GiB
-		if got := NewOthersMeter(&Driver{Library: w}, "GPU-a").Read(time.Now(), w.watch); got != 2*slice.GiB {
+		if got := NewExternalMemoryMeter(&Driver{Library: w}, "GPU-a").Read(time.Now(), w.watch); got != 2*slice.GiB {
 			t.Errorf("%s: others hold %s", name, got)
 		}
 	}

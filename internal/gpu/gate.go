@@ -25,7 +25,7 @@ func (e *Enforcer) runGate(ctx context.Context) {
 	chargeCurrentTurn := func() {
 		now := time.Now()
 		elapsed := now.Sub(lastCharged)
-		schedule.Pass(elapsed)
+		schedule.Charge(elapsed)
 		e.addTurnTime(turn.Holder, elapsed)
 		lastCharged = now
 	}
@@ -37,10 +37,10 @@ func (e *Enforcer) runGate(ctx context.Context) {
 		}
 		claims := e.timeShareClaims()
 		next := schedule.Next(claims)
-		e.pauseTenants(ctx, next.Held)
+		e.pauseTenants(ctx, next.Paused)
 		// A tenant's queued GPU work runs on until its pause takes effect, so that time counts towards the ending turn.
 		chargeCurrentTurn()
-		e.resumeAllExcept(next.Held)
+		e.resumeAllExcept(next.Paused)
 		turn = next
 		schedule.Begin(turn)
 
@@ -62,7 +62,7 @@ func (e *Enforcer) timeShareClaims() (claims []timeshare.Claim) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for id, worker := range e.workers {
-		if worker.started && worker.Unreachable == "" && !worker.Parking.Out() && len(worker.pids) > 0 {
+		if worker.started && worker.Unreachable == "" && !worker.Parking.IsSavingOrParked() && len(worker.pids) > 0 {
 			claims = append(claims, timeshare.Claim{ID: id, Request: worker.Booking.Compute, Limit: worker.Booking.Limit})
 		}
 	}
@@ -92,7 +92,7 @@ func (e *Enforcer) addTurnTime(id string, elapsed time.Duration) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if worker := e.workers[id]; worker != nil {
-		worker.Given += elapsed
+		worker.TurnTime += elapsed
 	}
 }
 

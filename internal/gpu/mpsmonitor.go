@@ -32,7 +32,7 @@ type mpsMonitor struct {
 }
 
 // run checks the GPU every second until the context ends. It calls snapshot to learn the GPU's current tenants.
-func (m *mpsMonitor) run(ctx context.Context, log *slog.Logger, snapshot func() Watch) {
+func (m *mpsMonitor) run(ctx context.Context, log *slog.Logger, snapshot func() TenantSnapshot) {
 	ticker := time.NewTicker(checkInterval)
 	defer ticker.Stop()
 	var (
@@ -82,7 +82,7 @@ func (m *mpsMonitor) run(ctx context.Context, log *slog.Logger, snapshot func() 
 
 func isSpatial(tenant model.Tenant) bool { return tenant.Booking.Mode == slice.Spatial }
 
-func hasSpatialTenant(watch Watch) bool {
+func hasSpatialTenant(watch TenantSnapshot) bool {
 	for _, tenant := range watch.Tenants {
 		if isSpatial(tenant) {
 			return true

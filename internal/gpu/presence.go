@@ -15,7 +15,7 @@ const offGPUReportDelay = 5 * time.Second
 
 // absentTenants returns the IDs of the tenants that should have a process on the GPU, and are known to have none. In
 // pidsByTenant, the processes that belong to no tenant are listed under "".
-func (e *Enforcer) absentTenants(watch Watch, pidsByTenant map[string][]int) map[string]bool {
+func (e *Enforcer) absentTenants(watch TenantSnapshot, pidsByTenant map[string][]int) map[string]bool {
 	if slices.ContainsFunc(pidsByTenant[""], isUnresolvablePID) {
 		return nil
 	}

@@ -33,7 +33,7 @@ func TestOnlyATenantThatIsKnownToHaveNoProcessIsOffItsGPU(t *testing.T) {
 
 func TestOnASimulatedGPUOnlyATenantWithoutAContextIsAbsent(t *testing.T) {
 	w := &Enforcer{driver: &Driver{Simulated: true, ProcessesWithoutContext: func(string) []int { return []int{pid1} }}}
-	absent := w.absentTenants(Watch{
+	absent := w.absentTenants(TenantSnapshot{
 		Tenants: map[string]model.Tenant{"kept off": {}, "unread": {}},
 		Owner:   func(pid int) string { return map[int]string{pid1: "kept off"}[pid] },
 	}, nil)

@@ -36,7 +36,7 @@ type tenantWorker struct {
 
 	Report
 	// watch is the back end's latest snapshot of the GPU's tenants.
-	watch Watch
+	watch TenantSnapshot
 	// pids are the tenant's processes on the GPU.
 	pids []int
 	// pidsKnown is false if the driver failed to list the GPU's processes at the last check.
@@ -144,10 +144,10 @@ func (s *processSyncer) sync(ctx context.Context, tenant *tenantWorker, isFirstS
 	}
 	// An earlier enforcer may have parked processes that this one does not know of yet.
 	wakingUnknownProcesses := tenant.Parking.State == model.Waking && !s.processes.has(Checkpointed)
-	findParked := tenant.Booking.Parks && (isFirstSync || wakingUnknownProcesses)
+	findParked := tenant.Booking.Parkable && (isFirstSync || wakingUnknownProcesses)
 	s.processes.refresh(tenant.pids, findParked, func(pid int) bool { return tenant.watch.Owner(pid) == tenant.id })
 
-	wantParked := tenant.Parking.Out()
+	wantParked := tenant.Parking.IsSavingOrParked()
 	if !s.processes.has(Checkpointed) {
 		s.memoryBeforeParking = tenant.Memory
 	} else if !wantParked {
@@ -172,14 +172,14 @@ func (s *processSyncer) sync(ctx context.Context, tenant *tenantWorker, isFirstS
 	failedPID, reason := s.processes.failedProcess()
 	switch {
 	case reason == "":
-		applied.Unsound = false
+		applied.NeedsRestart = false
 		if acknowledge {
-			applied.Obeyed = tenant.Parking.Token()
+			applied.Acknowledged = tenant.Parking.Token()
 		}
-	case applied.Unsound && tenant.Parking.State == model.Saving:
+	case applied.NeedsRestart && tenant.Parking.State == model.Saving:
 		// A checkpoint has failed. The replica is restarted only after the back end has stored the refusal and left the
 		// state Saving. Otherwise the replica's next process would be parked again.
-		applied.Obeyed = tenant.Parking.Token()
+		applied.Acknowledged = tenant.Parking.Token()
 	default:
 		cause := failure.Failure{Reason: failure.Other, Text: reason}
 		tenant.watch.Stop(Violation{PID: failedPID, Replica: tenant.id, Failure: cause})
@@ -206,7 +206,7 @@ func (s *processSyncer) pause(applied *model.Applied) {
 
 // park moves the tenant's GPU memory to host memory, or records in applied why the request to park is refused.
 func (s *processSyncer) park(parking model.Parking, applied *model.Applied) {
-	acknowledged := applied.Obeyed == parking.Token()
+	acknowledged := applied.Acknowledged == parking.Token()
 	if acknowledged && applied.Refusal != "" {
 		return // This request has been refused already.
 	}
@@ -218,8 +218,8 @@ func (s *processSyncer) park(parking model.Parking, applied *model.Applied) {
 		return
 	}
 	applied.Refusal = err.Error()
-	applied.Unsound = s.processes.has(Failed)
-	if !applied.Unsound {
+	applied.NeedsRestart = s.processes.has(Failed)
+	if !applied.NeedsRestart {
 		s.processes.restore()
 		s.processes.unlock()
 	}
@@ -240,8 +240,8 @@ func (s *processSyncer) waitForFreeMemory(ctx context.Context) {
 // appliedWhileUnreachable returns the outcome for a tenant whose processes the enforcer cannot act on. The outcome
 // acknowledges every parking state at once, and refuses to park, so that the back end never waits for this tenant.
 func appliedWhileUnreachable(tenant model.Tenant) model.Applied {
-	applied := model.Applied{Unenforced: tenant.Unreachable, Obeyed: tenant.Parking.Token()}
-	if tenant.Parking.Out() {
+	applied := model.Applied{Unenforced: tenant.Unreachable, Acknowledged: tenant.Parking.Token()}
+	if tenant.Parking.IsSavingOrParked() {
 		applied.Refusal = tenant.Unreachable
 	}
 	return applied

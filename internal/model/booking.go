@@ -19,8 +19,8 @@ type Booking struct {
 	Tags slice.Tags `json:"tags,omitzero"`
 	// Limit is the largest share of GPU time that a temporal replica may use. It is 0 for a spatial replica.
 	Limit slice.Share `json:"limit,omitempty"`
-	// Parks says that the replica may be parked, which moves its GPU memory to host memory while it is idle.
-	Parks bool `json:"parks,omitempty"`
+	// Parkable says that the replica may be parked, which moves its GPU memory to host memory while it is idle.
+	Parkable bool `json:"parks,omitempty"`
 	// Parked says that the replica is parked now. Its Size then counts as free, while its Mode and Tags still apply.
 	// The field is never stored: the fleet's step sets it from the replica's Parking.
 	Parked bool `json:"-"`
@@ -29,7 +29,7 @@ type Booking struct {
 // HostMemory returns how much host memory the replica needs in order to be parked. That memory stays reserved for the
 // replica's whole life.
 func (b Booking) HostMemory() slice.Bytes {
-	if b.Parks {
+	if b.Parkable {
 		return b.Memory * slice.Bytes(len(b.GPUs))
 	}
 	return 0
@@ -38,7 +38,7 @@ func (b Booking) HostMemory() slice.Bytes {
 // Equal tells whether two bookings take the same room on the same GPUs.
 func (b Booking) Equal(other Booking) bool {
 	return b.Size == other.Size && b.Mode == other.Mode && b.Tags == other.Tags && b.Limit == other.Limit &&
-		b.Parks == other.Parks && b.Parked == other.Parked && slices.Equal(b.GPUs, other.GPUs)
+		b.Parkable == other.Parkable && b.Parked == other.Parked && slices.Equal(b.GPUs, other.GPUs)
 }
 
 // GPUList names GPUs by their UUIDs. Copies of a booking share the list, so it is never changed in place.

@@ -26,9 +26,9 @@ type GPU struct {
 	WhyNoGate string `json:"whyNoGate,omitempty"`
 	// Unified says that the card shares the host's memory, so parking a replica would free nothing.
 	Unified bool `json:"unified,omitempty"`
-	// HeldByOthers is the part of Memory that programs other than the replicas are using now. No replica is placed or
+	// UsedByOthers is the part of Memory that programs other than the replicas are using now. No replica is placed or
 	// woken in that part.
-	HeldByOthers slice.Bytes `json:"heldByOthers,omitempty"`
+	UsedByOthers slice.Bytes `json:"heldByOthers,omitempty"`
 	// ParkMemory is the host memory that all replicas which can be parked may reserve together on the card's node. Zero
 	// means no limit.
 	ParkMemory slice.Bytes `json:"parkMemory,omitempty"`

@@ -11,8 +11,8 @@ type Load struct {
 	// earlier function with the same name. It is 0 if the router has had no call for the function.
 	Epoch uint64 `json:"epoch"`
 	Totals
-	// Unheard says that the router does not respond, so this Load is only a stand-in for its real load.
-	Unheard bool `json:"-"`
+	// RouterUnreachable says that the router does not respond, so this Load is only a stand-in for its real load.
+	RouterUnreachable bool `json:"-"`
 	// Waiting is the number of calls in the router's queue now.
 	Waiting int `json:"waiting,omitempty"`
 	// Inflight is the number of calls that replicas are working on now.

@@ -48,21 +48,21 @@ type Parking struct {
 // longestTransfer is how long a node may take to park or wake a replica. Moving 80 GiB takes about 100 s.
 const longestTransfer = 5 * time.Minute
 
-// Stranded tells whether the replica's parking cannot be completed, so that the replica must be replaced. That is so if
+// ParkingFailed tells whether the replica's parking cannot be completed, so that the replica must be replaced. That is so if
 // its process failed or restarted after the parking began, since a new process there has no room on the GPU. It is also
 // so if its node takes too long to park or wake it.
-func (r Replica) Stranded(now time.Time) bool {
+func (r Replica) ParkingFailed(now time.Time) bool {
 	p := r.Parking
-	processGone := (p.Out() || p.State == Draining) && (r.Problem != "" || r.Restarts != p.Restarts)
+	processGone := (p.IsSavingOrParked() || p.State == Draining) && (r.Problem != "" || r.Restarts != p.Restarts)
 	transferStuck := (p.State == Saving || p.State == Waking) && now.Sub(p.Since) > longestTransfer
 	return !r.Lost && (processGone || transferStuck)
 }
 
-// Out tells whether the replica's GPU memory is in host memory, or is being moved there.
-func (p Parking) Out() bool { return p.State == Saving || p.State == Parked }
+// IsSavingOrParked tells whether the replica's GPU memory is in host memory, or is being moved there.
+func (p Parking) IsSavingOrParked() bool { return p.State == Saving || p.State == Parked }
 
 // Token identifies this visit to the state, as distinct from a visit in an earlier cycle. A node reports the token back
-// in Applied.Obeyed. The token of Awake is empty.
+// in Applied.Acknowledged. The token of Awake is empty.
 func (p Parking) Token() string {
 	if p.State == Awake {
 		return ""
@@ -84,17 +84,17 @@ type Applied struct {
 	// Request is the share of GPU time that the gate now guarantees the replica. The gate is what pauses a temporal
 	// replica that has used up its share.
 	Request slice.Share
-	// Obeyed is the Token of the last Parking that the enforcer has acted on, whether or not with success.
-	Obeyed string
+	// Acknowledged is the Token of the last Parking that the enforcer has acted on, whether or not with success.
+	Acknowledged string
 	// Refusal is why the enforcer could not carry out that Parking. It is empty after a success.
 	Refusal string
 	// GateError is why the gate cannot pause the replica, or empty.
 	GateError string
 	// Unenforced is why the enforcer does not try to pause or park the replica, with the fix. It is normally empty.
 	Unenforced string
-	// Unsound says that the Refusal came from a failed checkpoint, so the replica must be restarted before its next
+	// NeedsRestart says that the Refusal came from a failed checkpoint, so the replica must be restarted before its next
 	// call.
-	Unsound bool
+	NeedsRestart bool
 	// OffGPU says that the replica is awake, but has had no process on its GPU for some seconds.
 	OffGPU bool
 }
@@ -103,7 +103,7 @@ type Applied struct {
 // from what the routers and the enforcer have done. If a drain lasts longer than drainLimit, the parking is called off.
 func (r Replica) Advance(now time.Time, drainLimit time.Duration) Parking {
 	p := r.Parking
-	obeyed := r.Applied.Obeyed == p.Token()
+	obeyed := r.Applied.Acknowledged == p.Token()
 	switch {
 	case p.State == Draining && r.Applied.Unenforced != "":
 		return p.To(Awake, now)
@@ -111,7 +111,7 @@ func (r Replica) Advance(now time.Time, drainLimit time.Duration) Parking {
 		return p.To(Saving, now)
 	case p.State == Saving && obeyed && r.Applied.Refusal != "":
 		p.Refusal = r.Applied.Refusal
-		if r.Applied.Unsound {
+		if r.Applied.NeedsRestart {
 			// This is treated like a failed wake: the replica keeps its room, and calls wait while its node restarts it.
 			return p.To(Waking, now)
 		}

@@ -44,12 +44,12 @@ type Replica struct {
 	Address string
 	// Booking is the replica's reserved part of a GPU. It is nil for a replica that uses no GPU.
 	Booking *Booking
-	// Attaches identifies those of the replica's volumes that only one node can mount at a time.
-	Attaches []string
+	// SingleNodeVolumes identifies those of the replica's volumes that only one node can mount at a time.
+	SingleNodeVolumes []string
 	// Problem tells the user why a replica that is not ready has crashed or cannot start.
 	Problem string
-	// Doing tells the user what a starting replica is busy with or waiting for, such as pulling its image.
-	Doing string
+	// StartProgress tells the user what a starting replica is busy with or waiting for, such as pulling its image.
+	StartProgress string
 	// Note is anything else that the user should know about the replica, such as that its image may be stale.
 	Note string
 	// Restarts counts how often the replica has been restarted.
@@ -81,9 +81,9 @@ type Replica struct {
 	// Displaced says that the replica cannot go on running where it is, for example because its GPU has a fault. It is
 	// stopped at once, without waiting for a replacement.
 	Displaced bool
-	// Outgrown says that the replica's GPU lacks the room that the replica needs. It keeps running until a replacement
+	// NeedsRelocation says that the replica's GPU lacks the room that the replica needs. It keeps running until a replacement
 	// is ready.
-	Outgrown bool
+	NeedsRelocation bool
 	// LastSeenReady says that the replica was ready when its node last reported, and counts as Starting only because
 	// the node has stopped reporting.
 	LastSeenReady bool

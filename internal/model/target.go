@@ -10,23 +10,23 @@ type Endpoint struct {
 	Name string
 	// Address is the host:port at which the replica takes calls.
 	Address string
-	// Doubtful says that the replica's node may be lost. Calls try the replica, but their time limits are those of a
+	// NodeMayBeLost says that the replica's node may be lost. Calls try the replica, but their time limits are those of a
 	// function that has no ready replica.
-	Doubtful bool
-	// Parks says that the replica can be parked, which moves its GPU memory to the host while it is idle.
-	Parks bool
+	NodeMayBeLost bool
+	// Parkable says that the replica can be parked, which moves its GPU memory to the host while it is idle.
+	Parkable bool
 	// Parked says that the replica is parked, or on its way there or back. It gets no calls, but the router keeps its
 	// statistics, and calls wait for it to wake.
 	Parked bool
-	// Profiled is the calls per second that a profile measured for such a replica, or 0. The router assumes this rate
+	// ProfiledRate is the calls per second that a profile measured for such a replica, or 0. The router assumes this rate
 	// until it has measured the replica's own.
-	Profiled float64
+	ProfiledRate float64
 }
 
 // Target is all that a router needs to know in order to route one function's calls.
 type Target struct {
-	// Calls has the function's timeouts and limits for calls.
-	function.Calls
+	// CallSettings has the function's timeouts and limits for calls.
+	function.CallSettings
 	// Endpoints are the replicas that calls may go to.
 	Endpoints []Endpoint
 	// Status is the function's status. When a call finds no replica, Status decides whether the call waits, and

@@ -40,7 +40,7 @@ func TestPageCopesWithALargeFleet(t *testing.T) {
 			})
 		}
 	}
-	activity.Heard{}.AddTo(&fleet)
+	activity.Collected{}.AddTo(&fleet)
 	routes := http.NewServeMux()
 	routes.Handle(ui.Path, ui.Handler())
 	routes.HandleFunc("/system/fleet", func(w http.ResponseWriter, _ *http.Request) {

@@ -89,7 +89,7 @@ func (s *apiServer) newCachedClient() client.Client {
 			err := c.List(ctx, list, options...)
 			if pods, ok := list.(*corev1.PodList); ok {
 				for i := range pods.Items {
-					kubeobject.Trim(&pods.Items[i])
+					kubeobject.TrimPod(&pods.Items[i])
 				}
 			}
 			return err

@@ -104,7 +104,7 @@ func checkUnit(t *testing.T, prefix string) {
 		t.Errorf("with KillMode=%s, systemd does not leave it to the provider to end the replicas", mode)
 	}
 	limit, err := time.ParseDuration(strings.Replace(setting("TimeoutStopSec"), "min", "m", 1))
-	if calls := function.DefaultLimits().Silence; err != nil || limit <= calls {
+	if calls := function.DefaultLimits().CallTimeout; err != nil || limit <= calls {
 		t.Errorf("systemd waits %s (%v), and open calls may take %s", limit, err, calls)
 	}
 	// An unknown flag fails even before --help.

@@ -49,7 +49,7 @@ func (p *Provider) newEntry(r record) *entry {
 	}
 	e.function = f
 	e.revision = f.Revision(r.Deploys, nil)
-	e.code = f.Code(r.Pushes, nil)
+	e.code = f.CodeHash(r.Pushes, nil)
 	e.wanted = &version{Deployment: r.Deployment, Deploys: r.Deploys, parsed: &control.Version{Revision: e.revision, Spec: f}}
 	return e
 }
@@ -97,7 +97,7 @@ func (e *entry) onDisk() record {
 // forControl describes the function to the control loop. The caller adds the notes.
 func (e *entry) forControl() control.Function {
 	f := control.Function{
-		Ref: e.ref(), ID: e.id, Created: e.Created, Annotations: e.Deployment.Annotations, Invalid: e.invalid,
+		Ref: e.ref(), ID: e.id, Created: e.Created, Annotations: e.Deployment.Annotations, WhyInvalid: e.invalid,
 		History: e.History, Count: e.Count, Autoscaled: true, Speeds: e.speeds(),
 	}
 	if e.wanted != nil {

@@ -19,7 +19,7 @@ func (p *Provider) Create(_ context.Context, f *function.Function) error {
 		if old != nil {
 			return nil, f.Exists()
 		}
-		return &record{Deployment: f.Deployment, Desired: f.First(), Created: time.Now().UTC()}, admitErr
+		return &record{Deployment: f.Deployment, Desired: f.InitialDesired(), Created: time.Now().UTC()}, admitErr
 	})
 }
 
@@ -27,7 +27,7 @@ func (p *Provider) Create(_ context.Context, f *function.Function) error {
 func (p *Provider) Update(_ context.Context, f *function.Function) error {
 	admitErr := p.admit(f)
 	return p.edit(f.Ref, func(r *record, old *entry) error {
-		r.replace(f, f.After(old.Deployment, old.Desired))
+		r.replace(f, f.DesiredAfterDeploy(old.Deployment, old.Desired))
 		return admitErr
 	})
 }
@@ -35,7 +35,7 @@ func (p *Provider) Update(_ context.Context, f *function.Function) error {
 // replace puts a new version into a record, and drops a profile that was measured on other code.
 func (r *record) replace(f *function.Function, desired function.Desired) {
 	r.Deployment, r.Desired = f.Deployment, desired
-	if f.Code(desired.Pushes, nil) != r.Profile.Code {
+	if f.CodeHash(desired.Pushes, nil) != r.Profile.Code {
 		r.Profile = v1.FunctionProfileStatus{}
 	}
 }

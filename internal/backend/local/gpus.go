@@ -62,7 +62,7 @@ func (p *Provider) startGPUs(ctx context.Context) error {
 		if !card.NoMPS {
 			p.background.Go(func() { p.mps(card.UUID).Supervise(ctx, p.config.Log) })
 		}
-		view := func() gpu.Watch { return p.enforcerView(card.UUID) }
+		view := func() gpu.TenantSnapshot { return p.enforcerView(card.UUID) }
 		enforcer := gpu.NewEnforcer(p.config.Driver, p.mps(card.UUID).Daemon, p.config.Log, view, p.loop.Trigger)
 		p.background.Go(func() { p.enforcers.Run(ctx, enforcer) })
 	}
@@ -74,15 +74,15 @@ func (p *Provider) startGPUs(ctx context.Context) error {
 // taken.
 func (p *Provider) startPollingGPUs(ctx context.Context) {
 	cards := slices.Clone(p.config.GPUs)
-	meters := make([]*gpu.OthersMeter, len(cards))
+	meters := make([]*gpu.ExternalMemoryMeter, len(cards))
 	for i, card := range cards {
-		meters[i] = gpu.NewOthersMeter(p.config.Driver, card.UUID)
+		meters[i] = gpu.NewExternalMemoryMeter(p.config.Driver, card.UUID)
 	}
 	poll := func() {
 		for i, before := range cards {
-			card := p.config.Driver.WithGate(before)
+			card := p.config.Driver.WithGateStatus(before)
 			card.Fault = p.config.Driver.Fault(card.UUID)
-			card.HeldByOthers = meters[i].Read(time.Now(), func() gpu.Watch { return p.enforcerView(card.UUID) })
+			card.UsedByOthers = meters[i].Read(time.Now(), func() gpu.TenantSnapshot { return p.enforcerView(card.UUID) })
 			if card.Fault != before.Fault && card.Fault != "" {
 				p.config.Log.Error("a GPU is unhealthy; once it is repaired or reset, restart the provider",
 					"uuid", card.UUID, "fault", card.Fault)
@@ -102,7 +102,7 @@ func (p *Provider) startPollingGPUs(ctx context.Context) {
 }
 
 // enforcerView tells a GPU's enforcer which instances run on that GPU, which processes they own, and how to stop one.
-func (p *Provider) enforcerView(uuid string) gpu.Watch {
+func (p *Provider) enforcerView(uuid string) gpu.TenantSnapshot {
 	tenants := map[string]model.Tenant{}
 	owners := p.owners(func(r *replica) bool {
 		if r.gpu.UUID == uuid {
@@ -113,8 +113,8 @@ func (p *Provider) enforcerView(uuid string) gpu.Watch {
 		return r.gpu.UUID == uuid
 	})
 	stop := func(violation gpu.Violation) { owners.byID[violation.Replica].abort(violation.Failure) }
-	return gpu.Watch{Tenants: tenants, Owner: owners.of, Stop: stop}
+	return gpu.TenantSnapshot{Tenants: tenants, Owner: owners.of, Stop: stop}
 }
 
 // Tenants returns the enforcers' reports on the instances that run on a GPU, by replica ID.
-func (p *Provider) Tenants() map[string]gpu.Report { return p.enforcers.Tenants() }
+func (p *Provider) Tenants() map[string]gpu.Report { return p.enforcers.Reports() }

@@ -73,9 +73,9 @@ func (r *replica) awaitImage(ctx context.Context) (container.Image, error) {
 	defer clearProblem.Stop()
 	found := engine.Find(i.tag)
 	if found.ID == "" {
-		found, err = i.resolve(ctx, engine, &p.lastPulledIDs, func() { p.update(func() { r.Doing = failure.Pulling }) })
+		found, err = i.resolve(ctx, engine, &p.lastPulledIDs, func() { p.update(func() { r.StartProgress = failure.Pulling }) })
 	}
-	p.update(func() { r.Doing, r.Note = "", i.note })
+	p.update(func() { r.StartProgress, r.Note = "", i.note })
 	return found, err
 }
 
@@ -113,9 +113,9 @@ func (i *image) resolve(
 	case ctx.Err() != nil:
 		return localImage, ctx.Err()
 	case err != nil && localImage.ID == "":
-		return localImage, failure.NoPull(err.Error(), fmt.Sprintf("run %s login as the provider's user", engine.Name()))
+		return localImage, failure.PullFailed(err.Error(), fmt.Sprintf("run %s login as the provider's user", engine.Name()))
 	case err != nil:
-		i.note = failure.Stale(err.Error())
+		i.note = failure.StaleImageNote(err.Error())
 		return localImage, engine.Tag(localImage.ID, i.tag)
 	}
 	chosen := engine.Find(i.name)

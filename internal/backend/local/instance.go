@@ -24,8 +24,8 @@ import (
 type instance interface {
 	// Exited returns a channel that is closed once the instance has exited.
 	Exited() <-chan struct{}
-	// Ending says how the instance exited. It is valid only after Exited is closed.
-	Ending() failure.End
+	// ExitStatus says how the instance exited. It is valid only after Exited is closed.
+	ExitStatus() failure.ExitInfo
 	// Listening returns the addresses on which the instance's processes listen.
 	Listening() []netip.AddrPort
 	// Owns tells whether a process belongs to the instance.

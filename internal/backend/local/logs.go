@@ -29,7 +29,7 @@ func (b *logBuffer) add(ref function.Ref, replica, line string) {
 		b.messages = append(b.messages, logs.Message{
 			Name: ref.Name, Namespace: ref.Namespace, Instance: replica, Timestamp: time.Now().UTC(), Text: line,
 		})
-		if len(b.messages) > lines.Kept {
+		if len(b.messages) > lines.MaxTail {
 			b.messages = b.messages[1:]
 			b.dropped++
 		}
@@ -85,7 +85,7 @@ func (p *Provider) logBuffer(ref function.Ref) *logBuffer {
 // send writes the lines that a request selects to out, and closes out. The request's Tail limits only the first batch.
 func (b *logBuffer) send(ctx context.Context, request logs.Request, out chan<- logs.Message) {
 	defer close(out)
-	for position, tail := 0, lines.Tail(request.Tail); ; tail = lines.Kept {
+	for position, tail := 0, lines.Tail(request.Tail); ; tail = lines.MaxTail {
 		messages, next, changed := b.from(position)
 		messages = slices.DeleteFunc(messages, func(m logs.Message) bool {
 			return request.Instance != "" && m.Instance != request.Instance ||

@@ -97,8 +97,11 @@ func (p *Provider) CreateNamespace(ctx context.Context, namespace types.Function
 }
 
 // UpdateNamespace replaces a namespace's labels and annotations.
-func (p *Provider) UpdateNamespace(_ context.Context, namespace types.FunctionNamespace) error {
+func (p *Provider) UpdateNamespace(ctx context.Context, namespace types.FunctionNamespace) error {
 	defer p.files.lock(p.namespacePath(namespace.Name))()
+	if err := p.CheckNamespace(ctx, namespace.Name); err != nil {
+		return err // The namespace was deleted while this request waited.
+	}
 	if _, err := p.readNamespace(namespace.Name); err != nil {
 		return err
 	}

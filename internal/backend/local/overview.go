@@ -33,6 +33,6 @@ func (p *Provider) Overview(context.Context) (overview.Fleet, error) {
 }
 
 // Activity reports the router's recent calls and the GPUs' current use.
-func (p *Provider) Activity(context.Context) activity.Heard {
-	return activity.Heard{Reports: []activity.Report{p.recorder.Report()}, Use: []overview.Use{p.enforcers.Use()}}
+func (p *Provider) Activity(context.Context) activity.Collected {
+	return activity.Collected{Reports: []activity.Report{p.recorder.Report()}, Use: []overview.Use{p.enforcers.Use()}}
 }

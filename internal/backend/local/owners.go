@@ -17,7 +17,7 @@ type liveInstance struct {
 // processOwners maps a PID to the instance that owns the process, among a fixed set of instances. The cost of a lookup
 // does not grow with the number of instances that are host processes.
 type processOwners struct {
-	keeper *hostproc.Keeper
+	keeper *hostproc.Tracker
 	// byID has all the instances by replica ID, which is also the keeper's name for a host process.
 	byID map[string]liveInstance
 	// containers has those of the instances that are containers, by replica ID.

@@ -39,7 +39,7 @@ type prober struct {
 func (p prober) awaitReady(ctx context.Context, f *function.Function, reportProgress func(failure.Sockets)) error {
 	probe := f.Ready
 	start := time.Now()
-	nextReport := failure.NextLook(0)
+	nextReport := failure.NextDiagnosisDelay(0)
 	for wait := probe.InitialDelay; pause.For(ctx, wait); {
 		err := p.probeOnce(ctx, probe)
 		if err == nil {
@@ -48,7 +48,7 @@ func (p prober) awaitReady(ctx context.Context, f *function.Function, reportProg
 		observe := func() failure.Sockets {
 			sockets := p.sockets()
 			if refusal, answered := errors.AsType[statusError](err); answered {
-				sockets.Answer = refusal.status
+				sockets.ReadyStatus = refusal.status
 			}
 			return sockets
 		}
@@ -57,7 +57,7 @@ func (p prober) awaitReady(ctx context.Context, f *function.Function, reportProg
 			return failure.NeverReady(f, observe())
 		} else if waited > nextReport {
 			reportProgress(observe())
-			nextReport = waited + failure.NextLook(waited)
+			nextReport = waited + failure.NextDiagnosisDelay(waited)
 		}
 		// Unless the user set a period, the interval is a small fraction of the time waited so far. It so adds little
 		// to a fast start, and does not poll a slow start hard. HTTP probes come less often, because a server logs each

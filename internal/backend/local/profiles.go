@@ -33,7 +33,7 @@ func (p *Provider) Amend(_ context.Context, ref function.Ref, edit function.Edit
 		if err != nil {
 			return err
 		}
-		r.replace(f, f.Amended(old.Deployment, old.Desired))
+		r.replace(f, f.DesiredAfterEdit(old.Deployment, old.Desired))
 		return fleet.Admit(f, p.config.GPUs)
 	})
 }

@@ -64,7 +64,7 @@ type Provider struct {
 	secrets secretStore
 	engine  engineFinder
 	// keeper starts and tracks the host processes.
-	keeper *hostproc.Keeper
+	keeper *hostproc.Tracker
 	ports  portAllocator
 	oom    oomDetector
 	files  fileLocks
@@ -116,7 +116,7 @@ func Open(config Config) (*Provider, error) {
 		config.Log.Warn("containers of an earlier provider may be left", "error", err)
 	}
 	var err error
-	p.keeper, err = hostproc.NewKeeper(config.State.ID, filepath.Join(config.State.Path, "run"), p.isLeftoverMPS)
+	p.keeper, err = hostproc.NewTracker(config.State.ID, filepath.Join(config.State.Path, "run"), p.isLeftoverMPS)
 	if err != nil {
 		return nil, err
 	}

@@ -97,10 +97,10 @@ func (r *replica) supervise(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		if failure.Of(err).Reason == failure.MPSRefused && refusals < failure.ExcusedRefusals {
+		if failure.Of(err).Reason == failure.MPSRefused && refusals < failure.MaxToleratedMPSRefusals {
 			refusals++
 			r.log.Info("MPS was not ready for the replica, which is no failure")
-			r.provider.update(func() { r.Doing = failure.AwaitingMPS })
+			r.provider.update(func() { r.StartProgress = failure.AwaitingMPS })
 			if !pause.For(ctx, mpsRetryDelay) {
 				return
 			}
@@ -128,7 +128,7 @@ func (r *replica) supervise(ctx context.Context) {
 func (r *replica) setPhase(phase model.Phase, problem string) {
 	r.provider.update(func() {
 		if r.Phase != model.Stopping {
-			r.Phase, r.Problem, r.Doing = phase, problem, ""
+			r.Phase, r.Problem, r.StartProgress = phase, problem, ""
 		}
 	})
 }

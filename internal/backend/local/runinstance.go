@@ -50,7 +50,7 @@ func (r *replica) runInstance(stopped context.Context) (wasReady bool, err error
 		return false, err
 	}
 	wasReady, err = r.watchInstance(stopped, instance, endpoint)
-	var end failure.End
+	var end failure.ExitInfo
 	if stopped.Err() != nil {
 		r.awaitDrain(instance)
 	} else {
@@ -58,7 +58,7 @@ func (r *replica) runInstance(stopped context.Context) (wasReady bool, err error
 		r.setPhase(model.Starting, r.problem())
 	}
 	if errors.Is(err, errExited) {
-		end = instance.Ending()
+		end = instance.ExitStatus()
 		if r.initialBooking != nil {
 			end.Cap = r.initialBooking.Memory
 			end.Peak = p.Tenants()[endpoint.ID].Peak
@@ -123,7 +123,7 @@ func (r *replica) watchInstance(
 	began := time.Now()
 	if err := prober.awaitReady(ctx, f, func(sockets failure.Sockets) {
 		p.update(func() {
-			r.Doing = sockets.Hint(f)
+			r.StartProgress = sockets.Hint(f)
 			if time.Since(began) > clearProblemAfter {
 				r.Problem = ""
 			}

@@ -41,7 +41,7 @@ func (r *replica) checkHidden(ctx context.Context, c *container.Container) (hidd
 	late := failure.NotStarted(fmt.Sprintf("%s did not start it within %s", engine.Name(), r.function.StartTimeout))
 	ctx, cancel := context.WithTimeoutCause(ctx, r.function.StartTimeout, late)
 	defer cancel()
-	if c.AwaitReach(ctx) != container.Hidden {
+	if c.AwaitAccess(ctx) != container.Hidden {
 		return false, context.Cause(ctx)
 	}
 	r.provider.update(func() {
@@ -53,7 +53,7 @@ func (r *replica) checkHidden(ctx context.Context, c *container.Container) (hidd
 // checkUser marks a temporal replica as unreachable if its container runs as a user whose processes the provider may
 // not pause. Call it once the container is ready, since an entry point may start as root and then drop its privileges.
 func (r *replica) checkUser(c *container.Container) {
-	if r.initialBooking == nil || r.spatial() || c.Reach() != container.OtherUser {
+	if r.initialBooking == nil || r.spatial() || c.Access() != container.OtherUser {
 		return
 	}
 	r.provider.update(func() {

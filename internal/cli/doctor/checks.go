@@ -3,7 +3,6 @@ package doctor
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
@@ -80,11 +79,11 @@ func (d *Doctor) checkCheckpoints() finding {
 // checkSkippedGPUs returns a failure for each GPU that was selected but that a provider would refuse to use.
 func checkSkippedGPUs(cards gpu.Inventory) (findings []finding) {
 	for _, why := range cards.Skipped {
-		if strings.HasSuffix(why, gpu.InMIGMode) {
+		if errors.Is(why, gpu.ErrMIGMode) {
 			findings = append(findings,
-				fail("MIG", why, "sudo nvidia-smi -i <index> -mig 0, or leave the card out with --gpus"))
+				fail("MIG", why.Error(), "sudo nvidia-smi -i <index> -mig 0, or leave the card out with --gpus"))
 		} else {
-			findings = append(findings, fail("driver", why, remedyGPUFault))
+			findings = append(findings, fail("driver", why.Error(), remedyGPUFault))
 		}
 	}
 	return findings

@@ -103,7 +103,7 @@ func (t *containerTrial) tryTemporal(ctx context.Context) (findings []finding, v
 	}
 	findings = []finding{device, t.tryCalls(ctx, running)}
 
-	visibility := running.Reach()
+	visibility := running.Access()
 	if visibility == container.Hidden || visibility == container.NotRunning || t.engine.HidesProcesses() {
 		return append(findings, fail(processesCheck,
 			"the container's processes are not in this /proc, so spatial slices are refused, and time shares, "+

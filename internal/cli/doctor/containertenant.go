@@ -91,7 +91,7 @@ func (t *containerTrial) spec(booking model.Booking, pipes string) (container.Sp
 // startFailure returns the finding for a containerized tenant that failed before it had run its kernel.
 func (t *containerTrial) startFailure(check string, err error) finding {
 	if notStarted, is := errors.AsType[tenant.NotStartedError](err); is {
-		if cause, remedy, known := failure.NoGPU(notStarted.Output); known {
+		if cause, remedy, known := failure.ExplainGPUError(notStarted.Output); known {
 			return fail(check, cause+": "+err.Error(), remedy)
 		}
 		return fail(check, err.Error(),

@@ -62,10 +62,10 @@ func isolateTenant(
 }
 
 // watch tells the enforcer, before each of its checks, which tenant it is responsible for.
-func (t *isolatedTenant) watch() gpu.Watch {
+func (t *isolatedTenant) watch() gpu.TenantSnapshot {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return gpu.Watch{
+	return gpu.TenantSnapshot{
 		Tenants: map[string]model.Tenant{isolatedTenantName: t.desired},
 		Owner: func(pid int) string {
 			if t.Owns(pid) {
@@ -120,10 +120,10 @@ func (t *isolatedTenant) setParkState(ctx context.Context, state model.ParkState
 	updated := t.updateDesired(func(desired *model.Tenant) { desired.Parking = desired.Parking.To(state, start) })
 	token := updated.Parking.Token()
 	err := t.await(ctx, "the end of "+string(state), func(r gpu.Report) (bool, error) {
-		if r.Obeyed == token && r.Refusal != "" {
+		if r.Acknowledged == token && r.Refusal != "" {
 			return false, fmt.Errorf("the driver would not park the tenant: %s", r.Refusal)
 		}
-		return r.Obeyed == token, nil
+		return r.Acknowledged == token, nil
 	})
 	return time.Since(start), err
 }

@@ -16,7 +16,7 @@ func (d *Doctor) checkGPUIsFree(card model.GPU) (findings []finding, free bool) 
 	others, err := d.Driver.Processes(card.UUID)
 	var usedByOthers slice.Bytes
 	if err == nil {
-		usedByOthers, err = d.Driver.HeldByOthers(card.UUID, nil)
+		usedByOthers, err = d.Driver.ExternalMemory(card.UUID, nil)
 	}
 	if err != nil {
 		return failFirstAndSkipRest(err, "see that nvidia-smi shows the card's memory and lists its processes; "+

@@ -60,11 +60,11 @@ func (d *Doctor) measureTemporal(ctx context.Context, card model.GPU) []finding 
 // temporalBooking returns a temporal booking that may be parked, and whose time limit starts at the whole GPU.
 func temporalBooking(card model.GPU) model.Booking {
 	return model.Booking{
-		GPUs:  model.GPUList{card.UUID},
-		Size:  slice.Size{Compute: testShare, Memory: 2 * testMemory},
-		Mode:  slice.Temporal,
-		Limit: slice.Whole,
-		Parks: true,
+		GPUs:     model.GPUList{card.UUID},
+		Size:     slice.Size{Compute: testShare, Memory: 2 * testMemory},
+		Mode:     slice.Temporal,
+		Limit:    slice.Whole,
+		Parkable: true,
 	}
 }
 
@@ -108,7 +108,7 @@ func (d *Doctor) measureTimeShare(ctx context.Context, isolated *isolatedTenant)
 		return isolated.Ask(ctx, tenant.Request{Work: d.Window})
 	}
 	unlimited, err := measure("the gate to see that the tenant is busy", func(r gpu.Report, _ tenant.Reply) bool {
-		return r.Given > 0
+		return r.TurnTime > 0
 	})
 	if err != nil {
 		return finding{}, err

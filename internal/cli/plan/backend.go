@@ -23,7 +23,7 @@ type dryRunBackend struct {
 // dryRunVersion returns a version with timeouts so long that they play no part in a plan. Its replicas are parked only
 // to make room, and never for being idle.
 func dryRunVersion(spec function.Function, revision string, onNode func(node string) bool) *control.Version {
-	spec.Silence = time.Hour // This keeps a drain from timing out.
+	spec.CallTimeout = time.Hour // This keeps a drain from timing out.
 	if spec.Slice != nil && spec.Slice.ParkAfter > 0 {
 		spec.Slice = new(*spec.Slice)
 		spec.Slice.ParkAfter = 2 * maxPasses * time.Second
@@ -44,7 +44,7 @@ func (b *dryRunBackend) Apply(_ context.Context, d *control.Decision) {
 		r := &replicas[slices.IndexFunc(replicas, func(r model.Replica) bool { return r.Name == change.Name })]
 		r.Booking, r.Parking = &change.Booking, change.Parking
 		r.Drained = true
-		r.Applied.Obeyed = change.Parking.Token()
+		r.Applied.Acknowledged = change.Parking.Token()
 	}
 	for _, stop := range d.Stop {
 		all[stop.Function] = slices.DeleteFunc(all[stop.Function], func(r model.Replica) bool { return r.Name == stop.Name })
@@ -59,7 +59,7 @@ func (b *dryRunBackend) Apply(_ context.Context, d *control.Decision) {
 		f := &b.state.Functions[i]
 		f.History = d.Statuses[f.Ref].History
 	}
-	b.state.OneByOne = false
+	b.state.IgnoreGroupOrder = false
 	b.lastPlan = d.Plan
 	b.settled = len(d.Start)+len(d.Stop)+len(d.Change) == 0
 }

@@ -71,7 +71,7 @@ func (p *planner) addGPUs(more []model.GPU, o outcome, perReplica int) []model.G
 	kinds := slices.SortedStableFunc(slices.Values(p.kinds), func(a, b model.GPU) int { return cmp.Compare(b.Memory, a.Memory) })
 	for i := range kinds {
 		kinds[i].Fault, kinds[i].Unavailable, kinds[i].Lost, kinds[i].NoAgent = "", "", false, false
-		kinds[i].HeldByOthers = 0
+		kinds[i].UsedByOthers = 0
 		if kinds[i].Node != "" {
 			kinds[i].ParkMemory = 0 // In a cluster, more GPUs come with more nodes, and so with more host memory.
 		}

@@ -21,8 +21,8 @@ import (
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
-// MostReplicas is the largest number of replicas that the files of one plan may ask for.
-const MostReplicas = 100_000
+// MaxReplicas is the largest number of replicas that the files of one plan may ask for.
+const MaxReplicas = 100_000
 
 // Target is the provider that the files are planned for, with its GPUs and deployed functions.
 type Target struct {
@@ -82,9 +82,9 @@ func Make(in Input, target Target) Report {
 	for _, e := range in.entries {
 		w, err := p.admit(e)
 		replicas += w.Count.Replicas
-		if replicas > MostReplicas {
+		if replicas > MaxReplicas {
 			p.fail(e.source, fmt.Errorf("with it the files ask for more than the limit of %d replicas; "+
-				"plan fewer at once", MostReplicas))
+				"plan fewer at once", MaxReplicas))
 			return Report{problems: p.problems}
 		}
 		if err != nil {
@@ -167,9 +167,9 @@ func (p *planner) newWanted(e entry, f *function.Function, pod *kubeobject.Funct
 	w.Autoscaled = true
 	// Creation times one nanosecond apart keep the functions in the order of the files.
 	w.Created = deployTime.Add(time.Duration(len(p.wanted)))
-	revision, count := "new", f.First().Count
+	revision, count := "new", f.InitialDesired().Count
 	if old, found := p.deployed[f.Ref]; found {
-		next := f.After(old.Deployment, function.Desired{Count: old.Count})
+		next := f.DesiredAfterDeploy(old.Deployment, function.Desired{Count: old.Count})
 		count = f.Woken(next.Count) // A function that is at zero counts as it will be after its next call.
 		w.Created, w.History.ReadyRevision = old.Created, old.Revision
 		if next.Deploys == 0 || e.manifest != nil && f.SameReplicas(old.Deployment) {
@@ -204,7 +204,7 @@ func (p *planner) parse(e entry) (*function.Function, *kubeobject.Function, erro
 			return f, nil, err
 		}
 		object = &v1.SharePod{}
-		if err := kubeobject.Store(object, f, f.First()); err != nil {
+		if err := kubeobject.Store(object, f, f.InitialDesired()); err != nil {
 			return nil, nil, err
 		}
 	} else if replicas := object.Spec.Replicas; replicas != nil && *replicas < 0 {
@@ -222,7 +222,7 @@ func (p *planner) parse(e entry) (*function.Function, *kubeobject.Function, erro
 // above zero is raised to the function's minimum, as the autoscaler would raise it.
 func (w *wantedFunction) useManifestCount(object *v1.SharePod) {
 	replicas := kubeobject.DesiredOf(object).Replicas
-	w.Autoscaled = kubeobject.Scaled(object)
+	w.Autoscaled = kubeobject.MayAutoscale(object)
 	if w.Autoscaled && replicas > 0 {
 		replicas = max(replicas, w.parsed.Scaling.Min)
 	}

@@ -121,7 +121,7 @@ func TestProblemsNameTheFileTheFunctionAndTheKey(t *testing.T) {
 		head + "  a:\n    image: ${FOO\n":                                                                                   "error: f.yml: line 4: a ${…} cannot be read",
 		"# Nothing.":                                                                                                        "error: the files hold no function",
 		"functions: {a: {image: f}}":                                                                                        "error: f.yml:1: provider.name:",
-		strings.Repeat("#", plan.MostBytes+1):                                                                               "error: f.yml: it is over the limit of 16 MiB",
+		strings.Repeat("#", plan.MaxFileBytes+1):                                                                            "error: f.yml: it is over the limit of 16 MiB",
 	} {
 		var got strings.Builder
 		r := planned(text, 1)

@@ -19,8 +19,8 @@ import (
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
-// MostBytes is the size of the largest file that is read.
-const MostBytes = 16 << 20
+// MaxFileBytes is the size of the largest file that is read.
+const MaxFileBytes = 16 << 20
 
 // Input collects the functions and groups that stack files and manifests define. Its zero value is ready for use.
 type Input struct {
@@ -70,7 +70,7 @@ func (in *Input) Read(name string, r io.Reader) {
 	in.readDocuments(name, text)
 }
 
-var errTooLarge = fmt.Errorf("it is over the limit of %d MiB; split it", MostBytes>>20)
+var errTooLarge = fmt.Errorf("it is over the limit of %d MiB; split it", MaxFileBytes>>20)
 
 func readText(path string) (text string, err error) {
 	file, err := os.Open(path)
@@ -86,10 +86,10 @@ func readText(path string) (text string, err error) {
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
-// decode reads text of up to MostBytes. It honours a byte order mark, and converts all line endings to "\n".
+// decode reads text of up to MaxFileBytes. It honours a byte order mark, and converts all line endings to "\n".
 func decode(r io.Reader) (string, error) {
-	data, err := io.ReadAll(io.LimitReader(r, MostBytes+1))
-	if len(data) > MostBytes {
+	data, err := io.ReadAll(io.LimitReader(r, MaxFileBytes+1))
+	if len(data) > MaxFileBytes {
 		return "", errTooLarge
 	} else if err == nil {
 		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)

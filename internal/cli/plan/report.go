@@ -19,8 +19,8 @@ type Report struct {
 	OK        bool          `json:"ok"`
 	Functions []Function    `json:"functions"`
 	GPUs      []model.Usage `json:"gpus"`
-	// MakeWay lists the deployed functions whose extra replicas (those above the minimum) would be preempted.
-	MakeWay []Loss `json:"makeWay"`
+	// Preempted lists the deployed functions whose extra replicas (those above the minimum) would be preempted.
+	Preempted []Loss `json:"makeWay"`
 	// Needed is how many GPUs everything would take. It is nil if no number of GPUs like the target's would be enough.
 	Needed *Needed `json:"needed"`
 	problems
@@ -59,7 +59,7 @@ type Loss struct {
 
 func (p *planner) report(o outcome) Report {
 	r := Report{
-		GPUs: o.Usage, Needed: p.needed(o), Functions: []Function{}, MakeWay: []Loss{},
+		GPUs: o.Usage, Needed: p.needed(o), Functions: []Function{}, Preempted: []Loss{},
 		problems: p.problems, missing: p.missing(o), defaultNamespace: p.DefaultNamespace,
 	}
 	index := make(map[string]*int, len(o.Usage))
@@ -87,7 +87,7 @@ func (p *planner) report(o outcome) Report {
 	for _, f := range p.others {
 		lost := min(f.Count.Replicas, p.replicaCounts[f.Ref]) - o.Statuses[f.Ref].Running
 		if lost > 0 && function.Expiry(f.Annotations).IsZero() {
-			r.MakeWay = append(r.MakeWay, Loss{Function: f.String(), Replicas: lost})
+			r.Preempted = append(r.Preempted, Loss{Function: f.String(), Replicas: lost})
 		}
 	}
 	r.OK = r.Err() == nil
@@ -141,7 +141,7 @@ func (r Report) Write(w io.Writer) error {
 			fmt.Fprintf(table, "%s: %s would wait: %s\n", r.name(f), view.Count(f.Waiting, "replica"), plain.Text(f.Reason))
 		}
 	}
-	for _, loss := range r.MakeWay {
+	for _, loss := range r.Preempted {
 		fmt.Fprintf(table, "%s would give up %s beyond its minimum\n", loss.Function, view.Count(loss.Replicas, "replica"))
 	}
 	fmt.Fprintln(table, r.verdict())

@@ -61,7 +61,7 @@ func (p *planner) collectOthers() {
 func (p *planner) otherFunction(old overview.Function, booked *placement.Ledger) control.Function {
 	f := control.Function{
 		Ref: old.Ref(), ID: old.Ref().String(), Created: old.Created, Annotations: old.Deployment.Annotations, Autoscaled: true,
-		Count: function.Count{Replicas: min(old.Replicas, p.replicaCounts[old.Ref()]), Ahead: old.Ahead},
+		Count: function.Count{Replicas: min(old.Replicas, p.replicaCounts[old.Ref()]), Prewarmed: old.Prewarmed},
 	}
 	// Only a function that has run gets a ReadyRevision. One that has never run competes for room by its age alone.
 	if p.replicaCounts[f.Ref] > 0 || old.Reason != "" {
@@ -69,7 +69,7 @@ func (p *planner) otherFunction(old overview.Function, booked *placement.Ledger)
 	}
 	parsed, pod, err := p.parse(entry{deployment: old.Deployment})
 	if err != nil || old.Revision == "" {
-		f.Invalid = old.Message
+		f.WhyInvalid = old.Message
 		return f
 	}
 	required := old.Replicas - old.Extra
@@ -117,7 +117,7 @@ func (p *planner) settle(gpus []model.GPU) outcome {
 	backend := &dryRunBackend{state: control.State{
 		GPUs: gpus, Groups: p.groups, Functions: p.functions(), Replicas: p.existingReplicas(),
 		// The deploys come one at a time. A group's order decides only among the functions that then wait together.
-		OneByOne: true,
+		IgnoreGroupOrder: true,
 	}}
 	loop := control.New(control.Config{
 		Backend: backend, Routers: backend, Metrics: backend, Scalers: &autoscale.Scalers{}, Limits: p.Limits,

@@ -140,12 +140,12 @@ func (r *run) chooseGPU(fleet overview.Fleet) (model.GPU, error) {
 	)
 	for _, gpu := range fleet.GPUs {
 		all = append(all, gpu.GPU)
-		if placement.CouldHold([]model.GPU{gpu.GPU}, ask) == nil {
+		if placement.CouldEverFit([]model.GPU{gpu.GPU}, ask) == nil {
 			fitting = append(fitting, gpu)
 		}
 	}
 	if len(fitting) == 0 {
-		err := cmp.Or(placement.CouldHold(all, ask), errors.New("finds none"))
+		err := cmp.Or(placement.CouldEverFit(all, ask), errors.New("finds none"))
 		return model.GPU{}, fmt.Errorf("no GPU could hold a copy: it %s",
 			strings.ReplaceAll(err.Error(), slice.KeyModel, "--gpu-model"))
 	}

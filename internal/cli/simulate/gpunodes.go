@@ -25,7 +25,7 @@ func reportGPUs(list, node string) ([]v1.GPU, error) {
 		return nil, err
 	}
 	if len(inventory.Skipped) > 0 {
-		return nil, fmt.Errorf("an agent would not use %s", inventory.Skipped[0])
+		return nil, fmt.Errorf("an agent would not use %w", inventory.Skipped[0])
 	}
 	gpus := make([]v1.GPU, len(inventory.GPUs))
 	for i, card := range inventory.GPUs {

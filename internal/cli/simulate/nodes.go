@@ -75,10 +75,10 @@ func (n nodes) decode(data []byte) (client.Object, error) {
 	maps.Copy(allocatable, node.Status.Allocatable)
 	for _, resources := range []corev1.ResourceList{capacity, allocatable} {
 		maps.DeleteFunc(resources, func(name corev1.ResourceName, _ resource.Quantity) bool {
-			return strings.HasPrefix(string(name), string(kubeobject.Resource("")))
+			return strings.HasPrefix(string(name), string(kubeobject.GPUResourceName("")))
 		})
 		for _, gpu := range gpus {
-			resources[kubeobject.Resource(gpu.UUID)] = *resource.NewQuantity(placement.MaxReplicas, resource.DecimalSI)
+			resources[kubeobject.GPUResourceName(gpu.UUID)] = *resource.NewQuantity(placement.MaxReplicas, resource.DecimalSI)
 		}
 	}
 	node.Status.Capacity, node.Status.Allocatable = capacity, allocatable

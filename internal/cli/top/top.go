@@ -65,7 +65,7 @@ func (t Top) Watch(ctx context.Context) error {
 	go func() {
 		for delay := time.Duration(0); pause.For(ctx, delay); {
 			fleet, err := t.Fetch(ctx)
-			delay = fleet.AskEvery()
+			delay = fleet.PollInterval()
 			select {
 			case results <- fetchResult{fleet, err}:
 			case <-ctx.Done():
@@ -94,7 +94,7 @@ func (t Top) frame(s viewState, screen view.Screen) []string {
 	lines := []string{"faas-slice at " + t.Source}
 	if s.fleet != nil {
 		lines[0] += ": " + summary(s.fleet)
-		if s.err != nil || time.Since(s.fetchedAt) > staleAfterPolls*s.fleet.AskEvery() {
+		if s.err != nil || time.Since(s.fetchedAt) > staleAfterPolls*s.fleet.PollInterval() {
 			lines[0] = "OLD FIGURES, from " + view.Ago(time.Since(s.fetchedAt)) + ". " + lines[0]
 		}
 	}

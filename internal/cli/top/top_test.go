@@ -33,7 +33,7 @@ func fleetOf(count int, text string) (fleet overview.Fleet) {
 		fleet.Functions = append(fleet.Functions, overview.Function{Deployment: types.FunctionDeployment{Service: text}, Message: text})
 		fleet.Replicas = append(fleet.Replicas, overview.Replica{Function: text, Name: text, Booking: &model.Booking{Size: slice.Size{Compute: 400}}})
 	}
-	activity.Heard{Unheard: []string{text}, Reports: []activity.Report{{Decisions: []overview.Decision{{Function: text, Reason: text}}}}}.AddTo(&fleet)
+	activity.Collected{Unreachable: []string{text}, Reports: []activity.Report{{Decisions: []overview.Decision{{Function: text, Reason: text}}}}}.AddTo(&fleet)
 	return fleet
 }
 
@@ -58,7 +58,7 @@ func TestSmallScreenShowsTheBusyFunctionWholeReasonsAndAllColumns(t *testing.T) 
 		fleet.Replicas = append(fleet.Replicas, overview.Replica{Function: name, Name: name + "-0", State: overview.Parked})
 	}
 	fleet.Functions[0].State, fleet.Functions[0].Message = function.Waiting, why
-	activity.Heard{}.AddTo(&fleet)
+	activity.Collected{}.AddTo(&fleet)
 	fleet.Functions[12].Calls.PerSecond, fleet.Functions[12].Calls.Failed = 50, 777
 	text := strings.Join(strings.Fields(strings.Join(view.Screen{Width: 80, Height: 22}.Draw(&fleet), " ")), " ")
 	for _, want := range []string{why, "-busy Ready 1/0 50 0 - 777", "-busy-0 - CPU 0 0 - parked", "top --once"} {

@@ -33,10 +33,10 @@ func (p renderer) functions() *table {
 		name := p.letterOf[f.Ref()] + " " + p.name(f.Ref())
 		t.add(slices.Concat(
 			[]string{name, string(f.State), fmt.Sprintf("%d/%d", ready[f.Ref()], f.Replicas)},
-			p.ifWide(sparkline(c.Past.Ready, pointsPerChar)),
-			[]string{formatRate(c.PerSecond), sparkline(c.Past.PerSecond, pointsPerChar)},
+			p.ifWide(sparkline(c.History.Ready, pointsPerChar)),
+			[]string{formatRate(c.PerSecond), sparkline(c.History.PerSecond, pointsPerChar)},
 			[]string{fmt.Sprint(c.Waiting), formatSeconds(c.P99Seconds)},
-			p.ifWide(sparkline(c.Past.P99Seconds, pointsPerChar), formatSeconds(c.P50Seconds)),
+			p.ifWide(sparkline(c.History.P99Seconds, pointsPerChar), formatSeconds(c.P50Seconds)),
 			[]string{fmt.Sprint(c.Failed)},
 		)...)
 	}
@@ -63,7 +63,7 @@ func (p renderer) replicas() *table {
 				used = r.UsedMemory.String()
 			}
 		}
-		s := cmp.Or(r.Standing, &overview.Standing{Trend: "-"})
+		s := cmp.Or(r.RoutingStats, &overview.RoutingStats{Trend: "-"})
 		if s.Rank > 0 {
 			rank, state = fmt.Sprint(s.Rank), s.Flag
 		}
@@ -87,7 +87,7 @@ func (p renderer) problems() *table {
 		all = append(all, [2]string{name, why})
 		widest = max(widest, len(name))
 	}
-	if unreachable := p.Live.Unheard; len(unreachable) > 0 {
+	if unreachable := p.Live.UnreachableProviders; len(unreachable) > 0 {
 		add("providers", "the calls of "+strings.Join(unreachable, ", ")+" are not counted, for lack of an answer")
 	}
 	for _, gpu := range p.GPUs {

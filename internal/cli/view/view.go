@@ -97,7 +97,7 @@ func (s Screen) Draw(fleet *overview.Fleet) []string {
 func busyFirst(fleet overview.Fleet) *overview.Fleet {
 	idle := map[function.Ref]int{}
 	for _, f := range fleet.Functions {
-		if len(f.Calls.Past.PerSecond) == 0 && f.Calls.PerSecond == 0 && f.Calls.Waiting == 0 {
+		if len(f.Calls.History.PerSecond) == 0 && f.Calls.PerSecond == 0 && f.Calls.Waiting == 0 {
 			idle[f.Ref()] = 1
 		}
 	}

@@ -31,8 +31,8 @@ type Function struct {
 	Revision string
 	// Speed is what the function's profile expects of one replica. It is the first estimate of a replica's capacity.
 	Speed function.Speed
-	// Awaited says that a function which depends on this function is being called.
-	Awaited bool
+	// CallerActive says that a function which depends on this function is being called.
+	CallerActive bool
 	// Loads has an entry for each router.
 	Loads []model.Load
 	// CPUUse is read only if the scaling type is cpu.
@@ -45,8 +45,8 @@ type CPUUse struct {
 	Err        error
 }
 
-// Of builds the autoscaler's view of a function. The caller fills in Loads, CPUUse and Awaited.
-func Of(f *function.Function, count function.Count, status function.Status) Function {
+// NewFunction builds the autoscaler's view of a function. The caller fills in Loads, CPUUse and CallerActive.
+func NewFunction(f *function.Function, count function.Count, status function.Status) Function {
 	return Function{
 		Ref: f.Ref, Scaling: f.Scaling, Count: count, LateAfter: f.LateAfter,
 		Ready: status.Ready, Starting: status.Starting, Parked: status.Parked,

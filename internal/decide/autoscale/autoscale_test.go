@@ -231,7 +231,7 @@ func TestRouterThatIsNotHeardKeepsTheCount(t *testing.T) {
 		Scaling: function.Scaling{Type: function.Auto, Min: 1, Max: 9, Zero: true, ZeroAfter: time.Minute}, Count: function.Count{Replicas: 5}, Ready: 5,
 	}
 	for minute := range 10 {
-		f.Loads = []model.Load{{}, {Unheard: minute < 9}}
+		f.Loads = []model.Load{{}, {RouterUnreachable: minute < 9}}
 		decisions, _ := scalers.Decide(time.Unix(int64(minute*60), 0), []autoscale.Function{f})
 		if kept := decisions[0].Replicas == 5; kept != (minute < 9) {
 			t.Errorf("minute %d: %+v", minute, decisions[0])
@@ -302,9 +302,9 @@ func TestAwaitedFunctionIsWokenAndDoesNotFallIdle(t *testing.T) {
 	scalers, now := &autoscale.Scalers{}, time.Unix(0, 0)
 	f := autoscale.Function{Ref: ref, Scaling: function.Scaling{Type: function.Auto, Min: 2, Max: 2, Zero: true, ZeroAfter: sec}, Count: function.ByHand(0, now)}
 	for _, awaited := range []bool{false, true, false} {
-		for f.Awaited = awaited; now.Second() != 5; now = now.Add(autoscale.Tick) {
+		for f.CallerActive = awaited; now.Second() != 5; now = now.Add(autoscale.Tick) {
 			decisions, _ := scalers.Decide(now, []autoscale.Function{f})
-			if f.Count, f.Ready = decisions[0].Count, decisions[0].Replicas; awaited && (f.Replicas != 2 || !f.Ahead) {
+			if f.Count, f.Ready = decisions[0].Count, decisions[0].Replicas; awaited && (f.Replicas != 2 || !f.Prewarmed) {
 				t.Fatalf("while awaited it has %+v", f.Count)
 			}
 		}
@@ -317,12 +317,12 @@ func TestAwaitedFunctionIsWokenAndDoesNotFallIdle(t *testing.T) {
 func TestOwnCallEndsBeingAhead(t *testing.T) {
 	w := run(t, setup{callTime: 10 * ms, rate: between(0, 5, 2, 3), length: 5 * sec, each: func(w *world) {
 		if w.elapsed() == 0 {
-			w.count.Ahead = true
-		} else if w.elapsed() < 2*sec && !w.count.Ahead {
+			w.count.Prewarmed = true
+		} else if w.elapsed() < 2*sec && !w.count.Prewarmed {
 			t.Error("it ended with no call")
 		}
 	}})
-	if w.count.Ahead {
+	if w.count.Prewarmed {
 		t.Error("it has not ended")
 	}
 }
@@ -331,8 +331,8 @@ func TestOnlyACallAfterAManualZeroUndoesIt(t *testing.T) {
 	now, groups := time.Unix(100, 0), group.Resolve(nil, group.Calls{{Name: "caller", Namespace: "ns"}: {"f"}})
 	for quiet, want := range map[time.Duration]bool{0: true, 100 * ms: true, 300 * ms: false} {
 		functions := []autoscale.Function{{Ref: ref, Count: function.ByHand(0, now.Add(-200*ms))}}
-		autoscale.MarkAwaited(now, functions, groups, func(function.Ref) []model.Load { return []model.Load{{Epoch: 1, Quiet: quiet}} })
-		if functions[0].Awaited != want {
+		autoscale.MarkActiveCallers(now, functions, groups, func(function.Ref) []model.Load { return []model.Load{{Epoch: 1, Quiet: quiet}} })
+		if functions[0].CallerActive != want {
 			t.Errorf("%s after a call it is awaited: %t", quiet, !want)
 		}
 	}

@@ -8,11 +8,11 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/function"
 )
 
-// MarkAwaited sets Awaited on each of the functions that is about to be called by a function that depends on it. The
+// MarkActiveCallers sets CallerActive on each of the functions that is about to be called by a function that depends on it. The
 // result covers every dependency in the groups, including functions that this autoscaler does not scale.
-func MarkAwaited(
+func MarkActiveCallers(
 	now time.Time, functions []Function, groups group.Set, loads func(function.Ref) []model.Load,
-) group.Awaited {
+) group.CallerActivity {
 	// An OpenFaaS gateway scales a function up before it forwards the first call. No router has seen that call yet, and
 	// all that shows is a function that is starting with a count set by hand. Such a function counts as being called.
 	wokenByGateway := map[function.Ref]bool{}
@@ -21,7 +21,7 @@ func MarkAwaited(
 			wokenByGateway[f.Ref] = true
 		}
 	}
-	awaited := groups.Awaited(func(ref function.Ref) time.Duration {
+	awaited := groups.CallerActivity(func(ref function.Ref) time.Duration {
 		if wokenByGateway[ref] {
 			return 0
 		}
@@ -29,7 +29,7 @@ func MarkAwaited(
 	})
 	for i, f := range functions {
 		// A function that a user scaled to zero is not woken by a call that had ended before the user did so.
-		functions[i].Awaited = awaited.Now(f.Ref) && (f.Replicas > 0 || awaited.Within(f.Ref, now.Sub(f.FloorSince)))
+		functions[i].CallerActive = awaited.Now(f.Ref) && (f.Replicas > 0 || awaited.Within(f.Ref, now.Sub(f.FloorSince)))
 	}
 	return awaited
 }

@@ -57,7 +57,7 @@ func (m *meter) read(loads []model.Load, ready int, seconds float64) reading {
 		return !slices.ContainsFunc(loads, func(l model.Load) bool { return l.Epoch == epoch })
 	})
 	for _, load := range loads {
-		r.routerMissing = r.routerMissing || load.Unheard
+		r.routerMissing = r.routerMissing || load.RouterUnreachable
 		if load.Epoch == 0 {
 			continue
 		}

@@ -65,7 +65,7 @@ func (s *scaler) decide(now time.Time, f Function) Decision {
 	s.observe(&f, r)
 
 	// A prewarmed function stops counting as prewarmed with its first call.
-	f.Ahead = f.Ahead && r.Arrived == 0 && r.waiting+r.inflight == 0
+	f.Prewarmed = f.Prewarmed && r.Arrived == 0 && r.waiting+r.inflight == 0
 	n := s.need(f, r)
 	d := Decision{Count: f.Count, Load: n.load}
 	switch {
@@ -102,8 +102,8 @@ func countFromZero(f Function) function.Count {
 	switch {
 	case !f.Zero && scaledToZeroByAutoscaler:
 		return f.To(f.Min, "it no longer scales to zero")
-	case f.Awaited:
-		return function.Count{Replicas: f.Min, Ahead: true, Reason: "a call to a function that depends on it woke it"}
+	case f.CallerActive:
+		return function.Count{Replicas: f.Min, Prewarmed: true, Reason: "a call to a function that depends on it woke it"}
 	}
 	return f.Count
 }
@@ -124,7 +124,7 @@ func (s *scaler) countForNeed(now time.Time, f Function, n need) function.Count 
 	case clamped == f.Replicas:
 		return f.Count
 	case wanted < least && clamped > f.Replicas, wanted > most, f.Replicas > most:
-		return f.To(clamped, f.Range())
+		return f.To(clamped, f.RangeReason())
 	case clamped > f.Replicas:
 		return f.To(clamped, n.reason())
 	}
@@ -156,7 +156,7 @@ func (s *scaler) observe(f *Function, r reading) {
 		s.readyChangedAt = s.clock
 	}
 	hasCalls := r.Arrived+r.Ended > 0 || r.waiting+r.inflight > 0
-	if hasCalls || f.Ready == 0 || f.Starting > 0 || r.routerMissing || f.Awaited {
+	if hasCalls || f.Ready == 0 || f.Starting > 0 || r.routerMissing || f.CallerActive {
 		s.idleSince = s.clock
 	}
 	if s.backlog(*f, r) > 0 {

@@ -63,7 +63,7 @@ type replica struct {
 type world struct {
 	setup
 	tables  []*routing.Table
-	calls   function.Calls
+	calls   function.CallSettings
 	scaling function.Scaling
 	scalers *autoscale.Scalers
 	count   function.Count
@@ -148,9 +148,9 @@ func run(t *testing.T, s setup) (out *world) {
 		t.Fatal(err)
 	}
 	synctest.Test(t, func(t *testing.T) {
-		w := &world{setup: s, calls: f.Calls, scaling: f.Scaling, scalers: &autoscale.Scalers{}, count: f.First().Count, began: time.Now(), all: map[string]*replica{}}
+		w := &world{setup: s, calls: f.CallSettings, scaling: f.Scaling, scalers: &autoscale.Scalers{}, count: f.InitialDesired().Count, began: time.Now(), all: map[string]*replica{}}
 		for range max(s.routers, 1) {
-			w.tables = append(w.tables, routing.NewTable(routing.Limits{Waiting: math.MaxInt, Hopeless: time.Hour}))
+			w.tables = append(w.tables, routing.NewTable(routing.Limits{MaxWaiting: math.MaxInt, NoReplicaTimeout: time.Hour}))
 		}
 		w.resize(0)
 		var callers sync.WaitGroup
@@ -216,7 +216,7 @@ func (w *world) resize(start time.Duration) {
 	}
 	w.mu.Unlock()
 	for _, table := range w.tables {
-		table.Set(ref, model.Target{Calls: w.calls, Endpoints: w.ready(), Status: function.Status{State: function.Starting}})
+		table.Set(ref, model.Target{CallSettings: w.calls, Endpoints: w.ready(), Status: function.Status{State: function.Starting}})
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 func compare(functions []*functionState, room *room) {
 	for _, f := range functions {
 		spec := f.spec
-		if spec.Invalid != "" {
+		if spec.WhyInvalid != "" {
 			// No replica can be started from a definition that cannot be read, but scaling down still works.
 			room.stop(f, rollout.Surplus(spec.Replicas, f.replicas.all)...)
 			continue

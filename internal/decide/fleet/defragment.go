@@ -106,7 +106,7 @@ func (p *preemptor) functionsToMove(f *functionState, uuid string) (movers []*fu
 func canMove(f *functionState) bool {
 	spec := f.spec
 	return f.minimum != spec.Replicas && spec.Slice != nil && len(f.replicas.Old) == 0 &&
-		spec.Backoff.Reason == "" && spec.Invalid == "" && f.update.Failure == ""
+		spec.Backoff.Reason == "" && spec.WhyInvalid == "" && f.update.Failure == ""
 }
 
 // startElsewhere gets a function one more replica on a GPU other than avoidGPU, unless one is already on its way.

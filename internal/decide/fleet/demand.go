@@ -26,7 +26,7 @@ func sumLoads(loads []model.Load) demand {
 		sum.inflight += load.Inflight
 		sum.slots = max(sum.slots, load.Slots)
 		sum.oldestWait = max(sum.oldestWait, load.OldestWait)
-		sum.routerSilent = sum.routerSilent || load.Unheard
+		sum.routerSilent = sum.routerSilent || load.RouterUnreachable
 	}
 	return sum
 }

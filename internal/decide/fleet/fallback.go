@@ -82,7 +82,7 @@ func requestPreviousInstead(f *functionState) {
 	f.request = requestForPrevious(f)
 	// A version that Kubernetes' scheduler refuses is given up at once. The refusals are forgotten after a while, and
 	// the previous version would then be drained again for nothing.
-	if len(unplaced.version.Unbound) > 0 && len(f.request.waiting) > 0 {
+	if len(unplaced.version.SchedulerRefusals) > 0 && len(f.request.waiting) > 0 {
 		f.update.giveUp(f.spec.Revision, function.FailedForLackOfRoom(unplaced.whyWaiting))
 	}
 }

@@ -19,7 +19,7 @@ func Step(s Snapshot) Plan {
 	// 1. Observe: book the existing replicas on their GPUs, and build each function's working state (observe.go).
 	room := observeRoom(s)
 	functions, deleted := observeFunctions(s, room)
-	groups := joinGroups(functions, s.Groups, s.OneByOne)
+	groups := joinGroups(functions, s.Groups, s.IgnoreGroupOrder)
 	sortByAge(functions)
 	parker := newParker(functions, room)
 
@@ -60,7 +60,7 @@ func Step(s Snapshot) Plan {
 	// 8. Report: collect the actions and the statuses (report.go).
 	plan := report(s, functions, deleted, room.Now)
 	plan.Groups = groups
-	plan.Timed = plan.Timed || turnsAreTimed
+	plan.DependsOnTime = plan.DependsOnTime || turnsAreTimed
 	return plan
 }
 
@@ -69,7 +69,7 @@ func Admit(f *function.Function, gpus []model.GPU) error {
 	if f.Slice == nil {
 		return nil
 	}
-	if err := placement.CouldHold(gpus, *f.Slice); err != nil {
+	if err := placement.CouldEverFit(gpus, *f.Slice); err != nil {
 		return refusal.Invalid("annotations: no GPU here could ever hold this slice: it %v", err)
 	}
 	return nil

@@ -82,7 +82,7 @@ func (w *world) step() {
 	for _, start := range w.plan.Start {
 		w.starts++
 		w.replicas[start.Function] = append(w.replicas[start.Function],
-			model.Replica{Name: start.Name, Revision: start.Revision, Booking: start.Booking, Created: time.Unix(w.clock, 0), Attaches: w.functions[start.Function.Name].Attaches})
+			model.Replica{Name: start.Name, Revision: start.Revision, Booking: start.Booking, Created: time.Unix(w.clock, 0), SingleNodeVolumes: w.functions[start.Function.Name].SingleNodeVolumes})
 	}
 	for name, f := range w.functions {
 		if f.History = w.plan.Statuses[f.Ref].History; f.ReadyRevision == f.Revision {
@@ -107,7 +107,7 @@ func (w *world) advance(chosen func() bool) (moved bool) {
 				r.Phase, r.ReadySince = model.Ready, time.Unix(w.clock, 0)
 			}
 			if ask := w.functions[ref.Name].Slice; r.Booking != nil && r.Booking.Mode == slice.Temporal && ask != nil && chosen() {
-				r.Drained, r.Applied.Obeyed, r.Applied.Request = true, r.Parking.Token(), min(r.Booking.Compute, ask.On(16*slice.GiB).Compute)
+				r.Drained, r.Applied.Acknowledged, r.Applied.Request = true, r.Parking.Token(), min(r.Booking.Compute, ask.On(16*slice.GiB).Compute)
 			}
 			left = append(left, r)
 		}
@@ -281,7 +281,7 @@ func TestInvalidFunctionKeepsItsReplicasAndOneThatBacksOffStartsNone(t *testing.
 	w := newWorld(16)
 	w.deploy("edited", share(250), 2)
 	w.settle(t, func() {})
-	w.functions["edited"] = fleet.Function{Ref: function.Ref{Name: "edited"}, Replicas: 3, Invalid: "a typo"}
+	w.functions["edited"] = fleet.Function{Ref: function.Ref{Name: "edited"}, Replicas: 3, WhyInvalid: "a typo"}
 	w.functions["held"] = fleet.Function{Ref: function.Ref{Name: "held"}, Replicas: 2, Version: fleet.Version{Revision: "r", Backoff: fleet.StartBackoff{Reason: "no quota"}}}
 	w.step()
 	edited, held := w.status("edited"), w.status("held")
@@ -289,7 +289,7 @@ func TestInvalidFunctionKeepsItsReplicasAndOneThatBacksOffStartsNone(t *testing.
 		held.State != function.Failing || held.Message() != "0 of 2 replicas ready; held-r-0 and 1 more are waiting: no quota" {
 		t.Errorf("%+v", w.plan)
 	}
-	w.functions["edited"] = fleet.Function{Ref: function.Ref{Name: "edited"}, Replicas: 1, Invalid: "a typo"}
+	w.functions["edited"] = fleet.Function{Ref: function.Ref{Name: "edited"}, Replicas: 1, WhyInvalid: "a typo"}
 	if w.step(); len(w.plan.Stop) != 1 {
 		t.Errorf("scaled down: %+v", w.plan)
 	}
@@ -367,7 +367,7 @@ func TestRefusedVersionIsGivenUpOnlyAfterAWhile(t *testing.T) {
 	f := w.functions["f"]
 	f.Backoff = fleet.StartBackoff{Reason: "no quota", Since: time.Unix(w.clock, 0)}
 	w.functions["f"] = f
-	if w.step(); len(w.plan.Start) > 0 || !w.plan.Timed || w.status("f").State != function.Starting {
+	if w.step(); len(w.plan.Start) > 0 || !w.plan.DependsOnTime || w.status("f").State != function.Starting {
 		t.Errorf("at first: %+v", w.plan)
 	}
 	w.clock += 30
@@ -547,7 +547,7 @@ func TestLastReplicasAreRelocatedForAMinimumAndNeverStopServing(t *testing.T) {
 
 func TestReplicasThatShareAOneNodeVolumeStayOnOneNode(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		holder := model.Replica{Name: "gone-0", Phase: model.Stopping, Node: rapid.SampledFrom([]string{"", "n1", "n2"}).Draw(t, "node"), Attaches: []string{"v"}}
+		holder := model.Replica{Name: "gone-0", Phase: model.Stopping, Node: rapid.SampledFrom([]string{"", "n1", "n2"}).Draw(t, "node"), SingleNodeVolumes: []string{"v"}}
 		s := fleet.Snapshot{Replicas: map[function.Ref][]model.Replica{{Name: "gone"}: {holder}}}
 		for i := range 6 {
 			s.GPUs = append(s.GPUs, model.GPU{UUID: fmt.Sprint("GPU-", i), Node: fmt.Sprint("n", i/2), Memory: 16 * slice.GiB})
@@ -555,7 +555,7 @@ func TestReplicasThatShareAOneNodeVolumeStayOnOneNode(t *testing.T) {
 		wanted := 0
 		for i, replicas := range rapid.SliceOfN(rapid.IntRange(1, 3), 1, 3).Draw(t, "replicas") {
 			wanted, s.Functions = wanted+replicas, append(s.Functions, fleet.Function{Ref: function.Ref{Name: fmt.Sprint("f", i)}, Replicas: replicas, Version: fleet.Version{
-				Revision: "r", Slice: share(500), Attaches: []string{"v"}, Mounts: func(node string) bool { return node != "n0" },
+				Revision: "r", Slice: share(500), SingleNodeVolumes: []string{"v"}, Mounts: func(node string) bool { return node != "n0" },
 			}})
 		}
 		starts := fleet.Step(s).Start
@@ -573,7 +573,7 @@ func TestReplicasThatShareAOneNodeVolumeStayOnOneNode(t *testing.T) {
 func TestUpdateTakesItsVolumeToTheNodeThatItFitsOn(t *testing.T) {
 	w := newWorld(16, 80)
 	w.gpus[0].Node, w.gpus[1].Node = "small", "large"
-	w.functions["f"] = fleet.Function{Ref: function.Ref{Name: "f"}, Version: fleet.Version{Attaches: []string{"v"}}}
+	w.functions["f"] = fleet.Function{Ref: function.Ref{Name: "f"}, Version: fleet.Version{SingleNodeVolumes: []string{"v"}}}
 	for _, memory := range []slice.Bytes{4, 30} {
 		ask := share(250)
 		ask.Memory = memory * slice.GiB

@@ -39,8 +39,8 @@ func TestReplicaOffItsGPUIsFlaggedOnlyOnceItHasServed(t *testing.T) {
 			f.Loads = []model.Load{{Epoch: 1, Answering: []string{"id"}}}
 		}
 		w.plan = fleet.Step(fleet.Snapshot{Now: time.Unix(w.clock, 0), Functions: []fleet.Function{f}, Replicas: w.replicas, GPUs: w.gpus})
-		if got := w.status("a").Message(); strings.Contains(got, "no process on the GPU") != c.flagged || c.off && !c.served && !w.plan.Timed {
-			t.Errorf("%s: %s, and Timed is %t", name, got, w.plan.Timed)
+		if got := w.status("a").Message(); strings.Contains(got, "no process on the GPU") != c.flagged || c.off && !c.served && !w.plan.DependsOnTime {
+			t.Errorf("%s: %s, and Timed is %t", name, got, w.plan.DependsOnTime)
 		}
 	}
 }
@@ -50,7 +50,7 @@ func TestNothingStartsOrWakesInMemoryThatOthersHold(t *testing.T) {
 	w.deploy("parks", temporal(100, 3, 2*time.Second), 1)
 	w.deploy("stays", temporal(100, 2, 0), 1)
 	w.run(t, 10)
-	w.gpus[0].HeldByOthers = 7 * slice.GiB
+	w.gpus[0].UsedByOthers = 7 * slice.GiB
 	w.call("parks", true)
 	w.run(t, 10)
 	if w.awake("parks") || !w.awake("stays") {
@@ -59,7 +59,7 @@ func TestNothingStartsOrWakesInMemoryThatOthersHold(t *testing.T) {
 	w.expectStatus(t, "parks", "other programs hold 7Gi")
 	w.expectStatus(t, "stays", "1 of 1 replicas ready", "other programs hold 7Gi of a replica's GPU")
 
-	w.gpus[0].HeldByOthers = 3 * slice.GiB
+	w.gpus[0].UsedByOthers = 3 * slice.GiB
 	w.run(t, 10)
 	if got := w.status("stays").Message(); !w.awake("parks") || got != "1 of 1 replicas ready" {
 		t.Errorf("with room for both, the replicas are %+v, and one's status is %s", w.replicas, got)
@@ -92,10 +92,10 @@ func TestNothingIsParkedInUnifiedMemory(t *testing.T) {
 func TestUnsoundReplicaTakesNoCallUntilItIsRestarted(t *testing.T) {
 	now := time.Now()
 	r := model.Replica{Phase: model.Ready, Parking: model.Parking{}.To(model.Saving, now)}
-	r.Applied = model.Applied{Obeyed: r.Parking.Token(), Refusal: "the checkpoint failed", Unsound: true}
+	r.Applied = model.Applied{Acknowledged: r.Parking.Token(), Refusal: "the checkpoint failed", NeedsRestart: true}
 	for range 3 {
 		r.Parking = r.Advance(now, time.Minute)
-		if r.Applied.Obeyed = r.Parking.Token(); r.Parking.State != model.Waking {
+		if r.Applied.Acknowledged = r.Parking.Token(); r.Parking.State != model.Waking {
 			t.Fatalf("before its restart it is %+v", r.Parking)
 		}
 	}

@@ -41,7 +41,7 @@ func joinGroups(functions []*functionState, stored []v1.FunctionGroup, oneByOne 
 	}
 	isDeployed := func(ref function.Ref) bool { return byRef[ref] != nil }
 	groups := group.Resolve(stored, calls)
-	awaited := groups.Awaited(func(ref function.Ref) time.Duration {
+	awaited := groups.CallerActivity(func(ref function.Ref) time.Duration {
 		if !isDeployed(ref) {
 			return model.QuietFor(nil)
 		}

@@ -74,7 +74,7 @@ func TestPrewarmedFunctionNeverTakesItsCallersRoom(t *testing.T) {
 
 func (w *world) setAhead(name string, ahead bool) {
 	f := w.functions[name]
-	f.Ahead = ahead
+	f.Prewarmed = ahead
 	w.functions[name] = f
 }
 
@@ -205,7 +205,7 @@ func TestCopyTakesOnlyFreeRoomGivesWayAndExpires(t *testing.T) {
 	if w.run(t, 10); w.status("real").Ready != 2 || w.status("copy").State != function.Waiting || w.starts != 3 || len(w.plan.Expired) > 0 {
 		t.Errorf("after %d starts: %s; %s", w.starts, w.status("real").Message(), w.status("copy").Message())
 	}
-	if w.run(t, 20); len(w.plan.Expired) != 1 || !w.plan.Timed {
+	if w.run(t, 20); len(w.plan.Expired) != 1 || !w.plan.DependsOnTime {
 		t.Errorf("%v have expired", w.plan.Expired)
 	}
 

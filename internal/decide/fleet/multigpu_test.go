@@ -35,7 +35,7 @@ func TestRoomOfAReplicaWithTwoGPUsIsRespectedOnBoth(t *testing.T) {
 
 func TestTroubleOnAReplicasSecondGPUCounts(t *testing.T) {
 	w := worldWithWideReplica(t)
-	w.gpus[1].HeldByOthers = 2 * slice.GiB
+	w.gpus[1].UsedByOthers = 2 * slice.GiB
 	w.step()
 	w.expectStatus(t, "wide", "other programs hold 2Gi")
 	w.gpus[1].Fault = "Xid 79"

@@ -19,8 +19,8 @@ func observeRoom(s Snapshot) *room {
 	for _, replicas := range s.Replicas {
 		for i := range replicas {
 			replica := &replicas[i]
-			if len(replica.Attaches) > 0 {
-				room.attachments.add(replica.Attaches, room.volumeNode(replica))
+			if len(replica.SingleNodeVolumes) > 0 {
+				room.attachments.add(replica.SingleNodeVolumes, room.volumeNode(replica))
 			}
 			if replica.Booking == nil || replica.Phase == model.Ended {
 				continue
@@ -40,7 +40,7 @@ func observeRoom(s Snapshot) *room {
 // laterBooking gives a replica's booking as it will be once the parking or waking that is under way has ended.
 func laterBooking(replica *model.Replica) model.Booking {
 	booking := *replica.Booking
-	booking.Parked = replica.Parking.Out() || replica.Parking.State == model.Draining
+	booking.Parked = replica.Parking.IsSavingOrParked() || replica.Parking.State == model.Draining
 	return booking
 }
 
@@ -80,7 +80,7 @@ func newFunctionState(spec *Function, replicas []model.Replica, room *room, now 
 		if replica.Booking == nil {
 			continue
 		}
-		replica.Displaced = replica.Displaced || room.hasFaultyGPU(replica.Booking) || replica.Stranded(now)
+		replica.Displaced = replica.Displaced || room.hasFaultyGPU(replica.Booking) || replica.ParkingFailed(now)
 		if replica.Booking.Mode == slice.Temporal {
 			// Later phases change a temporal booking in place, so it must not be the snapshot's.
 			replica.Booking = new(laterBooking(replica))

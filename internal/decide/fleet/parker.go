@@ -60,7 +60,7 @@ func newParker(functions []*functionState, room *room) *parker {
 	for _, f := range functions {
 		for i := range f.replicas.all {
 			replica := &f.replicas.all[i]
-			if replica.Booking != nil && replica.Booking.Parks && isActive(replica) && !replica.Lost {
+			if replica.Booking != nil && replica.Booking.Parkable && isActive(replica) && !replica.Lost {
 				uuid := temporalGPU(replica.Booking)
 				p.byGPU[uuid] = append(p.byGPU[uuid], parkable{Replica: replica, owner: f})
 			}
@@ -117,7 +117,7 @@ func protectedByGroup(f, other *functionState) bool {
 		return false
 	}
 	return f.member.inSameGroup(&other.member) || other.member.expectsCall ||
-		f.member.expectsCall && model.QuietFor(other.spec.Loads) < group.Lately
+		f.member.expectsCall && model.QuietFor(other.spec.Loads) < group.RecentCallWindow
 }
 
 // findBlockers gives the fewest replicas of one GPU that must be parked for function f, so that fits returns true.

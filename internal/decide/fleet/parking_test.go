@@ -112,7 +112,7 @@ func TestLeastRecentlyUsedIsParkedForANewReplicaAndTheRestOnceIdle(t *testing.T)
 	if w.run(t, 8); !w.awake("a") || !w.awake("c") || w.status("b").Message() != "1 of 1 replicas ready, 1 parked" {
 		t.Errorf("%+v", w.plan.Statuses)
 	}
-	if w.run(t, 70); w.plan.Usage[0].Booked != (slice.Size{}) || w.plan.Timed {
+	if w.run(t, 70); w.plan.Usage[0].Booked != (slice.Size{}) || w.plan.DependsOnTime {
 		t.Errorf("%+v", w.plan)
 	}
 }

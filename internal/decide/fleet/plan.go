@@ -21,9 +21,9 @@ type Plan struct {
 	Groups group.Set
 	// Usage is what is booked on each GPU, including the replicas in Start.
 	Usage []model.Usage
-	// Timed says that a decision may change merely because time passes, so Step should run again soon even if
+	// DependsOnTime says that a decision may change merely because time passes, so Step should run again soon even if
 	// nothing else happens.
-	Timed bool
+	DependsOnTime bool
 }
 
 // Start is a replica to create.

@@ -87,7 +87,7 @@ func (p *preemptor) preemptTemporaryCopies(f *functionState) bool {
 func mayPreempt(f *functionState) bool {
 	req := &f.request
 	updating := req.granted > 0 && slices.ContainsFunc(req.replaceable, func(r model.Replica) bool { return !r.Lost })
-	return !updating && len(req.version.Unbound) == 0
+	return !updating && len(req.version.SchedulerRefusals) == 0
 }
 
 // preempt picks the GPU that needs the fewest victims, stops those, and promises their room to the requester.

@@ -5,10 +5,10 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model"
 )
 
-// markForReplacement begins phase 3 of Step, compare. It marks as Outgrown the replicas that run but should be
+// markForReplacement begins phase 3 of Step, compare. It marks as NeedsRelocation the replicas that run but should be
 // replaced. Such a replica keeps serving until its replacement is ready.
 //
-// It reads the ledgers and the parker, and changes only the replicas' Outgrown and Parking.Moving.
+// It reads the ledgers and the parker, and changes only the replicas' NeedsRelocation and Parking.Moving.
 func markForReplacement(functions []*functionState, room *room, parker *parker) {
 	for _, onGPU := range parker.byGPU {
 		for _, replica := range onGPU {
@@ -35,7 +35,7 @@ func markToMove(r parkable, room *room, parker *parker) {
 	} else {
 		r.Parking.Moving = isWakeBlocked(r, parker) && !hasSurplusReplica(f) && hasRoomElsewhere(r, room)
 	}
-	r.Outgrown = r.Outgrown || r.Parking.Moving
+	r.NeedsRelocation = r.NeedsRelocation || r.Parking.Moving
 }
 
 // hasSurplusReplica tells whether a function has more starting and ready replicas than it wants.
@@ -71,11 +71,11 @@ func hasRoomElsewhere(r parkable, room *room) bool {
 func markStartedWithoutParking(f *functionState, ledger *placement.Ledger) {
 	for i := range f.replicas.all {
 		replica := &f.replicas.all[i]
-		if replica.Booking == nil || replica.Booking.Parks || replica.Revision != f.spec.Revision {
+		if replica.Booking == nil || replica.Booking.Parkable || replica.Revision != f.spec.Revision {
 			continue
 		}
 		if gpu := ledger.GPU(temporalGPU(replica.Booking)); gpu.UUID != "" && gpu.CanPark() {
-			replica.Outgrown = true
+			replica.NeedsRelocation = true
 		}
 	}
 }

@@ -32,7 +32,7 @@ func report(s Snapshot, functions, deleted []*functionState, ledger *placement.L
 
 		summary := summarize(f, ledger)
 		plan.Statuses[ref] = statusOf(f, &summary, ledger, nameOwners)
-		plan.Timed = plan.Timed || f.update.failing || f.isTemporaryCopy() || statusDependsOnTime(f, &summary)
+		plan.DependsOnTime = plan.DependsOnTime || f.update.failing || f.isTemporaryCopy() || statusDependsOnTime(f, &summary)
 	}
 	return plan
 }

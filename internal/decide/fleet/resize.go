@@ -13,7 +13,7 @@ import (
 // Bookings shrink before any grows, so that two functions can trade shares.
 //
 // The phase reads each function's slice. It changes bookings and both ledgers, may park idle replicas, and marks a
-// replica as Outgrown if its GPU lacks the room for it to grow.
+// replica as NeedsRelocation if its GPU lacks the room for it to grow.
 func resize(functions []*functionState, room *room, parker *parker) {
 	// shrinking marks the GPUs on which room is about to be freed.
 	shrinking := map[string]bool{}
@@ -51,7 +51,7 @@ func resize(functions []*functionState, room *room, parker *parker) {
 			room.Now.Swap(from, to)
 			room.rebookLater(change.owner, change.replica, to)
 		} else {
-			change.replica.Outgrown = !enough && !shrinking[uuid]
+			change.replica.NeedsRelocation = !enough && !shrinking[uuid]
 		}
 	}
 }

@@ -44,7 +44,7 @@ func (r *room) start(f *functionState, req *request, avoidGPU string) bool {
 		f.share += r.weight(&booking)
 		start.Booking = &booking
 		start.GPU = r.Now.GPU(booking.GPUs.First())
-		r.attachments.add(req.version.Attaches, start.GPU.Node)
+		r.attachments.add(req.version.SingleNodeVolumes, start.GPU.Node)
 	}
 	f.actions.start = append(f.actions.start, start)
 	req.waiting = req.waiting[1:]

@@ -19,9 +19,9 @@ type Snapshot struct {
 	GPUs     []model.GPU
 	// Groups are the function groups as the back end last stored them.
 	Groups []v1.FunctionGroup
-	// OneByOne gives functions room strictly by their own age and ignores their group's order, as would happen if
+	// IgnoreGroupOrder gives functions room strictly by their own age and ignores their group's order, as would happen if
 	// each function had been deployed before the next one was known.
-	OneByOne bool
+	IgnoreGroupOrder bool
 }
 
 // Function is the desired state of one function, together with its load and the history of its updates.
@@ -37,15 +37,15 @@ type Function struct {
 	Replicas int
 	// Extra is how many of Replicas are above the function's minimum. Other functions may preempt that many.
 	Extra int
-	// Ahead says that the function was prewarmed: it was scaled up because a function that depends on it was called.
+	// Prewarmed says that the function was prewarmed: it was scaled up because a function that depends on it was called.
 	// Until it has a call of its own, any other function's minimum may preempt its replicas.
-	Ahead bool
-	// Reason, where set, says why the wanted number of replicas last changed.
-	Reason  string
-	Created time.Time
-	// Invalid, where set, says why the function's definition cannot be read. Its replicas then keep running, unless
+	Prewarmed bool
+	// WhyScaled, where set, says why the wanted number of replicas last changed.
+	WhyScaled string
+	Created   time.Time
+	// WhyInvalid, where set, says why the function's definition cannot be read. Its replicas then keep running, unless
 	// the function is scaled down.
-	Invalid string
+	WhyInvalid string
 	// Notes are remarks for the user, which are appended to the status message.
 	Notes []string
 	// Loads has the function's load as each router reports it.
@@ -72,11 +72,11 @@ type Version struct {
 	OnNode func(node string) bool
 	// Mounts, where set, tells whether a node can mount the version's volumes.
 	Mounts func(node string) bool
-	// Unbound has the nodes to which Kubernetes' scheduler could not bind a replica, each with the scheduler's reason.
-	Unbound map[string]string
-	// Attaches names the version's volumes that only one node can mount at a time.
-	Attaches []string
-	Backoff  StartBackoff
+	// SchedulerRefusals has the nodes to which Kubernetes' scheduler could not bind a replica, each with the scheduler's reason.
+	SchedulerRefusals map[string]string
+	// SingleNodeVolumes names the version's volumes that only one node can mount at a time.
+	SingleNodeVolumes []string
+	Backoff           StartBackoff
 }
 
 // StartBackoff keeps a version that has failed from starting replicas for now. The zero value means no back-off.

@@ -90,7 +90,7 @@ func (in *input) isTemporaryCopy() bool { return !in.spec.Expiry.IsZero() }
 func (in *input) parks() bool { return in.spec.Slice != nil && in.spec.Slice.ParkAfter > 0 }
 
 // prewarmedAndUnused tells whether the function has or wants room only for calls that may never come.
-func (in *input) prewarmedAndUnused() bool { return in.spec.Ahead && !in.demand.hasCalls() }
+func (in *input) prewarmedAndUnused() bool { return in.spec.Prewarmed && !in.demand.hasCalls() }
 
 // needsRoom tells whether the request is open and has a replica that has neither started nor been promised room.
 func (r *request) needsRoom() bool { return !r.closed && r.promised < len(r.waiting) }

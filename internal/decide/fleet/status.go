@@ -47,7 +47,7 @@ func statusOf(
 		History:   f.update.History,
 	}
 	wantedIsReady := s.counts.Ready > s.counts.Older
-	if f.spec.Invalid == "" && wantedIsReady && (!s.hasOlderRevision || f.spec.ReadyRevision == "") {
+	if f.spec.WhyInvalid == "" && wantedIsReady && (!s.hasOlderRevision || f.spec.ReadyRevision == "") {
 		status.ReadyRevision = f.spec.Revision
 	}
 	return status
@@ -64,7 +64,7 @@ func stateOf(f *functionState, s *replicaSummary) function.State {
 	// previous one is about to be brought back, and while a GPU's agent restarts.
 	replicaExpected := f.update.failing || f.update.justGivenUp || f.request.awaitsGPU
 	switch {
-	case f.spec.Invalid != "":
+	case f.spec.WhyInvalid != "":
 		return function.Invalid
 	case f.spec.Replicas == 0:
 		return function.ScaledToZero
@@ -84,16 +84,16 @@ func stateOf(f *functionState, s *replicaSummary) function.State {
 // its message does.
 func detailsOf(f *functionState, s *replicaSummary) function.Details {
 	switch {
-	case f.spec.Invalid != "":
-		return function.Details{WhyInvalid: f.spec.Invalid}
+	case f.spec.WhyInvalid != "":
+		return function.Details{WhyInvalid: f.spec.WhyInvalid}
 	case f.spec.Replicas == 0:
-		return function.Details{AtZero: true, WhyScaled: f.spec.Reason}
+		return function.Details{AtZero: true, WhyScaled: f.spec.WhyScaled}
 	}
 	allParked := s.counts.Ready > 0 && s.notAwake == s.counts.Ready
 	d := function.Details{
 		Counts:           s.counts,
 		WhyUpdateFailed:  f.update.Failure,
-		WhyScaled:        f.spec.Reason,
+		WhyScaled:        f.spec.WhyScaled,
 		CallsWaitForTurn: allParked && f.demand.waiting > 0 && f.demand.oldestWait > slowTurn,
 		GPU:              s.gpu,
 		ReplicaNote:      s.replicaNote,
@@ -101,7 +101,7 @@ func detailsOf(f *functionState, s *replicaSummary) function.Details {
 	}
 	d.GPU.OffGPU = s.offGPU.names()
 	if replica := s.longestStarting; replica != nil {
-		d.StartProgress = replica.Doing
+		d.StartProgress = replica.StartProgress
 		if f.now.Sub(replica.StartingSince) >= slowStart {
 			d.StartingSince = replica.StartingSince
 		}
@@ -125,7 +125,7 @@ func statusDependsOnTime(f *functionState, s *replicaSummary) bool {
 	if s.offGPUUnconfirmed {
 		return true
 	}
-	if f.spec.Invalid != "" || f.spec.Replicas == 0 || s.longestStarting == nil {
+	if f.spec.WhyInvalid != "" || f.spec.Replicas == 0 || s.longestStarting == nil {
 		return false
 	}
 	return f.now.Sub(s.longestStarting.StartingSince) < slowStart
@@ -142,7 +142,7 @@ func meanSpeed(f *functionState, ledger *placement.Ledger) (mean function.Speed)
 			return
 		}
 		gpuModel := ledger.GPU(booking.GPUs.First()).Model
-		if one := f.spec.Speeds.Of(gpuModel, booking); one.Rate > 0 {
+		if one := f.spec.Speeds.Predict(gpuModel, booking); one.Rate > 0 {
 			count++
 			mean.Rate += (one.Rate - mean.Rate) / count
 			mean.AtOnce += (one.AtOnce - mean.AtOnce) / count

@@ -157,7 +157,7 @@ func (s *replicaSummary) addGPUs(f *functionState, replica *model.Replica, ledge
 			notes.WhyNoGate = max(notes.WhyNoGate, cmp.Or(gpu.WhyNoGate, function.DriverLacksGate))
 		}
 		if ledger.OthersUseBookedMemory(uuid) && replica.Parking.State != model.Parked {
-			notes.UsedByOthers = max(notes.UsedByOthers, gpu.HeldByOthers)
+			notes.UsedByOthers = max(notes.UsedByOthers, gpu.UsedByOthers)
 		}
 		if f.spec.Slice != nil && replica.Revision == f.spec.Revision {
 			if memory := f.spec.Slice.On(gpu.Memory).Memory; memory != replica.Booking.Memory {

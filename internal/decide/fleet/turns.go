@@ -204,7 +204,7 @@ func (t turns) parkIdleReplicas() {
 				continue
 			}
 			parkAfter := f.spec.Slice.ParkAfter
-			if replica.idleFor() >= parkAfter && f.member.callerQuietFor >= max(parkAfter, group.Lately) {
+			if replica.idleFor() >= parkAfter && f.member.callerQuietFor >= max(parkAfter, group.RecentCallWindow) {
 				t.parker.vacate(replica)
 			}
 		}

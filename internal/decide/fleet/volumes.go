@@ -41,14 +41,14 @@ func (r *room) volumeNode(replica *model.Replica) string {
 // A nil result allows every node.
 func (r *room) mountRule(version *Version, gone []model.Replica) func(node string) bool {
 	canMount := version.Mounts
-	if len(version.Attaches) == 0 {
+	if len(version.SingleNodeVolumes) == 0 {
 		return canMount
 	}
 	var attachedOn []string
-	for _, volume := range version.Attaches {
+	for _, volume := range version.SingleNodeVolumes {
 		for node, users := range r.attachments[volume] {
 			for i := range gone {
-				if r.volumeNode(&gone[i]) == node && slices.Contains(gone[i].Attaches, volume) {
+				if r.volumeNode(&gone[i]) == node && slices.Contains(gone[i].SingleNodeVolumes, volume) {
 					users--
 				}
 			}

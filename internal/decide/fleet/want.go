@@ -12,12 +12,12 @@ import (
 // The version must have a slice.
 func (r *room) want(f *functionState, version *Version, avoidGPU string) placement.Want {
 	want := placement.Want{
-		Ask:        *version.Slice,
-		OnNode:     version.OnNode,
-		Mounts:     r.mountRule(version, nil),
-		Unbound:    version.Unbound,
-		AvoidGPU:   avoidGPU,
-		Neighbours: f.member.neighboursByNode(r.Now),
+		Ask:               *version.Slice,
+		OnNode:            version.OnNode,
+		Mounts:            r.mountRule(version, nil),
+		SchedulerRefusals: version.SchedulerRefusals,
+		AvoidGPU:          avoidGPU,
+		Neighbours:        f.member.neighboursByNode(r.Now),
 	}
 	// Placement counts siblings by node, so one GPU stands for each of them.
 	for i := range f.replicas.all {
@@ -49,9 +49,9 @@ func (r *room) wantAfterStops(f *functionState, gone []model.Replica, avoidGPU s
 	}
 	want := r.want(f, version, avoidGPU)
 	want.Mounts = r.mountRule(version, gone)
-	want.Unbound = maps.Clone(want.Unbound)
+	want.SchedulerRefusals = maps.Clone(want.SchedulerRefusals)
 	for i := range gone {
-		delete(want.Unbound, nodeOf(gone[i].Booking, r.Now))
+		delete(want.SchedulerRefusals, nodeOf(gone[i].Booking, r.Now))
 	}
 	return want
 }

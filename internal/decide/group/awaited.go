@@ -9,33 +9,33 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/function"
 )
 
-// Lately is how long after a call to a function the function's dependencies count as about to be called. It is longer
+// RecentCallWindow is how long after a call to a function the function's dependencies count as about to be called. It is longer
 // than the routers' loads take to reach the autoscaler, so that no quick call is missed.
-const Lately = time.Second
+const RecentCallWindow = time.Second
 
-// Awaited maps each function that others depend on to the time since any of its callers, direct or not, last had a
+// CallerActivity maps each function that others depend on to the time since any of its callers, direct or not, last had a
 // call.
-type Awaited map[function.Ref]time.Duration
+type CallerActivity map[function.Ref]time.Duration
 
 // Within reports whether any of a function's callers, direct or not, has had a call within the period.
-func (a Awaited) Within(ref function.Ref, period time.Duration) bool {
+func (a CallerActivity) Within(ref function.Ref, period time.Duration) bool {
 	quiet, found := a[ref]
 	return found && quiet < period
 }
 
 // Now reports whether a function is about to be called, because one of its callers has just had a call.
-func (a Awaited) Now(ref function.Ref) bool { return a.Within(ref, Lately) }
+func (a CallerActivity) Now(ref function.Ref) bool { return a.Within(ref, RecentCallWindow) }
 
-// Awaited works out, for each function that others depend on, how recently any of its callers had a call. quietFor
+// CallerActivity works out, for each function that others depend on, how recently any of its callers had a call. quietFor
 // returns the time since a function's own last call.
-func (s Set) Awaited(quietFor func(function.Ref) time.Duration) Awaited {
+func (s Set) CallerActivity(quietFor func(function.Ref) time.Duration) CallerActivity {
 	quiet := make(map[function.Ref]time.Duration, len(s.calls))
 	for ref := range s.calls {
 		quiet[ref] = quietFor(ref)
 	}
 	// The most recently called function is visited first, so the first time that a dependency gets is its shortest.
 	byQuiet := func(a, b function.Ref) int { return cmp.Compare(quiet[a], quiet[b]) }
-	awaited := Awaited{}
+	awaited := CallerActivity{}
 	for _, caller := range slices.SortedFunc(maps.Keys(quiet), byQuiet) {
 		for queue := slices.Clone(s.calls[caller]); len(queue) > 0; queue = queue[1:] {
 			dependency := queue[0]

@@ -173,8 +173,8 @@ func TestFunctionIsRefusedOnlyForACycleOfItsOwnMaking(t *testing.T) {
 
 func TestCallReachesAllThatItsFunctionDependsOn(t *testing.T) {
 	quiet := map[string]time.Duration{"top": time.Hour, "a": 0, "b": time.Hour, "x": time.Minute}
-	awaited := group.Resolve(nil, annotate("top:a a:b b:c x:c,y")).Awaited(func(r function.Ref) time.Duration { return quiet[r.Name] })
-	if want := (group.Awaited{ref("a"): time.Hour, ref("b"): 0, ref("c"): 0, ref("y"): time.Minute}); !reflect.DeepEqual(awaited, want) {
+	awaited := group.Resolve(nil, annotate("top:a a:b b:c x:c,y")).CallerActivity(func(r function.Ref) time.Duration { return quiet[r.Name] })
+	if want := (group.CallerActivity{ref("a"): time.Hour, ref("b"): 0, ref("c"): 0, ref("y"): time.Minute}); !reflect.DeepEqual(awaited, want) {
 		t.Error(awaited)
 	}
 }

@@ -73,7 +73,7 @@ func (g *gpuState) check(want *Want, affinityTagInUse bool) verdict {
 		return nodeRuledOut
 	case want.Mounts != nil && !want.Mounts(g.Node):
 		return cannotMountVolume
-	case want.Unbound[g.Node] != "":
+	case want.SchedulerRefusals[g.Node] != "":
 		return schedulerRefused
 	case want.AvoidGPU == g.UUID:
 		return reservedForStart

@@ -43,7 +43,7 @@ func (g *gpuState) recount() {
 			continue
 		}
 		booked = plus(booked, b.Size)
-		if !b.Parks {
+		if !b.Parkable {
 			neverParked = plus(neverParked, b.Size)
 		}
 	}
@@ -59,7 +59,7 @@ func plus(a, b slice.Size) slice.Size {
 
 // freeMemory gives the memory that is neither booked nor used by other programs. It is negative if other programs use
 // memory that is booked.
-func (g *gpuState) freeMemory() slice.Bytes { return g.Memory - g.HeldByOthers - g.Booked.Memory }
+func (g *gpuState) freeMemory() slice.Bytes { return g.Memory - g.UsedByOthers - g.Booked.Memory }
 
 // fitTogether tells whether the sum of two sizes is within the GPU's compute and memory.
 func (g *gpuState) fitTogether(a, b slice.Size) bool {
@@ -68,7 +68,7 @@ func (g *gpuState) fitTogether(a, b slice.Size) bool {
 
 // mustTakeTurns tells whether one more booking of that size could not be awake together with all the others.
 func (g *gpuState) mustTakeTurns(size slice.Size) bool {
-	return !g.fitTogether(plus(g.allAwake, slice.Size{Memory: g.HeldByOthers}), size)
+	return !g.fitTogether(plus(g.allAwake, slice.Size{Memory: g.UsedByOthers}), size)
 }
 
 // leavesRoomToWake tells whether, with one more booking of that size, each parked replica could still wake beside the

@@ -97,7 +97,7 @@ func (l *Ledger) AllowsChange(from, to model.Booking) bool {
 			return false
 		case !to.Parked && !g.fitTogether(g.Booked, to.Size):
 			return false
-		case !g.leavesRoomToWake(to.Size, to.Parks):
+		case !g.leavesRoomToWake(to.Size, to.Parkable):
 			return false
 		}
 	}
@@ -121,7 +121,7 @@ func (l *Ledger) GPU(uuid string) model.GPU {
 // left for its bookings.
 func (l *Ledger) OthersUseBookedMemory(uuid string) bool {
 	g := l.byUUID[uuid]
-	return g != nil && g.HeldByOthers > 0 && g.freeMemory() < 0
+	return g != nil && g.UsedByOthers > 0 && g.freeMemory() < 0
 }
 
 // Usage lists every GPU with what is booked on it.

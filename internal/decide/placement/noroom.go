@@ -59,12 +59,12 @@ func (e *noRoomError) add(why verdict, g *gpuState, want *Want) {
 		e.mostFree.Memory = max(e.mostFree.Memory, g.freeMemory())
 	case memoryUsedByOthers:
 		if left := max(g.freeMemory(), 0); left >= e.leftByOthers {
-			e.leftByOthers, e.usedByOthers = left, g.HeldByOthers
+			e.leftByOthers, e.usedByOthers = left, g.UsedByOthers
 		}
 	case littleHostMemory:
 		e.nodeLacksHostMemory = e.nodeLacksHostMemory || g.Node != ""
 	case schedulerRefused:
-		e.schedulerReason = want.Unbound[g.Node]
+		e.schedulerReason = want.SchedulerRefusals[g.Node]
 	case gpuTooSmall:
 		e.largestGPU = max(e.largestGPU, g.Memory)
 	case unavailable:

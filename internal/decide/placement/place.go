@@ -12,8 +12,8 @@ type Want struct {
 	OnNode func(node string) bool
 	// Mounts, where set, tells whether the replica can have its volumes on a node.
 	Mounts func(node string) bool
-	// Unbound has the nodes to which Kubernetes' scheduler could not bind such a replica, each with the scheduler's reason.
-	Unbound map[string]string
+	// SchedulerRefusals has the nodes to which Kubernetes' scheduler could not bind such a replica, each with the scheduler's reason.
+	SchedulerRefusals map[string]string
 	// AvoidGPU, where set, is the UUID of a GPU on which the replica must not be placed.
 	AvoidGPU string
 	// Siblings has one GPU's UUID for each of the function's other replicas. Replicas are spread over nodes by it.
@@ -25,7 +25,7 @@ type Want struct {
 // Booking gives what the replica would book on a GPU.
 func (w *Want) Booking(gpu model.GPU) model.Booking {
 	b := model.Booking{
-		GPUs: model.GPUList{gpu.UUID}, Size: w.On(gpu.Memory), Mode: w.Mode, Tags: w.Tags, Parks: w.parksOn(&gpu),
+		GPUs: model.GPUList{gpu.UUID}, Size: w.On(gpu.Memory), Mode: w.Mode, Tags: w.Tags, Parkable: w.parksOn(&gpu),
 	}
 	if w.Mode == slice.Temporal {
 		b.Limit = w.Limit
@@ -138,9 +138,9 @@ func (l *Ledger) Fits(uuid string, want Want) bool {
 	return g != nil && g.check(&want, l.affinityTagInUse(&want)) == accepted
 }
 
-// CouldHold returns an error for a slice that none of the GPUs would accept even if it were empty and healthy.
+// CouldEverFit returns an error for a slice that none of the GPUs would accept even if it were empty and healthy.
 // If no GPU is known, there is nothing to judge by, and it returns nil.
-func CouldHold(gpus []model.GPU, ask slice.Ask) error {
+func CouldEverFit(gpus []model.GPU, ask slice.Ask) error {
 	if len(gpus) == 0 {
 		return nil
 	}
@@ -148,7 +148,7 @@ func CouldHold(gpus []model.GPU, ask slice.Ask) error {
 	for _, g := range ledger.gpus {
 		g.Fault = ""
 		g.Unavailable = ""
-		g.HeldByOthers = 0
+		g.UsedByOthers = 0
 	}
 	_, err := ledger.Place(Want{Ask: ask})
 	return err

@@ -88,13 +88,13 @@ func TestGPUTakesAtMost48Replicas(t *testing.T) {
 func TestCouldHoldJudgesByEmptyHealthyGPUs(t *testing.T) {
 	sick := card("a", 16)
 	sick.Unavailable = "unhealthy"
-	if err := placement.CouldHold([]model.GPU{sick}, spatial(1000, 16).Ask); err != nil {
+	if err := placement.CouldEverFit([]model.GPU{sick}, spatial(1000, 16).Ask); err != nil {
 		t.Error(err)
 	}
-	if err := placement.CouldHold(nil, spatial(1000, 999).Ask); err != nil {
+	if err := placement.CouldEverFit(nil, spatial(1000, 999).Ask); err != nil {
 		t.Error(err)
 	}
-	if err := placement.CouldHold([]model.GPU{sick}, spatial(100, 17).Ask); err == nil || !strings.Contains(err.Error(), "largest has 16Gi") {
+	if err := placement.CouldEverFit([]model.GPU{sick}, spatial(100, 17).Ask); err == nil || !strings.Contains(err.Error(), "largest has 16Gi") {
 		t.Error(err)
 	}
 }

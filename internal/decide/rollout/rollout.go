@@ -55,7 +55,7 @@ func Compare(goal Goal, replicas []model.Replica) Diff {
 			anyStopping = anyStopping || !r.Lost
 		case r.Phase == model.Ended, r.Displaced, abandoned:
 			diff.Unwanted = append(diff.Unwanted, r)
-		case r.Revision == goal.Revision && !r.Lost && !r.Outgrown:
+		case r.Revision == goal.Revision && !r.Lost && !r.NeedsRelocation:
 			current = append(current, r)
 		default:
 			old = append(old, r)

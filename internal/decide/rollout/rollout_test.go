@@ -9,7 +9,6 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/decide/rollout"
 	"github.com/faas-slice/faas-slice/internal/model"
-	"github.com/faas-slice/faas-slice/internal/sys/backoff"
 )
 
 // replicas reads "new-0:ready old-1:stopping+lost", oldest first.
@@ -63,39 +62,6 @@ func TestCompare(t *testing.T) {
 		}
 		if got := fmt.Sprint("start ", diff.Missing, " stop ", names(diff.Unwanted), " replaceable ", names(diff.Old)); got != c.expect {
 			t.Errorf("%s: got %s", c.name, got)
-		}
-	}
-}
-
-func TestBackoffDoublesToALimitAndForgets(t *testing.T) {
-	var backoff backoff.Backoff
-	var delays []time.Duration
-	for now := time.Now(); len(delays) < 9; now = backoff.Until {
-		delays = append(delays, backoff.Fail(now))
-	}
-	delays = append(delays, backoff.Fail(backoff.Until.Add(2*time.Minute)))
-	if got := fmt.Sprint(delays); got != "[250ms 500ms 1s 2s 4s 8s 16s 30s 30s 250ms]" {
-		t.Error(got)
-	}
-}
-
-func TestFailedWakeGetsNoCallUntilItsEndIsSeen(t *testing.T) {
-	for name, c := range map[string]struct {
-		refusal  string
-		phase    model.Phase
-		restarts int
-		want     model.ParkState
-	}{
-		"woken":             {"", model.Ready, 0, model.Awake},
-		"still looks ready": {"no", model.Ready, 0, model.Waking},
-		"seen to be down":   {"no", model.Starting, 0, model.Awake},
-		"started again":     {"no", model.Ready, 1, model.Awake},
-	} {
-		now := time.Unix(100, 0)
-		r := model.Replica{Phase: c.phase, Restarts: c.restarts, Parking: model.Parking{State: model.Waking, Since: now}}
-		r.Applied = model.Applied{Obeyed: r.Parking.Token(), Refusal: c.refusal}
-		if got := r.Advance(now, time.Minute).State; got != c.want {
-			t.Errorf("%s: it is %q, and not %q", name, got, c.want)
 		}
 	}
 }

@@ -35,9 +35,9 @@ type Claim struct {
 type Turn struct {
 	// Holder is the ID of the replica that has the token, or empty if no replica has it.
 	Holder string
-	// Held lists the other busy replicas, which the gate pauses. An idle replica is never paused, so that its next call
+	// Paused lists the other busy replicas, which the gate pauses. An idle replica is never paused, so that its next call
 	// does not wait.
-	Held   []string
+	Paused []string
 	Length time.Duration
 }
 
@@ -66,12 +66,12 @@ type account struct {
 	quiet, quietUnpaused time.Duration
 }
 
-// Pass charges elapsed time to the turn that is under way. A turn lasts until the GPU has finished the work that the
+// Charge charges elapsed time to the turn that is under way. A turn lasts until the GPU has finished the work that the
 // turn's holder had queued, which may be longer than its Length.
-func (s *Schedule) Pass(elapsed time.Duration) {
+func (s *Schedule) Charge(elapsed time.Duration) {
 	s.sinceSample += elapsed
 	for id, a := range s.accounts {
-		if !slices.Contains(s.turn.Held, id) {
+		if !slices.Contains(s.turn.Paused, id) {
 			a.unpaused += elapsed
 		}
 		if id == s.turn.Holder && a.busy {
@@ -174,13 +174,13 @@ func (s *Schedule) Next(claims []Claim) Turn {
 	turn := Turn{Holder: queue[0].ID, Length: max(length, shortestTurn)}
 	for _, a := range replicas {
 		if a != queue[0] {
-			turn.Held = append(turn.Held, a.ID)
+			turn.Paused = append(turn.Paused, a.ID)
 		}
 	}
 	return turn
 }
 
-// Begin starts a turn. The gate calls it once the replicas in the turn's Held list have been paused.
+// Begin starts a turn. The gate calls it once the replicas in the turn's Paused list have been paused.
 func (s *Schedule) Begin(turn Turn) { s.turn = turn }
 
 // assignShares gives each busy replica its request, plus an equal part of the rest of the GPU up to its limit. It

@@ -45,7 +45,7 @@ func play(tenants ...*tenant) (shares []float64) {
 	pass := func(elapsed time.Duration) {
 		var working []int
 		for i, t := range tenants {
-			if slices.Contains(turn.Held, claims[i].ID) {
+			if slices.Contains(turn.Paused, claims[i].ID) {
 				t.heldFor += elapsed
 				t.longestHeld = max(t.longestHeld, t.heldFor)
 			} else if t.heldFor = 0; now >= t.from && now < t.until {
@@ -59,7 +59,7 @@ func play(tenants ...*tenant) (shares []float64) {
 			}
 		}
 		now += elapsed
-		schedule.Pass(elapsed)
+		schedule.Charge(elapsed)
 	}
 	for now < time.Minute {
 		if now-sampled >= 200*ms {
@@ -148,9 +148,9 @@ func TestLightReplicasAreLeftAloneUntilTheyFillTheGPU(t *testing.T) {
 		for i := range 8 {
 			claims, use[fmt.Sprint(i)] = append(claims, timeshare.Claim{ID: fmt.Sprint(i), Request: 50, Limit: 1000}), each
 		}
-		schedule.Pass(schedule.Next(claims).Length)
+		schedule.Charge(schedule.Next(claims).Length)
 		schedule.Sample(use)
-		if turn := schedule.Next(claims); len(turn.Held) != paused {
+		if turn := schedule.Next(claims); len(turn.Paused) != paused {
 			t.Errorf("at %v each: %+v", each, turn)
 		}
 	}

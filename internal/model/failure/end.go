@@ -15,8 +15,8 @@ import (
 // LastLines is how many lines from the end of a replica's output are searched for the cause of its exit.
 const LastLines = 100
 
-// End is what a back end knows about a replica that exited without being asked to.
-type End struct {
+// ExitInfo is what a back end knows about a replica that exited without being asked to.
+type ExitInfo struct {
 	// Code is the exit code.
 	Code int
 	// Signal is the signal that killed a host process, or 0. If it is set, Code means nothing.
@@ -39,10 +39,12 @@ var (
 )
 
 // Killed reports whether the replica was ended by SIGKILL.
-func (e End) Killed() bool { return e.Signal == syscall.SIGKILL || e.Code == 128+int(syscall.SIGKILL) }
+func (e ExitInfo) Killed() bool {
+	return e.Signal == syscall.SIGKILL || e.Code == 128+int(syscall.SIGKILL)
+}
 
 // Ended works out why a replica of f exited, and describes the cause for the function's status.
-func Ended(f *function.Function, e End) Failure {
+func Ended(f *function.Function, e ExitInfo) Failure {
 	// Container engines and shells give these exit codes the same meanings.
 	const engineFailed, cannotRun, notFound = 125, 126, 127
 	description := fmt.Sprint("it exited with code ", e.Code)
@@ -84,8 +86,8 @@ func Ended(f *function.Function, e End) Failure {
 	return Failure{Exit, description}
 }
 
-// Telling reduces a replica's output to the few lines that Ended needs to reach the same result.
-func Telling(lines []string) (relevant []string) {
+// RelevantLines reduces a replica's output to the few lines that Ended needs to reach the same result.
+func RelevantLines(lines []string) (relevant []string) {
 	if len(lines) == 0 {
 		return nil
 	}

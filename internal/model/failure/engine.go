@@ -54,9 +54,9 @@ var gpuErrors = []struct {
 	},
 }
 
-// NoGPU recognizes a container engine's error about giving a container its GPU, and returns the cause and how to fix
+// ExplainGPUError recognizes a container engine's error about giving a container its GPU, and returns the cause and how to fix
 // it. For any other error, known is false.
-func NoGPU(message string) (cause, remedy string, known bool) {
+func ExplainGPUError(message string) (cause, remedy string, known bool) {
 	for _, gpuError := range gpuErrors {
 		if gpuError.message.MatchString(message) {
 			return gpuError.cause, gpuError.remedy, true
@@ -67,7 +67,7 @@ func NoGPU(message string) (cause, remedy string, known bool) {
 
 // NotStarted returns the failure of a container that its runtime could not start, given the runtime's error message.
 func NotStarted(message string) Failure {
-	if cause, remedy, known := NoGPU(message); known {
+	if cause, remedy, known := ExplainGPUError(message); known {
 		return Failure{Other, "its container could not be started, as " + cause + "; " + remedy + ": " + Excerpt(message)}
 	}
 	if cannotExec.MatchString(message) {

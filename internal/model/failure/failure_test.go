@@ -43,9 +43,9 @@ func TestEndIsToldByItsTellingLinesAsByAll(t *testing.T) {
 		{127, "starting\nsh: 1: vlm: not found", failure.Command, "vlm"},
 		{1, "starting\nexec: \"ffmpeg\": executable file not found in $PATH", failure.Exit, "ffmpeg"},
 	} {
-		end := failure.End{Code: c.code, Cap: 2 * slice.GiB, Peak: slice.GiB, Lines: strings.Split(c.output, "\n")}
+		end := failure.ExitInfo{Code: c.code, Cap: 2 * slice.GiB, Peak: slice.GiB, Lines: strings.Split(c.output, "\n")}
 		all := failure.Ended(&function.Function{}, end)
-		end.Lines = failure.Telling(end.Lines)
+		end.Lines = failure.RelevantLines(end.Lines)
 		if few := failure.Ended(&function.Function{}, end); all.Reason != c.reason || !strings.Contains(all.Text, c.text) || few != all {
 			t.Errorf("%q gives %+v, and its telling lines %+v", c.output, all.Text, few.Text)
 		}

@@ -8,9 +8,9 @@ import (
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-// ExcusedRefusals is how many times a replica may exit because MPS refused it before such an exit counts as a failure.
+// MaxToleratedMPSRefusals is how many times a replica may exit because MPS refused it before such an exit counts as a failure.
 // MPS refuses new clients while its server starts, recovers from a fault or ends another client's work.
-const ExcusedRefusals = 3
+const MaxToleratedMPSRefusals = 3
 
 // AwaitingMPS is the status text of a replica that is restarted after a refusal by MPS that did not count as a failure.
 const AwaitingMPS = "MPS was not ready for it, so it is started again"

@@ -18,9 +18,9 @@ const Pulling = "its image is being pulled"
 var accessDenied = regexp.MustCompile(
 	`(?i)unauthori[sz]ed|authoriz|authenticat|denied|forbidden|credentials|username/password`)
 
-// NoPull returns the failure of a replica whose image is not on the machine and cannot be pulled. The message is the
+// PullFailed returns the failure of a replica whose image is not on the machine and cannot be pulled. The message is the
 // runtime's error, and login tells the user how to give registry credentials on this back end.
-func NoPull(message, login string) Failure {
+func PullFailed(message, login string) Failure {
 	if accessDenied.MatchString(message) {
 		return Failure{Pull, fmt.Sprintf("the registry refuses to give its image; check the image's name, and %s: %s",
 			login, Excerpt(message))}
@@ -29,8 +29,8 @@ func NoPull(message, login string) Failure {
 		"check its name, that it was pushed, and that its registry answers: " + Excerpt(message)}
 }
 
-// Stale returns the status note for a replica that runs a cached image because the pull failed with that message.
-func Stale(message string) string {
+// StaleImageNote returns the status note for a replica that runs a cached image because the pull failed with that message.
+func StaleImageNote(message string) string {
 	return "it may run an older copy of its image, as the pull failed; deploy again to pull it: " + Excerpt(message)
 }
 
@@ -50,8 +50,8 @@ func Unhealthy(f *function.Function, message string) Failure {
 	return Failure{Health, strings.TrimSuffix(text+": "+Excerpt(message), ": ")}
 }
 
-// NextLook returns how long to wait before diagnosing a slow start again, given how long the start has taken so far.
-func NextLook(elapsed time.Duration) time.Duration {
+// NextDiagnosisDelay returns how long to wait before diagnosing a slow start again, given how long the start has taken so far.
+func NextDiagnosisDelay(elapsed time.Duration) time.Duration {
 	return min(max(elapsed/2, 2*time.Second), 15*time.Second)
 }
 
@@ -63,8 +63,8 @@ type Sockets struct {
 	Listening []netip.AddrPort
 	// Hidden says that the back end cannot inspect the replica's sockets.
 	Hidden bool
-	// Answer is the HTTP status with which the readiness path last answered, or 0 if it has not answered.
-	Answer int
+	// ReadyStatus is the HTTP status with which the readiness path last answered, or 0 if it has not answered.
+	ReadyStatus int
 }
 
 // Open reports whether the replica listens on Port, at any address.
@@ -82,8 +82,8 @@ func (s Sockets) OpenToOutside() bool {
 
 // Hint returns what keeps the replica from being ready, or "" if nothing is known.
 func (s Sockets) Hint(f *function.Function) string {
-	if s.Answer != 0 {
-		return fmt.Sprint(f.Ready.Path, " answers ", s.Answer)
+	if s.ReadyStatus != 0 {
+		return fmt.Sprint(f.Ready.Path, " answers ", s.ReadyStatus)
 	}
 	if s.Hidden {
 		return fmt.Sprintf("nothing answers on port %d yet; once it has loaded, it must listen there on 0.0.0.0", s.Port)
@@ -132,7 +132,7 @@ func NeverReady(f *function.Function, s Sockets) Failure {
 	}
 	var detail string
 	switch {
-	case s.Answer != 0:
+	case s.ReadyStatus != 0:
 		detail = s.Hint(f)
 	case s.Hidden:
 		detail = fmt.Sprintf("nothing answered on port %d; have it listen on 0.0.0.0, and check %s",

@@ -114,8 +114,8 @@ func withoutGPU(r *types.FunctionResources) *types.FunctionResources {
 	return &types.FunctionResources{CPU: r.CPU, Memory: r.Memory}
 }
 
-// AtLeast returns f's labels with the minimum set to replicas. An explicit maximum that is lower is raised to match.
-func (f *Function) AtLeast(replicas int) *map[string]string {
+// LabelsWithMin returns f's labels with the minimum set to replicas. An explicit maximum that is lower is raised to match.
+func (f *Function) LabelsWithMin(replicas int) *map[string]string {
 	labels := cloned(f.Deployment.Labels)
 	labels[LabelMin] = strconv.Itoa(replicas)
 	if labels[LabelMax] != "" && f.Scaling.Max < replicas {

@@ -14,9 +14,9 @@ type Count struct {
 	// Reason says why the count last changed, for a person to read. It is empty for the count that the function was
 	// deployed with.
 	Reason string `json:"reason,omitempty"`
-	// Ahead says that the function was prewarmed for a function that depends on it, and has had no call of its own
+	// Prewarmed says that the function was prewarmed for a function that depends on it, and has had no call of its own
 	// since.
-	Ahead bool `json:"ahead,omitempty"`
+	Prewarmed bool `json:"ahead,omitempty"`
 	// Floor is the count that was last set by hand, below which the autoscaler does not go for a while.
 	Floor int `json:"floor,omitempty"`
 	// FloorSince is when Floor was set.
@@ -59,7 +59,7 @@ func (f *Function) countAfterUpdate(c Count, oldLabels map[string]string) Count 
 		c.Floor, c.FloorSince = 0, time.Time{}
 	}
 	if clamped := min(max(c.Replicas, f.Scaling.Min), f.Scaling.Max); clamped != c.Replicas {
-		return c.To(clamped, f.Scaling.Range())
+		return c.To(clamped, f.Scaling.RangeReason())
 	}
 	return c
 }
@@ -67,7 +67,7 @@ func (f *Function) countAfterUpdate(c Count, oldLabels map[string]string) Count 
 // Extra returns how many of c's replicas are above the function's minimum.
 func (f *Function) Extra(c Count) int { return max(c.Replicas-f.Scaling.Min, 0) }
 
-// Range returns the Count.Reason for a count that follows from the minimum and the maximum alone.
-func (s Scaling) Range() string {
+// RangeReason returns the Count.Reason for a count that follows from the minimum and the maximum alone.
+func (s Scaling) RangeReason() string {
 	return fmt.Sprintf("its minimum is %d and its maximum %d", s.Min, s.Max)
 }

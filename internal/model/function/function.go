@@ -26,7 +26,7 @@ type Function struct {
 	Scaling Scaling
 	// HPA is the HorizontalPodAutoscaler's spec without its scaleTargetRef. It is nil unless the scaling type is HPA.
 	HPA *autoscalingv2.HorizontalPodAutoscalerSpec
-	Calls
+	CallSettings
 	Server Server
 	// Ready is the probe that must pass before a replica gets calls.
 	Ready Probe

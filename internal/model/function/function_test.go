@@ -37,8 +37,8 @@ func mustParse(t *testing.T, fields string) *function.Function {
 func TestSettingsAreRead(t *testing.T) {
 	f := mustParse(t, `"labels": {"com.openfaas.scale.min": " 3 "}, "annotations": {"faas-slice/slow-after": "1.5 s"},
 		"envVars": {"max_inflight": "2", "exec_timeout": "90", "ready_path": "healthy"}, "limits": {"nvidia.com/gpu": "1"}`)
-	want := function.Calls{Policy: function.Fastest, MaxInflight: 2, Silence: 90 * time.Second, SlowAfter: 1500 * time.Millisecond, StartTimeout: 10 * time.Minute}
-	if diff := cmp.Diff(want, f.Calls); diff != "" || f.Scaling.Min != 3 || f.Ready.Path != "/healthy" || f.Slice.Request != slice.Whole {
+	want := function.CallSettings{Policy: function.Fastest, MaxInflight: 2, CallTimeout: 90 * time.Second, SlowAfter: 1500 * time.Millisecond, StartTimeout: 10 * time.Minute}
+	if diff := cmp.Diff(want, f.CallSettings); diff != "" || f.Scaling.Min != 3 || f.Ready.Path != "/healthy" || f.Slice.Request != slice.Whole {
 		t.Errorf("got %+v; -want +got:\n%s", f, diff)
 	}
 	if len(*f.Deployment.Annotations) != 1 {
@@ -108,7 +108,7 @@ func TestWhichDeploysReplaceTheReplicas(t *testing.T) {
 		{"what was read back", pinned, pinned + `, "labels": {"faas_function": "resnet"}, "annotations": {"faas-slice/status": "x"}`, false, 5},
 	} {
 		before, after := mustParse(t, c.before), mustParse(t, c.after)
-		next := after.After(before.Deployment, function.Desired{Count: function.Count{Replicas: 5}, Deploys: 1})
+		next := after.DesiredAfterDeploy(before.Deployment, function.Desired{Count: function.Count{Replicas: 5}, Deploys: 1})
 		if rolls := after.Revision(next.Deploys, nil) != before.Revision(1, nil); rolls != c.rolls || next.Replicas != c.replicas {
 			t.Errorf("%s: rolls is %v, with %d replicas", c.name, rolls, next.Replicas)
 		}
@@ -131,7 +131,7 @@ func FuzzParseRefusesOrAccepts(f *testing.F) {
 		if err != nil && refusal.Status(err) != http.StatusBadRequest {
 			t.Fatalf("%v is no refusal", err)
 		}
-		if err == nil && (parsed.Silence <= 0 || parsed.StartTimeout <= 0 || parsed.Scaling.Min < 1 || strings.ContainsAny(parsed.Name, "./ ")) {
+		if err == nil && (parsed.CallTimeout <= 0 || parsed.StartTimeout <= 0 || parsed.Scaling.Min < 1 || strings.ContainsAny(parsed.Name, "./ ")) {
 			t.Fatalf("accepted %+v", parsed)
 		}
 	})

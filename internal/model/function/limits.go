@@ -17,13 +17,13 @@ const (
 	FasterHalf    Policy = "faster-half"
 )
 
-// Calls are a function's settings for routing and timing its calls.
-type Calls struct {
+// CallSettings are a function's settings for routing and timing its calls.
+type CallSettings struct {
 	Policy Policy
 	// MaxInflight is how many calls a replica takes at once. Zero means no limit.
 	MaxInflight int
-	// Silence is the idle timeout of a call: how long a replica may send nothing before the call fails.
-	Silence time.Duration
+	// CallTimeout is the idle timeout of a call: how long a replica may send nothing before the call fails.
+	CallTimeout time.Duration
 	// SlowAfter is the call duration above which the router flags a replica as timed out. If it is 0, a replica is
 	// compared only with its own past calls.
 	SlowAfter time.Duration
@@ -38,8 +38,8 @@ type Calls struct {
 type Limits struct {
 	// Replicas is the most replicas that one function may have.
 	Replicas int `json:"replicas"`
-	// Silence is the idle timeout of a call, for functions that set no exec_timeout.
-	Silence time.Duration `json:"-"`
+	// CallTimeout is the idle timeout of a call, for functions that set no exec_timeout.
+	CallTimeout time.Duration `json:"-"`
 	// ScaleDefaults are the default values of the scaling labels, by label.
 	ScaleDefaults map[string]string `json:"scaleDefaults,omitempty"`
 	// OneMachine says that the provider runs on one machine, without Kubernetes.
@@ -47,11 +47,11 @@ type Limits struct {
 }
 
 // DefaultLimits are the defaults of the flags that set Limits.
-func DefaultLimits() Limits { return Limits{Replicas: 1000, Silence: 5 * time.Minute} }
+func DefaultLimits() Limits { return Limits{Replicas: 1000, CallTimeout: 5 * time.Minute} }
 
-// Calls returns the call settings of a function that sets none of its own.
-func (l Limits) Calls() Calls {
-	return Calls{Policy: Fastest, Silence: l.Silence, StartTimeout: 10 * time.Minute}
+// DefaultCallSettings returns the call settings of a function that sets none of its own.
+func (l Limits) DefaultCallSettings() CallSettings {
+	return CallSettings{Policy: Fastest, CallTimeout: l.CallTimeout, StartTimeout: 10 * time.Minute}
 }
 
 // CheckReplicas refuses a replica count above the limit. The error names field as the count's source.

@@ -12,8 +12,8 @@ import (
 // KeyOpenAIModel is the annotation that gives the model name by which OpenAI clients call a function.
 const KeyOpenAIModel = "faas-slice/openai-model"
 
-// LongestModelName is the maximum length of a model name, in bytes.
-const LongestModelName = 256
+// MaxModelNameBytes is the maximum length of a model name, in bytes.
+const MaxModelNameBytes = 256
 
 var modelNamePattern = regexp.MustCompile(`^[\w./:@+=-]*$`)
 
@@ -58,10 +58,10 @@ func (f *Function) readOpenAIModel() (err error) {
 
 func readModelName(annotations map[string]string) (string, error) {
 	name := strings.TrimSpace(annotations[KeyOpenAIModel])
-	if name != "" && (len(name) > LongestModelName || !modelNamePattern.MatchString(name)) {
+	if name != "" && (len(name) > MaxModelNameBytes || !modelNamePattern.MatchString(name)) {
 		return "", refusal.Invalid("%s: %.80q is not a model's name; "+
 			"write one name of at most %d letters, digits and ./:@+=_-, like meta-llama/Llama-3.1-8B",
-			KeyOpenAIModel, name, LongestModelName)
+			KeyOpenAIModel, name, MaxModelNameBytes)
 	}
 	return name, nil
 }

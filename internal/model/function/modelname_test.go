@@ -23,7 +23,7 @@ func TestModelsNamesAreThoseInUse(t *testing.T) {
 			t.Errorf("%q gave %v", name, err)
 		}
 	}
-	for _, name := range []string{"a,b", "a b", `"a"`, "a?b", strings.Repeat("a", function.LongestModelName+1)} {
+	for _, name := range []string{"a,b", "a b", `"a"`, "a?b", strings.Repeat("a", function.MaxModelNameBytes+1)} {
 		if _, err := naming(name); !strings.HasPrefix(fmt.Sprint(err), function.KeyOpenAIModel) {
 			t.Errorf("%q gave %v", name, err)
 		}

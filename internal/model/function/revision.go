@@ -25,15 +25,17 @@ type Desired struct {
 	Amended bool `json:"amended,omitempty"`
 }
 
-// First returns the desired state of a function that has just been created.
-func (f *Function) First() Desired { return Desired{Count: Count{Replicas: f.Scaling.Min}, Deploys: 1} }
+// InitialDesired returns the desired state of a function that has just been created.
+func (f *Function) InitialDesired() Desired {
+	return Desired{Count: Count{Replicas: f.Scaling.Min}, Deploys: 1}
+}
 
-// After returns the desired state once f has been deployed over the deployment old. The replica count is kept. The
+// DesiredAfterDeploy returns the desired state once f has been deployed over the deployment old. The replica count is kept. The
 // replicas are replaced, since the same image tag may now have new code. They are kept only if the deploy changed
 // nothing but hot-reloaded keys (see withoutHotReloadKeys), or changed nothing at all and the image is pinned by
 // digest.
-func (f *Function) After(old types.FunctionDeployment, previous Desired) Desired {
-	next := f.Amended(old, previous)
+func (f *Function) DesiredAfterDeploy(old types.FunctionDeployment, previous Desired) Desired {
+	next := f.DesiredAfterEdit(old, previous)
 	mayHaveNewCode := hash(old) == hash(f.Deployment) && !f.pinnedByDigest()
 	next.Amended = false
 	if mayHaveNewCode || !f.SameReplicas(old) {
@@ -45,9 +47,9 @@ func (f *Function) After(old types.FunctionDeployment, previous Desired) Desired
 	return next
 }
 
-// Amended returns the desired state once an Edit has turned the deployment old into f. Unlike a deploy, an edit leaves
+// DesiredAfterEdit returns the desired state once an Edit has turned the deployment old into f. Unlike a deploy, an edit leaves
 // Deploys alone, so it replaces the replicas only if it changes another input of the revision.
-func (f *Function) Amended(old types.FunctionDeployment, previous Desired) Desired {
+func (f *Function) DesiredAfterEdit(old types.FunctionDeployment, previous Desired) Desired {
 	previous.Count = f.countAfterUpdate(previous.Count, cloned(old.Labels))
 	previous.Amended = true
 	return previous
@@ -58,9 +60,9 @@ func (f *Function) SameReplicas(old types.FunctionDeployment) bool {
 	return hash(withoutHotReloadKeys(old)) == hash(withoutHotReloadKeys(f.Deployment))
 }
 
-// Code returns a hash of what a replica runs: its image, command, variables and model. The slice, the labels and the
+// CodeHash returns a hash of what a replica runs: its image, command, variables and model. The slice, the labels and the
 // other annotations do not affect it. The argument template is the same as for Revision.
-func (f *Function) Code(pushes int, template any) string {
+func (f *Function) CodeHash(pushes int, template any) string {
 	const version, length = 1, 12
 	d := f.Deployment
 	return hash([]any{
@@ -80,8 +82,8 @@ func (f *Function) Revision(deploys int, template any) string {
 	})[:length]
 }
 
-// Lasting returns the labels and annotations that cannot change during a replica's life.
-func (f *Function) Lasting() (labels, annotations map[string]string) {
+// ImmutableMetadata returns the labels and annotations that cannot change during a replica's life.
+func (f *Function) ImmutableMetadata() (labels, annotations map[string]string) {
 	d := withoutHotReloadKeys(f.Deployment)
 	return *d.Labels, *d.Annotations
 }

@@ -71,7 +71,7 @@ func TestHPASettingsThatCannotBeReadAreNamed(t *testing.T) {
 func TestFloorOutlastsANewRangeThatAllowsIt(t *testing.T) {
 	for most, floor := range map[string]int{"12": 6, "4": 0} {
 		f := mustParse(t, `"labels": {"com.openfaas.scale.max": "`+most+`"}`)
-		if next := f.After(mustParse(t, "").Deployment, function.Desired{Count: function.ByHand(6, time.Now())}); next.Floor != floor {
+		if next := f.DesiredAfterDeploy(mustParse(t, "").Deployment, function.Desired{Count: function.ByHand(6, time.Now())}); next.Floor != floor {
 			t.Errorf("with a maximum of %s: %+v", most, next)
 		}
 	}

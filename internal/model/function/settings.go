@@ -14,13 +14,13 @@ import (
 // variables of the OpenFaaS watchdog.
 func (f *Function) readSettings(limits Limits) error {
 	labels, annotations, env := *f.Deployment.Labels, *f.Deployment.Annotations, f.Deployment.EnvVars
-	f.Calls = limits.Calls()
+	f.CallSettings = limits.DefaultCallSettings()
 	var err error
 	f.Scaling, err = limits.ReadScaling(labels)
 	err = cmp.Or(err,
 		readCount(env, "max_inflight", &f.MaxInflight),
 		readPolicy(annotations, &f.Policy),
-		readDuration(env, "exec_timeout", &f.Silence),
+		readDuration(env, "exec_timeout", &f.CallTimeout),
 		readDuration(annotations, keySlowAfter, &f.SlowAfter),
 		readDuration(annotations, KeyStartTimeout, &f.StartTimeout),
 	)

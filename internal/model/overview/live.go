@@ -8,10 +8,10 @@ import (
 )
 
 // Live is the fleet-wide part of what the routers and the GPUs have recently measured. The rest is in Function.Calls
-// and Replica.Standing.
+// and Replica.RoutingStats.
 type Live struct {
 	Time time.Time `json:"time"`
-	// StepSeconds is the time between two consecutive points in a function's Past.
+	// StepSeconds is the time between two consecutive points in a function's History.
 	StepSeconds int `json:"stepSeconds"`
 	// AskEverySeconds is how long a live view should wait before it polls again.
 	AskEverySeconds int `json:"askEverySeconds"`
@@ -20,13 +20,13 @@ type Live struct {
 	Used map[string]slice.Size `json:"used,omitempty"`
 	// Decisions lists the recent scaling decisions, newest first.
 	Decisions []Decision `json:"decisions,omitempty"`
-	// Unheard names the provider instances that did not answer, and whose calls are therefore missing from the figures.
-	Unheard []string `json:"unheard,omitempty"`
+	// UnreachableProviders names the provider instances that did not answer, and whose calls are therefore missing from the figures.
+	UnreachableProviders []string `json:"unheard,omitempty"`
 }
 
-// AskEvery returns how often a live view should poll. The interval grows with the fleet, because a larger answer takes
+// PollInterval returns how often a live view should poll. The interval grows with the fleet, because a larger answer takes
 // more of the CPU time that the provider needs for calls.
-func (f *Fleet) AskEvery() time.Duration {
+func (f *Fleet) PollInterval() time.Duration {
 	const minSeconds, maxSeconds, objectsPerSecond = 2, 20, 500
 	return time.Duration(min(max((len(f.GPUs)+len(f.Replicas))/objectsPerSecond, minSeconds), maxSeconds)) * time.Second
 }
@@ -54,20 +54,20 @@ type Calls struct {
 	Failed     uint64  `json:"failed"`
 	P50Seconds float64 `json:"p50Seconds"`
 	P99Seconds float64 `json:"p99Seconds"`
-	Past       Past    `json:"past"`
+	History    History `json:"past"`
 }
 
-// Past is a function's recent history, with one point for each Live.StepSeconds, oldest first. PerSecond and P99Seconds
+// History is a function's recent history, with one point for each Live.StepSeconds, oldest first. PerSecond and P99Seconds
 // are empty if there was no call in that time.
-type Past struct {
+type History struct {
 	PerSecond  []float64 `json:"perSecond,omitempty"`
 	P99Seconds []float64 `json:"p99Seconds,omitempty"`
 	// Ready is the number of ready replicas at each point.
 	Ready []int `json:"ready"`
 }
 
-// Standing is what the routers have measured of one replica, and how it compares with the function's other replicas.
-type Standing struct {
+// RoutingStats is what the routers have measured of one replica, and how it compares with the function's other replicas.
+type RoutingStats struct {
 	// Rank is the replica's position among its function's ready replicas, from 1, ordered by Flag and then by Rate. It
 	// is 0 for a replica that is not ready.
 	Rank int `json:"rank"`

@@ -29,7 +29,7 @@ type Fleet struct {
 	// Replicas includes the replicas of deleted functions until they have exited.
 	Replicas []Replica          `json:"replicas,omitempty"`
 	Groups   []v1.FunctionGroup `json:"groups,omitempty"`
-	// Live is set only if the request asked for live figures, as are Function.Calls and Replica.Standing.
+	// Live is set only if the request asked for live figures, as are Function.Calls and Replica.RoutingStats.
 	Live *Live `json:"live,omitempty"`
 }
 
@@ -81,9 +81,9 @@ type Replica struct {
 	Booking   *model.Booking `json:"booking,omitempty"`
 	// PeakMemory is the most GPU memory that the replica was seen to use. A cluster reports it only for the temporary
 	// copies that a profile makes, and for failing replicas.
-	PeakMemory slice.Bytes `json:"peakMemory,omitempty"`
-	UsedMemory slice.Bytes `json:"usedMemory,omitempty"`
-	Standing   *Standing   `json:"standing,omitempty"`
+	PeakMemory   slice.Bytes   `json:"peakMemory,omitempty"`
+	UsedMemory   slice.Bytes   `json:"usedMemory,omitempty"`
+	RoutingStats *RoutingStats `json:"standing,omitempty"`
 }
 
 // ReplicaState sums a replica up in one word.
@@ -141,15 +141,15 @@ func (f *Fleet) Sort() {
 	})
 }
 
-// Narrow removes the groups, and every function and replica that does not belong to ref.
-func (f *Fleet) Narrow(ref function.Ref) {
+// KeepOnly removes the groups, and every function and replica that does not belong to ref.
+func (f *Fleet) KeepOnly(ref function.Ref) {
 	f.Functions = slices.DeleteFunc(f.Functions, func(fn Function) bool { return fn.Ref() != ref })
 	f.Replicas, f.Groups = f.ReplicasOf(ref), nil
 }
 
-// Slim removes what only planning needs: the nodes, groups and profiles, and most of each deployment, including its
+// DropPlanningFields removes what only planning needs: the nodes, groups and profiles, and most of each deployment, including its
 // environment variables.
-func (f *Fleet) Slim() {
+func (f *Fleet) DropPlanningFields() {
 	f.Nodes, f.Groups = nil, nil
 	for i := range f.Functions {
 		fn := &f.Functions[i]

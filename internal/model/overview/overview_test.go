@@ -49,7 +49,7 @@ func TestReplicaThatCrashesIsNotShownAsStarting(t *testing.T) {
 
 func TestLargerFleetIsAskedLessOften(t *testing.T) {
 	for replicas, want := range map[int]time.Duration{0: 2 * time.Second, 2500: 5 * time.Second, 14000: 20 * time.Second} {
-		if got := (&overview.Fleet{Replicas: make([]overview.Replica, replicas)}).AskEvery(); got != want {
+		if got := (&overview.Fleet{Replicas: make([]overview.Replica, replicas)}).PollInterval(); got != want {
 			t.Errorf("%d replicas give %s", replicas, got)
 		}
 	}

@@ -25,7 +25,7 @@ type ResizeRequest struct {
 func (r ResizeRequest) ApplyTo(f *function.Function) types.FunctionDeployment {
 	d := f.Resized(r.Size)
 	if r.MinReplicas != 0 {
-		d.Labels = f.AtLeast(int(r.MinReplicas))
+		d.Labels = f.LabelsWithMin(int(r.MinReplicas))
 	}
 	return d
 }

@@ -46,12 +46,12 @@ func Status(err error) int {
 // function with empty fields.
 func Write(w http.ResponseWriter, err error) {
 	status := Status(err)
-	Advise(w.Header(), status)
+	SetRetryHeader(w.Header(), status)
 	http.Error(w, plain.Lines(err.Error()), status)
 }
 
-// Advise sets the headers that go with a refusal's status, which is Retry-After for 429.
-func Advise(header http.Header, status int) {
+// SetRetryHeader sets the headers that go with a refusal's status, which is Retry-After for 429.
+func SetRetryHeader(header http.Header, status int) {
 	if status == http.StatusTooManyRequests {
 		header.Set("Retry-After", "1")
 	}

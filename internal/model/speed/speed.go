@@ -51,14 +51,14 @@ func Merge(stored, measured v1.FunctionProfileStatus, code string) (v1.FunctionP
 	return v1.FunctionProfileStatus{Code: code, Results: results}, nil
 }
 
-// MostSlices is the greatest number of slice sizes that one result may have.
-const MostSlices = 20
+// MaxSlices is the greatest number of slice sizes that one result may have.
+const MaxSlices = 20
 
 const maxGPUModels, maxLoadsPerSlice = 32, 20
 
 func checkResult(result v1.ProfileResult) error {
-	if result.GPUModel == "" || result.MeasuredAt.IsZero() || len(result.Slices) == 0 || len(result.Slices) > MostSlices {
-		return refusal.Invalid("results: each needs a gpuModel, measuredAt, and 1 to %d slices", MostSlices)
+	if result.GPUModel == "" || result.MeasuredAt.IsZero() || len(result.Slices) == 0 || len(result.Slices) > MaxSlices {
+		return refusal.Invalid("results: each needs a gpuModel, measuredAt, and 1 to %d slices", MaxSlices)
 	}
 	for _, s := range result.Slices {
 		unusable := func(l v1.MeasuredLoad) bool { return l.Callers <= 0 || l.CallsPerSecond <= 0 || l.P50Seconds <= 0 }
@@ -71,10 +71,10 @@ func checkResult(result v1.ProfileResult) error {
 	return nil
 }
 
-// Of predicts the speed of a replica with that booking on that GPU model. It returns the zero value for a replica on
+// Predict predicts the speed of a replica with that booking on that GPU model. It returns the zero value for a replica on
 // the CPU, and if the model was not measured in the booking's mode. The rate is interpolated linearly between two
 // measured sizes, and between zero and the smallest size. Above the largest size, it is the largest size's rate.
-func (r Results) Of(model string, booking *model.Booking) function.Speed {
+func (r Results) Predict(model string, booking *model.Booking) function.Speed {
 	i := slices.IndexFunc(r, func(result v1.ProfileResult) bool {
 		return booking != nil && result.GPUModel == model && result.Mode == string(booking.Mode)
 	})

@@ -43,7 +43,7 @@ func TestResultsAreKeptByModelAndReadBetweenSizes(t *testing.T) {
 		{"T4", "newer", slice.Spatial, 250, function.Speed{}},
 		{"A100", "new", slice.Spatial, 250, function.Speed{}},
 	} {
-		if got := speed.Current(stored, c.code).Of(c.model, &model.Booking{Mode: c.mode, Size: slice.Size{Compute: c.share}}); got != c.want {
+		if got := speed.Current(stored, c.code).Predict(c.model, &model.Booking{Mode: c.mode, Size: slice.Size{Compute: c.share}}); got != c.want {
 			t.Errorf("%+v gives %+v", c, got)
 		}
 	}

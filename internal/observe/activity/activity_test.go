@@ -22,7 +22,7 @@ func TestEitherProviderGivesTheSumOfBothPasts(t *testing.T) {
 		// Each makes one call after another from its start on.
 		provider := func(each time.Duration) *activity.Recorder {
 			table := routing.NewTable(routing.DefaultLimits())
-			table.Set(ref, model.Target{Calls: function.DefaultLimits().Calls(), Endpoints: []model.Endpoint{{ID: "a", Name: "a"}}})
+			table.Set(ref, model.Target{CallSettings: function.DefaultLimits().DefaultCallSettings(), Endpoints: []model.Endpoint{{ID: "a", Name: "a"}}})
 			recorder := activity.NewRecorder(table)
 			go recorder.Run(t.Context())
 			go func() {
@@ -49,10 +49,10 @@ func TestEitherProviderGivesTheSumOfBothPasts(t *testing.T) {
 				t.Fatal(err)
 			}
 			fleet := overview.Fleet{Functions: []overview.Function{{Deployment: types.FunctionDeployment{Service: "f", Namespace: "ns"}}}}
-			activity.Heard{Reports: []activity.Report{order[0].Report(), sent}}.AddTo(&fleet)
+			activity.Collected{Reports: []activity.Report{order[0].Report(), sent}}.AddTo(&fleet)
 			c := fleet.Functions[0].Calls
-			if want := append(slices.Repeat([]float64{25}, 27), 29.9, 30, 30); !slices.Equal(c.Past.PerSecond, want) || !slices.Equal(c.Past.Ready, slices.Repeat([]int{1}, 30)) {
-				t.Errorf("its past is %+v", c.Past)
+			if want := append(slices.Repeat([]float64{25}, 27), 29.9, 30, 30); !slices.Equal(c.History.PerSecond, want) || !slices.Equal(c.History.Ready, slices.Repeat([]int{1}, 30)) {
+				t.Errorf("its past is %+v", c.History)
 			}
 			if c.PerSecond < 29 || c.PerSecond > 31 || c.Inflight != 2 || c.P50Seconds < 0.03 || c.P50Seconds > 0.04 || c.P99Seconds < 0.19 || c.P99Seconds > 0.25 {
 				t.Errorf("now it has %+v", c)
@@ -64,7 +64,7 @@ func TestEitherProviderGivesTheSumOfBothPasts(t *testing.T) {
 func TestFailedCallsAreATroubleForAMinute(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ref, table := function.Ref{Name: "f"}, routing.NewTable(routing.DefaultLimits())
-		table.Set(ref, model.Target{Calls: function.DefaultLimits().Calls(), Endpoints: []model.Endpoint{{ID: "a"}}})
+		table.Set(ref, model.Target{CallSettings: function.DefaultLimits().DefaultCallSettings(), Endpoints: []model.Endpoint{{ID: "a"}}})
 		recorder := activity.NewRecorder(table)
 		go recorder.Run(t.Context())
 		for _, outcome := range []routing.Outcome{routing.Failed, routing.Answered, routing.Rejected, routing.Silent, routing.Cancelled} {
@@ -75,7 +75,7 @@ func TestFailedCallsAreATroubleForAMinute(t *testing.T) {
 			time.Sleep(45 * time.Second)
 			fleet := overview.Fleet{Functions: []overview.Function{{Deployment: types.FunctionDeployment{Service: "f"}, State: function.Ready}}}
 			report := recorder.Report()
-			activity.Heard{Reports: []activity.Report{report}}.AddTo(&fleet)
+			activity.Collected{Reports: []activity.Report{report}}.AddTo(&fleet)
 			if got := fleet.Functions[0].Trouble; got != want {
 				t.Errorf("its trouble is %q, and not %q", got, want)
 			}

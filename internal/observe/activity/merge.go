@@ -14,12 +14,12 @@ import (
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-// Heard is the live data that has just been collected from the providers and the GPUs.
-type Heard struct {
+// Collected is the live data that has just been collected from the providers and the GPUs.
+type Collected struct {
 	// Reports has one report for each provider that answered. The first is this provider's own.
 	Reports []Report
-	// Unheard names the providers that did not answer.
-	Unheard []string
+	// Unreachable names the providers that did not answer.
+	Unreachable []string
 	// Use has each node's measurements of its GPUs and replicas.
 	Use []overview.Use
 }
@@ -33,10 +33,10 @@ type functionTotals struct {
 
 // AddTo fills in the live parts of a fleet overview: the calls, the replicas' ranks, the scaling decisions and the GPU
 // use. The overview must be sorted already.
-func (h Heard) AddTo(fleet *overview.Fleet) {
+func (h Collected) AddTo(fleet *overview.Fleet) {
 	fleet.Live = &overview.Live{
 		Time: time.Now().UTC(), StepSeconds: int(interval.Seconds()),
-		AskEverySeconds: int(fleet.AskEvery().Seconds()), Unheard: h.Unheard,
+		AskEverySeconds: int(fleet.PollInterval().Seconds()), UnreachableProviders: h.Unreachable,
 	}
 	totals := make(map[function.Ref]*functionTotals, len(fleet.Functions))
 	for i := range fleet.Functions {
@@ -104,7 +104,7 @@ func (s *functionTotals) add(f *Function, intervalsBehind int) {
 
 // calls summarizes the function's calls: the current rate, the last minute's latency and failures, and the history.
 func (s *functionTotals) calls() *overview.Calls {
-	c := &overview.Calls{Waiting: s.waiting, Past: overview.Past{Ready: make([]int, 0, pastIntervals)}}
+	c := &overview.Calls{Waiting: s.waiting, History: overview.History{Ready: make([]int, 0, pastIntervals)}}
 	for _, r := range s.replicas {
 		c.PerSecond += r.PerSecond
 		c.Inflight += r.Inflight
@@ -119,10 +119,10 @@ func (s *functionTotals) calls() *overview.Calls {
 	c.P99Seconds = rounded(lastMinute.Quantile(0.99), 4)
 	called := slices.ContainsFunc(s.points[:pastIntervals], func(p Point) bool { return p.Calls > 0 })
 	for _, point := range s.points[:pastIntervals] {
-		c.Past.Ready = append(c.Past.Ready, point.Ready)
+		c.History.Ready = append(c.History.Ready, point.Ready)
 		if called {
-			c.Past.PerSecond = append(c.Past.PerSecond, float64(point.Calls)/interval.Seconds())
-			c.Past.P99Seconds = append(c.Past.P99Seconds, rounded(point.FirstByte.Quantile(0.99), 4))
+			c.History.PerSecond = append(c.History.PerSecond, float64(point.Calls)/interval.Seconds())
+			c.History.P99Seconds = append(c.History.P99Seconds, rounded(point.FirstByte.Quantile(0.99), 4))
 		}
 	}
 	return c
@@ -143,7 +143,7 @@ func rankReplicas(replicas []overview.Replica, totals map[function.Ref]*function
 			continue
 		}
 		if seen, known := totals[r.Ref()].replicas[r.Name]; known {
-			r.Standing = &overview.Standing{
+			r.RoutingStats = &overview.RoutingStats{
 				Flag: seen.Flag.String(), Rate: rounded(seen.Rate, 2), Trend: seen.Trend.String(),
 				PerSecond: rounded(seen.PerSecond, 2), Inflight: seen.Inflight,
 			}
@@ -155,16 +155,16 @@ func rankReplicas(replicas []overview.Replica, totals map[function.Ref]*function
 	for ref, ofFunction := range ready {
 		seen := totals[ref].replicas
 		slices.SortStableFunc(ofFunction, func(a, b *overview.Replica) int {
-			return cmp.Or(cmp.Compare(seen[a.Name].Flag, seen[b.Name].Flag), cmp.Compare(b.Standing.Rate, a.Standing.Rate))
+			return cmp.Or(cmp.Compare(seen[a.Name].Flag, seen[b.Name].Flag), cmp.Compare(b.RoutingStats.Rate, a.RoutingStats.Rate))
 		})
 		for i, r := range ofFunction {
-			r.Standing.Rank = i + 1
+			r.RoutingStats.Rank = i + 1
 		}
 	}
 }
 
 // addUse fills in the measured use of each GPU, and the GPU memory that each replica uses.
-func (h Heard) addUse(fleet *overview.Fleet) {
+func (h Collected) addUse(fleet *overview.Fleet) {
 	memory := map[string]slice.Bytes{}
 	fleet.Live.Used = map[string]slice.Size{}
 	for _, use := range h.Use {

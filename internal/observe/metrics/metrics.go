@@ -129,7 +129,7 @@ func collectGPUs(out chan<- prometheus.Metric, gpus []model.Usage) {
 		out <- gauge(gpuBookedCompute, gpu.Booked.Compute.Fraction(), labels...)
 		out <- gauge(gpuBookedMemory, float64(gpu.Booked.Memory), labels...)
 		out <- gauge(gpuBookable, float64(gpu.Memory), labels...)
-		out <- gauge(gpuForeignMemory, float64(gpu.HeldByOthers), labels...)
+		out <- gauge(gpuForeignMemory, float64(gpu.UsedByOthers), labels...)
 		out <- gauge(gpuReplicas, float64(gpu.Replicas), labels...)
 		out <- gauge(gpuAvailable, oneIf(gpu.Available()), labels...)
 		out <- gauge(gpuHealthy, oneIf(gpu.Fault == ""), labels...)

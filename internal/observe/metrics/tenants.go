@@ -34,7 +34,7 @@ func Tenants(reports func() map[string]gpu.Report) prometheus.Collector {
 			if r.Booking.Mode == slice.Temporal {
 				out <- gauge(tenantRequest, r.Booking.Compute.Fraction(), labels...)
 				out <- gauge(tenantLimit, r.Booking.Limit.Fraction(), labels...)
-				out <- prometheus.MustNewConstMetric(tenantGateSeconds, prometheus.CounterValue, r.Given.Seconds(), labels...)
+				out <- prometheus.MustNewConstMetric(tenantGateSeconds, prometheus.CounterValue, r.TurnTime.Seconds(), labels...)
 			}
 		}
 	})

@@ -11,15 +11,15 @@ import (
 	"strings"
 )
 
-// Kept is the largest number of past log lines that a request can get for one function.
-const Kept = 5000
+// MaxTail is the largest number of past log lines that a request can get for one function.
+const MaxTail = 5000
 
 // Tail returns how many past lines a log request gets. A request for zero or fewer gets all the lines that are kept.
 func Tail(requested int) int {
 	if requested <= 0 {
-		return Kept
+		return MaxTail
 	}
-	return min(requested, Kept)
+	return min(requested, MaxTail)
 }
 
 // redacted replaces a secret in the output.

@@ -97,9 +97,9 @@ func tcpSockets(pid int) (found []socket) {
 // commonPorts are the default ports of widely used model servers and web frameworks.
 var commonPorts = []uint16{80, 3000, 5000, 7860, 7997, 8000, 8080, 8501, 9000, 11434, 30000}
 
-// From dials the given port and the common ports at an address, and returns those that accept a connection. It is for a
+// ByDialing dials the given port and the common ports at an address, and returns those that accept a connection. It is for a
 // server whose processes are not visible in /proc.
-func From(ctx context.Context, address netip.Addr, port uint16) []netip.AddrPort {
+func ByDialing(ctx context.Context, address netip.Addr, port uint16) []netip.AddrPort {
 	var (
 		mu    sync.Mutex
 		found []netip.AddrPort

@@ -23,7 +23,7 @@ func TestEachWayFindsAListener(t *testing.T) {
 		t.Errorf("its namespace has %v", all)
 	}
 	commonPorts = []uint16{at.Port()} // The real ones may be somebody's.
-	if found := From(t.Context(), at.Addr(), at.Port()); !slices.Equal(found, []netip.AddrPort{at}) {
+	if found := ByDialing(t.Context(), at.Addr(), at.Port()); !slices.Equal(found, []netip.AddrPort{at}) {
 		t.Errorf("from outside it has %v", found)
 	}
 }

@@ -31,7 +31,7 @@ func refuse(w http.ResponseWriter, err error) {
 		f.Type = "server_error"
 	}
 	proxy.MarkRefused(w.Header())
-	refusal.Advise(w.Header(), status)
+	refusal.SetRetryHeader(w.Header(), status)
 	writeJSON(w, status, map[string]apiError{"error": f})
 }
 

@@ -18,14 +18,14 @@ const (
 	// modelField is the name of the body's field, and of the query parameter, that names the model.
 	modelField = "model"
 	// longestValue is the length of the longest model name as a JSON string, with every character escaped.
-	longestValue = function.LongestModelName*len(`\u0000`) + len(`""`)
+	longestValue = function.MaxModelNameBytes*len(`\u0000`) + len(`""`)
 )
 
 var (
 	errModelMissing = refusal.Invalid(
 		`model: it is missing; name one of GET %s in the body's field "model", or in ?model=`, modelsPath)
 	errModelInvalid = refusal.Invalid(
-		"model: it is not a string of at most %d bytes; name one of GET %s", function.LongestModelName, modelsPath)
+		"model: it is not a string of at most %d bytes; name one of GET %s", function.MaxModelNameBytes, modelsPath)
 )
 
 // modelOf returns the model that a call's body names, or else the model that its query names.
@@ -90,10 +90,10 @@ func modelInForm(form *multipart.Reader) (string, error) {
 	for {
 		part, err := form.NextPart()
 		if err == nil && part.FormName() == modelField && part.FileName() == "" {
-			model, err = io.ReadAll(io.LimitReader(part, function.LongestModelName+1))
+			model, err = io.ReadAll(io.LimitReader(part, function.MaxModelNameBytes+1))
 		}
 		switch {
-		case len(model) > function.LongestModelName:
+		case len(model) > function.MaxModelNameBytes:
 			return "", errModelInvalid
 		case err == io.EOF: //nolint:errorlint // A form that is cut short gives a wrapped io.EOF, which is an error.
 			return string(model), nil

@@ -114,7 +114,7 @@ func TestCallThatNamesNoModelIsToldWhy(t *testing.T) {
 		{"multipart/form-data", part + "a\r\n--b--\r\n", "boundary is empty"},
 		{form, `{"model": "a"}`, "not the multipart form"},
 		{form, part + "a", "not the multipart form"},
-		{form, part + strings.Repeat("a", function.LongestModelName+1) + "\r\n--b--\r\n", "model: it is not a string of at most 256"},
+		{form, part + strings.Repeat("a", function.MaxModelNameBytes+1) + "\r\n--b--\r\n", "model: it is not a string of at most 256"},
 	} {
 		r := httptest.NewRequest(http.MethodPost, "/v1/completions", nil)
 		r.Header.Set("Content-Type", c.contentType)

@@ -117,7 +117,7 @@ func TestRoutersAndProxysErrorsHaveOpenAIsShape(t *testing.T) {
 	r.deploy("f", "m", func(_ http.ResponseWriter, request *http.Request) {
 		_, _ = io.Copy(io.Discard, request.Body)
 		<-request.Context().Done()
-	}, func(target *model.Target) { target.Silence = 50 * time.Millisecond })
+	}, func(target *model.Target) { target.CallTimeout = 50 * time.Millisecond })
 	r.do(chat, forM).refuses(504, "exec_timeout")
 
 	r.deploy("f", "m", nil, func(target *model.Target) { target.Status.State = function.Starting })

@@ -28,7 +28,7 @@ type rig struct {
 
 // newRig takes changes to the handler, which it makes before any call.
 func newRig(t *testing.T, changes ...func(*handler)) *rig {
-	table, p := routing.NewTable(routing.Limits{Waiting: 1, Hopeless: time.Millisecond}), proxy.New(time.Minute)
+	table, p := routing.NewTable(routing.Limits{MaxWaiting: 1, NoReplicaTimeout: time.Millisecond}), proxy.New(time.Minute)
 	h := New(Config{Models: Models{Table: table}, Limits: DefaultLimits()}, time.Minute,
 		func(w http.ResponseWriter, r *http.Request, ref function.Ref, route proxy.Route) {
 			route.Lease = func(ctx context.Context) (*routing.Lease, error) { return table.Lease(ctx, ref) }
@@ -46,8 +46,8 @@ func newRig(t *testing.T, changes ...func(*handler)) *rig {
 func (r *rig) deploy(name, modelName string, serve http.HandlerFunc, changes ...func(*model.Target)) {
 	ref := function.ParseRef(name, "ns")
 	target := model.Target{
-		Calls:     function.DefaultLimits().Calls(),
-		ModelName: function.ModelNameOf(ref, &map[string]string{function.KeyOpenAIModel: modelName}, time.Unix(int64(len(ref.Name)), 0)),
+		CallSettings: function.DefaultLimits().DefaultCallSettings(),
+		ModelName:    function.ModelNameOf(ref, &map[string]string{function.KeyOpenAIModel: modelName}, time.Unix(int64(len(ref.Name)), 0)),
 	}
 	if serve != nil {
 		replica := httptest.NewServer(serve)

@@ -91,7 +91,7 @@ func (c *call) mayRetryConnect(lease *routing.Lease) bool {
 		return false
 	}
 	return c.connectFailures < minConnectAttempts || time.Since(c.firstConnectFailure) < lease.UnreachableTimeout ||
-		lease.Doubtful
+		lease.NodeMayBeLost
 }
 
 // refusedAsFull reports whether a reply is a 429 from an OpenFaaS watchdog at its max_inflight, which means that the

@@ -32,11 +32,11 @@ type rig struct {
 }
 
 // newRig puts the proxy before one replica for each handler. A nil handler is a replica whose port is closed.
-func newRig(t *testing.T, calls function.Calls, handlers ...http.HandlerFunc) *rig {
+func newRig(t *testing.T, calls function.CallSettings, handlers ...http.HandlerFunc) *rig {
 	limits := routing.DefaultLimits()
-	limits.Hopeless = calls.Silence / 2
+	limits.NoReplicaTimeout = calls.CallTimeout / 2
 	r := &rig{T: t, table: routing.NewTable(limits)}
-	target := model.Target{Calls: calls}
+	target := model.Target{CallSettings: calls}
 	var closed []*httptest.Server
 	for i, handler := range handlers {
 		replica := httptest.NewServer(handler)
@@ -48,7 +48,7 @@ func newRig(t *testing.T, calls function.Calls, handlers ...http.HandlerFunc) *r
 		target.Endpoints = append(target.Endpoints, model.Endpoint{ID: name, Name: name, Address: replica.Listener.Addr().String()})
 	}
 	r.table.Set(ref, target)
-	p := proxy.New(min(calls.Silence*4, time.Minute))
+	p := proxy.New(min(calls.CallTimeout*4, time.Minute))
 	front := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		p.Serve(w, request, proxy.Route{
 			Target: request.RequestURI, Lease: func(ctx context.Context) (*routing.Lease, error) { return r.table.Lease(ctx, ref) },
@@ -64,7 +64,7 @@ func newRig(t *testing.T, calls function.Calls, handlers ...http.HandlerFunc) *r
 	return r
 }
 
-var patient = function.DefaultLimits().Calls()
+var patient = function.DefaultLimits().DefaultCallSettings()
 
 func (r *rig) post(ctx context.Context, body string) (status int, reply string, err error) {
 	request, _ := http.NewRequestWithContext(ctx, http.MethodPost, r.url, strings.NewReader(body))
@@ -132,7 +132,7 @@ func TestCallOutwaitsADeadReplicaThatStillCountsAsReady(t *testing.T) {
 		for r.table.Stats()[0].Replicas[0].Ended[routing.Unreachable] < 12 && t.Context().Err() == nil {
 			time.Sleep(10 * time.Millisecond)
 		}
-		r.table.Set(ref, model.Target{Calls: patient, Endpoints: []model.Endpoint{{ID: "new", Address: successor.Listener.Addr().String()}}})
+		r.table.Set(ref, model.Target{CallSettings: patient, Endpoints: []model.Endpoint{{ID: "new", Address: successor.Listener.Addr().String()}}})
 	}()
 	if status, reply, err := r.post(t.Context(), "payload"); status != 200 || reply != "payload" {
 		t.Errorf("%d %q, %v", status, reply, err)
@@ -141,7 +141,7 @@ func TestCallOutwaitsADeadReplicaThatStillCountsAsReady(t *testing.T) {
 
 func TestPortThatStaysClosedGivesA502(t *testing.T) {
 	calls := patient
-	calls.Silence = 2 * time.Second
+	calls.CallTimeout = 2 * time.Second
 	if status, reply, err := newRig(t, calls, nil).post(t.Context(), ""); status != 502 || !strings.Contains(reply, "connection refused") {
 		t.Errorf("%d %q, %v", status, reply, err)
 	}
@@ -168,7 +168,7 @@ func TestReplyThatBreaksReachesTheCallerBroken(t *testing.T) {
 }
 
 func TestSilentReplicaIsA504(t *testing.T) {
-	r := newRig(t, function.Calls{Silence: 50 * time.Millisecond}, hang)
+	r := newRig(t, function.CallSettings{CallTimeout: 50 * time.Millisecond}, hang)
 	if status, reply, _ := r.post(t.Context(), ""); status != http.StatusGatewayTimeout || !strings.Contains(reply, "exec_timeout") {
 		t.Errorf("%d %q", status, reply)
 	}
@@ -283,13 +283,13 @@ func TestCallerWithAnUnreadBodyThatHangsUpLeavesTheQueue(t *testing.T) {
 }
 
 func TestCallerThatStallsIsCutOffAndBlamesNobody(t *testing.T) {
-	r := newRig(t, function.Calls{Silence: 500 * time.Millisecond}, hang)
+	r := newRig(t, function.CallSettings{CallTimeout: 500 * time.Millisecond}, hang)
 	if response, text := r.dial().exchange("POST / HTTP/1.1\r\nHost: x\r\nContent-Length: 10\r\n\r\nabc"); response.StatusCode != 408 || !response.Close {
 		t.Errorf("a stalled upload gave %+v: %s", response, text)
 	}
 	r.requireOutcomes("r0:cancelled*1")
 
-	r = newRig(t, function.Calls{Silence: 750 * time.Millisecond}, func(w http.ResponseWriter, _ *http.Request) {
+	r = newRig(t, function.CallSettings{CallTimeout: 750 * time.Millisecond}, func(w http.ResponseWriter, _ *http.Request) {
 		for piece, err := make([]byte, 1<<20), error(nil); err == nil; {
 			_, err = w.Write(piece)
 		}
@@ -301,7 +301,7 @@ func TestCallerThatStallsIsCutOffAndBlamesNobody(t *testing.T) {
 }
 
 func TestStreamThatKeepsSendingOutlastsTheSilence(t *testing.T) {
-	r := newRig(t, function.Calls{Silence: time.Second}, func(w http.ResponseWriter, _ *http.Request) {
+	r := newRig(t, function.CallSettings{CallTimeout: time.Second}, func(w http.ResponseWriter, _ *http.Request) {
 		for range 30 {
 			_, _ = io.WriteString(w, "x")
 			w.(http.Flusher).Flush()

@@ -119,7 +119,7 @@ func (p *pool) leastInflight(now time.Time) *replica {
 // neither a finished call nor a profile counts as the fastest, so that it gets tried.
 func (p *pool) fasterHalf(now time.Time) []*replica {
 	speed := func(r *replica) float64 {
-		if !r.tried && r.Profiled == 0 {
+		if !r.tried && r.ProfiledRate == 0 {
 			return math.Inf(1)
 		}
 		return r.rate()

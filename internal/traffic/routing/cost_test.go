@@ -12,7 +12,7 @@ import (
 
 // routeCalls gives the time of one lease and its end, while that share of the replicas has a call.
 func routeCalls(b *testing.B, replicas int, busy float64) float64 {
-	table, target := routing.NewTable(routing.DefaultLimits()), model.Target{Calls: function.DefaultLimits().Calls()}
+	table, target := routing.NewTable(routing.DefaultLimits()), model.Target{CallSettings: function.DefaultLimits().DefaultCallSettings()}
 	for i := range replicas {
 		target.Endpoints = append(target.Endpoints, model.Endpoint{ID: fmt.Sprint(i), Name: fmt.Sprint(i)})
 	}

@@ -82,8 +82,8 @@ type timing struct {
 func (p *pool) grant(r *replica, arrived, now time.Time) *Lease {
 	lease := &Lease{
 		Endpoint:           r.Endpoint,
-		SilenceTimeout:     p.settings.Silence,
-		UnreachableTimeout: p.limits.Hopeless,
+		SilenceTimeout:     p.settings.CallTimeout,
+		UnreachableTimeout: p.limits.NoReplicaTimeout,
 		HasInflightLimit:   p.settings.MaxInflight > 0 || r.learnedLimit > 0,
 		pool:               p,
 		replica:            r,

@@ -17,9 +17,9 @@ var refA, refB = function.Ref{Name: "a", Namespace: "ns"}, function.Ref{Name: "b
 // targetWith returns a target that has one replica, and that claims the replica's ID as its model name.
 func targetWith(ref function.Ref, id string) model.Target {
 	return model.Target{
-		Calls:     function.DefaultLimits().Calls(),
-		Endpoints: []model.Endpoint{{ID: id, Name: id}},
-		ModelName: function.ModelName{Model: id, By: ref},
+		CallSettings: function.DefaultLimits().DefaultCallSettings(),
+		Endpoints:    []model.Endpoint{{ID: id, Name: id}},
+		ModelName:    function.ModelName{Model: id, By: ref},
 	}
 }
 

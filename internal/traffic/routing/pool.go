@@ -24,7 +24,7 @@ type pool struct {
 	mu sync.Mutex // guards the fields below, and every replica and waiter
 	// closed is set once the function has been removed. A closed pool takes no new target.
 	closed   bool
-	settings function.Calls
+	settings function.CallSettings
 	status   function.Status
 	// refusal, if set, is the answer to every call.
 	refusal error
@@ -59,7 +59,7 @@ func newPool(ref function.Ref, limits Limits, wakes pause.Signal) *pool {
 func (p *pool) setTarget(target model.Target) {
 	// MaxInflight decides which replicas are full, so a change to it also needs a new index.
 	needsRebuild := target.MaxInflight != p.settings.MaxInflight || !p.hasExactly(target.Endpoints)
-	p.settings = target.Calls
+	p.settings = target.CallSettings
 	p.status = target.Status
 	p.refusal = target.Refusal
 	now := time.Now()
@@ -79,7 +79,7 @@ func (p *pool) setTarget(target model.Target) {
 
 // hasUsableReplica reports whether the function has a ready replica that is not doubtful, meaning on a node that may be
 // lost. A back end offers doubtful replicas only if it has no others, so the first replica speaks for all.
-func (p *pool) hasUsableReplica() bool { return len(p.ready) > 0 && !p.ready[0].Doubtful }
+func (p *pool) hasUsableReplica() bool { return len(p.ready) > 0 && !p.ready[0].NodeMayBeLost }
 
 // expectsReplica reports whether a replica is starting, or is parked and will be woken for a call that waits.
 func (p *pool) expectsReplica() bool { return p.status.State == function.Starting || len(p.parked) > 0 }

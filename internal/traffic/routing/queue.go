@@ -70,7 +70,7 @@ func (p *pool) leaseOrEnqueue(arrived time.Time, endPrevious func(now time.Time)
 			return p.grant(r, arrived, now), nil, nil
 		}
 	}
-	if len(p.queue) >= p.limits.Waiting && !isRetry {
+	if len(p.queue) >= p.limits.MaxWaiting && !isRetry {
 		return nil, nil, refusal.New(http.StatusTooManyRequests,
 			"%s has %d calls waiting, which is the limit (--max-waiting); try again, or add replicas", p.ref, len(p.queue))
 	}
@@ -153,17 +153,17 @@ func (p *pool) reasonToRefuse(arrived, now time.Time) error {
 	case p.hasUsableReplica():
 		// Time spent waiting for a slow start does not count toward the limit on waiting for a free replica.
 		waitedForSlot := min(waited, now.Sub(p.usableSince))
-		if waitedForSlot > p.settings.Silence || waited > 2*p.settings.Silence+p.settings.StartTimeout {
+		if waitedForSlot > p.settings.CallTimeout || waited > 2*p.settings.CallTimeout+p.settings.StartTimeout {
 			return refusal.Unavailable("%s had no free replica within %s (its exec_timeout, or --call-timeout); add replicas",
-				p.ref, p.settings.Silence)
+				p.ref, p.settings.CallTimeout)
 		}
 	case p.expectsReplica():
-		if waited > p.settings.Silence+p.settings.StartTimeout {
+		if waited > p.settings.CallTimeout+p.settings.StartTimeout {
 			return p.noReplicaError()
 		}
 	case p.status.State == function.ScaledToZero:
 		return AtZeroError{Ref: p.ref}
-	case min(waited, now.Sub(p.noReplicaSince)) >= p.limits.Hopeless, waited > p.settings.Silence:
+	case min(waited, now.Sub(p.noReplicaSince)) >= p.limits.NoReplicaTimeout, waited > p.settings.CallTimeout:
 		return p.noReplicaError()
 	}
 	return nil

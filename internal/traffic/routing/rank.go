@@ -79,8 +79,8 @@ func (p *pool) expectedCallTime(r *replica) float64 {
 	case r.weight > 0:
 		staleness := p.staleness(r)
 		return math.Exp(r.meanLogService - explorationBonus*p.latency.noise/math.Sqrt(r.weight) - staleness)
-	case r.Profiled > 0:
-		return math.Exp(-p.staleness(r)) / r.Profiled
+	case r.ProfiledRate > 0:
+		return math.Exp(-p.staleness(r)) / r.ProfiledRate
 	case !r.tried && len(r.calls) == 0:
 		return 0
 	}

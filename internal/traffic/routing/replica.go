@@ -78,7 +78,7 @@ func byName(a, b *replica) int {
 // Before the first answer, it returns the rate from the function's profile.
 func (r *replica) rate() float64 {
 	if r.weight == 0 {
-		return r.Profiled
+		return r.ProfiledRate
 	}
 	return math.Exp(-r.meanLogService)
 }

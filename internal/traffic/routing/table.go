@@ -17,14 +17,14 @@ import (
 
 // Limits bound the queue of calls that wait for a replica.
 type Limits struct {
-	// Waiting is how many calls may wait for one function.
-	Waiting int
-	// Hopeless is how long a call waits while its function has no replica that is ready, starting or parked.
-	Hopeless time.Duration
+	// MaxWaiting is how many calls may wait for one function.
+	MaxWaiting int
+	// NoReplicaTimeout is how long a call waits while its function has no replica that is ready, starting or parked.
+	NoReplicaTimeout time.Duration
 }
 
 // DefaultLimits are the defaults of the flags that set Limits.
-func DefaultLimits() Limits { return Limits{Waiting: 1000, Hopeless: 10 * time.Second} }
+func DefaultLimits() Limits { return Limits{MaxWaiting: 1000, NoReplicaTimeout: 10 * time.Second} }
 
 // Table routes the calls of all functions. It is safe for concurrent use.
 //

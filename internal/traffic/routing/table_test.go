@@ -32,7 +32,7 @@ func inRig(t *testing.T, maxInflight int, names string, test func(*rig)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{T: t, Table: routing.NewTable(routing.DefaultLimits())}
-		r.target.Calls = function.DefaultLimits().Calls()
+		r.target.CallSettings = function.DefaultLimits().DefaultCallSettings()
 		r.target.MaxInflight = maxInflight
 		r.set(function.Ready, names)
 		test(r)
@@ -312,7 +312,7 @@ func TestFlagOfALongSilenceFadesWithinSeconds(t *testing.T) {
 func TestCallWaitsPastADoubtfulReplicaOnlyWhileAnotherStarts(t *testing.T) {
 	for state, want := range map[function.State]time.Duration{function.Starting: 15 * time.Minute, function.Waiting: 10 * time.Second} {
 		inRig(t, 0, "lost", func(r *rig) {
-			r.target.Endpoints[0].Doubtful, r.target.Status.State = true, state
+			r.target.Endpoints[0].NodeMayBeLost, r.target.Status.State = true, state
 			r.Set(ref, r.target)
 			began := time.Now()
 			lease, err := r.Lease(r.Context(), ref)
@@ -330,7 +330,7 @@ func TestCallWaitsPastADoubtfulReplicaOnlyWhileAnotherStarts(t *testing.T) {
 func TestProfileRanksReplicasUntilTheyShowTheirOwnRates(t *testing.T) {
 	inRig(t, 0, "a b c", func(r *rig) {
 		for i, rate := range []float64{20, 100, 50} {
-			r.target.Endpoints[i].Profiled = rate
+			r.target.Endpoints[i].ProfiledRate = rate
 		}
 		r.Set(ref, r.target)
 		if got := r.calls(10, map[string]time.Duration{"b": 10 * ms}); got["b"] != 10 || r.stats("a").Rate != 20 {

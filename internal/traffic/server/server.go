@@ -18,12 +18,12 @@ import (
 type Limits struct {
 	// Connections is how many connections may be open at once.
 	Connections int
-	// Stall is how long a client may go without sending any of its request, or without reading any of its reply.
-	Stall time.Duration
+	// ClientTimeout is how long a client may go without sending any of its request, or without reading any of its reply.
+	ClientTimeout time.Duration
 }
 
 // DefaultLimits are the defaults of the flags that set Limits.
-func DefaultLimits() Limits { return Limits{Connections: 10000, Stall: time.Minute} }
+func DefaultLimits() Limits { return Limits{Connections: 10000, ClientTimeout: time.Minute} }
 
 // Server is an HTTP server that can be drained.
 type Server struct {
@@ -48,7 +48,7 @@ func New(ctx context.Context, handler http.Handler, limits Limits, log *slog.Log
 		}),
 		MaxHeaderBytes: 64 << 10,
 		// The proxy and the log stream extend these deadlines while a call makes progress.
-		ReadHeaderTimeout: min(10*time.Second, limits.Stall), ReadTimeout: limits.Stall, WriteTimeout: limits.Stall,
+		ReadHeaderTimeout: min(10*time.Second, limits.ClientTimeout), ReadTimeout: limits.ClientTimeout, WriteTimeout: limits.ClientTimeout,
 		// This timeout is longer than Go's client keeps an idle connection, so that an OpenFaaS gateway closes first.
 		IdleTimeout: 2 * time.Minute,
 		BaseContext: func(net.Listener) context.Context { return ctx },

@@ -25,7 +25,7 @@ func TestUpgradedConnectionCountsUntilItEnds(t *testing.T) {
 		defer conn.Close()
 		_, _ = io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\n")
 		_, _ = io.Copy(io.Discard, conn)
-	}), server.Limits{Connections: 1, Stall: time.Minute}, slog.New(slog.DiscardHandler))
+	}), server.Limits{Connections: 1, ClientTimeout: time.Minute}, slog.New(slog.DiscardHandler))
 	go func() { _ = s.Serve(listener) }()
 	defer s.Close()
 	upgrade := func() (net.Conn, bool) {

@@ -26,7 +26,7 @@ func everyProviderShowsAllCallsUseAndDecisions(t *testing.T, p *harness.Provider
 			harness.Must(t, json.Unmarshal([]byte(body), &fleet))
 			calls, one, other := fleet.Functions[0].Calls, fleet.Replicas[0], fleet.Replicas[1]
 			used := fleet.Live.Used[one.Booking.GPUs.First()]
-			if calls.PerSecond < 1 || calls.P50Seconds < 0.05 || one.Standing == nil || other.Standing == nil || one.Standing.Rank+other.Standing.Rank != 3 ||
+			if calls.PerSecond < 1 || calls.P50Seconds < 0.05 || one.RoutingStats == nil || other.RoutingStats == nil || one.RoutingStats.Rank+other.RoutingStats.Rank != 3 ||
 				one.UsedMemory != 1<<30 || used.Memory != 2<<30 || used.Compute == 0 || strings.Contains(body, "swordfish") ||
 				!slices.ContainsFunc(fleet.Live.Decisions, func(d overview.Decision) bool { return d.From == 1 && d.To == 2 }) {
 				return fmt.Errorf("%s gives %s", url, body)

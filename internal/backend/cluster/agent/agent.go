@@ -46,8 +46,8 @@ type Config struct {
 	PluginDir string
 	// CDIDir is the node's directory for CDI specs.
 	CDIDir string
-	// Pulse is updated after each pass, for the kubelet's probes.
-	Pulse *Pulse
+	// Liveness is updated after each pass, for the kubelet's probes.
+	Liveness *Liveness
 	// Enforcers is the set in which the agent runs each GPU's enforcer.
 	Enforcers *gpu.Enforcers
 	Log       *slog.Logger
@@ -104,7 +104,7 @@ func Run(ctx context.Context, informers cache.Informers, config Config) error {
 		if err := a.pass(ctx); err != nil && ctx.Err() == nil {
 			a.Log.Error("reporting the node's GPUs", "error", err)
 		}
-		a.Pulse.beat()
+		a.Liveness.beat()
 		select {
 		case <-ctx.Done():
 			return nil

@@ -35,7 +35,7 @@ func (a *agent) syncGPUs(ctx context.Context, node *corev1.Node) (gpus []v1.GPU,
 			// Creating the directory starts the GPU's MPS daemon: the MPS DaemonSet runs one for each directory that it
 			// finds.
 			if err := a.mps(found.UUID).Prepare(); err != nil {
-				inventory.Skipped = append(inventory.Skipped, fmt.Sprintf("%s: %v", found.UUID, err))
+				inventory.Skipped = append(inventory.Skipped, fmt.Errorf("%s: %w", found.UUID, err))
 				continue
 			}
 			a.startGPU(ctx, found)
@@ -55,14 +55,14 @@ func (a *agent) syncGPUs(ctx context.Context, node *corev1.Node) (gpus []v1.GPU,
 			delete(a.gpus, uuid)
 		}
 	}
-	return gpus, inventory.Skipped
+	return gpus, inventory.SkipMessages()
 }
 
 // describe returns the current state of a managed GPU, in the form of the GPUNode's status.
 func (a *agent) describe(uuid string) v1.GPU {
-	card := a.Driver.WithGate(a.gpus[uuid].GPU)
+	card := a.Driver.WithGateStatus(a.gpus[uuid].GPU)
 	card.Fault = a.Driver.Fault(uuid)
-	card.HeldByOthers = a.gpus[uuid].heldByOthers()
+	card.UsedByOthers = a.gpus[uuid].heldByOthers()
 	return kubeobject.ReportGPU(card)
 }
 
@@ -102,8 +102,8 @@ func (a *agent) startGPU(ctx context.Context, found model.GPU) {
 	a.Log.Info("offering a GPU", "uuid", found.UUID, "model", found.Model, "bookable", found.Memory,
 		"mps", !found.NoMPS, "gate", !found.NoGate)
 	ctx, stop := context.WithCancel(ctx)
-	snapshot := func() gpu.Watch { return a.watch(ctx, found) }
-	others := gpu.NewOthersMeter(a.Driver, found.UUID)
+	snapshot := func() gpu.TenantSnapshot { return a.watch(ctx, found) }
+	others := gpu.NewExternalMemoryMeter(a.Driver, found.UUID)
 	a.gpus[found.UUID] = &managedGPU{
 		GPU:          found,
 		stop:         stop,

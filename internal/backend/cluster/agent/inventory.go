@@ -34,15 +34,15 @@ func (a *agent) inventory(ctx context.Context, node *corev1.Node) gpu.Inventory 
 		reported := kubeclient.Find[v1.GPUNode](ctx, a.Client, "", a.Node)
 		alreadyManaged := len(a.gpus) > 0 || reported != nil && len(reported.Status.GPUs) > 0
 		if reason := a.nvidiaPlugin.whyGPUsUnavailable(node, alreadyManaged, time.Now()); reason != "" {
-			return gpu.Inventory{Skipped: []string{
-				fmt.Sprintf("all: %s, or list the cards that are for faas-slice in the node's annotation %s",
+			return gpu.Inventory{Skipped: []error{
+				fmt.Errorf("all: %s, or list the cards that are for faas-slice in the node's annotation %s",
 					reason, annotationGPUs),
 			}}
 		}
 	}
 	inventory, err := a.Driver.Inventory(selection)
 	if err != nil {
-		inventory.Skipped = append(inventory.Skipped, fmt.Sprintf("%s: %v", annotationGPUs, err))
+		inventory.Skipped = append(inventory.Skipped, fmt.Errorf("%s: %w", annotationGPUs, err))
 	}
 	return inventory
 }

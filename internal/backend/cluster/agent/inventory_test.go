@@ -77,7 +77,7 @@ func TestWhichCardsAreTaken(t *testing.T) {
 			node.Labels = map[string]string{labelNVIDIAPlugin: c.label}
 		}
 		inventory := agentWithFourCards(t, c.reported).inventory(t.Context(), node)
-		skipped := strings.Join(inventory.Skipped, "")
+		skipped := strings.Join(inventory.SkipMessages(), "")
 		if len(inventory.GPUs) != c.taken || !strings.Contains(skipped, c.skipped) || (skipped == "") != (c.skipped == "") {
 			t.Errorf("%s: %d cards are taken, and the skipped are %q", name, len(inventory.GPUs), skipped)
 		}

@@ -101,7 +101,7 @@ func (p *plugin) register(ctx context.Context, socket string) error {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	_, err = api.NewRegistrationClient(kubelet).Register(ctx, &api.RegisterRequest{
-		Version: api.Version, Endpoint: socket, ResourceName: string(kubeobject.Resource(p.mps.UUID)),
+		Version: api.Version, Endpoint: socket, ResourceName: string(kubeobject.GPUResourceName(p.mps.UUID)),
 		Options: &api.DevicePluginOptions{PreStartRequired: true},
 	})
 	return err

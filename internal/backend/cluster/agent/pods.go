@@ -44,7 +44,7 @@ func (a *agent) isTemporalGPU(ctx context.Context, uuid string) bool {
 
 // watch returns the snapshot of a GPU's pods that the GPU's enforcer works on. Pods that are about to stop are left
 // out, so that the enforcer does not keep them paused.
-func (a *agent) watch(ctx context.Context, card model.GPU) gpu.Watch {
+func (a *agent) watch(ctx context.Context, card model.GPU) gpu.TenantSnapshot {
 	pods := a.bookedPods(ctx)
 	maps.DeleteFunc(pods, func(_ types.UID, pod *corev1.Pod) bool {
 		return !kubeobject.BookingOf(pod).GPUs.Has(card.UUID) || isAboutToStop(pod)
@@ -55,7 +55,7 @@ func (a *agent) watch(ctx context.Context, card model.GPU) gpu.Watch {
 	for uid, pod := range pods {
 		tenants[string(uid)] = kubeobject.TenantOf(pod, a.profiles[kubeobject.FunctionOf(pod)], card.Memory)
 	}
-	return gpu.Watch{
+	return gpu.TenantSnapshot{
 		Tenants: tenants,
 		Owner: func(pid int) string {
 			if uid := podOf(pid); pods[uid] != nil {
@@ -99,7 +99,7 @@ func (a *agent) stopTerminatingPods(ctx context.Context, pods map[types.UID]*cor
 				a.recordAction(uid, func(r *v1.PodReport) { r.Detached = true })
 			})
 		}
-		if kubeobject.Overstays(pod, time.Now()) {
+		if kubeobject.StopGraceExpired(pod, time.Now()) {
 			killProcesses(inPod(uid))
 		}
 	}
@@ -112,7 +112,7 @@ func (a *agent) podReports(pods map[types.UID]*corev1.Pod) []v1.PodReport {
 	a.mu.Lock()
 	reports := maps.Clone(a.podActions)
 	a.mu.Unlock()
-	for id, tenant := range a.Enforcers.Tenants() {
+	for id, tenant := range a.Enforcers.Reports() {
 		uid := types.UID(id)
 		report := kubeobject.WithApplied(reports[uid], uid, tenant.Applied)
 		pod := pods[uid]
@@ -137,7 +137,7 @@ func (a *agent) podReports(pods map[types.UID]*corev1.Pod) []v1.PodReport {
 // function is being measured, and to explain why a container has exited. Publishing every pod's peak would cause
 // constant writes of the GPUNode.
 func needsPeakMemory(pod *corev1.Pod) bool {
-	return pod.Annotations[function.KeyCopyOf] != "" || kubeobject.LastEnd(pod) != nil && !kubeobject.MainContainer(pod).Ready
+	return pod.Annotations[function.KeyCopyOf] != "" || kubeobject.LastExit(pod) != nil && !kubeobject.MainContainer(pod).Ready
 }
 
 // detach ends the GPU work of a spatial pod's processes, so that killing them cannot take down the MPS server.

@@ -36,7 +36,7 @@ func (a *agent) scanSockets(ctx context.Context) {
 		}
 		if kubeobject.Loading(pod) && time.Since(main.State.Running.StartedAt.Time) > passInterval {
 			if addresses := listening.InNamespaceOf(pidByPod()[pod.UID]); len(addresses) > 0 {
-				a.sockets[pod.UID] = kubeobject.ReportSockets(addresses)
+				a.sockets[pod.UID] = kubeobject.FormatListening(addresses)
 			}
 		}
 	}

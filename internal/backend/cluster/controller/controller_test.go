@@ -108,7 +108,7 @@ func newWorld(t rapid.TB) *world {
 	}}
 	gpuNode := &v1.GPUNode{ObjectMeta: node.ObjectMeta}
 	for _, uuid := range []string{"GPU-a", "GPU-b"} {
-		node.Status.Allocatable[kubeobject.Resource(uuid)] = resource.MustParse("48")
+		node.Status.Allocatable[kubeobject.GPUResourceName(uuid)] = resource.MustParse("48")
 		gpuNode.Status.GPUs = append(gpuNode.Status.GPUs, v1.GPU{UUID: uuid, MemoryBytes: 16 << 30, TotalMemoryBytes: 17 << 30, Healthy: true, MPS: true, Gate: true})
 	}
 	w := &world{t: t, now: time.Now(), most: map[string]int{}}

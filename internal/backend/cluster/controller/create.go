@@ -73,7 +73,7 @@ func (c *controller) createWrites(o *observation, d *control.Decision, backlog *
 			controller: c, observed: o, start: start, backlog: backlog,
 			key:     types.NamespacedName{Namespace: start.Function.Namespace, Name: start.Name},
 			version: o.functions[start.Function].Of(start.Revision),
-			deps:    kubeobject.PodDependencies{Attaches: functions[start.Function].Version(start.Revision).Attaches},
+			deps:    kubeobject.PodDependencies{SingleNodeVolumes: functions[start.Function].Version(start.Revision).SingleNodeVolumes},
 		}
 		writes[i] = control.Write{Kind: "create_pod", Key: create.key, Owner: start.Function, Begin: create.begin, Do: create.do}
 	}
@@ -100,7 +100,7 @@ func (p *podCreate) begin() bool {
 	}
 	p.deps.Pull = p.pullOf(p.version.Object.UID, p.observed.functions[p.start.Function], p.version.Revision)
 	placeholder := p.version.NewPod(*p.start, p.Pods, p.deps)
-	kubeobject.Trim(placeholder)
+	kubeobject.TrimPod(placeholder)
 	p.setCreated(p.key, &creation{pod: placeholder, underWay: true})
 	return true
 }
@@ -114,7 +114,7 @@ func (p *podCreate) do(ctx context.Context) error {
 	now := p.observed.clock()
 	switch {
 	case err == nil:
-		kubeobject.Trim(pod)
+		kubeobject.TrimPod(pod)
 		p.setCreated(p.key, &creation{pod: pod, lookUpAt: now.Add(lookUpAfter)})
 	case refused(err):
 		reason := "the cluster refuses its pod: " + err.Error()

@@ -78,7 +78,7 @@ func (d *diagnoses) forget(key client.ObjectKey) {
 
 // needsDiagnosis tells whether a pod is starting, or has had a container exit. Nothing runs in a simulated pod.
 func needsDiagnosis(pod *corev1.Pod) bool {
-	return !kubeobject.Simulated(pod) && (isStarting(pod) || kubeobject.LastEnd(pod) != nil)
+	return !kubeobject.Simulated(pod) && (isStarting(pod) || kubeobject.LastExit(pod) != nil)
 }
 
 func isStarting(pod *corev1.Pod) bool {
@@ -91,7 +91,7 @@ func (c *controller) findings(o *observation, pod *corev1.Pod, version *kubeobje
 		return kubeobject.Findings{}
 	}
 	found, start := c.diagnostics.exits.of(pod).Findings, c.diagnostics.starts.of(pod).Findings
-	found.Stall, found.Doing, found.Listening, found.Answer = start.Stall, start.Doing, start.Listening, start.Answer
+	found.Stall, found.StartProgress, found.Listening, found.Answer = start.Stall, start.StartProgress, start.Listening, start.Answer
 	if kubeobject.Loading(pod) {
 		found.Overdue = version.Overdue(pod, o.now)
 		c.loop.PassAgainIn(time.Second) // No event announces that a start has become overdue.
@@ -123,12 +123,12 @@ func (c *controller) diagnoseStart(ctx context.Context, key client.ObjectKey) (a
 		return 0, nil // The findings stay, as they may explain the container's exit.
 	}
 	d, lastExit := c.diagnostics.starts.of(pod), ""
-	if exit := kubeobject.LastEnd(pod); exit != nil {
+	if exit := kubeobject.LastExit(pod); exit != nil {
 		lastExit = exit.ContainerID
 	}
 	if d.pod == "" || d.lastExit != lastExit {
 		d.pod, d.lastExit = pod.UID, lastExit
-		d.began, d.due = time.Now(), time.Now().Add(failure.NextLook(0))
+		d.began, d.due = time.Now(), time.Now().Add(failure.NextDiagnosisDelay(0))
 	}
 	if !time.Now().Before(d.due) {
 		c.diagnose(ctx, &d, func(ctx context.Context) error { return c.inspectStart(ctx, pod, version, &d.Findings) })
@@ -145,7 +145,7 @@ func (c *controller) diagnoseExit(ctx context.Context, key client.ObjectKey) (ag
 		c.diagnostics.exits.forget(key)
 		return 0, nil
 	}
-	exit, d := kubeobject.LastEnd(pod), c.diagnostics.exits.of(pod)
+	exit, d := kubeobject.LastExit(pod), c.diagnostics.exits.of(pod)
 	if exit == nil || exit.ContainerID == d.Ended || kubeobject.Leaving(pod) {
 		return 0, nil
 	}
@@ -174,7 +174,7 @@ func (c *controller) diagnose(term context.Context, d *diagnosis, ask func(conte
 		c.Log.Warn("asking why a pod is not ready", "error", err)
 	}
 	d.tries++
-	d.due = time.Now().Add(failure.NextLook(time.Since(d.began)))
+	d.due = time.Now().Add(failure.NextDiagnosisDelay(time.Since(d.began)))
 }
 
 // keepOutput keeps a failed replica's last lines, unless later lines are known. The order must be checked, since a new

@@ -163,7 +163,7 @@ func (c *controller) forgetDeleted(o *observation) {
 	maps.DeleteFunc(c.warnedNotes, func(uid types.UID, _ []string) bool { return wanted[uid] == nil })
 	maps.DeleteFunc(c.dryRuns, func(version control.VersionID, _ *dryRun) bool {
 		read := wanted[types.UID(version.Function)]
-		return read == nil || read.Previous == nil || read.Wanted.Revision != version.Revision
+		return read == nil || read.LastGood == nil || read.Wanted.Revision != version.Revision
 	})
 }
 
@@ -181,8 +181,8 @@ func (c *controller) observeFunction(ctx context.Context, o *observation, read k
 	}
 
 	c.addNodeRules(ctx, o, read.Wanted, f.Wanted)
-	if read.Previous != nil {
-		c.addNodeRules(ctx, o, read.Previous, f.LastGood)
+	if read.LastGood != nil {
+		c.addNodeRules(ctx, o, read.LastGood, f.LastGood)
 		f.Wanted.Blocked = cmp.Or(c.dryRunVerdict(o, read.Wanted), f.Wanted.Blocked)
 	}
 	f.Notes = slices.Concat(read.Wanted.Notes, c.hpas.notes(ref, o.hpaOf[ref]))
@@ -196,7 +196,7 @@ func (c *controller) observeFunction(ctx context.Context, o *observation, read k
 func (c *controller) addNodeRules(ctx context.Context, o *observation, f *kubeobject.Function, v *control.Version) {
 	nodes := o.nodes // The rules outlive the pass in the scaler's view, and must not keep all of the observation alive.
 	v.OnNode = func(name string) bool { return nodes[name] != nil && f.RunsOn(nodes[name]) }
-	v.Unbound = c.unschedulable[versionID(f)].reasons
+	v.SchedulerRefusals = c.unschedulable[versionID(f)].reasons
 	if !f.HasClaims() {
 		return
 	}
@@ -204,7 +204,7 @@ func (c *controller) addNodeRules(ctx context.Context, o *observation, f *kubeob
 	if err != nil {
 		v.Blocked = fleet.StartBackoff{Reason: err.Error()}
 	}
-	v.Attaches = storage.Attaches
+	v.SingleNodeVolumes = storage.SingleNodeVolumes
 	v.Mounts = func(name string) bool { return nodes[name] != nil && storage.Mounts(nodes[name]) }
 }
 

@@ -49,7 +49,7 @@ func (c *controller) inspectStart(
 
 func (c *controller) findStallCause(ctx context.Context, pod *corev1.Pod, found *kubeobject.Findings) error {
 	events, err := c.events(ctx, pod)
-	found.Stall, found.Doing = kubeobject.WhyNotCreated(events)
+	found.Stall, found.StartProgress = kubeobject.WhyNotCreated(events)
 	return err
 }
 
@@ -68,7 +68,7 @@ func findOpenPorts(ctx context.Context, pod *corev1.Pod, found *kubeobject.Findi
 	if err != nil {
 		return err
 	}
-	if open := listening.From(ctx, address, uint16(kubeobject.PortOf(pod))); len(open) > 0 {
+	if open := listening.ByDialing(ctx, address, uint16(kubeobject.PortOf(pod))); len(open) > 0 {
 		found.Listening = open
 	}
 	return nil
@@ -79,7 +79,7 @@ func findOpenPorts(ctx context.Context, pod *corev1.Pod, found *kubeobject.Findi
 func (c *controller) findExitCause(
 	ctx context.Context, pod *corev1.Pod, f *kubeobject.Function, found *kubeobject.Findings,
 ) error {
-	ended, output := kubeobject.LastEnd(pod), &v1.LastWords{Replica: pod.Name}
+	ended, output := kubeobject.LastExit(pod), &v1.LastWords{Replica: pod.Name}
 	var printed []string
 	read := func(previous bool) error {
 		options := corev1.PodLogOptions{TailLines: new(int64(failure.LastLines)), Previous: previous}
@@ -99,7 +99,7 @@ func (c *controller) findExitCause(
 			err = nil
 		}
 	}
-	found.Lines = failure.Telling(printed)
+	found.Lines = failure.RelevantLines(printed)
 	found.Unhealthy = false
 	if len(printed) > 0 {
 		c.diagnostics.keepOutput(kubeobject.OwnerOf(pod), output)

@@ -17,9 +17,9 @@ import (
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
-// UsePath is the URL path at which an agent reports how busy its GPUs are. That changes too often to be kept in the
+// UtilizationPath is the URL path at which an agent reports how busy its GPUs are. That changes too often to be kept in the
 // GPUNode.
-const UsePath = "/use"
+const UtilizationPath = "/use"
 
 // agentClient ignores the environment's proxy settings, since a pod's address is never behind a proxy.
 var agentClient = &http.Client{Transport: &http.Transport{IdleConnTimeout: 30 * time.Second}, Timeout: 2 * time.Second}
@@ -93,7 +93,7 @@ func (a *Agents) pollAll(ctx context.Context, done chan struct{}) {
 }
 
 func (a *Agents) ask(ctx context.Context, node *v1.GPUNode) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+node.Status.Address+UsePath, nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+node.Status.Address+UtilizationPath, nil)
 	if err != nil {
 		return err
 	}

@@ -77,7 +77,7 @@ func Connect(scope kubeobject.Scope, node string) (cluster.Cluster, error) {
 
 func trimPod(object any) (any, error) {
 	if pod, ok := object.(*corev1.Pod); ok {
-		kubeobject.Trim(pod)
+		kubeobject.TrimPod(pod)
 	}
 	return object, nil
 }
@@ -89,9 +89,9 @@ func trimNode(object any) (any, error) {
 	return object, nil
 }
 
-// Start runs the cache for the given kinds until the context lifetime ends. It returns once the cache is filled, or
+// StartCache runs the cache for the given kinds until the context lifetime ends. It returns once the cache is filled, or
 // with an error when ctx ends first.
-func Start(ctx, lifetime context.Context, informers cache.Informers, kinds ...client.Object) error {
+func StartCache(ctx, lifetime context.Context, informers cache.Informers, kinds ...client.Object) error {
 	for _, kind := range kinds {
 		if _, err := informers.GetInformer(ctx, kind); err != nil {
 			return fmt.Errorf("watching %T: %w", kind, err)

@@ -32,7 +32,7 @@ func WatchProviders(
 	if err != nil {
 		return nil, err
 	}
-	if err := Start(ctx, lifetime, pods, &corev1.Pod{}); err != nil {
+	if err := StartCache(ctx, lifetime, pods, &corev1.Pod{}); err != nil {
 		return nil, errors.Join(errors.New("finding the other providers"), err)
 	}
 	return func() (all []peers.Peer) {
@@ -41,7 +41,7 @@ func WatchProviders(
 		for i := range list.Items {
 			pod := &list.Items[i]
 			if peer, found := peerOf(pod); found {
-				peer.Doubtful = peer.Doubtful ||
+				peer.MayBeDown = peer.MayBeDown ||
 					kubeobject.NodeLost(Find[corev1.Node](lifetime, connection.GetClient(), "", pod.Spec.NodeName))
 				all = append(all, peer)
 			}
@@ -59,7 +59,7 @@ func peerOf(pod *corev1.Pod) (peers.Peer, bool) {
 			if port.Name == peerPort {
 				return peers.Peer{
 					Name: pod.Name, Address: net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(int(port.ContainerPort))),
-					Doubtful: !running(pod, container.Name),
+					MayBeDown: !running(pod, container.Name),
 				}, true
 			}
 		}

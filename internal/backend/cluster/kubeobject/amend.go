@@ -23,7 +23,7 @@ func (f *Function) Amend(object *v1.SharePod, edited *function.Function) {
 	annotations[keyAmended] = "true"
 	object.Labels = labelsOf(edited.Deployment)
 	object.Annotations = annotations
-	if next := edited.Amended(f.Deployment, was); next.Count != was.Count {
+	if next := edited.DesiredAfterEdit(f.Deployment, was); next.Count != was.Count {
 		SetCount(object, next.Count)
 	}
 	if spec, changed := withoutWholeGPU(object.Spec.PodSpec.Raw); changed {
@@ -38,7 +38,7 @@ func (f *Function) Copy(edited *function.Function) *v1.SharePod {
 	object.Spec.PodSpec = *f.Object.Spec.PodSpec.DeepCopy()
 	object.Spec.Selector = &metav1.LabelSelector{}
 	f.Amend(object, edited)
-	SetCount(object, edited.First().Count)
+	SetCount(object, edited.InitialDesired().Count)
 	return object
 }
 

@@ -40,9 +40,9 @@ func CheckClaim(folder *function.Folder, namespace string, claim *corev1.Persist
 
 // Storage is the constraints that a function's PersistentVolumeClaims put on the choice of its nodes.
 type Storage struct {
-	// Attaches has a label key for each claim that only one node can mount at a time. Each key is unique in the
+	// SingleNodeVolumes has a label key for each claim that only one node can mount at a time. Each key is unique in the
 	// cluster.
-	Attaches []string
+	SingleNodeVolumes []string
 	// affinity has the required node affinity of each bound volume that has one.
 	affinity []*nodeaffinity.LazyErrorNodeSelector
 }
@@ -74,7 +74,7 @@ func (f *Function) Storage(
 			source.ReadOnly && slices.Contains(modes, corev1.ReadOnlyMany)
 		if !manyNodes {
 			hash := sha256.Sum256([]byte(f.Namespace + "/" + claim.Name))
-			s.Attaches = append(s.Attaches, fmt.Sprintf("%s%.8x", labelAttaches, hash))
+			s.SingleNodeVolumes = append(s.SingleNodeVolumes, fmt.Sprintf("%s%.8x", labelAttaches, hash))
 		}
 	}
 	return s, nil
@@ -91,7 +91,7 @@ func (s Storage) Mounts(node *corev1.Node) bool {
 	})
 }
 
-// singleNodeClaimsOf reads from a pod's labels the Storage.Attaches that the pod was made with.
+// singleNodeClaimsOf reads from a pod's labels the Storage.SingleNodeVolumes that the pod was made with.
 func singleNodeClaimsOf(pod *corev1.Pod) (volumes []string) {
 	for key := range pod.Labels {
 		if strings.HasPrefix(key, labelAttaches) {

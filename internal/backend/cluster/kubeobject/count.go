@@ -41,9 +41,9 @@ func SetCount(object *v1.SharePod, count function.Count) {
 	object.Spec.Replicas = new(int32(count.Replicas))
 }
 
-// Scaled tells whether faas-slice may change a SharePod's replica count. It may if the SharePod was deployed through
+// MayAutoscale tells whether faas-slice may change a SharePod's replica count. It may if the SharePod was deployed through
 // the API or has a scaling label, and is not simulated.
-func Scaled(object *v1.SharePod) bool {
+func MayAutoscale(object *v1.SharePod) bool {
 	return (object.Annotations[keyDeploys] != "" || function.HasScalingLabel(object.Labels)) && !Simulated(object)
 }
 

@@ -37,9 +37,9 @@ func (d diagnosis) describeProblems(r *model.Replica) {
 	pod := d.pod
 	if CreatingContainers(pod) {
 		r.Problem = cmp.Or(r.Problem, d.Stall)
-		r.Doing = d.Doing
+		r.StartProgress = d.StartProgress
 	} else if r.Phase == model.Starting {
-		r.Doing = d.sockets().Hint(d.function)
+		r.StartProgress = d.sockets().Hint(d.function)
 	}
 	if d.Overdue {
 		r.Problem = failure.NeverReady(d.function, d.sockets()).Text
@@ -56,7 +56,7 @@ func (d diagnosis) describeProblems(r *model.Replica) {
 		case waiting.Reason == crashLoop:
 			r.Problem = r.LastFailure.Text
 		case pullFailed(waiting):
-			r.Problem = failure.NoPull(pullError(waiting), pullSecretHint).Text
+			r.Problem = failure.PullFailed(pullError(waiting), pullSecretHint).Text
 		default:
 			r.Problem = failure.NotStarted(waiting.Reason + ": " + waiting.Message).Text
 		}
@@ -95,8 +95,8 @@ func WhyNotCreated(events []corev1.Event) (stall, doing string) {
 	return warning, ""
 }
 
-// ReportSockets formats the addresses that a pod listens on for PodReport.Listening.
-func ReportSockets(open []netip.AddrPort) string {
+// FormatListening formats the addresses that a pod listens on for PodReport.Listening.
+func FormatListening(open []netip.AddrPort) string {
 	const most = 32
 	var words []string
 	for _, at := range open[:min(len(open), most)] {
@@ -108,7 +108,7 @@ func ReportSockets(open []netip.AddrPort) string {
 // sockets returns what is known of the pod's open ports. The agent's report takes precedence over the controller's
 // probes.
 func (d diagnosis) sockets() failure.Sockets {
-	s := failure.Sockets{Port: PortOf(d.pod), Listening: d.Listening, Answer: d.Answer}
+	s := failure.Sockets{Port: PortOf(d.pod), Listening: d.Listening, ReadyStatus: d.Answer}
 	if d.report.Listening != "" {
 		s.Listening = nil
 		for text := range strings.FieldsSeq(d.report.Listening) {
@@ -122,7 +122,7 @@ func (d diagnosis) sockets() failure.Sockets {
 
 // whyEnded works out the cause of one container's exit.
 func (d diagnosis) whyEnded(container string, ended *corev1.ContainerStateTerminated) failure.Failure {
-	end := failure.End{Code: int(ended.ExitCode), OutOfMemory: ended.Reason == "OOMKilled"}
+	end := failure.ExitInfo{Code: int(ended.ExitCode), OutOfMemory: ended.Reason == "OOMKilled"}
 	// The message may be a piece of the log, with no secret redacted, so a pod with secrets in its variables omits it.
 	if ended.Message != "" && len(SecretsInEnv(d.pod)) == 0 {
 		end.Lines = []string{ended.Message}

@@ -9,7 +9,7 @@ import (
 // refusing it as a client. It runs after describeProblems. Otherwise those exits would fail the calls that wait for the
 // replica, and could cause its version to be rolled back.
 func (d diagnosis) discountMPSRefusals(r *model.Replica) {
-	ended := LastEnd(d.pod)
+	ended := LastExit(d.pod)
 	if ended == nil || Terminal(d.pod) {
 		return
 	}
@@ -21,10 +21,10 @@ func (d diagnosis) discountMPSRefusals(r *model.Replica) {
 	}
 
 	why := d.whyEnded(main.Name, ended)
-	discounted := min(d.Refusals, failure.ExcusedRefusals)
-	lastDiscounted := why.Reason == failure.MPSRefused && d.Refusals > 0 && d.Refusals <= failure.ExcusedRefusals
+	discounted := min(d.Refusals, failure.MaxToleratedMPSRefusals)
+	lastDiscounted := why.Reason == failure.MPSRefused && d.Refusals > 0 && d.Refusals <= failure.MaxToleratedMPSRefusals
 	// Until the log of an exit has been read, the exit counts as a refusal, provided that all earlier exits were too.
-	if why.Reason == "" && ends == d.Refusals+1 && d.Refusals < failure.ExcusedRefusals {
+	if why.Reason == "" && ends == d.Refusals+1 && d.Refusals < failure.MaxToleratedMPSRefusals {
 		discounted++
 		lastDiscounted = true
 	}
@@ -43,7 +43,7 @@ func (d diagnosis) discountMPSRefusals(r *model.Replica) {
 	if awaitsRestart {
 		r.Problem = ""
 		if why.Reason == failure.MPSRefused {
-			r.Doing = failure.AwaitingMPS
+			r.StartProgress = failure.AwaitingMPS
 		}
 	}
 }

@@ -65,13 +65,13 @@ func TestFirstThreeRefusalsByMPSAreNoFailure(t *testing.T) {
 
 func TestWhatAnAgentFindsReachesTheFleet(t *testing.T) {
 	pod, f := spatialPod(t)
-	applied := model.Applied{Refusal: "no", Unsound: true, OffGPU: true}
+	applied := model.Applied{Refusal: "no", NeedsRestart: true, OffGPU: true}
 	if got := kubeobject.ReplicaOf(pod, f, kubeobject.WithApplied(v1.PodReport{}, "uid", applied), kubeobject.Findings{}).Applied; got != applied {
 		t.Errorf("got %+v", got)
 	}
 	node := &v1.GPUNode{}
-	node.Status.GPUs = []v1.GPU{kubeobject.ReportGPU(model.GPU{UUID: "GPU-a", WhyNoGate: "802", Unified: true, HeldByOthers: slice.GiB})}
-	if got := kubeobject.UsageOf(node, &corev1.Node{})[0]; got.WhyNoGate != "802" || !got.Unified || got.HeldByOthers != slice.GiB {
+	node.Status.GPUs = []v1.GPU{kubeobject.ReportGPU(model.GPU{UUID: "GPU-a", WhyNoGate: "802", Unified: true, UsedByOthers: slice.GiB})}
+	if got := kubeobject.UsageOf(node, &corev1.Node{})[0]; got.WhyNoGate != "802" || !got.Unified || got.UsedByOthers != slice.GiB {
 		t.Errorf("got %+v", got)
 	}
 }

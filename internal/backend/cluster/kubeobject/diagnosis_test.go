@@ -36,10 +36,10 @@ func TestOnlyAWarningThatKeepsComingIsAProblem(t *testing.T) {
 		"it got further":       {events: []corev1.Event{{Reason: "Created"}, warning(mount, slow, 5)}},
 	} {
 		var found kubeobject.Findings
-		found.Stall, found.Doing = kubeobject.WhyNotCreated(c.events)
+		found.Stall, found.StartProgress = kubeobject.WhyNotCreated(c.events)
 		r := kubeobject.ReplicaOf(pod, nil, v1.PodReport{}, found)
-		if r.Problem != c.problem || !strings.HasSuffix(r.Doing, c.doing) || c.doing == "" && r.Doing != "" {
-			t.Errorf("%s: its problem is %q, and it is doing %q", name, r.Problem, r.Doing)
+		if r.Problem != c.problem || !strings.HasSuffix(r.StartProgress, c.doing) || c.doing == "" && r.StartProgress != "" {
+			t.Errorf("%s: its problem is %q, and it is doing %q", name, r.Problem, r.StartProgress)
 		}
 	}
 }

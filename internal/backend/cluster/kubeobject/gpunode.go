@@ -16,8 +16,8 @@ import (
 
 const resourcePrefix = "faas-slice/gpu-"
 
-// Resource is the extended resource through which a pod reaches one GPU.
-func Resource(uuid string) corev1.ResourceName {
+// GPUResourceName is the extended resource through which a pod reaches one GPU.
+func GPUResourceName(uuid string) corev1.ResourceName {
 	return corev1.ResourceName(resourcePrefix + strings.ReplaceAll(strings.TrimPrefix(uuid, "GPU-"), "-", ""))
 }
 
@@ -26,7 +26,7 @@ func ReportGPU(card model.GPU) v1.GPU {
 	return v1.GPU{
 		UUID: card.UUID, Model: card.Model, MemoryBytes: int64(card.Memory), TotalMemoryBytes: int64(card.TotalMemory),
 		Healthy: card.Fault == "", Fault: card.Fault, MPS: !card.NoMPS, Gate: !card.NoGate, Simulated: card.Simulated,
-		WhyNoGate: card.WhyNoGate, Unified: card.Unified, HeldByOthersBytes: int64(card.HeldByOthers),
+		WhyNoGate: card.WhyNoGate, Unified: card.Unified, HeldByOthersBytes: int64(card.UsedByOthers),
 	}
 }
 
@@ -58,7 +58,7 @@ func UsageOf(gpuNode *v1.GPUNode, node *corev1.Node) []model.Usage {
 			UUID: card.UUID, Model: card.Model, Node: gpuNode.Name, Simulated: card.Simulated,
 			NoMPS: !card.MPS, NoGate: !card.Gate,
 			Memory: slice.Bytes(card.MemoryBytes), TotalMemory: slice.Bytes(card.TotalMemoryBytes),
-			WhyNoGate: card.WhyNoGate, Unified: card.Unified, HeldByOthers: slice.Bytes(card.HeldByOthersBytes),
+			WhyNoGate: card.WhyNoGate, Unified: card.Unified, UsedByOthers: slice.Bytes(card.HeldByOthersBytes),
 			Unavailable: whyUnavailable(card, node), Lost: NodeLost(node), NoAgent: NodeLost(node) || !advertisesGPU(node, card),
 		}
 		if node != nil {
@@ -88,7 +88,7 @@ func NodeLost(node *corev1.Node) bool {
 
 // advertisesGPU tells whether the node's kubelet offers the GPU's extended resource, as it does while the agent runs.
 func advertisesGPU(node *corev1.Node, card v1.GPU) bool {
-	return !node.Status.Allocatable.Name(Resource(card.UUID), "").IsZero()
+	return !node.Status.Allocatable.Name(GPUResourceName(card.UUID), "").IsZero()
 }
 
 func acceptsPods(node *corev1.Node) bool {

@@ -42,8 +42,8 @@ type PodDependencies struct {
 	SecretKeys map[string]string
 	// AccountPullSecrets are the image pull secrets of the pod's service account.
 	AccountPullSecrets []corev1.LocalObjectReference
-	// Attaches is Storage.Attaches: the claims that only one node can mount at a time.
-	Attaches []string
+	// SingleNodeVolumes is Storage.SingleNodeVolumes: the claims that only one node can mount at a time.
+	SingleNodeVolumes []string
 	// Pull is what earlier pods of the same version have shown about its image.
 	Pull Pull
 }
@@ -51,7 +51,7 @@ type PodDependencies struct {
 // NewPod builds the pod for a replica. What faas-slice adds to the podSpec exists only in the pod, and never in the
 // SharePod.
 func (f *Function) NewPod(start fleet.Start, options PodOptions, deps PodDependencies) *corev1.Pod {
-	labels, annotations := f.Lasting()
+	labels, annotations := f.ImmutableMetadata()
 	dropNRIRequests(annotations)
 	for key, value := range labels {
 		labels[key] = strings.TrimSpace(value)
@@ -73,7 +73,7 @@ func (f *Function) NewPod(start fleet.Start, options PodOptions, deps PodDepende
 	f.addServerSettings(&pod.Spec, deps.SecretKeys)
 	annotateSecretsInEnv(pod)
 	f.addImagePull(pod, deps)
-	addSingleNodeClaims(pod, deps.Attaches, start.Booking != nil)
+	addSingleNodeClaims(pod, deps.SingleNodeVolumes, start.Booking != nil)
 	f.addProbes(&pod.Spec.Containers[0])
 	f.addServiceAccountAndUser(&pod.Spec, options)
 	f.addPreStopHook(pod, options)
@@ -141,7 +141,7 @@ func (f *Function) addPreStopHook(pod *corev1.Pod, options PodOptions) {
 		}}
 	}
 	pod.Annotations[keyStopSeconds] = strconv.FormatInt(stop, 10)
-	pod.Spec.TerminationGracePeriodSeconds = new(ceilSeconds(f.Silence) + ceilSeconds(detachTimeout) + stop)
+	pod.Spec.TerminationGracePeriodSeconds = new(ceilSeconds(f.CallTimeout) + ceilSeconds(detachTimeout) + stop)
 }
 
 // addSlice gives the pod its booking: the variables that limit it, the GPU's extended resource, and the GPU's node. A
@@ -172,7 +172,7 @@ func addSlice(pod *corev1.Pod, start fleet.Start, options PodOptions) {
 	if container.Resources.Limits == nil {
 		container.Resources.Limits = corev1.ResourceList{}
 	}
-	container.Resources.Limits[Resource(start.GPU.UUID)] = resource.MustParse("1")
+	container.Resources.Limits[GPUResourceName(start.GPU.UUID)] = resource.MustParse("1")
 	addParkingMemory(&container.Resources, start.Booking.HostMemory())
 	if pod.Spec.RuntimeClassName == nil && options.RuntimeClass != "" {
 		pod.Spec.RuntimeClassName = &options.RuntimeClass

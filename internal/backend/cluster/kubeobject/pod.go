@@ -132,9 +132,9 @@ func Unschedulable(pod *corev1.Pod) (reason string, since time.Time) {
 	return "", time.Time{}
 }
 
-// Trim drops the fields of a pod that no part of faas-slice reads, because a provider keeps every function's pods in
+// TrimPod drops the fields of a pod that no part of faas-slice reads, because a provider keeps every function's pods in
 // memory.
-func Trim(pod *corev1.Pod) {
+func TrimPod(pod *corev1.Pod) {
 	maps.DeleteFunc(pod.Annotations, func(key, _ string) bool { return !strings.HasPrefix(key, "faas-slice/") })
 	pod.ManagedFields = nil
 	pod.Spec = corev1.PodSpec{

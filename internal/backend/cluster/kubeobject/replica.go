@@ -20,8 +20,8 @@ import (
 type Findings struct {
 	// Stall is a lasting reason why the pod's containers are not created, such as a volume that cannot be mounted.
 	Stall string
-	// Doing is a reason for the same delay that may go away by itself, such as an image pull.
-	Doing string
+	// StartProgress is a reason for the same delay that may go away by itself, such as an image pull.
+	StartProgress string
 	// Listening has the ports that last accepted a connection while the pod was starting.
 	Listening []netip.AddrPort
 	// Answer is the HTTP status with which the pod last failed the probe of its ready path, or 0.
@@ -56,17 +56,17 @@ func BasicReplicaOf(pod *corev1.Pod) model.Replica {
 // version and may be nil, and report is what the node's agent says about the pod.
 func ReplicaOf(pod *corev1.Pod, f *Function, report v1.PodReport, found Findings) model.Replica {
 	r := BasicReplicaOf(pod)
-	r.Attaches = singleNodeClaimsOf(pod)
+	r.SingleNodeVolumes = singleNodeClaimsOf(pod)
 	r.Applied = appliedOf(report)
 	if Simulated(pod) {
-		r.Applied.Obeyed = r.Parking.Token() // A simulated pod has no agent, so each parking step counts as done.
+		r.Applied.Acknowledged = r.Parking.Token() // A simulated pod has no agent, so each parking step counts as done.
 	}
 	main := MainContainer(pod)
 	if main.RestartCount > 0 && main.State.Running != nil {
 		r.StartingSince = main.State.Running.StartedAt.Time
 	}
 	if cause := pod.Annotations[keyPullError]; cause != "" && main.ContainerID != "" {
-		r.Note = failure.Stale(cause)
+		r.Note = failure.StaleImageNote(cause)
 	}
 	for _, c := range pod.Status.Conditions {
 		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
@@ -95,20 +95,20 @@ func ReplicaOf(pod *corev1.Pod, f *Function, report v1.PodReport, found Findings
 // hasFailed tells whether any of a pod's containers has ended, other than an init container that is done.
 func hasFailed(pod *corev1.Pod) bool {
 	exitedBefore := func(c corev1.ContainerStatus) bool { return c.LastTerminationState.Terminated != nil }
-	return LastEnd(pod) != nil || slices.ContainsFunc(pod.Status.ContainerStatuses, exitedBefore) ||
+	return LastExit(pod) != nil || slices.ContainsFunc(pod.Status.ContainerStatuses, exitedBefore) ||
 		slices.ContainsFunc(pod.Status.InitContainerStatuses, exitedBefore)
 }
 
-// LastEnd returns the latest exit of the function's own container, or nil if the container has never exited.
-func LastEnd(pod *corev1.Pod) *corev1.ContainerStateTerminated {
+// LastExit returns the latest exit of the function's own container, or nil if the container has never exited.
+func LastExit(pod *corev1.Pod) *corev1.ContainerStateTerminated {
 	main := MainContainer(pod)
 	return cmp.Or(main.State.Terminated, main.LastTerminationState.Terminated)
 }
 
 // NeverReady tells whether the function's last exited container ran for the whole timeout without becoming ready. The
-// pod must have a LastEnd. The evidence is lost once the next container becomes ready.
+// pod must have a LastExit. The evidence is lost once the next container becomes ready.
 func NeverReady(pod *corev1.Pod, timeout time.Duration) bool {
-	ended := LastEnd(pod)
+	ended := LastExit(pod)
 	if ended.StartedAt.IsZero() || ended.FinishedAt.Sub(ended.StartedAt.Time) < timeout {
 		return false
 	}

@@ -13,7 +13,7 @@ import (
 
 const (
 	secretsVolume = "openfaas-secrets"
-	// keySecretsInEnv is the pod annotation that lists the secrets in its variables. It is needed because Trim drops
+	// keySecretsInEnv is the pod annotation that lists the secrets in its variables. It is needed because TrimPod drops
 	// the variables from cached pods.
 	keySecretsInEnv = "faas-slice/secrets-in-env"
 )

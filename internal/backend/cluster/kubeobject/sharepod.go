@@ -89,7 +89,7 @@ func Parse(object *v1.SharePod, limits function.Limits) (*Function, error) {
 		Revision: f.Revision(desired.Deploys, []any{object.UID, written, selectorLabels(object)}),
 	}
 	runs, _ := withoutWholeGPU(object.Spec.PodSpec.Raw)
-	parsed.Code = f.Code(desired.Pushes, []any{object.UID, runs})
+	parsed.Code = f.CodeHash(desired.Pushes, []any{object.UID, runs})
 	parsed.RunsOn = parsed.nodeFilter()
 	parsed.Profile = parsed.profile()
 	parsed.claims = parsed.claimsOf()

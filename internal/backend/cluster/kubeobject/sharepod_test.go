@@ -34,7 +34,7 @@ func TestDeploymentReadsBackAsWrittenUntilItIsEdited(t *testing.T) {
 		Constraints: []string{"z == 1", "a=2"}, Limits: &types.FunctionResources{CPU: "0.5", NvidiaGPU: "1"}, ReadOnlyRootFilesystem: true,
 	}, function.DefaultLimits())
 	var object v1.SharePod
-	if err != nil || kubeobject.Store(&object, f, f.First()) != nil {
+	if err != nil || kubeobject.Store(&object, f, f.InitialDesired()) != nil {
 		t.Fatal(err)
 	}
 	if diff := cmp.Diff(f.Deployment, kubeobject.DeploymentOf(&object)); diff != "" {

@@ -65,8 +65,8 @@ func MayTerminate(pod *corev1.Pod, report v1.PodReport, now time.Time) bool {
 	return Drained(pod) && (!Spatial(pod) || report.Detached || now.Sub(annotationTime(pod, KeyDrained)) > detachTimeout)
 }
 
-// Overstays tells whether a deleted pod has had SIGTERM for its whole StopGrace. The kubelet would also wait out the
+// StopGraceExpired tells whether a deleted pod has had SIGTERM for its whole StopGrace. The kubelet would also wait out the
 // part of the grace period that was meant for draining, and the pod would occupy its slice for all that time.
-func Overstays(pod *corev1.Pod, now time.Time) bool {
+func StopGraceExpired(pod *corev1.Pod, now time.Time) bool {
 	return pod.DeletionTimestamp != nil && Drained(pod) && now.Sub(annotationTime(pod, KeyDrained)) > detachTimeout+StopGrace(pod)
 }

@@ -33,7 +33,7 @@ func BookingAnnotations(change fleet.Change) map[string]string {
 	// Both values consist of strings, numbers and a time, which always marshal.
 	booking, _ := json.Marshal(change.Booking)
 	annotations := map[string]string{keyBooking: string(booking)}
-	if change.Booking.Parks {
+	if change.Booking.Parkable {
 		parking, _ := json.Marshal(change.Parking)
 		annotations[keyParking] = string(parking)
 	}
@@ -85,17 +85,17 @@ func TenantOf(pod *corev1.Pod, profile v1.FunctionProfileSpec, card slice.Bytes)
 func WithApplied(report v1.PodReport, uid types.UID, applied model.Applied) v1.PodReport {
 	report.UID = uid
 	report.RequestThousandths = int32(applied.Request)
-	report.Obeyed = applied.Obeyed
+	report.Obeyed = applied.Acknowledged
 	report.Refusal = applied.Refusal
 	report.Unheld = applied.GateError
-	report.Unsound = applied.Unsound
+	report.Unsound = applied.NeedsRestart
 	report.OffGPU = applied.OffGPU
 	return report
 }
 
 func appliedOf(report v1.PodReport) model.Applied {
 	return model.Applied{
-		Request: slice.Share(report.RequestThousandths), Obeyed: report.Obeyed, Refusal: report.Refusal,
-		GateError: report.Unheld, Unsound: report.Unsound, OffGPU: report.OffGPU,
+		Request: slice.Share(report.RequestThousandths), Acknowledged: report.Obeyed, Refusal: report.Refusal,
+		GateError: report.Unheld, NeedsRestart: report.Unsound, OffGPU: report.OffGPU,
 	}
 }

@@ -32,8 +32,8 @@ type Versions struct {
 	// Wanted is the version in the spec. It is nil if the SharePod is invalid, and Err then says why.
 	Wanted *Function
 	Err    error
-	// Previous is the last good version, which is the last that was ready. It is nil unless it differs from Wanted.
-	Previous *Function
+	// LastGood is the last good version, which is the last that was ready. It is nil unless it differs from Wanted.
+	LastGood *Function
 }
 
 // Read parses a SharePod. The receiver is the result of an earlier Read or the zero value, and Read reuses the parts of
@@ -48,17 +48,17 @@ func (v Versions) Read(object *v1.SharePod, limits function.Limits) Versions {
 		!maps.Equal(old.Annotations, object.Annotations) || !reflect.DeepEqual(old.Spec, object.Spec) {
 		v.Wanted, v.Err = Parse(v.Object, limits)
 	}
-	v.Previous = nil
+	v.LastGood = nil
 	if v.Wanted != nil && object.Status.ReadyRevision != v.Wanted.Revision {
-		v.Previous = parseLastGood(object, limits)
+		v.LastGood = parseLastGood(object, limits)
 	}
 	return v
 }
 
 // Of returns the previous version if it has the given revision, and otherwise the wanted version.
 func (v Versions) Of(revision string) *Function {
-	if v.Previous != nil && v.Previous.Revision == revision {
-		return v.Previous
+	if v.LastGood != nil && v.LastGood.Revision == revision {
+		return v.LastGood
 	}
 	return v.Wanted
 }
@@ -69,17 +69,17 @@ func (v Versions) ForControl(profile *v1.FunctionProfile, hasHPA bool) control.F
 	object := v.Object
 	f := control.Function{
 		Ref: RefOf(object), ID: string(object.UID), Created: object.CreationTimestamp.Time, Annotations: &object.Annotations,
-		History: historyOf(object), Count: DesiredOf(object).Count, Autoscaled: Scaled(object), HasHPA: hasHPA,
+		History: historyOf(object), Count: DesiredOf(object).Count, Autoscaled: MayAutoscale(object), HasHPA: hasHPA,
 		CountUnrecorded: object.Annotations[keyCount] == "", Speeds: v.Speeds(profile),
 	}
 	if v.Wanted == nil {
-		f.Invalid = v.Err.Error()
+		f.WhyInvalid = v.Err.Error()
 		return f
 	}
 	f.Wanted = &control.Version{Revision: v.Wanted.Revision, Spec: v.Wanted.Function}
 	f.CountEdited = countEdited(object, f.Count.Replicas, v.Wanted.Scaling)
-	if v.Previous != nil {
-		f.LastGood = &control.Version{Revision: v.Previous.Revision, Spec: v.Previous.Function}
+	if v.LastGood != nil {
+		f.LastGood = &control.Version{Revision: v.LastGood.Revision, Spec: v.LastGood.Function}
 	}
 	return f
 }

@@ -28,9 +28,9 @@ const pollInterval = 250 * time.Millisecond
 // Peer is another provider. It counts as a peer for as long as its pod exists.
 type Peer struct {
 	Name, Address string
-	// Doubtful is true if Kubernetes does not know the provider to be running. Nothing waits for a doubtful peer that
+	// MayBeDown is true if Kubernetes does not know the provider to be running. Nothing waits for a doubtful peer that
 	// fails to answer.
-	Doubtful bool
+	MayBeDown bool
 }
 
 // Pod identifies a replica that is being drained of its calls.
@@ -114,7 +114,7 @@ func (g *Group) Drained(ctx context.Context, pods []Pod) []Pod {
 		err := g.call(ctx, peer, pathDone, drainedHere, &drainedThere)
 		// A provider that refuses the connection has no calls: it opens this port before its first call, and closes it
 		// after its last. After any other error, a peer that should be running counts as still using all the pods.
-		if errors.Is(err, syscall.ECONNREFUSED) || err != nil && peer.Doubtful {
+		if errors.Is(err, syscall.ECONNREFUSED) || err != nil && peer.MayBeDown {
 			return
 		}
 		done := map[Pod]bool{}
@@ -140,7 +140,7 @@ func (g *Group) locallyDrained(ctx context.Context, pods []Pod) []Pod {
 func (g *Group) Announce(ctx context.Context, write Write) {
 	g.Router.Await(ctx, write)
 	g.forEachPeer(func(peer Peer) {
-		if !peer.Doubtful {
+		if !peer.MayBeDown {
 			// The write has succeeded already, so a peer that does not answer is no reason to fail it.
 			_ = g.call(ctx, peer, pathAwait, write, &struct{}{})
 		}
@@ -148,9 +148,9 @@ func (g *Group) Announce(ctx context.Context, write Write) {
 }
 
 // Activity collects the recent activity of all the providers, and the names of those that did not answer.
-func (g *Group) Activity(ctx context.Context) activity.Heard {
+func (g *Group) Activity(ctx context.Context) activity.Collected {
 	var mu sync.Mutex
-	collected := activity.Heard{Reports: []activity.Report{g.Recorder.Report()}}
+	collected := activity.Collected{Reports: []activity.Report{g.Recorder.Report()}}
 	g.forEachPeer(func(peer Peer) {
 		var report activity.Report
 		ctx, cancel := context.WithTimeout(ctx, time.Second)
@@ -161,10 +161,10 @@ func (g *Group) Activity(ctx context.Context) activity.Heard {
 		if err == nil {
 			collected.Reports = append(collected.Reports, report)
 		} else if !errors.Is(err, syscall.ECONNREFUSED) {
-			collected.Unheard = append(collected.Unheard, peer.Name)
+			collected.Unreachable = append(collected.Unreachable, peer.Name)
 		}
 	})
-	slices.Sort(collected.Unheard)
+	slices.Sort(collected.Unreachable)
 	return collected
 }
 
@@ -212,7 +212,7 @@ func (g *Group) pollLoads(ctx context.Context, peer Peer) {
 		g.loads = map[string]map[function.Ref]model.Load{}
 		g.unresponsive = map[string]bool{}
 	}
-	unresponsive := err != nil && !errors.Is(err, syscall.ECONNREFUSED) && !peer.Doubtful && ctx.Err() == nil
+	unresponsive := err != nil && !errors.Is(err, syscall.ECONNREFUSED) && !peer.MayBeDown && ctx.Err() == nil
 	if unresponsive && !g.unresponsive[peer.Name] {
 		g.Log.Warn("another provider does not answer; until it does, no function is scaled down, "+
 			"and each drain lasts as long as it may", "provider", peer.Name, "error", err)
@@ -233,14 +233,14 @@ func (g *Group) forgetDepartedPeers(members []Peer) {
 }
 
 // Loads returns a function's load at each provider that has seen calls to it, starting with this provider's. A peer
-// that does not answer adds an entry that is marked as Unheard.
+// that does not answer adds an entry that is marked as RouterUnreachable.
 func (g *Group) Loads(ref function.Ref) []model.Load {
 	all := []model.Load{g.Table.Load(ref)}
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for name, loads := range g.loads {
 		if load, called := loads[ref]; called || g.unresponsive[name] {
-			load.Unheard = g.unresponsive[name]
+			load.RouterUnreachable = g.unresponsive[name]
 			all = append(all, load)
 		}
 	}

@@ -48,8 +48,8 @@ func TestPodIsDrainedOnlyOnceEveryLiveRouterIsDone(t *testing.T) {
 		"with calls":         {other, "c"},
 		"that has ended":     {peers.Peer{Name: "gone", Address: closed.Listener.Addr().String()}, "bc"},
 		"that cannot tell":   {stranger, ""},
-		"in doubt":           {peers.Peer{Name: "stranger", Address: stranger.Address, Doubtful: true}, "bc"},
-		"in doubt, but busy": {peers.Peer{Name: "other", Address: other.Address, Doubtful: true}, "c"},
+		"in doubt":           {peers.Peer{Name: "stranger", Address: stranger.Address, MayBeDown: true}, "bc"},
+		"in doubt, but busy": {peers.Peer{Name: "other", Address: other.Address, MayBeDown: true}, "c"},
 		"of another name":    {peers.Peer{Name: "earlier", Address: other.Address}, ""},
 	} {
 		leader.Members = func() []peers.Peer { return []peers.Peer{self, c.peer} }
@@ -75,7 +75,7 @@ func TestWritesAndLoadsReachTheOthers(t *testing.T) {
 	}
 
 	ref := function.Ref{Name: "f", Namespace: "ns"}
-	two.Table.Set(ref, model.Target{Calls: function.DefaultLimits().Calls(), Endpoints: []model.Endpoint{{ID: "uid"}}})
+	two.Table.Set(ref, model.Target{CallSettings: function.DefaultLimits().DefaultCallSettings(), Endpoints: []model.Endpoint{{ID: "uid"}}})
 	lease, err := two.Table.Lease(t.Context(), ref)
 	if err != nil {
 		t.Fatal(err)

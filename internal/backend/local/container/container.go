@@ -52,7 +52,7 @@ func (e *Engine) Start(spec Spec, sink lines.Sink) (*Container, error) {
 	reading.Go(func() { _ = sink.Read(output) }) // The read fails only at the deadline that is set below.
 	go func() {
 		defer close(c.exited)
-		_ = c.client.Wait() // Ending reads the exit status from ProcessState.
+		_ = c.client.Wait() // ExitStatus reads the exit status from ProcessState.
 		// The deadline ends the read if another process keeps the pipe open. An error from the read end of a pipe that is
 		// being discarded does not matter.
 		_ = output.SetReadDeadline(time.Now().Add(time.Second))
@@ -65,8 +65,10 @@ func (e *Engine) Start(spec Spec, sink lines.Sink) (*Container, error) {
 // Exited returns a channel that is closed once the container has exited, or has failed to start.
 func (c *Container) Exited() <-chan struct{} { return c.exited }
 
-// Ending returns the container's exit code. Call it only after Exited is closed.
-func (c *Container) Ending() failure.End { return failure.End{Code: c.client.ProcessState.ExitCode()} }
+// ExitStatus returns the container's exit code. Call it only after Exited is closed.
+func (c *Container) ExitStatus() failure.ExitInfo {
+	return failure.ExitInfo{Code: c.client.ProcessState.ExitCode()}
+}
 
 // Listening returns the addresses on which the container's processes listen.
 func (c *Container) Listening() []netip.AddrPort { return listening.InContainer(c.Owns) }

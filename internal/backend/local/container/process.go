@@ -80,12 +80,12 @@ func (c *Container) pids() (pids []int) {
 	return pids
 }
 
-// Reach is how much access this process has to a container's processes. Pausing and parking a replica need Full.
-type Reach int
+// Access is how much access this process has to a container's processes. Pausing and parking a replica need Full.
+type Access int
 
 const (
 	// NotRunning means that the container has no process yet, or no longer has any.
-	NotRunning Reach = iota
+	NotRunning Access = iota
 	// Hidden means that the container runs, but its processes are not in this process's /proc. They are in a virtual
 	// machine, or outside this PID namespace.
 	Hidden
@@ -96,8 +96,8 @@ const (
 	Full
 )
 
-// Reach returns this process's current access to the container's processes. It may run an engine command.
-func (c *Container) Reach() Reach {
+// Access returns this process's current access to the container's processes. It may run an engine command.
+func (c *Container) Access() Access {
 	pids := c.pids()
 	// The engine is asked both before and after a second scan of /proc, so that a container which starts or exits
 	// meanwhile is not mistaken for a hidden one.
@@ -122,16 +122,16 @@ func (c *Container) Reach() Reach {
 	return Full
 }
 
-// AwaitReach waits until the container runs, and returns its Reach. It returns NotRunning if the container exits or the
+// AwaitAccess waits until the container runs, and returns its Access. It returns NotRunning if the container exits or the
 // context ends first.
-func (c *Container) AwaitReach(ctx context.Context) Reach {
+func (c *Container) AwaitAccess(ctx context.Context) Access {
 	for began := time.Now(); pause.For(ctx, min(50*time.Millisecond+time.Since(began)/10, time.Second)); {
 		select {
 		case <-c.exited:
 			return NotRunning
 		default:
 		}
-		if reach := c.Reach(); reach != NotRunning {
+		if reach := c.Access(); reach != NotRunning {
 			return reach
 		}
 	}

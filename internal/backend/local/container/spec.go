@@ -50,9 +50,9 @@ type Mount struct {
 	// From is the path on the host, and To is the path in the container.
 	From, To string
 	ReadOnly bool
-	// Foreign marks a directory that faas-slice did not create, whose SELinux labels must stay as they are. Any other
+	// KeepLabels marks a directory that faas-slice did not create, whose SELinux labels must stay as they are. Any other
 	// directory is relabelled, so that the container can use it.
-	Foreign bool
+	KeepLabels bool
 }
 
 // args returns the arguments of the engine's "run" command for a spec. They never pass through a shell, and each value
@@ -76,7 +76,7 @@ func (e *Engine) args(s Spec) []string {
 		if m.ReadOnly {
 			mode = "ro"
 		}
-		if !m.Foreign {
+		if !m.KeepLabels {
 			mode += ",z"
 		}
 		args = append(args, fmt.Sprintf("--volume=%s:%s:%s", m.From, m.To, mode))

@@ -21,9 +21,9 @@ import (
 // leaves the session, and a server that changes its process title overwrites the variable.
 const markVariable = "FAAS_SLICE_REPLICA"
 
-// Keeper starts commands and tracks their processes. It records each command's session on disk, so that the next Keeper
+// Tracker starts commands and tracks their processes. It records each command's session on disk, so that the next Tracker
 // with the same ID can kill whatever is left after a crash.
-type Keeper struct {
+type Tracker struct {
 	// id is the prefix of the marks of this keeper's processes.
 	id string
 	// dir has one sessionRecord file for each running command.
@@ -45,15 +45,15 @@ type sessionRecord struct {
 	Start uint64 `json:"start"`
 }
 
-// NewKeeper returns a keeper that stores its records in dir. It first kills whatever an earlier keeper with this ID
+// NewTracker returns a keeper that stores its records in dir. It first kills whatever an earlier keeper with this ID
 // left running, and every process whose environment satisfies isLeftover. The caller must make sure that no other
 // keeper is using the ID or the directory.
-func NewKeeper(id, dir string, isLeftover func(environ []string) bool) (*Keeper, error) {
+func NewTracker(id, dir string, isLeftover func(environ []string) bool) (*Tracker, error) {
 	bootID, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	if err != nil {
 		return nil, err
 	}
-	k := &Keeper{id: id, dir: dir, bootID: strings.TrimSpace(string(bootID)), sessions: map[int]string{}}
+	k := &Tracker{id: id, dir: dir, bootID: strings.TrimSpace(string(bootID)), sessions: map[int]string{}}
 	k.setInheritedTag()
 	records, _ := os.ReadDir(dir) // The directory does not exist at the first start.
 	stats := readStats()
@@ -67,7 +67,7 @@ func NewKeeper(id, dir string, isLeftover func(environ []string) bool) (*Keeper,
 
 // loadSession adds the session in an earlier keeper's record to k.sessions, if the session still runs. It ignores a
 // record that is unreadable, or is from another boot or another keeper ID.
-func (k *Keeper) loadSession(path string, stats map[int]procfs.ProcStat) {
+func (k *Tracker) loadSession(path string, stats map[int]procfs.ProcStat) {
 	var record sessionRecord
 	data, err := os.ReadFile(path)
 	if err != nil || json.Unmarshal(data, &record) != nil {
@@ -88,7 +88,7 @@ func (k *Keeper) loadSession(path string, stats map[int]procfs.ProcStat) {
 // is stored in RLIMIT_LOCKS, which Linux does not enforce and which a process inherits whatever it does to its
 // environment. If the limit cannot be set, the only loss is that the next keeper spares sessions whose leader has
 // exited.
-func (k *Keeper) setInheritedTag() {
+func (k *Tracker) setInheritedTag() {
 	var limit unix.Rlimit
 	if unix.Getrlimit(unix.RLIMIT_LOCKS, &limit) == nil {
 		limit.Cur = k.inheritedTag()
@@ -96,15 +96,15 @@ func (k *Keeper) setInheritedTag() {
 	}
 }
 
-func (k *Keeper) inheritedTag() uint64 { return 1<<32 + uint64(crc32.ChecksumIEEE([]byte(k.id))) }
+func (k *Tracker) inheritedTag() uint64 { return 1<<32 + uint64(crc32.ChecksumIEEE([]byte(k.id))) }
 
-func (k *Keeper) hasInheritedTag(pid int) bool {
+func (k *Tracker) hasInheritedTag(pid int) bool {
 	var limit unix.Rlimit
 	return unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit) == nil && limit.Cur == k.inheritedTag()
 }
 
 // saveSession records, in memory and on disk, the session that the process with this PID leads.
-func (k *Keeper) saveSession(pid int, mark string) error {
+func (k *Tracker) saveSession(pid int, mark string) error {
 	k.mu.Lock()
 	k.sessions[pid] = mark
 	k.mu.Unlock()
@@ -116,7 +116,7 @@ func (k *Keeper) saveSession(pid int, mark string) error {
 	return os.WriteFile(filepath.Join(k.dir, strconv.Itoa(pid)), data, 0o600)
 }
 
-func (k *Keeper) deleteSession(pid int) {
+func (k *Tracker) deleteSession(pid int) {
 	k.mu.Lock()
 	delete(k.sessions, pid)
 	k.mu.Unlock()
@@ -124,7 +124,7 @@ func (k *Keeper) deleteSession(pid int) {
 }
 
 // NameOf returns the name of the Process that a live PID belongs to, or "".
-func (k *Keeper) NameOf(pid int) string {
+func (k *Tracker) NameOf(pid int) string {
 	if name, isOurs := strings.CutPrefix(k.markOf(pid, readStat), k.id+"/"); isOurs {
 		return name
 	}
@@ -133,7 +133,7 @@ func (k *Keeper) NameOf(pid int) string {
 
 // markOf returns the mark of a live process, or "". It looks for a known session among the process and its ancestors,
 // and then at the process's environment.
-func (k *Keeper) markOf(pid int, stat func(int) (procfs.ProcStat, bool)) string {
+func (k *Tracker) markOf(pid int, stat func(int) (procfs.ProcStat, bool)) string {
 	const maxDepth = 64
 	s, alive := stat(pid)
 	if !alive {
@@ -157,7 +157,7 @@ func (k *Keeper) markOf(pid int, stat func(int) (procfs.ProcStat, bool)) string 
 }
 
 // signal sends a signal to the processes that match, and returns how many received it.
-func (k *Keeper) signal(match func(pid int, mark string) bool, signal syscall.Signal) int {
+func (k *Tracker) signal(match func(pid int, mark string) bool, signal syscall.Signal) int {
 	stats := readStats()
 	known := func(pid int) (procfs.ProcStat, bool) { s, ok := stats[pid]; return s, ok }
 	count := 0
@@ -171,7 +171,7 @@ func (k *Keeper) signal(match func(pid int, mark string) bool, signal syscall.Si
 
 // kill sends SIGKILL to the processes that match, and waits until they are gone and so have freed their GPU memory. It
 // gives up after a timeout if a process is stuck in the kernel.
-func (k *Keeper) kill(match func(pid int, mark string) bool) {
+func (k *Tracker) kill(match func(pid int, mark string) bool) {
 	const timeout = 30 * time.Second
 	for start := time.Now(); k.signal(match, syscall.SIGKILL) > 0 && time.Since(start) < timeout; {
 		time.Sleep(max(5*time.Millisecond, time.Since(start)/4))

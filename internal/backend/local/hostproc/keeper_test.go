@@ -13,9 +13,9 @@ import (
 	"github.com/faas-slice/faas-slice/internal/sys/lines"
 )
 
-func newKeeper(t *testing.T, dir string) *Keeper {
+func newKeeper(t *testing.T, dir string) *Tracker {
 	t.Helper()
-	k, err := NewKeeper(dir, dir, func([]string) bool { return false })
+	k, err := NewTracker(dir, dir, func([]string) bool { return false })
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -17,7 +17,7 @@ import (
 
 // Process is a running command and its descendants.
 type Process struct {
-	keeper *Keeper
+	keeper *Tracker
 	// mark identifies the command's processes. It is the keeper's ID, a slash, and the name given to Start.
 	mark string
 	cmd  *exec.Cmd
@@ -31,7 +31,7 @@ type Process struct {
 
 // Start runs argv with exactly the given environment, plus one variable that marks its processes. Their output goes to
 // the sink. The name must be unique among the keeper's processes.
-func (k *Keeper) Start(name string, argv, env []string, sink lines.Sink) (*Process, error) {
+func (k *Tracker) Start(name string, argv, env []string, sink lines.Sink) (*Process, error) {
 	output, input, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -54,7 +54,7 @@ func (k *Keeper) Start(name string, argv, env []string, sink lines.Sink) (*Proce
 		_ = sink.Read(output) // The read fails only at the deadline that End sets.
 	}()
 	go func() {
-		_ = p.cmd.Wait() // Ending reads the exit status from ProcessState.
+		_ = p.cmd.Wait() // ExitStatus reads the exit status from ProcessState.
 		close(p.exited)
 	}()
 	if err != nil {
@@ -89,12 +89,12 @@ func (p *Process) End(grace time.Duration) error {
 	return p.output.Close()
 }
 
-// Ending returns the command's exit code or fatal signal. Call it only after Exited is closed.
-func (p *Process) Ending() failure.End {
+// ExitStatus returns the command's exit code or fatal signal. Call it only after Exited is closed.
+func (p *Process) ExitStatus() failure.ExitInfo {
 	if status, ok := p.cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		return failure.End{Signal: status.Signal()}
+		return failure.ExitInfo{Signal: status.Signal()}
 	}
-	return failure.End{Code: p.cmd.ProcessState.ExitCode()}
+	return failure.ExitInfo{Code: p.cmd.ProcessState.ExitCode()}
 }
 
 // Listening returns the addresses on which the command and its descendants listen.

@@ -87,7 +87,7 @@ func (c *InContainer) Connect(ctx context.Context) error {
 		}
 		select {
 		case <-c.exited:
-			return NotStartedError{Output: oneLine(strings.Join(c.output, "\n")), Code: c.Ending().Code}
+			return NotStartedError{Output: oneLine(strings.Join(c.output, "\n")), Code: c.ExitStatus().Code}
 		default:
 		}
 		if !pause.For(ctx, 50*time.Millisecond) {
@@ -97,7 +97,7 @@ func (c *InContainer) Connect(ctx context.Context) error {
 }
 
 func (c *InContainer) describeContainerExit() string {
-	return fmt.Sprintf("(exit status %d): %s", c.Ending().Code, oneLine(strings.Join(c.output, "\n")))
+	return fmt.Sprintf("(exit status %d): %s", c.ExitStatus().Code, oneLine(strings.Join(c.output, "\n")))
 }
 
 // Finish lets the tenant exit once its work is done, and reports whether it has left the GPU within the given time.
@@ -115,7 +115,7 @@ func (c *InContainer) End() error {
 		// client is killed, and nothing would remove that container.
 		ctx, cancel := context.WithTimeout(context.Background(), replyTimeout)
 		defer cancel()
-		c.AwaitReach(ctx)
+		c.AwaitAccess(ctx)
 	}
 	return c.Container.End(time.Second)
 }
