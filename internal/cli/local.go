@@ -191,7 +191,8 @@ func (o *localOptions) findGPUs(config *local.Config) error {
 			config.Log.Warn("skipped " + skipped)
 		}
 		config.Driver, config.GPUs = driver, inventory.GPUs
-		config.NoGPUs = errors.New(strings.Join(append([]string{"this machine has no usable GPU"}, inventory.SkipMessages()...), ": "))
+		reasons := append([]string{"this machine has no usable GPU"}, inventory.SkipMessages()...)
+		config.NoGPUs = errors.New(strings.Join(reasons, ": "))
 	}
 	budget, err := o.parkMemoryLimit()
 	if err != nil {

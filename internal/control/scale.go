@@ -64,7 +64,8 @@ func (l *Loop) publishScaleView(d *Decision) {
 		case f.CountEdited:
 			count = function.ByHand(count.Replicas, d.Now)
 		}
-		view.subjects = append(view.subjects, &scaleSubject{stored: *f, input: autoscale.NewFunction(f.Wanted.Spec, count, status)})
+		input := autoscale.NewFunction(f.Wanted.Spec, count, status)
+		view.subjects = append(view.subjects, &scaleSubject{stored: *f, input: input})
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()

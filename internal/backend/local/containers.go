@@ -58,7 +58,8 @@ func (r *replica) containerSpec(in launchInputs) container.Spec {
 		ShmBytes: server.ShmBytes, ReadOnly: d.ReadOnlyRootFilesystem, Scratch: in.scratch,
 	}
 	if in.model != "" {
-		spec.Mounts = append(spec.Mounts, container.Mount{From: in.model, To: function.ModelPath, ReadOnly: true, KeepLabels: true})
+		spec.Mounts = append(spec.Mounts,
+			container.Mount{From: in.model, To: function.ModelPath, ReadOnly: true, KeepLabels: true})
 	}
 	if in.cache != "" {
 		spec.Mounts = append(spec.Mounts, container.Mount{From: in.cache, To: function.CachePath})

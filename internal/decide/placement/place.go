@@ -12,7 +12,8 @@ type Want struct {
 	OnNode func(node string) bool
 	// Mounts, where set, tells whether the replica can have its volumes on a node.
 	Mounts func(node string) bool
-	// SchedulerRefusals has the nodes to which Kubernetes' scheduler could not bind such a replica, each with the scheduler's reason.
+	// SchedulerRefusals has the nodes to which Kubernetes' scheduler could not bind such a replica,
+	// each with the scheduler's reason.
 	SchedulerRefusals map[string]string
 	// AvoidGPU, where set, is the UUID of a GPU on which the replica must not be placed.
 	AvoidGPU string

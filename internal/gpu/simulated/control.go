@@ -15,7 +15,10 @@ import (
 
 // Control simulates nvidia-cuda-mps-control. Like the real daemon, the simulated daemon listens on the socket "control"
 // in the pipe directory, and logs the commands that it receives.
-type Control struct{}
+type Control struct {
+	// scans, where set, is the cache of the simulated GPUs whose daemons this serves.
+	scans *scanCache
+}
 
 // Ask sends the daemon one command.
 func (Control) Ask(ctx context.Context, d gpu.Daemon, command string) (string, error) {
@@ -34,13 +37,13 @@ func (Control) Ask(ctx context.Context, d gpu.Daemon, command string) (string, e
 }
 
 // Serve answers commands until it is told to quit or the context ends.
-func (Control) Serve(ctx context.Context, d gpu.Daemon) error {
+func (c Control) Serve(ctx context.Context, d gpu.Daemon) error {
 	log, err := d.OpenLog()
 	if err != nil {
 		return err
 	}
 	defer log.Close()
-	state := &daemon{Daemon: d, cannotJoin: map[int]bool{}}
+	state := &daemon{Daemon: d, scans: c.scans, cannotJoin: map[int]bool{}}
 	for _, p := range scanProcesses()[d.UUID] {
 		state.cannotJoin[p.pid] = true
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/faas-slice/faas-slice/internal/gpu"
 )
@@ -19,6 +20,8 @@ const envMPSFault = "FAAS_SLICE_SIMULATED_MPS_FAULT"
 // daemon is the state of a simulated MPS control daemon and of its only server. The server's PID is that of this process.
 type daemon struct {
 	gpu.Daemon
+	// scans is the Control's, and may be nil.
+	scans *scanCache
 	// cannotJoin marks the processes that never become clients: those that were on the GPU before the daemon started,
 	// and those that have been terminated.
 	cannotJoin map[int]bool
@@ -57,7 +60,10 @@ func (d *daemon) answer(words []string) string {
 }
 
 func (d *daemon) answerForServer(command string, server, client int) string {
-	clients := d.refreshClients()
+	var clients []int
+	if command != "get_server_status" || d.statusMayHaveChanged() {
+		clients = d.refreshClients()
+	}
 	known := d.serverStarted && server == os.Getpid()
 	switch {
 	case !known && command == "terminate_client":
@@ -86,6 +92,16 @@ func (d *daemon) answerForServer(command string, server, client int) string {
 		return "0"
 	}
 	return "1"
+}
+
+// statusMayHaveChanged tells whether a process could have started or ended a fault. The status is polled for every GPU, so
+// this goes by the scan from the enforcer's last check, and spares each daemon a scan of all the machine's processes.
+func (d *daemon) statusMayHaveChanged() bool {
+	if d.scans == nil || !d.serverStarted || len(d.faultedClients) > 0 {
+		return true
+	}
+	processes := d.scans.processesOn(1500*time.Millisecond, d.UUID)
+	return slices.ContainsFunc(processes, func(p process) bool { return p.causesMPSFault })
 }
 
 // word returns the word at an index, or "" if the command has too few words.

@@ -37,7 +37,7 @@ func Open(list, machine string) (*gpu.Driver, error) {
 	}
 	return &gpu.Driver{
 		Library:                 lib,
-		Control:                 Control{},
+		Control:                 Control{scans: scans},
 		Checkpoints:             Checkpoints{},
 		Simulated:               true,
 		ProcessesWithoutContext: scans.processesWithoutContext,

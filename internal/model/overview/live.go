@@ -20,7 +20,8 @@ type Live struct {
 	Used map[string]slice.Size `json:"used,omitempty"`
 	// Decisions lists the recent scaling decisions, newest first.
 	Decisions []Decision `json:"decisions,omitempty"`
-	// UnreachableProviders names the provider instances that did not answer, and whose calls are therefore missing from the figures.
+	// UnreachableProviders names the provider instances that did not answer, and whose calls are therefore
+	// missing from the figures.
 	UnreachableProviders []string `json:"unheard,omitempty"`
 }
 

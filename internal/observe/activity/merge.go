@@ -155,7 +155,8 @@ func rankReplicas(replicas []overview.Replica, totals map[function.Ref]*function
 	for ref, ofFunction := range ready {
 		seen := totals[ref].replicas
 		slices.SortStableFunc(ofFunction, func(a, b *overview.Replica) int {
-			return cmp.Or(cmp.Compare(seen[a.Name].Flag, seen[b.Name].Flag), cmp.Compare(b.RoutingStats.Rate, a.RoutingStats.Rate))
+			return cmp.Or(cmp.Compare(seen[a.Name].Flag, seen[b.Name].Flag),
+				cmp.Compare(b.RoutingStats.Rate, a.RoutingStats.Rate))
 		})
 		for i, r := range ofFunction {
 			r.RoutingStats.Rank = i + 1

@@ -48,7 +48,8 @@ func New(ctx context.Context, handler http.Handler, limits Limits, log *slog.Log
 		}),
 		MaxHeaderBytes: 64 << 10,
 		// The proxy and the log stream extend these deadlines while a call makes progress.
-		ReadHeaderTimeout: min(10*time.Second, limits.ClientTimeout), ReadTimeout: limits.ClientTimeout, WriteTimeout: limits.ClientTimeout,
+		ReadHeaderTimeout: min(10*time.Second, limits.ClientTimeout),
+		ReadTimeout:       limits.ClientTimeout, WriteTimeout: limits.ClientTimeout,
 		// This timeout is longer than Go's client keeps an idle connection, so that an OpenFaaS gateway closes first.
 		IdleTimeout: 2 * time.Minute,
 		BaseContext: func(net.Listener) context.Context { return ctx },

@@ -69,11 +69,12 @@ func (c *controller) createWrites(o *observation, d *control.Decision, backlog *
 	writes := make([]control.Write, len(d.Start))
 	for i := range d.Start {
 		start := &d.Start[i]
+		volumes := functions[start.Function].Version(start.Revision).SingleNodeVolumes
 		create := &podCreate{
 			controller: c, observed: o, start: start, backlog: backlog,
 			key:     types.NamespacedName{Namespace: start.Function.Namespace, Name: start.Name},
 			version: o.functions[start.Function].Of(start.Revision),
-			deps:    kubeobject.PodDependencies{SingleNodeVolumes: functions[start.Function].Version(start.Revision).SingleNodeVolumes},
+			deps:    kubeobject.PodDependencies{SingleNodeVolumes: volumes},
 		}
 		writes[i] = control.Write{Kind: "create_pod", Key: create.key, Owner: start.Function, Begin: create.begin, Do: create.do}
 	}

@@ -91,7 +91,8 @@ func (c *controller) findings(o *observation, pod *corev1.Pod, version *kubeobje
 		return kubeobject.Findings{}
 	}
 	found, start := c.diagnostics.exits.of(pod).Findings, c.diagnostics.starts.of(pod).Findings
-	found.Stall, found.StartProgress, found.Listening, found.Answer = start.Stall, start.StartProgress, start.Listening, start.Answer
+	found.Stall, found.StartProgress = start.Stall, start.StartProgress
+	found.Listening, found.Answer = start.Listening, start.Answer
 	if kubeobject.Loading(pod) {
 		found.Overdue = version.Overdue(pod, o.now)
 		c.loop.PassAgainIn(time.Second) // No event announces that a start has become overdue.
