@@ -17,6 +17,7 @@ import (
 
 // Backend is the place where functions are stored and replicas run. The loop never calls two of its methods at once.
 // Neither method may wait for a disk or a network, as that would delay every function: slow work goes to a Writer.
+// The exception is what Observe must check before its first State.
 type Backend interface {
 	// Observe describes all that exists now. It returns ErrNotReady while the back end cannot tell yet.
 	Observe(ctx context.Context, now time.Time) (State, error)

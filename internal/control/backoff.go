@@ -42,9 +42,9 @@ func (l *Loop) backOffEndedReplicas(state State, now time.Time) {
 	}
 }
 
-// backOffDisplacedFunctions delays the next replica of each function whose failing replica was stopped to make room.
+// backOffFailingFunctions delays the next replica of each function whose failing replica was stopped to make room.
 // Otherwise the function would take that room straight back.
-func (l *Loop) backOffDisplacedFunctions(d *Decision) {
+func (l *Loop) backOffFailingFunctions(d *Decision) {
 	for i := range d.Functions {
 		f := &d.Functions[i]
 		if problem, failing := d.Failing[f.Ref]; failing && f.Wanted != nil {

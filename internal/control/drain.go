@@ -3,7 +3,6 @@ package control
 import (
 	"cmp"
 	"context"
-	"maps"
 	"sync"
 	"time"
 
@@ -28,9 +27,6 @@ type Drain struct {
 type drains struct {
 	// added wakes the goroutine that asks the routers.
 	added pause.Signal
-	// callTimeouts has how long each function's calls may take. It outlasts a deleted function for as long as the
-	// function has replicas, which get that long to drain. Only passes use it.
-	callTimeouts map[function.Ref]time.Duration
 
 	mu       sync.Mutex // guards progress
 	progress map[Drain]drainProgress
@@ -46,7 +42,6 @@ type drainProgress struct {
 // trackDrains marks each replica that has been drained for parking, and returns the stopping replicas that may be ended.
 func (l *Loop) trackDrains(state State, now time.Time) (drained []Drain) {
 	d := &l.drains
-	d.noteCallTimeouts(state, l.config.Limits)
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	before := d.progress
@@ -69,7 +64,7 @@ func (l *Loop) trackDrains(state State, now time.Time) (drained []Drain) {
 				r.Drained = r.Drained || progress.done // The fleet calls off a parking whose drain takes too long.
 				continue
 			}
-			deadline := cmp.Or(r.DrainDeadline, progress.began.Add(d.callTimeouts[ref]))
+			deadline := cmp.Or(r.DrainDeadline, progress.began.Add(r.CallTimeout))
 			if progress.done || !now.Before(deadline) {
 				drained = append(drained, drain)
 			} else {
@@ -88,14 +83,6 @@ func drainOf(ref function.Ref, r *model.Replica) (drain Drain, draining bool) {
 		return Drain{Function: ref, Name: r.Name, ID: r.ID, ParkingToken: r.Parking.Token()}, true
 	}
 	return Drain{}, false
-}
-
-func (d *drains) noteCallTimeouts(state State, limits function.Limits) {
-	maps.DeleteFunc(d.callTimeouts, func(ref function.Ref, _ time.Duration) bool { return len(state.Replicas[ref]) == 0 })
-	for i := range state.Functions {
-		f := &state.Functions[i]
-		d.callTimeouts[f.Ref] = f.calls(limits).CallTimeout
-	}
 }
 
 // watchDrains asks the routers beside the passes, so that a router which does not answer delays only the drains.

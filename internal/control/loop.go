@@ -61,7 +61,6 @@ type Loop struct {
 func New(config Config) *Loop {
 	l := &Loop{config: config, triggered: pause.NewSignal()}
 	l.drains.added = pause.NewSignal()
-	l.drains.callTimeouts = map[function.Ref]time.Duration{}
 	l.timer = time.AfterFunc(time.Hour, l.Trigger)
 	l.timer.Stop()
 	return l
@@ -126,7 +125,7 @@ func (l *Loop) pass(ctx context.Context, now time.Time) error {
 
 	// 3. Decide.
 	decision := &Decision{Now: now, State: state, Plan: fleet.Step(snapshot), Drained: drained}
-	l.backOffDisplacedFunctions(decision)
+	l.backOffFailingFunctions(decision)
 	l.publishScaleView(decision)
 
 	// 4. Apply. The back end's writes go on after the pass has ended.

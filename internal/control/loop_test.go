@@ -84,9 +84,7 @@ func (w *world) StoreCount(ctx context.Context, _ Function, count function.Count
 }
 
 func (w *world) version(name, revision string, labels map[string]string) *Version {
-	deployment := types.FunctionDeployment{
-		Service: name, Namespace: "ns", Image: "image", Labels: &labels, EnvVars: map[string]string{"exec_timeout": "20s"},
-	}
+	deployment := types.FunctionDeployment{Service: name, Namespace: "ns", Image: "image", Labels: &labels}
 	spec, err := function.Parse(deployment, function.DefaultLimits())
 	if err != nil {
 		w.t.Fatal(err)
@@ -149,7 +147,7 @@ func TestBackoffLastsThroughAScaleAndEndsWithADeploy(t *testing.T) {
 	}
 	w.state.Functions = nil
 	w.at(2 * time.Minute)
-	if left := len(w.backoffs.byVersion) + len(w.drains.callTimeouts); left > 0 {
+	if left := len(w.backoffs.byVersion); left > 0 {
 		t.Errorf("%d records outlive their function", left)
 	}
 }
@@ -190,14 +188,14 @@ func TestReplicaIsDrainedWhenItsCallsOrItsTimeAreOver(t *testing.T) {
 	w := newWorld(t)
 	w.deploy("r1", 0)
 	stopping := func(name string, deadline time.Time) model.Replica {
-		return model.Replica{Name: name, Phase: model.Stopping, AwaitsDrain: true, DrainDeadline: deadline}
+		return model.Replica{Name: name, Phase: model.Stopping, AwaitsDrain: true, DrainDeadline: deadline, CallTimeout: 20 * time.Second}
 	}
 	w.state.Replicas[refF] = []model.Replica{
 		stopping("idle", time.Time{}), stopping("busy", time.Time{}), stopping("evicted", epoch.Add(5*time.Second)),
 	}
 	w.busy["busy"], w.busy["evicted"] = true, true
 	w.at(0)
-	w.state.Functions = nil // A deleted function's calls still get its exec_timeout.
+	w.deploy("r2", 0).Wanted.Spec.CallTimeout = time.Second // A later version's timeout does not cut the old calls short.
 	for _, step := range []struct {
 		seconds time.Duration
 		want    string

@@ -47,8 +47,8 @@ func (l *Loop) pace(lastPassDuration time.Duration, dependsOnTime bool) {
 	if dependsOnTime {
 		l.PassAgainIn(min(max(timedFactor*lastPassDuration, retryEvery), longestCycle))
 	}
-	// Some writes wait during a pass, so even a very slow pass is followed by an equal rest.
-	rest := max(min(restFactor*lastPassDuration, longestCycle-lastPassDuration), lastPassDuration)
+	// Some writes wait during a pass, so even a slow pass is followed by an equal rest, up to longestCycle.
+	rest := max(min(restFactor*lastPassDuration, longestCycle-lastPassDuration), min(lastPassDuration, longestCycle))
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.restUntil = time.Now().Add(rest)

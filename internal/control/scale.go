@@ -13,8 +13,8 @@ import (
 
 // CountStore stores the counts of replicas that the scaler decides on.
 type CountStore interface {
-	// StoreCount replaces f.Count with the new count. Where the function is gone or has another count by now, it stores
-	// nothing and returns false, and a later tick decides again. It may be slow.
+	// StoreCount replaces f.Count with the new count. Where the function is gone, or has another count or other scaling
+	// settings by now, it stores nothing and returns false, and a later tick decides again. It may be slow.
 	StoreCount(ctx context.Context, f Function, count function.Count) (stored bool, err error)
 }
 

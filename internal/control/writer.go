@@ -2,6 +2,7 @@ package control
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -16,8 +17,8 @@ const (
 	// it could still take effect after the next leader has listed the pods.
 	WriteGrace = 3 * time.Second
 
-	// A Writer runs sharedSlots writes at once. A function with no write under way may start one beyond those,
-	// up to allSlots, so that one function's slow writes do not delay another function's.
+	// A Writer runs sharedSlots writes at once. A function with no write of some Kind under way may start one beyond
+	// those, up to allSlots. So one function's slow creates delay neither another function's, nor its own parking and drains.
 	sharedSlots, allSlots = 16, 64
 
 	// retryWriteAfter is how soon a failed write is followed by a pass, which submits the write again if it is still needed.
@@ -40,6 +41,17 @@ type Write struct {
 	Do    func(context.Context) error
 }
 
+// writeClass is one function's writes of one kind, which tend to be slow together.
+type writeClass struct {
+	owner function.Ref
+	kind  string
+}
+
+func (w *Write) class() writeClass { return writeClass{owner: w.Owner, kind: w.Kind} }
+
+// errOverdue is reported for a write that goes on past its deadline, as a write to a disk cannot be cancelled.
+var errOverdue = fmt.Errorf("it has not ended within %s", WriteTimeout)
+
 // Writer runs writes in the background, so that a pass never waits for them. It has no retries of its own:
 // each pass submits all the writes that are still needed, in the order of their urgency.
 type Writer struct {
@@ -50,7 +62,7 @@ type Writer struct {
 	// waiting are the writes of the last Submit that have not begun.
 	waiting     []Write
 	runningKeys map[any]bool
-	runningFor  map[function.Ref]int
+	runningFor  map[writeClass]int
 	// logged has the last error of each Kind that was logged.
 	logged map[string]loggedError
 }
@@ -62,7 +74,9 @@ type loggedError struct {
 
 // NewWriter makes a Writer that reports its failures to the loop. Each Writer has slots of its own.
 func (l *Loop) NewWriter() *Writer {
-	return &Writer{loop: l, runningKeys: map[any]bool{}, runningFor: map[function.Ref]int{}, logged: map[string]loggedError{}}
+	return &Writer{
+		loop: l, runningKeys: map[any]bool{}, runningFor: map[writeClass]int{}, logged: map[string]loggedError{},
+	}
 }
 
 // Submit replaces the writes that have not begun, and takes over the slice. It does not wait for any write.
@@ -103,7 +117,7 @@ func (w *Writer) startWaiting(ctx context.Context) {
 
 func (w *Writer) hasSlot(write *Write) bool {
 	running := len(w.runningKeys)
-	if running >= allSlots || running >= sharedSlots && w.runningFor[write.Owner] > 0 {
+	if running >= allSlots || running >= sharedSlots && w.runningFor[write.class()] > 0 {
 		return false
 	}
 	return !w.runningKeys[write.Key]
@@ -111,17 +125,20 @@ func (w *Writer) hasSlot(write *Write) bool {
 
 func (w *Writer) start(ctx context.Context, write Write) {
 	w.runningKeys[write.Key] = true
-	w.runningFor[write.Owner]++
+	w.runningFor[write.class()]++
 	w.workers.Go(func() {
-		if err := runWithDeadline(ctx, write.Do); err != nil && ctx.Err() == nil {
+		overdue := time.AfterFunc(WriteTimeout+time.Second, func() { w.reportFailure(write, errOverdue) })
+		err := runWithDeadline(ctx, write.Do)
+		alreadyReported := !overdue.Stop()
+		if err != nil && !alreadyReported && ctx.Err() == nil {
 			w.reportFailure(write, err)
 		}
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		delete(w.runningKeys, write.Key)
-		w.runningFor[write.Owner]--
-		if w.runningFor[write.Owner] == 0 {
-			delete(w.runningFor, write.Owner)
+		w.runningFor[write.class()]--
+		if w.runningFor[write.class()] == 0 {
+			delete(w.runningFor, write.class())
 		}
 		w.startWaiting(ctx)
 	})

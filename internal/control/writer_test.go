@@ -85,3 +85,34 @@ func TestWriteEndsAtItsDeadlineOrSoonAfterTheLoop(t *testing.T) {
 		})
 	}
 }
+
+func TestFunctionsSlowCreatesLeaveASlotForItsOtherWrites(t *testing.T) {
+	writer, g := newWorld(t).NewWriter(), &gatedWrites{release: make(chan struct{})}
+	writes := g.make("f", sharedSlots+2)
+	writes[sharedSlots+1].Kind = "park"
+	writer.Submit(t.Context(), writes)
+	if last := g.begun[len(g.begun)-1]; len(g.begun) != sharedSlots+1 || last != fmt.Sprint("f", sharedSlots+1) {
+		t.Errorf("these began: %q", g.begun)
+	}
+	close(g.release)
+	writer.Wait()
+}
+
+func TestWriteThatCannotBeCancelledIsCountedOnceAtItsDeadline(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t)
+		writer := w.NewWriter()
+		writer.Submit(t.Context(), []Write{{Kind: "disk", Key: 1, Do: func(ctx context.Context) error {
+			time.Sleep(time.Hour)
+			return ctx.Err()
+		}}})
+		time.Sleep(2 * WriteTimeout)
+		w.mu.Lock()
+		meanwhile := len(w.failures)
+		w.mu.Unlock()
+		writer.Wait()
+		if meanwhile != 1 || len(w.failures) != 1 {
+			t.Errorf("%d failures were counted while it hung, and %d in the end", meanwhile, len(w.failures))
+		}
+	})
+}

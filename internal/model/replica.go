@@ -69,6 +69,8 @@ type Replica struct {
 	// DrainDeadline is when the platform ends the replica even if calls are still open, as at the end of a pod's grace
 	// period. It is zero if there is no such limit.
 	DrainDeadline time.Time
+	// CallTimeout is that of the replica's own version. Where DrainDeadline is not set, a drain lasts at most this long.
+	CallTimeout time.Duration
 	// Drained says that, since Parking entered Draining, every router has confirmed that it has no call on the replica.
 	Drained bool
 	// Applied is what the GPU's enforcer reports having done for the replica.

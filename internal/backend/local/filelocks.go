@@ -1,53 +1,68 @@
 package local
 
-import (
-	"cmp"
-	"sync"
-)
+import "sync"
 
 // fileLocks lets one writer at a time change each file of the state directory, so that a slow write delays only other
 // writes of the same file. These locks are taken before the provider's lock. The zero value is ready for use.
 type fileLocks struct {
-	// all is read-locked by whoever holds a single file's lock, and write-locked by lockAll.
-	all sync.RWMutex
-
-	mu     sync.Mutex // guards byPath, and each fileLock's users
-	byPath map[string]*fileLock
+	// A namespace's lock is held for reading together with the lock of each file that belongs to the namespace.
+	namespaces, files namedLocks
 }
 
-type fileLock struct {
-	sync.Mutex
-	// users counts the goroutines that hold the lock or wait for it. The lock is dropped from byPath at zero.
-	users int
-}
-
-// lock locks one file.
-func (l *fileLocks) lock(path string) (unlock func()) {
-	l.all.RLock()
-	l.mu.Lock()
-	if l.byPath == nil {
-		l.byPath = map[string]*fileLock{}
-	}
-	file := cmp.Or(l.byPath[path], &fileLock{})
-	l.byPath[path] = file
-	file.users++
-	l.mu.Unlock()
-
+// lock locks one file, which belongs to the namespace.
+func (l *fileLocks) lock(namespace, path string) (unlock func()) {
+	shared, file := l.namespaces.use(namespace), l.files.use(path)
+	shared.RLock()
 	file.Lock()
 	return func() {
 		file.Unlock()
-		l.mu.Lock()
-		file.users--
-		if file.users == 0 {
-			delete(l.byPath, path)
-		}
-		l.mu.Unlock()
-		l.all.RUnlock()
+		shared.RUnlock()
+		l.files.release(path)
+		l.namespaces.release(namespace)
 	}
 }
 
-// lockAll locks every file, for a change that spans many.
-func (l *fileLocks) lockAll() (unlock func()) {
-	l.all.Lock()
-	return l.all.Unlock
+// lockNamespace locks all the files that belong to a namespace.
+func (l *fileLocks) lockNamespace(namespace string) (unlock func()) {
+	all := l.namespaces.use(namespace)
+	all.Lock()
+	return func() {
+		all.Unlock()
+		l.namespaces.release(namespace)
+	}
+}
+
+// namedLocks keeps a lock for each name that is in use.
+type namedLocks struct {
+	mu     sync.Mutex // guards byName, and each namedLock's users
+	byName map[string]*namedLock
+}
+
+type namedLock struct {
+	sync.RWMutex
+	// users counts the goroutines that hold the lock or wait for it.
+	users int
+}
+
+// use gives a name's lock without locking it. The caller calls release once it has unlocked the lock.
+func (l *namedLocks) use(name string) *namedLock {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.byName == nil {
+		l.byName = map[string]*namedLock{}
+	}
+	if l.byName[name] == nil {
+		l.byName[name] = &namedLock{}
+	}
+	l.byName[name].users++
+	return l.byName[name]
+}
+
+func (l *namedLocks) release(name string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.byName[name].users--
+	if l.byName[name].users == 0 {
+		delete(l.byName, name)
+	}
 }

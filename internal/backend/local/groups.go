@@ -63,7 +63,7 @@ func (p *Provider) PutGroup(_ context.Context, object v1.FunctionGroup) error {
 	ref := group.RefOf(&object)
 	path := p.groupStore().path(ref)
 	defer p.sync()
-	defer p.files.lock(path)()
+	defer p.files.lock(ref.Namespace, path)()
 	if _, err := os.Lstat(path); err == nil {
 		if _, err := p.readGroup(ref); err != nil {
 			return err
@@ -86,7 +86,7 @@ func (p *Provider) PutGroup(_ context.Context, object v1.FunctionGroup) error {
 func (p *Provider) DeleteGroup(_ context.Context, ref function.Ref) error {
 	path := p.groupStore().path(ref)
 	defer p.sync()
-	defer p.files.lock(path)()
+	defer p.files.lock(ref.Namespace, path)()
 	p.mu.Lock()
 	exists := slices.ContainsFunc(p.groups, declaredAs(ref))
 	p.mu.Unlock()
@@ -114,7 +114,7 @@ func (p *Provider) editGroups(edit func()) {
 	})
 }
 
-// deleteGroupsIn removes all of a namespace's groups. The caller has locked all files.
+// deleteGroupsIn removes all of a namespace's groups. The caller has locked the namespace's files.
 func (p *Provider) deleteGroupsIn(namespace string) error {
 	p.editGroups(func() {
 		p.groups = slices.DeleteFunc(p.groups, func(g v1.FunctionGroup) bool { return g.Namespace == namespace })

@@ -89,7 +89,7 @@ func (p *Provider) GetNamespace(_ context.Context, name string) (types.FunctionN
 
 // CreateNamespace stores a new namespace.
 func (p *Provider) CreateNamespace(ctx context.Context, namespace types.FunctionNamespace) error {
-	defer p.files.lock(p.namespacePath(namespace.Name))()
+	defer p.files.lock(namespace.Name, p.namespacePath(namespace.Name))()
 	if p.CheckNamespace(ctx, namespace.Name) == nil {
 		return function.NamespaceExists(namespace.Name)
 	}
@@ -98,7 +98,7 @@ func (p *Provider) CreateNamespace(ctx context.Context, namespace types.Function
 
 // UpdateNamespace replaces a namespace's labels and annotations.
 func (p *Provider) UpdateNamespace(ctx context.Context, namespace types.FunctionNamespace) error {
-	defer p.files.lock(p.namespacePath(namespace.Name))()
+	defer p.files.lock(namespace.Name, p.namespacePath(namespace.Name))()
 	if err := p.CheckNamespace(ctx, namespace.Name); err != nil {
 		return err // The namespace was deleted while this request waited.
 	}
@@ -121,7 +121,7 @@ func (p *Provider) saveNamespace(namespace types.FunctionNamespace) error {
 // a crash leaves none of them behind where no request can see them.
 func (p *Provider) DeleteNamespace(_ context.Context, name string) error {
 	defer p.sync()
-	defer p.files.lockAll()()
+	defer p.files.lockNamespace(name)()
 	_, unreadable := p.readNamespace(name)
 	refs, err := p.functionsToDelete(name)
 	if err := cmp.Or(unreadable, err); err != nil {

@@ -32,7 +32,7 @@ func (p *Provider) write(ref function.Ref, change func(old *entry) (*record, err
 }
 
 func (p *Provider) writeFile(ref function.Ref, change func(old *entry) (*record, error)) error {
-	defer p.files.lock(p.store.path(ref))()
+	defer p.files.lock(ref.Namespace, p.store.path(ref))()
 	old, err := p.copyForWriting(ref)
 	if err != nil {
 		return err
@@ -142,7 +142,7 @@ func (p *Provider) unsavedWrites() (writes []control.Write) {
 
 // save writes a function's file as the function is now. After a failure the function counts as unsaved again.
 func (p *Provider) save(ref function.Ref) error {
-	defer p.files.lock(p.store.path(ref))()
+	defer p.files.lock(ref.Namespace, p.store.path(ref))()
 	p.mu.Lock()
 	needed := p.unsaved[ref]
 	delete(p.unsaved, ref)

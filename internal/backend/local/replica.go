@@ -60,7 +60,8 @@ func (p *Provider) startReplica(start fleet.Start, f *function.Function) {
 	ctx, stop := context.WithCancel(context.Background())
 	r := &replica{
 		provider: p, function: f, functionID: p.functions[ref].id, gpu: start.GPU, initialBooking: start.Booking,
-		logBuffer: p.logBuffer(ref), stop: stop, drained: make(chan struct{}),
+		CallTimeout: f.CallTimeout,
+		logBuffer:   p.logBuffer(ref), stop: stop, drained: make(chan struct{}),
 		log: p.config.Log.With("function", ref, "replica", start.Name),
 		Replica: model.Replica{
 			Name: start.Name, Revision: start.Revision, Created: time.Now(), StartingSince: time.Now(), Booking: start.Booking,

@@ -15,7 +15,7 @@ func (b *backend) StoreCount(_ context.Context, f control.Function, count functi
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	e := b.entryOf(&f)
-	if e == nil || e.Count != f.Count {
+	if e == nil || e.function == nil || e.function.Scaling != f.Wanted.Spec.Scaling || e.Count != f.Count {
 		return false, nil
 	}
 	b.setCount(e, count)

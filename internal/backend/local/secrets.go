@@ -105,7 +105,7 @@ func (p *Provider) DeleteSecret(ctx context.Context, ref function.SecretRef) err
 // writeSecret runs write with the secret's file locked. It first checks that the secret exists if mustExist is set, and
 // otherwise that it does not.
 func (p *Provider) writeSecret(ctx context.Context, ref function.SecretRef, mustExist bool, write func(string) error) error {
-	defer p.files.lock(p.secrets.path(ref))()
+	defer p.files.lock(ref.Namespace, p.secrets.path(ref))()
 	if err := p.CheckNamespace(ctx, ref.Namespace); err != nil {
 		return err
 	}

@@ -59,7 +59,7 @@ func observeFunctions(s Snapshot, room *room) (deployed, deleted []*functionStat
 			deleted = append(deleted, newFunctionState(&Function{Ref: ref}, replicas, room, s.Now))
 		}
 	}
-	slices.SortFunc(deleted, func(a, b *functionState) int { return a.spec.Ref.Compare(b.spec.Ref) })
+	slices.SortFunc(deleted, func(a, b *functionState) int { return a.spec.Compare(b.spec.Ref) })
 	return deployed, deleted
 }
 

@@ -110,12 +110,12 @@ func Surplus(wanted int, replicas []model.Replica) []model.Replica {
 }
 
 // keepMostUseful sorts the replicas in place, and splits them into the count most useful ones and the rest.
-// Of two equally useful replicas, the older is kept.
+// Of two equally useful replicas, the older is kept. A replica that is not known to exist yet counts as the newest.
 func keepMostUseful(replicas []model.Replica, count int) (kept, surplus []model.Replica) {
 	slices.SortFunc(replicas, func(a, b model.Replica) int {
 		return cmp.Or(
 			cmp.Compare(usefulnessOf(&b), usefulnessOf(&a)),
-			a.Created.Compare(b.Created),
+			compareAge(&a, &b),
 			function.CompareReplicas(a.Name, b.Name),
 		)
 	})
@@ -149,4 +149,12 @@ func usefulnessOf(r *model.Replica) usefulness {
 		return parked
 	}
 	return serving
+}
+
+// compareAge puts the older replica first, and a replica with no time of creation last.
+func compareAge(a, b *model.Replica) int {
+	if a.Created.IsZero() || b.Created.IsZero() {
+		return b.Created.Compare(a.Created)
+	}
+	return a.Created.Compare(b.Created)
 }

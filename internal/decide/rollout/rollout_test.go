@@ -65,3 +65,12 @@ func TestCompare(t *testing.T) {
 		}
 	}
 }
+
+func TestReplicaThatIsStillBeingCreatedIsStoppedBeforeOneThatLoads(t *testing.T) {
+	seen := replicas("new-0:starting new-1:starting")
+	seen[0].Created = time.Time{}
+	diff := rollout.Compare(rollout.Goal{Function: "f", Revision: "new", Replicas: 1}, seen)
+	if got := names(diff.Unwanted); !slices.Equal(got, []string{"f-new-0"}) {
+		t.Errorf("it stops %q", got)
+	}
+}

@@ -21,7 +21,7 @@ func NewLoop() *Loop {
 	return &Loop{
 		starts: NewStarts(),
 		passSeconds: prometheus.NewHistogram(prometheus.HistogramOpts{
-			Name: "faas_slice_control_pass_seconds", Help: "Time that one pass of the control loop took to observe and decide.",
+			Name: "faas_slice_control_pass_seconds", Help: "Time that one pass of the control loop took, without its writes.",
 			Buckets: []float64{0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 10},
 		}),
 		failedWrites: prometheus.NewCounterVec(prometheus.CounterOpts{

@@ -34,7 +34,7 @@ func (c *controller) Apply(ctx context.Context, d *control.Decision) {
 		c.expiryWrites(o, d.Expired),
 		c.createWrites(o, d, backlog),
 	))
-	c.statusWriter.Submit(ctx, slices.Concat(c.statusWrites(o, d, backlog), c.ledgerWrites(o, d, backlog)))
+	c.statusWriter.Submit(ctx, slices.Concat(c.statusWrites(o, d, backlog), c.ledgerWrites(o, d)))
 	c.checker.Submit(ctx, o.checks)
 	c.groups.setDecision(d)
 }

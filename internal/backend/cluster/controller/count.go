@@ -22,10 +22,14 @@ const measureCPUEvery = 5 * time.Second
 
 // StoreCount implements control.CountStore.
 func (c *controller) StoreCount(ctx context.Context, f control.Function, count function.Count) (stored bool, err error) {
-	object := kubeclient.Find[v1.SharePod](ctx, c.Client, f.Namespace, f.Name).DeepCopy()
+	object := kubeclient.Find[v1.SharePod](ctx, c.Client, f.Namespace, f.Name)
 	if object == nil || string(object.UID) != f.ID || kubeobject.DesiredOf(object).Count != f.Count {
 		return false, nil
 	}
+	if now := c.sharePods.read(object, c.Limits).Wanted; now == nil || now.Scaling != f.Wanted.Spec.Scaling {
+		return false, nil
+	}
+	object = object.DeepCopy()
 	patch := client.MergeFromWithOptions(object.DeepCopy(), client.MergeFromWithOptimisticLock{})
 	kubeobject.SetCount(object, count)
 	err = c.Client.Patch(ctx, object, patch)

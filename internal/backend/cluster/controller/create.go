@@ -19,7 +19,7 @@ import (
 // repeatAfter is how soon a write that got no clear answer is sent again.
 const repeatAfter = time.Second
 
-// createBacklog counts one pass's pod creates that the writer has not begun yet. A SharePod's or GPUNode's status is
+// createBacklog counts one pass's pod creates that the writer has not begun yet. A SharePod's status is
 // not written while it would count such pods. The events of the pods that are created lead to a later pass, which
 // writes it.
 type createBacklog struct {
@@ -49,12 +49,6 @@ func (b *createBacklog) has(ref function.Ref) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.byFunction[ref] > 0
-}
-
-func (b *createBacklog) empty() bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return len(b.byFunction) == 0
 }
 
 // createWrites create the pods that the pass has decided on.

@@ -16,7 +16,7 @@ import (
 )
 
 // ledgerWrites bring the bookings and profiles in each GPUNode's status up to date.
-func (c *controller) ledgerWrites(o *observation, d *control.Decision, backlog *createBacklog) (writes []control.Write) {
+func (c *controller) ledgerWrites(o *observation, d *control.Decision) (writes []control.Write) {
 	byNode := map[string][]model.Usage{}
 	for _, gpu := range d.Usage {
 		byNode[gpu.Node] = append(byNode[gpu.Node], gpu)
@@ -32,7 +32,7 @@ func (c *controller) ledgerWrites(o *observation, d *control.Decision, backlog *
 			patch := kubeclient.MergePatch(map[string]any{"status": ledger})
 			return ignoreStale(c.Client.Status().Patch(ctx, node.DeepCopy(), patch))
 		}
-		writes = append(writes, control.Write{Kind: "gpunode_status", Key: name, Begin: backlog.empty, Do: store})
+		writes = append(writes, control.Write{Kind: "gpunode_status", Key: name, Do: store})
 	}
 	return writes
 }

@@ -72,7 +72,6 @@ func (c *controller) rebookWrite(o *observation, r rebooking) control.Write {
 			c.pending.rebooked[key] = rebooking{Change: r.Change, pod: r.pod, repeatAt: o.clock().Add(repeatAfter)}
 		default:
 			delete(c.pending.rebooked, key)
-			c.loop.Trigger() // Passes may have counted the larger booking meanwhile.
 		}
 		return ignoreStale(err)
 	})

@@ -2,17 +2,21 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"pgregory.net/rapid"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeclient"
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
@@ -188,4 +192,30 @@ func TestParkingReplicaIsNotPlacedBeyondItsNodesMemory(t *testing.T) {
 		t.Errorf("it has %d pods", len(w.pods()))
 	}
 	w.wantStatus("too little host memory")
+}
+
+func TestRefusedRebookingIsNotRepeatedInABusyLoop(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t)
+		w.annotations = map[string]string{slice.KeyLimit: "1", slice.KeyMemory: "1Gi"}
+		w.deploy("f", "0.3", 1)
+		w.play(t, 4, nil)
+		w.deploy("f", "0.6", 1)
+		var patches atomic.Int32
+		w.config.Client = interceptor.NewClient(w.server, interceptor.Funcs{
+			Patch: func(context.Context, client.WithWatch, client.Object, client.Patch, ...client.PatchOption) error {
+				patches.Add(1)
+				time.Sleep(time.Millisecond)
+				return apierrors.NewForbidden(corev1.Resource("pods"), "f", errors.New("a webhook says no"))
+			},
+		})
+		ctx, end := context.WithTimeout(t.Context(), 5*time.Second)
+		defer end()
+		c := newController(w.config)
+		must(t, c.loop.Run(ctx))
+		c.waitForWrites()
+		if got := patches.Load(); got < 2 || got > 25 {
+			t.Errorf("it sent %d patches in 5 s", got)
+		}
+	})
 }
