@@ -98,10 +98,10 @@ func (l *Loop) scale(ctx context.Context, now time.Time) (writes []Write) {
 		inputs[i].Loads = l.config.Routers.Loads(inputs[i].Ref)
 	}
 	l.config.CPU.fill(ctx, now, inputs)
-	awaited := autoscale.MarkActiveCallers(now, inputs, view.groups, l.config.Routers.Loads)
+	callers := autoscale.MarkActiveCallers(now, inputs, view.groups, l.config.Routers.Loads)
 	decisions, notesChanged := l.config.Scalers.Decide(now, inputs)
 	// A parked function whose caller is busy is woken by a pass, and no event would start that pass.
-	if notesChanged || slices.ContainsFunc(view.parked, awaited.Now) {
+	if notesChanged || slices.ContainsFunc(view.parked, callers.Now) {
 		l.Trigger()
 	}
 

@@ -10,7 +10,7 @@ import (
 func Target(
 	f *Function, status function.Status, replicas []model.Replica, gpuModel func(*model.Replica) string, limits function.Limits,
 ) model.Target {
-	var ready, doubtful []model.Endpoint
+	var ready, lastSeenReady []model.Endpoint
 	for i := range replicas {
 		r := &replicas[i]
 		endpoint := model.Endpoint{ID: r.ID, Name: r.Name, Address: r.Address}
@@ -24,13 +24,13 @@ func Target(
 			ready = append(ready, endpoint)
 		case r.LastSeenReady && r.Parking.State == model.Awake:
 			endpoint.NodeMayBeLost = true
-			doubtful = append(doubtful, endpoint)
+			lastSeenReady = append(lastSeenReady, endpoint)
 		}
 	}
 	target := model.Target{CallSettings: f.calls(limits), Status: status, ModelName: f.modelName(), Endpoints: ready}
 	// A control plane that was away may have marked every node as lost, while the replicas there are sound.
 	if len(ready) == 0 {
-		target.Endpoints = doubtful
+		target.Endpoints = lastSeenReady
 	}
 	return target
 }

@@ -114,7 +114,7 @@ func (r *replica) launchProcess(in launchInputs, sink lines.Sink) (instance, err
 		env[envSecretsPath] = in.secretsDir()
 	}
 	argv, _ := r.function.Argv(env) // checkRunnable has checked the error.
-	process, err := r.provider.keeper.Start(in.endpoint.ID, argv, environList(env), sink)
+	process, err := r.provider.tracker.Start(in.endpoint.ID, argv, environList(env), sink)
 	if _, lookUpErr := exec.LookPath(argv[0]); err != nil && (lookUpErr != nil || errors.Is(err, syscall.ENOEXEC)) {
 		return nil, failure.NoCommand(sink.Hide(err.Error()))
 	}

@@ -17,8 +17,8 @@ type liveInstance struct {
 // processOwners maps a PID to the instance that owns the process, among a fixed set of instances. The cost of a lookup
 // does not grow with the number of instances that are host processes.
 type processOwners struct {
-	keeper *hostproc.Tracker
-	// byID has all the instances by replica ID, which is also the keeper's name for a host process.
+	tracker *hostproc.Tracker
+	// byID has all the instances by replica ID, which is also the tracker's name for a host process.
 	byID map[string]liveInstance
 	// containers has those of the instances that are containers, by replica ID.
 	containers map[string]*container.Container
@@ -28,7 +28,7 @@ type processOwners struct {
 func (p *Provider) owners(match func(*replica) bool) processOwners {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	o := processOwners{keeper: p.keeper, byID: map[string]liveInstance{}, containers: map[string]*container.Container{}}
+	o := processOwners{tracker: p.tracker, byID: map[string]liveInstance{}, containers: map[string]*container.Container{}}
 	for _, replicas := range p.replicas {
 		for _, r := range replicas {
 			if r.live.instance == nil || !match(r) {
@@ -53,7 +53,7 @@ func (o processOwners) of(pid int) string {
 			}
 		}
 	}
-	if id := o.keeper.NameOf(pid); o.byID[id].instance != nil {
+	if id := o.tracker.NameOf(pid); o.byID[id].instance != nil {
 		return id
 	}
 	return ""

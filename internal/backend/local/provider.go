@@ -63,12 +63,12 @@ type Provider struct {
 	store   store
 	secrets secretStore
 	engine  engineFinder
-	// keeper starts and tracks the host processes.
-	keeper *hostproc.Tracker
-	ports  portAllocator
-	oom    oomDetector
-	files  fileLocks
-	loop   *control.Loop
+	// tracker starts and tracks the host processes.
+	tracker *hostproc.Tracker
+	ports   portAllocator
+	oom     oomDetector
+	files   fileLocks
+	loop    *control.Loop
 	// writer saves the control loop's changes to disk in the background.
 	writer *control.Writer
 	// lastPulledIDs maps each image name to the image ID that its last pull gave.
@@ -116,7 +116,7 @@ func Open(config Config) (*Provider, error) {
 		config.Log.Warn("containers of an earlier provider may be left", "error", err)
 	}
 	var err error
-	p.keeper, err = hostproc.NewTracker(config.State.ID, filepath.Join(config.State.Path, "run"), p.isLeftoverMPS)
+	p.tracker, err = hostproc.NewTracker(config.State.ID, filepath.Join(config.State.Path, "run"), p.isLeftoverMPS)
 	if err != nil {
 		return nil, err
 	}

@@ -41,7 +41,7 @@ func joinGroups(functions []*functionState, stored []v1.FunctionGroup, oneByOne 
 	}
 	isDeployed := func(ref function.Ref) bool { return byRef[ref] != nil }
 	groups := group.Resolve(stored, calls)
-	awaited := groups.CallerActivity(func(ref function.Ref) time.Duration {
+	callers := groups.CallerActivity(func(ref function.Ref) time.Duration {
 		if !isDeployed(ref) {
 			return model.QuietFor(nil)
 		}
@@ -51,10 +51,10 @@ func joinGroups(functions []*functionState, stored []v1.FunctionGroup, oneByOne 
 	oldestMember := map[function.Ref]time.Time{}
 	for _, f := range functions {
 		f.member = membership{Place: groups.Place(f.spec.Ref), created: f.spec.Created, callerQuietFor: math.MaxInt64}
-		if quietFor, hasCaller := awaited[f.spec.Ref]; hasCaller {
+		if quietFor, hasCaller := callers[f.spec.Ref]; hasCaller {
 			f.member.callerQuietFor = quietFor
 		}
-		f.member.expectsCall = !f.demand.hasCalls() && awaited.Now(f.spec.Ref)
+		f.member.expectsCall = !f.demand.hasCalls() && callers.Now(f.spec.Ref)
 		if !f.member.inGroup() {
 			continue
 		}

@@ -28,7 +28,7 @@ const pollInterval = 250 * time.Millisecond
 // Peer is another provider. It counts as a peer for as long as its pod exists.
 type Peer struct {
 	Name, Address string
-	// MayBeDown is true if Kubernetes does not know the provider to be running. Nothing waits for a doubtful peer that
+	// MayBeDown is true if Kubernetes does not know the provider to be running. Nothing waits for such a peer if it
 	// fails to answer.
 	MayBeDown bool
 }

@@ -17,8 +17,8 @@ import (
 
 // Process is a running command and its descendants.
 type Process struct {
-	keeper *Tracker
-	// mark identifies the command's processes. It is the keeper's ID, a slash, and the name given to Start.
+	tracker *Tracker
+	// mark identifies the command's processes. It is the tracker's ID, a slash, and the name given to Start.
 	mark string
 	cmd  *exec.Cmd
 	// exited is closed once the command itself has exited.
@@ -30,15 +30,15 @@ type Process struct {
 }
 
 // Start runs argv with exactly the given environment, plus one variable that marks its processes. Their output goes to
-// the sink. The name must be unique among the keeper's processes.
-func (k *Tracker) Start(name string, argv, env []string, sink lines.Sink) (*Process, error) {
+// the sink. The name must be unique among the tracker's processes.
+func (t *Tracker) Start(name string, argv, env []string, sink lines.Sink) (*Process, error) {
 	output, input, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
 	defer input.Close()
 	p := &Process{
-		keeper: k, mark: k.id + "/" + name, output: output,
+		tracker: t, mark: t.id + "/" + name, output: output,
 		exited: make(chan struct{}), outputDone: make(chan struct{}),
 	}
 	p.cmd = exec.Command(argv[0], argv[1:]...) // The command needs no context, because End stops it and its descendants.
@@ -48,7 +48,7 @@ func (k *Tracker) Start(name string, argv, env []string, sink lines.Sink) (*Proc
 	if err := p.cmd.Start(); err != nil {
 		return nil, errors.Join(err, output.Close())
 	}
-	err = k.saveSession(p.cmd.Process.Pid, p.mark)
+	err = t.saveSession(p.cmd.Process.Pid, p.mark)
 	go func() {
 		defer close(p.outputDone)
 		_ = sink.Read(output) // The read fails only at the deadline that End sets.
@@ -67,21 +67,21 @@ func (k *Tracker) Start(name string, argv, env []string, sink lines.Sink) (*Proc
 func (p *Process) Exited() <-chan struct{} { return p.exited }
 
 // Owns reports whether a live process is the command or one of its descendants.
-func (p *Process) Owns(pid int) bool { return p.keeper.markOf(pid, readStat) == p.mark }
+func (p *Process) Owns(pid int) bool { return p.tracker.markOf(pid, readStat) == p.mark }
 
 // End sends SIGTERM to the command and its descendants. Once the command has exited or the grace period is over, it
 // sends SIGKILL to the processes that remain. With no grace period it sends only SIGKILL.
 func (p *Process) End(grace time.Duration) error {
 	isOurs := func(_ int, mark string) bool { return mark == p.mark }
-	if grace > 0 && p.keeper.signal(isOurs, syscall.SIGTERM) > 0 {
+	if grace > 0 && p.tracker.signal(isOurs, syscall.SIGTERM) > 0 {
 		select {
 		case <-p.exited:
 		case <-time.After(grace):
 		}
 	}
-	p.keeper.kill(isOurs)
+	p.tracker.kill(isOurs)
 	<-p.exited
-	p.keeper.deleteSession(p.cmd.Process.Pid)
+	p.tracker.deleteSession(p.cmd.Process.Pid)
 	// The deadline ends the read if an unrelated process has been passed the pipe and keeps it open. Setting a deadline
 	// on a pipe fails only if the pipe is closed already.
 	_ = p.output.SetReadDeadline(time.Now().Add(time.Second))

@@ -21,7 +21,7 @@ func MarkActiveCallers(
 			wokenByGateway[f.Ref] = true
 		}
 	}
-	awaited := groups.CallerActivity(func(ref function.Ref) time.Duration {
+	callers := groups.CallerActivity(func(ref function.Ref) time.Duration {
 		if wokenByGateway[ref] {
 			return 0
 		}
@@ -29,7 +29,7 @@ func MarkActiveCallers(
 	})
 	for i, f := range functions {
 		// A function that a user scaled to zero is not woken by a call that had ended before the user did so.
-		functions[i].CallerActive = awaited.Now(f.Ref) && (f.Replicas > 0 || awaited.Within(f.Ref, now.Sub(f.FloorSince)))
+		functions[i].CallerActive = callers.Now(f.Ref) && (f.Replicas > 0 || callers.Within(f.Ref, now.Sub(f.FloorSince)))
 	}
-	return awaited
+	return callers
 }

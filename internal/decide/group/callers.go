@@ -35,15 +35,15 @@ func (s Set) CallerActivity(quietFor func(function.Ref) time.Duration) CallerAct
 	}
 	// The most recently called function is visited first, so the first time that a dependency gets is its shortest.
 	byQuiet := func(a, b function.Ref) int { return cmp.Compare(quiet[a], quiet[b]) }
-	awaited := CallerActivity{}
+	callers := CallerActivity{}
 	for _, caller := range slices.SortedFunc(maps.Keys(quiet), byQuiet) {
 		for queue := slices.Clone(s.calls[caller]); len(queue) > 0; queue = queue[1:] {
 			dependency := queue[0]
-			if _, reached := awaited[dependency]; !reached {
-				awaited[dependency] = quiet[caller]
+			if _, reached := callers[dependency]; !reached {
+				callers[dependency] = quiet[caller]
 				queue = append(queue, s.calls[dependency]...)
 			}
 		}
 	}
-	return awaited
+	return callers
 }
