@@ -60,11 +60,10 @@ func (p *Provider) startReplica(start fleet.Start, f *function.Function) {
 	ctx, stop := context.WithCancel(context.Background())
 	r := &replica{
 		provider: p, function: f, functionID: p.functions[ref].id, gpu: start.GPU, initialBooking: start.Booking,
-		CallTimeout: f.CallTimeout,
-		logBuffer:   p.logBuffer(ref), stop: stop, drained: make(chan struct{}),
+		logBuffer: p.logBuffer(ref), stop: stop, drained: make(chan struct{}),
 		log: p.config.Log.With("function", ref, "replica", start.Name),
 		Replica: model.Replica{
-			Name: start.Name, Revision: start.Revision, Created: time.Now(), StartingSince: time.Now(), Booking: start.Booking,
+			Name: start.Name, Revision: start.Revision, CallTimeout: f.CallTimeout, Created: time.Now(), StartingSince: time.Now(), Booking: start.Booking,
 		},
 	}
 	if !f.OnHost() {
