@@ -63,7 +63,8 @@ func (p *Provider) startReplica(start fleet.Start, f *function.Function) {
 		logBuffer: p.logBuffer(ref), stop: stop, drained: make(chan struct{}),
 		log: p.config.Log.With("function", ref, "replica", start.Name),
 		Replica: model.Replica{
-			Name: start.Name, Revision: start.Revision, CallTimeout: f.CallTimeout, Created: time.Now(), StartingSince: time.Now(), Booking: start.Booking,
+			Name: start.Name, Revision: start.Revision, Booking: start.Booking, CallTimeout: f.CallTimeout,
+			Created: time.Now(), StartingSince: time.Now(),
 		},
 	}
 	if !f.OnHost() {

@@ -84,8 +84,8 @@ func (c *call) countConnectFailure(start time.Time) {
 }
 
 // mayRetryConnect reports whether a call that could not connect should try again. A kubelet takes a second or two to
-// report a dead container, and the router offers the replica until then. A doubtful replica is on a node that may be
-// lost, and the router decides how long calls wait for it.
+// report a dead container, and the router offers the replica until then. Where the replica's node may be
+// lost, the router decides how long calls wait for it.
 func (c *call) mayRetryConnect(lease *routing.Lease) bool {
 	if c.ctx.Err() != nil {
 		return false

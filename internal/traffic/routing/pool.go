@@ -77,8 +77,8 @@ func (p *pool) setTarget(target model.Target) {
 	p.serveQueue(now)
 }
 
-// hasUsableReplica reports whether the function has a ready replica that is not doubtful, meaning on a node that may be
-// lost. A back end offers doubtful replicas only if it has no others, so the first replica speaks for all.
+// hasUsableReplica reports whether the function has a ready replica whose node is not suspected of being
+// lost. A back end offers replicas on such nodes only if it has no others, so the first replica speaks for all.
 func (p *pool) hasUsableReplica() bool { return len(p.ready) > 0 && !p.ready[0].NodeMayBeLost }
 
 // expectsReplica reports whether a replica is starting, or is parked and will be woken for a call that waits.
