@@ -22,6 +22,7 @@ const resyncEvery = time.Minute
 // Apply implements control.Backend. It hands all writes to the writers, and waits for none.
 func (c *controller) Apply(ctx context.Context, d *control.Decision) {
 	o := c.observed
+	c.observed = nil
 	c.loop.PassAgainIn(resyncEvery)
 
 	// The writes that free room or wake a replica come before the writes that create pods.

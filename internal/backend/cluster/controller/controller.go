@@ -86,8 +86,10 @@ type controller struct {
 
 	// caughtUp says that the cache has shown all that earlier leaders wrote. Nothing is decided before then.
 	caughtUp bool
-	// observed is what the last Observe saw.
+	// observed is what Observe saw, until Apply takes it. It has a copy of every pod, so it is not kept between passes.
 	observed *observation
+	// lastFunctions are the SharePods of the last pass.
+	lastFunctions map[function.Ref]kubeobject.Versions
 	// unschedulable has the nodes that each version avoids, because the scheduler could not bind its pods there.
 	unschedulable map[control.VersionID]unschedulableNodes
 	// pulls has the state of each version's image pull.
@@ -105,7 +107,7 @@ type controller struct {
 
 func newController(config Config) *controller {
 	c := &controller{
-		Config: config, pending: newPending(), observed: &observation{},
+		Config: config, pending: newPending(),
 		unschedulable: map[control.VersionID]unschedulableNodes{}, pulls: map[control.VersionID]pull{},
 		dryRuns: map[control.VersionID]*dryRun{}, warnedNotes: map[types.UID][]string{},
 	}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -54,6 +55,8 @@ type world struct {
 	now time.Time
 	// most is the highest count that each function has been given.
 	most map[string]int
+	// checks counts the dry runs and the reads that pass the cache by.
+	checks atomic.Int32
 
 	mu     sync.Mutex
 	cached corev1.PodList
@@ -116,7 +119,8 @@ func newWorld(t rapid.TB) *world {
 	tracker := clienttesting.NewObjectTracker(scheme, serializer.NewCodecFactory(scheme).UniversalDecoder())
 	w.server = fake.NewClientBuilder().WithScheme(scheme).WithObjectTracker(tracker).WithObjects(node, gpuNode).WithStatusSubresource(gpuNode, &v1.SharePod{}).Build()
 	w.config = Config{
-		Client: interceptor.NewClient(w.server, interceptor.Funcs{List: w.list, Create: w.create, Patch: w.patch}), Live: w.server,
+		Client: interceptor.NewClient(w.server, interceptor.Funcs{List: w.list, Create: w.create, Patch: w.patch}),
+		Live:   interceptor.NewClient(w.server, interceptor.Funcs{Get: w.liveGet}),
 		Events: &events.FakeRecorder{}, Routers: w, Scalers: &autoscale.Scalers{}, Metrics: metrics.NewLoop(),
 		Recorder: activity.NewRecorder(routing.NewTable(routing.DefaultLimits())),
 		Scope:    kubeobject.Scope{Default: "ns"}, Limits: function.DefaultLimits(), Log: slog.New(slog.DiscardHandler),
@@ -136,6 +140,7 @@ func (w *world) list(ctx context.Context, server client.WithWatch, list client.O
 func (w *world) create(ctx context.Context, server client.WithWatch, object client.Object, options ...client.CreateOption) error {
 	w.delay(object)
 	if len(options) > 0 {
+		w.checks.Add(1)
 		return w.dryRun
 	}
 	w.mu.Lock()
@@ -178,13 +183,19 @@ func (w *world) sync() { w.cached.Items = w.pods() }
 func (w *world) step(after time.Duration) {
 	w.now = w.now.Add(after)
 	w.loop.AskRouters(context.Background())
+	checks := w.checks.Load()
 	w.pass()
 	w.waitForWrites()
-	// The answer to a check takes no time here.
-	if len(w.observed.checks) > 0 {
+	// The answer to a dry run or a look-up takes no time here.
+	if w.checks.Load() > checks {
 		w.pass()
 		w.waitForWrites()
 	}
+}
+
+func (w *world) liveGet(ctx context.Context, server client.WithWatch, key client.ObjectKey, object client.Object, _ ...client.GetOption) error {
+	w.checks.Add(1)
+	return server.Get(ctx, key, object)
 }
 
 // pass leaves the writes that it has begun running.

@@ -37,9 +37,9 @@ func (c *controller) StoreCount(ctx context.Context, f control.Function, count f
 }
 
 // recordCountChanges records an event for each count that has changed between two passes, whoever changed it.
-func (c *controller) recordCountChanges(earlier, later *observation) {
-	for ref, read := range later.functions {
-		old := earlier.functions[ref].Object
+func (c *controller) recordCountChanges(earlier, later map[function.Ref]kubeobject.Versions) {
+	for ref, read := range later {
+		old := earlier[ref].Object
 		if old == nil || old.UID != read.Object.UID || old.ResourceVersion == read.Object.ResourceVersion {
 			continue
 		}

@@ -65,7 +65,8 @@ func (c *controller) createWrites(o *observation, d *control.Decision, backlog *
 		start := &d.Start[i]
 		volumes := functions[start.Function].Version(start.Revision).SingleNodeVolumes
 		create := &podCreate{
-			controller: c, observed: o, start: start, backlog: backlog,
+			controller: c, passClock: o.passClock, sharePod: o.functions[start.Function], start: *start,
+			backlog: backlog,
 			key:     types.NamespacedName{Namespace: start.Function.Namespace, Name: start.Name},
 			version: o.functions[start.Function].Of(start.Revision),
 			deps:    kubeobject.PodDependencies{SingleNodeVolumes: volumes},
@@ -79,9 +80,10 @@ func (c *controller) createWrites(o *observation, d *control.Decision, backlog *
 // the API server says clearly that it made no pod.
 type podCreate struct {
 	*controller
-	observed *observation
+	passClock
+	sharePod kubeobject.Versions
 	backlog  *createBacklog
-	start    *fleet.Start
+	start    fleet.Start
 	key      types.NamespacedName
 	version  *kubeobject.Function
 	deps     kubeobject.PodDependencies
@@ -90,11 +92,11 @@ type podCreate struct {
 // begin puts a placeholder for the pod where the next passes see it.
 func (p *podCreate) begin() bool {
 	p.backlog.begun(p.start.Function)
-	if p.loop.BackingOff(versionID(p.version), p.observed.clock()) {
+	if p.loop.BackingOff(versionID(p.version), p.clock()) {
 		return false // An earlier pod of this version has just been refused, and this pod would be too.
 	}
-	p.deps.Pull = p.pullOf(p.version.Object.UID, p.observed.functions[p.start.Function], p.version.Revision)
-	placeholder := p.version.NewPod(*p.start, p.Pods, p.deps)
+	p.deps.Pull = p.pullOf(p.version.Object.UID, p.sharePod, p.version.Revision)
+	placeholder := p.version.NewPod(p.start, p.Pods, p.deps)
 	kubeobject.TrimPod(placeholder)
 	p.setCreated(p.key, &creation{pod: placeholder, underWay: true})
 	return true
@@ -106,7 +108,7 @@ func (p *podCreate) do(ctx context.Context) error {
 		return err
 	}
 	pod, err := p.send(ctx)
-	now := p.observed.clock()
+	now := p.clock()
 	switch {
 	case err == nil:
 		kubeobject.TrimPod(pod)
@@ -128,13 +130,13 @@ func (p *podCreate) do(ctx context.Context) error {
 }
 
 func (p *podCreate) send(ctx context.Context) (*corev1.Pod, error) {
-	pod := p.version.NewPod(*p.start, p.Pods, p.deps)
+	pod := p.version.NewPod(p.start, p.Pods, p.deps)
 	err := p.Client.Create(ctx, pod)
 	// Pod Security's baseline refuses a preStop hook that names a host. The API server has no code for that cause.
 	if apierrors.IsForbidden(err) && strings.Contains(err.Error(), "PodSecurity") && p.Pods.DrainHost != "" {
 		options := p.Pods
 		options.DrainHost = ""
-		pod = p.version.NewPod(*p.start, options, p.deps)
+		pod = p.version.NewPod(p.start, options, p.deps)
 		err = p.Client.Create(ctx, pod)
 	}
 	return pod, err
@@ -143,7 +145,7 @@ func (p *podCreate) send(ctx context.Context) (*corev1.Pod, error) {
 // failed starts the version's back-off, and then replaces the placeholder with remains. That is nil if the pod surely
 // does not exist. In the other order, a pass in between would start the replica again at once.
 func (p *podCreate) failed(remains *creation, reason string) {
-	p.loop.StartFailed(versionID(p.version), reason, p.observed.clock())
+	p.loop.StartFailed(versionID(p.version), reason, p.clock())
 	p.setCreated(p.key, remains)
 }
 

@@ -39,7 +39,9 @@ func (r *groupReconciler) run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-r.passEnded:
-			writer.Submit(ctx, r.controller.groupWrites(r.latest.Load()))
+			if d := r.latest.Swap(nil); d != nil {
+				writer.Submit(ctx, r.controller.groupWrites(d))
+			}
 		}
 	}
 }

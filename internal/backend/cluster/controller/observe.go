@@ -24,8 +24,7 @@ import (
 
 // observation is the cluster as one pass sees it: the cache, plus the writes that the cache does not show yet.
 type observation struct {
-	// now is the time of the pass on the loop's clock, and began is the same moment on the real clock.
-	now, began time.Time
+	passClock
 
 	functions map[function.Ref]kubeobject.Versions
 	pods      map[types.NamespacedName]*corev1.Pod
@@ -52,8 +51,14 @@ type functionOnNode struct {
 	node  string
 }
 
+// passClock is the time of a pass. A slow write keeps only this of its observation, so that the rest can be freed.
+type passClock struct {
+	// now is the time of the pass on the loop's clock, and began is the same moment on the real clock.
+	now, began time.Time
+}
+
 // clock gives the present time on the loop's clock, for a write that ends long after its pass.
-func (o *observation) clock() time.Time { return o.now.Add(time.Since(o.began)) }
+func (c passClock) clock() time.Time { return c.now.Add(time.Since(c.began)) }
 
 // has tells whether the pass saw this SharePod, and not just another of the same name.
 func (o *observation) has(object *v1.SharePod) bool {
@@ -87,9 +92,9 @@ func (c *controller) Observe(ctx context.Context, now time.Time) (control.State,
 	c.forgetUnschedulableNodes(o)
 	c.addPending(o)
 	c.recordPulls(o)
-	c.recordCountChanges(c.observed, o)
+	c.recordCountChanges(c.lastFunctions, o.functions)
 	c.forgetDeleted(o)
-	c.observed = o
+	c.observed, c.lastFunctions = o, o.functions
 
 	state.Replicas = make(map[function.Ref][]model.Replica, len(o.functions))
 	for _, pod := range o.pods {
@@ -123,7 +128,7 @@ func (c *controller) readCache(ctx context.Context, now time.Time) (*observation
 		return nil, control.State{}, err
 	}
 	o := &observation{
-		now: now, began: began,
+		passClock:      passClock{now: now, began: began},
 		functions:      make(map[function.Ref]kubeobject.Versions, len(sharePods.Items)),
 		pods:           make(map[types.NamespacedName]*corev1.Pod, len(pods.Items)),
 		profiles:       kubeobject.ProfilesByFunction(profiles.Items),

@@ -23,7 +23,7 @@ const maxEventNoteBytes, maxMessageBytes = 1 << 10, 8 << 10
 func (c *controller) statusWrites(o *observation, d *control.Decision, backlog *createBacklog) (writes []control.Write) {
 	for i := range d.Functions {
 		f := &d.Functions[i]
-		read := o.functions[f.Ref]
+		ref, read := f.Ref, o.functions[f.Ref]
 		if o.awaitingDryRun[f.Ref] {
 			continue // Until the dry run is answered, the status would wrongly say that the function is failing.
 		}
@@ -33,7 +33,7 @@ func (c *controller) statusWrites(o *observation, d *control.Decision, backlog *
 		}
 		writes = append(writes, control.Write{
 			Kind: "sharepod_status", Key: f.Ref, Owner: f.Ref,
-			Begin: func() bool { return !backlog.has(f.Ref) },
+			Begin: func() bool { return !backlog.has(ref) },
 			Do:    func(ctx context.Context) error { return c.writeStatus(ctx, read, next) },
 		})
 	}
