@@ -77,7 +77,7 @@ func (l *Loop) runScaleTicks(ctx context.Context) {
 	// Deciding for no function makes the scalers forget all, so that a later term as leader starts from what it then finds.
 	defer l.config.Scalers.Decide(time.Now(), nil)
 	defer l.config.CPU.wait()
-	writer := l.NewWriter()
+	writer := l.NewWriter(UrgentSlots)
 	defer writer.Wait()
 	for pause.For(ctx, autoscale.Tick) {
 		writer.Submit(ctx, l.scale(ctx, time.Now()))

@@ -17,14 +17,21 @@ const (
 	// it could still take effect after the next leader has listed the pods.
 	WriteGrace = 3 * time.Second
 
-	// A Writer runs sharedSlots writes at once. A function with no write of some Kind under way may start one beyond
-	// those, up to allSlots. So one function's slow creates delay neither another function's, nor its own parking and drains.
-	sharedSlots, allSlots = 16, 64
-
 	// retryWriteAfter is how soon a failed write is followed by a pass, which submits the write again if it is still needed.
 	retryWriteAfter = time.Second
 	// repeatLogAfter is how soon the same error is logged again.
 	repeatLogAfter = time.Minute
+)
+
+// Slots bound how many writes a Writer runs at once. A function that has no write of some Kind under way may start one
+// beyond the Shared slots, up to All. So one function's slow creates delay neither another function's, nor its own parking.
+type Slots struct{ Shared, All int }
+
+var (
+	// UrgentSlots are for the writes that calls may be waiting for.
+	UrgentSlots = Slots{Shared: 16, All: 64}
+	// ReportSlots are for statuses. They are few, so that a busy API server spends its time on the urgent writes.
+	ReportSlots = Slots{Shared: 2, All: 6}
 )
 
 // Write is one request to a disk or an API server.
@@ -56,6 +63,7 @@ var errOverdue = fmt.Errorf("it has not ended within %s", WriteTimeout)
 // each pass submits all the writes that are still needed, in the order of their urgency.
 type Writer struct {
 	loop    *Loop
+	slots   Slots
 	workers sync.WaitGroup
 
 	mu sync.Mutex // guards all below
@@ -73,9 +81,10 @@ type loggedError struct {
 }
 
 // NewWriter makes a Writer that reports its failures to the loop. Each Writer has slots of its own.
-func (l *Loop) NewWriter() *Writer {
+func (l *Loop) NewWriter(slots Slots) *Writer {
 	return &Writer{
-		loop: l, runningKeys: map[any]bool{}, runningFor: map[writeClass]int{}, logged: map[string]loggedError{},
+		loop: l, slots: slots,
+		runningKeys: map[any]bool{}, runningFor: map[writeClass]int{}, logged: map[string]loggedError{},
 	}
 }
 
@@ -117,7 +126,7 @@ func (w *Writer) startWaiting(ctx context.Context) {
 
 func (w *Writer) hasSlot(write *Write) bool {
 	running := len(w.runningKeys)
-	if running >= allSlots || running >= sharedSlots && w.runningFor[write.class()] > 0 {
+	if running >= w.slots.All || running >= w.slots.Shared && w.runningFor[write.class()] > 0 {
 		return false
 	}
 	return !w.runningKeys[write.Key]

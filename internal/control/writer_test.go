@@ -30,9 +30,9 @@ func (g *gatedWrites) make(owner string, count int) (writes []Write) {
 }
 
 func TestOneFunctionsSlowWritesLeaveSlotsForTheOthers(t *testing.T) {
-	writer, g := newWorld(t).NewWriter(), &gatedWrites{release: make(chan struct{})}
+	writer, g := newWorld(t).NewWriter(UrgentSlots), &gatedWrites{release: make(chan struct{})}
 	writer.Submit(t.Context(), slices.Concat(g.make("slow", 100), g.make("woken", 1)))
-	if len(g.begun) != sharedSlots+1 || g.begun[sharedSlots] != "woken0" {
+	if len(g.begun) != UrgentSlots.Shared+1 || g.begun[UrgentSlots.Shared] != "woken0" {
 		t.Errorf("these began: %q", g.begun)
 	}
 	close(g.release)
@@ -43,22 +43,22 @@ func TestOneFunctionsSlowWritesLeaveSlotsForTheOthers(t *testing.T) {
 }
 
 func TestWritesOfManyFunctionsAreBounded(t *testing.T) {
-	writer, g := newWorld(t).NewWriter(), &gatedWrites{release: make(chan struct{})}
+	writer, g := newWorld(t).NewWriter(UrgentSlots), &gatedWrites{release: make(chan struct{})}
 	var writes []Write
-	for i := range 3 * allSlots {
+	for i := range 3 * UrgentSlots.All {
 		writes = append(writes, g.make(fmt.Sprint("f", i, "-"), 1)...)
 	}
 	writer.Submit(t.Context(), writes)
 	writer.Withdraw()
 	close(g.release)
 	writer.Wait()
-	if len(g.begun) != allSlots {
+	if len(g.begun) != UrgentSlots.All {
 		t.Errorf("%d writes began", len(g.begun))
 	}
 }
 
 func TestWritesOfOneKeyNeverOverlap(t *testing.T) {
-	writer, g := newWorld(t).NewWriter(), &gatedWrites{release: make(chan struct{})}
+	writer, g := newWorld(t).NewWriter(UrgentSlots), &gatedWrites{release: make(chan struct{})}
 	for range 3 {
 		writer.Submit(t.Context(), g.make("f", 1))
 	}
@@ -76,7 +76,7 @@ func TestWriteEndsAtItsDeadlineOrSoonAfterTheLoop(t *testing.T) {
 			w, began := newWorld(t), time.Now()
 			ctx, end := context.WithTimeout(t.Context(), loopLasts)
 			defer end()
-			writer := w.NewWriter()
+			writer := w.NewWriter(UrgentSlots)
 			writer.Submit(ctx, []Write{{Kind: "test", Key: 1, Do: func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() }}})
 			writer.Wait()
 			if took, counted := time.Since(began), len(w.failures) == 1; took != want || counted != (want == WriteTimeout) {
@@ -87,11 +87,11 @@ func TestWriteEndsAtItsDeadlineOrSoonAfterTheLoop(t *testing.T) {
 }
 
 func TestFunctionsSlowCreatesLeaveASlotForItsOtherWrites(t *testing.T) {
-	writer, g := newWorld(t).NewWriter(), &gatedWrites{release: make(chan struct{})}
-	writes := g.make("f", sharedSlots+2)
-	writes[sharedSlots+1].Kind = "park"
+	writer, g := newWorld(t).NewWriter(UrgentSlots), &gatedWrites{release: make(chan struct{})}
+	writes := g.make("f", UrgentSlots.Shared+2)
+	writes[UrgentSlots.Shared+1].Kind = "park"
 	writer.Submit(t.Context(), writes)
-	if last := g.begun[len(g.begun)-1]; len(g.begun) != sharedSlots+1 || last != fmt.Sprint("f", sharedSlots+1) {
+	if last := g.begun[len(g.begun)-1]; len(g.begun) != UrgentSlots.Shared+1 || last != fmt.Sprint("f", UrgentSlots.Shared+1) {
 		t.Errorf("these began: %q", g.begun)
 	}
 	close(g.release)
@@ -101,7 +101,7 @@ func TestFunctionsSlowCreatesLeaveASlotForItsOtherWrites(t *testing.T) {
 func TestWriteThatCannotBeCancelledIsCountedOnceAtItsDeadline(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t)
-		writer := w.NewWriter()
+		writer := w.NewWriter(UrgentSlots)
 		writer.Submit(t.Context(), []Write{{Kind: "disk", Key: 1, Do: func(ctx context.Context) error {
 			time.Sleep(time.Hour)
 			return ctx.Err()

@@ -166,7 +166,7 @@ func newProvider(config Config) *Provider {
 		Backend: b, Routers: b, Counts: b, CPU: &control.CPUMeter{Measure: p.measureCPU}, Wakes: config.Table.Wakes(),
 		Metrics: config.Metrics, Scalers: config.Scalers, Limits: config.Limits, Log: config.Log,
 	})
-	p.writer = p.loop.NewWriter()
+	p.writer = p.loop.NewWriter(control.UrgentSlots)
 	return p
 }
 

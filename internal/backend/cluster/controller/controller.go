@@ -116,7 +116,8 @@ func newController(config Config) *controller {
 		CPU:     &control.CPUMeter{Measure: c.measureCPU, Every: measureCPUEvery},
 		Metrics: config.Metrics, Scalers: config.Scalers, Limits: config.Limits, Log: config.Log,
 	})
-	c.podWriter, c.statusWriter, c.checker = c.loop.NewWriter(), c.loop.NewWriter(), c.loop.NewWriter()
+	c.podWriter, c.checker = c.loop.NewWriter(control.UrgentSlots), c.loop.NewWriter(control.UrgentSlots)
+	c.statusWriter = c.loop.NewWriter(control.ReportSlots)
 	c.hpas = &hpaReconciler{controller: c, problems: map[function.Ref]hpaProblem{}}
 	c.groups = &groupReconciler{controller: c, passEnded: pause.NewSignal()}
 	return c

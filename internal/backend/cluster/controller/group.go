@@ -32,7 +32,7 @@ func (r *groupReconciler) setDecision(d *control.Decision) {
 }
 
 func (r *groupReconciler) run(ctx context.Context) {
-	writer := r.controller.loop.NewWriter()
+	writer := r.controller.loop.NewWriter(control.ReportSlots)
 	defer writer.Wait()
 	for {
 		select {
