@@ -27,6 +27,7 @@ import (
 )
 
 // stall makes the API server sit on the creates and patches that match, until release is called.
+// Release returns once those writes have ended.
 func (w *world) stall(matches func(client.Object) bool) (release func()) {
 	released := make(chan struct{})
 	w.mu.Lock()
@@ -36,7 +37,10 @@ func (w *world) stall(matches func(client.Object) bool) (release func()) {
 			<-released
 		}
 	}
-	return sync.OnceFunc(func() { close(released) })
+	return sync.OnceFunc(func() {
+		close(released)
+		synctest.Wait()
+	})
 }
 
 func podsOf(name string) func(client.Object) bool {
@@ -137,7 +141,6 @@ func TestWritesThatSpanPassesOverbookNothing(t *testing.T) {
 				},
 				"stall another": func(r *rapid.T) {
 					release()
-					synctest.Wait()
 					release = w.stall(podsOf(name.Draw(r, "name")))
 				},
 				"sync": func(r *rapid.T) { w.sync(); w.obey(r) },
