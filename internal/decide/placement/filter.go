@@ -96,7 +96,7 @@ func (g *gpuState) checkOtherReplicas(want *Want, size slice.Size) verdict {
 		hostMemory += size.Memory
 	}
 	switch {
-	case g.Replicas > 0 && g.bookings[0].Tags.Exclusion != want.Tags.Exclusion:
+	case g.Replicas > 0 && g.exclusionTag != want.Tags.Exclusion:
 		return otherExclusionTag
 	case want.Tags.AntiAffinity != "" && g.hasAntiAffinityTag(want.Tags.AntiAffinity):
 		return sameAntiAffinityTag

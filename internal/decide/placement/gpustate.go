@@ -12,6 +12,8 @@ type gpuState struct {
 	// Usage.Booked adds up the bookings that are not parked now.
 	model.Usage
 	bookings []model.Booking
+	// exclusionTag is the first booking's. It is copied here because reading the bookings slows a scan of all GPUs.
+	exclusionTag string
 	// neverParked adds up the bookings that cannot be parked.
 	neverParked slice.Size
 	// allAwake adds up all bookings, as if none were parked.
@@ -31,7 +33,10 @@ type gpuState struct {
 func (g *gpuState) recount() {
 	g.bucket.bookingsChanged(g.Replicas, len(g.bookings))
 	g.Replicas = len(g.bookings)
-	g.Mode = ""
+	g.Mode, g.exclusionTag = "", ""
+	if g.Replicas > 0 {
+		g.exclusionTag = g.bookings[0].Tags.Exclusion
+	}
 	var booked, neverParked, allAwake, largestParked slice.Size
 	for i := range g.bookings {
 		b := &g.bookings[i]

@@ -2,6 +2,7 @@ package function
 
 import (
 	"fmt"
+	"math"
 	"path"
 	"slices"
 	"strconv"
@@ -91,10 +92,14 @@ func closestOwnKey(key string) (closest string, ours bool) {
 	if own := "kubeshare/" + name; plausiblePrefix && slices.Contains(ownKeys, own) {
 		return own, true
 	}
-	distance := func(own string) int { return levenshtein.ComputeDistance(lower, strings.ToLower(own)) }
-	closest = slices.MinFunc(ownKeys, func(a, b string) int { return distance(a) - distance(b) })
+	least := math.MaxInt
+	for _, own := range ownKeys {
+		if distance := levenshtein.ComputeDistance(lower, strings.ToLower(own)); distance < least {
+			closest, least = own, distance
+		}
+	}
 	hasOwnPrefix := strings.HasPrefix(lower, "kubeshare/") || strings.HasPrefix(lower, "faas-slice/")
-	return closest, hasOwnPrefix || distance(closest) <= maxTypoDistance
+	return closest, hasOwnPrefix || least <= maxTypoDistance
 }
 
 // ineffectiveSettings returns a note for each setting that OpenFaaS would accept, but that has no effect where it is
