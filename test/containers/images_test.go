@@ -24,7 +24,12 @@ func version(t *testing.T, p *harness.Provider, function string) string {
 func awaitOurTags(t *testing.T, function string, count int) {
 	t.Helper()
 	harness.Eventually(t, func() error {
-		tags := slices.DeleteFunc(runEngine(t, "images", "--format={{.Repository}}:{{.Tag}}"), func(tag string) bool {
+		// Podman's listing fails if a provider removes an image meanwhile, so a failure is tried again.
+		tags, err := tryEngine("images", "--format={{.Repository}}:{{.Tag}}")
+		if err != nil {
+			return err
+		}
+		tags = slices.DeleteFunc(tags, func(tag string) bool {
 			return !strings.Contains(tag, "/openfaas-fn/"+function+":")
 		})
 		if len(tags) != count {

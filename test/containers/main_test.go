@@ -70,14 +70,21 @@ func startWith(t *testing.T, binaries harness.Binaries, stateDir string, flags .
 // runEngine runs the engine's client, and gives the words that it printed.
 func runEngine(t *testing.T, args ...string) []string {
 	t.Helper()
+	words, err := tryEngine(args...)
+	harness.Must(t, err)
+	return words
+}
+
+// tryEngine is runEngine for a command that may fail.
+func tryEngine(args ...string) ([]string, error) {
 	var stderr strings.Builder
 	cmd := exec.Command(engine, args...)
 	cmd.Stderr = &stderr
 	output, err := cmd.Output()
 	if err != nil {
-		t.Fatalf("%s %q: %v: %s", engine, args, err, &stderr)
+		return nil, fmt.Errorf("%s %q: %w: %s", engine, args, err, &stderr)
 	}
-	return strings.Fields(string(output))
+	return strings.Fields(string(output)), nil
 }
 
 // containers lists the IDs of a function's containers, running or not.
