@@ -24,7 +24,7 @@ func version(t *testing.T, p *harness.Provider, function string) string {
 func awaitOurTags(t *testing.T, function string, count int) {
 	t.Helper()
 	harness.Eventually(t, func() error {
-		// Podman's listing fails if a provider removes an image meanwhile, so a failure is tried again.
+		// Podman's listing fails if a provider removes an image meanwhile, so a failed listing is repeated.
 		tags, err := tryEngine("images", "--format={{.Repository}}:{{.Tag}}")
 		if err != nil {
 			return err

@@ -12,7 +12,8 @@ type gpuState struct {
 	// Usage.Booked adds up the bookings that are not parked now.
 	model.Usage
 	bookings []model.Booking
-	// exclusionTag is the first booking's. It is copied here because reading the bookings slows a scan of all GPUs.
+	// exclusionTag is a copy of the first booking's exclusion tag. Reading the tag from bookings would slow a scan of
+	// all GPUs.
 	exclusionTag string
 	// neverParked adds up the bookings that cannot be parked.
 	neverParked slice.Size
