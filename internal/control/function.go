@@ -62,6 +62,8 @@ func (f *Function) Extra() int {
 	return f.Wanted.Spec.Extra(f.Count)
 }
 
+func (f *Function) givesWay() bool { return f.Wanted != nil && f.Wanted.Spec.GivesWay() }
+
 // calls gives the function's settings for calls. An invalid function's replicas keep serving, with the provider's defaults.
 func (f *Function) calls(limits function.Limits) function.CallSettings {
 	if f.Wanted == nil {

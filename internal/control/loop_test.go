@@ -231,7 +231,7 @@ func TestTargetOffersUnconfirmedReplicasOnlyWhereNoneIsReady(t *testing.T) {
 		{Name: "ready", Phase: model.Ready, Booking: &model.Booking{Parkable: true}, Parking: model.Parking{State: model.Draining}},
 	}
 	limits := function.DefaultLimits()
-	for count, want := range map[int]model.Endpoint{4: {Name: "silent", NodeMayBeLost: true}, 5: {Name: "ready", Parkable: true, Parked: true}} {
+	for count, want := range map[int]model.Endpoint{4: {Name: "silent", NodeMayBeLost: true}, 5: {Name: "ready", GivesWay: true, Parked: true}} {
 		target := Target(&Function{WhyInvalid: "a typo"}, function.Status{}, replicas[:count], nil, limits)
 		if !slices.Equal(target.Endpoints, []model.Endpoint{want}) || target.CallSettings != limits.DefaultCallSettings() {
 			t.Errorf("of %d replicas: %+v", count, target)

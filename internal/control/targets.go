@@ -19,7 +19,7 @@ func Target(
 		}
 		switch {
 		case r.Phase == model.Ready:
-			endpoint.Parkable = r.Booking != nil && r.Booking.Parkable
+			endpoint.GivesWay = r.Booking != nil && (r.Booking.Parkable || f.givesWay())
 			endpoint.Parked = r.Parking.State != model.Awake
 			ready = append(ready, endpoint)
 		case r.LastSeenReady && r.Parking.State == model.Awake:

@@ -21,13 +21,26 @@ type Booking struct {
 	Limit slice.Share `json:"limit,omitempty"`
 	// Parkable says that the replica may be parked, which moves its GPU memory to host memory while it is idle.
 	Parkable bool `json:"parks,omitempty"`
+	// ParksByPath says that the replica is parked and woken by calls to its server, and not by the driver's checkpoint.
+	ParksByPath bool `json:"parksByPath,omitempty"`
+
+	// The fields below are never stored. The fleet's step sets them from the replica's function and its Parking.
+
+	// GivesWay says that the replica may be parked or stopped for another function. Otherwise it is pinned.
+	GivesWay bool `json:"-"`
 	// Parked says that the replica is parked now. Its Size then counts as free, while its Mode and Tags still apply.
-	// The field is never stored: the fleet's step sets it from the replica's Parking.
 	Parked bool `json:"-"`
+	// Residual is the GPU memory that a parked replica still holds, and which stays booked.
+	Residual slice.Bytes `json:"-"`
 }
 
-// HostMemory returns how much host memory the replica needs in order to be parked. That memory stays reserved for the
-// replica's whole life.
+// Stored returns the booking without the fields that are never stored.
+func (b Booking) Stored() Booking {
+	b.GivesWay, b.Parked, b.Residual = false, false, 0
+	return b
+}
+
+// HostMemory returns the most host memory that the replica takes while it is parked.
 func (b Booking) HostMemory() slice.Bytes {
 	if b.Parkable {
 		return b.Memory * slice.Bytes(len(b.GPUs))
@@ -38,7 +51,8 @@ func (b Booking) HostMemory() slice.Bytes {
 // Equal tells whether two bookings take the same room on the same GPUs.
 func (b Booking) Equal(other Booking) bool {
 	return b.Size == other.Size && b.Mode == other.Mode && b.Tags == other.Tags && b.Limit == other.Limit &&
-		b.Parkable == other.Parkable && b.Parked == other.Parked && slices.Equal(b.GPUs, other.GPUs)
+		b.Parkable == other.Parkable && b.ParksByPath == other.ParksByPath && b.GivesWay == other.GivesWay &&
+		b.Parked == other.Parked && b.Residual == other.Residual && slices.Equal(b.GPUs, other.GPUs)
 }
 
 // GPUList names GPUs by their UUIDs. Copies of a booking share the list, so it is never changed in place.

@@ -29,9 +29,10 @@ type GPU struct {
 	// UsedByOthers is the part of Memory that programs other than the replicas are using now. No replica is placed or
 	// woken in that part.
 	UsedByOthers slice.Bytes `json:"heldByOthers,omitempty"`
-	// ParkMemory is the host memory that all replicas which can be parked may reserve together on the card's node. Zero
-	// means no limit.
+	// ParkMemory is the host memory that the parked replicas of the card's node may take together. Zero means no limit.
 	ParkMemory slice.Bytes `json:"parkMemory,omitempty"`
+	// NoParkMemory says that the card's node has no host memory for parking at all, whatever ParkMemory says.
+	NoParkMemory bool `json:"noParkMemory,omitempty"`
 	// Fault says why the GPU is unhealthy, and is empty for a healthy one. Replicas are moved off an unhealthy GPU.
 	Fault string `json:"fault,omitempty"`
 	// Unavailable says why the GPU's node takes no new replica, and is empty if the node does. The text completes a
@@ -59,6 +60,8 @@ type Usage struct {
 	GPU
 	// Booked is the compute and memory that replicas have booked on the GPU.
 	Booked slice.Size `json:"booked"`
+	// ParkedMemory is the host memory that the GPU's parked replicas take.
+	ParkedMemory slice.Bytes `json:"parkedMemory,omitempty"`
 	// Replicas is the number of replicas on the GPU, including parked ones.
 	Replicas int `json:"replicas"`
 	// Mode is how the GPU's replicas share it: spatially or temporally. It is empty while the GPU has no replica.

@@ -17,6 +17,13 @@ type Load struct {
 	Waiting int `json:"waiting,omitempty"`
 	// Inflight is the number of calls that replicas are working on now.
 	Inflight int `json:"inflight,omitempty"`
+	// Silent is how many of the Inflight calls are upgraded connections, such as WebSockets, that have carried no message
+	// for long enough to count as idle.
+	Silent int `json:"silent,omitempty"`
+	// LongestCall is the age of the oldest call in flight that is not silent.
+	LongestCall time.Duration `json:"longestCall,omitempty"`
+	// Popularity is how often the function has been called of late.
+	Popularity Popularity `json:"popularity,omitzero"`
 	// Overdue counts where calls have been waiting for longer than the function's latency goal (LateAfter): one for
 	// each replica with such a call, and one for the queue.
 	Overdue int `json:"overdue,omitempty"`
@@ -31,9 +38,9 @@ type Load struct {
 	Answering []string `json:"answering,omitempty"`
 	// OldestWait is how long the first call in the queue has been waiting.
 	OldestWait time.Duration `json:"oldestWait,omitempty"`
-	// Quiet is the time since the router last had a call waiting or in flight.
+	// Quiet is the time since the router last had a call waiting or in flight. A silent call counts until its last message.
 	Quiet time.Duration `json:"quiet,omitempty"`
-	// Idle has the time since each replica's last call, by replica ID. It lists only replicas that can be parked and
+	// Idle has the time since each replica's last call, by replica ID. It lists only replicas that give way and
 	// have had a call.
 	Idle map[string]time.Duration `json:"idle,omitempty"`
 }

@@ -32,6 +32,8 @@ type Parking struct {
 	Since time.Time `json:"since"`
 	// WakeTook is how long the replica's last wake took.
 	WakeTook time.Duration `json:"wakeTook,omitempty"`
+	// Residual is the GPU memory that the replica still held when it was last parked.
+	Residual slice.Bytes `json:"residual,omitempty"`
 	// Refusal is the driver's reason for refusing to park the replica, or empty. When another replica needs its room, a
 	// replica with a Refusal is stopped instead of parked.
 	Refusal string `json:"refusal,omitempty"`
@@ -88,6 +90,8 @@ type Applied struct {
 	Acknowledged string
 	// Refusal is why the enforcer could not carry out that Parking. It is empty after a success.
 	Refusal string
+	// Residual is the GPU memory that the replica still holds, once a call to its server has parked it.
+	Residual slice.Bytes
 	// GateError is why the gate cannot pause the replica, or empty.
 	GateError string
 	// Unenforced is why the enforcer does not try to pause or park the replica, with the fix. It is normally empty.

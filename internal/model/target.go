@@ -13,9 +13,9 @@ type Endpoint struct {
 	// NodeMayBeLost says that the replica's node may be lost. Calls try the replica, but their time limits are those of a
 	// function that has no ready replica.
 	NodeMayBeLost bool
-	// Parkable says that the replica can be parked, which moves its GPU memory to the host while it is idle.
-	Parkable bool
-	// Parked says that the replica is parked, or on its way there or back. It gets no calls, but the router keeps its
+	// GivesWay says that the replica may be parked or stopped while it is idle, so the router reports its idle time.
+	GivesWay bool
+	// Parked says that the replica is draining, parked, or on its way there or back. It gets no calls, but the router keeps its
 	// statistics, and calls wait for it to wake.
 	Parked bool
 	// ProfiledRate is the calls per second that a profile measured for such a replica, or 0. The router assumes this rate

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -24,13 +23,15 @@ const (
 	KeyModel        = "faas-slice/gpu-model"
 	KeySharing      = "faas-slice/sharing"
 	KeyParkAfter    = "faas-slice/park-after"
+	KeyParkPath     = "faas-slice/park-path"
+	KeyWakePath     = "faas-slice/wake-path"
 )
 
 // Keys lists every annotation that Parse reads.
 func Keys() []string {
 	return []string{
 		KeyRequest, KeyLimit, KeyPartition, KeyMemory,
-		KeyAffinity, KeyAntiAffinity, KeyExclusion, KeyGPUID, KeyModel, KeySharing, KeyParkAfter,
+		KeyAffinity, KeyAntiAffinity, KeyExclusion, KeyGPUID, KeyModel, KeySharing, KeyParkAfter, KeyParkPath, KeyWakePath,
 	}
 }
 
@@ -69,7 +70,13 @@ type Ask struct {
 	// ParkAfter, if not 0, is how long a replica may be idle before it is parked: its GPU memory is moved to host
 	// memory.
 	ParkAfter time.Duration
+	// ParkPath and WakePath, if set, are the paths of the server's own calls that park and wake it, each with its query.
+	// They are used in place of the driver's checkpoint. Either both are set or neither.
+	ParkPath, WakePath string
 }
+
+// ParksByCheckpoint tells whether a replica is parked by the driver, and not by a call to its server.
+func (a Ask) ParksByCheckpoint() bool { return a.ParkAfter > 0 && a.ParkPath == "" }
 
 // Tags are the rules on which replicas may share a GPU. An empty tag sets no rule.
 type Tags struct {
@@ -124,6 +131,8 @@ func Parse(annotations map[string]string) (*Ask, error) {
 	memory, hasMemory := read(&r, KeyMemory, ParseMemory)
 	mode, _ := read(&r, KeySharing, parseMode)
 	parkAfter, _ := read(&r, KeyParkAfter, parseParkAfter)
+	parkPath, _ := read(&r, KeyParkPath, parsePath)
+	wakePath, _ := read(&r, KeyWakePath, parsePath)
 	if r.err != nil {
 		return nil, r.err
 	}
@@ -133,7 +142,7 @@ func Parse(annotations map[string]string) (*Ask, error) {
 
 	ask := Ask{
 		Request: request, Limit: limit, Partition: cmp.Or(partition, Whole),
-		Memory: memory, Mode: mode, ParkAfter: parkAfter,
+		Memory: memory, Mode: mode, ParkAfter: parkAfter, ParkPath: parkPath, WakePath: wakePath,
 	}
 	switch {
 	case hasRequest && hasLimit:
@@ -148,11 +157,11 @@ func Parse(annotations map[string]string) (*Ask, error) {
 	}
 	if ask.Mode == "" {
 		ask.Mode = Spatial
-		if ask.Limit > ask.Request && ask.Partition == Whole || parkAfter > 0 {
+		if ask.Limit > ask.Request && ask.Partition == Whole || ask.ParksByCheckpoint() {
 			ask.Mode = Temporal
 		}
 	}
-	if err := ask.check(); err != nil {
+	if err := cmp.Or(ask.checkParking(), ask.check()); err != nil {
 		return nil, err
 	}
 	if err := r.readPlacementRules(&ask); err != nil {
@@ -170,13 +179,6 @@ func (a Ask) check() error {
 		return fmt.Errorf("%s and %s come to 0 of a GPU; "+
 			"ask for a share such as 0.25, or remove the gpu_ keys to run on the CPU",
 			KeyRequest, KeyLimit)
-	case a.ParkAfter > 0 && a.Mode == Spatial:
-		return fmt.Errorf("%s needs temporal sharing, as the driver cannot park a client of MPS, and %s is spatial; "+
-			"remove one of the two",
-			KeyParkAfter, KeySharing)
-	case a.ParkAfter > 0 && a.Partition < Whole:
-		return fmt.Errorf("%s needs MPS, and the driver cannot park a client of MPS, as %s asks; remove one of the two",
-			KeyPartition, KeyParkAfter)
 	case a.Mode == Temporal && a.Partition < Whole:
 		return fmt.Errorf("%s needs MPS, which %s: temporal does not use; remove one of the two", KeyPartition, KeySharing)
 	case a.Mode == Spatial && !a.ByMemory && booked < MinSpatial:
@@ -192,18 +194,6 @@ func parseMode(text string) (Mode, error) {
 		return mode, nil
 	}
 	return "", fmt.Errorf("%q is not a way to share a GPU; write spatial or temporal", text)
-}
-
-// parseParkAfter accepts a number of seconds or a Go duration.
-func parseParkAfter(text string) (time.Duration, error) {
-	normalized := strings.Join(strings.Fields(strings.ToLower(text)), "")
-	if _, err := strconv.ParseFloat(normalized, 64); err == nil {
-		normalized += "s"
-	}
-	if after, err := time.ParseDuration(normalized); err == nil && after > 0 {
-		return after, nil
-	}
-	return 0, fmt.Errorf("%q is not a time above 0; write it like 30s or 5m, or remove the key to never park", text)
 }
 
 // annotationReader reads several annotations in a row, and keeps the first error.

@@ -121,7 +121,7 @@ func (g *gpuState) checkCapacity(size slice.Size) verdict {
 		return littleMemory
 	case size.Memory > g.freeMemory():
 		return memoryUsedByOthers
-	case g.Replicas >= MaxReplicas:
+	case g.Replicas >= MaxReplicas, g.Replicas >= MaxMPSClients && g.Mode == slice.Spatial:
 		return tooManyReplicas
 	}
 	return accepted

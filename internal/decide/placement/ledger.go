@@ -10,8 +10,13 @@ import (
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-// MaxReplicas is the most replicas that one GPU takes, which is how many clients one MPS server accepts.
-const MaxReplicas = 48
+const (
+	// MaxReplicas is the most replicas that one GPU takes, parked ones included.
+	MaxReplicas = 256
+	// MaxMPSClients is the most spatial replicas that one GPU takes, which is how many clients one MPS server accepts.
+	// A spatial replica stays a client while it is parked.
+	MaxMPSClients = 48
+)
 
 // Ledger keeps the bookings of a fleet of GPUs.
 type Ledger struct {

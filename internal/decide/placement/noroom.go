@@ -131,7 +131,8 @@ func (e *noRoomError) describeVerdict(why verdict, n int) string {
 		return fmt.Sprintf("%s too little memory, as other programs hold %s "+
 			"(end those that nvidia-smi lists, or set %s to %s or less)", has, e.usedByOthers, slice.KeyMemory, e.leftByOthers)
 	case tooManyReplicas:
-		return fmt.Sprintf("%s the most replicas that a GPU takes (%d)", has, MaxReplicas)
+		return fmt.Sprintf("%s the most replicas that a GPU takes (%d spatial, which is MPS's limit, or %d temporal)",
+			has, MaxMPSClients, MaxReplicas)
 	case otherMode:
 		other := slice.Spatial
 		if e.want.Mode == slice.Spatial {

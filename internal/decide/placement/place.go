@@ -26,7 +26,8 @@ type Want struct {
 // Booking gives what the replica would book on a GPU.
 func (w *Want) Booking(gpu model.GPU) model.Booking {
 	b := model.Booking{
-		GPUs: model.GPUList{gpu.UUID}, Size: w.On(gpu.Memory), Mode: w.Mode, Tags: w.Tags, Parkable: w.parksOn(&gpu),
+		GPUs: model.GPUList{gpu.UUID}, Size: w.On(gpu.Memory), Mode: w.Mode, Tags: w.Tags,
+		Parkable: w.parksOn(&gpu), ParksByPath: w.ParkPath != "" && w.parksOn(&gpu),
 	}
 	if w.Mode == slice.Temporal {
 		b.Limit = w.Limit
@@ -35,7 +36,12 @@ func (w *Want) Booking(gpu model.GPU) model.Booking {
 }
 
 // parksOn tells whether the replica asks to be parked when idle, and the GPU can do that.
-func (w *Want) parksOn(gpu *model.GPU) bool { return w.ParkAfter > 0 && gpu.CanPark() }
+func (w *Want) parksOn(gpu *model.GPU) bool {
+	if w.ParksByCheckpoint() {
+		return gpu.CanPark()
+	}
+	return w.ParkAfter > 0 && !gpu.Unified
+}
 
 // score is how well a GPU suits a replica. The fields are compared in this order.
 type score struct {

@@ -73,15 +73,18 @@ func TestNoRoomSaysWhyForEachGPU(t *testing.T) {
 	}
 }
 
-func TestGPUTakesAtMost48Replicas(t *testing.T) {
-	ledger := placement.NewLedger([]model.GPU{card("a", 80)})
-	for range 48 {
-		if got := place(ledger, spatial(10, 1)); got != "a" {
-			t.Fatal(got)
+func TestOnlyClientsOfMPSCountTowardsItsLimit(t *testing.T) {
+	for mode, most := range map[slice.Mode]int{slice.Spatial: 48, slice.Temporal: 256} {
+		ledger := placement.NewLedger([]model.GPU{card("a", 400)})
+		want := with(spatial(1, 1), func(w *placement.Want) { w.Mode = mode })
+		for range most {
+			if got := place(ledger, want); got != "a" {
+				t.Fatal(mode, got)
+			}
 		}
-	}
-	if got := place(ledger, spatial(10, 1)); !strings.Contains(got, "most replicas that a GPU takes (48)") {
-		t.Error(got)
+		if got := place(ledger, want); !strings.Contains(got, "most replicas that a GPU takes (48 spatial") {
+			t.Error(mode, got)
+		}
 	}
 }
 

@@ -61,8 +61,8 @@ func (f *Function) Copy(name string, size slice.Size, model string, now time.Tim
 	d.Labels = &map[string]string{LabelMin: "1", LabelMax: "1", LabelType: string(Auto), LabelZero: "false"}
 	annotations := *d.Annotations
 	for _, key := range []string{
-		slice.KeyLimit, slice.KeyParkAfter, slice.KeyAffinity, slice.KeyAntiAffinity, slice.KeyGPUID,
-		KeyCalls, KeyOpenAIModel,
+		slice.KeyLimit, slice.KeyParkAfter, slice.KeyParkPath, slice.KeyWakePath,
+		slice.KeyAffinity, slice.KeyAntiAffinity, slice.KeyGPUID, KeyCalls, KeyOpenAIModel,
 	} {
 		delete(annotations, key)
 	}
@@ -100,7 +100,7 @@ func (f *Function) Resized(size slice.Size) types.FunctionDeployment {
 	if ask := f.Slice; ask.Mode == slice.Temporal {
 		if ask.Limit > max(ask.Request, size.Compute) {
 			annotations[slice.KeyLimit] = ask.Limit.String()
-		} else if ask.ParkAfter == 0 {
+		} else if !ask.ParksByCheckpoint() {
 			annotations[slice.KeySharing] = string(slice.Temporal)
 		}
 	}
@@ -117,6 +117,9 @@ func withoutGPU(r *types.FunctionResources) *types.FunctionResources {
 // LabelsWithMin returns f's labels with the minimum set to replicas. An explicit maximum that is lower is raised to match.
 func (f *Function) LabelsWithMin(replicas int) *map[string]string {
 	labels := cloned(f.Deployment.Labels)
+	if f.Scaling.Zero && isZero(labels[LabelMin]) {
+		labels[LabelZero] = "true" // The minimum of 0 stood for this.
+	}
 	labels[LabelMin] = strconv.Itoa(replicas)
 	if labels[LabelMax] != "" && f.Scaling.Max < replicas {
 		labels[LabelMax] = labels[LabelMin]

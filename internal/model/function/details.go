@@ -41,6 +41,15 @@ type Details struct {
 	// CallsWaitForTurn says that calls have been waiting a while for one of the parked replicas to get its turn on the GPU.
 	CallsWaitForTurn bool `json:"callsWaitForTurn,omitempty"`
 
+	// Place is where the model is. It is set only for a function that gives way, or waits for one that is in use.
+	Place Place `json:"place,omitempty"`
+	// WhyStopped says why a function in PlaceStopped has no replica.
+	WhyStopped string `json:"whyStopped,omitempty"`
+	// NextCallWaits is about how long the next call will wait for a wake or a load. It is 0 in PlaceGPU, and if not known.
+	NextCallWaits time.Duration `json:"nextCallWaits,omitempty"`
+	// HostMemory is the host memory that the function's parked replicas take.
+	HostMemory slice.Bytes `json:"hostMemory,omitempty"`
+
 	GPU GPUNotes `json:"gpu,omitzero"`
 	// ReplicaNote is a back end's remark on one of the replicas.
 	ReplicaNote string `json:"replicaNote,omitempty"`
@@ -115,7 +124,7 @@ func (d Details) Normalized() Details {
 	d.StartingSince = d.StartingSince.UTC().Truncate(time.Second)
 	for _, text := range []*string{
 		&d.Text, &d.WhyInvalid, &d.WhyScaled, &d.WhyUpdateFailed, &d.StartProgress, &d.WhyFailing, &d.LastRestart.Cause,
-		&d.WhyWaiting, &d.GPU.WhyNoGate, &d.GPU.WhyUnenforced, &d.GPU.PauseError, &d.GPU.ParkError, &d.ReplicaNote, &d.Notes,
+		&d.WhyStopped, &d.WhyWaiting, &d.GPU.WhyNoGate, &d.GPU.WhyUnenforced, &d.GPU.PauseError, &d.GPU.ParkError, &d.ReplicaNote, &d.Notes,
 	} {
 		if !utf8.ValidString(*text) {
 			*text = string([]rune(*text)) // The conversion replaces each invalid byte, as encoding/json does.

@@ -103,13 +103,14 @@ func withoutHotReloadKeys(d types.FunctionDeployment) types.FunctionDeployment {
 	d.Labels, d.Annotations = &labels, &annotations
 	// A temporal slice's share and parking delay can change, but whether it is temporal and whether it parks are fixed
 	// when a replica starts. A slice that does not parse keeps all its keys.
-	if ask, _ := parseSlice(d); ask != nil && ask.Mode == slice.Temporal {
+	ask, _ := parseSlice(d)
+	if ask != nil && ask.Mode == slice.Temporal {
 		delete(annotations, slice.KeyRequest)
 		delete(annotations, slice.KeyLimit)
 		annotations[slice.KeySharing] = string(slice.Temporal)
-		if ask.ParkAfter > 0 {
-			annotations[slice.KeyParkAfter] = "set"
-		}
+	}
+	if ask != nil && ask.ParkAfter > 0 {
+		annotations[slice.KeyParkAfter] = "set"
 	}
 	return d
 }

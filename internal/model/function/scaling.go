@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -54,7 +55,7 @@ type Scaling struct {
 	Target float64
 	// Proportion is the fraction of Target that the autoscaler aims for.
 	Proportion float64
-	// Zero allows scaling to zero replicas.
+	// Zero allows scaling to zero replicas, and lets an idle replica be stopped for another function that needs its GPU.
 	Zero bool
 	// ZeroAfter is how long the function must go without a call before it is scaled to zero.
 	ZeroAfter time.Duration
@@ -78,6 +79,8 @@ func (l Limits) ReadScaling(labels map[string]string) (Scaling, error) {
 	for _, layer := range []map[string]string{l.ScaleDefaults, labels} {
 		layer = maps.Clone(layer)
 		maps.DeleteFunc(layer, func(_, value string) bool { return strings.TrimSpace(value) == "" })
+		// A minimum of 0 means scaling to zero, unless the label for that, which is read below, says otherwise.
+		s.Zero = s.Zero || isZero(layer[LabelMin])
 		s.FixedWindow = s.FixedWindow || layer[LabelDownWindow] != ""
 		if err := cmp.Or(
 			s.readRange(layer, l),
@@ -110,6 +113,12 @@ func (l Limits) ReadScaling(labels map[string]string) (Scaling, error) {
 			"write the p95 to stay under, such as 200ms", LabelTarget, Latency)
 	}
 	return s, nil
+}
+
+// isZero tells whether a label's value is the count 0.
+func isZero(text string) bool {
+	count, err := strconv.Atoi(strings.TrimSpace(text))
+	return err == nil && count == 0
 }
 
 // readRange parses the minimum and the maximum. A default minimum is lowered if it is above a maximum that labels set.

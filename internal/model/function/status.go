@@ -19,6 +19,8 @@ const (
 	Waiting State = "Waiting"
 	// Failing means that a replica crashed or cannot start.
 	Failing State = "Failing"
+	// Stopped means that the function has no replica, because its room is better used by others. Its next call loads it.
+	Stopped State = "Stopped"
 	// ScaledToZero means that no replica is wanted.
 	ScaledToZero State = "ScaledToZero"
 	// Invalid means that the function's definition cannot be read. Its replicas are left as they are.
@@ -57,14 +59,15 @@ type Speed struct {
 	AtOnce float64
 }
 
-// History is what a back end stores about a function's updates.
+// History is what a back end stores about a function's updates, and about its turns on the GPU.
 type History struct {
 	// ReadyRevision is the revision of the last good version: the last one that was ready with no older replica left.
 	ReadyRevision string `json:"readyRevision,omitempty"`
 	// FailedRevision, where set, is a revision that was given up without ever being ready.
 	FailedRevision string `json:"failedRevision,omitempty"`
 	// Failure says why FailedRevision was given up.
-	Failure string `json:"failure,omitempty"`
+	Failure   string    `json:"failure,omitempty"`
+	Residency Residency `json:"residency,omitzero"`
 }
 
 // Public gives as much of the status message as a caller without the password may see. Only a function that waits for

@@ -14,12 +14,12 @@ import (
 // The reply is made of types that other packages own, and scripts depend on these names.
 func TestReplyKeepsItsFields(t *testing.T) {
 	const promised = `limits{replicas scaleDefaults oneMachine} defaultNamespace namespaces
-gpus{uuid model node memory totalMemory simulated noMPS noGate whyNoGate unified heldByOthers parkMemory
-fault unavailable lost noAgent booked{compute memory} replicas mode}
+gpus{uuid model node memory totalMemory simulated noMPS noGate whyNoGate unified heldByOthers parkMemory noParkMemory
+fault unavailable lost noAgent booked{compute memory} parkedMemory replicas mode}
 nodes{name labels taints} functions{deployment created replicas reason ahead floor floorSince extra state message whyWaiting revision code profile
 calls{perSecond inflight waiting failed p50Seconds p99Seconds past{perSecond p99Seconds ready}} trouble}
 replicas{function namespace name revision node created state restarts
-booking{gpu compute memory mode tags{affinity antiAffinity exclusion} limit parks} peakMemory usedMemory standing{rank flag rate trend perSecond inflight}} groups
+booking{gpu compute memory mode tags{affinity antiAffinity exclusion} limit parks parksByPath} peakMemory usedMemory standing{rank flag rate trend perSecond inflight}} groups
 live{time stepSeconds askEverySeconds used decisions{time function namespace from to reason} unheard}`
 	if got := fields(reflect.TypeFor[overview.Fleet]()); got != strings.ReplaceAll(promised, "\n", " ") {
 		t.Error(got)

@@ -124,7 +124,7 @@ func (p *pool) load() (model.Load, bool) {
 			load.Overdue++
 		}
 		learnedLimit = max(learnedLimit, r.learnedLimit)
-		if r.Parkable && (len(r.calls) > 0 || !r.usedAt.IsZero()) {
+		if r.GivesWay && (len(r.calls) > 0 || !r.usedAt.IsZero()) {
 			if load.Idle == nil {
 				load.Idle = map[string]time.Duration{}
 			}
