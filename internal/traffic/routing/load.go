@@ -26,6 +26,9 @@ type loadCounters struct {
 	busyWarmReplicas, warmCalls int
 	// inflight counts the calls on all replicas.
 	inflight int
+	// popularity is the function's popularity as of lastArrival.
+	popularity  model.Popularity
+	lastArrival time.Time
 }
 
 // addCallsOf adds a replica's calls to the counts when sign is 1, and subtracts them when sign is -1.
@@ -57,10 +60,16 @@ func (p *pool) accrue(now time.Time) {
 func (c *loadCounters) recordArrival(now time.Time) {
 	c.lastActive = now
 	c.Arrived++
+	c.popularity = c.popularityAt(now).WithCall()
+	c.lastArrival = now
 	if c.epoch == 0 {
 		c.epoch = rand.Uint64() | 1 // The low bit keeps the epoch from being 0.
 		c.accruedUntil = now
 	}
+}
+
+func (c *loadCounters) popularityAt(now time.Time) model.Popularity {
+	return c.popularity.After(now.Sub(c.lastArrival))
 }
 
 // recordFirstChunk counts a call whose reply has begun. A call that met a cold replica is left out, because its latency
@@ -109,7 +118,7 @@ func (p *pool) load() (model.Load, bool) {
 	p.accrue(now)
 	load := model.Load{
 		Epoch: p.counters.epoch, Totals: p.counters.Totals, Waiting: len(p.queue), Inflight: p.counters.inflight,
-		Slots: p.settings.MaxInflight, Quiet: now.Sub(p.counters.lastActive),
+		Slots: p.settings.MaxInflight, Quiet: now.Sub(p.counters.lastActive), Popularity: p.counters.popularityAt(now),
 	}
 	lateAfter := p.settings.LateAfter
 	learnedLimit := 0
@@ -124,15 +133,9 @@ func (p *pool) load() (model.Load, bool) {
 			load.Overdue++
 		}
 		learnedLimit = max(learnedLimit, r.learnedLimit)
-		if r.GivesWay && (len(r.calls) > 0 || !r.usedAt.IsZero()) {
-			if load.Idle == nil {
-				load.Idle = map[string]time.Duration{}
-			}
-			load.Idle[r.ID] = 0
-			if len(r.calls) == 0 {
-				load.Idle[r.ID] = now.Sub(r.usedAt)
-			}
-		}
+	}
+	for _, r := range p.known {
+		r.addUseTo(&load, now)
 	}
 	if len(p.queue) > 0 {
 		load.OldestWait = now.Sub(p.queue[0].arrived)
@@ -145,4 +148,19 @@ func (p *pool) load() (model.Load, bool) {
 		load.Slots = learnedLimit
 	}
 	return load, true
+}
+
+// addUseTo adds the age of the replica's oldest call to a load, and the replica's idle time if it may give way.
+func (r *replica) addUseTo(load *model.Load, now time.Time) {
+	idle := now.Sub(r.usedAt)
+	if len(r.calls) > 0 {
+		idle = 0
+		load.LongestCall = max(load.LongestCall, now.Sub(r.calls[0].arrived)-r.calls[0].queueTime)
+	}
+	if (r.GivesWay || r.Parked) && (len(r.calls) > 0 || !r.usedAt.IsZero()) {
+		if load.Idle == nil {
+			load.Idle = map[string]time.Duration{}
+		}
+		load.Idle[r.ID] = idle
+	}
 }

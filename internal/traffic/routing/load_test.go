@@ -2,8 +2,13 @@ package routing_test
 
 import (
 	"fmt"
+	"math"
 	"testing"
+	"testing/synctest"
 	"time"
+
+	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
 
 func TestReplicaCountsAsAnsweringSomeSecondsAfterItsFirstAnswer(t *testing.T) {
@@ -18,5 +23,88 @@ func TestReplicaCountsAsAnsweringSomeSecondsAfterItsFirstAnswer(t *testing.T) {
 		if got := fmt.Sprint(failed, after(4*time.Second), after(time.Second)); got != "[] [] [a]" {
 			r.Errorf("after a failure, and 4 and 5 s after an answer: %s", got)
 		}
+	})
+}
+
+// park marks the replicas as draining or parked, or as awake again.
+func (r *rig) park(parked bool) {
+	for i := range r.target.Endpoints {
+		r.target.Endpoints[i].GivesWay = true
+		r.target.Endpoints[i].Parked = parked
+	}
+	r.Set(ref, r.target)
+}
+
+func TestPopularityIsTheRateOfArrivalsWithoutRetries(t *testing.T) {
+	inRig(t, 0, "a", func(r *rig) {
+		for range 3600 {
+			lease, err := r.lease().Retry(r.Context(), routing.Cancelled)
+			if err != nil {
+				r.Fatal(err)
+			}
+			lease.End(routing.Answered)
+			time.Sleep(time.Second)
+		}
+		if got := r.Load(ref).Popularity; math.Abs(got.Long-1) > 0.02 || math.Abs(got.Short-1) > 0.02 {
+			r.Errorf("at one call a second: %+v", got)
+		}
+		time.Sleep(5 * time.Minute)
+		if got := r.Load(ref).Popularity; math.Abs(got.Long-0.6) > 0.02 || got.Short > 0.001 {
+			r.Errorf("five minutes later: %+v", got)
+		}
+	})
+}
+
+func TestADrainingReplicaReportsItsCallsAndItsIdleTime(t *testing.T) {
+	inRig(t, 0, "a", func(r *rig) {
+		after := func(wait time.Duration) string {
+			time.Sleep(wait)
+			load := r.Load(ref)
+			return fmt.Sprint(load.LongestCall, load.Idle)
+		}
+		first := r.lease()
+		time.Sleep(time.Second)
+		second := r.lease()
+		r.park(true)
+		both := after(2 * time.Second)
+		first.End(routing.Answered)
+		one := after(0)
+		second.End(routing.Answered)
+		if got := fmt.Sprint(both, ", ", one, ", ", after(5*time.Second)); got != "3s map[a:0s], 2s map[a:0s], 0s map[a:5s]" {
+			r.Error(got)
+		}
+	})
+}
+
+func TestEveryCallThatFindsNoReplicaAwakeTellsTheBackEnd(t *testing.T) {
+	inRig(t, 1, "a", func(r *rig) {
+		wakes := func() bool {
+			go func() { _, _ = r.Lease(r.Context(), ref) }() // The call only has to wait.
+			synctest.Wait()
+			select {
+			case <-r.Wakes():
+				return true
+			default:
+				return false
+			}
+		}
+		r.lease()
+		if wakes() {
+			r.Error("a call that waits for a busy replica woke the back end")
+		}
+		for _, state := range []function.State{function.Stopped, function.Waiting, function.Starting} {
+			r.set(state, "")
+			if !wakes() {
+				r.Errorf("a call to a function that is %s did not wake the back end", state)
+			}
+		}
+	})
+}
+
+func TestACallToAStoppedFunctionWaitsForItsLoad(t *testing.T) {
+	inRig(t, 0, "", func(r *rig) {
+		r.set(function.Stopped, "")
+		time.AfterFunc(6*time.Minute, func() { r.set(function.Ready, "a") })
+		r.lease().End(routing.Answered)
 	})
 }

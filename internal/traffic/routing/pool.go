@@ -15,7 +15,7 @@ import (
 type pool struct {
 	ref    function.Ref
 	limits Limits
-	// wakes tells the back end that a call waits while a replica is parked.
+	// wakes tells the back end that a call waits while a replica is parked, or none is ready.
 	wakes pause.Signal
 	// modelName is the OpenAI model name that the function claims. Once the pool is published, a write needs both
 	// the pool's lock and the table's lock, so either lock is enough for a read.
@@ -43,7 +43,7 @@ type pool struct {
 	queue []*waiter
 	// timer, if set, is due to serve the queue again.
 	timer *time.Timer
-	// noReplicaSince is when the function came to have no replica that is usable, starting or parked.
+	// noReplicaSince is when the function came to have no replica that is usable or expected.
 	// It is zero while the function has such a replica.
 	noReplicaSince time.Time
 	// usableSince is when the function last went from having no usable replica to having one.
@@ -81,8 +81,10 @@ func (p *pool) setTarget(target model.Target) {
 // lost. A back end offers replicas on such nodes only if it has no others, so the first replica speaks for all.
 func (p *pool) hasUsableReplica() bool { return len(p.ready) > 0 && !p.ready[0].NodeMayBeLost }
 
-// expectsReplica reports whether a replica is starting, or is parked and will be woken for a call that waits.
-func (p *pool) expectsReplica() bool { return p.status.State == function.Starting || len(p.parked) > 0 }
+// expectsReplica reports whether a replica is starting, or will be woken or loaded for a call that waits.
+func (p *pool) expectsReplica() bool {
+	return p.status.State == function.Starting || p.status.State == function.Stopped || len(p.parked) > 0
+}
 
 // hasExactly reports whether the pool's ready and parked replicas are exactly the given endpoints, in any order.
 // It relies on the endpoints having distinct IDs.

@@ -81,7 +81,7 @@ func (p *pool) leaseOrEnqueue(arrived time.Time, endPrevious func(now time.Time)
 	}
 	p.queue = slices.Insert(p.queue, position, w)
 	p.serveQueue(now)
-	if len(p.queue) == 1 && len(p.parked) > 0 {
+	if len(p.parked) > 0 || !p.hasUsableReplica() {
 		p.wakes.Raise()
 	}
 	return nil, w, nil

@@ -19,7 +19,7 @@ import (
 type Limits struct {
 	// MaxWaiting is how many calls may wait for one function.
 	MaxWaiting int
-	// NoReplicaTimeout is how long a call waits while its function has no replica that is ready, starting or parked.
+	// NoReplicaTimeout is how long a call waits while its function has no replica that is ready or expected.
 	NoReplicaTimeout time.Duration
 }
 
@@ -32,7 +32,7 @@ func DefaultLimits() Limits { return Limits{MaxWaiting: 1000, NoReplicaTimeout: 
 // is locked or rebuilt under it. Code that needs both locks takes the pool's lock first.
 type Table struct {
 	limits Limits
-	// wakes is raised when a call begins to wait for a function that has a parked replica.
+	// wakes is raised when a call begins to wait for a function that has a parked replica or no ready one.
 	wakes pause.Signal
 
 	mu    sync.RWMutex // guards the fields below
@@ -183,7 +183,8 @@ func (t *Table) Loads() map[function.Ref]model.Load {
 	return loads
 }
 
-// Wakes returns a channel that receives whenever a call begins to wait for a function that has a parked replica.
+// Wakes returns a channel that receives whenever a call begins to wait for a function that has a parked replica, or no
+// ready replica at all.
 func (t *Table) Wakes() <-chan struct{} { return t.wakes }
 
 // Has reports whether a function is in the table.
