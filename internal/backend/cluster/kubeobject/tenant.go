@@ -33,7 +33,7 @@ func BookingAnnotations(change fleet.Change) map[string]string {
 	// Both values consist of strings, numbers and a time, which always marshal.
 	booking, _ := json.Marshal(change.Booking)
 	annotations := map[string]string{keyBooking: string(booking)}
-	if change.Booking.Parkable {
+	if change.Booking.Parkable || change.Parking != (model.Parking{}) {
 		parking, _ := json.Marshal(change.Parking)
 		annotations[keyParking] = string(parking)
 	}
