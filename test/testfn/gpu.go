@@ -18,6 +18,15 @@ func gpuState() uint64 {
 	return limit.Cur
 }
 
+// isParked tells whether the process's memory is off the GPU, by the driver's doing or by its own.
+func isParked() bool { return gpuState() == parked || sleeper.asleep.Load() }
+
+// declareMemory tells a simulated GPU how many bytes this process uses now. With unix.RLIM_INFINITY it goes back to what
+// FAAS_SLICE_SIMULATED_MEMORY says.
+func declareMemory(bytes uint64) error {
+	return unix.Setrlimit(unix.RLIMIT_LOCKS, &unix.Rlimit{Cur: bytes, Max: unix.RLIM_INFINITY})
+}
+
 // useGPU burns CPU, which a simulated GPU takes for its own work, and stands still while it is held, as a CUDA call would.
 func useGPU(ms float64) (held bool) {
 	for ; ms > 0; ms-- {

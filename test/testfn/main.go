@@ -2,7 +2,7 @@
 //
 // A call answers with what it saw, after ?burn=MILLISECONDS of CPU and ?sleep=DURATION, and with ?status=CODE.
 // ?gpu=MILLISECONDS works on a simulated GPU, ?serial makes it wait for its turn, and ?exit=CODE ends the process.
-// The paths in paths.go do other things.
+// The paths in paths.go do other things, and those in sleepmode.go park and wake it.
 package main
 
 import (
@@ -129,7 +129,7 @@ func startChildren() []int {
 }
 
 func answer(w http.ResponseWriter, r *http.Request, children []int, began time.Time) {
-	uptime, wasParked := time.Since(began), gpuState() == parked
+	uptime, wasParked := time.Since(began), isParked()
 	query := r.URL.Query()
 	body, _ := io.ReadAll(r.Body)
 	if code, err := strconv.Atoi(query.Get("exit")); err == nil {
@@ -150,7 +150,7 @@ func answer(w http.ResponseWriter, r *http.Request, children []int, began time.T
 	host, _ := os.Hostname()
 	reply := echo.Reply{
 		Instance: fmt.Sprintf("%s/%d", host, os.Getpid()), PID: os.Getpid(), UID: os.Getuid(), Children: children, Uptime: uptime,
-		Began: began, Held: held, Parked: wasParked || gpuState() == parked,
+		Began: began, Held: held, Parked: wasParked || isParked(),
 		Args: flag.Args(), Method: r.Method, URI: r.RequestURI, Header: r.Header, Body: string(body), Env: map[string]string{},
 	}
 	for _, variable := range os.Environ() {

@@ -94,7 +94,7 @@ func (d *device) GetName() (string, nvml.Return) {
 func (*device) GetMigMode() (int, int, nvml.Return) { return 0, 0, nvml.ERROR_NOT_SUPPORTED }
 
 // GetMemoryInfo_v2 adds gpu.Headroom to the total, so that all of the configured size can be booked. The used memory is
-// the sum of what the GPU's processes declare in their environment.
+// the sum of what the GPU's processes declare.
 func (d *device) GetMemoryInfo_v2() (nvml.Memory_v2, nvml.Return) { //nolint:revive // NVML's name.
 	memory := nvml.Memory_v2{Total: uint64(d.memory + gpu.Headroom)}
 	processes, ret := d.GetComputeRunningProcesses()

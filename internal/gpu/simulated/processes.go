@@ -19,16 +19,13 @@ type process struct {
 	pipes string
 	// xid is the Xid error that the process raises, or 0.
 	xid uint64
-	// memory is the GPU memory that the process appears to use.
+	// memory is the GPU memory that the process appears to use, until it declares another amount. See currentMemory.
 	memory slice.Bytes
 	// failingCall names the call that fails for the process. See envFail.
 	failingCall string
 	// causesMPSFault is true if the process causes a fatal fault once it has joined MPS.
 	causesMPSFault bool
 }
-
-// envMemory names the environment variable that sets how much GPU memory a process appears to use.
-const envMemory = "FAAS_SLICE_SIMULATED_MEMORY"
 
 // procFS opens /proc once. procfs.NewProc would check the mount again for each process, with two more system calls.
 var procFS = sync.OnceValues(procfs.NewDefaultFS)

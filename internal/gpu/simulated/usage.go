@@ -13,7 +13,7 @@ func (d *device) GetComputeRunningProcesses() ([]nvml.ProcessInfo, nvml.Return) 
 	var infos []nvml.ProcessInfo
 	for _, p := range d.scans.processesOn(100*time.Millisecond, d.uuid) {
 		if !p.parked() {
-			infos = append(infos, nvml.ProcessInfo{Pid: uint32(p.pid), UsedGpuMemory: uint64(p.memory)})
+			infos = append(infos, nvml.ProcessInfo{Pid: uint32(p.pid), UsedGpuMemory: uint64(p.currentMemory())})
 		}
 	}
 	return infos, nvml.SUCCESS
