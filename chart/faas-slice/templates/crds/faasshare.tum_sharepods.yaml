@@ -196,8 +196,8 @@ spec:
                 x-kubernetes-list-type: map
               details:
                 description: |-
-                  Details holds the facts behind the Ready condition's message while replicas start or wait, as JSON.
-                  It is for faas-slice's own providers, and its fields may change.
+                  Details holds the facts behind the Ready condition's message, as JSON, while replicas start or wait, and for a
+                  function that gives way to others. It is for faas-slice's own providers, and its fields may change.
                 type: string
               digests:
                 additionalProperties:
@@ -258,6 +258,11 @@ spec:
                 description: Replicas counts the pods that are not being stopped.
                 format: int32
                 type: integer
+              residency:
+                description: |-
+                  Residency holds what the next leader must know of a function that gives way to others, as JSON: whether it was
+                  stopped and why, and how long it takes to come back. It is for faas-slice's own providers, and its fields may change.
+                type: string
               selector:
                 description: Selector is the label selector of the function's pods,
                   for a HorizontalPodAutoscaler.

@@ -51,6 +51,9 @@ func (c *controller) nextStatus(read kubeobject.Versions, d *control.Decision, f
 	next.LastWords = c.diagnostics.outputFor(read.Object)
 	next.Digests = c.digests(read, f.History)
 	next.Details = kubeobject.EncodeDetails(status, 2*maxMessageBytes)
+	residency := status.Residency
+	residency.Why, residency.ParkError = truncate(residency.Why, maxMessageBytes), truncate(residency.ParkError, maxMessageBytes)
+	next.Residency = kubeobject.EncodeResidency(residency)
 	if wanted := read.Wanted; wanted != nil {
 		next.Selector, next.Slice = function.LabelName+"="+wanted.Name, "CPU"
 		if wanted.Slice != nil {

@@ -29,10 +29,11 @@ func StatusOf(object *v1.SharePod) function.Status {
 }
 
 // EncodeDetails gives the facts behind a status's message as a SharePod stores them, so that any provider can word the
-// message for the moment at which it is read. It gives "" where the condition's message will do: for a function that has
-// nothing starting or waiting, and where the facts would take more bytes than the limit.
+// message for the moment at which it is read, and tell where the model is. It gives "" where the condition's message will
+// do: for a function that has no place and nothing starting or waiting, and where the facts would take more bytes than
+// the limit.
 func EncodeDetails(status function.Status, limit int) string {
-	if status.Starting == 0 && status.Waiting == 0 {
+	if status.Starting == 0 && status.Waiting == 0 && status.Place == "" {
 		return ""
 	}
 	encoded, err := json.Marshal(status.Details)
@@ -42,7 +43,24 @@ func EncodeDetails(status function.Status, limit int) string {
 	return string(encoded)
 }
 
+// EncodeResidency gives a function's residency as a SharePod stores it. The zero value is stored as "".
+func EncodeResidency(residency function.Residency) string {
+	if residency == (function.Residency{}) {
+		return ""
+	}
+	residency.Unloaded = residency.Unloaded.UTC()
+	encoded, _ := json.Marshal(residency) // Strings, numbers and a time always marshal.
+	return string(encoded)
+}
+
 func historyOf(object *v1.SharePod) function.History {
 	status := &object.Status
-	return function.History{ReadyRevision: status.ReadyRevision, FailedRevision: status.FailedRevision, Failure: status.Failure}
+	history := function.History{
+		ReadyRevision: status.ReadyRevision, FailedRevision: status.FailedRevision, Failure: status.Failure,
+	}
+	if status.Residency != "" {
+		// With an unreadable residency the function counts as never stopped, and starts again where there is room.
+		_ = json.Unmarshal([]byte(status.Residency), &history.Residency)
+	}
+	return history
 }

@@ -69,7 +69,7 @@ func (s *SharePodSpec) UnmarshalJSON(data []byte) error {
 var _ json.Unmarshaler = (*SharePodSpec)(nil)
 
 // ConditionReady is true while all wanted replicas take calls. Its reason is Ready, Starting, Waiting, Failing,
-// ScaledToZero or Invalid, and its message is the function's faas-slice/status.
+// Stopped, ScaledToZero or Invalid, and its message is the function's faas-slice/status.
 const ConditionReady = "Ready"
 
 // SharePodStatus is how a function is doing.
@@ -107,10 +107,14 @@ type SharePodStatus struct {
 	// revision's later pods run the same digest.
 	// +optional
 	Digests map[string]string `json:"digests,omitempty"`
-	// Details holds the facts behind the Ready condition's message while replicas start or wait, as JSON.
-	// It is for faas-slice's own providers, and its fields may change.
+	// Details holds the facts behind the Ready condition's message, as JSON, while replicas start or wait, and for a
+	// function that gives way to others. It is for faas-slice's own providers, and its fields may change.
 	// +optional
 	Details string `json:"details,omitempty"`
+	// Residency holds what the next leader must know of a function that gives way to others, as JSON: whether it was
+	// stopped and why, and how long it takes to come back. It is for faas-slice's own providers, and its fields may change.
+	// +optional
+	Residency string `json:"residency,omitempty"`
 	// LastWords has the last log lines of the replica that failed most recently. They are kept after its pod is gone.
 	// +optional
 	LastWords *LastWords `json:"lastWords,omitempty"`
