@@ -1,0 +1,161 @@
+package control_test
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/faas-slice/faas-slice/internal/control"
+	"github.com/faas-slice/faas-slice/internal/model"
+	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/testing/workload"
+)
+
+// servedModel is one function as the simulation's router sees it. It keeps the counts that package routing keeps.
+type servedModel struct {
+	workload.Model
+	ref    function.Ref
+	status function.Status
+	// queue has the indexes of the waiting calls.
+	queue []int
+	// endpoints has the replicas that have been ready, by ID. open is the one that takes calls now, or nil.
+	endpoints map[string]*endpoint
+	open      *endpoint
+
+	// totals, popularity and lastActive are as of accruedUntil.
+	totals                   model.Totals
+	popularity               model.Popularity
+	lastActive, accruedUntil time.Duration
+}
+
+type endpoint struct {
+	// calls has the time at which each call in flight began, the oldest first.
+	calls []time.Duration
+	// warm says that a call has ended here, and usedAt is when the last one did.
+	warm   bool
+	usedAt time.Duration
+}
+
+// accrue brings the totals up to now. It must run before the queue or the calls in flight change.
+func (m *servedModel) accrue(now time.Duration) {
+	elapsed := now - m.accruedUntil
+	m.accruedUntil = now
+	if m.totals.Arrived == 0 {
+		return
+	}
+	present := len(m.queue)
+	for _, e := range m.endpoints {
+		present += len(e.calls)
+		if e.warm && len(e.calls) > 0 {
+			m.totals.BusySeconds += elapsed.Seconds()
+			m.totals.InflightSeconds += elapsed.Seconds() * float64(len(e.calls))
+		}
+	}
+	if present > 0 {
+		m.lastActive = now
+	}
+	m.totals.Seconds += elapsed.Seconds()
+	m.totals.PresentSeconds += elapsed.Seconds() * float64(present)
+	m.popularity = m.popularity.After(elapsed)
+}
+
+// arrive takes one call, and schedules the next.
+func (s *simulation) arrive(call int) {
+	if next := call + 1; next < len(s.calls) {
+		s.after(s.calls[next].At-s.now, func() { s.arrive(next) })
+	}
+	m := s.served[s.calls[call].Model]
+	m.accrue(s.now)
+	m.totals.Arrived++
+	m.popularity, m.lastActive = m.popularity.WithCall(), s.now
+	if m.open != nil {
+		s.serve(m, call)
+		return
+	}
+	m.queue = append(m.queue, call)
+	if len(m.queue) == 1 {
+		s.passIn(passDelay)
+	}
+}
+
+func (s *simulation) serve(m *servedModel, call int) {
+	e, began := m.open, s.now
+	e.calls = append(e.calls, began)
+	s.waits[call] = began - s.calls[call].At
+	s.after(s.calls[call].Lasts, func() {
+		m.accrue(s.now)
+		i := slices.Index(e.calls, began)
+		e.calls = slices.Delete(e.calls, i, i+1)
+		m.totals.Ended++
+		if e.warm {
+			m.totals.Served++
+		}
+		e.warm, e.usedAt = true, s.now
+		s.unanswered--
+		if len(e.calls) == 0 {
+			s.passAtNextPoll()
+		}
+	})
+}
+
+// route finds the replica that takes a function's calls after a pass, and gives it those that wait.
+func (s *simulation) route(m *servedModel) {
+	m.open = nil
+	replicas := s.state.Replicas[m.ref]
+	for i := range replicas {
+		if r := &replicas[i]; r.Phase == model.Ready && r.Parking.State == model.Awake {
+			if m.endpoints[r.ID] == nil {
+				m.endpoints[r.ID] = &endpoint{}
+			}
+			m.open = m.endpoints[r.ID]
+		}
+	}
+	if m.open == nil || len(m.queue) == 0 {
+		return
+	}
+	m.accrue(s.now)
+	for _, call := range m.queue {
+		s.serve(m, call)
+	}
+	m.queue = nil
+}
+
+// Loads implements control.Routers.
+func (s *simulation) Loads(ref function.Ref) []model.Load {
+	m := s.byRef[ref]
+	if m.totals.Arrived == 0 {
+		return []model.Load{{}}
+	}
+	m.accrue(s.now)
+	load := model.Load{Epoch: 1, Totals: m.totals, Popularity: m.popularity, Waiting: len(m.queue), Quiet: s.now - m.lastActive}
+	if len(m.queue) > 0 {
+		load.OldestWait = s.now - s.calls[m.queue[0]].At
+	}
+	if len(m.endpoints) > 0 {
+		load.Idle = map[string]time.Duration{}
+	}
+	for id, e := range m.endpoints {
+		switch {
+		case len(e.calls) > 0:
+			load.Inflight += len(e.calls)
+			load.LongestCall = max(load.LongestCall, s.now-e.calls[0])
+			load.Idle[id] = 0
+		case e.warm:
+			load.Idle[id] = s.now - e.usedAt
+		}
+	}
+	return []model.Load{load}
+}
+
+// Drained implements control.Routers.
+func (s *simulation) Drained(_ context.Context, replicas []control.Drain) []control.Drain {
+	drained := slices.DeleteFunc(slices.Clone(replicas), func(d control.Drain) bool {
+		m := s.byRef[d.Function]
+		e := m.endpoints[d.ID]
+		return e != nil && (len(e.calls) > 0 || e == m.open)
+	})
+	if len(drained) > 0 {
+		s.passIn(passDelay)
+	}
+	return drained
+}
