@@ -629,6 +629,11 @@ spec:
                         that a temporal pod is guaranteed, in thousandths.
                       format: int32
                       type: integer
+                    residualBytes:
+                      description: ResidualBytes is the GPU memory that the pod still
+                        held once a call to its own server had parked it.
+                      format: int64
+                      type: integer
                     stopped:
                       description: Stopped says in words why the agent last killed
                         the pod's processes.

@@ -2,8 +2,8 @@
 // them, keeps replicas within their slices, and parks and wakes replicas.
 //
 // A spatial slice runs at the same time as its neighbours, under limits that MPS applies. A temporal slice takes turns
-// with its neighbours, and the gate pauses it between turns. Parking moves a temporal replica's GPU memory to host
-// memory. Start reading at Enforcer.
+// with its neighbours, and the gate pauses it between turns. Parking moves a replica's GPU memory to host memory,
+// by the driver's checkpoint calls or by a call to the replica's own server. Start reading at Enforcer.
 //
 // Simulated GPUs replace Library, Control and Checkpoints, and all the code above those interfaces runs unchanged.
 package gpu

@@ -3,6 +3,7 @@ package gpu
 import (
 	"context"
 	"log/slog"
+	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -47,11 +48,14 @@ type Report struct {
 }
 
 // Enforcer keeps the replicas on one GPU within their slices. It checks their GPU memory, checks that spatial replicas
-// have joined MPS, and pauses, parks and wakes temporal replicas. Its methods are safe for concurrent use.
+// have joined MPS, pauses temporal replicas, and parks and wakes replicas, by the driver's checkpoint calls or by calls
+// to their servers. Its methods are safe for concurrent use.
 type Enforcer struct {
 	driver *Driver
 	mps    MPS
 	log    *slog.Logger
+	// servers calls the tenants that park and wake themselves.
+	servers *http.Client
 	// snapshot asks the back end for the GPU's current tenants.
 	snapshot func() TenantSnapshot
 	// onChange is called whenever the Applied part of a tenant's Report has changed.
@@ -77,6 +81,7 @@ func NewEnforcer(driver *Driver, daemon Daemon, log *slog.Logger, snapshot func(
 		driver:         driver,
 		mps:            MPS{Daemon: daemon, Control: driver.Control},
 		log:            log.With("gpu", daemon.UUID),
+		servers:        newServerClient(),
 		snapshot:       snapshot,
 		onChange:       onChange,
 		checkRequested: pause.NewSignal(),
@@ -169,11 +174,11 @@ func (e *Enforcer) measure(watch TenantSnapshot) (tenantUsage, error) {
 	return usage, err
 }
 
-// stopTenantsOverCap stops each replica whose processes together use more GPU memory than the replica has booked.
+// stopTenantsOverCap stops each replica whose processes together use more GPU memory than is booked for it.
 func (e *Enforcer) stopTenantsOverCap(watch TenantSnapshot, usage tenantUsage) {
 	for id, tenant := range watch.Tenants {
-		used, memoryCap := usage.memory[id], tenant.Booking.Memory
-		if used <= memoryCap+memoryCapTolerance(tenant.Booking.Mode) {
+		cause, isOver := overCap(tenant, usage.memory[id])
+		if !isOver {
 			continue
 		}
 		if slices.ContainsFunc(usage.pids[id], func(pid int) bool { return watch.Owner(pid) != id }) {
@@ -181,8 +186,20 @@ func (e *Enforcer) stopTenantsOverCap(watch TenantSnapshot, usage tenantUsage) {
 			clear(e.ownerCache)
 			continue
 		}
-		watch.Stop(Violation{PID: usage.pids[id][0], Replica: id, Failure: failure.OverCap(used, memoryCap)})
+		watch.Stop(Violation{PID: usage.pids[id][0], Replica: id, Failure: cause})
 	}
+}
+
+// overCap tells whether a tenant uses more GPU memory than is booked for it, and returns the failure if so. Of a tenant
+// that its own server has parked, only the residual is booked.
+func overCap(tenant model.Tenant, used slice.Bytes) (cause failure.Failure, isOver bool) {
+	if tenant.Booking.ParksByPath && tenant.Parking.State == model.Parked && used > tenant.Parking.Residual+residualTolerance {
+		return failure.GrewWhileParked(used, tenant.Parking.Residual), true
+	}
+	if used > tenant.Booking.Memory+memoryCapTolerance(tenant.Booking.Mode) {
+		return failure.OverCap(used, tenant.Booking.Memory), true
+	}
+	return failure.Failure{}, false
 }
 
 // memoryCapTolerance returns how far a replica's measured GPU memory may exceed its cap. MPS lets a spatial replica
@@ -203,6 +220,7 @@ func (e *Enforcer) syncWorkers(ctx context.Context, watch TenantSnapshot, usage 
 	for id, worker := range e.workers {
 		if _, exists := watch.Tenants[id]; !exists {
 			worker.stop()
+			worker.cancelPathCall()
 			delete(e.workers, id)
 		}
 	}
@@ -218,6 +236,9 @@ func (e *Enforcer) syncWorkers(ctx context.Context, watch TenantSnapshot, usage 
 		worker.Memory = usage.memory[id]
 		worker.Peak = max(worker.Peak, worker.Memory)
 		if presenceChanged := worker.updateOffGPU(time.Now(), usage.absent[id]); presenceChanged {
+			changed = true
+		}
+		if tenant.Booking.ParksByPath && e.followParkingByPath(ctx, worker) {
 			changed = true
 		}
 

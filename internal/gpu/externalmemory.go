@@ -162,9 +162,17 @@ func (m *ExternalMemoryMeter) sample(watch TenantSnapshot) (slice.Bytes, error) 
 		// A tenant is assumed to use all that it has booked if its processes cannot be identified, or if NVML gives no
 		// size for them.
 		used, listed := measured[id]
-		if used == 0 && (listed || hasUnresolvablePIDs || tenant.Unreachable != "") && tenant.Parking.State != model.Parked {
-			external -= tenant.Booking.Memory
+		if used == 0 && (listed || hasUnresolvablePIDs || tenant.Unreachable != "") {
+			external -= bookedMemory(tenant)
 		}
 	}
 	return roundExternalMemory(external), nil
+}
+
+// bookedMemory returns the GPU memory that is booked for a tenant in its present parking state.
+func bookedMemory(tenant model.Tenant) slice.Bytes {
+	if tenant.Parking.State == model.Parked {
+		return tenant.Parking.Residual
+	}
+	return tenant.Booking.Memory
 }

@@ -62,7 +62,7 @@ func (e *Enforcer) timeShareClaims() (claims []timeshare.Claim) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for id, worker := range e.workers {
-		if worker.started && worker.Unreachable == "" && !worker.Parking.IsSavingOrParked() && len(worker.pids) > 0 {
+		if worker.started && worker.Unreachable == "" && worker.takesTurns() && len(worker.pids) > 0 {
 			claims = append(claims, timeshare.Claim{ID: id, Request: worker.Booking.Compute, Limit: worker.Booking.Limit})
 		}
 	}

@@ -29,6 +29,8 @@ type mpsMonitor struct {
 	knownClients map[int]string
 	// suspects are the replicas' processes that were not MPS clients at the last check.
 	suspects map[int]bool
+	// tenants are the GPU's tenants at this check.
+	tenants map[string]model.Tenant
 }
 
 // run checks the GPU every second until the context ends. It calls snapshot to learn the GPU's current tenants.
@@ -49,6 +51,7 @@ func (m *mpsMonitor) run(ctx context.Context, log *slog.Logger, snapshot func() 
 		case <-ticker.C:
 		}
 		watch := snapshot()
+		m.tenants = watch.Tenants
 		if hasSpatialTenant(watch) {
 			lastSpatial = time.Now()
 		}
@@ -82,6 +85,11 @@ func (m *mpsMonitor) run(ctx context.Context, log *slog.Logger, snapshot func() 
 
 func isSpatial(tenant model.Tenant) bool { return tenant.Booking.Mode == slice.Spatial }
 
+// mayLeaveGPU tells whether a tenant's own server is parking it, has parked it or is waking it.
+func mayLeaveGPU(tenant model.Tenant) bool {
+	return tenant.Booking.ParksByPath && (tenant.Parking.IsSavingOrParked() || tenant.Parking.State == model.Waking)
+}
+
 func hasSpatialTenant(watch TenantSnapshot) bool {
 	for _, tenant := range watch.Tenants {
 		if isSpatial(tenant) {
@@ -92,7 +100,8 @@ func hasSpatialTenant(watch TenantSnapshot) bool {
 }
 
 // checkMembership returns a violation for each process of a spatial replica that should be an MPS client and is not.
-// A process should be a client if it is on the GPU now, or if it was a client earlier and is still alive.
+// A process should be a client if it is on the GPU now, or if it was a client earlier and is still alive. The second
+// rule spares a replica that is parking itself, since its server may give up its CUDA context for that.
 // The owner function returns the ID of the spatial replica that a process belongs to, or "".
 func (m *mpsMonitor) checkMembership(ctx context.Context, now time.Time, owner func(pid int) string) ([]Violation, error) {
 	onGPU, err := m.driver.Processes(m.mps.UUID)
@@ -108,7 +117,7 @@ func (m *mpsMonitor) checkMembership(ctx context.Context, now time.Time, owner f
 		}
 	}
 	for pid, replica := range m.knownClients {
-		if expectedClients[pid] == "" && owner(pid) == replica {
+		if expectedClients[pid] == "" && owner(pid) == replica && !mayLeaveGPU(m.tenants[replica]) {
 			expectedClients[pid] = replica
 			processesChanged = true
 		}

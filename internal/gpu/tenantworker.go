@@ -49,6 +49,8 @@ type tenantWorker struct {
 	pauseAttempted bool
 	// pauseTimedOut is true from when the gate stops waiting for a pause until the goroutine next finishes a sync.
 	pauseTimedOut bool
+	// pathCalls is the state of a tenant that is parked and woken by calls to its server.
+	pathCalls
 }
 
 func newTenantWorker(id string) *tenantWorker {
@@ -112,6 +114,10 @@ func (e *Enforcer) finishSync(worker *tenantWorker, pauseAttempted bool, applied
 	// Enforcer.syncWorkers owns these two fields, and may have changed them during the sync.
 	applied.Request = worker.Request
 	applied.OffGPU = worker.OffGPU
+	if worker.Booking.ParksByPath {
+		// The calls to the tenant's server own these three.
+		applied.Acknowledged, applied.Refusal, applied.Residual = worker.Acknowledged, worker.Refusal, worker.Residual
+	}
 	changed := worker.Applied != applied
 	worker.Applied = applied
 	worker.pauseAttempted = pauseAttempted
@@ -136,6 +142,9 @@ type processSyncer struct {
 
 // sync makes one attempt to bring the tenant's processes to the desired state, and returns what has been applied.
 func (s *processSyncer) sync(ctx context.Context, tenant *tenantWorker, isFirstSync bool) model.Applied {
+	if tenant.Booking.ParksByPath {
+		return s.syncGateOnly(tenant)
+	}
 	if tenant.Unreachable != "" {
 		// These two make no driver call, unless a process was paused or parked while the tenant could still be reached.
 		s.processes.restore()
@@ -151,7 +160,7 @@ func (s *processSyncer) sync(ctx context.Context, tenant *tenantWorker, isFirstS
 	if !s.processes.has(Checkpointed) {
 		s.memoryBeforeParking = tenant.Memory
 	} else if !wantParked {
-		s.waitForFreeMemory(ctx)
+		s.enforcer.waitForFreeMemory(ctx, s.memoryBeforeParking)
 		s.processes.restore()
 	}
 
@@ -190,6 +199,29 @@ func (s *processSyncer) sync(ctx context.Context, tenant *tenantWorker, isFirstS
 	return applied
 }
 
+// syncGateOnly pauses or resumes a tenant that the driver never parks, because the tenant's own server does that.
+func (s *processSyncer) syncGateOnly(tenant *tenantWorker) model.Applied {
+	if tenant.Unreachable != "" {
+		s.processes.unlock()
+		return model.Applied{GateError: tenant.Unreachable}
+	}
+	s.processes.refresh(tenant.pids, false, func(pid int) bool { return tenant.watch.Owner(pid) == tenant.id })
+	applied := tenant.Applied
+	if tenant.wantPaused && tenant.takesTurns() {
+		s.pause(&applied)
+	} else {
+		s.processes.unlock()
+	}
+	return applied
+}
+
+// takesTurns tells whether the gate may pause the tenant in its present parking state. A server that is moving its own
+// memory needs its CUDA calls for that.
+func (w *tenantWorker) takesTurns() bool {
+	wakesItself := w.Booking.ParksByPath && w.Parking.State == model.Waking
+	return !w.Parking.IsSavingOrParked() && !wakesItself
+}
+
 // pause blocks the tenant's CUDA calls, and records in applied when that fails repeatedly.
 func (s *processSyncer) pause(applied *model.Applied) {
 	err := s.processes.lock(pauseLockTimeout)
@@ -225,12 +257,11 @@ func (s *processSyncer) park(parking model.Parking, applied *model.Applied) {
 	}
 }
 
-// waitForFreeMemory waits, for a limited time, until the GPU has enough free memory to wake the tenant. That gives the
-// enforcer time to stop another replica that is over its cap. A restore that runs out of memory cannot be retried.
-func (s *processSyncer) waitForFreeMemory(ctx context.Context) {
+// waitForFreeMemory waits, for a limited time, until the GPU has the free memory that a wake needs. That gives the
+// enforcer time to stop another replica that is over its cap. A wake that runs out of memory cannot be retried.
+func (e *Enforcer) waitForFreeMemory(ctx context.Context, needed slice.Bytes) {
 	const timeout = 10 * time.Second
-	driver, uuid, needed := s.enforcer.driver, s.enforcer.mps.UUID, s.memoryBeforeParking
-	for start := time.Now(); needed > 0 && driver.hasLessFreeMemory(uuid, needed) && time.Since(start) < timeout; {
+	for start := time.Now(); needed > 0 && e.driver.hasLessFreeMemory(e.mps.UUID, needed) && time.Since(start) < timeout; {
 		if !pause.For(ctx, 50*time.Millisecond) {
 			return
 		}

@@ -13,7 +13,18 @@ type Tenant struct {
 	Booking Booking
 	// Parking is the parking state that the enforcer is to bring the replica into.
 	Parking Parking
+	// Server is where to call a tenant whose Booking has ParksByPath.
+	Server ParkingServer
 	// Unreachable is why the back end cannot see or act on the tenant's processes, with the fix. It is normally empty.
-	// The enforcer neither pauses nor parks an unreachable tenant. The field may be set after the tenant has appeared.
+	// The enforcer never pauses an unreachable tenant, and parks it only by path. The field may be set after the tenant
+	// has appeared.
 	Unreachable string
+}
+
+// ParkingServer is a replica's HTTP server, which parks and wakes itself when it gets a POST.
+type ParkingServer struct {
+	// Address is the server's host:port.
+	Address string
+	// ParkPath and WakePath each begin with a slash, and may have a query.
+	ParkPath, WakePath string
 }

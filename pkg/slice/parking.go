@@ -3,6 +3,7 @@ package slice
 import (
 	"fmt"
 	"net/url"
+	"path"
 	"strconv"
 	"strings"
 	"time"
@@ -18,6 +19,9 @@ func (a Ask) checkParking() error {
 		return fmt.Errorf("%s needs %s too; name the path that parks the server, such as /sleep?level=1", KeyWakePath, KeyParkPath)
 	case a.ParkPath != "" && a.ParkAfter == 0:
 		return fmt.Errorf("%s has no effect without %s; add that with a time such as 5m", KeyParkPath, KeyParkAfter)
+	case a.wakesWithoutWeights():
+		return fmt.Errorf("%s: vLLM's sleep at level 2 discards the weights, and %s does not load them again, so the "+
+			"model would answer nonsense; use level=1", KeyParkPath, a.WakePath)
 	case a.ParksByCheckpoint() && a.Mode == Spatial:
 		return fmt.Errorf("%s needs temporal sharing, as the driver cannot park a client of MPS, and %s is spatial; "+
 			"remove one of the two, %s", KeyParkAfter, KeySharing, orByPath)
@@ -26,6 +30,15 @@ func (a Ask) checkParking() error {
 			KeyPartition, KeyParkAfter, orByPath)
 	}
 	return nil
+}
+
+// wakesWithoutWeights tells whether the paths are vLLM's sleep at level 2 and its plain wake, after which vLLM reports
+// itself healthy with empty weights. Any other wake path is the user's own, and may reload them.
+func (a Ask) wakesWithoutWeights() bool {
+	parkPath, parkQuery, _ := strings.Cut(a.ParkPath, "?")
+	wakePath, _, _ := strings.Cut(a.WakePath, "?")
+	query, _ := url.ParseQuery(parkQuery) // A malformed pair is left out, and the others are still read.
+	return path.Base(parkPath) == "sleep" && query.Get("level") == "2" && path.Base(wakePath) == "wake_up"
 }
 
 // parseParkAfter accepts a number of seconds or a Go duration.
@@ -40,15 +53,16 @@ func parseParkAfter(text string) (time.Duration, error) {
 	return 0, fmt.Errorf("%q is not a time above 0; write it like 30s or 5m, or remove the key to never park", text)
 }
 
-// parsePath accepts a URL's path and query, with or without the leading slash. Empty text means no path.
-func parsePath(text string) (string, error) {
+// ParsePath reads the value of KeyParkPath or KeyWakePath. It accepts a URL's path and query, with or without the
+// leading slash. Empty text means no path.
+func ParsePath(text string) (string, error) {
 	if strings.TrimSpace(text) == "" {
 		return "", nil
 	}
-	path := "/" + strings.TrimPrefix(strings.TrimSpace(text), "/")
-	parsed, err := url.ParseRequestURI(path)
-	if err != nil || strings.Trim(parsed.Path, "/") == "" || strings.Contains(parsed.Path, "://") || strings.ContainsAny(path, " #") {
+	target := "/" + strings.TrimPrefix(strings.TrimSpace(text), "/")
+	parsed, err := url.ParseRequestURI(target)
+	if err != nil || strings.Trim(parsed.Path, "/") == "" || strings.Contains(parsed.Path, "://") || strings.ContainsAny(target, " #") {
 		return "", fmt.Errorf("%q is not a path of the server; write it like /sleep?level=1", text)
 	}
-	return path, nil
+	return target, nil
 }

@@ -131,8 +131,8 @@ func Parse(annotations map[string]string) (*Ask, error) {
 	memory, hasMemory := read(&r, KeyMemory, ParseMemory)
 	mode, _ := read(&r, KeySharing, parseMode)
 	parkAfter, _ := read(&r, KeyParkAfter, parseParkAfter)
-	parkPath, _ := read(&r, KeyParkPath, parsePath)
-	wakePath, _ := read(&r, KeyWakePath, parsePath)
+	parkPath, _ := read(&r, KeyParkPath, ParsePath)
+	wakePath, _ := read(&r, KeyWakePath, ParsePath)
 	if r.err != nil {
 		return nil, r.err
 	}

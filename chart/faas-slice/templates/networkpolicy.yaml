@@ -1,6 +1,7 @@
 {{- with .Values.networkPolicy }}
 {{- if .enabled }}
 {{- $providers := dict "matchLabels" (include "faas-slice.labels" "provider" | fromYaml) }}
+{{- $agents := dict "matchLabels" (include "faas-slice.labels" "agent" | fromYaml) }}
 {{- $functions := dict "matchExpressions" (list (dict "key" "faas-slice/revision" "operator" "Exists")) }}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -28,5 +29,8 @@ spec:
     - from:
         - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: {{ quote $.Release.Namespace }}}}
           podSelector: {{ toJson $providers }}
+        # An agent calls the park and wake paths of the pods on its node.
+        - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: {{ quote $.Release.Namespace }}}}
+          podSelector: {{ toJson $agents }}
 {{- end }}
 {{- end }}

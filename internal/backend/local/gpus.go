@@ -108,6 +108,9 @@ func (p *Provider) enforcerView(uuid string) gpu.TenantSnapshot {
 		if r.gpu.UUID == uuid {
 			tenants[r.ID] = model.Tenant{
 				Function: r.function.Ref, Name: r.Name, Booking: *r.Booking, Parking: r.Parking, Unreachable: r.unreachable,
+				Server: model.ParkingServer{
+					Address: r.Address, ParkPath: r.function.Slice.ParkPath, WakePath: r.function.Slice.WakePath,
+				},
 			}
 		}
 		return r.gpu.UUID == uuid

@@ -45,11 +45,16 @@ func BasicReplicaOf(pod *corev1.Pod) model.Replica {
 	r := model.Replica{
 		ID: string(pod.UID), Name: pod.Name, Revision: pod.Labels[LabelRevision], Phase: phaseOf(pod),
 		Created: pod.CreationTimestamp.Time, StartingSince: pod.CreationTimestamp.Time,
-		Node: pod.Spec.NodeName, Address: net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(PortOf(pod))),
+		Node: pod.Spec.NodeName, Address: addressOf(pod),
 		Booking: BookingOf(pod), Parking: ParkingOf(pod),
 	}
 	r.LastSeenReady = r.Phase == model.Starting && lastSeenReady(pod)
 	return r
+}
+
+// addressOf gives the host:port at which a pod takes calls.
+func addressOf(pod *corev1.Pod) string {
+	return net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(PortOf(pod)))
 }
 
 // ReplicaOf converts a pod to a replica, including why it is failing or slow to start. The argument f is the pod's

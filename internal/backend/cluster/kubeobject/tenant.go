@@ -68,6 +68,9 @@ func (f *Function) profile() *v1.FunctionProfileSpec {
 // its function's profile, which may be the zero value. The argument card is the GPU's bookable memory.
 func TenantOf(pod *corev1.Pod, profile v1.FunctionProfileSpec, card slice.Bytes) model.Tenant {
 	tenant := model.Tenant{Function: FunctionOf(pod), Name: pod.Name, Booking: *BookingOf(pod), Parking: ParkingOf(pod)}
+	if tenant.Booking.ParksByPath {
+		tenant.Server = parkingServerOf(pod)
+	}
 	if b := &tenant.Booking; b.Mode == slice.Temporal && profile.Revision == pod.Labels[LabelRevision] {
 		b.Limit = min(b.Limit, slice.Share(profile.LimitThousandths))
 		ask := slice.Ask{
@@ -81,12 +84,22 @@ func TenantOf(pod *corev1.Pod, profile v1.FunctionProfileSpec, card slice.Bytes)
 	return tenant
 }
 
+// parkingServerOf returns where to call a pod that parks itself.
+func parkingServerOf(pod *corev1.Pod) model.ParkingServer {
+	server := model.ParkingServer{Address: addressOf(pod)}
+	// Both paths were valid when the pod was made.
+	server.ParkPath, _ = slice.ParsePath(pod.Annotations[slice.KeyParkPath])
+	server.WakePath, _ = slice.ParsePath(pod.Annotations[slice.KeyWakePath])
+	return server
+}
+
 // WithApplied adds to a pod's report what its GPU's enforcer has done.
 func WithApplied(report v1.PodReport, uid types.UID, applied model.Applied) v1.PodReport {
 	report.UID = uid
 	report.RequestThousandths = int32(applied.Request)
 	report.Obeyed = applied.Acknowledged
 	report.Refusal = applied.Refusal
+	report.ResidualBytes = int64(applied.Residual)
 	report.Unheld = applied.GateError
 	report.Unsound = applied.NeedsRestart
 	report.OffGPU = applied.OffGPU
@@ -97,5 +110,6 @@ func appliedOf(report v1.PodReport) model.Applied {
 	return model.Applied{
 		Request: slice.Share(report.RequestThousandths), Acknowledged: report.Obeyed, Refusal: report.Refusal,
 		GateError: report.Unheld, NeedsRestart: report.Unsound, OffGPU: report.OffGPU,
+		Residual: slice.Bytes(report.ResidualBytes),
 	}
 }

@@ -115,6 +115,9 @@ type PodReport struct {
 	// Refusal says why the agent could not carry out the step in Obeyed.
 	// +optional
 	Refusal string `json:"refusal,omitempty"`
+	// ResidualBytes is the GPU memory that the pod still held once a call to its own server had parked it.
+	// +optional
+	ResidualBytes int64 `json:"residualBytes,omitempty"`
 	// Unsound says that the Refusal came from a failed CUDA checkpoint. The pod's GPU state cannot be trusted after
 	// that, so its container is restarted.
 	// +optional
