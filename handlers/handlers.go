@@ -37,15 +37,16 @@ type functionStore interface {
 	Consumption(ctx context.Context, ref function.Ref) (*types.FunctionUsage, error)
 }
 
-// leaser picks the replica for a call to a function, which is given as "name" or "name.namespace".
+// leaser picks the replica for a call to a function, which is given as "name" or "name.namespace". The target is
+// the path and query that the replica will get.
 type leaser interface {
-	Lease(ctx context.Context, name string) (*routing.Lease, error)
+	LeaseFor(ctx context.Context, name, target string) (*routing.Lease, error)
 }
 
 // callCounter counts calls as the OpenFaaS gateway does. Begin returns a function to call with the call's final status,
 // or nil.
 type callCounter interface {
-	Begin(ref function.Ref, start time.Time) (done func(status int))
+	Begin(ref function.Ref, target string, start time.Time) (done func(status int))
 }
 
 // Config has the back end's stores and the settings that the API is served with.

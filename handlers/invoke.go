@@ -39,7 +39,8 @@ func (a *api) invoke(w http.ResponseWriter, r *http.Request) {
 
 // forward sends a call to a replica of a function, which is given as "name" or "name.namespace".
 func (a *api) forward(w http.ResponseWriter, r *http.Request, name string, route proxy.Route) {
-	route.Lease = func(ctx context.Context) (*routing.Lease, error) { return a.lease(ctx, name) }
+	target := route.Target
+	route.Lease = func(ctx context.Context) (*routing.Lease, error) { return a.lease(ctx, name, target) }
 	if a.Standalone {
 		a.actAsGateway(w, r, name, &route)
 	}
@@ -57,17 +58,17 @@ func (a *api) actAsGateway(w http.ResponseWriter, r *http.Request, name string, 
 	reply["X-Call-Id"] = r.Header["X-Call-Id"]
 	reply["X-Start-Time"] = r.Header["X-Start-Time"]
 
-	route.Done = a.Calls.Begin(function.ParseRef(name, a.DefaultNamespace), start)
+	route.Done = a.Calls.Begin(function.ParseRef(name, a.DefaultNamespace), route.Target, start)
 }
 
 // lease picks a replica for a call, and first wakes a function that is at zero replicas. A gateway in front wakes
 // functions too, but may have checked this function just before it was scaled down.
-func (a *api) lease(ctx context.Context, name string) (*routing.Lease, error) {
+func (a *api) lease(ctx context.Context, name, target string) (*routing.Lease, error) {
 	// One wake may not be enough: the router may be slow to see the wake, and the function may be scaled to zero again
 	// while the call waits.
 	const maxWakes = 3
 	for wakes := 0; ; wakes++ {
-		lease, err := a.Lookup.Lease(ctx, name)
+		lease, err := a.Lookup.LeaseFor(ctx, name, target)
 		atZero, isAtZero := errors.AsType[routing.AtZeroError](err)
 		if !isAtZero || wakes == maxWakes {
 			return lease, err

@@ -78,13 +78,18 @@ func NewFunctionLookup(
 	return l, err
 }
 
-// Lease leases the best pod of "name" or "name.namespace".
+// Lease is LeaseFor for an ordinary call, whose path is of no concern.
 func (l *FunctionLookup) Lease(ctx context.Context, name string) (*routing.Lease, error) {
+	return l.LeaseFor(ctx, name, "")
+}
+
+// LeaseFor leases the best pod of "name" or "name.namespace", for a call with the path and query in target.
+func (l *FunctionLookup) LeaseFor(ctx context.Context, name, target string) (*routing.Lease, error) {
 	ref := function.ParseRef(name, l.namespaces.Scope.Default)
 	if err := l.namespaces.CheckNamespace(ctx, ref.Namespace); err != nil {
 		return nil, err
 	}
-	return l.table.Lease(ctx, ref)
+	return l.table.LeaseFor(ctx, ref, target)
 }
 
 // refresh rebuilds one function's entry in the routing table from the cache.

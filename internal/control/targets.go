@@ -13,7 +13,7 @@ func Target(
 	var ready, lastSeenReady []model.Endpoint
 	for i := range replicas {
 		r := &replicas[i]
-		endpoint := model.Endpoint{ID: r.ID, Name: r.Name, Address: r.Address}
+		endpoint := model.Endpoint{ID: r.ID, Name: r.Name, Revision: r.Revision, Address: r.Address}
 		if len(f.Speeds) > 0 {
 			endpoint.ProfiledRate = f.Speeds.Predict(gpuModel(r), r.Booking).Rate
 		}
@@ -28,9 +28,39 @@ func Target(
 		}
 	}
 	target := model.Target{CallSettings: f.calls(limits), Status: status, ModelName: f.modelName(), Endpoints: ready}
+	addPaths(&target, f)
+	if f.Wanted != nil && f.Wanted.Spec.Slice != nil {
+		target.ParkAfter = f.Wanted.Spec.Slice.ParkAfter
+	}
 	// A control plane that was away may have marked every node as lost, while the replicas there are sound.
 	if len(ready) == 0 {
 		target.Endpoints = lastSeenReady
 	}
 	return target
+}
+
+// addPaths gives a target the wanted version's passive paths, and the hidden paths of that and of the last good version.
+func addPaths(target *model.Target, f *Function) {
+	hide := func(revision string, paths []function.HiddenPath) {
+		if len(paths) == 0 {
+			return
+		}
+		if target.HiddenPaths == nil {
+			target.HiddenPaths = map[string][]function.HiddenPath{}
+		}
+		target.HiddenPaths[revision] = paths
+	}
+	if f.LastGood != nil {
+		hide(f.LastGood.Revision, f.LastGood.Spec.Paths.Hidden)
+	}
+	switch {
+	case f.Wanted != nil:
+		target.PassivePaths = f.Wanted.Spec.Paths.Passive
+		hide(f.Wanted.Revision, f.Wanted.Spec.Paths.Hidden)
+	case f.Annotations != nil:
+		// An invalid function's replicas keep serving. Its status already says what is wrong with it.
+		paths, _ := function.ReadPaths(*f.Annotations)
+		target.PassivePaths = paths.Passive
+		hide("", paths.Hidden)
+	}
 }

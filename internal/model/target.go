@@ -1,6 +1,10 @@
 package model
 
-import "github.com/faas-slice/faas-slice/internal/model/function"
+import (
+	"time"
+
+	"github.com/faas-slice/faas-slice/internal/model/function"
+)
 
 // Endpoint is a replica as a router sees it: a place to send calls.
 type Endpoint struct {
@@ -8,6 +12,8 @@ type Endpoint struct {
 	ID string
 	// Name is the replica's name, as users see it.
 	Name string
+	// Revision identifies the version of the function that the replica runs.
+	Revision string
 	// Address is the host:port at which the replica takes calls.
 	Address string
 	// NodeMayBeLost says that the replica's node may be lost. Calls try the replica, but their time limits are those of a
@@ -34,6 +40,12 @@ type Target struct {
 	Status function.Status
 	// Refusal, if it is not nil, is the error that every call is answered with.
 	Refusal error
+	// PassivePaths are the paths whose calls wake nothing and do not count as use.
+	PassivePaths function.PassivePaths
+	// HiddenPaths has the paths that callers must not reach, by the revision of each version that has any.
+	HiddenPaths map[string][]function.HiddenPath
+	// ParkAfter is how long a replica may be idle before it is parked, or 0 if the function does not park.
+	ParkAfter time.Duration
 	// ModelName is the name by which OpenAI clients call the function.
 	ModelName function.ModelName
 }

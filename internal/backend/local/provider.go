@@ -194,9 +194,9 @@ func (p *Provider) Close() {
 	p.removeMPSRoots()
 }
 
-// Lease reserves the best replica of a function for one call. The name is "name" or "name.namespace".
-func (p *Provider) Lease(ctx context.Context, name string) (*routing.Lease, error) {
-	return p.config.Table.Lease(ctx, function.ParseRef(name, function.DefaultNamespace))
+// LeaseFor reserves the best replica of "name" or "name.namespace", for a call with the path and query in target.
+func (p *Provider) LeaseFor(ctx context.Context, name, target string) (*routing.Lease, error) {
+	return p.config.Table.LeaseFor(ctx, function.ParseRef(name, function.DefaultNamespace), target)
 }
 
 // Usage lists the GPUs with what is booked on them.

@@ -28,6 +28,7 @@ type Function struct {
 	HPA *autoscalingv2.HorizontalPodAutoscalerSpec
 	CallSettings
 	Server Server
+	Paths  Paths
 	// Ready is the probe that must pass before a replica gets calls.
 	Ready Probe
 	// Health is the probe that must keep passing once a replica is ready, or nil if there is none.
@@ -70,6 +71,7 @@ func Parse(d types.FunctionDeployment, limits Limits) (*Function, error) {
 	if err := cmp.Or(
 		f.readSettings(limits),
 		f.readServer(),
+		f.readPaths(),
 		f.readProbes(),
 		f.readHPA(),
 		f.readDependencies(),

@@ -95,6 +95,7 @@ func withoutHotReloadKeys(d types.FunctionDeployment) types.FunctionDeployment {
 	maps.DeleteFunc(labels, func(key, _ string) bool { return strings.HasPrefix(key, scaleLabelPrefix) })
 	delete(annotations, keyRouting)
 	delete(annotations, keySlowAfter)
+	delete(annotations, KeyPassivePaths)
 	delete(annotations, keyHPAMetrics)
 	delete(annotations, keyHPABehavior)
 	delete(annotations, KeyCalls)

@@ -45,8 +45,12 @@ func newSeries(ref function.Ref) *functionSeries {
 }
 
 // Begin counts the start of a call, and returns a function to call with the call's final status. For a function that is
-// not deployed, Begin makes no series and returns nil.
-func (g *Gateway) Begin(ref function.Ref, start time.Time) (done func(status int)) {
+// not deployed, Begin makes no series and returns nil. Nor does it count a call whose target is a passive path: a
+// scrape of a sleeping function is neither use nor a failure.
+func (g *Gateway) Begin(ref function.Ref, target string, start time.Time) (done func(status int)) {
+	if g.table.IsPassive(ref, target) {
+		return nil
+	}
 	found, known := g.functions.Load(ref)
 	if !known {
 		if !g.table.Has(ref) {

@@ -15,7 +15,7 @@ func TestDeletedFunctionsSeriesAreFreedWithoutAScrape(t *testing.T) {
 	for _, name := range []string{"a", "b", "c"} {
 		ref := function.Ref{Name: name}
 		table.Set(ref, model.Target{})
-		gateway.Begin(ref, time.Now())(200)
+		gateway.Begin(ref, "/", time.Now())(200)
 		table.Remove(ref)
 	}
 	for ref := range gateway.functions.Range {

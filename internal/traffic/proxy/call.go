@@ -23,8 +23,10 @@ type call struct {
 	control *http.ResponseController
 	// target is the path and query that the replica gets.
 	target string
-	// ctx ends when the caller hangs up or stalls.
+	// ctx ends when the caller hangs up or stalls, or a passive call is evicted.
 	ctx context.Context
+	// stopCancelOnEviction keeps an eviction from ending ctx. It is nil unless the call is passive.
+	stopCancelOnEviction func() bool
 	// body is nil if the request has no body.
 	body *body
 
@@ -44,6 +46,10 @@ func (r *retryError) Error() string { return r.outcome.String() }
 // attempt sends the call to the leased replica, and relays the reply. It ends the lease, unless it returns a
 // retryError.
 func (c *call) attempt(lease *routing.Lease) error {
+	if lease.Passive {
+		undo := c.cancelOnEviction(lease)
+		defer undo()
+	}
 	start := time.Now()
 	conn, err := c.proxy.conns.get(c.ctx, lease.Address)
 	if err != nil {
@@ -64,12 +70,29 @@ func (c *call) attempt(lease *routing.Lease) error {
 	switch {
 	case err != nil:
 		return c.fail(lease, routing.Failed, err)
-	case refusedAsFull(response) && c.body.rewind():
+	case refusedAsFull(response) && !lease.Passive && c.body.rewind():
 		return &retryError{routing.Full}
 	case response.StatusCode == http.StatusSwitchingProtocols:
 		return x.tunnel(response)
 	}
 	return x.relay(response)
+}
+
+// cancelOnEviction makes the eviction of a passive lease end the call's context, until undo is called. The lease then
+// ends at once, because the call may be stuck in a write to its caller.
+func (c *call) cancelOnEviction(lease *routing.Lease) (undo func()) {
+	parent := c.ctx
+	ctx, cancel := context.WithCancelCause(parent)
+	c.ctx = ctx
+	c.stopCancelOnEviction = context.AfterFunc(lease.Eviction(), func() {
+		cancel(context.Cause(lease.Eviction()))
+		lease.End(routing.Cancelled)
+	})
+	return func() {
+		c.stopCancelOnEviction()
+		cancel(nil)
+		c.ctx = parent
+	}
 }
 
 // countConnectFailure records that an attempt which began at start could not connect.

@@ -27,8 +27,9 @@ var ref = function.Ref{Name: "f", Namespace: "ns"}
 
 type rig struct {
 	*testing.T
-	url   string
-	table *routing.Table
+	url    string
+	table  *routing.Table
+	target model.Target
 }
 
 // newRig puts the proxy before one replica for each handler. A nil handler is a replica whose port is closed.
@@ -47,11 +48,15 @@ func newRig(t *testing.T, calls function.CallSettings, handlers ...http.HandlerF
 		name := fmt.Sprint("r", i)
 		target.Endpoints = append(target.Endpoints, model.Endpoint{ID: name, Name: name, Address: replica.Listener.Addr().String()})
 	}
+	r.target = target
 	r.table.Set(ref, target)
 	p := proxy.New(min(calls.CallTimeout*4, time.Minute))
 	front := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		p.Serve(w, request, proxy.Route{
-			Target: request.RequestURI, Lease: func(ctx context.Context) (*routing.Lease, error) { return r.table.Lease(ctx, ref) },
+			Target: request.RequestURI,
+			Lease: func(ctx context.Context) (*routing.Lease, error) {
+				return r.table.LeaseFor(ctx, ref, request.RequestURI)
+			},
 		})
 	}))
 	front.Config.ConnContext = proxy.ConnContext

@@ -6,6 +6,8 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -27,9 +29,21 @@ func endToEnd(header http.Header, name string) bool {
 	return !hopByHop[name] && !httpguts.HeaderValuesContainsToken(header["Connection"], name)
 }
 
-func wantsUpgrade(r *http.Request) bool {
-	return httpguts.HeaderValuesContainsToken(r.Header["Connection"], "Upgrade") && r.Header["Upgrade"] != nil
+// offersUpgrade reports whether the caller asks for another protocol, and the replica is to hear of that.
+//
+// Over HTTP/2 or TLS, a caller could send further requests whose paths the router never sees. Where paths matter, such
+// an offer is left out, and the call goes on in HTTP/1.1.
+func (x *exchange) offersUpgrade() bool {
+	header := x.r.Header
+	if header["Upgrade"] == nil || !httpguts.HeaderValuesContainsToken(header["Connection"], "Upgrade") {
+		return false
+	}
+	pathsMatter := x.lease.HidesPaths || x.lease.Passive
+	return !pathsMatter || !slices.ContainsFunc(header["Upgrade"], carriesRequests.MatchString)
 }
+
+// carriesRequests matches an Upgrade header that names a protocol for further HTTP requests.
+var carriesRequests = regexp.MustCompile(`(?i)\b(h2c?|http|tls|spdy)\b`)
 
 // send writes the request line and headers to the replica, and starts a goroutine that uploads the body. That goroutine
 // ends with the body, or when the connection is closed or the body abandoned.
@@ -79,7 +93,7 @@ func (x *exchange) writeHead() {
 	if r.Header["X-Forwarded-Host"] == nil {
 		header("X-Forwarded-Host", r.Host)
 	}
-	if wantsUpgrade(r) {
+	if x.offersUpgrade() {
 		header("Connection", "Upgrade")
 		header("Upgrade", strings.Join(r.Header["Upgrade"], ", "))
 	}

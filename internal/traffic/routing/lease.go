@@ -45,11 +45,19 @@ type Lease struct {
 	UnreachableTimeout time.Duration
 	// HasInflightLimit says that the replica takes a limited number of calls at once, and so may refuse this call.
 	HasInflightLimit bool
+	// Passive says that the call is to one of the function's passive paths. It takes no slot, and is not measured.
+	Passive bool
+	// HidesPaths says that the function has paths which callers must not reach.
+	HidesPaths bool
 
 	pool    *pool
 	replica *replica
-	// arrived is when the call came to the router.
-	arrived time.Time
+	request
+	// triedReplicas has the IDs of the replicas that a passive call has been given so far.
+	triedReplicas []string
+	// eviction is ended by evict. Both are nil until the call is known to be passive or upgraded.
+	eviction context.Context
+	evict    context.CancelCauseFunc
 	// callsAhead is how many calls the replica already had when it got this call.
 	callsAhead int
 	// coldReplica says that no call had yet ended on the replica when it got this call.
@@ -66,6 +74,8 @@ type Lease struct {
 	firstChunk *timing
 	// longestGap is the longest wait for any chunk after the first.
 	longestGap time.Duration
+	// lastMessage is when an upgraded connection was made, or last carried a message. It is zero for any other call.
+	lastMessage time.Time
 }
 
 // timing is how long a replica took to begin its reply.
@@ -78,21 +88,26 @@ type timing struct {
 	overtook bool
 }
 
-// grant leases a replica to a call that arrived at the given time. The caller holds the pool's lock.
-func (p *pool) grant(r *replica, arrived, now time.Time) *Lease {
-	lease := &Lease{
+func (p *pool) newLease(r *replica, call request, now time.Time) *Lease {
+	return &Lease{
 		Endpoint:           r.Endpoint,
 		SilenceTimeout:     p.settings.CallTimeout,
 		UnreachableTimeout: p.limits.NoReplicaTimeout,
 		HasInflightLimit:   p.settings.MaxInflight > 0 || r.learnedLimit > 0,
+		HidesPaths:         len(p.hidden) > 0,
 		pool:               p,
 		replica:            r,
-		arrived:            arrived,
+		request:            call,
 		callsAhead:         len(r.calls),
 		coldReplica:        !r.tried,
-		queueTime:          now.Sub(arrived),
+		queueTime:          now.Sub(call.arrived),
 		awaitingSince:      now,
 	}
+}
+
+// grant leases a replica to a call that is not passive. The caller holds the pool's lock.
+func (p *pool) grant(r *replica, call request, now time.Time) *Lease {
+	lease := p.newLease(r, call, now)
 	p.counters.addCallsOf(r, -1)
 	r.calls = append(r.calls, lease)
 	p.counters.addCallsOf(r, 1)
@@ -114,6 +129,9 @@ func (l *Lease) ExcludeUploadWait(waited time.Duration) {
 // ChunkReceived reports that a chunk of an unfinished reply has come from the replica, and stops the replica's clock
 // until AwaitNextChunk. A stream is judged by its first chunk and the gaps between chunks, not by its length.
 func (l *Lease) ChunkReceived() {
+	if l.Passive {
+		return
+	}
 	l.pool.mu.Lock()
 	defer l.pool.mu.Unlock()
 	l.recordChunk(time.Now())
@@ -150,6 +168,10 @@ func (l *Lease) awaitedFor(now time.Time) time.Duration {
 func (l *Lease) End(outcome Outcome) {
 	l.pool.mu.Lock()
 	defer l.pool.mu.Unlock()
+	if l.Passive {
+		l.releasePassive()
+		return
+	}
 	now := time.Now()
 	if l.release(outcome, now) {
 		l.pool.counters.Ended++
@@ -160,7 +182,10 @@ func (l *Lease) End(outcome Outcome) {
 
 // Retry ends the lease of a call that cannot have run, and takes a new lease. The call keeps its place in the queue.
 func (l *Lease) Retry(ctx context.Context, outcome Outcome) (*Lease, error) {
-	return l.pool.lease(ctx, l.arrived, func(now time.Time) { l.release(outcome, now) })
+	if l.Passive {
+		return l.retryPassive()
+	}
+	return l.pool.lease(ctx, l.request, func(now time.Time) { l.release(outcome, now) })
 }
 
 // release takes the call off its replica, and records the outcome. It returns false if the lease had already ended. The
@@ -179,7 +204,14 @@ func (l *Lease) release(outcome Outcome, now time.Time) bool {
 		p.counters.recordServed(l, outcome, p.settings.LateAfter, now)
 	}
 	r.calls = slices.Delete(r.calls, position, position+1)
-	r.usedAt = now
+	if !l.isSilent(now) {
+		r.usedAt = now
+		p.counters.lastActive = now
+	}
+	if l.isUpgraded() {
+		p.counters.upgraded--
+		delete(p.evictable, l)
+	}
 	p.counters.addCallsOf(r, 1)
 	p.reindex(r)
 	p.forgetIfDrained(r)

@@ -20,12 +20,13 @@ type loadCounters struct {
 	epoch uint64
 	// accruedUntil is the time up to which the totals have been added up.
 	accruedUntil time.Time
-	// lastActive is when the function last had a call in flight or in the queue.
+	// lastActive is when the function last had a call in flight or in the queue. An upgraded connection moves it only
+	// with each message.
 	lastActive time.Time
 	// busyWarmReplicas counts the warm replicas that have a call, and warmCalls counts the calls on those replicas.
 	busyWarmReplicas, warmCalls int
-	// inflight counts the calls on all replicas.
-	inflight int
+	// inflight counts the calls on all replicas, and upgraded counts the upgraded connections among those.
+	inflight, upgraded int
 	// popularity is the function's popularity as of lastArrival.
 	popularity  model.Popularity
 	lastArrival time.Time
@@ -48,7 +49,7 @@ func (p *pool) accrue(now time.Time) {
 	}
 	seconds := now.Sub(c.accruedUntil).Seconds()
 	c.accruedUntil = now
-	if c.inflight+len(p.queue) > 0 {
+	if c.inflight-c.upgraded+len(p.queue) > 0 {
 		c.lastActive = now
 	}
 	c.Seconds += seconds
@@ -137,6 +138,9 @@ func (p *pool) load() (model.Load, bool) {
 	for _, r := range p.known {
 		r.addUseTo(&load, now)
 	}
+	if load.Inflight > load.Silent {
+		load.Quiet = 0
+	}
 	if len(p.queue) > 0 {
 		load.OldestWait = now.Sub(p.queue[0].arrived)
 	}
@@ -150,12 +154,17 @@ func (p *pool) load() (model.Load, bool) {
 	return load, true
 }
 
-// addUseTo adds the age of the replica's oldest call to a load, and the replica's idle time if it may give way.
+// addUseTo adds the replica's silent connections and the ages of its other calls to a load, and the replica's idle time
+// if it may give way.
 func (r *replica) addUseTo(load *model.Load, now time.Time) {
 	idle := now.Sub(r.usedAt)
-	if len(r.calls) > 0 {
+	for _, l := range r.calls {
+		if l.isSilent(now) {
+			load.Silent++
+			continue
+		}
 		idle = 0
-		load.LongestCall = max(load.LongestCall, now.Sub(r.calls[0].arrived)-r.calls[0].queueTime)
+		load.LongestCall = max(load.LongestCall, now.Sub(l.arrived)-l.queueTime)
 	}
 	if (r.GivesWay || r.Parked) && (len(r.calls) > 0 || !r.usedAt.IsZero()) {
 		if load.Idle == nil {

@@ -103,7 +103,7 @@ func (p *pool) recordOutcome(l *Lease, outcome Outcome, now time.Time) {
 		r.strike(failureSeconds, now)
 		r.backoffUntil = now.Add(longestBackoff)
 	case Full:
-		r.learnedLimit = max(len(r.calls)-1, 1)
+		r.learnedLimit = max(len(r.calls)+r.passiveCalls-1, 1) // A watchdog counts passive calls too.
 		r.backoff = min(max(2*r.backoff, shortestBackoff), longestBackoff)
 		r.backoffUntil = now.Add(r.backoff)
 		time.AfterFunc(r.backoff, p.reconsider)

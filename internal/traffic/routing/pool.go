@@ -28,6 +28,17 @@ type pool struct {
 	status   function.Status
 	// refusal, if set, is the answer to every call.
 	refusal error
+	// passivePaths are the paths whose calls neither wait nor count as use.
+	passivePaths function.PassivePaths
+	// hidden lists the paths that callers must not reach. It joins the lists in hiddenByRevision.
+	hidden           []function.HiddenPath
+	hiddenByRevision map[string][]function.HiddenPath
+	// silenceLimit is how long an upgraded connection may carry no message before it counts as idle.
+	silenceLimit time.Duration
+	// evictable is the set of the passive calls and upgraded connections in flight.
+	evictable map[*Lease]bool
+	// evictionTimer, if set, is due to evict one of those.
+	evictionTimer *time.Timer
 	// ready lists the replicas that get calls, by name. parked lists the replicas that must be woken first.
 	ready, parked []*replica
 	// known maps an ID to each ready or parked replica, and to each withdrawn replica that still has calls.
@@ -51,7 +62,10 @@ type pool struct {
 }
 
 func newPool(ref function.Ref, limits Limits, wakes pause.Signal) *pool {
-	return &pool{ref: ref, limits: limits, wakes: wakes, known: map[string]*replica{}, random: rand.New(rand.NewPCG(1, 1))}
+	return &pool{
+		ref: ref, limits: limits, wakes: wakes, random: rand.New(rand.NewPCG(1, 1)),
+		known: map[string]*replica{}, evictable: map[*Lease]bool{},
+	}
 }
 
 // setTarget applies what the back end knows of the function, and then serves the calls that wait. The caller holds the
@@ -62,12 +76,16 @@ func (p *pool) setTarget(target model.Target) {
 	p.settings = target.CallSettings
 	p.status = target.Status
 	p.refusal = target.Refusal
+	p.passivePaths = target.PassivePaths
+	p.silenceLimit = silenceLimit(target.ParkAfter)
 	now := time.Now()
+	p.accrue(now)
+	p.setHiddenPaths(target)
 	if !p.hasUsableReplica() {
 		p.usableSince = now
 	}
 	if needsRebuild {
-		p.setEndpoints(target.Endpoints)
+		p.setEndpoints(target.Endpoints, now)
 	}
 	if p.hasUsableReplica() || p.expectsReplica() {
 		p.noReplicaSince = time.Time{}
@@ -75,6 +93,7 @@ func (p *pool) setTarget(target model.Target) {
 		p.noReplicaSince = now
 	}
 	p.serveQueue(now)
+	p.evictDue(now)
 }
 
 // hasUsableReplica reports whether the function has a ready replica whose node is not suspected of being
@@ -103,7 +122,10 @@ func (p *pool) hasExactly(endpoints []model.Endpoint) bool {
 
 // setEndpoints rebuilds the lists of replicas and the index. A replica that is no longer among the endpoints gets no
 // new calls, and is forgotten once its calls have ended.
-func (p *pool) setEndpoints(endpoints []model.Endpoint) {
+func (p *pool) setEndpoints(endpoints []model.Endpoint, now time.Time) {
+	for _, r := range p.ready {
+		r.withdrawnAt = now // This counts only for those that do not stay ready.
+	}
 	previous := append(p.ready, p.parked...)
 	for _, r := range previous {
 		r.withdrawn = true
@@ -139,7 +161,7 @@ func (p *pool) setEndpoints(endpoints []model.Endpoint) {
 
 // forgetIfDrained drops a withdrawn replica that has no calls left. A parked replica is kept, along with its record.
 func (p *pool) forgetIfDrained(r *replica) {
-	if r.withdrawn && !r.Parked && len(r.calls) == 0 {
+	if r.withdrawn && !r.Parked && !r.hasAnyCall() {
 		delete(p.known, r.ID)
 	}
 }
@@ -148,8 +170,10 @@ func (p *pool) forgetIfDrained(r *replica) {
 func (p *pool) close() {
 	p.closed = true
 	p.refusal = p.ref.NotFound()
-	p.setEndpoints(nil)
-	p.serveQueue(time.Now())
+	now := time.Now()
+	p.setEndpoints(nil, now)
+	p.serveQueue(now)
+	p.evictDue(now)
 }
 
 // inUse reports whether the replica with this ID has calls in flight, or may be given a call by this pool.
@@ -157,7 +181,7 @@ func (p *pool) inUse(id string) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	r := p.known[id]
-	return r != nil && (!r.Parked || len(r.calls) > 0)
+	return r != nil && (!r.Parked || r.hasAnyCall())
 }
 
 // empty reports whether the pool has no replica at all, not even a withdrawn one that is finishing its calls.

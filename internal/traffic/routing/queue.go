@@ -23,9 +23,17 @@ func (e AtZeroError) Unwrap() error {
 	return refusal.Unavailable("%s is scaled to 0 replicas; scale it up", e.Ref)
 }
 
+// request is what the router knows of a call, across all of its attempts.
+type request struct {
+	// target is the call's path and query.
+	target string
+	// arrived is when the call came to the router.
+	arrived time.Time
+}
+
 // waiter is a call that waits in the queue for a replica.
 type waiter struct {
-	arrived time.Time
+	request
 	// done is closed once lease or err is set.
 	done  chan struct{}
 	lease *Lease
@@ -34,8 +42,8 @@ type waiter struct {
 
 // lease takes a replica for a call, and waits in the queue if it must. For a retry, endPrevious ends the call's
 // previous lease. It runs in the same critical section, so that no other call can take this call's place.
-func (p *pool) lease(ctx context.Context, arrived time.Time, endPrevious func(now time.Time)) (*Lease, error) {
-	lease, w, err := p.leaseOrEnqueue(arrived, endPrevious)
+func (p *pool) lease(ctx context.Context, call request, endPrevious func(now time.Time)) (*Lease, error) {
+	lease, w, err := p.leaseOrEnqueue(call, endPrevious)
 	if w == nil {
 		return lease, err
 	}
@@ -50,7 +58,7 @@ func (p *pool) lease(ctx context.Context, arrived time.Time, endPrevious func(no
 
 // leaseOrEnqueue returns exactly one of a lease, a waiter that has joined the queue, and a refusal. A retry is not
 // counted as a new arrival, and may join a queue that is at its limit.
-func (p *pool) leaseOrEnqueue(arrived time.Time, endPrevious func(now time.Time)) (*Lease, *waiter, error) {
+func (p *pool) leaseOrEnqueue(call request, endPrevious func(now time.Time)) (*Lease, *waiter, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := time.Now()
@@ -59,7 +67,14 @@ func (p *pool) leaseOrEnqueue(arrived time.Time, endPrevious func(now time.Time)
 	if isRetry {
 		endPrevious(now)
 	}
-	if err := p.reasonToRefuse(arrived, now); err != nil {
+	if err := p.checkNotHidden(call.target); err != nil {
+		return nil, nil, err
+	}
+	if !isRetry && p.passivePaths.Match(call.target) {
+		lease, err := p.leasePassive(call, nil, now)
+		return lease, nil, err
+	}
+	if err := p.reasonToRefuse(call.arrived, now); err != nil {
 		return nil, nil, err
 	}
 	if !isRetry {
@@ -67,16 +82,16 @@ func (p *pool) leaseOrEnqueue(arrived time.Time, endPrevious func(now time.Time)
 	}
 	if len(p.queue) == 0 {
 		if r, skip := p.choose(now); r != nil && skip == 0 {
-			return p.grant(r, arrived, now), nil, nil
+			return p.grant(r, call, now), nil, nil
 		}
 	}
 	if len(p.queue) >= p.limits.MaxWaiting && !isRetry {
 		return nil, nil, refusal.New(http.StatusTooManyRequests,
 			"%s has %d calls waiting, which is the limit (--max-waiting); try again, or add replicas", p.ref, len(p.queue))
 	}
-	w := &waiter{arrived: arrived, done: make(chan struct{})}
+	w := &waiter{request: call, done: make(chan struct{})}
 	position := len(p.queue)
-	for position > 0 && p.queue[position-1].arrived.After(arrived) {
+	for position > 0 && p.queue[position-1].arrived.After(call.arrived) {
 		position--
 	}
 	p.queue = slices.Insert(p.queue, position, w)
@@ -110,7 +125,7 @@ func (p *pool) serveQueue(now time.Time) {
 		if r == nil || skip >= len(p.queue) {
 			break
 		}
-		p.dequeue(skip, p.grant(r, p.queue[skip].arrived, now), nil)
+		p.dequeue(skip, p.grant(r, p.queue[skip].request, now), nil)
 	}
 	for len(p.queue) > 0 {
 		err := p.reasonToRefuse(p.queue[0].arrived, now)

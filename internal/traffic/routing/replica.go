@@ -17,8 +17,11 @@ type replica struct {
 	model.Endpoint
 	// withdrawn says that the replica gets no new calls, because it is parked or the back end no longer lists it.
 	withdrawn bool
-	// calls lists the calls in flight, oldest first.
-	calls []*Lease
+	// withdrawnAt is when the replica was last withdrawn.
+	withdrawnAt time.Time
+	// calls lists the calls in flight, oldest first. It leaves out the passive ones, which passiveCalls counts.
+	calls        []*Lease
+	passiveCalls int
 	// ended counts the finished calls, indexed by Outcome.
 	ended [outcomeCount]uint64
 	// tried says that a call has ended on the replica with any outcome but Cancelled.
@@ -27,7 +30,7 @@ type replica struct {
 	firstAnswer time.Time
 	// lastAnswer is when the replica last finished answering a call.
 	lastAnswer time.Time
-	// usedAt is when a call last ended on the replica, with any outcome.
+	// usedAt is when a call last ended on the replica, with any outcome, or a connection last carried a message.
 	usedAt time.Time
 	// granted is the recent rate at which the replica has been given calls.
 	granted decayingRate
@@ -73,6 +76,9 @@ type replica struct {
 func byName(a, b *replica) int {
 	return function.CompareReplicas(a.Name, b.Name)
 }
+
+// hasAnyCall reports whether the replica has a call in flight, if only a passive one.
+func (r *replica) hasAnyCall() bool { return len(r.calls)+r.passiveCalls > 0 }
 
 // rate returns the calls per second that the replica has been measured to serve.
 // Before the first answer, it returns the rate from the function's profile.

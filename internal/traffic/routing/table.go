@@ -136,14 +136,20 @@ func (t *Table) dropDrainedPools() {
 	t.removed = slices.DeleteFunc(t.removed, func(p *pool) bool { return drained[p] })
 }
 
-// Lease picks a replica for one call by the function's routing policy, and waits in the function's queue if no replica
-// is free. The caller must end the lease with the call's outcome.
-func (t *Table) Lease(ctx context.Context, ref function.Ref) (*Lease, error) {
+// LeaseFor picks a replica for one call by the function's routing policy, and waits in the function's queue if no
+// replica is free. The call's path and query, in target, tell whether the call is passive or must be refused. The caller
+// must end the lease with the call's outcome.
+func (t *Table) LeaseFor(ctx context.Context, ref function.Ref, target string) (*Lease, error) {
 	p := t.pool(ref)
 	if p == nil {
 		return nil, ref.NotFound()
 	}
-	return p.lease(ctx, time.Now(), nil)
+	return p.lease(ctx, request{target: target, arrived: time.Now()}, nil)
+}
+
+// Lease is LeaseFor for an ordinary call, whose path is of no concern.
+func (t *Table) Lease(ctx context.Context, ref function.Ref) (*Lease, error) {
+	return t.LeaseFor(ctx, ref, "")
 }
 
 // InUse reports whether a replica has calls in flight, or may still be given a call. A replica that is not in use has

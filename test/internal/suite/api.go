@@ -31,6 +31,7 @@ var cpuTests = tests{
 	"CrashedReplicaRestarts":                   crashedReplicaRestarts,
 	"CPUFunctionSeesNoGPUAndNoExpansion":       cpuFunctionSeesNoGPUAndNoExpansion,
 	"BodiesStreamBothWays":                     bodiesStreamBothWays,
+	"PassivePathLetsAFunctionScaleToZero":      passivePathLetsAFunctionScaleToZero,
 	"WebSocketsWork":                           webSocketsWork,
 	"FullWatchdogIsWaitedFor":                  fullWatchdogIsWaitedFor,
 	"StandaloneDoesTheGatewaysPart":            standaloneDoesTheGatewaysPart,

@@ -18,6 +18,8 @@ var gpuTests = tests{
 	"GateHoldsAReplicaToItsLimitAndIsResizedLive":               gateHoldsAReplicaToItsLimitAndIsResizedLive,
 	"ReplicaThatOutgrowsItsGPUMovesAndLosesNoCall":              replicaThatOutgrowsItsGPUMovesAndLosesNoCall,
 	"ReplicaOverItsMemoryIsRestarted":                           replicaOverItsMemoryIsRestarted,
+	"ScrapedModelParksAndStaysParked":                           scrapedModelParksAndStaysParked,
+	"CallersCannotReachParkPaths":                               callersCannotReachParkPaths,
 	"ParkingThatFailsLosesNoCall":                               parkingThatFailsLosesNoCall,
 	"EveryProviderShowsAllCallsUseAndDecisions":                 everyProviderShowsAllCallsUseAndDecisions,
 	"EachFailureHasItsOwnMessage":                               eachFailureHasItsOwnMessage,
