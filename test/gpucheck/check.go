@@ -18,6 +18,8 @@ type check struct {
 	rows []row
 	// phases counts the times that it starts tenants and loads them, where that is more than once. It sets the time limit.
 	phases int
+	// providerFlags, where set, gives further flags for its provider.
+	providerFlags func(*machine) []string
 	// run records a finding for each row. Its error fails the rows that have none yet.
 	run func(context.Context, *bench) error
 }
@@ -64,8 +66,14 @@ func runCheck(ctx context.Context, m *machine, c check) []result {
 	}
 	log.Printf("%s: starting", c.name)
 	start := time.Now()
-	var err error
-	if b.provider, err = startProvider(ctx, m.options); err != nil {
+	var (
+		flags []string
+		err   error
+	)
+	if c.providerFlags != nil {
+		flags = c.providerFlags(m)
+	}
+	if b.provider, err = startProvider(ctx, m.options, flags...); err != nil {
 		return b.results(ctx, c, err)
 	}
 	defer b.stop()

@@ -30,6 +30,8 @@ const (
 type machine struct {
 	options
 	model string
+	// bookableMiB is the card's memory that replicas can book.
+	bookableMiB int
 	// whole is what a process sees that has the card to itself.
 	whole   sight
 	replies recording
@@ -61,6 +63,11 @@ func inspect(ctx context.Context, o options) (*machine, error) {
 	}
 	defer p.stop()
 	m := &machine{options: o, model: p.card.model}
+	bookable, err := (&bench{provider: p}).metric(ctx, p.card.series("bookable_memory_bytes"))
+	if err != nil {
+		return nil, err
+	}
+	m.bookableMiB = int(bookable) >> 20
 	if m.whole, err = m.probeOnce(ctx, envDevices+"="+p.card.uuid, envPipes+"="+p.noPipes()); err != nil {
 		return nil, fmt.Errorf("%w; name a Python that has PyTorch with --python", err)
 	}

@@ -18,7 +18,7 @@ var checks = []check{
 	throughputCheck, sliceCheck, wakeCheck,
 	deleteCheck, strayCheck, temporalCheck,
 	graphs.check(), matmul.check(), tailCheck,
-	parkDelayCheck, untouchedCheck, memoryCheck, crashCheck, doctorCheck, profileCheck,
+	pathCheck, swapCheck, parkDelayCheck, untouchedCheck, memoryCheck, crashCheck, doctorCheck, profileCheck,
 	limitsCheck, repliesCheck, longPipesCheck, driverCheck, daemonKillCheck,
 }
 

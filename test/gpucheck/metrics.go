@@ -12,6 +12,9 @@ func (t tenant) series(name string) string {
 	return "faas_slice_replica_" + name + `{function_name="` + t.name + "." + namespace + `"`
 }
 
+// series gives how the line of a faas_slice_gpu_ metric begins.
+func (c card) series(name string) string { return "faas_slice_gpu_" + name + `{gpu="` + c.uuid + `"` }
+
 // findMetric reads a series, given by how its line begins.
 func (b *bench) findMetric(ctx context.Context, series string) (value float64, found bool, err error) {
 	metrics, err := get(ctx, b.url+"/metrics")

@@ -64,6 +64,16 @@ func (p process) variable(name string) string {
 	return ""
 }
 
+// residentMiB gives the host memory that the process has now, or 0 if it is gone.
+func (p process) residentMiB() int {
+	proc, err := procfs.NewProc(p.pid)
+	if err != nil {
+		return 0
+	}
+	stat, _ := proc.Stat()
+	return stat.ResidentMemory() >> 20
+}
+
 // hasArgument tells whether a word is on the process's command line.
 func (p process) hasArgument(word string) bool {
 	proc, err := procfs.NewProc(p.pid)

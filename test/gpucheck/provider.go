@@ -34,19 +34,21 @@ type provider struct {
 	card   card
 	cmd    *exec.Cmd
 	exited chan struct{}
+	// flags are those that its check adds.
+	flags []string
 	// started holds the processes that were seen below it, in case they outlive it.
 	started []process
 }
 
 type card struct{ uuid, model string }
 
-func startProvider(ctx context.Context, o options) (*provider, error) {
+func startProvider(ctx context.Context, o options, flags ...string) (*provider, error) {
 	// $TMPDIR may be too long for the sockets that some checks put here.
 	dir, err := os.MkdirTemp("/tmp", "gpu-check-")
 	if err != nil {
 		return nil, err
 	}
-	p := &provider{dir: dir}
+	p := &provider{dir: dir, flags: flags}
 	if err := p.launch(ctx, o); err != nil {
 		return nil, errors.Join(fmt.Errorf("starting %s: %w", o.provider, err), os.RemoveAll(dir))
 	}
@@ -76,6 +78,7 @@ func (p *provider) launch(ctx context.Context, o options) error {
 
 	cmd := exec.Command(o.provider, "local", o.gpusFlag(), // stop ends it, after its replicas.
 		"--listen", address, "--state-dir", filepath.Join(p.dir, "state"), "--call-timeout", callTimeout.String())
+	cmd.Args = append(cmd.Args, p.flags...)
 	cmd.Stdout, cmd.Stderr = output, output
 	// Ctrl-C reaches us alone, so that it is stopped once and in order. It also stops if we are killed.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}

@@ -33,6 +33,8 @@ type tenant struct {
 	// override holds arguments for env(1), which changes what the API does not let a function set.
 	override    []string
 	maxInflight int
+	// scalesToZero lets it be stopped for another tenant.
+	scalesToZero bool
 }
 
 // probe is one replica of tenants/probe.py.
@@ -76,11 +78,15 @@ func (b *bench) deployment(t tenant) types.FunctionDeployment {
 	if annotations != nil {
 		annotations["kubeshare/GPUID"] = b.card.uuid
 	}
+	labels := map[string]string{"com.openfaas.scale.min": strconv.Itoa(t.replicas), "com.openfaas.scale.max": "0"}
+	if t.scalesToZero {
+		labels["com.openfaas.scale.zero"], labels["com.openfaas.scale.max"] = "true", strconv.Itoa(t.replicas)
+	}
 	return types.FunctionDeployment{
 		Service: t.name, Namespace: namespace, Image: "host", EnvProcess: strings.Join(words, " "),
 		// Random weights are as fast as trained ones, and the machine may have no network to download those from.
 		EnvVars:     map[string]string{"PYTHONPATH": pythonPath(), "max_inflight": strconv.Itoa(t.maxInflight), "weights": "random"},
-		Labels:      &map[string]string{"com.openfaas.scale.min": strconv.Itoa(t.replicas), "com.openfaas.scale.max": "0"},
+		Labels:      &labels,
 		Annotations: &annotations,
 	}
 }
@@ -140,7 +146,7 @@ func (b *bench) remove(ctx context.Context, t tenant) error {
 
 // awaitBookings waits until that many replicas are booked on the GPU.
 func (b *bench) awaitBookings(ctx context.Context, count float64) error {
-	return b.awaitMetric(ctx, `faas_slice_gpu_replicas{gpu="`+b.card.uuid+`"`, count)
+	return b.awaitMetric(ctx, b.card.series("replicas"), count)
 }
 
 // delete returns once the tenant's processes have ended.

@@ -4,6 +4,8 @@
 /work?seconds=S     multiplies matrices for that long, at least once, and checks the product
 /multiply           ten large products, which fill the GPU
 /keep?mib=N         allocates that much, and keeps it
+/kept               a checksum of what it keeps, and how long its last /sleep and /wake_up took
+/sleep, /wake_up    move what it keeps to the host and back, as vLLM's do
 /allocate?mib=N     tries to allocate that much, and frees it
 /churn              keeps large products queued from now on, outside any call
 
@@ -14,6 +16,7 @@ It needs examples/resnet50 on PYTHONPATH, for the HTTP server.
 import functools
 import json
 import os
+import resource
 import subprocess
 import sys
 import threading
@@ -25,6 +28,9 @@ import torch
 
 import httpd
 
+# This value of RLIMIT_RSS tells a simulated GPU that a process holds no memory now.
+HOLDS_NOTHING = 1 << 50
+
 
 class Probe:
     def __init__(self) -> None:
@@ -32,7 +38,9 @@ class Probe:
         self.device = "cuda" if self.cuda else "cpu"
         self.dtype = torch.float16 if self.cuda else torch.float32
         self.small, self.large = (1024, 4096) if self.cuda else (64, 128)
-        self.kept: list[object] = []
+        self.kept: list[torch.Tensor] = []
+        self.stand_ins: list[subprocess.Popen[bytes]] = []
+        self.move_seconds = {"sleepSeconds": 0.0, "wakeSeconds": 0.0}
         # A process is on the GPU, and a client of MPS, only once it has a context.
         torch.ones(1, device=self.device).item()
 
@@ -50,6 +58,14 @@ class Probe:
                 return {}
             case "/keep":
                 self.keep(int(query["mib"]))
+                return {}
+            case "/kept":
+                return {"pid": os.getpid(), "checksum": self.checksum(), **self.move_seconds}
+            case "/sleep":
+                self.move_seconds["sleepSeconds"] = self.move(to_host=True)
+                return {}
+            case "/wake_up":
+                self.move_seconds["wakeSeconds"] = self.move(to_host=False)
                 return {}
             case "/allocate":
                 return {"allocated": self.allocate(int(query["mib"]))}
@@ -83,13 +99,31 @@ class Probe:
                 return
 
     def keep(self, mib: int) -> None:
+        size = mib << 20 if self.cuda else mib << 3
+        self.kept.append(torch.empty(size, dtype=torch.uint8, device=self.device).random_())
         if self.cuda:
-            self.kept.append(torch.ones(mib << 20, dtype=torch.uint8, device=self.device))
             torch.cuda.synchronize()
         else:
             # A simulated GPU reads a process's memory from the environment that it started with, so a child stands in.
             environment = {**os.environ, "FAAS_SLICE_SIMULATED_MEMORY": f"{mib}Mi"}
-            self.kept.append(subprocess.Popen(["cat"], stdin=subprocess.PIPE, env=environment))
+            self.stand_ins.append(subprocess.Popen(["cat"], stdin=subprocess.PIPE, env=environment))
+
+    def checksum(self) -> int:
+        if any(tensor.device.type != self.device for tensor in self.kept):
+            raise httpd.RefusalError("it was called while asleep", HTTPStatus.CONFLICT)
+        # Bytes would be widened to be summed, which takes eight times their memory.
+        return sum(int(tensor.view(torch.int64).sum().item()) for tensor in self.kept) % (1 << 53)
+
+    def move(self, to_host: bool) -> float:
+        start = time.monotonic()
+        self.kept = [tensor.to("cpu" if to_host else self.device) for tensor in self.kept]
+        if self.cuda:
+            torch.cuda.synchronize()
+            torch.cuda.empty_cache()
+        for child in self.stand_ins:
+            limit = HOLDS_NOTHING if to_host else resource.RLIM_INFINITY
+            resource.prlimit(child.pid, resource.RLIMIT_RSS, (limit, resource.RLIM_INFINITY))
+        return time.monotonic() - start
 
     def allocate(self, mib: int) -> bool:
         try:
