@@ -23,3 +23,10 @@ functions:
       faas-slice/start-timeout: 30m
       faas-slice/openai-model: ${OPENAI_MODEL:-qwen}
       com.openfaas.ready.http.path: /health
+      # To park it by vLLM's sleep mode while it is idle, add --enable-sleep-mode to the arguments and uncomment the rest.
+      # The development mode also opens /collective_rpc to every caller: see "Parking vLLM" in docs/model-servers.md.
+      # faas-slice/park-after: 5m
+      # faas-slice/park-path: /sleep?level=1
+      # faas-slice/wake-path: /wake_up
+    # environment:
+    #   VLLM_SERVER_DEV_MODE: "1"
