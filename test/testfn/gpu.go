@@ -21,10 +21,14 @@ func gpuState() uint64 {
 // isParked tells whether the process's memory is off the GPU, by the driver's doing or by its own.
 func isParked() bool { return gpuState() == parked || sleeper.asleep.Load() }
 
-// declareMemory tells a simulated GPU how many bytes this process uses now. With unix.RLIM_INFINITY it goes back to what
-// FAAS_SLICE_SIMULATED_MEMORY says.
+// declareMemory tells a simulated GPU how many bytes this process uses now.
 func declareMemory(bytes uint64) error {
-	return unix.Setrlimit(unix.RLIMIT_LOCKS, &unix.Rlimit{Cur: bytes, Max: unix.RLIM_INFINITY})
+	return unix.Setrlimit(unix.RLIMIT_RSS, &unix.Rlimit{Cur: 1<<50 + bytes, Max: unix.RLIM_INFINITY})
+}
+
+// resetMemory makes a simulated GPU go by FAAS_SLICE_SIMULATED_MEMORY again.
+func resetMemory() error {
+	return unix.Setrlimit(unix.RLIMIT_RSS, &unix.Rlimit{Cur: unix.RLIM_INFINITY, Max: unix.RLIM_INFINITY})
 }
 
 // useGPU burns CPU, which a simulated GPU takes for its own work, and stands still while it is held, as a CUDA call would.

@@ -6,8 +6,6 @@ import (
 	"net/http"
 	"sync/atomic"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // sleepMode parks and wakes the process on POST /sleep and POST /wake_up, as vLLM does. Each call answers once its work
@@ -55,7 +53,7 @@ func (s *sleepMode) wakeSelf(http.ResponseWriter, *http.Request) {
 
 func (s *sleepMode) takeMemoryBack() error {
 	s.asleep.Store(false)
-	return declareMemory(unix.RLIM_INFINITY)
+	return resetMemory()
 }
 
 // proceeds acts out a fault, or takes the call's time. It tells whether the call is to do its work.

@@ -1,8 +1,6 @@
 package simulated
 
 import (
-	"math"
-
 	"golang.org/x/sys/unix"
 
 	"github.com/faas-slice/faas-slice/pkg/slice"
@@ -11,13 +9,17 @@ import (
 // envMemory names the environment variable that sets how much GPU memory a process appears to use.
 const envMemory = "FAAS_SLICE_SIMULATED_MEMORY"
 
+// memoryLimitBase is added to a number of bytes to give the value of RLIMIT_RSS that declares them. That tells the value
+// from a limit which the process has inherited, as from a batch scheduler.
+const memoryLimitBase = 1 << 50
+
 // currentMemory returns the GPU memory that the process appears to use now. A process that has envMemory can change the
-// amount while it runs: it sets its soft RLIMIT_LOCKS, which Linux does not enforce, to a number of bytes. With that
-// limit unlimited, as it is by default, envMemory counts.
+// amount while it runs, through its soft RLIMIT_RSS, which Linux does not enforce. With any other value there, envMemory
+// counts.
 func (p process) currentMemory() slice.Bytes {
 	var limit unix.Rlimit
-	if p.memory == 0 || unix.Prlimit(p.pid, unix.RLIMIT_LOCKS, nil, &limit) != nil || limit.Cur > math.MaxInt64 {
+	if p.memory == 0 || unix.Prlimit(p.pid, unix.RLIMIT_RSS, nil, &limit) != nil || limit.Cur-memoryLimitBase >= memoryLimitBase {
 		return p.memory
 	}
-	return slice.Bytes(limit.Cur)
+	return slice.Bytes(limit.Cur - memoryLimitBase)
 }
