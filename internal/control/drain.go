@@ -59,12 +59,19 @@ func (l *Loop) trackDrains(state State, now time.Time) (drained []Drain) {
 				d.added.Raise()
 			}
 			d.progress[drain] = progress
+			if !progress.done {
+				r.DrainingFor = now.Sub(progress.began)
+			}
 
 			if !r.AwaitsDrain {
-				r.Drained = r.Drained || progress.done // The fleet calls off a parking whose drain takes too long.
+				r.Drained = r.Drained || progress.done // The fleet stops a replica whose drain takes too long.
 				continue
 			}
 			deadline := cmp.Or(r.DrainDeadline, progress.began.Add(r.CallTimeout))
+			if r.Parking.State == model.Draining {
+				// The replica's calls have had some or all of their time since it began to give way.
+				deadline = deadline.Add(min(r.Parking.Since.Sub(progress.began), 0))
+			}
 			if progress.done || !now.Before(deadline) {
 				drained = append(drained, drain)
 			} else {

@@ -28,7 +28,7 @@ type Config struct {
 
 	Counts CountStore
 	CPU    *CPUMeter
-	// Wakes announces each call that begins to wait for a parked replica. Where some routers are in other processes
+	// Wakes announces each call that begins to wait for a parked or stopped replica. Where some routers are in other processes
 	// it is nil, and the loop polls their loads instead.
 	Wakes <-chan struct{}
 }
@@ -41,12 +41,14 @@ type Loop struct {
 	backoffs  backoffs
 	drains    drains
 
-	// passing is held for the whole of a pass, and guards setByHPA.
+	// passing is held for the whole of a pass, and guards setByHPA and residencies.
 	passing sync.Mutex
 	// passesBegun counts the passes, and changes only while passing is held.
 	passesBegun atomic.Uint64
 	// setByHPA are the functions whose latest count came from an HPA.
 	setByHPA map[function.Ref]bool
+	// residencies are the last pass's, by the ID of each function that gives way.
+	residencies map[string]function.Residency
 
 	mu   sync.Mutex // guards all below, and the subjects in view
 	view scaleView
@@ -126,6 +128,7 @@ func (l *Loop) pass(ctx context.Context, now time.Time) error {
 	// 3. Decide.
 	decision := &Decision{Now: now, State: state, Plan: fleet.Step(snapshot), Drained: drained}
 	l.backOffFailingFunctions(decision)
+	l.rememberResidencies(decision)
 	l.publishScaleView(decision)
 
 	// 4. Apply. The back end's writes go on after the pass has ended.
@@ -134,5 +137,8 @@ func (l *Loop) pass(ctx context.Context, now time.Time) error {
 	took := time.Since(began)
 	l.config.Metrics.Passed(snapshot, decision.Plan, took)
 	l.pace(took, decision.DependsOnTime)
+	if decision.StepAgainIn > 0 {
+		l.PassAgainIn(decision.StepAgainIn)
+	}
 	return nil
 }

@@ -30,8 +30,8 @@ type scaleSubject struct {
 type scaleView struct {
 	subjects []*scaleSubject
 	groups   group.Set
-	// parked are the functions that have a parked replica, whoever scales them.
-	parked []function.Ref
+	// unloaded are the functions that have a parked replica, or want replicas and run none, whoever scales them.
+	unloaded []function.Ref
 }
 
 // publishScaleView hands the result of a pass to the scale tick.
@@ -42,8 +42,8 @@ func (l *Loop) publishScaleView(d *Decision) {
 	for i := range d.Functions {
 		f := &d.Functions[i]
 		status := d.Statuses[f.Ref]
-		if status.Parked > 0 {
-			view.parked = append(view.parked, f.Ref)
+		if status.Parked > 0 || status.Running == 0 && status.Wanted > 0 {
+			view.unloaded = append(view.unloaded, f.Ref)
 		}
 		// An HPA does nothing at zero replicas, so the provider must prewarm a group's member from there.
 		asleepInGroup := status.Wanted == 0 && view.groups.Place(f.Ref).Index > 0
@@ -100,8 +100,8 @@ func (l *Loop) scale(ctx context.Context, now time.Time) (writes []Write) {
 	l.config.CPU.fill(ctx, now, inputs)
 	callers := autoscale.MarkActiveCallers(now, inputs, view.groups, l.config.Routers.Loads)
 	decisions, notesChanged := l.config.Scalers.Decide(now, inputs)
-	// A parked function whose caller is busy is woken by a pass, and no event would start that pass.
-	if notesChanged || slices.ContainsFunc(view.parked, callers.Now) {
+	// An unloaded function whose caller is busy is woken by a pass, and no event would start that pass.
+	if notesChanged || slices.ContainsFunc(view.unloaded, callers.Now) {
 		l.Trigger()
 	}
 

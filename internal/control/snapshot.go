@@ -35,6 +35,14 @@ func (l *Loop) fleetFunction(f *Function, now time.Time) fleet.Function {
 	if f.Wanted == nil {
 		return out
 	}
+	if remembered, known := l.residencies[f.ID]; known {
+		out.Residency = remembered
+	}
+	out.GivesWay = f.givesWay()
+	out.WokenByCalls = f.Autoscaled && !f.HasHPA
+	if f.Count.HasFloor(now) {
+		out.ScaledAt = f.Count.FloorSince
+	}
 	out.Version = l.fleetVersion(f, f.Wanted, now)
 	out.Dependencies = f.Wanted.Spec.Dependencies
 	out.Speeds = f.Speeds
@@ -43,6 +51,17 @@ func (l *Loop) fleetFunction(f *Function, now time.Time) fleet.Function {
 		out.Previous = new(l.fleetVersion(f, fallback, now))
 	}
 	return out
+}
+
+// rememberResidencies keeps each function's residency for the next pass. The back end stores it too, but may do so late,
+// and a function that has just given way must not ask for its room back meanwhile.
+func (l *Loop) rememberResidencies(d *Decision) {
+	l.residencies = map[string]function.Residency{}
+	for i := range d.Functions {
+		if f := &d.Functions[i]; f.givesWay() {
+			l.residencies[f.ID] = d.Statuses[f.Ref].Residency
+		}
+	}
 }
 
 func (l *Loop) fleetVersion(f *Function, v *Version, now time.Time) fleet.Version {

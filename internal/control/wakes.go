@@ -9,7 +9,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/function"
 )
 
-// watchWakes starts a pass when a call waits for a parked replica, since no back end has an event for that.
+// watchWakes starts a pass when a call waits for a parked or stopped replica, since no back end has an event for that.
 func (l *Loop) watchWakes(ctx context.Context) {
 	var poll <-chan time.Time
 	if l.config.Wakes == nil {
@@ -22,18 +22,18 @@ func (l *Loop) watchWakes(ctx context.Context) {
 		case <-l.config.Wakes:
 			l.Trigger()
 		case <-poll:
-			if l.callsWaitForParked() {
+			if l.callsWaitForUnloaded() {
 				l.Trigger()
 			}
 		}
 	}
 }
 
-func (l *Loop) callsWaitForParked() bool {
+func (l *Loop) callsWaitForUnloaded() bool {
 	l.mu.Lock()
-	parked := l.view.parked
+	unloaded := l.view.unloaded
 	l.mu.Unlock()
-	return slices.ContainsFunc(parked, func(ref function.Ref) bool {
+	return slices.ContainsFunc(unloaded, func(ref function.Ref) bool {
 		return slices.ContainsFunc(l.config.Routers.Loads(ref), func(load model.Load) bool { return load.Waiting > 0 })
 	})
 }

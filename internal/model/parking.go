@@ -15,7 +15,8 @@ type ParkState string
 const (
 	// Awake is the normal state, in which the replica's memory is on the GPU.
 	Awake ParkState = ""
-	// Draining means that the replica gets no new calls, and waits until no router has a call on it.
+	// Draining means that the replica gets no new calls, and waits until no router has a call on it. It is then parked
+	// or stopped. The drain is called off if nobody needs the replica's room any more.
 	Draining ParkState = "draining"
 	// Saving means that the replica's node is moving its GPU memory to the host.
 	Saving ParkState = "saving"
@@ -30,7 +31,10 @@ type Parking struct {
 	State ParkState `json:"state,omitempty"`
 	// Since is when the replica entered State.
 	Since time.Time `json:"since"`
-	// WakeTook is how long the replica's last wake took.
+	// Woke is when the replica's last wake ended. A drain that was called off does not count.
+	Woke time.Time `json:"woke,omitzero"`
+	// ParkTook and WakeTook are how long the replica last spent in Saving and in Waking.
+	ParkTook time.Duration `json:"parkTook,omitempty"`
 	WakeTook time.Duration `json:"wakeTook,omitempty"`
 	// Residual is the GPU memory that the replica still held when it was last parked.
 	Residual slice.Bytes `json:"residual,omitempty"`
@@ -60,6 +64,19 @@ func (r Replica) ParkingFailed(now time.Time) bool {
 	return !r.Lost && (processGone || transferStuck)
 }
 
+// PathError says why the call to a server's own park or wake path has failed, or gives "". Nothing is known of such a
+// server's memory afterwards, so the replica must be stopped.
+func (r Replica) PathError() string {
+	inTransfer := r.Parking.State == Saving || r.Parking.State == Waking
+	if r.Booking != nil && r.Booking.ParksByPath && inTransfer && r.Applied.Acknowledged == r.Parking.Token() {
+		return r.Applied.Refusal
+	}
+	return ""
+}
+
+// UsesHostMemory tells whether any of the replica's GPU memory is in host memory.
+func (p Parking) UsesHostMemory() bool { return p.IsSavingOrParked() || p.State == Waking }
+
 // IsSavingOrParked tells whether the replica's GPU memory is in host memory, or is being moved there.
 func (p Parking) IsSavingOrParked() bool { return p.State == Saving || p.State == Parked }
 
@@ -72,10 +89,13 @@ func (p Parking) Token() string {
 	return string(p.State) + " " + p.Since.UTC().Format(time.RFC3339Nano)
 }
 
-// To returns a copy of p that has entered the given state now. On leaving Waking, it records how long the wake took.
+// To returns a copy of p that has entered the given state now. It records how long a transfer took.
 func (p Parking) To(state ParkState, now time.Time) Parking {
 	if p.State == Waking {
-		p.WakeTook = now.Sub(p.Since)
+		p.WakeTook, p.Woke = now.Sub(p.Since), now.UTC()
+	}
+	if p.State == Saving {
+		p.ParkTook = now.Sub(p.Since)
 	}
 	p.State, p.Since = state, now.UTC()
 	return p
@@ -104,15 +124,11 @@ type Applied struct {
 }
 
 // Advance returns the replica's next parking state, for the transitions that need no decision because they only follow
-// from what the routers and the enforcer have done. If a drain lasts longer than drainLimit, the parking is called off.
-func (r Replica) Advance(now time.Time, drainLimit time.Duration) Parking {
+// from what the enforcer has done.
+func (r Replica) Advance(now time.Time) Parking {
 	p := r.Parking
 	obeyed := r.Applied.Acknowledged == p.Token()
 	switch {
-	case p.State == Draining && r.Applied.Unenforced != "":
-		return p.To(Awake, now)
-	case p.State == Draining && r.Drained:
-		return p.To(Saving, now)
 	case p.State == Saving && obeyed && r.Applied.Refusal != "":
 		p.Refusal = r.Applied.Refusal
 		if r.Applied.NeedsRestart {
@@ -121,11 +137,12 @@ func (r Replica) Advance(now time.Time, drainLimit time.Duration) Parking {
 		}
 		return p.To(Awake, now)
 	case p.State == Saving && obeyed:
+		p.Residual = r.Applied.Residual
 		return p.To(Parked, now)
 	case p.State == Waking && r.Applied.Refusal != "" && r.Phase == Ready && r.Restarts == p.Restarts:
 		// The wake has failed and the process has been ended, but the replica still looks ready. It stays in Waking,
 		// because calls would find its port closed.
-	case p.State == Waking && obeyed, p.State == Draining && now.Sub(p.Since) > drainLimit:
+	case p.State == Waking && obeyed:
 		return p.To(Awake, now)
 	}
 	return p

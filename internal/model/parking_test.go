@@ -22,7 +22,7 @@ func TestFailedWakeGetsNoCallUntilItsEndIsSeen(t *testing.T) {
 		now := time.Unix(100, 0)
 		r := model.Replica{Phase: c.phase, Restarts: c.restarts, Parking: model.Parking{State: model.Waking, Since: now}}
 		r.Applied = model.Applied{Acknowledged: r.Parking.Token(), Refusal: c.refusal}
-		if got := r.Advance(now, time.Minute).State; got != c.want {
+		if got := r.Advance(now).State; got != c.want {
 			t.Errorf("%s: it is %q, and not %q", name, got, c.want)
 		}
 	}

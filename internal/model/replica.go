@@ -66,6 +66,8 @@ type Replica struct {
 	Parking Parking
 	// AwaitsDrain says that a Stopping replica gets no new calls, and is kept running until its open calls have ended.
 	AwaitsDrain bool
+	// DrainingFor is how long the replica has been waiting for its open calls to end.
+	DrainingFor time.Duration
 	// DrainDeadline is when the platform ends the replica even if calls are still open, as at the end of a pod's grace
 	// period. It is zero if there is no such limit.
 	DrainDeadline time.Time

@@ -12,8 +12,6 @@ func TestFiveModelsShareOneGPUWithinTheHostsBudget(t *testing.T) {
 	t.Parallel()
 	p := harness.StartLocal(t, binaries, t.TempDir(), "--simulate-gpus", "1x4Gi", "--park-memory", "16Gi")
 	suite.FiveModelsShareOneGPU(t, p.Provider, nil)
-	p.MustDeploy(t, p.Function("sixth", "kubeshare/gpu_mem=3Gi", "faas-slice/park-after=30s"))
-	p.AwaitStatus(t, "sixth", "--park-memory")
 }
 
 func TestFunctionAnswersAfterItsProviderIsKilledWhileItIsHeld(t *testing.T) {

@@ -119,6 +119,8 @@ func (b *backend) storeStatus(e *entry, d *control.Decision, f *control.Function
 	}
 	if after := e.onDisk(); after.History != before.History || after.Previous != before.Previous {
 		b.saveSoon(f.Ref)
+	}
+	if e.ReadyRevision != before.ReadyRevision {
 		b.tagsChanged.Raise()
 	}
 }

@@ -185,6 +185,7 @@ func (p *Provider) sync() {
 
 // Close drains and ends every replica, and then the MPS daemons.
 func (p *Provider) Close() {
+	p.sync() // This stores which functions are in use, so that they come back first.
 	p.update(func() { p.closed = true })
 	p.sync()
 	p.supervisors.Wait()

@@ -23,6 +23,8 @@ type Function struct {
 	Starting int
 	// Parked counts the ready replicas that are parked, and so take no calls.
 	Parked int
+	// Unloaded says that the function gives way to others, and has no replica for now.
+	Unloaded bool
 	// StartTook is how long a replica takes to become ready, or 0 if that is not known.
 	StartTook time.Duration
 	// LateAfter is the latency past which the routers count a call as late.
@@ -50,6 +52,7 @@ func NewFunction(f *function.Function, count function.Count, status function.Sta
 	return Function{
 		Ref: f.Ref, Scaling: f.Scaling, Count: count, LateAfter: f.LateAfter,
 		Ready: status.Ready, Starting: status.Starting, Parked: status.Parked,
+		Unloaded:  f.GivesWay() && status.Place == function.PlaceStopped,
 		StartTook: status.StartTook, Revision: status.ReadyRevision, Speed: status.Speed,
 	}
 }

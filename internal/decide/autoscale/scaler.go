@@ -37,7 +37,7 @@ type scaler struct {
 	idleSince float64
 	// lastBacklogAt is when the function last had a backlog of waiting calls.
 	lastBacklogAt float64
-	// noScaleUpUntil is the time until which waiting calls are blamed on a parked replica, and so add no replicas.
+	// noScaleUpUntil is the time until which waiting calls are blamed on a wake or a load, and so add no replicas.
 	noScaleUpUntil float64
 	// startingFor is the seconds for which replicas have been starting without any becoming ready.
 	startingFor float64
@@ -156,13 +156,13 @@ func (s *scaler) observe(f *Function, r reading) {
 		s.readyChangedAt = s.clock
 	}
 	hasCalls := r.Arrived+r.Ended > 0 || r.waiting+r.inflight > 0
-	if hasCalls || f.Ready == 0 || f.Starting > 0 || r.routerMissing || f.CallerActive {
+	if hasCalls || f.Ready == 0 && !f.Unloaded || f.Starting > 0 || r.routerMissing || f.CallerActive {
 		s.idleSince = s.clock
 	}
 	if s.backlog(*f, r) > 0 {
 		s.lastBacklogAt = s.clock
 	}
-	if f.Parked > 0 {
+	if f.Parked > 0 || f.Unloaded {
 		s.noScaleUpUntil = s.clock + clearBacklogWithin
 	}
 	if f.StartTook > 0 {

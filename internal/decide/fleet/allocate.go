@@ -11,11 +11,11 @@ import (
 // allocator is phase 5 of Step. It finds room for one missing replica without preempting another function's
 // extra replicas.
 //
-// It changes the function's request and actions, and both ledgers. It may also park other functions' idle replicas, and
-// stop the replicas of temporary copies.
+// It changes the function's request and actions, and both ledgers. It may also unload the replicas of functions that are
+// not in use, and stop the replicas of temporary copies.
 type allocator struct {
 	room      *room
-	parker    *parker
+	unloader  *unloader
 	preemptor *preemptor
 }
 
@@ -41,7 +41,7 @@ func (a allocator) allocate(f *functionState) bool {
 	}
 	// The ways are ordered from the least to the most disruptive.
 	for _, try := range []func(*functionState) bool{
-		a.waitForFreedRoom, a.preemptor.preemptTemporaryCopies, a.parkIdleReplicas, a.replaceOwnReplica,
+		a.waitForFreedRoom, a.preemptor.preemptTemporaryCopies, a.unloadUnusedReplicas, a.replaceOwnReplica,
 	} {
 		if try(f) {
 			return true
@@ -76,14 +76,13 @@ func (a allocator) reserveDuringBackoff(f *functionState) {
 
 func (a allocator) waitForFreedRoom(f *functionState) bool { return a.room.promiseFreedRoom(f, anyGPU) }
 
-func (a allocator) parkIdleReplicas(f *functionState) bool {
-	_, found := a.parker.parkForNewReplica(f, parkIdle)
-	return found
+func (a allocator) unloadUnusedReplicas(f *functionState) bool {
+	return a.unloader.makeRoomForNewReplica(f, anyGPU, takeUnused)
 }
 
 // replaceOwnReplica stops one of the function's replicas of another version, so that a waiting replica can have its
-// room. It does so only if the waiting replica would fit once all such replicas were gone. An update replaces one
-// replica at a time, so success closes the request.
+// room. It does so only if the waiting replica would fit once all such replicas were gone, if need be together with
+// the replicas of functions that are not in use. An update replaces one replica at a time, so success closes the request.
 func (a allocator) replaceOwnReplica(f *functionState) bool {
 	req := &f.request
 	candidates := slices.DeleteFunc(slices.Clone(req.replaceable), func(replica model.Replica) bool {
@@ -96,6 +95,12 @@ func (a allocator) replaceOwnReplica(f *functionState) bool {
 		a.room.Later.Release(*replica.Booking)
 	}
 	booking, found := a.room.Later.Find(a.room.wantAfterStops(f, candidates, anyGPU))
+	if !found {
+		var withOthers site
+		withOthers, found = a.unloader.bestSite(f, req.version, anyGPU, takeUnused)
+		booking = withOthers.booking
+		a.unloader.unload(f, withOthers.victims)
+	}
 	for _, replica := range candidates {
 		a.room.Later.Book(*replica.Booking)
 	}

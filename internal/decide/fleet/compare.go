@@ -25,15 +25,18 @@ func compare(functions []*functionState, room *room) {
 		forgetOutdatedFailure(f)
 		if f.update.FailedRevision != "" {
 			fallBackToPrevious(f, room)
-			continue
+		} else {
+			judgeUpdate(f)
+			f.request = request{
+				version:     &spec.Version,
+				waiting:     f.replicas.Missing,
+				granted:     len(f.replicas.Current),
+				replaceable: f.replicas.Old,
+				mayReplace:  f.replicas.MayReplace,
+			}
 		}
-		judgeUpdate(f)
-		f.request = request{
-			version:     &spec.Version,
-			waiting:     f.replicas.Missing,
-			granted:     len(f.replicas.Current),
-			replaceable: f.replicas.Old,
-			mayReplace:  f.replicas.MayReplace,
+		if staysUnloaded(f) {
+			f.request.dormant, f.request.waiting = len(f.request.waiting), nil
 		}
 	}
 }

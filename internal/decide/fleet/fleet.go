@@ -21,24 +21,24 @@ func Step(s Snapshot) Plan {
 	functions, deleted := observeFunctions(s, room)
 	groups := joinGroups(functions, s.Groups, s.IgnoreGroupOrder)
 	sortByAge(functions)
-	parker := newParker(functions, room)
+	unloader := newUnloader(s, functions, room)
 
 	// 2. Resize: change the bookings of temporal replicas whose function asks for another share (resize.go).
-	resize(functions, room, parker)
+	resize(functions, room, unloader)
 
 	// 3. Compare: stop the replicas that are not wanted, and request room for the missing ones (compare.go).
-	markForReplacement(functions, room, parker)
+	markForReplacement(functions, room, unloader)
 	compare(functions, room)
 	compare(deleted, room)
 	sortByPriority(functions)
 
-	// 4. Take turns: wake the replicas that calls wait for, and park idle ones (turns.go).
-	turnsAreTimed := takeTurns(functions, room, parker)
+	// 4. Take turns: wake or start the replicas that calls wait for, and unload others for them (turns.go).
+	takeTurns(functions, room, unloader)
 
 	// Phases 5 and 6 alternate, one missing replica at a time. A function's minimum must have had its chance to
 	// preempt before a function of lower priority is given any room.
 	preemptor := newPreemptor(functions, room)
-	allocator := allocator{room: room, parker: parker, preemptor: preemptor}
+	allocator := allocator{room: room, unloader: unloader, preemptor: preemptor}
 	for f := range allocationOrder(functions) {
 		// 5. Allocate: find room that is free, or can be freed without preempting (allocate.go).
 		if allocator.allocate(f) {
@@ -50,17 +50,21 @@ func Step(s Snapshot) Plan {
 		}
 		// Nothing makes room for the replica, so it waits. An update that has no replica at all falls back.
 		f.request.closed = true
-		requestPreviousInstead(f)
+		explainWait(f, unloader)
+		if !f.request.deferred {
+			requestPreviousInstead(f)
+		}
 	}
+	explainDormantWaits(functions, unloader)
 
 	// 7. Use leftover room: cancel needless drains, and retry versions that have failed (leftover.go).
-	cancelNeedlessDrains(room, parker)
+	cancelNeedlessDrains(functions)
 	retryFailedVersions(functions, room)
 
 	// 8. Report: collect the actions and the statuses (report.go).
 	plan := report(s, functions, deleted, room.Now)
 	plan.Groups = groups
-	plan.DependsOnTime = plan.DependsOnTime || turnsAreTimed
+	addTimers(&plan, functions)
 	return plan
 }
 

@@ -35,11 +35,17 @@ type world struct {
 	// waiting has the time since which calls wait for a function, and served counts the seconds in which it had calls.
 	waiting, usedAt, served map[string]int64
 	busy                    map[string]bool
+	popularity              map[string]model.Popularity
+	// streamsSince and streamsUntil bound one long call of a function.
+	streamsSince, streamsUntil map[string]int64
+	// amnesia makes the routers report nothing, as after a restart.
+	amnesia bool
 }
 
 func newWorld(sizes ...slice.Bytes) *world {
 	w := &world{functions: map[string]fleet.Function{}, replicas: map[function.Ref][]model.Replica{}, broken: map[string]bool{}}
 	w.waiting, w.usedAt, w.served, w.busy = map[string]int64{}, map[string]int64{}, map[string]int64{}, map[string]bool{}
+	w.popularity, w.streamsSince, w.streamsUntil = map[string]model.Popularity{}, map[string]int64{}, map[string]int64{}
 	for i, size := range sizes {
 		w.gpus = append(w.gpus, model.GPU{UUID: fmt.Sprint("GPU-", i), Memory: size * slice.GiB})
 	}
@@ -97,6 +103,7 @@ func (w *world) advance(chosen func() bool) (moved bool) {
 	for _, ref := range slices.SortedFunc(maps.Keys(w.replicas), function.Ref.Compare) {
 		var left []model.Replica
 		for _, r := range w.replicas[ref] {
+			streaming := w.clock < w.streamsUntil[ref.Name]
 			if r.Phase == model.Starting && w.broken[r.Revision] {
 				moved = moved || r.Restarts < 5
 				r.Restarts, r.Problem, r.LastFailure.Text = r.Restarts+1, "it crashed", "it crashed"
@@ -104,10 +111,10 @@ func (w *world) advance(chosen func() bool) (moved bool) {
 				if moved = true; r.Phase == model.Stopping {
 					continue
 				}
-				r.Phase, r.ReadySince = model.Ready, time.Unix(w.clock, 0)
+				r.Phase, r.ReadySince, r.StartTook = model.Ready, time.Unix(w.clock, 0), time.Second
 			}
-			if ask := w.functions[ref.Name].Slice; r.Booking != nil && r.Booking.Mode == slice.Temporal && ask != nil && chosen() {
-				r.Drained, r.Applied.Acknowledged, r.Applied.Request = true, r.Parking.Token(), min(r.Booking.Compute, ask.On(16*slice.GiB).Compute)
+			if ask := w.functions[ref.Name].Slice; r.Booking != nil && ask != nil && chosen() {
+				r.Drained, r.Applied.Acknowledged, r.Applied.Request = !streaming, r.Parking.Token(), min(r.Booking.Compute, ask.On(16*slice.GiB).Compute)
 			}
 			left = append(left, r)
 		}
@@ -131,7 +138,18 @@ func (w *world) status(name string) function.Status { return w.plan.Statuses[fun
 
 // checkBookings adds the bookings up without the ledger.
 func (w *world) checkBookings(t rapid.TB) {
+	var parked slice.Bytes
+	for _, replicas := range w.replicas {
+		for _, r := range replicas {
+			if r.Parking.UsesHostMemory() {
+				parked += r.Booking.Memory
+			}
+		}
+	}
 	for _, gpu := range w.gpus {
+		if gpu.ParkMemory > 0 && parked > gpu.ParkMemory {
+			t.Fatalf("%s are parked in %s of host memory", parked, gpu.ParkMemory)
+		}
 		var sum slice.Size
 		modes := map[slice.Mode]bool{}
 		for _, replicas := range w.replicas {
@@ -143,6 +161,9 @@ func (w *world) checkBookings(t rapid.TB) {
 				names[r.Name] = true
 				if r.Booking != nil && r.Booking.GPUs.Has(gpu.UUID) && r.Parking.State != model.Parked {
 					sum = slice.Size{Compute: sum.Compute + r.Booking.Compute, Memory: sum.Memory + r.Booking.Memory}
+					modes[r.Booking.Mode] = true
+				} else if r.Booking != nil && r.Booking.GPUs.Has(gpu.UUID) {
+					sum.Memory += r.Parking.Residual
 					modes[r.Booking.Mode] = true
 				}
 			}

@@ -94,13 +94,13 @@ func TestUnsoundReplicaTakesNoCallUntilItIsRestarted(t *testing.T) {
 	r := model.Replica{Phase: model.Ready, Parking: model.Parking{}.To(model.Saving, now)}
 	r.Applied = model.Applied{Acknowledged: r.Parking.Token(), Refusal: "the checkpoint failed", NeedsRestart: true}
 	for range 3 {
-		r.Parking = r.Advance(now, time.Minute)
+		r.Parking = r.Advance(now)
 		if r.Applied.Acknowledged = r.Parking.Token(); r.Parking.State != model.Waking {
 			t.Fatalf("before its restart it is %+v", r.Parking)
 		}
 	}
 	r.Restarts++
-	if got := r.Advance(now, time.Minute); got.State != model.Awake || got.Refusal != "the checkpoint failed" {
+	if got := r.Advance(now); got.State != model.Awake || got.Refusal != "the checkpoint failed" {
 		t.Errorf("after its restart it is %+v", got)
 	}
 }

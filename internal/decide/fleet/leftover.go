@@ -6,22 +6,18 @@ import (
 
 // This file is phase 7 of Step. It uses the room that no function has asked for in the earlier phases.
 
-// cancelNeedlessDrains keeps a replica awake that an earlier step began to drain for parking, if calls now wait for the
-// replica and no other function wants its room any more. It changes the replica's booking and parking state, and the
-// Later ledger.
-func cancelNeedlessDrains(room *room, parker *parker) {
-	for uuid, onGPU := range parker.byGPU {
-		if parker.reserved[uuid] {
-			continue
-		}
-		for _, replica := range onGPU {
-			f := replica.owner
-			drainBeganEarlier := replica.Parking.State == model.Draining && replica.Parking.Since.Before(f.now)
-			if !drainBeganEarlier || f.demand.waiting == 0 || f.actions.stops(replica.Replica) {
+// cancelNeedlessDrains gives calls again to each replica that an earlier step began to drain, and that this step has not
+// chosen as a victim. It also calls off a parking that nobody waits for once its drain has outlasted the limit.
+func cancelNeedlessDrains(functions []*functionState) {
+	for _, f := range functions {
+		for i := range f.replicas.all {
+			replica := &f.replicas.all[i]
+			if replica.Parking.State != model.Draining {
 				continue
 			}
-			if awake := asAwake(replica.Booking); room.Later.AllowsChange(*replica.Booking, awake) {
-				room.rebookLater(f, replica.Replica, awake)
+			chosen := replica.Booking.Parked || len(replica.Booking.GPUs) == 0
+			overdue := replica.Booking.Parked && !replica.Drained && f.now.Sub(replica.Parking.Since) > f.spec.DrainLimit
+			if !chosen || overdue {
 				replica.Parking = replica.Parking.To(model.Awake, f.now)
 			}
 		}
@@ -33,7 +29,7 @@ func cancelNeedlessDrains(room *room, parker *parker) {
 func retryFailedVersions(functions []*functionState, room *room) {
 	for _, f := range functions {
 		givenUpEarlier := f.update.Failure != "" && !f.update.justGivenUp
-		previousIsComplete := len(f.request.waiting) == 0
+		previousIsComplete := len(f.request.waiting)+f.request.dormant == 0
 		hasNoReplica := len(f.replicas.Current) == 0 && len(f.replicas.Missing) > 0
 		if givenUpEarlier && previousIsComplete && hasNoReplica && f.spec.Backoff.Reason == "" {
 			// The retry has a request of its own, since the status does not mention a retry that finds no room.

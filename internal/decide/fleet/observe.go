@@ -13,10 +13,19 @@ import (
 
 // This file is phase 1 of Step, observe. It reads the snapshot, and builds the state that the later phases work on.
 
+// slowDrain is how long a stopping replica's calls must have lasted for waiting calls to look for other room.
+const slowDrain = 300 * time.Millisecond
+
 // observeRoom books every existing replica on its GPUs, and records the nodes on which volumes are attached.
 func observeRoom(s Snapshot) *room {
 	room := &room{Room: placement.NewRoom(s.GPUs), attachments: volumeAttachments{}}
-	for _, replicas := range s.Replicas {
+	givesWay := map[function.Ref]bool{}
+	for i := range s.Functions {
+		if spec := &s.Functions[i]; spec.givesWay() {
+			givesWay[spec.Ref] = true
+		}
+	}
+	for ref, replicas := range s.Replicas {
 		for i := range replicas {
 			replica := &replicas[i]
 			if len(replica.SingleNodeVolumes) > 0 {
@@ -25,12 +34,15 @@ func observeRoom(s Snapshot) *room {
 			if replica.Booking == nil || replica.Phase == model.Ended {
 				continue
 			}
-			booking := *replica.Booking
-			booking.Parked = replica.Parking.State == model.Parked
-			room.Now.Book(booking)
+			later := laterBooking(replica, givesWay[ref])
+			now := later
+			now.Parked = replica.Parking.State == model.Parked
+			room.Now.Book(now)
 			// A stopping replica's room is free later, unless its node does not answer: that replica may never go.
 			if replica.Phase != model.Stopping || replica.Lost {
-				room.Later.Book(laterBooking(replica))
+				room.Later.Book(later)
+			} else if replica.DrainingFor > slowDrain {
+				room.slowToFree = append(room.slowToFree, later)
 			}
 		}
 	}
@@ -38,9 +50,12 @@ func observeRoom(s Snapshot) *room {
 }
 
 // laterBooking gives a replica's booking as it will be once the parking or waking that is under way has ended.
-func laterBooking(replica *model.Replica) model.Booking {
+// A draining replica still has its room, until this step chooses it as a victim again.
+func laterBooking(replica *model.Replica, functionGivesWay bool) model.Booking {
 	booking := *replica.Booking
-	booking.Parked = replica.Parking.IsSavingOrParked() || replica.Parking.State == model.Draining
+	booking.GivesWay = functionGivesWay || booking.Parkable
+	booking.Parked = replica.Parking.IsSavingOrParked()
+	booking.Residual = replica.Parking.Residual
 	return booking
 }
 
@@ -81,14 +96,16 @@ func newFunctionState(spec *Function, replicas []model.Replica, room *room, now 
 			continue
 		}
 		replica.Displaced = replica.Displaced || room.hasFaultyGPU(replica.Booking) || replica.ParkingFailed(now)
-		if replica.Booking.Mode == slice.Temporal {
-			// Later phases change a temporal booking in place, so it must not be the snapshot's.
-			replica.Booking = new(laterBooking(replica))
+		if replica.Booking.Mode == slice.Temporal || replica.Booking.Parkable || f.givesWay() {
+			// Later phases change such a booking in place, so it must not be the snapshot's.
+			replica.Booking = new(laterBooking(replica, f.givesWay()))
 		}
 		if isActive(replica) {
 			f.share += room.weight(replica.Booking)
 		}
 	}
+	f.inUse = isInUse(f)
+	observeResidency(f)
 	return f
 }
 

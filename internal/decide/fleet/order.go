@@ -11,7 +11,9 @@ import (
 
 // Ranks order the functions that need room for their minimum, the lowest rank first. See rank.
 const (
+	rankInUse           = -2
 	rankEmptiedByUpdate = -1
+	rankUnused          = math.MaxInt - 2
 	rankPrewarmed       = math.MaxInt - 1
 	rankOrdinary        = math.MaxInt
 )
@@ -21,6 +23,7 @@ const (
 // first, and then a function that has stopped replicas for its update. Of the functions with no replica, one whose update
 // is under way goes first: it has just stopped its last replica, while the others may have been without room for long.
 // A prewarmed function with no replica comes after all those, so that it never takes its caller's room.
+// Ahead of them all is a function that gives way, is in use and has no replica, as after a restart.
 // The compare phase must have run.
 func rank(f *functionState) int {
 	spec := f.spec
@@ -28,8 +31,12 @@ func rank(f *functionState) int {
 	switch {
 	case spec.ReadyRevision == "" || f.isTemporaryCopy():
 		return rankOrdinary
+	case left == 0 && f.givesWay() && f.inUse:
+		return rankInUse
 	case left == 0 && f.prewarmedAndUnused():
 		return rankPrewarmed
+	case left == 0 && f.givesWay():
+		return rankUnused
 	case left == 0 && spec.ReadyRevision != spec.Revision && spec.FailedRevision != spec.Revision:
 		return rankEmptiedByUpdate
 	case left == 0, spec.ReadyRevision != spec.Revision && left < spec.Replicas:

@@ -34,6 +34,9 @@ func (w *world) call(name string, busy bool) {
 
 // loads serves the waiting calls of a function that is awake.
 func (w *world) loads(name string) []model.Load {
+	if w.amnesia {
+		return nil
+	}
 	since, waits := w.waiting[name]
 	load := model.Load{Idle: map[string]time.Duration{}}
 	switch {
@@ -50,7 +53,18 @@ func (w *world) loads(name string) []model.Load {
 	if load.Waiting == 0 {
 		load.Quiet = load.Idle[""]
 	}
-	load.Epoch = 1
+	if load.Inflight > 0 {
+		w.popularity[name] = w.popularity[name].WithCall()
+	}
+	w.popularity[name] = w.popularity[name].After(time.Second)
+	if until := w.streamsUntil[name]; w.clock < until && len(w.of(name)) > 0 {
+		load.Inflight, load.Idle[""], load.Quiet = 1, 0, 0
+		load.LongestCall = time.Duration(w.clock-w.streamsSince[name]) * time.Second
+	}
+	if load.Waiting+load.Inflight > 0 || w.usedAt[name] > 0 {
+		load.Epoch = 1
+	}
+	load.Popularity = w.popularity[name]
 	return []model.Load{load}
 }
 
@@ -109,7 +123,7 @@ func TestLeastRecentlyUsedIsParkedForANewReplicaAndTheRestOnceIdle(t *testing.T)
 	w.call("a", false)
 	w.run(t, 5)
 	w.deploy("c", temporal(100, 2, time.Minute), 1)
-	if w.run(t, 8); !w.awake("a") || !w.awake("c") || w.status("b").Message() != "1 of 1 replicas ready, 1 parked" {
+	if w.run(t, 8); !w.awake("a") || !w.awake("c") || w.status("b").Message() != "1 of 1 replicas ready, 1 parked in 2Gi of host memory; its next call wakes it, in about 500ms" {
 		t.Errorf("%+v", w.plan.Statuses)
 	}
 	if w.run(t, 70); w.plan.Usage[0].Booked != (slice.Size{}) || w.plan.DependsOnTime {
@@ -170,11 +184,11 @@ func TestReplicaThatKeepsCrashingMakesWayForAWake(t *testing.T) {
 	}
 }
 
-func TestHostMemoryBoundsTheReplicasThatPark(t *testing.T) {
+func TestIdleReplicaStaysOnItsGPUWhereTheHostMemoryIsFull(t *testing.T) {
 	w := newWorld(4, 4)
 	w.gpus[0].ParkMemory, w.gpus[1].ParkMemory = 10*slice.GiB, 10*slice.GiB
 	w.deploy("a", temporal(100, 3, time.Second), 5)
-	if w.run(t, 40); w.status("a").Ready != 3 || !strings.Contains(w.status("a").Message(), "--park-memory") {
+	if w.run(t, 40); w.status("a").Ready != 5 || w.status("a").Parked != 3 || w.starts != 5 {
 		t.Errorf("%+v", w.status("a"))
 	}
 }
@@ -301,13 +315,12 @@ func TestStatusTellsWhereAResizeChangesTheNextReplicasMemory(t *testing.T) {
 	}
 }
 
-func TestReplicaThatItsNodeCannotReachServesUntilCallsWaitForItsRoom(t *testing.T) {
+func TestReplicaThatItsNodeCannotReachIsStoppedInPlaceOfParking(t *testing.T) {
 	const why = "it has another UID; run the provider as root"
 	w := newWorld(4)
 	w.deploy("a", temporal(100, 3, 5*time.Second), 1)
 	w.run(t, 2)
 	w.of("a")[0].Applied.Unenforced = why
-	w.deploy("b", temporal(100, 3, time.Second), 1)
 	for range 30 {
 		w.run(t, 1)
 		if !w.awake("a") {
@@ -318,8 +331,8 @@ func TestReplicaThatItsNodeCannotReachServesUntilCallsWaitForItsRoom(t *testing.
 		t.Error(got)
 	}
 
-	w.call("b", true)
-	if w.run(t, 10); !w.awake("b") || len(w.of("a")) > 0 {
+	w.deploy("b", temporal(100, 3, time.Second), 1)
+	if w.run(t, 10); w.status("b").Ready != 1 || len(w.of("a")) > 0 {
 		t.Errorf("a: %+v; b: %+v", w.status("a"), w.status("b"))
 	}
 }

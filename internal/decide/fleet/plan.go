@@ -1,6 +1,8 @@
 package fleet
 
 import (
+	"time"
+
 	"github.com/faas-slice/faas-slice/internal/decide/group"
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
@@ -12,8 +14,8 @@ type Plan struct {
 	Stop     []Stop
 	Change   []Change
 	Statuses map[function.Ref]function.Status
-	// Failing lists the functions that had a replica stopped to free its room, because the replica was failing or could
-	// not be parked. Each value is the replica's problem. The function's next start should back off.
+	// Failing lists the functions that had a replica stopped to free its room, because the replica was failing.
+	// Each value is the replica's problem. The function's next start should back off.
 	Failing map[function.Ref]string
 	// Expired lists the temporary copies of functions whose time is up, and which should be deleted.
 	Expired []function.Ref
@@ -24,6 +26,9 @@ type Plan struct {
 	// DependsOnTime says that a decision may change merely because time passes, so Step should run again soon even if
 	// nothing else happens.
 	DependsOnTime bool
+	// StepAgainIn, if not 0, is the longest time that should pass before the next Step. No event announces that a replica
+	// has become idle or come into use.
+	StepAgainIn time.Duration
 }
 
 // Start is a replica to create.

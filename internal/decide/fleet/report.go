@@ -4,10 +4,9 @@ import (
 	"github.com/faas-slice/faas-slice/internal/decide/placement"
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
-	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-// report is phase 8 of Step. It collects what the earlier phases have decided into a Plan, and changes nothing.
+// report is phase 8 of Step. It collects what the earlier phases have decided into a Plan, and brings each residency up to date.
 func report(s Snapshot, functions, deleted []*functionState, ledger *placement.Ledger) Plan {
 	plan := Plan{
 		Statuses: make(map[function.Ref]function.Status, len(functions)),
@@ -31,6 +30,7 @@ func report(s Snapshot, functions, deleted []*functionState, ledger *placement.L
 		}
 
 		summary := summarize(f, ledger)
+		updateResidency(f, &summary)
 		plan.Statuses[ref] = statusOf(f, &summary, ledger, nameOwners)
 		plan.DependsOnTime = plan.DependsOnTime || f.update.failing || f.isTemporaryCopy() || statusDependsOnTime(f, &summary)
 	}
@@ -44,21 +44,22 @@ func appendStops(stops []Stop, f *functionState) []Stop {
 	return stops
 }
 
-// appendChanges adds a Change for each temporal replica that stays, and whose booking or parking state should differ
+// appendChanges adds a Change for each replica that stays, and whose booking or parking state should differ
 // from the stored one. The stored replicas are the snapshot's, in the same order as the function's view of them.
 func appendChanges(changes []Change, f *functionState, stored []model.Replica) []Change {
 	for i := range stored {
 		before, after := &stored[i], &f.replicas.all[i]
-		if before.Booking == nil || before.Booking.Mode != slice.Temporal || !isActive(before) || f.actions.stops(before) {
+		if before.Booking == nil || !isActive(before) || f.actions.stops(before) {
 			continue
 		}
-		// A booking's Parked is never stored, as it follows from the parking state.
-		change := Change{Function: f.spec.Ref, Name: before.Name, Booking: asAwake(after.Booking), Parking: after.Parking}
+		// A resize is the only change of a booking that is stored. The rest follows from the parking state.
+		change := Change{Function: f.spec.Ref, Name: before.Name, Booking: *before.Booking, Parking: after.Parking}
+		change.Booking.Compute, change.Booking.Limit = after.Booking.Compute, after.Booking.Limit
 		wakes := before.Parking.State == model.Parked && after.Parking.State == model.Waking
 		change.Grows = wakes || after.Booking.Compute > before.Booking.Compute
 		if after.Parking == before.Parking {
-			// No phase has decided on the parking, so it moves on by what the routers and the node report.
-			change.Parking = before.Advance(f.now, f.spec.DrainLimit)
+			// No phase has decided on the parking, so it moves on by what the node reports.
+			change.Parking = before.Advance(f.now)
 		}
 		if !change.Booking.Equal(*before.Booking) || change.Parking != before.Parking {
 			changes = append(changes, change)

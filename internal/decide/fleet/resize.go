@@ -12,9 +12,9 @@ import (
 // without a restart. A booking's memory stays as it began, since the replica's process has sized itself by it.
 // Bookings shrink before any grows, so that two functions can trade shares.
 //
-// The phase reads each function's slice. It changes bookings and both ledgers, may park idle replicas, and marks a
+// The phase reads each function's slice. It changes bookings and both ledgers, may unload unused replicas, and marks a
 // replica as NeedsRelocation if its GPU lacks the room for it to grow.
-func resize(functions []*functionState, room *room, parker *parker) {
+func resize(functions []*functionState, room *room, unloader *unloader) {
 	// shrinking marks the GPUs on which room is about to be freed.
 	shrinking := map[string]bool{}
 	for change := range pendingResizes(functions, room.Now) {
@@ -44,9 +44,8 @@ func resize(functions []*functionState, room *room, parker *parker) {
 			continue
 		}
 		uuid := temporalGPU(&to)
-		fits := func() bool { return room.Later.AllowsChange(from, to) }
-		blockers, enough := parker.findBlockers(change.owner, uuid, parkIdle, fits)
-		parker.vacate(blockers...)
+		victims, enough := unloader.findVictimsOfChange(change.owner, from, to, takeUnused)
+		unloader.unload(change.owner, victims)
 		if enough && room.Now.AllowsChange(from, to) {
 			room.Now.Swap(from, to)
 			room.rebookLater(change.owner, change.replica, to)
@@ -64,7 +63,7 @@ type pendingResize struct {
 	to model.Booking
 }
 
-// pendingResizes yields the replicas to resize. A replica that is being parked is skipped until it is parked.
+// pendingResizes yields the replicas to resize. A replica that is being unloaded is skipped until it is parked.
 func pendingResizes(functions []*functionState, ledger *placement.Ledger) iter.Seq[pendingResize] {
 	return func(yield func(pendingResize) bool) {
 		for _, f := range functions {
@@ -77,12 +76,13 @@ func pendingResizes(functions []*functionState, ledger *placement.Ledger) iter.S
 				if replica.Booking == nil || replica.Revision != f.spec.Revision || !isActive(replica) || replica.Lost {
 					continue
 				}
-				beingParked := replica.Booking.Parked != (replica.Parking.State == model.Parked)
+				state := replica.Parking.State
+				beingUnloaded := state == model.Draining || state == model.Saving
 				gpu := ledger.GPU(temporalGPU(replica.Booking))
 				to := *replica.Booking
 				to.Compute = ask.On(gpu.Memory).Compute
 				to.Limit = ask.Limit
-				if beingParked || gpu.UUID == "" || to.Equal(*replica.Booking) {
+				if beingUnloaded || gpu.UUID == "" || to.Equal(*replica.Booking) {
 					continue
 				}
 				if !yield(pendingResize{owner: f, replica: replica, to: to}) {

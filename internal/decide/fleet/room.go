@@ -18,6 +18,8 @@ type room struct {
 	placement.Room
 	// attachments includes the volumes of the replicas that start in this step.
 	attachments volumeAttachments
+	// slowToFree are the bookings of the stopping replicas that still have long calls open.
+	slowToFree []model.Booking
 }
 
 // anyGPU is passed as a GPU to avoid when every GPU will do.
@@ -42,7 +44,7 @@ func (r *room) start(f *functionState, req *request, avoidGPU string) bool {
 		}
 		r.Book(booking)
 		f.share += r.weight(&booking)
-		start.Booking = &booking
+		start.Booking = new(booking.Stored())
 		start.GPU = r.Now.GPU(booking.GPUs.First())
 		r.attachments.add(req.version.SingleNodeVolumes, start.GPU.Node)
 	}
@@ -84,12 +86,21 @@ func (r *room) promiseFreedRoom(f *functionState, avoidGPU string) bool {
 	return found
 }
 
-// rebookLater changes a temporal replica's booking in the Later ledger. It also overwrites the booking that the
+// rebookLater changes a replica's booking in the Later ledger. It also overwrites the booking that the
 // replica points to, so that every copy of the replica within the step has the new one.
 func (r *room) rebookLater(f *functionState, replica *model.Replica, to model.Booking) {
 	r.Later.Swap(*replica.Booking, to)
 	f.share += r.weight(&to) - r.weight(replica.Booking)
 	*replica.Booking = to
+}
+
+// withoutSlowDrains runs try as if the replicas that are slow to drain would keep their room.
+func (r *room) withoutSlowDrains(try func() bool) bool {
+	for _, booking := range r.slowToFree {
+		r.Later.Book(booking)
+		defer r.Later.Release(booking)
+	}
+	return try()
 }
 
 // weight gives what a booking adds to its function's share: the sum of its dominant share of each of its GPUs.
@@ -121,3 +132,22 @@ func nodeOf(booking *model.Booking, ledger *placement.Ledger) string {
 
 // temporalGPU gives the UUID of a temporal booking's GPU. A temporal booking has exactly one.
 func temporalGPU(booking *model.Booking) string { return booking.GPUs.First() }
+
+func asParked(booking *model.Booking) model.Booking {
+	parked := *booking
+	parked.Parked = true
+	return parked
+}
+
+func asAwake(booking *model.Booking) model.Booking {
+	awake := *booking
+	awake.Parked = false
+	return awake
+}
+
+// asGone gives a booking that takes no room, for a replica that is drained in order to be stopped.
+func asGone(booking *model.Booking) model.Booking {
+	gone := *booking
+	gone.GPUs = nil
+	return gone
+}

@@ -40,6 +40,12 @@ type Function struct {
 	// Prewarmed says that the function was prewarmed: it was scaled up because a function that depends on it was called.
 	// Until it has a call of its own, any other function's minimum may preempt its replicas.
 	Prewarmed bool
+	// GivesWay says that the function's replicas may be stopped for other functions. A slice that parks implies it.
+	GivesWay bool
+	// WokenByCalls says that a mere call raises Replicas from 0, so that the count alone shows no wish for a replica.
+	WokenByCalls bool
+	// ScaledAt is when Replicas was set by hand, if that was recent. A gateway does so for a call that it holds back.
+	ScaledAt time.Time
 	// WhyScaled, where set, says why the wanted number of replicas last changed.
 	WhyScaled string
 	Created   time.Time
@@ -50,7 +56,7 @@ type Function struct {
 	Notes []string
 	// Loads has the function's load as each router reports it.
 	Loads []model.Load
-	// DrainLimit is how long to wait for the calls of a replica that is to be parked. After that the replica stays awake.
+	// DrainLimit is how long to wait for the calls of a replica that gives way to a called function. It is then stopped.
 	DrainLimit time.Duration
 	// Dependencies names the functions that this function calls, from its faas-slice/calls annotation.
 	Dependencies []string
@@ -62,6 +68,9 @@ type Function struct {
 	// ModelName is the name by which OpenAI clients call the function.
 	ModelName function.ModelName
 }
+
+// givesWay tells whether the function's replicas may be parked or stopped for other functions.
+func (f *Function) givesWay() bool { return f.GivesWay || f.Slice != nil && f.Slice.ParkAfter > 0 }
 
 // Version is what Step needs to know to place a replica of one revision.
 type Version struct {

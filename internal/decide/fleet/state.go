@@ -18,7 +18,9 @@ type functionState struct {
 	// unplacedUpdate is set if the wanted version found no room at all, so that request is now for the previous
 	// version. It is the wanted version's request, kept so that the status can say why that version waits.
 	unplacedUpdate *request
-	actions        actions
+	// awaitsTurn says that calls wait for the function, and that no replica of it is awake or on its way.
+	awaitsTurn bool
+	actions    actions
 	// share is the function's total share of the GPUs, counting both booked and promised room. Fairness between
 	// functions is judged by it. The methods of room keep it up to date.
 	share slice.Share
@@ -32,19 +34,21 @@ type input struct {
 	// minimum is how many of the wanted replicas no other function may preempt.
 	minimum int
 	demand  demand
-	member  membership
+	// inUse says that the function is being called, so that only another function's calls may take its room.
+	inUse  bool
+	member membership
 }
 
 // replicaView is a function's existing replicas as the step sees them.
 type replicaView struct {
-	// all is the step's own copy of the replicas. A temporal replica's booking is as it will be once the parking or
-	// waking that is under way has ended. Phases change such a booking and its parking state in place.
+	// all is the step's own copy of the replicas. A replica's booking is as it will be once the parking or waking that is
+	// under way has ended. Phases change the parking state in place, and the booking if it is temporal or gives way.
 	all []model.Replica
 	// Diff sorts the replicas into those that stay, go and are missing. The compare phase sets it.
 	rollout.Diff
 }
 
-// updateState is how the update to a function's wanted version is going.
+// updateState is how the update to a function's wanted version is going, and how its turns on the GPU are.
 type updateState struct {
 	// History begins as the stored history, and is reported in the status to be stored again.
 	function.History
@@ -52,6 +56,8 @@ type updateState struct {
 	failing bool
 	// justGivenUp says that this step has given the wanted version up. The back end has not stored that yet.
 	justGivenUp bool
+	// justUnloaded says that this step has stopped a replica to give way.
+	justUnloaded bool
 }
 
 // request is a function's request for room: the missing replicas of one version.
@@ -73,13 +79,17 @@ type request struct {
 	closed bool
 	// awaitsGPU says that a GPU on which the waiting replicas may run is about to be available again.
 	awaitsGPU bool
+	// deferred says that there is room for the waiting replicas as soon as a call waits for them, but not before.
+	deferred bool
+	// dormant counts the missing replicas that are left out of waiting, as they gave way and nobody has asked for them since.
+	dormant int
 }
 
 // actions are the starts and stops that the step has decided for one function.
 type actions struct {
 	start []Start
 	stop  []model.Replica
-	// stoppedFor is the problem of a replica that was stopped to free its room, as it was failing or could not be parked.
+	// stoppedFor is the problem of a replica that was stopped to free its room, as it was failing.
 	stoppedFor string
 }
 
@@ -88,6 +98,8 @@ func (in *input) isTemporaryCopy() bool { return !in.spec.Expiry.IsZero() }
 
 // parks tells whether the function asks for its idle replicas to be parked.
 func (in *input) parks() bool { return in.spec.Slice != nil && in.spec.Slice.ParkAfter > 0 }
+
+func (in *input) givesWay() bool { return in.spec.givesWay() }
 
 // prewarmedAndUnused tells whether the function has or wants room only for calls that may never come.
 func (in *input) prewarmedAndUnused() bool { return in.spec.Prewarmed && !in.demand.hasCalls() }

@@ -24,9 +24,11 @@ func statusOf(
 ) function.Status {
 	req := reportedRequest(f)
 	details := detailsOf(f, s)
-	if len(req.waiting) > 0 {
+	state := stateOf(f, s)
+	if details.WaitingReplicas.Count > 0 {
 		details.WhyWaiting = req.whyWaiting
 	}
+	addPlace(&details, f, s)
 	// Even a function that is scaled to zero is told that it has lost its model name, as no call by that name wakes it.
 	name := f.spec.ModelName
 	if owner := nameOwners[name.Model]; owner != name {
@@ -34,7 +36,7 @@ func statusOf(
 	}
 
 	status := function.Status{
-		State:     stateOf(f, s),
+		State:     state,
 		Details:   details.Normalized(),
 		Wanted:    f.spec.Replicas,
 		Running:   s.running,
@@ -42,7 +44,7 @@ func statusOf(
 		Starting:  s.counts.Starting,
 		StartTook: s.quickestStart,
 		Parked:    s.notAwake,
-		Waiting:   len(req.waiting),
+		Waiting:   details.WaitingReplicas.Count,
 		Speed:     meanSpeed(f, ledger),
 		History:   f.update.History,
 	}
@@ -68,8 +70,10 @@ func stateOf(f *functionState, s *replicaSummary) function.State {
 		return function.Invalid
 	case f.spec.Replicas == 0:
 		return function.ScaledToZero
-	case givenUp && s.counts.Ready > 0:
+	case givenUp && s.counts.Ready > 0, isUnloaded(f, s) && f.update.Residency.Crashed:
 		return function.Failing
+	case isUnloaded(f, s):
+		return function.Stopped
 	case s.counts.Starting > 0, f.request.promised > 0, s.counts.Ready == 0 && replicaExpected:
 		return function.Starting
 	case givenUp, s.failing.count > 0, len(req.waiting) > 0 && req.version.Backoff.Reason != "":
@@ -100,6 +104,7 @@ func detailsOf(f *functionState, s *replicaSummary) function.Details {
 		Notes:            function.JoinNotes(slices.Concat(f.spec.Notes, f.member.notes)),
 	}
 	d.GPU.OffGPU = s.offGPU.names()
+	d.GPU.ParkError = cmp.Or(d.GPU.ParkError, f.update.Residency.ParkError)
 	if replica := s.longestStarting; replica != nil {
 		d.StartProgress = replica.StartProgress
 		if f.now.Sub(replica.StartingSince) >= slowStart {
@@ -113,10 +118,41 @@ func detailsOf(f *functionState, s *replicaSummary) function.Details {
 	if replica := s.restarted.first; replica != nil {
 		d.LastRestart = function.Restart{Replica: replica.Name, Number: replica.Restarts, Cause: replica.LastFailure.Text}
 	}
-	if waiting := reportedRequest(f).waiting; len(waiting) > 0 {
+	if waiting := reportedRequest(f).waiting; len(waiting) > 0 && !isUnloaded(f, s) {
 		d.WaitingReplicas = function.ReplicaNames{First: waiting[0], Count: len(waiting)}
 	}
 	return d
+}
+
+// isUnloaded tells whether the function has no replica only because no call waits for it.
+func isUnloaded(f *functionState, s *replicaSummary) bool {
+	req := &f.request
+	wasJustUnloaded := f.update.Residency.Unloaded && len(req.waiting) == 0
+	return f.spec.Replicas > 0 && s.running == 0 && req.promised == 0 && (req.deferred || wasJustUnloaded)
+}
+
+// addPlace says where the model of a function that gives way is, and what its next call will cost.
+func addPlace(d *function.Details, f *functionState, s *replicaSummary) {
+	if f.spec.WhyInvalid != "" || !f.givesWay() && !isUnloaded(f, s) {
+		return
+	}
+	residency := &f.update.Residency
+	d.HostMemory = s.hostMemory
+	switch {
+	case s.running == 0:
+		d.Place, d.NextCallWaits = function.PlaceStopped, residency.LoadTook
+	case s.running == s.counts.Parked:
+		d.Place, d.NextCallWaits = function.PlaceParked, residency.WakeTook
+	default:
+		d.Place = function.PlaceGPU
+	}
+	switch {
+	case !isUnloaded(f, s):
+	case residency.Unloaded:
+		d.WhyStopped = cmp.Or(residency.Why, function.StoppedAsNobodyWaits)
+	default:
+		d.WhyStopped = function.NotLoadedYet
+	}
 }
 
 // statusDependsOnTime tells whether the status may change with no event to announce it: a start may become slow, or a

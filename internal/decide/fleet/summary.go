@@ -27,6 +27,10 @@ type replicaSummary struct {
 	offGPUUnconfirmed bool
 	// longestStarting is the replica that has been starting for the longest time, or nil if no start's time is known.
 	longestStarting *model.Replica
+	// hostMemory is what the parked replicas take.
+	hostMemory slice.Bytes
+	// wakeTook is the time of a replica's last wake, or an estimate for a parked replica that has had none.
+	wakeTook time.Duration
 	// quickestStart is the shortest time that a ready replica took to start.
 	quickestStart time.Duration
 	// replicaNote is the Note of one of the replicas.
@@ -115,14 +119,20 @@ func (s *replicaSummary) addReady(replica *model.Replica, wantedRevision string)
 		s.counts.Older++
 	}
 	s.quickestStart = min(cmp.Or(s.quickestStart, replica.StartTook), replica.StartTook)
+	s.wakeTook = max(s.wakeTook, expectedWake(replica.Parking))
 	if replica.Parking.State != model.Awake {
 		s.notAwake++
 	}
 	switch replica.Parking.State {
 	case model.Parked:
 		s.counts.Parked++
+		s.hostMemory += replica.Booking.HostMemory()
 	case model.Draining, model.Saving:
-		s.counts.BeingParked++
+		if replica.Booking.Parked {
+			s.counts.BeingParked++
+		} else {
+			s.counts.GivingWay++
+		}
 	case model.Waking:
 		s.counts.Waking++
 	}

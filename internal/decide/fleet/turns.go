@@ -3,222 +3,295 @@ package fleet
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/faas-slice/faas-slice/internal/decide/group"
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-// takeTurns is phase 4 of Step. It lets replicas that do not fit on a GPU together take turns on it, by parking some and
-// waking others. It returns true if the mere passing of time may change its decisions.
+// overtakeFor is how long calls that came later may take room that a waiting function needs but cannot use yet. After that
+// the room is kept for it, or else a large model might never find enough of the GPU free at once.
+const overtakeFor = 10 * time.Second
+
+// takeTurns is phase 4 of Step. It lets models that do not fit on a GPU together take turns on it. It wakes or starts a
+// replica for each function that calls wait for, and unloads others to make the room.
 //
-// The phase reads the functions' calls. It changes bookings, parking states, both ledgers and the parker's reserved GPUs.
-// It may also start a function's first replica, and stop a replica that can be neither parked nor woken.
-func takeTurns(functions []*functionState, room *room, parker *parker) (timed bool) {
-	if len(parker.byGPU) == 0 && !slices.ContainsFunc(functions, (*functionState).parks) {
-		return false
+// The phase reads the functions' calls. It changes bookings, parking states, requests, actions and both ledgers.
+func takeTurns(functions []*functionState, room *room, unloader *unloader) {
+	if !unloader.anyTakesTurns {
+		return
 	}
-	t := turns{functions: functions, room: room, parker: parker}
-	t.wakeForCalls()
+	t := turns{functions: functions, room: room, unloader: unloader}
+	unloader.host.enforceBudgets()
+	t.continueUpdates()
+	t.serveWaitingCalls()
+	t.wakeMore()
 	t.prewarm()
 	t.parkIdleReplicas()
-	return t.dependOnTime()
+	t.keepRoomOfModelsInUse()
 }
 
 // turns has what takeTurns works on.
 type turns struct {
 	functions []*functionState
 	room      *room
-	parker    *parker
+	unloader  *unloader
 }
 
-// wakeForCalls gives a turn to each function that has calls, beginning with the one whose calls have waited longest.
-func (t turns) wakeForCalls() {
-	called := slices.DeleteFunc(slices.Clone(t.functions), func(f *functionState) bool {
-		return !f.demand.hasCalls() || f.isTemporaryCopy()
-	})
-	slices.SortStableFunc(called, func(a, b *functionState) int {
-		return cmp.Compare(b.demand.oldestWait, a.demand.oldestWait)
-	})
-	for _, f := range called {
-		t.giveTurn(f)
-	}
-}
-
-// giveTurn gets a function one more awake replica, if its calls need one. Another function's busy replica is parked
-// only for a function that has no awake replica at all.
-func (t turns) giveTurn(f *functionState) {
-	parked, awake, inTransition := classifyByParking(f)
-	if awake > 0 {
-		if f.demand.waiting+f.demand.inflight > awake*max(f.demand.slots, 1) {
-			t.wakeOne(f, parked, parkIdle)
-		}
-		return
-	}
-	if f.demand.waiting == 0 {
-		return
-	}
-	if len(parked) > 0 {
-		for _, policy := range []parkPolicy{parkIdle, parkAfterTurn} {
-			if t.wakeOne(f, parked, policy) {
-				return
-			}
-		}
-		t.waitForTurn(f, parked[0])
-		return
-	}
-	req := &f.request
-	if inTransition == 0 && req.needsRoom() && req.version.Slice != nil && req.version.Backoff.Reason == "" {
-		t.startFirstReplica(f)
-	}
-}
-
-// classifyByParking sorts the replicas that a function keeps. It lists the parked ones, counts those that are awake or
-// waking, and counts as inTransition those that are starting or being parked.
-func classifyByParking(f *functionState) (parked []*model.Replica, awake, inTransition int) {
-	for i := range f.replicas.all {
-		replica := &f.replicas.all[i]
-		if !isActive(replica) || replica.Lost || f.actions.stops(replica) {
+// continueUpdates gives a pinned function the room that it has freed for its own update, before any call can take that.
+func (t turns) continueUpdates() {
+	for _, f := range t.functions {
+		spec, req := f.spec, &f.request
+		updating := spec.ReadyRevision != "" && spec.ReadyRevision != spec.Revision && rank(f) < rankPrewarmed
+		if !updating || f.givesWay() || !req.needsRoom() || req.version.Slice == nil || req.version.Backoff.Reason != "" {
 			continue
 		}
-		ready, state := replica.Phase == model.Ready, replica.Parking.State
+		if !t.room.start(f, req, anyGPU) {
+			t.room.promiseFreedRoom(f, anyGPU)
+		}
+	}
+}
+
+// serveWaitingCalls gives a turn to each function that calls wait for and that has no replica awake, beginning with the
+// one that has waited longest. All the calls that wait for a function are served in its turn.
+func (t turns) serveWaitingCalls() {
+	awaited := slices.DeleteFunc(slices.Clone(t.functions), func(f *functionState) bool {
+		return !isAwaited(f) || f.isTemporaryCopy()
+	})
+	slices.SortStableFunc(awaited, func(a, b *functionState) int { return cmp.Compare(waitedFor(b), waitedFor(a)) })
+	for _, f := range awaited {
+		replicas := classifyByParking(f)
 		switch {
-		case ready && state == model.Parked:
-			parked = append(parked, replica)
-		case ready && (state == model.Awake || state == model.Waking):
-			awake++
+		case replicas.awake > 0:
+		case len(replicas.parked) > 0:
+			f.awaitsTurn = true
+			t.wakeFirstReplica(f, replicas)
+		case replicas.starting+replicas.leaving == 0 && mayStartOnGPU(f):
+			f.awaitsTurn = true
+			t.startFirstReplica(f)
+		}
+	}
+}
+
+// byParking sorts the replicas that a function keeps.
+type byParking struct {
+	parked []*model.Replica
+	// awake includes the replicas that are waking, and leaving counts those that are draining or being saved.
+	awake, starting, leaving int
+}
+
+func classifyByParking(f *functionState) (replicas byParking) {
+	for i := range f.replicas.all {
+		replica := &f.replicas.all[i]
+		switch state := replica.Parking.State; {
+		case !isActive(replica) || replica.Lost || f.actions.stops(replica):
+		case replica.Phase != model.Ready:
+			replicas.starting++
+		case state == model.Parked && replica.Booking.Parked:
+			replicas.parked = append(replicas.parked, replica)
+		case state == model.Draining || state == model.Saving:
+			replicas.leaving++
 		default:
-			inTransition++
+			replicas.awake++
 		}
 	}
-	return parked, awake, inTransition
+	return replicas
 }
 
-// wakeOne wakes one of a function's parked replicas, and prefers one for which no other replica has to be parked.
-// If the room is not free yet, it is booked in the Later ledger, and a later step wakes the replica.
-// The result is false if the policy frees enough room for none of the replicas.
-func (t turns) wakeOne(f *functionState, parked []*model.Replica, policy parkPolicy) bool {
-	for _, mayParkOthers := range []bool{false, true} {
-		for _, replica := range parked {
-			if t.parker.reserved[temporalGPU(replica.Booking)] || t.parker.lacksAgent(replica.Booking) {
-				continue
-			}
-			blockers, enough := t.parker.findBlockersOfWake(f, replica, policy)
-			if !enough || len(blockers) > 0 && !mayParkOthers {
-				continue
-			}
-			from, to := *replica.Booking, asAwake(replica.Booking)
-			t.parker.vacate(blockers...)
-			t.room.rebookLater(f, replica, to)
-			if t.room.Now.AllowsChange(from, to) {
-				t.room.Now.Swap(from, to)
-				replica.Parking = replica.Parking.To(model.Waking, f.now)
-			}
-			return true
+// mayStartOnGPU tells whether the function wants a replica with a slice, has been given none in this step, and may start one.
+func mayStartOnGPU(f *functionState) bool {
+	req := &f.request
+	return req.needsRoom() && req.version.Slice != nil && req.version.Backoff.Reason == "" && req.promised+len(f.actions.start) == 0
+}
+
+// wakeFirstReplica gets a parked replica its room. Idle room on its own GPU comes first, then a move to another GPU if
+// markToMove has found that quicker, and last the room of busy replicas.
+func (t turns) wakeFirstReplica(f *functionState, replicas byParking) {
+	wakeInIdleRoom := func() bool { return t.wakeOne(f, replicas.parked, takeIdle) }
+	if t.room.withoutSlowDrains(wakeInIdleRoom) {
+		return
+	}
+	first := replicas.parked[0]
+	if first.Parking.Moving && (replicas.starting > 0 || mayStartOnGPU(f) && t.startInIdleRoom(f, first.Booking.GPUs.First())) {
+		return
+	}
+	if wakeInIdleRoom() || t.wakeOne(f, replicas.parked, takeBusy) {
+		return
+	}
+	for _, replica := range replicas.parked {
+		if victims, enough := t.unloader.findVictimsOfChange(f, *replica.Booking, asAwake(replica.Booking), takeAll); enough {
+			t.claim(f, site{booking: *replica.Booking, victims: victims})
+			return
 		}
 	}
-	return false
-}
-
-// waitForTurn reserves the GPU of a parked replica that cannot be woken yet. If no amount of waiting would free enough
-// room there, it stops the replica, so that a new one can be placed afresh.
-func (t turns) waitForTurn(f *functionState, replica *model.Replica) {
-	uuid := temporalGPU(replica.Booking)
-	blockers, enough := t.parker.findBlockersOfWake(f, replica, parkAll)
-	switch {
-	case enough:
-		t.reserveNextTurn(uuid, blockers)
-	case !t.parker.reserved[uuid] && t.room.Now.GPU(uuid).UUID != "":
-		t.room.stop(f, *replica)
+	// Room that is promised to others will be theirs for one turn. But no waiting frees the room of pinned replicas, or of
+	// other programs, so the replica is then stopped and a new one is placed afresh.
+	if t.room.Now.GPU(first.Booking.GPUs.First()).UUID != "" && !t.unloader.fitsBesidePinned(first.Booking) {
+		t.room.stop(f, *first)
 	}
 }
 
-// reserveNextTurn keeps functions whose calls have waited less from taking turns on a GPU. Otherwise a large model would
-// never find enough of the GPU free at once. While one of the blockers is still starting, the waiting function cannot
-// have its turn anyway, so the GPU stays open to the others.
-func (t turns) reserveNextTurn(uuid string, blockers []parkable) {
-	if !slices.ContainsFunc(blockers, parkable.isStarting) {
-		t.parker.reserved[uuid] = true
+// wakeOne wakes the one of a function's parked replicas whose room costs the least. If that room is not free yet, it is
+// booked in the Later ledger, and a later step wakes the replica. The result is false if no replica can have room.
+func (t turns) wakeOne(f *functionState, parked []*model.Replica, how reach) bool {
+	var (
+		best        *model.Replica
+		bestVictims []victim
+	)
+	for _, replica := range parked {
+		if t.room.Now.GPU(replica.Booking.GPUs.First()).NoAgent {
+			continue
+		}
+		victims, enough := t.unloader.findVictimsOfChange(f, *replica.Booking, asAwake(replica.Booking), how)
+		if enough && (best == nil || compareHarm(victims, bestVictims) < 0) {
+			best, bestVictims = replica, victims
+		}
 	}
+	if best == nil {
+		return false
+	}
+	from, to := *best.Booking, asAwake(best.Booking)
+	t.room.rebookLater(f, best, to)
+	t.unloader.unload(f, bestVictims)
+	if t.room.Now.AllowsChange(from, to) {
+		t.room.Now.Swap(from, to)
+		best.Parking = best.Parking.To(model.Waking, f.now)
+	}
+	return true
 }
 
-// startFirstReplica finds room for a function that has waiting calls and no replica, and parks other replicas if it must.
+// startFirstReplica finds room for a function that has no replica. If only preemption could, it leaves that to its phase.
 func (t turns) startFirstReplica(f *functionState) {
-	if booking, found := t.room.Now.Find(t.room.want(f, f.request.version, anyGPU)); found {
-		// The replica starts here, ahead of the allocate phase's order, only if it has to do with turns: either the GPU has
-		// replicas that park, or the function parks and no other function has the first claim on free room.
-		uuid := booking.GPUs.First()
-		if len(t.parker.byGPU[uuid]) > 0 || f.parks() && !slices.ContainsFunc(t.functions, reclaimsOwnRoom) {
-			started := t.room.start(f, &f.request, anyGPU)
-			t.parker.reserved[uuid] = started
-		}
+	if t.startInIdleRoom(f, anyGPU) || t.room.promiseFreedRoom(f, anyGPU) {
 		return
 	}
-	if uuid, found := t.parker.parkForNewReplica(f, parkAfterTurn); found {
-		t.parker.reserved[uuid] = true
-		f.request.closed = true
+	if t.unloader.makeRoomForNewReplica(f, anyGPU, takeBusy) {
 		return
 	}
-	if uuid, blockers := t.parker.findGPUWithFewestBlockers(f, parkAll); uuid != "" {
-		t.reserveNextTurn(uuid, blockers)
+	best, found := t.unloader.bestSite(f, f.request.version, anyGPU, takeAll)
+	if found {
+		t.claim(f, best)
+	}
+	if found || t.unloader.couldMakeRoom(f) {
 		f.request.closed = true
 		f.request.promised++
 		f.request.whyWaiting = function.WaitsForTurn
+		return
+	}
+	// The new version fits nowhere, but the previous one may.
+	if f.spec.Previous != nil && f.request.version.Revision == f.spec.Revision {
+		t.unloader.namePinned(f)
+		requestPreviousInstead(f)
+		if f.unplacedUpdate != nil && mayStartOnGPU(f) {
+			t.startFirstReplica(f)
+		}
 	}
 }
 
-// reclaimsOwnRoom tells whether a function that does not take turns needs room that it has just freed itself, as in an
-// update. Such a function has the first claim on free room.
-func reclaimsOwnRoom(f *functionState) bool {
-	return !f.parks() && f.request.needsRoom() && !f.prewarmedAndUnused() && rank(f) < rankOrdinary
+// startInIdleRoom starts the next replica of a request in free room, or promises it room that is free in a moment.
+func (t turns) startInIdleRoom(f *functionState, avoidGPU string) bool {
+	if t.room.start(f, &f.request, avoidGPU) {
+		return true
+	}
+	return t.room.withoutSlowDrains(func() bool {
+		return t.room.promiseFreedRoom(f, avoidGPU) || t.unloader.makeRoomForNewReplica(f, avoidGPU, takeIdle)
+	})
+}
+
+// claim keeps a site for a function that has waited long: later calls may take neither its victims nor its free room.
+// While one of the victims is in a load that began before the claim was due, the site stays open, as that can take minutes.
+func (t turns) claim(f *functionState, s site) {
+	overdue := waitedFor(f) - overtakeFor
+	inEarlierLoad := func(v victim) bool { return v.Phase != model.Ready && f.now.Sub(v.StartingSince) > overdue }
+	if overdue < 0 || slices.ContainsFunc(s.victims, inEarlierLoad) {
+		return
+	}
+	uuid, needed := s.booking.GPUs.First(), s.booking.Size
+	for _, v := range s.victims {
+		v.claimed = true
+		if !v.Booking.Parked {
+			needed.Compute -= v.Booking.Compute
+			needed.Memory -= v.Booking.Memory
+		}
+	}
+	// A replica that may not share a GPU with these victims may not share it with more of their kind either.
+	if slices.ContainsFunc(s.victims, func(v victim) bool {
+		return v.Booking.Mode != s.booking.Mode || v.Booking.Tags.Exclusion != s.booking.Tags.Exclusion
+	}) {
+		needed = slice.Size{Compute: slice.Whole, Memory: t.room.Now.GPU(uuid).Memory}
+	}
+	t.room.Later.SetAside(uuid, needed)
+}
+
+// wakeMore wakes one more replica of each function that has more calls than its awake replicas take at once.
+func (t turns) wakeMore() {
+	for _, f := range t.functions {
+		if !f.demand.hasCalls() || f.awaitsTurn {
+			continue
+		}
+		replicas := classifyByParking(f)
+		if replicas.awake > 0 && f.demand.waiting+f.demand.inflight > replicas.awake*max(f.demand.slots, 1) {
+			t.wakeOne(f, replicas.parked, takeUnused)
+		}
+	}
 }
 
 // prewarm wakes one replica of each parked function that is about to be called, because a function that depends on it
-// has a call. It uses only room that is free or idle.
+// has a call.
 func (t turns) prewarm() {
 	for _, f := range t.functions {
 		if !f.member.expectsCall {
 			continue
 		}
-		parked, awake, _ := classifyByParking(f)
-		if awake > 0 {
+		replicas := classifyByParking(f)
+		if replicas.awake > 0 {
 			continue
 		}
-		policy := parkIdle
-		// A function that got no call after its last wake parks no other replica. Otherwise it would go on taking turns
-		// for as long as its caller is busy.
-		if slices.ContainsFunc(parked, func(replica *model.Replica) bool { return replica.Parking.Unused }) {
-			policy = parkNone
+		how := takeUnused
+		// A function that got no call after its last wake unloads no other. Otherwise it would go on taking turns for as
+		// long as its caller is busy.
+		if slices.ContainsFunc(replicas.parked, func(replica *model.Replica) bool { return replica.Parking.Unused }) {
+			how = takeNone
 		}
-		t.wakeOne(f, parked, policy)
+		t.wakeOne(f, replicas.parked, how)
 	}
 }
 
 // parkIdleReplicas parks each replica that has been idle for its function's park-after time, unless a function that
-// depends on it has had a call in that time.
+// depends on it has had a call in that time. As nobody needs the room, nothing is stopped and no connection is closed for it.
 func (t turns) parkIdleReplicas() {
-	for _, onGPU := range t.parker.byGPU {
-		for _, replica := range onGPU {
-			f := replica.owner
-			if !f.parks() || !t.parker.mayVacate(replica, parkIdle) {
+	for _, uuid := range t.unloader.gpus {
+		for _, o := range t.unloader.byGPU[uuid] {
+			f := o.owner
+			if !f.parks() || !o.canPark() || o.Booking.Parked || o.isGone() || t.room.Now.GPU(uuid).NoAgent {
 				continue
 			}
 			parkAfter := f.spec.Slice.ParkAfter
-			if replica.idleFor() >= parkAfter && f.member.callerQuietFor >= max(parkAfter, group.RecentCallWindow) {
-				t.parker.vacate(replica)
+			due := o.idleFor() >= parkAfter && f.member.callerQuietFor >= max(parkAfter, group.RecentCallWindow)
+			if due && f.demand.silent == 0 && o.mayLoseRoom(f, takeIdle) && t.unloader.host.hasRoom(o) {
+				t.unloader.park(o)
 			}
 		}
 	}
 }
 
-// dependOnTime tells whether any replica may become idle or reach the end of its turn merely because time passes.
-func (t turns) dependOnTime() bool {
-	for _, onGPU := range t.parker.byGPU {
-		for _, replica := range onGPU {
-			if replica.Parking.State != model.Parked || replica.owner.demand.hasCalls() {
-				return true
-			}
+// keepRoomOfModelsInUse keeps loads that no call waits for out of the room into which a parked function that is in use
+// will soon wake. It books that room in the Later ledger alone.
+func (t turns) keepRoomOfModelsInUse() {
+	for _, f := range t.functions {
+		if !f.inUse || f.awaitsTurn || !f.parks() || f.demand.quiet >= inUseAfterCalls {
+			continue
+		}
+		replicas := classifyByParking(f)
+		if replicas.awake > 0 || len(replicas.parked) == 0 {
+			continue
+		}
+		replica := replicas.parked[0]
+		// The function's own new version may have the room.
+		if awake := asAwake(replica.Booking); !f.request.needsRoom() && t.room.Later.AllowsChange(*replica.Booking, awake) {
+			t.room.rebookLater(f, replica, awake)
 		}
 	}
-	return false
 }

@@ -13,6 +13,7 @@ import (
 func (r *room) want(f *functionState, version *Version, avoidGPU string) placement.Want {
 	want := placement.Want{
 		Ask:               *version.Slice,
+		GivesWay:          f.givesWay() || version.Slice.ParkAfter > 0,
 		OnNode:            version.OnNode,
 		Mounts:            r.mountRule(version, nil),
 		SchedulerRefusals: version.SchedulerRefusals,

@@ -26,8 +26,6 @@ const (
 	reservedForStart
 	// reservedForWake means that a parked replica could never wake if this replica took the room.
 	reservedForWake
-	// littleHostMemory means that the node could not set aside the host memory for parking the replica.
-	littleHostMemory
 	sameAntiAffinityTag
 	otherExclusionTag
 	// affinityTagElsewhere means that the replicas with the same affinity tag are on another GPU.
@@ -87,26 +85,23 @@ func (g *gpuState) check(want *Want, affinityTagInUse bool) verdict {
 	return v
 }
 
-// checkOtherReplicas applies the rules that depend on what is already booked on the GPU and its node.
+// checkOtherReplicas applies the rules that depend on what is already booked on the GPU.
 // It runs for many GPUs in each placement, so it must not allocate.
 func (g *gpuState) checkOtherReplicas(want *Want, size slice.Size) verdict {
-	parks := want.parksOn(&g.GPU)
-	hostMemory := *g.nodeHostMemory
-	if parks {
-		hostMemory += size.Memory
-	}
+	capacity := g.checkCapacity(size)
 	switch {
 	case g.Replicas > 0 && g.exclusionTag != want.Tags.Exclusion:
 		return otherExclusionTag
 	case want.Tags.AntiAffinity != "" && g.hasAntiAffinityTag(want.Tags.AntiAffinity):
 		return sameAntiAffinityTag
-	case g.ParkMemory > 0 && hostMemory > g.ParkMemory:
-		return littleHostMemory
-	case g.checkCapacity(size) != accepted:
-		return g.checkCapacity(size)
+	case capacity == littleCompute && want.Memory > 0 && g.Booked.Memory+size.Memory > g.Memory:
+		// Both are short. The user has named an amount of memory, and the compute may only follow from it.
+		return littleMemory
+	case capacity != accepted:
+		return capacity
 	case g.Replicas > 0 && g.Mode != want.Mode:
 		return otherMode
-	case !g.leavesRoomToWake(size, parks):
+	case !g.leavesRoomToWake(size, want.GivesWay || want.parksOn(&g.GPU)):
 		return reservedForWake
 	}
 	return accepted

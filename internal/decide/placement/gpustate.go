@@ -9,20 +9,20 @@ import (
 
 // gpuState is one GPU in a ledger, with its bookings and their sums.
 type gpuState struct {
-	// Usage.Booked adds up the bookings that are not parked now.
+	// Usage.Booked adds up the bookings that are not parked now, the residuals of those that are, and setAside.
 	model.Usage
 	bookings []model.Booking
 	// exclusionTag is a copy of the first booking's exclusion tag. Reading the tag from bookings would slow a scan of
 	// all GPUs.
 	exclusionTag string
-	// neverParked adds up the bookings that cannot be parked.
-	neverParked slice.Size
+	// pinned adds up the bookings that never give way.
+	pinned slice.Size
+	// setAside is free room that no replica may take. See Ledger.SetAside.
+	setAside slice.Size
 	// allAwake adds up all bookings, as if none were parked.
 	allAwake slice.Size
 	// largestParked is the most compute and the most memory that any one parked booking needs to wake.
 	largestParked slice.Size
-	// nodeHostMemory adds up the host memory that is set aside for parking on the GPU's node. The node's GPUs share it.
-	nodeHostMemory *slice.Bytes
 	// nodeIndex numbers the GPU's node among the ledger's nodes, from 0.
 	nodeIndex int
 	bucket    *gpuBucket
@@ -38,7 +38,9 @@ func (g *gpuState) recount() {
 	if g.Replicas > 0 {
 		g.exclusionTag = g.bookings[0].Tags.Exclusion
 	}
-	var booked, neverParked, allAwake, largestParked slice.Size
+	var pinned, allAwake, largestParked slice.Size
+	booked := g.setAside
+	g.ParkedMemory = 0
 	for i := range g.bookings {
 		b := &g.bookings[i]
 		g.Mode = b.Mode
@@ -46,15 +48,17 @@ func (g *gpuState) recount() {
 		if b.Parked {
 			largestParked.Compute = max(largestParked.Compute, b.Compute)
 			largestParked.Memory = max(largestParked.Memory, b.Memory)
+			booked.Memory += b.Residual
+			g.ParkedMemory += b.Memory
 			continue
 		}
 		booked = plus(booked, b.Size)
-		if !b.Parkable {
-			neverParked = plus(neverParked, b.Size)
+		if !b.Parkable && !b.GivesWay {
+			pinned = plus(pinned, b.Size)
 		}
 	}
 	g.Booked = booked
-	g.neverParked = neverParked
+	g.pinned = pinned
 	g.allAwake = allAwake
 	g.largestParked = largestParked
 }
@@ -67,6 +71,10 @@ func plus(a, b slice.Size) slice.Size {
 // memory that is booked.
 func (g *gpuState) freeMemory() slice.Bytes { return g.Memory - g.UsedByOthers - g.Booked.Memory }
 
+func (g *gpuState) free() slice.Size {
+	return slice.Size{Compute: slice.Whole - g.Booked.Compute, Memory: g.freeMemory()}
+}
+
 // fitTogether tells whether the sum of two sizes is within the GPU's compute and memory.
 func (g *gpuState) fitTogether(a, b slice.Size) bool {
 	return a.Compute+b.Compute <= slice.Whole && a.Memory+b.Memory <= g.Memory
@@ -78,12 +86,12 @@ func (g *gpuState) mustTakeTurns(size slice.Size) bool {
 }
 
 // leavesRoomToWake tells whether, with one more booking of that size, each parked replica could still wake beside the
-// replicas that never park. The parks argument says whether the new booking can itself be parked.
-func (g *gpuState) leavesRoomToWake(size slice.Size, parks bool) bool {
-	if parks {
-		return g.fitTogether(g.neverParked, size)
+// pinned replicas. The givesWay argument says that the new booking is not pinned itself.
+func (g *gpuState) leavesRoomToWake(size slice.Size, givesWay bool) bool {
+	if givesWay {
+		return g.fitTogether(g.pinned, size)
 	}
-	return g.fitTogether(plus(g.neverParked, g.largestParked), size)
+	return g.fitTogether(plus(g.pinned, g.largestParked), size)
 }
 
 func (g *gpuState) hasAffinityTag(tag string) bool {

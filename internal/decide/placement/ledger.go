@@ -42,9 +42,6 @@ func NewLedger(gpus []model.GPU) *Ledger {
 	for i, g := range l.gpus {
 		if i == 0 || g.Node != l.gpus[i-1].Node {
 			l.nodeCount++
-			g.nodeHostMemory = new(slice.Bytes)
-		} else {
-			g.nodeHostMemory = l.gpus[i-1].nodeHostMemory
 		}
 		g.nodeIndex = l.nodeCount - 1
 		l.addToBucket(g)
@@ -57,7 +54,6 @@ func (l *Ledger) Book(b model.Booking) {
 	for _, uuid := range b.GPUs {
 		if g := l.byUUID[uuid]; g != nil {
 			g.bookings = append(g.bookings, b)
-			*g.nodeHostMemory += hostMemoryPerGPU(b)
 			g.recount()
 		}
 	}
@@ -72,13 +68,28 @@ func (l *Ledger) Release(b model.Booking) {
 		}
 		if i := slices.IndexFunc(g.bookings, b.Equal); i >= 0 {
 			g.bookings = slices.Delete(g.bookings, i, i+1)
-			*g.nodeHostMemory -= hostMemoryPerGPU(b)
 			g.recount()
 		}
 	}
 }
 
-func hostMemoryPerGPU(b model.Booking) slice.Bytes { return b.HostMemory() / slice.Bytes(len(b.GPUs)) }
+// Free gives the compute and memory of a GPU that a new replica could take. It is zero for an unknown GPU.
+func (l *Ledger) Free(uuid string) slice.Size {
+	if g := l.byUUID[uuid]; g != nil {
+		return g.free()
+	}
+	return slice.Size{}
+}
+
+// SetAside keeps replicas out of a GPU's free room, or out of that much of it.
+func (l *Ledger) SetAside(uuid string, size slice.Size) {
+	if g := l.byUUID[uuid]; g != nil {
+		free := g.free()
+		g.setAside.Compute += max(min(size.Compute, free.Compute), 0)
+		g.setAside.Memory += max(min(size.Memory, free.Memory), 0)
+		g.recount()
+	}
+}
 
 // Swap replaces one booking with another.
 func (l *Ledger) Swap(from, to model.Booking) {
@@ -102,7 +113,7 @@ func (l *Ledger) AllowsChange(from, to model.Booking) bool {
 			return false
 		case !to.Parked && !g.fitTogether(g.Booked, to.Size):
 			return false
-		case !g.leavesRoomToWake(to.Size, to.Parkable):
+		case !g.leavesRoomToWake(to.Size, to.Parkable || to.GivesWay):
 			return false
 		}
 	}

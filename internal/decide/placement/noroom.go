@@ -27,9 +27,6 @@ type noRoomError struct {
 	leftByOthers, usedByOthers slice.Bytes
 	// schedulerReason is why Kubernetes' scheduler refused one of the nodes.
 	schedulerReason string
-	// nodeLacksHostMemory says that a GPU which lacks host memory is on a node of a cluster. The limit there is the
-	// node's memory, whereas on a single machine it is a flag.
-	nodeLacksHostMemory bool
 	// gpuReturning says that an unavailable GPU on which the replica may run is about to be available again.
 	gpuReturning bool
 }
@@ -61,8 +58,6 @@ func (e *noRoomError) add(why verdict, g *gpuState, want *Want) {
 		if left := max(g.freeMemory(), 0); left >= e.leftByOthers {
 			e.leftByOthers, e.usedByOthers = left, g.UsedByOthers
 		}
-	case littleHostMemory:
-		e.nodeLacksHostMemory = e.nodeLacksHostMemory || g.Node != ""
 	case schedulerRefused:
 		e.schedulerReason = want.SchedulerRefusals[g.Node]
 	case gpuTooSmall:
@@ -134,21 +129,11 @@ func (e *noRoomError) describeVerdict(why verdict, n int) string {
 		return fmt.Sprintf("%s the most replicas that a GPU takes (%d spatial, which is MPS's limit, or %d temporal)",
 			has, MaxMPSClients, MaxReplicas)
 	case otherMode:
-		other := slice.Spatial
-		if e.want.Mode == slice.Spatial {
-			other = slice.Temporal
-		}
-		return fmt.Sprintf("%s in %s mode (to join, set %s: %s)", is, other, slice.KeySharing, other)
+		return is + " in " + e.describeOtherMode()
 	case reservedForStart:
 		return is + " kept for a replica that is about to start"
 	case reservedForWake:
 		return fmt.Sprintf("%s kept free for parked replicas to wake (to take turns with them, set %s)", is, slice.KeyParkAfter)
-	case littleHostMemory:
-		if e.nodeLacksHostMemory {
-			return fmt.Sprintf("%s too little host memory left to park it in (use a node with more memory, or lower %s)",
-				has, slice.KeyMemory)
-		}
-		return has + " too little host memory left to park it in (raise --park-memory)"
 	case sameAntiAffinityTag:
 		return fmt.Sprintf("%s a replica with the same %s", has, slice.KeyAntiAffinity)
 	case otherExclusionTag:
@@ -162,8 +147,7 @@ func (e *noRoomError) describeVerdict(why verdict, n int) string {
 	case nodeRuledOut:
 		return is + " on a node that the pod's selector, affinity or tolerations rule out"
 	case noMPS:
-		return fmt.Sprintf("%s no MPS (install nvidia-cuda-mps-control and nvidia-cuda-mps-server, or set %s: temporal)",
-			has, slice.KeySharing)
+		return fmt.Sprintf("%s no MPS (install nvidia-cuda-mps-control and nvidia-cuda-mps-server, or %s)", has, e.howToBeTemporal())
 	case gpuTooSmall:
 		return fmt.Sprintf("%s too small (the largest has %s to book; lower %s)", is, e.largestGPU, slice.KeyMemory)
 	case otherModel:
@@ -171,6 +155,27 @@ func (e *noRoomError) describeVerdict(why verdict, n int) string {
 	default:
 		return fmt.Sprintf("%s another UUID (change %s)", has, slice.KeyGPUID)
 	}
+}
+
+// describeOtherMode names the mode that the replica did not ask for, with a change that a deploy would accept.
+func (e *noRoomError) describeOtherMode() string {
+	switch {
+	case e.want.Mode == slice.Spatial:
+		return fmt.Sprintf("temporal mode (to join, %s)", e.howToBeTemporal())
+	case e.want.ParksByCheckpoint():
+		return fmt.Sprintf("spatial mode, in which the driver cannot park (give the functions there %s: temporal)", slice.KeySharing)
+	case !e.want.ByMemory && e.want.Request < slice.MinSpatial:
+		return fmt.Sprintf("spatial mode (to join, set %s: spatial, and raise %s to %s)",
+			slice.KeySharing, slice.KeyRequest, slice.MinSpatial)
+	}
+	return fmt.Sprintf("spatial mode (to join, set %s: spatial)", slice.KeySharing)
+}
+
+func (e *noRoomError) howToBeTemporal() string {
+	if e.want.Partition < slice.Whole {
+		return fmt.Sprintf("set %s: temporal and remove %s", slice.KeySharing, slice.KeyPartition)
+	}
+	return fmt.Sprintf("set %s: temporal", slice.KeySharing)
 }
 
 func plural(n int, one, many string) string {

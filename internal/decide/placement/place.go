@@ -8,6 +8,8 @@ import (
 // Want describes a replica that needs a GPU.
 type Want struct {
 	slice.Ask
+	// GivesWay says that the replica may be parked or stopped for others.
+	GivesWay bool
 	// OnNode, where set, tells whether the replica may run on a node.
 	OnNode func(node string) bool
 	// Mounts, where set, tells whether the replica can have its volumes on a node.
@@ -27,7 +29,7 @@ type Want struct {
 func (w *Want) Booking(gpu model.GPU) model.Booking {
 	b := model.Booking{
 		GPUs: model.GPUList{gpu.UUID}, Size: w.On(gpu.Memory), Mode: w.Mode, Tags: w.Tags,
-		Parkable: w.parksOn(&gpu), ParksByPath: w.ParkPath != "" && w.parksOn(&gpu),
+		Parkable: w.parksOn(&gpu), ParksByPath: w.ParkPath != "" && w.parksOn(&gpu), GivesWay: w.GivesWay,
 	}
 	if w.Mode == slice.Temporal {
 		b.Limit = w.Limit
@@ -143,6 +145,12 @@ func (l *Ledger) Find(want Want) (model.Booking, bool) {
 func (l *Ledger) Fits(uuid string, want Want) bool {
 	g := l.byUUID[uuid]
 	return g != nil && g.check(&want, l.affinityTagInUse(&want)) == accepted
+}
+
+// FitsAlone tells whether the GPU with that UUID would accept the replica if it had no other.
+func (l *Ledger) FitsAlone(uuid string, want Want) bool {
+	g := l.byUUID[uuid]
+	return g != nil && (&gpuState{Usage: model.Usage{GPU: g.GPU}}).check(&want, false) == accepted
 }
 
 // CouldEverFit returns an error for a slice that none of the GPUs would accept even if it were empty and healthy.

@@ -3,7 +3,6 @@ package placement_test
 import (
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/faas-slice/faas-slice/internal/decide/placement"
 	"github.com/faas-slice/faas-slice/internal/model"
@@ -125,24 +124,36 @@ func TestBookingOfTwoGPUsIsBookedAndReleasedOnBoth(t *testing.T) {
 	expect(slice.Size{}, 0, "a")
 }
 
-func TestAdviceOnHostMemoryNamesTheFlagOnlyOnOneMachine(t *testing.T) {
-	parks := with(spatial(100, 3), func(w *placement.Want) { w.Mode, w.ParkAfter = slice.Temporal, time.Minute })
-	for node, advice := range map[string]string{
-		"":       "(raise --park-memory)",
-		"node-a": "(use a node with more memory, or lower " + slice.KeyMemory + ")",
+func TestShortageOfMemoryIsNotBlamedOnCompute(t *testing.T) {
+	ask, _ := slice.Parse(map[string]string{slice.KeyMemory: "10Gi"})
+	got := place(placement.NewLedger([]model.GPU{card("a", 16)}), placement.Want{Ask: *ask}, placement.Want{Ask: *ask})
+	if got != "a (needs 10Gi of a GPU; of 1 GPU, 1 has too little memory (most free: 6Gi))" {
+		t.Error(got)
+	}
+}
+
+func TestAdviceOnJoiningTheOtherModeWouldBeAccepted(t *testing.T) {
+	for _, c := range []struct {
+		there       slice.Mode
+		annotations map[string]string
+		advice      string
+	}{
+		{slice.Spatial, map[string]string{slice.KeyMemory: "1Gi"}, "(to join, set faas-slice/sharing: spatial)"},
+		{slice.Spatial, map[string]string{slice.KeyMemory: "1Gi", slice.KeyParkAfter: "1m"}, "(give the functions there faas-slice/sharing: temporal)"},
+		{slice.Spatial, map[string]string{slice.KeyRequest: "0.001", slice.KeyLimit: "1"}, "and raise kubeshare/gpu_request to 0.01)"},
+		{slice.Temporal, map[string]string{slice.KeyRequest: "0.1"}, "(to join, set faas-slice/sharing: temporal)"},
+		{slice.Temporal, map[string]string{slice.KeyPartition: "10"}, "temporal and remove kubeshare/gpu_partition)"},
 	} {
-		gpu := card("a", 16)
-		gpu.Node, gpu.ParkMemory = node, 5*slice.GiB
-		got := place(placement.NewLedger([]model.GPU{gpu}), parks, parks)
-		if want := "a (needs 0.10 of a GPU and 3Gi; of 1 GPU, 1 has too little host memory left to park it in " + advice + ")"; got != want {
-			t.Errorf("got  %s\nwant %s", got, want)
+		ask, _ := slice.Parse(c.annotations)
+		first := with(spatial(100, 1), func(w *placement.Want) { w.Mode = c.there })
+		if got := place(placement.NewLedger([]model.GPU{card("a", 16)}), first, placement.Want{Ask: *ask}); !strings.Contains(got, c.advice) {
+			t.Errorf("%v: %s", c.annotations, got)
 		}
 	}
 }
 
 func TestCheckingAGPUAllocatesNothing(t *testing.T) {
 	gpu := card("a", 16)
-	gpu.ParkMemory = 8 * slice.GiB
 	ledger, want := placement.NewLedger([]model.GPU{gpu}), spatial(250, 1)
 	if allocations := testing.AllocsPerRun(10, func() { ledger.Fits("a", want) }); allocations > 0 {
 		t.Errorf("%v allocations", allocations)

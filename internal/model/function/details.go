@@ -64,9 +64,11 @@ type ReplicaCounts struct {
 	Ready  int `json:"ready,omitempty"`
 	// Older counts the ready replicas that are not of the wanted revision.
 	Older int `json:"older,omitempty"`
-	// Parked, BeingParked and Waking each count some of the ready replicas.
+	// Parked, BeingParked, GivingWay and Waking each count some of the ready replicas. Those that are GivingWay finish their
+	// calls in order to be stopped.
 	Parked      int `json:"parked,omitempty"`
 	BeingParked int `json:"beingParked,omitempty"`
+	GivingWay   int `json:"givingWay,omitempty"`
 	Waking      int `json:"waking,omitempty"`
 	// Lost counts the replicas that are not ready and whose node does not answer.
 	Lost     int `json:"lost,omitempty"`
@@ -105,7 +107,7 @@ type GPUNotes struct {
 	WhyUnenforced string `json:"whyUnenforced,omitempty"`
 	// PauseError is the driver's error from pausing a replica that had used up its time share.
 	PauseError string `json:"pauseError,omitempty"`
-	// ParkError is the driver's error from parking a replica.
+	// ParkError is the error from parking a replica, of the driver or of the server's own paths.
 	ParkError string `json:"parkError,omitempty"`
 	// Simulated says that a replica's GPU is simulated.
 	Simulated bool `json:"simulated,omitempty"`

@@ -15,6 +15,8 @@ const (
 	WaitsForParking    = "another replica is being parked to make room"
 	WaitsForRelocation = "other replicas are being moved to make room"
 	WaitsForTurn       = "other replicas have their turn on the GPU"
+	// WaitsForUnusedRoom is for a replica that no call waits for.
+	WaitsForUnusedRoom = "the room that it needs is in use by other models"
 	// WaitsOnRoomOfParked is for a temporary copy of a function, which may not use the room of parked replicas.
 	WaitsOnRoomOfParked = "needs room that parked replicas wake into"
 )
@@ -22,9 +24,41 @@ const (
 // DriverLacksGate is the value of GPUNotes.WhyNoGate for a GPU that gives no reason of its own.
 const DriverLacksGate = "the driver lacks the checkpoint calls; see faas-slice doctor"
 
-// StoppedAsUnparkable words the failure of a replica that was stopped to free its room, because parking it had failed.
-func StoppedAsUnparkable(parkError string) string {
-	return "it had to make way, and could not be parked: " + parkError
+// These are values of Details.WhyStopped.
+const (
+	NotLoadedYet           = "not loaded yet, as " + WaitsForUnusedRoom
+	StoppedForHostMemory   = "stopped, as the host memory for parking is short (--park-memory)"
+	StoppedAsPathFailed    = "stopped, as its park or wake path failed"
+	StoppedAsNobodyWaits   = "not loaded, as no call waits for it"
+	stoppedToMakeRoomFor   = "stopped to make room for "
+	notParkedForHostMemory = ", and not parked as the host memory for that is short (--park-memory)"
+)
+
+// StoppedFor is the value of Details.WhyStopped for a function that gave its room to another.
+func StoppedFor(other string, forLackOfHostMemory bool) string {
+	if forLackOfHostMemory {
+		return stoppedToMakeRoomFor + other + notParkedForHostMemory
+	}
+	return stoppedToMakeRoomFor + other
+}
+
+// StoppedWhileFailing is the value of Details.WhyStopped for a function whose failing replica gave its room to another.
+func StoppedWhileFailing(other, problem string) string {
+	return stoppedToMakeRoomFor + other + " while it was failing: " + problem
+}
+
+// BlockedByPinned adds to the reason for a wait the names of the pinned functions in the way, and the way out.
+func BlockedByPinned(whyWaiting string, pinned []string) string {
+	const mostNames = 3
+	names, are, them := strings.Join(pinned[:min(len(pinned), mostNames)], ", "), "is", "it"
+	if len(pinned) > mostNames {
+		names += " and others"
+	}
+	if len(pinned) > 1 {
+		are, them = "are", "them"
+	}
+	return fmt.Sprintf("%s; %s %s pinned there (to let %s give way when idle, set the label %s: true, or %s)",
+		whyWaiting, names, are, them, LabelZero, slice.KeyParkAfter)
 }
 
 // FailedForLackOfRoom words the failure of a version that was given up while it waited for room.
@@ -60,8 +94,12 @@ func (d *Details) message(wordSlowStart func(began time.Time) string) string {
 		out.add(d.WhyInvalid)
 	case d.AtZero:
 		out.add(withReason("scaled to 0 replicas", d.WhyScaled))
+		if d.NextCallWaits > 0 {
+			d.describeNextCall(&out)
+		}
 	case d.Counts.Wanted != 0:
 		d.describeReplicas(&out, wordSlowStart)
+		d.describeNextCall(&out)
 		d.GPU.describe(&out)
 		out.add(d.ReplicaNote)
 		if d.GPU.Simulated {
@@ -77,7 +115,8 @@ func (d *Details) message(wordSlowStart func(began time.Time) string) string {
 }
 
 func (d *Details) describeReplicas(out *clauses, wordSlowStart func(began time.Time) string) {
-	out.add(d.Counts.describeReady())
+	out.add(d.Counts.describeReady(d.HostMemory))
+	out.add(d.WhyStopped)
 	if d.WhyUpdateFailed != "" {
 		out.addf("the new version did not become ready, so the previous one runs in its place "+
 			"until it does or you deploy again: %s", d.WhyUpdateFailed)
@@ -109,8 +148,26 @@ func (d *Details) describeReplicas(out *clauses, wordSlowStart func(began time.T
 	}
 }
 
-// describeReady gives the message's first clause, such as "2 of 3 replicas ready, 1 parked".
-func (c ReplicaCounts) describeReady() string {
+// describeNextCall says what the next call costs, unless the model is on its GPU or a call is waiting already.
+func (d *Details) describeNextCall(out *clauses) {
+	var does string
+	switch {
+	case d.Place == PlaceParked && d.Counts.Parked > 0 && !d.CallsWaitForTurn:
+		does = "wakes"
+	case d.Place == PlaceStopped && d.WaitingReplicas.Count == 0:
+		does = "loads"
+	default:
+		return
+	}
+	if d.NextCallWaits == 0 {
+		out.addf("its next call %s it", does)
+		return
+	}
+	out.addf("its next call %s it, in about %s", does, d.NextCallWaits)
+}
+
+// describeReady gives the message's first clause, such as "2 of 3 replicas ready, 1 parked in 4Gi of host memory".
+func (c ReplicaCounts) describeReady(hostMemory slice.Bytes) string {
 	text := fmt.Sprintf("%d of %d replicas ready", c.Ready, c.Wanted)
 	addCount := func(count int, what string) {
 		if count > 0 {
@@ -118,8 +175,13 @@ func (c ReplicaCounts) describeReady() string {
 		}
 	}
 	addCount(c.Older, "of them an older version")
-	addCount(c.Parked, "parked")
+	if hostMemory > 0 {
+		addCount(c.Parked, fmt.Sprintf("parked in %s of host memory", hostMemory))
+	} else {
+		addCount(c.Parked, "parked")
+	}
 	addCount(c.BeingParked, "being parked")
+	addCount(c.GivingWay, "finishing its calls to make room")
 	addCount(c.Waking, "waking")
 	return text
 }
@@ -150,7 +212,7 @@ func (n *GPUNotes) describe(out *clauses) {
 		out.add("time shares are not enforced, as a replica cannot be held: " + n.PauseError)
 	}
 	if n.ParkError != "" {
-		out.add("a replica keeps its room until calls wait for another, as it cannot be parked: " + n.ParkError)
+		out.add("a replica is stopped when its room is needed, as it cannot be parked: " + n.ParkError)
 	}
 }
 

@@ -25,9 +25,11 @@ func (f *Function) GivesWay() bool {
 type Residency struct {
 	// Revision is the wanted revision to which Unloaded, Why, Crashed and ParkError refer.
 	Revision string `json:"revision,omitempty"`
-	// Unloaded, where set, is when a replica was stopped to give way, or the function was scaled to zero.
+	// Unloaded says that a replica was stopped to give way, or that the function was scaled to zero.
 	// The missing replicas are then started only once somebody asks for them.
-	Unloaded time.Time `json:"unloaded,omitzero"`
+	Unloaded bool `json:"unloaded,omitempty"`
+	// ScaledAt is the time of the last scaling by hand that has been answered with a ready replica.
+	ScaledAt time.Time `json:"scaledAt,omitzero"`
 	// Why says why the replica was stopped, for the status. It is empty for a function that was scaled to zero.
 	Why string `json:"why,omitempty"`
 	// Crashed says that the replica was failing when it was stopped.

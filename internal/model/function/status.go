@@ -73,7 +73,7 @@ type History struct {
 // Public gives as much of the status message as a caller without the password may see. Only a function that waits for
 // room has its message shown, since any other message can quote the function's output or its settings.
 func (s Status) Public() string {
-	if s.State == Waiting {
+	if s.State == Waiting || s.State == Stopped {
 		return s.Message()
 	}
 	return "it cannot start; faas-cli describe says why, under " + KeyStatus
@@ -84,11 +84,16 @@ func Describe(d types.FunctionDeployment, created time.Time, status Status, call
 	labels, annotations := cloned(d.Labels), cloned(d.Annotations)
 	labels[LabelName] = d.Service
 	annotations[KeyStatus] = status.MessageAt(time.Now())
+	wanted := status.Wanted
+	if status.State == Stopped {
+		// An OpenFaaS gateway holds calls back until a replica is available, and asks for one only if it sees 0 here.
+		wanted = 0
+	}
 	return types.FunctionStatus{
 		Name: d.Service, Namespace: d.Namespace, Image: d.Image, EnvProcess: d.EnvProcess, EnvVars: d.EnvVars,
 		Constraints: d.Constraints, Secrets: d.Secrets, Limits: d.Limits, Requests: d.Requests,
 		ReadOnlyRootFilesystem: d.ReadOnlyRootFilesystem, Labels: &labels, Annotations: &annotations,
-		Replicas: uint64(status.Wanted), AvailableReplicas: uint64(status.Ready),
+		Replicas: uint64(wanted), AvailableReplicas: uint64(status.Ready),
 		CreatedAt: created, InvocationCount: float64(calls),
 	}
 }

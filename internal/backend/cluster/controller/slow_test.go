@@ -13,7 +13,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/resource"
 	"pgregory.net/rapid"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
@@ -181,20 +180,6 @@ func TestStatusGivesTheTimeSoFarFromItsDetails(t *testing.T) {
 	if got := status("large").WhyWaiting; !strings.HasPrefix(got, "needs 1.00 of a GPU") {
 		t.Errorf("it waits as it %q", got)
 	}
-}
-
-func TestParkingReplicaIsNotPlacedBeyondItsNodesMemory(t *testing.T) {
-	w := newWorld(t)
-	node := kubeclient.Find[corev1.Node](t.Context(), w.server, "", "node")
-	node.Status.Allocatable[corev1.ResourceMemory] = resource.MustParse("15Gi")
-	must(t, w.server.Status().Update(t.Context(), node))
-	w.annotations = map[string]string{slice.KeyParkAfter: "1m", slice.KeyMemory: "10Gi"}
-	w.deploy("f", "0.5", 2)
-	w.step(0)
-	if len(w.pods()) != 1 {
-		t.Errorf("it has %d pods", len(w.pods()))
-	}
-	w.wantStatus("too little host memory")
 }
 
 func TestRefusedRebookingIsNotRepeatedInABusyLoop(t *testing.T) {

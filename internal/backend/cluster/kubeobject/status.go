@@ -48,7 +48,6 @@ func EncodeResidency(residency function.Residency) string {
 	if residency == (function.Residency{}) {
 		return ""
 	}
-	residency.Unloaded = residency.Unloaded.UTC()
 	encoded, _ := json.Marshal(residency) // Strings, numbers and a time always marshal.
 	return string(encoded)
 }

@@ -17,7 +17,7 @@ func TestEveryProviderReadsBackThatAFunctionIsStopped(t *testing.T) {
 		Details: function.Details{Place: function.PlaceStopped, WhyStopped: "for b", NextCallWaits: 2 * time.Second},
 	}
 	written.Residency = function.Residency{
-		Revision: "r", Unloaded: time.Date(2026, 1, 2, 3, 4, 5, 6, time.UTC), Why: "for b", InUse: true, LoadTook: 2 * time.Second,
+		Revision: "r", Unloaded: true, ScaledAt: time.Date(2026, 1, 2, 3, 4, 5, 6, time.UTC), Why: "for b", InUse: true, LoadTook: 2 * time.Second,
 	}
 	object := &v1.SharePod{Status: v1.SharePodStatus{
 		Details: kubeobject.EncodeDetails(written, 1<<10), Residency: kubeobject.EncodeResidency(written.Residency),

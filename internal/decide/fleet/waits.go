@@ -1,0 +1,141 @@
+package fleet
+
+import (
+	"slices"
+
+	"github.com/faas-slice/faas-slice/internal/decide/placement"
+	"github.com/faas-slice/faas-slice/internal/model"
+	"github.com/faas-slice/faas-slice/internal/model/function"
+)
+
+// This file says why a function's minimum has found no room: because of models in use, or because of pinned ones.
+
+// explainWait is called for a request that has found no room. It marks the request as deferred if a call would get it room.
+// Otherwise it adds the pinned functions that are in the way to the reason.
+func explainWait(f *functionState, u *unloader) {
+	req := &f.request
+	if !f.belowMinimum() || req.version.Slice == nil {
+		return
+	}
+	if u.couldMakeRoom(f) {
+		req.deferred, req.whyWaiting = true, function.WaitsForUnusedRoom
+		return
+	}
+	u.namePinned(f)
+}
+
+// explainDormantWaits finds the unloaded functions whose next call would be refused, so that their status says so now.
+func explainDormantWaits(functions []*functionState, u *unloader) {
+	for _, f := range functions {
+		req := &f.request
+		if req.dormant == 0 || req.granted > 0 || req.version.Slice == nil || u.couldMakeRoom(f) {
+			continue
+		}
+		if _, err := u.room.Later.Place(u.room.want(f, req.version, anyGPU)); err != nil {
+			req.waiting, req.whyWaiting = f.replicas.Missing, err.Error()
+			u.namePinned(f)
+		}
+	}
+}
+
+// couldMakeRoom tells whether the next replica of f's request would fit once others had given way.
+func (u *unloader) couldMakeRoom(f *functionState) bool {
+	if f.givesWay() {
+		if _, fits := u.onlyPinned().Find(u.room.want(f, f.request.version, anyGPU)); fits {
+			return true
+		}
+	}
+	// This search also takes pinned functions' extra replicas, and keeps a pinned function out of parked replicas' room.
+	for s := range u.sites(f, f.request.version, anyGPU, takeAll) {
+		if f.givesWay() || slices.ContainsFunc(s.victims, func(v victim) bool { return v.Booking.GivesWay }) {
+			return true
+		}
+	}
+	return false
+}
+
+// namePinned adds to the reason for a wait the pinned functions on the first GPU that would otherwise take the replica.
+func (u *unloader) namePinned(f *functionState) {
+	want := u.room.want(f, f.request.version, anyGPU)
+	for _, onGPU := range u.pinnedByGPU() {
+		others := slices.DeleteFunc(slices.Clone(onGPU.functions), func(other *functionState) bool { return other == f })
+		if len(others) == 0 || !u.room.Now.FitsAlone(onGPU.uuid, want) {
+			continue
+		}
+		names := make([]string, len(others))
+		for i, other := range others {
+			names[i] = other.spec.Name
+			if other.spec.Namespace != f.spec.Namespace {
+				names[i] = other.spec.Ref.String()
+			}
+		}
+		f.request.whyWaiting = function.BlockedByPinned(f.request.whyWaiting, names)
+		return
+	}
+}
+
+// pinnedOnGPU lists the pinned functions that have a replica on one GPU.
+type pinnedOnGPU struct {
+	uuid      string
+	functions []*functionState
+}
+
+// pinnedByGPU lists the pinned functions of each GPU that has any, in the ledger's order and by name.
+func (u *unloader) pinnedByGPU() []pinnedOnGPU {
+	if u.pinned != nil {
+		return u.pinned
+	}
+	byGPU := map[string][]*functionState{}
+	for f, booking := range u.pinnedBookings {
+		for _, uuid := range booking.GPUs {
+			if !slices.Contains(byGPU[uuid], f) {
+				byGPU[uuid] = append(byGPU[uuid], f)
+			}
+		}
+	}
+	u.pinned = make([]pinnedOnGPU, 0, len(byGPU))
+	for _, gpu := range u.room.Now.Usage() {
+		if functions := byGPU[gpu.UUID]; len(functions) > 0 {
+			slices.SortFunc(functions, func(a, b *functionState) int { return a.spec.Compare(b.spec.Ref) })
+			u.pinned = append(u.pinned, pinnedOnGPU{uuid: gpu.UUID, functions: functions})
+		}
+	}
+	return u.pinned
+}
+
+// onlyPinned gives a ledger with nothing but the pinned bookings, which shows what could fit if all others gave way.
+func (u *unloader) onlyPinned() *placement.Ledger {
+	if u.pinnedLedger == nil {
+		u.pinnedLedger = placement.NewLedger(u.allGPUs)
+		for _, booking := range u.pinnedBookings {
+			u.pinnedLedger.Book(booking)
+		}
+	}
+	return u.pinnedLedger
+}
+
+// fitsBesidePinned tells whether a parked replica could wake if all others on its GPU gave way.
+func (u *unloader) fitsBesidePinned(parked *model.Booking) bool {
+	free := u.onlyPinned().Free(parked.GPUs.First())
+	return parked.Compute <= free.Compute && parked.Memory <= free.Memory
+}
+
+// pinnedBookings yields the booking of each pinned replica that stays or starts, with its function.
+func (u *unloader) pinnedBookings(yield func(*functionState, model.Booking) bool) {
+	for _, f := range u.functions {
+		if f.givesWay() || f.isTemporaryCopy() {
+			continue
+		}
+		for i := range f.replicas.all {
+			r := &f.replicas.all[i]
+			if r.Booking != nil && !r.Booking.GivesWay && isActive(r) && !f.actions.stops(r) && !yield(f, *r.Booking) {
+				return
+			}
+		}
+		for _, start := range f.actions.start {
+			if start.Booking != nil && !yield(f, *start.Booking) {
+				return
+			}
+		}
+	}
+}
