@@ -2,6 +2,8 @@ package suite
 
 import (
 	"bufio"
+	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -9,6 +11,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/coder/websocket"
 
 	"github.com/faas-slice/faas-slice/test/internal/harness"
 )
@@ -115,4 +119,42 @@ func callersCannotReachParkPaths(t *testing.T, p *harness.Provider) {
 	if reply := p.Call(t, "sleeper"); reply.Instance != old.Instance || reply.Parked {
 		t.Errorf("%s became %+v", old.Instance, reply)
 	}
+}
+
+func silentWebSocketGivesWayOnlyWhenItsRoomIsNeeded(t *testing.T, p *harness.Provider) {
+	const tenGi, ours = "kubeshare/gpu_mem=10Gi", "function_name=listening.openfaas-fn"
+	sameGPU := "kubeshare/GPUID=" + p.Metric(t, "faas_slice_gpu_replicas")[0].Labels["gpu"]
+	ctx, cancel := context.WithTimeout(t.Context(), 3*harness.Patience)
+	defer cancel()
+	p.MustDeploy(t, p.Function("listening", tenGi, sameGPU, parkSoon))
+	options := &websocket.DialOptions{HTTPHeader: http.Header{"Origin": {p.URL}}}
+	conn, _, err := websocket.Dial(ctx, p.URL+"/function/listening/websocket", options) //nolint:bodyclose // The library closes it.
+	harness.Must(t, err)
+	defer func() { _ = conn.CloseNow() }()
+
+	// It is silent for well over park-after, but nobody needs the room.
+	time.Sleep(3 * time.Second)
+	harness.Must(t, conn.Write(ctx, websocket.MessageText, []byte("still here")))
+	if _, reply, err := conn.Read(ctx); string(reply) != "still here" {
+		t.Fatalf("after a silence, a message came back as %q, %v", reply, err)
+	}
+
+	closed := make(chan error, 1)
+	go func() {
+		_, _, err := conn.Read(ctx)
+		closed <- err
+	}()
+	go func() {
+		for conn.Ping(ctx) == nil {
+			time.Sleep(200 * time.Millisecond)
+		}
+	}()
+	p.MustDeploy(t, p.Function("needy", tenGi, sameGPU, "faas-slice/park-after=1h"))
+	p.Call(t, "needy")
+	err = <-closed
+	if frame, _ := errors.AsType[websocket.CloseError](err); frame.Code != websocket.StatusGoingAway || frame.Reason == "" {
+		t.Errorf("the WebSocket ended with %v", err)
+	}
+	p.AwaitSum(t, 0, "faas_slice_replica_inflight", ours)
+	p.AwaitSum(t, 1, "faas_slice_replica_parked", ours)
 }

@@ -19,6 +19,7 @@ var gpuTests = tests{
 	"ReplicaThatOutgrowsItsGPUMovesAndLosesNoCall":              replicaThatOutgrowsItsGPUMovesAndLosesNoCall,
 	"ReplicaOverItsMemoryIsRestarted":                           replicaOverItsMemoryIsRestarted,
 	"ScrapedModelParksAndStaysParked":                           scrapedModelParksAndStaysParked,
+	"SilentWebSocketGivesWayOnlyWhenItsRoomIsNeeded":            silentWebSocketGivesWayOnlyWhenItsRoomIsNeeded,
 	"CallersCannotReachParkPaths":                               callersCannotReachParkPaths,
 	"ParkingThatFailsLosesNoCall":                               parkingThatFailsLosesNoCall,
 	"EveryProviderShowsAllCallsUseAndDecisions":                 everyProviderShowsAllCallsUseAndDecisions,
