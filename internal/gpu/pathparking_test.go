@@ -106,7 +106,14 @@ func (s *sleeper) moveMemory(w http.ResponseWriter, r *http.Request) error {
 	return r.Context().Err()
 }
 
-func (s *sleeper) setMemory(memory slice.Bytes) { s.do(func() { s.clients[pid1].memory = memory }) }
+// setMemory does nothing once the tenant has been stopped.
+func (s *sleeper) setMemory(memory slice.Bytes) {
+	s.do(func() {
+		if process := s.clients[pid1]; process != nil {
+			process.memory = memory
+		}
+	})
+}
 
 // enter changes the tenant's parking state as the fleet does, and returns the report once the state is acknowledged.
 func (s *sleeper) enter(t *testing.T, state model.ParkState) Report {
