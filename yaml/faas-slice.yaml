@@ -1,5 +1,14 @@
 # Generated from chart/faas-slice by "make generate". See docs/kubernetes.md for what to create first.
 ---
+# Source: faas-slice/templates/parking.yaml
+# Any pod that needs the memory may preempt a reservation. Below -10, the cluster autoscaler also ignores it.
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata: {name: faas-slice-parking}
+value: -100
+preemptionPolicy: Never
+description: For the pods with which faas-slice reserves host memory for parked replicas.
+---
 # Source: faas-slice/templates/namespace.yaml
 apiVersion: v1
 kind: Namespace
@@ -448,6 +457,9 @@ spec:
     - jsonPath: .status.booked
       name: Booked
       type: string
+    - jsonPath: .status.parking.summary
+      name: Parked
+      type: string
     - jsonPath: .status.gpus[?(@.healthy==false)].fault
       name: Fault
       type: string
@@ -456,6 +468,10 @@ spec:
       type: date
     - jsonPath: .status.skipped[0]
       name: Skipped
+      priority: 1
+      type: string
+    - jsonPath: .status.parking.whyShort
+      name: Parking-Short
       priority: 1
       type: string
     name: v1
@@ -510,6 +526,11 @@ spec:
                     mode:
                       description: Mode is spatial or temporal.
                       type: string
+                    parkedBytes:
+                      description: ParkedBytes is the host memory that the GPU's parked
+                        replicas take.
+                      format: int64
+                      type: integer
                     replicas:
                       description: Replicas counts the replicas that have a booking
                         on the GPU.
@@ -590,6 +611,40 @@ spec:
                   - uuid
                   type: object
                 type: array
+              parking:
+                description: Parking is the node's host memory for parked replicas.
+                properties:
+                  budgetBytes:
+                    description: BudgetBytes is what the parked replicas may take
+                      now. The scheduler counts all of it as requested.
+                    format: int64
+                    type: integer
+                  limitBytes:
+                    description: LimitBytes is how far BudgetBytes may grow.
+                    format: int64
+                    type: integer
+                  parkableBytes:
+                    description: ParkableBytes is what the node's replicas would take
+                      if all that can park were parked.
+                    format: int64
+                    type: integer
+                  parkedBytes:
+                    description: ParkedBytes is what the parked replicas take now.
+                    format: int64
+                    type: integer
+                  summary:
+                    description: Summary gives ParkedBytes and BudgetBytes in words.
+                      It is empty while no replica on the node can park.
+                    type: string
+                  unlimited:
+                    description: Unlimited says that the node has no budget and no
+                      limit, because its GPUs are simulated.
+                    type: boolean
+                  whyShort:
+                    description: WhyShort says why BudgetBytes is less than ParkableBytes.
+                      Replicas that do not fit are stopped in place of parking.
+                    type: string
+                type: object
               pods:
                 description: Pods lists the pods that the agent has acted on, or has
                   something to report about.
@@ -1057,7 +1112,7 @@ metadata:
   namespace: faas-slice
 rules:
   - {apiGroups: [""], resources: [services], resourceNames: [faas-slice, faas-slice-drain], verbs: [get]}
-  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch, create, delete]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [faas-slice], verbs: [get, update]}
 ---
@@ -1335,6 +1390,8 @@ spec:
             - --standalone=true
             - --set-nonroot-user=false
             - --runtime-class=nvidia
+            - "--park-memory="
+            - --park-priority-class=faas-slice-parking
             - --function-namespace=openfaas-fn
             - --all-namespaces=false
           env:
@@ -1367,3 +1424,41 @@ spec:
       volumes:
         - name: basic-auth
           secret: {secretName: basic-auth}
+
+---
+# Source: faas-slice/templates/parking.yaml
+# This namespace admits privileged pods, and has the agent's account. A Role cannot say which pods the provider may create.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: faas-slice-parking}
+spec:
+  matchConstraints:
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: "faas-slice"}
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE, DELETE]}
+  matchConditions:
+    - name: provider
+      expression: request.userInfo.username == "system:serviceaccount:faas-slice:faas-slice"
+  variables:
+    - name: pod
+      expression: 'request.operation == "DELETE" ? oldObject : object'
+  validations:
+    - message: in its own namespace, the provider may create and delete only reservations of memory for parking
+      expression: variables.pod.metadata.?labels[?"app.kubernetes.io/component"].orValue("") == "parking"
+    - message: a reservation has no volume, no variable, no privilege and none of the host's namespaces
+      expression: >-
+        request.operation == "DELETE" ||
+        !has(object.spec.volumes) && !has(object.spec.initContainers) && !has(object.spec.resourceClaims) &&
+        !object.spec.?hostPID.orValue(false) && !object.spec.?hostIPC.orValue(false) && !object.spec.?hostNetwork.orValue(false) &&
+        object.spec.containers.all(c, !has(c.env) && !has(c.envFrom) && !has(c.ports) &&
+          c.?securityContext.?runAsNonRoot.orValue(false) && !c.securityContext.?allowPrivilegeEscalation.orValue(true) &&
+          !c.securityContext.?privileged.orValue(false) && !c.securityContext.?capabilities.?add.hasValue())
+---
+# Source: faas-slice/templates/parking.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: faas-slice-parking}
+spec:
+  policyName: faas-slice-parking
+  validationActions: [Deny]

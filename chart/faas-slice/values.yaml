@@ -62,6 +62,14 @@ gpus:
     - {key: nvidia.com/gpu, operator: Exists}
   devicePluginDir: /var/lib/kubelet/device-plugins
 
+# Host memory for parked replicas is reserved on each GPU node by pods that do nothing, and only as far as it is needed.
+parking:
+  # The most on each node, such as 64Gi or 25%. With 0, replicas are stopped in place of parking.
+  # Empty is half of the node's allocatable memory, and no limit on simulated GPUs.
+  memory: ""
+  # The priority of those pods. Empty is a class of the chart's own, which any pod that needs the memory may preempt.
+  priorityClassName: ""
+
 agent:
   # The limit leaves room for "faas-slice doctor" in its pod.
   resources:

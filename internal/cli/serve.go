@@ -47,6 +47,8 @@ type serveOptions struct {
 	credentialsDir      string
 	runtimeClass        string
 	podName, peerListen string
+	// parkMemory and parkPriorityClass are the limit and the priority of each node's reservations for parking.
+	parkMemory, parkPriorityClass string
 }
 
 func newServe() *cobra.Command {
@@ -69,6 +71,11 @@ func newServe() *cobra.Command {
 	flags.StringVar(&o.podName, "pod-name", "", "name of this provider's pod, by which the others know it")
 	flags.StringVar(&o.peerListen, "peer-listen", ":8082",
 		"address to answer the other providers and the kubelets on; the pod's port \"peers\"")
+	flags.StringVar(&o.parkMemory, "park-memory", "",
+		"most host memory to reserve on each node for parked replicas, such as 64Gi, 25% or 0 "+
+			"(default half of the node's allocatable memory; no limit on simulated GPUs)")
+	flags.StringVar(&o.parkPriorityClass, "park-priority-class", "",
+		"priorityClassName of the pods that reserve host memory for parked replicas; empty for none")
 	o.unlimitedDrain = true
 	flags.DurationVar(&o.shutdownDelay, "shutdown-delay", 5*time.Second,
 		"how long calls are still taken after SIGTERM, while the pod leaves its Service")
@@ -78,6 +85,10 @@ func newServe() *cobra.Command {
 func (o *serveOptions) run(ctx context.Context, log *slog.Logger) error {
 	if err := o.check(); err != nil {
 		return err
+	}
+	parkingLimit, err := kubeobject.ParseParkingLimit(o.parkMemory)
+	if err != nil {
+		return fmt.Errorf("--park-memory: %w", err)
 	}
 	credentials, err := (&auth.ReadBasicAuthFromDisk{SecretMountPath: o.credentialsDir}).Read()
 	if err != nil {
@@ -96,6 +107,9 @@ func (o *serveOptions) run(ctx context.Context, log *slog.Logger) error {
 	defer end()
 	p := &clusterProvider{serveOptions: o, log: log, table: routing.NewTable(o.routing), leader: metrics.NewLeader()}
 	if err := p.connect(ctx, lifetime, credentials.Password); err != nil {
+		return err
+	}
+	if err := p.watchReservations(ctx, lifetime, parkingLimit); err != nil {
 		return err
 	}
 	api.Stopping = ctx.Done()
@@ -139,7 +153,8 @@ type clusterProvider struct {
 	// drainService is the Service that kubelets call to wait for a pod's drain.
 	drainService corev1.Service
 	// peers are all the providers in the cluster, including this one.
-	peers *peers.Group
+	peers   *peers.Group
+	parking controller.Parking
 }
 
 // connect connects to the cluster, reads the provider's Services, and starts to watch the other providers. The start-up
@@ -163,6 +178,18 @@ func (p *clusterProvider) connect(ctx, lifetime context.Context, password string
 		Self: p.podName, Password: password, Table: p.table, Recorder: activity.NewRecorder(p.table), Log: p.log,
 	}
 	p.peers.Members, err = kubeclient.WatchProviders(ctx, lifetime, p.connection, &p.service)
+	return err
+}
+
+// watchReservations prepares what the controller needs to reserve host memory for parking, should this provider lead.
+func (p *clusterProvider) watchReservations(ctx, lifetime context.Context, limit kubeobject.ParkingLimit) error {
+	template, err := kubeclient.ReadReservationTemplate(ctx, p.connection.GetAPIReader(), &p.service, p.podName)
+	if err != nil {
+		return err
+	}
+	template.PriorityClass = p.parkPriorityClass
+	reservations, err := kubeclient.WatchReservations(ctx, lifetime, p.connection, p.self.Namespace)
+	p.parking = controller.Parking{Limit: limit, Template: template, Cache: reservations, Informers: reservations}
 	return err
 }
 
@@ -223,7 +250,7 @@ func (p *clusterProvider) lead(ctx context.Context) error {
 		Client: p.connection.GetClient(), Live: p.connection.GetAPIReader(), Events: p.connection.GetEventRecorder("faas-slice"),
 		Logs: p.logs, Metrics: p.loopMetrics, Recorder: p.peers.Recorder, Routers: p.peers,
 		Scalers: p.scalers, Instance: string(p.service.UID),
-		Scope: p.cluster.scope, Limits: p.functions, Pods: pods, Log: p.log,
+		Scope: p.cluster.scope, Limits: p.functions, Pods: pods, Parking: p.parking, Log: p.log,
 	}
 	return controller.Lead(ctx, lock, p.log, func(ctx context.Context) error {
 		p.leader.Set(1)

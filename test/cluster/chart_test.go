@@ -35,6 +35,7 @@ func rolesGrantNoMoreThanIsNeeded(t *testing.T, _ *harness.Provider) {
 			t.Errorf("may %s %s? %q", c.account, c.action, got)
 		}
 	}
+	providerMayOnlyReserveInItsOwnNamespace(t)
 }
 
 func upgradeKeepsReplicasAndAddsNamespaces(t *testing.T, before *harness.Provider) {
@@ -145,7 +146,7 @@ func badValuesFailAndOptionalObjectsAreValid(t *testing.T, _ *harness.Provider) 
 		"provider.replicas=0": "provider/replicas", "provider.replica=3": "'replica'", "gpus.simulate=lots": "gpus/simulate",
 		"functionNamespace=kube-system": "functionNamespace", "standalone=maybe": "standalone", "image.pullPolicy=always": "image/pullPolicy",
 		"agent.resources.limits.memory=1GB": "limits/memory", "gpus.simulate=2x16": "gpus/simulate", "basicAuth.existingSecret=missing": "basicAuth.existingSecret",
-		"openai.existingSecret=missing": "openai.existingSecret",
+		"openai.existingSecret=missing": "openai.existingSecret", "parking.memory=64": "parking/memory", "parking.memory=150%": "parking/memory",
 	} {
 		if _, err := try("", "helm", strings.Fields("upgrade "+chart+" --set "+value)...); err == nil || !strings.Contains(strings.SplitN(err.Error(), "]: ", 2)[1], named) {
 			t.Errorf("%s gave %v", value, err)

@@ -22,18 +22,15 @@ import (
 	"github.com/faas-slice/faas-slice/test/internal/harness"
 )
 
-// watchBookings holds every state that the API server's pods pass through against the GPUs' size, for functions
-// of one replica. The function that it gives stops it, and tells the most that was booked on one GPU.
-func watchBookings(t *testing.T) (stop func() slice.Share) {
+// watchPods calls check with every state that the API server's pods pass through, until it is stopped. The argument scope
+// is kubectl's flag for the namespaces.
+func watchPods(t *testing.T, scope string, check func(map[types.UID]*corev1.Pod)) (stop func()) {
 	ctx, cancel := context.WithCancel(t.Context())
-	watch := exec.CommandContext(ctx, "kubectl", strings.Fields("-n openfaas-fn get pods --watch --output-watch-events -o json")...)
+	watch := exec.CommandContext(ctx, "kubectl", strings.Fields("get pods --watch --output-watch-events -o json "+scope)...)
 	output, err := watch.StdoutPipe()
 	harness.Must(t, err)
 	harness.Must(t, watch.Start())
-	var (
-		most     slice.Share
-		watching sync.WaitGroup
-	)
+	var watching sync.WaitGroup
 	watching.Go(func() {
 		pods, events := map[types.UID]*corev1.Pod{}, json.NewDecoder(output)
 		for {
@@ -50,31 +47,43 @@ func watchBookings(t *testing.T) (stop func() slice.Share) {
 			if pods[event.Object.UID] = event.Object; event.Type == "DELETED" {
 				delete(pods, event.Object.UID)
 			}
-			booked, staying := map[string]slice.Share{}, map[string]string{}
-			for _, pod := range pods {
-				booking, version := kubeobject.BookingOf(pod), kubeobject.FunctionOf(pod).Name+pod.Labels[kubeobject.LabelRevision]
-				if booking == nil {
-					continue
-				}
-				booked[booking.GPUs.First()] += booking.Compute
-				most = max(most, booked[booking.GPUs.First()])
-				if !kubeobject.Leaving(pod) {
-					if staying[version] != "" {
-						t.Errorf("%s has the twin %s", pod.Name, staying[version])
-					}
-					staying[version] = pod.Name
-				}
-			}
+			check(pods)
 		}
 	})
-	stop = sync.OnceValue(func() slice.Share {
+	stop = sync.OnceFunc(func() {
 		cancel()
 		watching.Wait()
 		_ = watch.Wait()
-		return most
 	})
-	t.Cleanup(func() { stop() })
+	t.Cleanup(stop)
 	return stop
+}
+
+// watchBookings holds every state that the API server's pods pass through against the GPUs' size, for functions
+// of one replica. The function that it gives stops it, and tells the most that was booked on one GPU.
+func watchBookings(t *testing.T) (stop func() slice.Share) {
+	var most slice.Share
+	stopWatching := watchPods(t, "-n openfaas-fn", func(pods map[types.UID]*corev1.Pod) {
+		booked, staying := map[string]slice.Share{}, map[string]string{}
+		for _, pod := range pods {
+			booking, version := kubeobject.BookingOf(pod), kubeobject.FunctionOf(pod).Name+pod.Labels[kubeobject.LabelRevision]
+			if booking == nil {
+				continue
+			}
+			booked[booking.GPUs.First()] += booking.Compute
+			most = max(most, booked[booking.GPUs.First()])
+			if !kubeobject.Leaving(pod) {
+				if staying[version] != "" {
+					t.Errorf("%s has the twin %s", pod.Name, staying[version])
+				}
+				staying[version] = pod.Name
+			}
+		}
+	})
+	return func() slice.Share {
+		stopWatching()
+		return most
+	}
 }
 
 func leader(t *testing.T) string {

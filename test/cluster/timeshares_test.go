@@ -46,14 +46,6 @@ func fiveModelsShareOneGPUThroughAnAgentsRestart(t *testing.T, p *harness.Provid
 	withGPUs(t, 16)
 }
 
-func podsMemoryCoversItsParkedSize(t *testing.T, p *harness.Provider) {
-	d := p.Function("covered", "kubeshare/gpu_mem=2Gi", "faas-slice/park-after=1s")
-	d.Requests, d.Limits = &types.FunctionResources{Memory: "128Mi"}, &types.FunctionResources{Memory: "1Gi"}
-	p.MustDeploy(t, d)
-	p.AwaitStatus(t, "covered", "1 parked")
-	awaitOutput(t, "get pods -l faas_function=covered -o jsonpath={.items[0].spec..requests.memory},{.items[0].spec..limits.memory}", "2176Mi,3Gi")
-}
-
 func resizeReachesOnlyTheNodesThatRunTheFunction(t *testing.T, p *harness.Provider) {
 	deployment := func(request string) types.FunctionDeployment {
 		return p.Function("resized", "kubeshare/gpu_request="+request, "faas-slice/sharing=temporal", "kubeshare/gpu_mem=1Gi")

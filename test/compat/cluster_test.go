@@ -11,6 +11,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -33,7 +34,13 @@ var recordedAt = time.Date(2026, 12, 30, 0, 4, 56, 0, time.UTC)
 
 // controllerConfig configures today's controller as the chart configured the one that wrote the objects.
 func controllerConfig(t *testing.T, server *apiServer) controller.Config {
+	// The recorded GPUs are simulated. With a limit, their nodes reserve memory for parking as those with real GPUs do.
+	limit, err := kubeobject.ParseParkingLimit("50%")
+	harness.Must(t, err)
+	template := kubeobject.ReservationTemplate{Owner: metav1.ObjectMeta{Namespace: "faas-slice"}, Image: "faas-slice"}
 	return controller.Config{
+		Parking: controller.Parking{Limit: limit, Template: template, Cache: server.live, Informers: server.informers},
+
 		Client: server.cached, Live: server.live, Events: &events.FakeRecorder{}, Routers: idleRouters{},
 		Metrics: metrics.NewLoop(), Scalers: &autoscale.Scalers{},
 		Recorder: activity.NewRecorder(routing.NewTable(routing.DefaultLimits())),

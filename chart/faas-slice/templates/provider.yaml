@@ -69,6 +69,10 @@ spec:
             - --standalone={{ .Values.standalone }}
             - --set-nonroot-user={{ .Values.setNonRootUser }}
             - --runtime-class={{ include "faas-slice.runtimeClass" . }}
+            {{- /* Helm reads a number as a float, and 0 counts as empty. */}}
+            {{- $parkMemory := dig "memory" "" (.Values.parking | default dict) }}
+            - {{ printf "--park-memory=%v" (ternary $parkMemory (int64 $parkMemory) (kindIs "string" $parkMemory)) | quote }}
+            - --park-priority-class={{ (.Values.parking).priorityClassName | default "faas-slice-parking" }}
             {{- include "faas-slice.scopeArgs" . | nindent 12 }}
             {{- if (.Values.openai).existingSecret }}
             - --openai-key-file=/var/openai/api-key

@@ -22,6 +22,9 @@ spec:
     - jsonPath: .status.booked
       name: Booked
       type: string
+    - jsonPath: .status.parking.summary
+      name: Parked
+      type: string
     - jsonPath: .status.gpus[?(@.healthy==false)].fault
       name: Fault
       type: string
@@ -30,6 +33,10 @@ spec:
       type: date
     - jsonPath: .status.skipped[0]
       name: Skipped
+      priority: 1
+      type: string
+    - jsonPath: .status.parking.whyShort
+      name: Parking-Short
       priority: 1
       type: string
     name: v1
@@ -84,6 +91,11 @@ spec:
                     mode:
                       description: Mode is spatial or temporal.
                       type: string
+                    parkedBytes:
+                      description: ParkedBytes is the host memory that the GPU's parked
+                        replicas take.
+                      format: int64
+                      type: integer
                     replicas:
                       description: Replicas counts the replicas that have a booking
                         on the GPU.
@@ -164,6 +176,40 @@ spec:
                   - uuid
                   type: object
                 type: array
+              parking:
+                description: Parking is the node's host memory for parked replicas.
+                properties:
+                  budgetBytes:
+                    description: BudgetBytes is what the parked replicas may take
+                      now. The scheduler counts all of it as requested.
+                    format: int64
+                    type: integer
+                  limitBytes:
+                    description: LimitBytes is how far BudgetBytes may grow.
+                    format: int64
+                    type: integer
+                  parkableBytes:
+                    description: ParkableBytes is what the node's replicas would take
+                      if all that can park were parked.
+                    format: int64
+                    type: integer
+                  parkedBytes:
+                    description: ParkedBytes is what the parked replicas take now.
+                    format: int64
+                    type: integer
+                  summary:
+                    description: Summary gives ParkedBytes and BudgetBytes in words.
+                      It is empty while no replica on the node can park.
+                    type: string
+                  unlimited:
+                    description: Unlimited says that the node has no budget and no
+                      limit, because its GPUs are simulated.
+                    type: boolean
+                  whyShort:
+                    description: WhyShort says why BudgetBytes is less than ParkableBytes.
+                      Replicas that do not fit are stopped in place of parking.
+                    type: string
+                type: object
               pods:
                 description: Pods lists the pods that the agent has acted on, or has
                   something to report about.

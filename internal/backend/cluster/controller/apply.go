@@ -36,6 +36,7 @@ func (c *controller) Apply(ctx context.Context, d *control.Decision) {
 		c.createWrites(o, d, backlog),
 	))
 	c.statusWriter.Submit(ctx, slices.Concat(c.statusWrites(o, d, backlog), c.ledgerWrites(o, d)))
+	c.reserver.Submit(ctx, c.reservationWrites(o))
 	c.checker.Submit(ctx, o.checks)
 	c.groups.setDecision(d)
 }

@@ -52,6 +52,7 @@ type Config struct {
 	Scope    kubeobject.Scope
 	Limits   function.Limits
 	Pods     kubeobject.PodOptions
+	Parking  Parking
 	Log      *slog.Logger
 }
 
@@ -71,9 +72,9 @@ func Kinds(scope kubeobject.Scope) []client.Object {
 type controller struct {
 	Config
 	loop *control.Loop
-	// Pod writes, status writes and read-only checks each have their own writer, so that ten thousand new pods delay no
-	// status and no dry run.
-	podWriter, statusWriter, checker *control.Writer
+	// Pod writes, status writes, read-only checks and reservations each have their own writer, so that ten thousand new
+	// pods delay none of the others.
+	podWriter, statusWriter, checker, reserver *control.Writer
 
 	// These are safe for concurrent use.
 	sharePods   sharePodReader
@@ -96,6 +97,8 @@ type controller struct {
 	pulls map[control.VersionID]pull
 	// agentlessSince has the time since which each GPU lacks its agent, by UUID.
 	agentlessSince map[string]time.Time
+	// surplusSince has the time since which each node has had more reservations than it needs.
+	surplusSince map[string]time.Time
 
 	mu           sync.Mutex // guards all below, which the writers change too
 	pending      pending
@@ -103,6 +106,8 @@ type controller struct {
 	runtimeClass runtimeClassCheck
 	// warnedNotes has, by SharePod, the notes on ignored fields that have been recorded as events.
 	warnedNotes map[types.UID][]string
+	// reservationFailures has each node's latest failure to reserve host memory.
+	reservationFailures map[string]reservationFailure
 }
 
 func newController(config Config) *controller {
@@ -110,6 +115,7 @@ func newController(config Config) *controller {
 		Config: config, pending: newPending(),
 		unschedulable: map[control.VersionID]unschedulableNodes{}, pulls: map[control.VersionID]pull{},
 		dryRuns: map[control.VersionID]*dryRun{}, warnedNotes: map[types.UID][]string{},
+		reservationFailures: map[string]reservationFailure{},
 	}
 	c.loop = control.New(control.Config{
 		Backend: c, Routers: peerRouters{config.Routers}, Counts: c,
@@ -117,7 +123,7 @@ func newController(config Config) *controller {
 		Metrics: config.Metrics, Scalers: config.Scalers, Limits: config.Limits, Log: config.Log,
 	})
 	c.podWriter, c.checker = c.loop.NewWriter(control.UrgentSlots), c.loop.NewWriter(control.UrgentSlots)
-	c.statusWriter = c.loop.NewWriter(control.ReportSlots)
+	c.statusWriter, c.reserver = c.loop.NewWriter(control.ReportSlots), c.loop.NewWriter(control.UrgentSlots)
 	c.hpas = &hpaReconciler{controller: c, problems: map[function.Ref]hpaProblem{}}
 	c.groups = &groupReconciler{controller: c, passEnded: pause.NewSignal()}
 	return c
@@ -134,7 +140,11 @@ func Run(ctx context.Context, informers cache.Informers, config Config) error {
 		c.waitForWrites()
 		config.Metrics.Forget()
 	}()
-	if err := kubeclient.OnChange(ctx, informers, func(client.Object) { c.loop.Trigger() }, Kinds(c.Scope)...); err != nil {
+	trigger := func(client.Object) { c.loop.Trigger() }
+	if err := kubeclient.OnChange(ctx, informers, trigger, Kinds(c.Scope)...); err != nil {
+		return err
+	}
+	if err := kubeclient.OnChange(ctx, c.Parking.Informers, trigger, &corev1.Pod{}); err != nil {
 		return err
 	}
 	for _, r := range c.reconcilers() {
@@ -150,4 +160,5 @@ func (c *controller) waitForWrites() {
 	c.podWriter.Wait()
 	c.statusWriter.Wait()
 	c.checker.Wait()
+	c.reserver.Wait()
 }

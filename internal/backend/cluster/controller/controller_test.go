@@ -74,6 +74,10 @@ type world struct {
 	annotations map[string]string
 	// beforeWrite, where set, is called before each create and patch.
 	beforeWrite func(client.Object)
+	// admit, where set, changes or refuses each new pod, as admission does.
+	admit func(*corev1.Pod) error
+	// othersRequest is how much of the node's memory the scheduler has given to pods other than reservations.
+	othersRequest slice.Bytes
 }
 
 func (w *world) delay(object client.Object) {
@@ -107,7 +111,8 @@ func newWorld(t rapid.TB) *world {
 	scheme, err := kubeclient.NewScheme()
 	must(t, err)
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "node"}, Status: corev1.NodeStatus{
-		Allocatable: corev1.ResourceList{}, Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
+		Allocatable: corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("64Gi")},
+		Conditions:  []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
 	}}
 	gpuNode := &v1.GPUNode{ObjectMeta: node.ObjectMeta}
 	for _, uuid := range []string{"GPU-a", "GPU-b"} {
@@ -124,6 +129,9 @@ func newWorld(t rapid.TB) *world {
 		Events: &events.FakeRecorder{}, Routers: w, Scalers: &autoscale.Scalers{}, Metrics: metrics.NewLoop(),
 		Recorder: activity.NewRecorder(routing.NewTable(routing.DefaultLimits())),
 		Scope:    kubeobject.Scope{Default: "ns"}, Limits: function.DefaultLimits(), Log: slog.New(slog.DiscardHandler),
+		Parking: Parking{
+			Cache: w.server, Template: kubeobject.ReservationTemplate{Owner: metav1.ObjectMeta{Namespace: "own"}, Image: "faas-slice"},
+		},
 	}
 	w.controller = newController(w.config)
 	return w
@@ -138,7 +146,15 @@ func (w *world) list(ctx context.Context, server client.WithWatch, list client.O
 }
 
 func (w *world) create(ctx context.Context, server client.WithWatch, object client.Object, options ...client.CreateOption) error {
+	if object.GetNamespace() == "own" {
+		return w.createReservation(ctx, object.(*corev1.Pod))
+	}
 	w.delay(object)
+	if pod, ok := object.(*corev1.Pod); ok && w.admit != nil {
+		if err := w.admit(pod); err != nil {
+			return err
+		}
+	}
 	if len(options) > 0 {
 		w.checks.Add(1)
 		return w.dryRun
@@ -174,7 +190,7 @@ func (w *world) patch(ctx context.Context, server client.WithWatch, object clien
 
 func (w *world) pods() []corev1.Pod {
 	var pods corev1.PodList
-	must(w.t, w.server.List(context.Background(), &pods))
+	must(w.t, w.server.List(context.Background(), &pods, client.InNamespace("ns")))
 	return pods.Items
 }
 

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
 	"github.com/faas-slice/faas-slice/internal/control"
@@ -107,6 +108,10 @@ func (p *podCreate) do(ctx context.Context) error {
 		p.failed(nil, err.Error())
 		return err
 	}
+	if err := p.readDefaultResources(ctx); err != nil {
+		p.failed(nil, p.describe(err))
+		return err
+	}
 	pod, err := p.send(ctx)
 	now := p.clock()
 	switch {
@@ -114,13 +119,9 @@ func (p *podCreate) do(ctx context.Context) error {
 		kubeobject.TrimPod(pod)
 		p.setCreated(p.key, &creation{pod: pod, lookUpAt: now.Add(lookUpAfter)})
 	case refused(err):
-		reason := "the cluster refuses its pod: " + err.Error()
-		if p.lacksRuntimeClass(err) {
-			reason += "; " + runtimeClassAdvice
-		}
-		p.failed(nil, reason)
+		p.failed(nil, p.describe(err))
 	default:
-		problem := "its pod could not be created: " + err.Error()
+		problem := p.describe(err)
 		undecided := &creation{
 			pod: pod, problem: problem, repeatAt: now.Add(repeatAfter), lookUpAt: now.Add(createMayApplyFor),
 		}
@@ -129,17 +130,52 @@ func (p *podCreate) do(ctx context.Context) error {
 	return err
 }
 
-func (p *podCreate) send(ctx context.Context) (*corev1.Pod, error) {
-	pod := p.version.NewPod(p.start, p.Pods, p.deps)
-	err := p.Client.Create(ctx, pod)
-	// Pod Security's baseline refuses a preStop hook that names a host. The API server has no code for that cause.
-	if apierrors.IsForbidden(err) && strings.Contains(err.Error(), "PodSecurity") && p.Pods.DrainHost != "" {
-		options := p.Pods
-		options.DrainHost = ""
-		pod = p.version.NewPod(p.start, options, p.deps)
-		err = p.Client.Create(ctx, pod)
+// describe words the error of a create for the function's status.
+func (p *podCreate) describe(err error) string {
+	if !refused(err) {
+		return "its pod could not be created: " + err.Error()
 	}
-	return pod, err
+	reason := "the cluster refuses its pod: " + err.Error()
+	if p.lacksRuntimeClass(err) {
+		reason += "; " + runtimeClassAdvice
+	}
+	return reason
+}
+
+// readDefaultResources finds out by a dry run which memory limit admission would give a pod that can park. That limit must
+// be raised like one that the user wrote, or the pod would be killed as it parks.
+func (p *podCreate) readDefaultResources(ctx context.Context) error {
+	canPark := p.start.Booking != nil && p.start.Booking.Parkable
+	if !canPark || p.version.HasMemoryLimit() || kubeobject.Simulated(p.version.Object) {
+		return nil
+	}
+	admitted, err := p.send(ctx, client.DryRunAll)
+	if err == nil {
+		p.deps.DefaultResources = p.version.ResourcesIn(admitted)
+	}
+	return err
+}
+
+// send creates the pod. Where a policy forbids the pod's usual form, it tries the form that the policy allows. The API
+// server has no codes for those causes.
+func (p *podCreate) send(ctx context.Context, how ...client.CreateOption) (*corev1.Pod, error) {
+	options := p.Pods
+	for {
+		pod := p.version.NewPod(p.start, options, p.deps)
+		err := p.Client.Create(ctx, pod, how...)
+		switch {
+		case !apierrors.IsForbidden(err):
+			return pod, err
+		case strings.Contains(err.Error(), "PodSecurity") && options.DrainHost != "":
+			// Pod Security's baseline refuses a preStop hook that names a host.
+			options.DrainHost = ""
+		case strings.Contains(err.Error(), "memory max limit to request ratio") && kubeobject.ParksInReservation(pod):
+			// A LimitRange refuses a limit that is raised far above the request.
+			options.RequestParkingMemory = true
+		default:
+			return pod, err
+		}
+	}
 }
 
 // failed starts the version's back-off, and then replaces the placeholder with remains. That is nil if the pod surely

@@ -15,7 +15,7 @@ import (
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
-// ledgerWrites bring the bookings and profiles in each GPUNode's status up to date.
+// ledgerWrites bring the bookings, profiles and parking budget in each GPUNode's status up to date.
 func (c *controller) ledgerWrites(o *observation, d *control.Decision) (writes []control.Write) {
 	byNode := map[string][]model.Usage{}
 	for _, gpu := range d.Usage {
@@ -25,6 +25,7 @@ func (c *controller) ledgerWrites(o *observation, d *control.Decision) (writes [
 	for name, node := range o.gpuNodes {
 		ledger := kubeobject.LedgerOf(byNode[name])
 		ledger.Profiles = profiles[name]
+		ledger.Parking = o.budgets[name].report(byNode[name], c.reservationFailure(name).reason)
 		if equality.Semantic.DeepEqual(ledger, node.Status.Ledger) {
 			continue
 		}

@@ -39,6 +39,8 @@ type observation struct {
 	podCounts map[functionOnNode]int
 	// leaving are the pods that are being drained and deleted.
 	leaving []*corev1.Pod
+	// budgets has each node's host memory for parking.
+	budgets budgets
 
 	// checks are the read-only requests to the API server that this pass has queued. A later pass sees the answers.
 	checks []control.Write
@@ -100,7 +102,9 @@ func (c *controller) Observe(ctx context.Context, now time.Time) (control.State,
 	for _, pod := range o.pods {
 		ref, replica := c.observePod(o, pod)
 		state.Replicas[ref] = append(state.Replicas[ref], replica)
+		o.countReplica(pod, &replica)
 	}
+	o.budgets.setParkMemory(state.GPUs)
 	state.Functions = make([]control.Function, 0, len(o.functions))
 	for _, read := range o.functions {
 		state.Functions = append(state.Functions, c.observeFunction(ctx, o, read))
@@ -152,7 +156,8 @@ func (c *controller) readCache(ctx context.Context, now time.Time) (*observation
 			o.functions[kubeobject.RefOf(object)] = c.readSharePod(ctx, object)
 		}
 	}
-	return o, control.State{GPUs: gpus, Groups: groups.Items}, nil
+	o.budgets, err = c.readBudgets(ctx, o)
+	return o, control.State{GPUs: gpus, Groups: groups.Items}, err
 }
 
 // forgetDeleted drops what is remembered of SharePods and versions that are gone.

@@ -10,6 +10,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
 	"github.com/faas-slice/faas-slice/internal/control"
 	"github.com/faas-slice/faas-slice/internal/decide/fleet"
+	"github.com/faas-slice/faas-slice/internal/model"
 )
 
 // rebooking is a new booking or parking state for a pod. Its patch applies to one resource version of the pod and to no
@@ -35,7 +36,10 @@ func (c *controller) rebookWrites(o *observation, changes []fleet.Change) (write
 		}
 	}
 	for _, change := range changes {
-		writes = append(writes, c.rebookWrite(o, rebooking{Change: change, pod: o.pod(change.Function.Namespace, change.Name)}))
+		pod := o.pod(change.Function.Namespace, change.Name)
+		// A replica that begins to park takes host memory, which must not be overbooked either.
+		change.Grows = change.Grows || change.Parking.State == model.Saving && kubeobject.ParkingOf(pod).State != model.Saving
+		writes = append(writes, c.rebookWrite(o, rebooking{Change: change, pod: pod}))
 	}
 	return writes
 }

@@ -24,15 +24,8 @@ const peerPort = "peers"
 func WatchProviders(
 	ctx, lifetime context.Context, connection cluster.Cluster, service *corev1.Service,
 ) (func() []peers.Peer, error) {
-	pods, err := cache.New(connection.GetConfig(), cache.Options{
-		Scheme: connection.GetScheme(), HTTPClient: connection.GetHTTPClient(), Mapper: connection.GetRESTMapper(),
-		DefaultNamespaces:    map[string]cache.Config{service.Namespace: {}},
-		DefaultLabelSelector: labels.SelectorFromSet(service.Spec.Selector), DefaultUnsafeDisableDeepCopy: new(true),
-	})
+	pods, err := watchPods(ctx, lifetime, connection, service.Namespace, labels.SelectorFromSet(service.Spec.Selector))
 	if err != nil {
-		return nil, err
-	}
-	if err := StartCache(ctx, lifetime, pods, &corev1.Pod{}); err != nil {
 		return nil, errors.Join(errors.New("finding the other providers"), err)
 	}
 	return func() (all []peers.Peer) {
@@ -50,21 +43,42 @@ func WatchProviders(
 	}, nil
 }
 
+// watchPods starts a cache of some pods that the connection's own cache lacks, and waits until it is filled.
+func watchPods(
+	ctx, lifetime context.Context, connection cluster.Cluster, namespace string, selector labels.Selector,
+) (cache.Cache, error) {
+	pods, err := cache.New(connection.GetConfig(), cache.Options{
+		Scheme: connection.GetScheme(), HTTPClient: connection.GetHTTPClient(), Mapper: connection.GetRESTMapper(),
+		DefaultNamespaces: map[string]cache.Config{namespace: {}}, DefaultLabelSelector: selector,
+		DefaultTransform: cache.TransformStripManagedFields(), DefaultUnsafeDisableDeepCopy: new(true),
+	})
+	if err != nil {
+		return nil, err
+	}
+	return pods, StartCache(ctx, lifetime, pods, &corev1.Pod{})
+}
+
 func peerOf(pod *corev1.Pod) (peers.Peer, bool) {
-	if pod.Status.PodIP == "" || kubeobject.Terminal(pod) {
+	container, port := providerContainer(pod)
+	if container == nil || pod.Status.PodIP == "" || kubeobject.Terminal(pod) {
 		return peers.Peer{}, false
 	}
-	for _, container := range pod.Spec.Containers {
-		for _, port := range container.Ports {
+	return peers.Peer{
+		Name: pod.Name, Address: net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(port)), MayBeDown: !running(pod, container.Name),
+	}, true
+}
+
+// providerContainer finds the provider's container in its pod, and the port on which it answers the others. It returns nil
+// for any other pod.
+func providerContainer(pod *corev1.Pod) (*corev1.Container, int) {
+	for i := range pod.Spec.Containers {
+		for _, port := range pod.Spec.Containers[i].Ports {
 			if port.Name == peerPort {
-				return peers.Peer{
-					Name: pod.Name, Address: net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(int(port.ContainerPort))),
-					MayBeDown: !running(pod, container.Name),
-				}, true
+				return &pod.Spec.Containers[i], int(port.ContainerPort)
 			}
 		}
 	}
-	return peers.Peer{}, false
+	return nil, 0
 }
 
 func running(pod *corev1.Pod, container string) bool {

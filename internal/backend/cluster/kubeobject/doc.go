@@ -17,6 +17,7 @@
 //   - user.go adds the service account and the user.
 //   - secrets.go adds secrets, and claims.go deals with PersistentVolumeClaims.
 //   - pulls.go decides how the image is pulled, and pins its digest.
+//   - parkingmemory.go raises the memory limit of a pod that can park.
 //   - affinity.go says which nodes the pod may run on.
 //
 // These files read a pod:
@@ -32,5 +33,6 @@
 //   - gpuoperator.go has what is needed to run beside NVIDIA's GPU Operator.
 //   - hpa.go builds and adopts HorizontalPodAutoscalers.
 //   - namespace.go says which namespaces the provider serves.
+//   - reservation.go builds the pods that reserve host memory for parking, and parkinglimit.go bounds that memory.
 //   - simulated.go keeps simulated pods and nodes apart from real ones.
 package kubeobject

@@ -61,10 +61,7 @@ func UsageOf(gpuNode *v1.GPUNode, node *corev1.Node) []model.Usage {
 			WhyNoGate: card.WhyNoGate, Unified: card.Unified, UsedByOthers: slice.Bytes(card.HeldByOthersBytes),
 			Unavailable: whyUnavailable(card, node), Lost: NodeLost(node), NoAgent: NodeLost(node) || !advertisesGPU(node, card),
 		}
-		if node != nil {
-			// A pod that can park requests the host memory that it parks into, so allocatable memory is the bound.
-			usage[i].ParkMemory = slice.Bytes(node.Status.Allocatable.Memory().Value())
-		}
+		usage[i].ParkMemory, usage[i].NoParkMemory = parkMemoryOf(gpuNode.Status.Parking)
 		usage[i].OnlyLacksAgent = card.Healthy && acceptsPods(node) && !advertisesGPU(node, card)
 		if !card.Healthy {
 			usage[i].Fault = cmp.Or(card.Fault, "its agent says so")
@@ -73,10 +70,35 @@ func UsageOf(gpuNode *v1.GPUNode, node *corev1.Node) []model.Usage {
 			if b.UUID == card.UUID {
 				usage[i].Booked = slice.Size{Compute: slice.Share(b.ComputeThousandths), Memory: slice.Bytes(b.MemoryBytes)}
 				usage[i].Replicas, usage[i].Mode = int(b.Replicas), slice.Mode(b.Mode)
+				usage[i].ParkedMemory = slice.Bytes(b.ParkedBytes)
 			}
 		}
 	}
 	return usage
+}
+
+// parkMemoryOf gives how much can be parked on a node, for display and for plans. That is the node's limit, since the
+// reservation grows as needed, unless the reservation has failed to.
+func parkMemoryOf(budget *v1.ParkingBudget) (size slice.Bytes, none bool) {
+	if budget == nil || budget.Unlimited {
+		return 0, false
+	}
+	size = slice.Bytes(budget.LimitBytes)
+	if budget.WhyShort != "" {
+		size = slice.Bytes(budget.BudgetBytes)
+	}
+	return size, size == 0
+}
+
+// WhyNoNewPods says why a node, which may be nil, should get no new pod. It returns "" if the node may.
+func WhyNoNewPods(node *corev1.Node) string {
+	switch {
+	case NodeLost(node):
+		return "the node is not ready"
+	case node.Spec.Unschedulable:
+		return "the node is cordoned"
+	}
+	return ""
 }
 
 // NodeLost tells whether a node is gone or not ready.
@@ -125,6 +147,7 @@ func LedgerOf(usage []model.Usage) v1.Ledger {
 			ledger.Bookings = append(ledger.Bookings, v1.GPUBookings{
 				UUID: gpu.UUID, Mode: string(gpu.Mode), Replicas: int32(gpu.Replicas),
 				ComputeThousandths: int32(gpu.Booked.Compute), MemoryBytes: int64(gpu.Booked.Memory),
+				ParkedBytes: int64(gpu.ParkedMemory),
 			})
 		}
 	}

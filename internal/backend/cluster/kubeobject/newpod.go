@@ -17,7 +17,6 @@ import (
 	"github.com/faas-slice/faas-slice/internal/gpu/sliceenv"
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
-	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
 // DrainPath begins the URL path that a pod's preStop hook requests from the provider. The pod's namespace and name
@@ -34,6 +33,8 @@ type PodOptions struct {
 	// else deletes sleeps for a moment instead of waiting for its calls to end.
 	DrainHost string
 	DrainPort int32
+	// RequestParkingMemory makes a pod that can park request its parked memory itself, and not rely on its node's reservation.
+	RequestParkingMemory bool
 }
 
 // PodDependencies is what a new pod needs from other objects in the cluster. The zero value is valid.
@@ -46,6 +47,9 @@ type PodDependencies struct {
 	SingleNodeVolumes []string
 	// Pull is what earlier pods of the same version have shown about its image.
 	Pull Pull
+	// DefaultResources are what admission, as by a LimitRange, gives the function's container. They are known only for a
+	// pod that can park and has no memory limit of its own.
+	DefaultResources corev1.ResourceRequirements
 }
 
 // NewPod builds the pod for a replica. What faas-slice adds to the podSpec exists only in the pod, and never in the
@@ -82,6 +86,9 @@ func (f *Function) NewPod(start fleet.Start, options PodOptions, deps PodDepende
 		options.RuntimeClass = "" // A cluster with no real GPU has no such RuntimeClass.
 	}
 	addSlice(pod, start, options)
+	if start.Booking != nil {
+		addParkingMemory(pod, start.Booking.HostMemory(), options, deps.DefaultResources)
+	}
 	preferNear(&pod.Spec, start.Near)
 	return pod
 }
@@ -173,31 +180,9 @@ func addSlice(pod *corev1.Pod, start fleet.Start, options PodOptions) {
 		container.Resources.Limits = corev1.ResourceList{}
 	}
 	container.Resources.Limits[GPUResourceName(start.GPU.UUID)] = resource.MustParse("1")
-	addParkingMemory(&container.Resources, start.Booking.HostMemory())
 	if pod.Spec.RuntimeClassName == nil && options.RuntimeClass != "" {
 		pod.Spec.RuntimeClassName = &options.RuntimeClass
 	}
 	pod.Spec.Tolerations = append(pod.Spec.Tolerations, gpuToleration)
 	pinToNode(&pod.Spec, start.GPU.Node)
-}
-
-// addParkingMemory adds the host memory that a parked replica needs to the memory request, and to the limit if there is
-// one. Where only a limit is set, the request stays unset, since Kubernetes then uses the limit as the request.
-func addParkingMemory(resources *corev1.ResourceRequirements, size slice.Bytes) {
-	if size == 0 {
-		return
-	}
-	add := func(list corev1.ResourceList) {
-		list[corev1.ResourceMemory] = *resource.NewQuantity(list.Memory().Value()+int64(size), resource.BinarySI)
-	}
-	limited := !resources.Limits.Memory().IsZero()
-	if limited {
-		add(resources.Limits)
-	}
-	if resources.Requests == nil {
-		resources.Requests = corev1.ResourceList{}
-	}
-	if _, requested := resources.Requests[corev1.ResourceMemory]; requested || !limited {
-		add(resources.Requests)
-	}
 }

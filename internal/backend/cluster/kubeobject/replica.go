@@ -74,7 +74,8 @@ func ReplicaOf(pod *corev1.Pod, f *Function, report v1.PodReport, found Findings
 		r.Note = failure.StaleImageNote(cause)
 	}
 	for _, c := range pod.Status.Conditions {
-		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
+		// A pod with a nominated node only waits for the pods that it has preempted, such as reservations.
+		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && pod.Status.NominatedNodeName == "" {
 			r.Problem = "the scheduler cannot bind it: " + c.Message
 		}
 		if c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue {

@@ -19,6 +19,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/observe/activity"
+	"github.com/faas-slice/faas-slice/internal/sys/pause"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
 
@@ -72,12 +73,14 @@ type Group struct {
 	Recorder *activity.Recorder
 	Log      *slog.Logger
 
-	mu sync.Mutex // guards both below
+	mu sync.Mutex // guards all below
 	// loads has the last loads that each peer reported, by the peer's name. The inner maps are replaced whole, and
 	// never modified.
 	loads map[string]map[function.Ref]model.Load
 	// unresponsive is true for each peer that should be running, but did not answer the last poll.
 	unresponsive map[string]bool
+	// callsWait is raised when a peer says that a call has begun to wait there.
+	callsWait pause.Signal
 }
 
 // token returns the Authorization header for requests to the named provider. Each provider has its own token, so that
@@ -168,14 +171,15 @@ func (g *Group) Activity(ctx context.Context) activity.Collected {
 	return collected
 }
 
-// Run polls the other providers for their loads until the context ends. Each peer is polled separately, so that a slow
-// peer delays no other.
+// Run polls the other providers for their loads, and tells them of calls that wait here, until the context ends. Each peer
+// is polled separately, so that a slow peer delays no other.
 func (g *Group) Run(ctx context.Context) {
 	var (
 		polling  sync.WaitGroup
 		inFlight sync.Map // Its keys are the names of the peers that are being polled.
 	)
 	defer polling.Wait()
+	polling.Go(func() { g.announceWaitingCalls(ctx) })
 	ticker := time.NewTicker(pollInterval)
 	defer ticker.Stop()
 	for {
@@ -193,6 +197,7 @@ func (g *Group) Run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
+		case <-g.pollNow():
 		}
 	}
 }

@@ -21,6 +21,7 @@ const (
 	pathAwait    = "/v1/await"
 	pathLoads    = "/v1/loads"
 	pathActivity = "/v1/activity"
+	pathWaiting  = "/v1/waiting"
 )
 
 // functionLoad is one entry in the reply to pathLoads.
@@ -69,6 +70,10 @@ func (g *Group) Handler() http.Handler {
 		return list
 	})
 	handleJSON(mux, pathActivity, func(context.Context, struct{}) activity.Report { return g.Recorder.Report() })
+	handleJSON(mux, pathWaiting, func(context.Context, struct{}) struct{} {
+		g.pollNow().Raise()
+		return struct{}{}
+	})
 	token := []byte(g.token(g.Self))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !hmac.Equal([]byte(r.Header.Get("Authorization")), token) {

@@ -14,9 +14,11 @@ import (
 // +kubebuilder:subresource:status
 // +kubebuilder:printcolumn:name="Model",type=string,JSONPath=.status.gpus[0].model
 // +kubebuilder:printcolumn:name="Booked",type=string,JSONPath=.status.booked
+// +kubebuilder:printcolumn:name="Parked",type=string,JSONPath=.status.parking.summary
 // +kubebuilder:printcolumn:name="Fault",type=string,JSONPath=`.status.gpus[?(@.healthy==false)].fault`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=.metadata.creationTimestamp
 // +kubebuilder:printcolumn:name="Skipped",type=string,JSONPath=.status.skipped[0],priority=1
+// +kubebuilder:printcolumn:name="Parking-Short",type=string,JSONPath=.status.parking.whyShort,priority=1
 type GPUNode struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -143,6 +145,34 @@ type Ledger struct {
 	// profile again when its hash changes.
 	// +optional
 	Profiles []ProfileInUse `json:"profiles"`
+	// Parking is the node's host memory for parked replicas.
+	// +optional
+	Parking *ParkingBudget `json:"parking"`
+}
+
+// ParkingBudget is how much host memory a node's parked replicas take, and may take.
+type ParkingBudget struct {
+	// ParkedBytes is what the parked replicas take now.
+	// +optional
+	ParkedBytes int64 `json:"parkedBytes"`
+	// ParkableBytes is what the node's replicas would take if all that can park were parked.
+	// +optional
+	ParkableBytes int64 `json:"parkableBytes"`
+	// BudgetBytes is what the parked replicas may take now. The scheduler counts all of it as requested.
+	// +optional
+	BudgetBytes int64 `json:"budgetBytes"`
+	// LimitBytes is how far BudgetBytes may grow.
+	// +optional
+	LimitBytes int64 `json:"limitBytes"`
+	// Unlimited says that the node has no budget and no limit, because its GPUs are simulated.
+	// +optional
+	Unlimited bool `json:"unlimited"`
+	// Summary gives ParkedBytes and BudgetBytes in words. It is empty while no replica on the node can park.
+	// +optional
+	Summary string `json:"summary"`
+	// WhyShort says why BudgetBytes is less than ParkableBytes. Replicas that do not fit are stopped in place of parking.
+	// +optional
+	WhyShort string `json:"whyShort"`
 }
 
 // ProfileInUse names a FunctionProfile, with the current hash of its spec.
@@ -163,6 +193,9 @@ type GPUBookings struct {
 	ComputeThousandths int32 `json:"computeThousandths"`
 	// MemoryBytes is the booked GPU memory.
 	MemoryBytes int64 `json:"memoryBytes"`
+	// ParkedBytes is the host memory that the GPU's parked replicas take.
+	// +optional
+	ParkedBytes int64 `json:"parkedBytes,omitempty"`
 }
 
 // GPUNodeList is a list of GPUNodes.
