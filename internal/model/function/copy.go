@@ -61,8 +61,8 @@ func (f *Function) Copy(name string, size slice.Size, model string, now time.Tim
 	d.Labels = &map[string]string{LabelMin: "1", LabelMax: "1", LabelType: string(Auto), LabelZero: "false"}
 	annotations := *d.Annotations
 	for _, key := range []string{
-		slice.KeyLimit, slice.KeyParkAfter, slice.KeyParkPath, slice.KeyWakePath,
-		slice.KeyAffinity, slice.KeyAntiAffinity, slice.KeyGPUID, KeyCalls, KeyOpenAIModel,
+		slice.KeyLimit, slice.KeyParkAfter, slice.KeyAffinity, slice.KeyAntiAffinity, slice.KeyGPUID,
+		KeyCalls, KeyOpenAIModel,
 	} {
 		delete(annotations, key)
 	}

@@ -110,6 +110,12 @@ func parseSlice(d types.FunctionDeployment) (*slice.Ask, error) {
 		annotations = maps.Clone(annotations)
 		annotations[slice.KeyRequest] = "1"
 	}
+	if annotations[KeyCopyOf] != "" {
+		// A temporary copy never parks. It has the two paths only so that callers cannot reach them.
+		annotations = maps.Clone(annotations)
+		delete(annotations, slice.KeyParkPath)
+		delete(annotations, slice.KeyWakePath)
+	}
 	ask, err := slice.Parse(annotations)
 	if err != nil {
 		return nil, refusal.Invalid("%v", err)

@@ -144,3 +144,12 @@ func TestSettingsWithNoEffectAreNoted(t *testing.T) {
 		t.Errorf("%q", f.Notes)
 	}
 }
+
+func TestCopyNeverParksAndKeepsItsParkPathsHidden(t *testing.T) {
+	f := mustParse(t, `"annotations": {"kubeshare/gpu_request": "0.5", "faas-slice/park-after": "1m",
+		"faas-slice/park-path": "/sleep", "faas-slice/wake-path": "/wake_up"}`)
+	copied, err := function.Parse(f.Copy("copy", slice.Size{Compute: 250, Memory: slice.GiB}, "", time.Now()), function.DefaultLimits())
+	if err != nil || copied.GivesWay() || function.HiddenBy(copied.Paths.Hidden, "/sleep") == "" {
+		t.Errorf("%+v, %v", copied, err)
+	}
+}
