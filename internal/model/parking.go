@@ -74,8 +74,16 @@ func (r Replica) PathError() string {
 	return ""
 }
 
-// UsesHostMemory tells whether any of the replica's GPU memory is in host memory.
-func (p Parking) UsesHostMemory() bool { return p.IsSavingOrParked() || p.State == Waking }
+// UsesHostMemory tells whether the replica takes host memory for parking now.
+func (r Replica) UsesHostMemory() bool {
+	return r.Parking.IsSavingOrParked() || r.Parking.State == Waking || r.KeepsHostMemory()
+}
+
+// KeepsHostMemory tells whether the replica must be assumed to hold its host memory even while awake. That is so for a
+// server that has parked itself before, as vLLM and others built on PyTorch keep the buffers for the next time.
+func (r Replica) KeepsHostMemory() bool {
+	return r.Booking != nil && r.Booking.ParksByPath && r.Parking.ParkTook > 0
+}
 
 // IsSavingOrParked tells whether the replica's GPU memory is in host memory, or is being moved there.
 func (p Parking) IsSavingOrParked() bool { return p.State == Saving || p.State == Parked }

@@ -141,7 +141,7 @@ func (w *world) checkBookings(t rapid.TB) {
 	var parked slice.Bytes
 	for _, replicas := range w.replicas {
 		for _, r := range replicas {
-			if r.Parking.UsesHostMemory() {
+			if r.UsesHostMemory() {
 				parked += r.Booking.Memory
 			}
 		}

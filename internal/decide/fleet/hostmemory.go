@@ -9,8 +9,8 @@ import (
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-// hostMemory keeps the parked replicas of each node within the node's budget. It counts only what is really parked, or on
-// its way there or back. A replica is counted at its booked size, which is the most that it can have on its GPU.
+// hostMemory keeps the parked replicas of each node within the node's budget. It counts only what is really parked, on
+// its way there or back, or kept by its server. A replica is counted at its booked size, which is the most that it can have on its GPU.
 type hostMemory struct {
 	unloader *unloader
 	// byGPU has an entry for each GPU whose node has a budget. The GPUs of one node share their entry.
@@ -50,7 +50,7 @@ func newHostMemory(s Snapshot, u *unloader) hostMemory {
 	for _, replicas := range s.Replicas {
 		for i := range replicas {
 			r := &replicas[i]
-			if r.Booking == nil || r.Phase == model.Ended || !r.Parking.UsesHostMemory() {
+			if r.Booking == nil || r.Phase == model.Ended || !r.UsesHostMemory() {
 				continue
 			}
 			if node := h.byGPU[r.Booking.GPUs.First()]; node != nil {
@@ -65,7 +65,7 @@ func newHostMemory(s Snapshot, u *unloader) hostMemory {
 func (n *nodeMemory) freeLater() slice.Bytes {
 	free := n.budget
 	for _, o := range n.occupants {
-		if (o.Booking.Parked || o.Parking.IsSavingOrParked()) && !o.isGone() {
+		if (o.Booking.Parked || o.Parking.IsSavingOrParked() || o.KeepsHostMemory()) && !o.isGone() {
 			free -= o.Booking.HostMemory()
 		}
 	}
@@ -75,13 +75,13 @@ func (n *nodeMemory) freeLater() slice.Bytes {
 // hasRoom tells whether a replica can be parked without stopping another.
 func (h hostMemory) hasRoom(o *occupant) bool {
 	node := h.byGPU[o.gpu]
-	return node == nil || node.freeLater() >= o.Booking.HostMemory()
+	return node == nil || o.KeepsHostMemory() || node.freeLater() >= o.Booking.HostMemory()
 }
 
 // take counts a replica's host memory as used, if that much is free now.
 func (h hostMemory) take(o *occupant) bool {
 	node := h.byGPU[o.gpu]
-	if node == nil {
+	if node == nil || o.KeepsHostMemory() {
 		return true
 	}
 	if node.used+o.Booking.HostMemory() > node.budget {
@@ -95,7 +95,7 @@ func (h hostMemory) take(o *occupant) bool {
 // the replica's calls are over, as its drain may be called off until then.
 func (h hostMemory) makeRoom(o *occupant) bool {
 	node := h.byGPU[o.gpu]
-	if node == nil {
+	if node == nil || o.KeepsHostMemory() {
 		return true
 	}
 	var (

@@ -11,6 +11,10 @@ import (
 
 // This file keeps a function's residency, which says whether it wants its missing replicas without being asked.
 
+// retryParkingAfter is how long a function whose park or wake path has failed is not parked. The failure may have been a
+// passing one, but each try can cost a waiting call the path's whole time limit.
+const retryParkingAfter = 10 * time.Minute
+
 // observeResidency is part of the observe phase. It drops what no longer applies, and marks a replica whose park or wake
 // path has failed to be stopped.
 func observeResidency(f *functionState) {
@@ -21,6 +25,8 @@ func observeResidency(f *functionState) {
 		*r = function.Residency{}
 	case r.Revision != f.spec.Revision:
 		*r = function.Residency{Revision: f.spec.Revision, ScaledAt: r.ScaledAt, InUse: r.InUse, LoadTook: r.LoadTook}
+	case f.now.Sub(r.ParkFailedAt) > retryParkingAfter:
+		r.ParkError, r.ParkFailedAt = "", time.Time{}
 	}
 	for i := range f.replicas.all {
 		replica := &f.replicas.all[i]
@@ -30,7 +36,8 @@ func observeResidency(f *functionState) {
 		}
 		replica.Displaced = true
 		if replica.Revision == r.Revision {
-			r.ParkError, r.Unloaded, r.Why = pathError, true, function.StoppedAsPathFailed
+			r.ParkError, r.ParkFailedAt = pathError, f.now.UTC()
+			r.Unloaded, r.Why = true, function.StoppedAsPathFailed
 			f.update.justUnloaded = true
 		}
 	}

@@ -320,6 +320,46 @@ func TestResidualOfAParkedServerStaysBooked(t *testing.T) {
 	}
 }
 
+func TestFailedParkPathIsNotTriedAgainForAWhile(t *testing.T) {
+	w := newWorld(8)
+	ask := temporal(100, 6, time.Second)
+	ask.ParkPath, ask.WakePath = "/sleep", "/wake_up"
+	w.deploy("f", ask, 1)
+	w.run(t, 1)
+	w.of("f")[0].Applied.Refusal = "it answered 500"
+	if w.run(t, 20); len(w.of("f")) > 0 {
+		t.Fatalf("%+v", w.of("f"))
+	}
+	w.expectStatus(t, "f", "its park or wake path failed", "it answered 500")
+	w.serve(t, "f")
+	if w.run(t, 30); !w.awake("f") {
+		t.Fatal(w.status("f").Message())
+	}
+	w.clock += 600
+	if w.run(t, 10); w.status("f").Place != function.PlaceParked {
+		t.Error(w.status("f").Message())
+	}
+}
+
+func TestServerThatHasParkedItselfKeepsItsHostMemory(t *testing.T) {
+	w := newWorld(8)
+	w.gpus[0].ParkMemory = 4 * slice.GiB
+	ask := temporal(100, 4, 3*time.Second)
+	ask.ParkPath, ask.WakePath = "/sleep", "/wake_up"
+	w.deploy("first", ask, 1)
+	w.run(t, 20)
+	w.call("first", true)
+	w.run(t, 5)
+	w.deploy("second", ask, 1)
+	if w.run(t, 20); !w.awake("second") {
+		t.Fatal(w.status("second").Message())
+	}
+	w.busy["first"] = false
+	if w.run(t, 20); w.status("first").Place != function.PlaceParked {
+		t.Error(w.status("first").Message())
+	}
+}
+
 func TestCrashingModelKeepsNobodyOffTheGPU(t *testing.T) {
 	w := newWorld(4)
 	w.deployModels(t, false, 3, "sound")

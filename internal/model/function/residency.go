@@ -34,8 +34,10 @@ type Residency struct {
 	Why string `json:"why,omitempty"`
 	// Crashed says that the replica was failing when it was stopped.
 	Crashed bool `json:"crashed,omitempty"`
-	// ParkError, where set, says why the function's park or wake path failed. Its replicas are stopped in place of parking.
-	ParkError string `json:"parkError,omitempty"`
+	// ParkError, where set, says why the function's park or wake path failed at ParkFailedAt. For a while after that, its
+	// replicas are stopped in place of parking.
+	ParkError    string    `json:"parkError,omitempty"`
+	ParkFailedAt time.Time `json:"parkFailedAt,omitzero"`
 	// InUse says that the function was being called. After a restart, such functions come back first.
 	InUse bool `json:"inUse,omitempty"`
 	// LoadTook and WakeTook are how long the function's last start and last wake took, or 0 where there has been none.
