@@ -42,6 +42,7 @@ func (s Functions) Overview(ctx context.Context) (all overview.Fleet, err error)
 			all.Nodes = append(all.Nodes, overview.Node{Name: name, Labels: node.Labels, Taints: node.Spec.Taints})
 		}
 	}
+	all.HostMemory = overview.HostMemoryOf(all.GPUs)
 	all.Replicas = make([]overview.Replica, len(pods.Items))
 	for i := range pods.Items {
 		pod := &pods.Items[i]
@@ -97,11 +98,8 @@ func (s Functions) Activity(ctx context.Context) activity.Collected {
 }
 
 func overviewOf(read kubeobject.Versions, profile *v1.FunctionProfile, scaledBy map[function.Ref]string) overview.Function {
-	status := kubeobject.StatusOf(read.Object)
-	f := overview.Function{
-		Created: read.Object.CreationTimestamp.UTC(), Count: kubeobject.DesiredOf(read.Object).Count, State: status.State,
-		Message: status.MessageAt(time.Now()), WhyWaiting: status.WhyWaiting,
-	}
+	f := overview.Function{Created: read.Object.CreationTimestamp.UTC(), Count: kubeobject.DesiredOf(read.Object).Count}
+	f.SetStatus(kubeobject.StatusOf(read.Object), time.Now())
 	if read.Wanted == nil {
 		f.Deployment = kubeobject.DeploymentOf(read.Object)
 		return f

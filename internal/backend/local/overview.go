@@ -13,14 +13,14 @@ import (
 func (p *Provider) Overview(context.Context) (overview.Fleet, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	all := overview.Fleet{GPUs: slices.Clone(p.usage), Groups: slices.Clone(p.groups)}
+	all := overview.Fleet{GPUs: slices.Clone(p.usage), HostMemory: overview.HostMemoryOf(p.usage), Groups: slices.Clone(p.groups)}
 	tenants := p.Tenants()
 	for _, e := range p.functions {
 		f := overview.Function{
 			Deployment: e.Deployment, Created: e.Created, Count: e.Count,
-			State: e.status.State, Message: e.status.MessageAt(time.Now()), WhyWaiting: e.status.WhyWaiting,
 			Revision: e.revision, Code: e.code, Profile: e.speeds(),
 		}
+		f.SetStatus(e.status, time.Now())
 		f.Extra = new(e.forControl()).Extra()
 		all.Functions = append(all.Functions, f)
 	}

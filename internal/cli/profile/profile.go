@@ -57,6 +57,8 @@ type run struct {
 	function *function.Function
 	// card is a GPU of the model on which the copies are measured.
 	card model.GPU
+	// holdsRoom is whose room the user is advised to free: the function's own, unless it has no replica.
+	holdsRoom string
 	// memoryLag is how long the provider may take to report a replica's current use of GPU memory.
 	memoryLag time.Duration
 }
@@ -119,6 +121,10 @@ func (r *run) prepare(ctx context.Context) (code string, err error) {
 	if fleet.Limits.OneMachine {
 		r.memoryLag = 1200 * time.Millisecond
 	}
+	r.holdsRoom = ref.Name
+	if len(fleet.ReplicasOf(ref)) == 0 {
+		r.holdsRoom = "another function"
+	}
 	r.card, err = r.chooseGPU(fleet)
 	return deployed.Code, err
 }
@@ -179,7 +185,7 @@ func (r *run) measureAll(ctx context.Context) (result v1.ProfileResult, skipped 
 	if len(result.Slices) == 0 {
 		return result, nil, fmt.Errorf("no size could be measured, as copies take only free room; "+
 			"free some, such as by scaling %s to 0. For %s: %s",
-			r.function.Name, skipped[0].ComputeThousandths, skipped[0].Reason)
+			r.holdsRoom, skipped[0].ComputeThousandths, skipped[0].Reason)
 	}
 	return result, skipped, nil
 }

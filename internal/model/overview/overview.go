@@ -23,6 +23,8 @@ type Fleet struct {
 	DefaultNamespace string          `json:"defaultNamespace"`
 	Namespaces       []string        `json:"namespaces"`
 	GPUs             []model.Usage   `json:"gpus,omitempty"`
+	// HostMemory has an entry for each machine that has GPUs.
+	HostMemory []HostMemory `json:"hostMemory,omitempty"`
 	// Nodes lists the cluster's nodes that have GPUs. It is empty on one machine.
 	Nodes     []Node     `json:"nodes,omitempty"`
 	Functions []Function `json:"functions,omitempty"`
@@ -52,6 +54,17 @@ type Function struct {
 	Message string         `json:"message"`
 	// WhyWaiting is the part of Message that says why replicas have no room or are in back-off.
 	WhyWaiting string `json:"whyWaiting,omitempty"`
+	// Place is where the model is. It is set only for a function that gives way, or waits for one that is in use.
+	Place function.Place `json:"place,omitempty"`
+	// NextCallSeconds is about how long the next call will wait for a wake or a load. It is 0 for a model that is on its
+	// GPU, and where the time is not known.
+	NextCallSeconds float64 `json:"nextCallSeconds,omitempty"`
+	// HostMemory is the host memory that the function's parked replicas take.
+	HostMemory slice.Bytes `json:"hostMemory,omitempty"`
+	// Residency is what the provider remembers of the function's turns on the GPU, from which a plan starts.
+	Residency function.Residency `json:"residency,omitzero"`
+	// TakingItsTurn says that a model which gives way is Starting, and that nothing about that start is slow or failing.
+	TakingItsTurn bool `json:"-"`
 	// Revision identifies the replicas that the function should have. It is empty if the function is invalid.
 	Revision string `json:"revision"`
 	// Code is a hash of what the replicas run, which ties a profile to it. It is empty if the function is invalid.
@@ -68,6 +81,23 @@ func (f Function) Ref() function.Ref {
 	return function.Ref{Name: f.Deployment.Service, Namespace: f.Deployment.Namespace}
 }
 
+// SetStatus fills in the fields that come from the function's status, with the message as it reads at that time.
+func (f *Function) SetStatus(status function.Status, now time.Time) {
+	f.State, f.Message, f.WhyWaiting = status.State, status.MessageAt(now), status.WhyWaiting
+	f.Place, f.NextCallSeconds, f.HostMemory = status.Place, status.NextCallWaits.Seconds(), status.HostMemory
+	f.Residency = status.Residency
+	f.TakingItsTurn = status.Place != "" && status.State == function.Starting && status.StartingSince.IsZero() &&
+		status.FailingReplicas.Count == 0 && status.WhyUpdateFailed == ""
+}
+
+// Wanted is how many replicas the function should have now. A stopped function keeps its count, but lacks no replica.
+func (f Function) Wanted() int {
+	if f.State == function.Stopped {
+		return 0
+	}
+	return f.Replicas
+}
+
 // Replica is one instance of a function: a process, a container or a pod.
 type Replica struct {
 	Function  string         `json:"function"`
@@ -79,6 +109,8 @@ type Replica struct {
 	State     ReplicaState   `json:"state"`
 	Restarts  int            `json:"restarts,omitempty"`
 	Booking   *model.Booking `json:"booking,omitempty"`
+	// Residual is the GPU memory that a parked replica still holds, and which stays booked.
+	Residual slice.Bytes `json:"residual,omitempty"`
 	// PeakMemory is the most GPU memory that the replica was seen to use. A cluster reports it only for the temporary
 	// copies that a profile makes, and for failing replicas.
 	PeakMemory   slice.Bytes   `json:"peakMemory,omitempty"`
@@ -122,9 +154,13 @@ func ReplicaOf(ref function.Ref, r model.Replica, peak slice.Bytes) Replica {
 	if state != Parked && r.Parking.State == model.Parked {
 		r.Booking = nil
 	}
+	var residual slice.Bytes
+	if r.Parking.State == model.Parked {
+		residual = r.Parking.Residual
+	}
 	return Replica{
 		Function: ref.Name, Namespace: ref.Namespace, Name: r.Name, Revision: r.Revision, Node: r.Node,
-		Created: r.Created.UTC(), State: state, Restarts: r.Restarts, Booking: r.Booking, PeakMemory: peak,
+		Created: r.Created.UTC(), State: state, Restarts: r.Restarts, Booking: r.Booking, Residual: residual, PeakMemory: peak,
 	}
 }
 
@@ -147,14 +183,14 @@ func (f *Fleet) KeepOnly(ref function.Ref) {
 	f.Replicas, f.Groups = f.ReplicasOf(ref), nil
 }
 
-// DropPlanningFields removes what only planning needs: the nodes, groups and profiles, and most of each deployment, including its
-// environment variables.
+// DropPlanningFields removes what only planning needs: the nodes, groups, profiles and residencies, and most of each
+// deployment, including its environment variables.
 func (f *Fleet) DropPlanningFields() {
 	f.Nodes, f.Groups = nil, nil
 	for i := range f.Functions {
 		fn := &f.Functions[i]
 		d := fn.Deployment
-		fn.Profile = nil
+		fn.Profile, fn.Residency = nil, function.Residency{}
 		fn.Deployment = types.FunctionDeployment{
 			Service: d.Service, Namespace: d.Namespace, Image: d.Image, Labels: d.Labels, Annotations: d.Annotations,
 		}

@@ -1,6 +1,7 @@
 package overview_test
 
 import (
+	"fmt"
 	"reflect"
 	"strings"
 	"testing"
@@ -9,17 +10,19 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/model/overview"
+	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
 // The reply is made of types that other packages own, and scripts depend on these names.
 func TestReplyKeepsItsFields(t *testing.T) {
 	const promised = `limits{replicas scaleDefaults oneMachine} defaultNamespace namespaces
 gpus{uuid model node memory totalMemory simulated noMPS noGate whyNoGate unified heldByOthers parkMemory noParkMemory
-fault unavailable lost noAgent booked{compute memory} parkedMemory replicas mode}
-nodes{name labels taints} functions{deployment created replicas reason ahead floor floorSince extra state message whyWaiting revision code profile
+fault unavailable lost noAgent booked{compute memory} parkedMemory replicas mode} hostMemory{node parked budget}
+nodes{name labels taints} functions{deployment created replicas reason ahead floor floorSince extra state message whyWaiting
+place nextCallSeconds hostMemory residency{revision unloaded scaledAt why crashed parkError inUse loadTook wakeTook} revision code profile
 calls{perSecond inflight waiting failed p50Seconds p99Seconds past{perSecond p99Seconds ready}} trouble}
 replicas{function namespace name revision node created state restarts
-booking{gpu compute memory mode tags{affinity antiAffinity exclusion} limit parks parksByPath} peakMemory usedMemory standing{rank flag rate trend perSecond inflight}} groups
+booking{gpu compute memory mode tags{affinity antiAffinity exclusion} limit parks parksByPath} residual peakMemory usedMemory standing{rank flag rate trend perSecond inflight}} groups
 live{time stepSeconds askEverySeconds used decisions{time function namespace from to reason} unheard}`
 	if got := fields(reflect.TypeFor[overview.Fleet]()); got != strings.ReplaceAll(promised, "\n", " ") {
 		t.Error(got)
@@ -32,6 +35,43 @@ func TestReplicaThatLeavesWhileParkedHasNoBooking(t *testing.T) {
 		if got := overview.ReplicaOf(function.Ref{}, r, 0); got.State != overview.Stopping || (got.Booking != nil) != keeps {
 			t.Errorf("one that was %q is %+v", parking, got)
 		}
+	}
+}
+
+func TestOnlyAParkedReplicaHasAResidual(t *testing.T) {
+	for parking, want := range map[model.ParkState]slice.Bytes{model.Awake: 0, model.Waking: 0, model.Parked: slice.GiB} {
+		r := model.Replica{Phase: model.Ready, Booking: &model.Booking{}, Parking: model.Parking{State: parking, Residual: slice.GiB}}
+		if got := overview.ReplicaOf(function.Ref{}, r, 0).Residual; got != want {
+			t.Errorf("one that is %q has %s", parking, got)
+		}
+	}
+}
+
+func TestOnlyAQuickLoadIsAModelTakingItsTurn(t *testing.T) {
+	for details, want := range map[function.Details]bool{
+		{Place: function.PlaceGPU}: true,
+		{}:                         false,
+		{Place: function.PlaceGPU, StartingSince: time.Unix(1, 0)}:                   false,
+		{Place: function.PlaceGPU, FailingReplicas: function.ReplicaNames{Count: 1}}: false,
+	} {
+		var f overview.Function
+		f.SetStatus(function.Status{State: function.Starting, Details: details}, time.Unix(60, 0))
+		if f.TakingItsTurn != want {
+			t.Errorf("%+v gives %t", details, f.TakingItsTurn)
+		}
+	}
+}
+
+func TestGPUsOfANodeShareOneBudget(t *testing.T) {
+	machines := overview.HostMemoryOf([]model.Usage{
+		{GPU: model.GPU{Node: "b", ParkMemory: 32 * slice.GiB}, ParkedMemory: 4 * slice.GiB},
+		{GPU: model.GPU{Node: "c"}, ParkedMemory: slice.GiB},
+		{GPU: model.GPU{Node: "a", ParkMemory: 8 * slice.GiB, NoParkMemory: true}},
+		{GPU: model.GPU{Node: "b", ParkMemory: 32 * slice.GiB}, ParkedMemory: 10 * slice.GiB},
+	})
+	got := fmt.Sprint(machines, overview.TotalHostMemory(machines[:2]), overview.TotalHostMemory(machines))
+	if want := "[0Mi of 0Mi 14Gi of 32Gi 1Gi] 14Gi of 32Gi 15Gi"; got != want {
+		t.Errorf("got %s, and not %s", got, want)
 	}
 }
 

@@ -67,8 +67,9 @@ func (h Collected) AddTo(fleet *overview.Fleet) {
 
 // describeTrouble returns a sentence on what is wrong with a function, or "" if nothing is.
 func describeTrouble(f *overview.Function) string {
+	healthy := f.State == function.Ready || f.State == function.ScaledToZero || f.State == function.Stopped || f.TakingItsTurn
 	switch {
-	case f.State != function.Ready && f.State != function.ScaledToZero:
+	case !healthy:
 		return f.Message
 	case f.Calls.Failed > 0:
 		return fmt.Sprintf("%d of its calls failed in the last minute; faas-cli logs may say why", f.Calls.Failed)
