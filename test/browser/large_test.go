@@ -22,7 +22,6 @@ import (
 	"github.com/faas-slice/faas-slice/test/internal/harness"
 )
 
-// TestPageCopesWithALargeFleet serves a made-up one, with no provider behind it.
 func TestPageCopesWithALargeFleet(t *testing.T) {
 	fleet := overview.Fleet{DefaultNamespace: "ns"}
 	for i := range 500 {
@@ -40,6 +39,19 @@ func TestPageCopesWithALargeFleet(t *testing.T) {
 			})
 		}
 	}
+	b := openMadeUp(t, fleet)
+	b.Await("of 500 GPUs", "2,000", "Show all 500")
+	if squares := len(b.MustElements("#map i")); squares != 500 {
+		t.Errorf("the map has %d squares", squares)
+	}
+	look(b, "large")
+	harness.Must(t, b.Keyboard.Type(input.Slash))
+	b.MustInsertText("Node-62")
+	b.Await("node-62 GPU 3", "model-499")
+}
+
+// openMadeUp signs in to a page that shows this fleet, with no provider behind it.
+func openMadeUp(t *testing.T, fleet overview.Fleet) browser.Tab {
 	activity.Collected{}.AddTo(&fleet)
 	routes := http.NewServeMux()
 	routes.Handle(ui.Path, ui.Handler())
@@ -49,16 +61,9 @@ func TestPageCopesWithALargeFleet(t *testing.T) {
 		_ = json.NewEncoder(w).Encode(fleet)
 	})
 	server := httptest.NewServer(routes)
-	defer server.Close()
+	t.Cleanup(server.Close)
 
 	b := browser.Open(t, server.URL+ui.Path)
 	b.SignIn("any")
-	b.Await("of 500 GPUs", "2,000", "Show all 500")
-	if squares := len(b.MustElements("#map i")); squares != 500 {
-		t.Errorf("the map has %d squares", squares)
-	}
-	look(b, "large")
-	harness.Must(t, b.Keyboard.Type(input.Slash))
-	b.MustInsertText("Node-62")
-	b.Await("node-62 GPU 3", "model-499")
+	return b
 }

@@ -28,7 +28,7 @@ func TestPageShowsADeployToWhoeverSignsIn(t *testing.T) {
 	}
 	look(b, "login")
 	b.SignIn(p.Password)
-	b.Await("GPU 0", "Simulated 16Gi", "sleeper", "Parked")
+	b.Await("GPU 0", "Simulated 16Gi", "sleeper", "Parked: 1", "4Gi parked, with no limit", "A call wakes it")
 
 	const markup = `<img src=x onerror="document.title='taken'"><b>bold</b>`
 	p.MustDeploy(t, p.Function("classify", "kubeshare/gpu_request=0.25", "kubeshare/gpu_mem=2Gi", "FAAS_SLICE_SIMULATED_MEMORY=1Gi", "example.com/note="+markup))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"flag"
+	"fmt"
 	"strings"
 	"sync"
 	"testing"
@@ -30,7 +31,8 @@ func init() { _ = flag.Set("rapid.seed", "1") }
 func fleetOf(count int, text string) (fleet overview.Fleet) {
 	for range count {
 		fleet.GPUs = append(fleet.GPUs, model.Usage{GPU: model.GPU{Model: text, Node: text, Fault: text, Memory: slice.GiB}})
-		fleet.Functions = append(fleet.Functions, overview.Function{Deployment: types.FunctionDeployment{Service: text}, Message: text})
+		fleet.Functions = append(fleet.Functions, overview.Function{Deployment: types.FunctionDeployment{Service: text}, Message: text, Place: function.PlaceParked})
+		fleet.HostMemory = append(fleet.HostMemory, overview.HostMemory{Node: text, Parked: slice.GiB})
 		fleet.Replicas = append(fleet.Replicas, overview.Replica{Function: text, Name: text, Booking: &model.Booking{Size: slice.Size{Compute: 400}}})
 	}
 	activity.Collected{Unreachable: []string{text}, Reports: []activity.Report{{Decisions: []overview.Decision{{Function: text, Reason: text}}}}}.AddTo(&fleet)
@@ -65,6 +67,47 @@ func TestSmallScreenShowsTheBusyFunctionWholeReasonsAndAllColumns(t *testing.T) 
 		if !strings.Contains(text, want) {
 			t.Errorf("%q lacks %q", text, want)
 		}
+	}
+}
+
+func TestSmallScreenTellsWhereEachOfManyModelsIs(t *testing.T) {
+	gpu := model.Usage{GPU: model.GPU{UUID: "GPU-0", Memory: 16 * slice.GiB, ParkMemory: 32 * slice.GiB}, ParkedMemory: 20 * slice.GiB}
+	fleet := overview.Fleet{GPUs: []model.Usage{gpu}, HostMemory: overview.HostMemoryOf([]model.Usage{gpu})}
+	for i := range 200 {
+		f := overview.Function{
+			Deployment: types.FunctionDeployment{Service: fmt.Sprintf("model-%03d", i)}, Count: function.Count{Replicas: 1},
+			State: function.Stopped, Message: "stopped to make room", Place: function.PlaceStopped, NextCallSeconds: float64(2 + i%7),
+		}
+		replica := overview.Replica{Function: f.Deployment.Service, State: overview.Parked, Booking: &model.Booking{
+			GPUs: model.GPUList{gpu.UUID}, Size: slice.Size{Memory: 8 * slice.GiB},
+		}}
+		switch {
+		case i == 147, i == 199: // These two are 52 apart, so they would share a letter.
+			f.State, f.Place, f.NextCallSeconds, replica.State = function.Ready, function.PlaceGPU, 0, overview.Ready
+		case i < 10:
+			f.State, f.Place, f.NextCallSeconds, f.HostMemory = function.Ready, function.PlaceParked, 0.6, 2*slice.GiB
+		}
+		fleet.Functions = append(fleet.Functions, f)
+		if f.State == function.Ready {
+			fleet.Replicas = append(fleet.Replicas, replica)
+		}
+	}
+	activity.Collected{}.AddTo(&fleet)
+	fleet.Functions[100].Calls.Waiting = 3
+	lines := view.Screen{Width: 80, Height: 24}.Draw(&fleet)
+	t.Log("\n" + strings.Join(lines, "\n"))
+	text := strings.Join(strings.Fields(strings.Join(lines, " ")), " ")
+	for _, want := range []string{
+		"[aaaaabbbbb]", "2 on a GPU model-147 model-199", "10 parked in 20Gi of 32Gi of host memory; a wake takes 600ms",
+		"188 stopped; a load takes 2.0s to 8.0s", "model-020 and 176 more", "model-100 Stopped 0/0 load 4.0s 0 3 - 0", "b model-199 Ready 1/1 -",
+	} {
+		if !strings.Contains(text, want) {
+			t.Errorf("it lacks %q", want)
+		}
+	}
+	all := strings.Join(strings.Fields(strings.Join(view.Screen{}.Draw(&fleet), " ")), " ")
+	if !strings.Contains(all, "model-009 Parked 1/1 __________ wake 600ms 2Gi") || strings.Contains(all, "WAITING OR WRONG") {
+		t.Errorf("all of it is %s", all)
 	}
 }
 

@@ -24,17 +24,26 @@ func (p renderer) functions() *table {
 	const pointsPerChar = 3
 	t := newTable(
 		[]string{"  FUNCTION", "STATE", "READY"}, p.ifWide("5 MIN"),
-		[]string{"CALLS/S", "5 MIN", "QUEUE", "P99"}, p.ifWide("5 MIN", "P50"),
+		p.ifTurns("NEXT CALL"), p.ifTurns(p.ifWide("HOST MEMORY")...),
+		[]string{"CALLS/S"}, p.ifRoom("5 MIN"), []string{"QUEUE", "P99"}, p.ifWide("5 MIN", "P50"),
 		[]string{"FAILED"},
 	)
 	t.extraRowsPerRound = 3
 	for _, f := range p.Functions {
 		c := f.Calls
-		name := p.letterOf[f.Ref()] + " " + p.name(f.Ref())
+		name := cmp.Or(p.letterOf[f.Ref()], " ") + " " + p.name(f.Ref())
+		state, hostMemory := string(f.State), "-"
+		if f.State == function.Ready && f.Place == function.PlaceParked {
+			state = "Parked"
+		}
+		if f.HostMemory > 0 {
+			hostMemory = f.HostMemory.String()
+		}
 		t.add(slices.Concat(
-			[]string{name, string(f.State), fmt.Sprintf("%d/%d", ready[f.Ref()], f.Replicas)},
+			[]string{name, state, fmt.Sprintf("%d/%d", ready[f.Ref()], f.Wanted())},
 			p.ifWide(sparkline(c.History.Ready, pointsPerChar)),
-			[]string{formatRate(c.PerSecond), sparkline(c.History.PerSecond, pointsPerChar)},
+			p.ifTurns(NextCall(f.Place, f.NextCallSeconds)), p.ifTurns(p.ifWide(hostMemory)...),
+			[]string{formatRate(c.PerSecond)}, p.ifRoom(sparkline(c.History.PerSecond, pointsPerChar)),
 			[]string{fmt.Sprint(c.Waiting), formatSeconds(c.P99Seconds)},
 			p.ifWide(sparkline(c.History.P99Seconds, pointsPerChar), formatSeconds(c.P50Seconds)),
 			[]string{fmt.Sprint(c.Failed)},

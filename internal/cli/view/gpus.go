@@ -51,7 +51,7 @@ func (p renderer) gpus() *table {
 			compute = append(compute, barSegment{mark, r.Booking.Compute.Fraction()})
 			memory = append(memory, barSegment{mark, float64(r.Booking.Memory) / float64(max(gpu.Memory, 1))})
 		}
-		// Whatever else is booked on the GPU belongs to functions that are not shown.
+		// Whatever else is booked on the GPU belongs to functions that are not shown, or is what parked replicas still hold.
 		compute = withRemainder(compute, gpu.Booked.Compute.Fraction())
 		memory = withRemainder(memory, float64(gpu.Booked.Memory)/float64(max(gpu.Memory, 1)))
 		busy, used := "-", "-"

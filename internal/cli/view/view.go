@@ -16,6 +16,9 @@ import (
 // wideScreenColumns is the least screen width at which the tables show all their columns.
 const wideScreenColumns = 120
 
+// wideScreenColumnsWithTurns is that width where models take turns, which adds two columns.
+const wideScreenColumnsWithTurns = 140
+
 // Screen is the size of the area to draw in, in characters. The zero value is unlimited.
 type Screen struct{ Width, Height int }
 
@@ -42,6 +45,8 @@ type renderer struct {
 	Screen
 	// narrow says that the screen is too narrow for the optional columns.
 	narrow bool
+	// takesTurns says that some function has a place, as one that gives way has.
+	takesTurns bool
 	// letterOf gives the letter that stands for each function in the GPUs' bars.
 	letterOf map[function.Ref]string
 	// gpuLabels gives each GPU's short name by its UUID: the GPU's index on its node, after the node's name in a
@@ -52,16 +57,27 @@ type renderer struct {
 // Draw renders a fleet that has live figures. If the screen is too short, each table drops its last rows and says how
 // many.
 func (s Screen) Draw(fleet *overview.Fleet) []string {
-	const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	p := s.newRenderer(fleet)
+	return s.layOut(p.gpus(), p.places(), p.hostMemory(), p.functions(), p.replicas(), p.problems(), p.decisions())
+}
+
+// DrawModels is Draw without the replicas and the scaling decisions, which leaves more lines for the functions.
+func (s Screen) DrawModels(fleet *overview.Fleet) []string {
+	p := s.newRenderer(fleet)
+	return s.layOut(p.gpus(), p.places(), p.hostMemory(), p.functions(), p.problems())
+}
+
+func (s Screen) newRenderer(fleet *overview.Fleet) renderer {
 	p := renderer{
-		Fleet:     fleet,
-		Screen:    s,
-		narrow:    s.Width > 0 && s.Width < wideScreenColumns,
-		letterOf:  map[function.Ref]string{},
-		gpuLabels: map[string]string{},
+		Fleet:      fleet,
+		Screen:     s,
+		takesTurns: slices.ContainsFunc(fleet.Functions, func(f overview.Function) bool { return f.Place != "" }),
+		letterOf:   assignLetters(fleet.Functions),
+		gpuLabels:  map[string]string{},
 	}
-	for i, f := range fleet.Functions {
-		p.letterOf[f.Ref()] = string(letters[i%len(letters)])
+	p.narrow = s.Width > 0 && s.Width < wideScreenColumns
+	if p.takesTurns {
+		p.narrow = s.Width > 0 && s.Width < wideScreenColumnsWithTurns
 	}
 	if s.Height > 0 {
 		p.Fleet = busyFirst(*fleet)
@@ -71,7 +87,28 @@ func (s Screen) Draw(fleet *overview.Fleet) []string {
 		p.gpuLabels[gpu.UUID] = strings.TrimPrefix(fmt.Sprint(gpu.Node, "/", onNode[gpu.Node]), "/")
 		onNode[gpu.Node]++
 	}
-	tables := []*table{p.gpus(), p.functions(), p.replicas(), p.problems(), p.decisions()}
+	return p
+}
+
+// assignLetters gives each function a letter. Where there are too few, the models that are off their GPU get none, so
+// that the letters in the GPUs' bars repeat as little as possible.
+func assignLetters(functions []overview.Function) map[function.Ref]string {
+	const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	letterOf := map[function.Ref]string{}
+	for _, f := range functions {
+		if len(functions) <= len(letters) || !offGPU(f) {
+			letterOf[f.Ref()] = string(letters[len(letterOf)%len(letters)])
+		}
+	}
+	return letterOf
+}
+
+func offGPU(f overview.Function) bool {
+	return f.Place == function.PlaceParked || f.Place == function.PlaceStopped
+}
+
+// layOut fits the tables that are not nil onto the screen.
+func (s Screen) layOut(tables ...*table) []string {
 	tables = slices.DeleteFunc(tables, func(t *table) bool { return t == nil })
 	var text strings.Builder
 	for i, limit := range s.allotRows(tables) {
@@ -93,12 +130,18 @@ func (s Screen) Draw(fleet *overview.Fleet) []string {
 }
 
 // busyFirst sorts the functions that have had no recent call, and their replicas, to the end, so that a short screen
-// drops their rows first.
+// drops their rows first. Among the busy and among the idle, models that are off their GPU come last, unless calls wait.
 func busyFirst(fleet overview.Fleet) *overview.Fleet {
 	idle := map[function.Ref]int{}
 	for _, f := range fleet.Functions {
-		if len(f.Calls.History.PerSecond) == 0 && f.Calls.PerSecond == 0 && f.Calls.Waiting == 0 {
-			idle[f.Ref()] = 1
+		if f.Calls.Waiting > 0 {
+			continue
+		}
+		if len(f.Calls.History.PerSecond) == 0 && f.Calls.PerSecond == 0 && f.Calls.P99Seconds == 0 {
+			idle[f.Ref()] = 2
+		}
+		if offGPU(f) {
+			idle[f.Ref()]++
 		}
 	}
 	fleet.Functions = slices.SortedStableFunc(slices.Values(fleet.Functions), func(a, b overview.Function) int {
@@ -159,6 +202,22 @@ func (p renderer) shorten(name string) string {
 // ifWide returns the cells on a wide screen, and nil on a narrow one.
 func (p renderer) ifWide(cells ...string) []string {
 	if p.narrow {
+		return nil
+	}
+	return cells
+}
+
+// ifTurns returns the cells where models take turns, and otherwise nil.
+func (p renderer) ifTurns(cells ...string) []string {
+	if !p.takesTurns {
+		return nil
+	}
+	return cells
+}
+
+// ifRoom returns the cells, unless the screen is narrow and the cells of ifTurns need their room.
+func (p renderer) ifRoom(cells ...string) []string {
+	if p.narrow && p.takesTurns {
 		return nil
 	}
 	return cells

@@ -15,6 +15,12 @@ interface Card {
   unavailable?: string;
 }
 
+interface HostMemory {
+  node?: string;
+  parked: number;
+  budget: number | null;
+}
+
 interface Calls {
   perSecond: number;
   inflight: number;
@@ -36,6 +42,9 @@ interface Fn {
   replicas: number;
   state: string;
   message: string;
+  place?: "gpu" | "parked" | "stopped";
+  nextCallSeconds?: number;
+  hostMemory?: number;
   calls: Calls;
   trouble?: string;
 }
@@ -48,6 +57,7 @@ interface Replica {
   state: string;
   restarts?: number;
   booking?: Size & { gpu: string };
+  residual?: number;
   usedMemory?: number;
   standing?: { rank: number; flag: string; rate: number; trend: string; perSecond: number; inflight: number };
 }
@@ -64,6 +74,7 @@ interface Decision {
 interface Fleet {
   defaultNamespace: string;
   gpus?: Card[];
+  hostMemory?: HostMemory[];
   functions?: Fn[];
   replicas?: Replica[];
   live: { time: string; askEverySeconds: number; used?: Record<string, Size>; decisions?: Decision[]; unheard?: string[] };

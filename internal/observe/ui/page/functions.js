@@ -1,5 +1,5 @@
 import { element, some, tag } from "./dom.js";
-import { hue, isReady } from "./scene.js";
+import { hue, isOffGPU, isReady } from "./scene.js";
 import { duration, memory, rate, share } from "./words.js";
 
 /** @import { Scene } from "./scene.js" */
@@ -25,8 +25,12 @@ export const badge = (state) =>
 /** @param {Scene} scene */
 export function drawFunctions(scene) {
   const shown = scene.functions.filter((f) => scene.matches(scene.nameOf(f), ...scene.replicasOf(f).map((r) => r.node)));
+  const most = 50;
+  // Where the list is cut short, the stopped models are the first to go, and then the parked.
+  const distance = (/** @type {Fn} */ f) => ["parked", "stopped"].indexOf(f.place ?? "");
+  if (shown.length > most) shown.sort((a, b) => distance(a) - distance(b));
   const none = "No function is deployed. Deploy one with faas-cli, and it appears here.";
-  return some(shown, { key: "/functions", most: 50, none, choices: scene.choices }, (f) => drawFunction(scene, f));
+  return some(shown, { key: "/functions", most, none, choices: scene.choices }, (f) => drawFunction(scene, f));
 }
 
 /**
@@ -42,6 +46,7 @@ function drawFunction(scene, f) {
   const parked = replicas.filter((r) => r.state === "parked").length;
   const ready = replicas.filter(isReady).length;
   const none = calls.past.ready.map(() => 0);
+  const [count, countOf] = f.state === "Stopped" ? ["0", "replicas until it is called"] : [`${ready} of ${f.replicas}`, "replicas ready"];
   const median = calls.p50Seconds > 0 ? `; p50 ${duration(calls.p50Seconds)}` : "";
   return element(
     "li.card",
@@ -52,18 +57,26 @@ function drawFunction(scene, f) {
       tag(
         "span.name",
         tag("strong", name),
-        badge(f.state),
+        badge(f.state === "Ready" && f.place === "parked" ? "parked" : f.state),
         calls.failed > 0 && tag("span.badge.bad", `${calls.failed} failed`),
         flagged > 0 && tag("span.badge.wary", `${flagged} flagged`),
-        parked > 0 && tag("span.badge", `${parked} parked`),
+        parked > 0 && f.place !== "parked" && tag("span.badge", `${parked} parked`),
         calls.waiting > 0 && tag("span.badge.wary", `${calls.waiting} queued`),
+        isOffGPU(f) && tag("small.cost", describeCost(f)),
       ),
       drawGraph(rate(calls.perSecond), "calls a second", [...(calls.past.perSecond ?? none), calls.perSecond]),
       drawGraph(duration(calls.p99Seconds), `p99 to first byte${median}`, calls.past.p99Seconds ?? none),
-      drawGraph(`${ready} of ${f.replicas}`, "replicas ready", [...calls.past.ready, ready]),
+      drawGraph(count, countOf, [...calls.past.ready, ready]),
     ),
     open && tag("div.details", tag("p", f.message), replicas.length > 0 && drawReplicas(scene, replicas), drawSettings(f)),
   );
+}
+
+/** @param {Fn} f A function that is parked or stopped. */
+function describeCost(f) {
+  const time = f.nextCallSeconds ? ` in ${duration(f.nextCallSeconds)}` : "";
+  const held = f.hostMemory ? `; ${memory(f.hostMemory)} of host memory` : "";
+  return `A call ${f.place === "parked" ? "wakes" : "loads"} it${time}${held}`;
 }
 
 /**

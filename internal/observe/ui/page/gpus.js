@@ -5,6 +5,7 @@ import { memory, share } from "./words.js";
 /** @import { Scene } from "./scene.js" */
 
 const mostCards = 24;
+const mostParked = 12;
 
 /** @param {Scene} scene */
 export function drawGPUs(scene) {
@@ -35,6 +36,7 @@ export function drawMap(scene) {
 function drawCard(scene, card) {
   const { parked = [], awake = [] } = Object.groupBy(scene.byGPU.get(card.uuid) ?? [], (r) => (r.state === "parked" ? "parked" : "awake"));
   const used = scene.fleet.live.used?.[card.uuid];
+  const residual = parked.reduce((total, r) => total + (r.residual ?? 0), 0);
   const trouble = card.fault ?? card.unavailable;
   return tag(
     "li.card",
@@ -47,16 +49,18 @@ function drawCard(scene, card) {
     trouble !== undefined && tag("p.bad", trouble),
     drawBar(scene, awake, "compute", 1000, used?.compute),
     drawFigures("Compute", `${share(card.booked.compute)} booked`, used && `${share(used.compute)} busy`),
-    drawBar(scene, awake, "memory", card.memory, used?.memory),
+    drawBar(scene, awake, "memory", card.memory, used?.memory, residual),
     drawFigures("Memory", `${memory(card.booked.memory)} of ${memory(card.memory)} booked`, used && `${memory(used.memory)} used`),
     parked.length > 0 &&
       tag(
         "p.parked",
         tag("span.faint", "Parked"),
-        ...parked.map((r) => {
+        ...parked.slice(0, mostParked).map((r) => {
           const name = scene.name(r.function, r.namespace);
           return element("span.chip", { title: r.name, ...hue(name) }, name);
         }),
+        parked.length > mostParked && tag("span.faint", `and ${parked.length - mostParked} more`),
+        residual > 0 && tag("span.faint", `still holding ${memory(residual)} of the GPU`),
       ),
   );
 }
@@ -71,8 +75,9 @@ const drawFigures = (what, booked, used) =>
  * @param {"compute" | "memory"} kind
  * @param {number} whole
  * @param {number | undefined} used
+ * @param {number} residual The memory that parked replicas still hold.
  */
-function drawBar(scene, replicas, kind, whole, used) {
+function drawBar(scene, replicas, kind, whole, used, residual = 0) {
   const blocks = replicas.map((r) => {
     const name = scene.name(r.function, r.namespace);
     const booked = r.booking?.[kind] ?? 0;
@@ -82,6 +87,10 @@ function drawBar(scene, replicas, kind, whole, used) {
     const own = kind === "memory" && element("b.use", { "--part": Math.min((r.usedMemory ?? 0) / booked, 1).toFixed(2) });
     return element(r.state === "ready" ? "span.block" : "span.block.unready", look, tag("span", name), own);
   });
+  if (residual > 0) {
+    const look = { title: `Parked replicas still hold ${memory(residual)}`, "--part": (residual / whole).toFixed(4) };
+    blocks.push(element("span.block.residual", look, tag("span", "parked")));
+  }
   // The driver tells how busy a card is, and not which replica keeps it so.
   const busy = kind === "compute" && used !== undefined && element("b.use", { "--part": (used / whole).toFixed(2) });
   const label = blocks.map((block) => block.getAttribute("title")).join("; ") || `No ${kind} is booked`;

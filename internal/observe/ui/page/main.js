@@ -1,6 +1,7 @@
 import { part, patch } from "./dom.js";
 import { drawFunctions } from "./functions.js";
 import { drawGPUs, drawMap } from "./gpus.js";
+import { drawPlaces } from "./places.js";
 import { follow } from "./provider.js";
 import { Scene } from "./scene.js";
 import { drawDecisions, drawTotals, drawTroubles } from "./summary.js";
@@ -13,6 +14,7 @@ const parts = {
   troubles: drawTroubles,
   map: drawMap,
   gpus: drawGPUs,
+  places: drawPlaces,
   functions: drawFunctions,
   decisions: drawDecisions,
 };
@@ -32,7 +34,7 @@ function draw() {
   const scene = shown && new Scene(shown.fleet, choices);
   const opens = document.activeElement?.getAttribute("data-opens");
   for (const [id, drawPart] of Object.entries(parts)) patch(part(id), scene ? drawPart(scene) : []);
-  part("troubles-part").hidden = !part("troubles").hasChildNodes();
+  for (const id of ["troubles", "places"]) part(`${id}-part`).hidden = !part(id).hasChildNodes();
   // The button that had the focus may have been replaced.
   for (const button of opens ? document.querySelectorAll("button") : []) {
     if (button.dataset.opens === opens) button.focus({ preventScroll: true });

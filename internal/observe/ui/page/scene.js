@@ -51,3 +51,6 @@ export function hue(name) {
 
 /** @param {Replica} r */
 export const isReady = (r) => r.state === "ready" || r.state === "parked";
+
+/** @param {Fn} f */
+export const isOffGPU = (f) => f.place === "parked" || f.place === "stopped";
