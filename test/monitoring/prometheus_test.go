@@ -31,7 +31,7 @@ func TestAgainstPrometheus(t *testing.T) {
 
 // startTroubledProvider gives a provider under load, with each kind of trouble that a panel or an alert is for.
 func startTroubledProvider(t *testing.T) *harness.Provider {
-	p := harness.StartLocal(t, binaries, t.TempDir(), "--simulate-gpus", "3x16Gi", "--engine", "no-such-engine").Provider
+	p := harness.StartLocal(t, binaries, t.TempDir(), "--simulate-gpus", "3x16Gi", "--park-memory", "8Gi", "--engine", "no-such-engine").Provider
 	const oneGi, twoGi = "FAAS_SLICE_SIMULATED_MEMORY=1Gi", "kubeshare/gpu_mem=2Gi"
 
 	// The first GPU is spatial, the second temporal, and the third breaks.
@@ -39,6 +39,8 @@ func startTroubledProvider(t *testing.T) *harness.Provider {
 	p.AwaitReady(t, "queued", 1)
 	p.MustDeploy(t, p.Function("shared", "kubeshare/gpu_request=0.25", "kubeshare/gpu_limit=0.5", twoGi, oneGi))
 	p.AwaitReady(t, "shared", 1)
+	p.MustDeploy(t, p.Function("sleeper", "kubeshare/gpu_request=0.25", twoGi, "faas-slice/park-after=1s"))
+	p.AwaitStatus(t, "sleeper", "1 parked")
 	p.MustDeploy(t, p.Function("unlucky", "kubeshare/gpu_request=1", "FAAS_SLICE_SIMULATED_XID=79"))
 	p.AwaitStatus(t, "unlucky", "0 of 1", "1 is unhealthy")
 	p.MustDeploy(t, p.Function("greedy", "kubeshare/gpu_request=0.25", twoGi, "FAAS_SLICE_SIMULATED_MEMORY=3Gi"))

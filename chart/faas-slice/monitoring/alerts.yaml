@@ -61,8 +61,13 @@ groups:
 
       - alert: FaasSliceCallsQueueing
         # A wait is recorded only once it is over, so a queue that does not move needs the second half.
+        # A model that takes turns makes calls wait for its wake or its load by design, so it may take three times that.
         expr: |
-          histogram_quantile(0.9, sum by (function_name, le) (rate(faas_slice_function_queue_seconds_bucket[5m]))) > 1
+          (
+            histogram_quantile(0.9, sum by (function_name, le) (rate(faas_slice_function_queue_seconds_bucket[5m]))) > 1
+            unless histogram_quantile(0.9, sum by (function_name, le) (rate(faas_slice_function_queue_seconds_bucket[5m])))
+              <= 1 + 3 * max by (function_name) (max_over_time(faas_slice_function_next_call_wait_seconds[10m]))
+          )
           or (
             sum by (function_name) (faas_slice_function_waiting_calls) > 0
             unless sum by (function_name) (rate(faas_slice_function_queue_seconds_count[5m])) > 0

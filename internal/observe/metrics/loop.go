@@ -12,6 +12,7 @@ import (
 type Loop struct {
 	starts       *Starts
 	counts       Counts
+	places       Places
 	passSeconds  prometheus.Histogram
 	failedWrites *prometheus.CounterVec
 }
@@ -31,10 +32,11 @@ func NewLoop() *Loop {
 	}
 }
 
-// Passed records one pass, with the starts, restarts and counts of replicas that the pass saw.
+// Passed records one pass, with the starts, restarts, places and counts of replicas that the pass saw.
 func (l *Loop) Passed(snapshot fleet.Snapshot, plan fleet.Plan, took time.Duration) {
 	l.starts.Observe(snapshot)
 	l.counts.Observe(plan.Statuses)
+	l.places.Observe(snapshot, plan.Statuses)
 	l.passSeconds.Observe(took.Seconds())
 }
 
@@ -45,9 +47,10 @@ func (l *Loop) WriteFailed(kind string) { l.failedWrites.WithLabelValues(kind).I
 func (l *Loop) Forget() {
 	l.starts.Forget()
 	l.counts.Forget()
+	l.places.Forget()
 }
 
 // Collectors lists what is to be registered.
 func (l *Loop) Collectors() []prometheus.Collector {
-	return []prometheus.Collector{l.starts, &l.counts, l.passSeconds, l.failedWrites}
+	return []prometheus.Collector{l.starts, &l.counts, &l.places, l.passSeconds, l.failedWrites}
 }

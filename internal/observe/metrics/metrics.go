@@ -33,7 +33,9 @@ func Handler(
 		scalers.EachLoad(func(ref function.Ref, by function.ScaleType, load float64) {
 			out <- gauge(functionLoad, load, ref.String(), string(by))
 		})
-		collectGPUs(out, usage())
+		gpus := usage()
+		collectGPUs(out, gpus)
+		collectHostMemory(out, gpus)
 	}))...)
 }
 

@@ -54,6 +54,9 @@ func (p *pool) stats() FunctionStats {
 	defer p.mu.Unlock()
 	now := time.Now()
 	stats := FunctionStats{Ref: p.ref, Waiting: len(p.queue), Wanted: p.status.Wanted, Waits: p.waits}
+	if p.status.State == function.Stopped {
+		stats.Wanted = 0 // The function keeps its count, but lacks no replica until it is called.
+	}
 	// A replica that is finishing its calls may share its name with its successor. Only one of the two is reported,
 	// because metric series must have distinct labels.
 	named := map[string]*replica{}

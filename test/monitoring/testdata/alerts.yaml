@@ -162,6 +162,26 @@ tests:
               summary: Calls to slow wait over a second for a replica
               description: Raise com.openfaas.scale.max or its slice, or make room for its replicas.
 
+  - name: waiting for a model's own load does not fire, and waiting far longer does
+    interval: 1m
+    input_series:
+      - {series: 'faas_slice_function_queue_seconds_bucket{function_name="loads", instance="a", le="1"}', values: 0+0x20}
+      - {series: 'faas_slice_function_queue_seconds_bucket{function_name="loads", instance="a", le="5"}', values: 0+1x20}
+      - {series: 'faas_slice_function_queue_seconds_bucket{function_name="loads", instance="a", le="+Inf"}', values: 0+1x20}
+      - {series: 'faas_slice_function_queue_seconds_bucket{function_name="starved", instance="a", le="1"}', values: 0+0x20}
+      - {series: 'faas_slice_function_queue_seconds_bucket{function_name="starved", instance="a", le="5"}', values: 0+1x20}
+      - {series: 'faas_slice_function_queue_seconds_bucket{function_name="starved", instance="a", le="+Inf"}', values: 0+1x20}
+      - {series: 'faas_slice_function_next_call_wait_seconds{function_name="loads", instance="b"}', values: 4 0 0 4 0 0 4 0 0 4 0 0 4 0 0 0}
+      - {series: 'faas_slice_function_next_call_wait_seconds{function_name="starved", instance="b"}', values: 0.5+0x20}
+    alert_rule_test:
+      - alertname: FaasSliceCallsQueueing
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, function_name: starved}
+            exp_annotations:
+              summary: Calls to starved wait over a second for a replica
+              description: Raise com.openfaas.scale.max or its slice, or make room for its replicas.
+
   - name: a queue that stands still fires, and one that moves or is empty does not
     interval: 1m
     input_series:
