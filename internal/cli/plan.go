@@ -12,12 +12,14 @@ import (
 	"github.com/faas-slice/faas-slice/internal/cli/plan"
 	"github.com/faas-slice/faas-slice/internal/gpu/simulated"
 	"github.com/faas-slice/faas-slice/internal/model"
+	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
 type planOptions struct {
 	remoteOptions
-	files []string
-	gpus  string
+	files      []string
+	gpus       string
+	parkMemory string
 }
 
 func newPlan() *cobra.Command {
@@ -44,6 +46,13 @@ func newPlan() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if o.parkMemory != "" {
+				budget, err := parseParkBudget(o.parkMemory)
+				if err != nil {
+					return fmt.Errorf("--park-memory: %w", err)
+				}
+				target.SetParkMemory(budget)
+			}
 			report := plan.Make(input, target)
 			err = o.print(cmd.OutOrStdout(), report)
 			report.WriteProblems(cmd.ErrOrStderr())
@@ -54,6 +63,8 @@ func newPlan() *cobra.Command {
 	cmd.Flags().StringArrayVarP(&o.files, "file", "f", nil, "a stack.yml or a file of manifests; - is standard input")
 	cmd.Flags().StringVar(&o.gpus, "gpus", "",
 		"plan on empty GPUs, such as 2x16Gi or 1x80Gi:H100,4x16Gi:T4 (default: a running provider's)")
+	cmd.Flags().StringVar(&o.parkMemory, "park-memory", "",
+		"host memory for parked replicas on each machine, such as 64Gi or 0 (default: the provider's; with --gpus, no limit)")
 	return cmd
 }
 
@@ -78,6 +89,14 @@ func (o *planOptions) target(ctx context.Context, input *plan.Input, hypothetica
 		input.WarnOfOtherGateways(provider.URL)
 	}
 	return target, nil
+}
+
+// parseParkBudget parses an amount of host memory. Zero is allowed, and means that nothing is parked.
+func parseParkBudget(text string) (slice.Bytes, error) {
+	if size, err := slice.ParseBytes(text); err != nil || size == 0 {
+		return 0, err
+	}
+	return slice.ParseMemory(text)
 }
 
 // parseHypotheticalGPUs parses a list in the format of --simulate-gpus, in which each item may also end in ":MODEL".

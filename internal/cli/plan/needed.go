@@ -73,7 +73,7 @@ func (p *planner) addGPUs(more []model.GPU, o outcome, perReplica int) []model.G
 		kinds[i].Fault, kinds[i].Unavailable, kinds[i].Lost, kinds[i].NoAgent = "", "", false, false
 		kinds[i].UsedByOthers = 0
 		if kinds[i].Node != "" {
-			kinds[i].ParkMemory = 0 // In a cluster, more GPUs come with more nodes, and so with more host memory.
+			kinds[i].ParkMemory, kinds[i].NoParkMemory = 0, false // In a cluster, more GPUs come with more nodes, and so with more host memory.
 		}
 	}
 	empty := placement.NewLedger(kinds)

@@ -19,6 +19,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/model/overview"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
+	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
 // MaxReplicas is the largest number of replicas that the files of one plan may ask for.
@@ -42,6 +43,13 @@ func OnGPUs(gpus []model.GPU) Target {
 		t.GPUs = append(t.GPUs, model.Usage{GPU: gpu})
 	}
 	return t
+}
+
+// SetParkMemory gives each of the target's machines that much host memory for parked replicas. Zero means none at all.
+func (t *Target) SetParkMemory(budget slice.Bytes) {
+	for i := range t.GPUs {
+		t.GPUs[i].ParkMemory, t.GPUs[i].NoParkMemory = budget, budget == 0
+	}
 }
 
 // wantedFunction is a valid function from the files.
@@ -172,6 +180,7 @@ func (p *planner) newWanted(e entry, f *function.Function, pod *kubeobject.Funct
 		next := f.DesiredAfterDeploy(old.Deployment, function.Desired{Count: old.Count})
 		count = f.Woken(next.Count) // A function that is at zero counts as it will be after its next call.
 		w.Created, w.History.ReadyRevision = old.Created, old.Revision
+		w.History.Residency = old.Residency
 		if next.Deploys == 0 || e.manifest != nil && f.SameReplicas(old.Deployment) {
 			revision = old.Revision
 		}

@@ -3,10 +3,13 @@ package plan
 import (
 	"fmt"
 	"io"
+	"slices"
+	"strconv"
 	"strings"
 	"text/tabwriter"
 
 	"github.com/faas-slice/faas-slice/internal/cli/view"
+	"github.com/faas-slice/faas-slice/internal/control"
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/sys/plain"
@@ -21,11 +24,17 @@ type Report struct {
 	GPUs      []model.Usage `json:"gpus"`
 	// Preempted lists the deployed functions whose extra replicas (those above the minimum) would be preempted.
 	Preempted []Loss `json:"makeWay"`
+	// Unloaded lists the deployed functions, other than those in the files, that would be parked or stopped to give way.
+	Unloaded []Unload `json:"unloaded,omitempty"`
 	// Needed is how many GPUs everything would take. It is nil if no number of GPUs like the target's would be enough.
 	Needed *Needed `json:"needed"`
+	// Parking is the host memory that parking would take. It is nil if nothing could park.
+	Parking *Parking `json:"parking,omitempty"`
 	problems
 	// missing counts the required replicas that would find no room.
-	missing          int
+	missing int
+	// partial says that the plan leaves out something invalid.
+	partial          bool
 	defaultNamespace string
 }
 
@@ -40,6 +49,17 @@ type Function struct {
 	Waiting int `json:"waiting"`
 	// Reason says why those replicas would wait.
 	Reason string `json:"reason,omitempty"`
+	// Stopped counts the replicas that would be stopped until they are called. They take turns with other models.
+	Stopped int `json:"stopped,omitempty"`
+	// Place is where the model would be. It is set only for a function that gives way.
+	Place function.Place `json:"place,omitempty"`
+	// NextCallSeconds is how long the provider last took to wake or load a model that would be parked or stopped.
+	// It is 0 where that is not known.
+	NextCallSeconds float64 `json:"nextCallSeconds,omitempty"`
+	// HostMemory is the host memory that the function's parked replicas would take.
+	HostMemory slice.Bytes `json:"hostMemory,omitempty"`
+	// keptOut says that the function gives way but would get no turn, which one of the report's errors explains.
+	keptOut bool
 }
 
 // Replica is a replica that would be placed.
@@ -57,10 +77,17 @@ type Loss struct {
 	Replicas int    `json:"replicas"`
 }
 
+// Unload is a deployed function that would give way.
+type Unload struct {
+	Function string `json:"function"`
+	// Place is where the model would then be.
+	Place function.Place `json:"place"`
+}
+
 func (p *planner) report(o outcome) Report {
 	r := Report{
-		GPUs: o.Usage, Needed: p.needed(o), Functions: []Function{}, Preempted: []Loss{},
-		problems: p.problems, missing: p.missing(o), defaultNamespace: p.DefaultNamespace,
+		GPUs: o.Usage, Needed: p.needed(o), Parking: p.parking(o), Functions: []Function{}, Preempted: []Loss{},
+		missing: p.missing(o), partial: len(p.Errors) > 0, defaultNamespace: p.DefaultNamespace,
 	}
 	index := make(map[string]*int, len(o.Usage))
 	for i, gpu := range o.Usage {
@@ -81,17 +108,62 @@ func (p *planner) report(o outcome) Report {
 			}
 			f.Replicas = append(f.Replicas, replica)
 		}
-		f.Waiting = w.Count.Replicas - len(f.Replicas)
+		f.Stopped = o.stopped(w)
+		f.Waiting = w.Count.Replicas - len(f.Replicas) - f.Stopped
+		f.keptOut = o.keptOut(&w.Function)
+		if f.keptOut {
+			p.fail(w.source, fmt.Errorf("it could never be loaded: it %s", f.Reason))
+		} else if w.parsed.GivesWay() {
+			f.setPlace(o.Statuses[w.Ref], p.deployed[w.Ref].Residency)
+		}
 		r.Functions = append(r.Functions, f)
 	}
 	for _, f := range p.others {
-		lost := min(f.Count.Replicas, p.replicaCounts[f.Ref]) - o.Statuses[f.Ref].Running
-		if lost > 0 && function.Expiry(f.Annotations).IsZero() {
-			r.Preempted = append(r.Preempted, Loss{Function: f.String(), Replicas: lost})
-		}
+		p.reportOther(&r, &f, o)
 	}
+	r.problems = p.problems
 	r.OK = r.Err() == nil
 	return r
+}
+
+// reportOther adds what the deploy would do to a function that is not in the files.
+func (p *planner) reportOther(r *Report, f *control.Function, o outcome) {
+	before, after := p.deployed[f.Ref], o.Statuses[f.Ref]
+	lost := min(f.Count.Replicas, p.replicaCounts[f.Ref]) - after.Running
+	if givesWay(f) {
+		lost = min(lost, before.Extra)
+	}
+	if lost > 0 && function.Expiry(f.Annotations).IsZero() {
+		r.Preempted = append(r.Preempted, Loss{Function: f.String(), Replicas: lost})
+	}
+	hadItsTurns := before.State == function.Stopped || p.replicaCounts[f.Ref] > 0
+	switch {
+	case !hadItsTurns:
+	case o.keptOut(f):
+		p.fail(source{}, fmt.Errorf("%s, which is deployed, could never be loaded again: it %s", p.shortName(f.Ref), after.WhyWaiting))
+	case givesWay(f) && after.Place != function.PlaceGPU && after.Place != before.Place && before.Place != "":
+		r.Unloaded = append(r.Unloaded, Unload{Function: f.String(), Place: after.Place})
+	}
+}
+
+// shortName returns a function's name, with its namespace unless that is the default.
+func (p *planner) shortName(ref function.Ref) string {
+	if ref.Namespace == p.DefaultNamespace {
+		return ref.Name
+	}
+	return ref.String()
+}
+
+// setPlace takes the place from the status at the end of the plan. The times come from what the provider has measured,
+// since those in the status are of replicas that exist only in the plan.
+func (f *Function) setPlace(status function.Status, measured function.Residency) {
+	f.Place, f.HostMemory = status.Place, status.HostMemory
+	switch f.Place {
+	case function.PlaceParked:
+		f.NextCallSeconds = measured.WakeTook.Seconds()
+	case function.PlaceStopped:
+		f.NextCallSeconds = measured.LoadTook.Seconds()
+	}
 }
 
 // Err sums up why the report is not OK.
@@ -115,37 +187,68 @@ func (r Report) WriteProblems(w io.Writer) {
 	}
 }
 
-// Write prints a table of the replicas, a table of the GPUs, and a summary.
+// Write prints a table of the replicas, tables of the GPUs and the host memory, and a summary.
 func (r Report) Write(w io.Writer) error {
 	if len(r.Functions) == 0 {
 		return nil
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "FUNCTION\tREPLICA\tSLICE\tGOES TO")
-	for _, f := range r.Functions {
-		for i, replica := range f.Replicas {
-			fmt.Fprintf(table, "%s\t%d\t%s\t%s\n", r.name(f), i, f.Slice, replica.place())
-		}
-		for i := range f.Waiting {
-			fmt.Fprintf(table, "%s\t%d\t%s\twaits\n", r.name(f), len(f.Replicas)+i, f.Slice)
-		}
-		if len(f.Replicas)+f.Waiting == 0 {
-			fmt.Fprintf(table, "%s\t-\t%s\tstays at 0 replicas\n", r.name(f), f.Slice)
-		}
-	}
+	r.writeReplicas(table)
 	fmt.Fprintln(table)
 	view.WriteGPUs(table, r.GPUs)
 	fmt.Fprintln(table)
+	if r.Parking != nil {
+		r.Parking.write(table)
+	}
 	for _, f := range r.Functions {
-		if f.Waiting > 0 {
+		if f.Waiting > 0 && !f.keptOut {
 			fmt.Fprintf(table, "%s: %s would wait: %s\n", r.name(f), view.Count(f.Waiting, "replica"), plain.Text(f.Reason))
 		}
 	}
 	for _, loss := range r.Preempted {
 		fmt.Fprintf(table, "%s would give up %s beyond its minimum\n", loss.Function, view.Count(loss.Replicas, "replica"))
 	}
+	for _, unload := range r.Unloaded {
+		fmt.Fprintf(table, "%s would be %s until its next call\n", unload.Function, unload.Place)
+	}
+	if r.Parking != nil && r.Parking.Short {
+		fmt.Fprintln(table, r.Parking.shortage())
+	}
 	fmt.Fprintln(table, r.verdict())
 	return table.Flush()
+}
+
+// writeReplicas prints a row for each replica. Where models take turns, a last column says what a call waits for.
+func (r Report) writeReplicas(table io.Writer) {
+	takesTurns := r.takesTurns()
+	row := func(name, replica, size, place, nextCall string) {
+		if takesTurns {
+			place += "\t" + nextCall
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", name, replica, size, place)
+	}
+	row("FUNCTION", "REPLICA", "SLICE", "GOES TO", "NEXT CALL")
+	for _, f := range r.Functions {
+		var places []string
+		for _, replica := range f.Replicas {
+			places = append(places, replica.place())
+		}
+		places = append(places, slices.Repeat([]string{"stopped until called"}, f.Stopped)...)
+		places = append(places, slices.Repeat([]string{"waits"}, f.Waiting)...)
+		for i, place := range places {
+			row(r.name(f), strconv.Itoa(i), f.Slice, place, view.NextCall(f.Place, f.NextCallSeconds))
+		}
+		if len(places) == 0 {
+			row(r.name(f), "-", f.Slice, "stays at 0 replicas", "-")
+		}
+	}
+}
+
+// takesTurns tells whether any replica of the files' functions would be parked or stopped.
+func (r Report) takesTurns() bool {
+	return slices.ContainsFunc(r.Functions, func(f Function) bool {
+		return f.Stopped > 0 || slices.ContainsFunc(f.Replicas, func(replica Replica) bool { return replica.Parked })
+	})
 }
 
 // name returns a function's name, with its namespace unless that is the default.
@@ -168,12 +271,16 @@ func (r Replica) place() string {
 
 func (r Report) verdict() string {
 	all := "Everything"
-	if len(r.Errors) > 0 {
+	if r.partial {
 		all = "All that is valid"
 	}
 	switch {
 	case r.Needed == nil:
 		return "More GPUs like these would not help."
+	case r.missing == 0 && !r.partial && len(r.Errors) > 0:
+		return "The files fit, but leave no room for all that is deployed."
+	case r.missing == 0 && r.takesTurns():
+		return fmt.Sprintf("%s fits by taking turns, on %d of %s.", all, r.Needed.GPUs, view.Count(len(r.GPUs), "GPU"))
 	case r.missing == 0:
 		return fmt.Sprintf("%s fits, on %d of %s.", all, r.Needed.GPUs, view.Count(len(r.GPUs), "GPU"))
 	}

@@ -67,6 +67,7 @@ func (p *planner) otherFunction(old overview.Function, booked *placement.Ledger)
 	if p.replicaCounts[f.Ref] > 0 || old.Reason != "" {
 		f.History.ReadyRevision = old.Revision
 	}
+	f.History.Residency = old.Residency
 	parsed, pod, err := p.parse(entry{deployment: old.Deployment})
 	if err != nil || old.Revision == "" {
 		f.WhyInvalid = old.Message
@@ -75,6 +76,11 @@ func (p *planner) otherFunction(old overview.Function, booked *placement.Ledger)
 	required := old.Replicas - old.Extra
 	f.Wanted = dryRunVersion(*parsed, old.Revision, p.nodeFilter(pod))
 	f.Wanted.Spec.Scaling.Min = required
+	// A stopped function keeps its count, so that the plan shows whether a call could still load it.
+	if old.State == function.Stopped {
+		f.Count.Replicas = required
+		f.History.Residency.Revision, f.History.Residency.Unloaded = old.Revision, true
+	}
 	// A function that lacks replicas asks for them only if it has no room now. If it waits although there seems to be
 	// room, a rule that its deployment does not show keeps it out, and the plan must not place it.
 	if f.Count.Replicas < required && parsed.Slice != nil {
@@ -92,7 +98,7 @@ func (p *planner) existingReplicas() map[function.Ref][]model.Replica {
 	for _, r := range p.Replicas {
 		replica := model.Replica{
 			Name: r.Name, Revision: r.Revision, Node: r.Node, Booking: r.Booking,
-			Phase: model.Ready, Created: r.Created, ReadySince: deployTime.Add(-time.Second),
+			Phase: model.Ready, Created: r.Created, ReadySince: deployTime.Add(-settledFor - time.Second),
 		}
 		// A function that is not in the files may be in the middle of an update. The plan does not carry that update
 		// out, and treats all its replicas as up to date.
@@ -105,7 +111,7 @@ func (p *planner) existingReplicas() map[function.Ref][]model.Replica {
 		case overview.Lost:
 			replica.Phase, replica.Lost = model.Stopping, true
 		case overview.Parked:
-			replica.Parking.State = model.Parked
+			replica.Parking = model.Parking{State: model.Parked, Residual: r.Residual}
 		}
 		all[r.Ref()] = append(all[r.Ref()], replica)
 	}
@@ -119,6 +125,12 @@ func (p *planner) settle(gpus []model.GPU) outcome {
 		// The deploys come one at a time. A group's order decides only among the functions that then wait together.
 		IgnoreGroupOrder: true,
 	}}
+	backend.inUse = map[function.Ref]bool{}
+	for i := range p.Functions {
+		if f := &p.Functions[i]; f.Residency.InUse {
+			backend.inUse[f.Ref()] = true
+		}
+	}
 	loop := control.New(control.Config{
 		Backend: backend, Routers: backend, Metrics: backend, Scalers: &autoscale.Scalers{}, Limits: p.Limits,
 	})
@@ -138,5 +150,23 @@ func (o outcome) placed(w wantedFunction) []model.Replica {
 	return replicas[:max(min(len(replicas), w.Count.Replicas-o.Statuses[w.Ref].Waiting), 0)]
 }
 
-// missing counts a function's required replicas that found no room.
-func (o outcome) missing(w wantedFunction) int { return max(w.required-len(o.placed(w)), 0) }
+// stopped counts a function's replicas that have given way to other models, and which a call would load again.
+func (o outcome) stopped(w wantedFunction) int {
+	if !w.parsed.GivesWay() {
+		return 0
+	}
+	return max(w.Count.Replicas-len(o.placed(w))-o.Statuses[w.Ref].Waiting, 0)
+}
+
+// keptOut tells whether a function that gives way has no replica, and would get none even if others gave way to it.
+func (o outcome) keptOut(f *control.Function) bool {
+	status := o.Statuses[f.Ref]
+	return givesWay(f) && status.State == function.Waiting && status.Running == 0
+}
+
+func givesWay(f *control.Function) bool { return f.Wanted != nil && f.Wanted.Spec.GivesWay() }
+
+// missing counts a function's required replicas that found no room, and get none by taking turns.
+func (o outcome) missing(w wantedFunction) int {
+	return max(w.required-len(o.placed(w))-o.stopped(w), 0)
+}
