@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -27,6 +28,10 @@ func newDemo() *cobra.Command {
 			if run.For < 0 {
 				return errors.New("--for must not be negative")
 			}
+			if run.Models {
+				o.driver.simulate = cmp.Or(o.driver.simulate, demo.ModelsGPU)
+				o.parkMemory = demo.ModelsParkMemory
+			}
 			if o.driver.simulate == "" {
 				run.Fallback = checkRealGPUs()
 				if run.Fallback != nil {
@@ -37,6 +42,7 @@ func newDemo() *cobra.Command {
 		},
 	}
 	cmd.Flags().DurationVar(&run.For, "for", 0, "end after this long (default: at Ctrl-C)")
+	cmd.Flags().BoolVar(&run.Models, "models", false, "show thirty models taking turns on one simulated GPU")
 	cmd.Flags().StringVar(&o.listen, "listen", o.listen, "address to serve on; where the default is taken, a free port")
 	o.driver.addFlags(cmd.Flags())
 	return cmd
@@ -95,7 +101,8 @@ func runDemo(ctx context.Context, o *localOptions, run *demo.Demo, anyPort bool)
 
 // newSample returns the hidden command that the demo deploys as the process of each sample replica.
 func newSample() *cobra.Command {
-	return &cobra.Command{
+	var loadTime time.Duration
+	cmd := &cobra.Command{
 		Use:    demo.SampleCommand + " TIME",
 		Short:  "Serve one replica of a sample function",
 		Hidden: true,
@@ -105,7 +112,9 @@ func newSample() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return demo.ServeSample(cmd.Context(), work)
+			return demo.ServeSample(cmd.Context(), work, loadTime)
 		},
 	}
+	cmd.Flags().DurationVar(&loadTime, "load", 0, "how long to wait before listening")
+	return cmd
 }

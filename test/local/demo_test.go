@@ -1,10 +1,13 @@
 package local_test
 
 import (
+	"errors"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/faas-slice/faas-slice/internal/gpu"
@@ -31,4 +34,26 @@ func TestDemoRunsFromAnyFolderAndLeavesNothing(t *testing.T) {
 	if left, _ := os.ReadDir(dir); len(left) > 0 {
 		t.Errorf("it left %v", left)
 	}
+}
+
+func TestDemoOfModelsAnswersEveryCallFromAllThreePlaces(t *testing.T) {
+	t.Parallel()
+	demo := exec.Command(binaries.Provider, "demo", "--models", "--listen", "127.0.0.1:0")
+	demo.Env = []string{"TMPDIR=" + t.TempDir()}
+	log, err := os.Create(filepath.Join(t.TempDir(), "output"))
+	harness.Must(t, err)
+	defer log.Close()
+	demo.Stdout, demo.Stderr = log, log
+	harness.Must(t, demo.Start())
+	end := sync.OnceValue(func() error { return errors.Join(demo.Process.Signal(os.Interrupt), demo.Wait()) })
+	defer end()
+	shows := func(texts ...string) error {
+		output, err := os.ReadFile(log.Name())
+		return errors.Join(err, harness.Contains(string(output), texts...))
+	}
+	harness.Eventually(t, func() error {
+		return shows("30 imitated models", "on a GPU", "of 24Gi of host memory; a wake takes", "stopped; a load takes", "half waited up to")
+	})
+	harness.Must(t, end())
+	harness.Must(t, shows(" and 0 failed"))
 }

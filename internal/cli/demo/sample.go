@@ -15,14 +15,28 @@ import (
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/sys/pause"
 )
 
 // SampleCommand is the hidden command that runs ServeSample.
 const SampleCommand = "demo-sample"
 
+// envSimulatedMemory sets the GPU memory that a simulated GPU reports a replica as using.
+const envSimulatedMemory = "FAAS_SLICE_SIMULATED_MEMORY"
+
+// sampleProcess returns the command line of a sample whose calls would take that long on a whole GPU.
+func sampleProcess(work time.Duration) string {
+	// This path names the running binary even if its real path has spaces or quotes, or the file has been replaced.
+	return fmt.Sprintf("/proc/%d/exe %s %s", os.Getpid(), SampleCommand, work)
+}
+
 // ServeSample runs one replica of a sample function. It imitates a model: it serves one call at a time, and sleeps for
 // as long as work that takes onWholeGPU would take on its share of a GPU. POST /slow?by=N makes it N times slower.
-func ServeSample(ctx context.Context, onWholeGPU time.Duration) error {
+// It starts to listen after loadTime, as a server does once it has loaded its weights.
+func ServeSample(ctx context.Context, onWholeGPU, loadTime time.Duration) error {
+	if !pause.For(ctx, loadTime) {
+		return nil
+	}
 	percent, err := strconv.Atoi(os.Getenv(function.EnvMPSThreads))
 	if err != nil {
 		percent = 100

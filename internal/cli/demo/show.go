@@ -9,36 +9,33 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/cli/remote"
 	"github.com/faas-slice/faas-slice/internal/cli/view"
-	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/observe/ui"
 )
 
-const (
-	frameInterval = time.Second
-	// longestCycle bounds the period in which the demo repeats itself. One replica is slowed for the second quarter of
-	// each cycle.
-	longestCycle   = 16 * time.Second
-	slowdownFactor = 20
-)
+const frameInterval = time.Second
 
 func (d *Demo) intro() []string {
 	lines := []string{"faas-slice demo: the samples only imitate GPU work, by sleeping. Ctrl-C ends it."}
+	called := samples[0].name
+	if d.Models {
+		models := turnTakers()
+		lines[0] = fmt.Sprintf("faas-slice demo: %d imitated models take turns on a simulated GPU. Ctrl-C ends it.", len(models))
+		called = models[len(models)-1].name
+	}
 	if d.Fallback != nil {
 		lines = append(lines, fmt.Sprintf("Fell back to simulated GPUs: %v.", d.Fallback))
 	}
 	return append(lines,
 		fmt.Sprintf("  Open %s%s with the password %s", d.URL, ui.Path, d.State.Credentials.Password),
-		fmt.Sprintf("  curl %s/function/%s", d.URL, samples[0].name),
+		fmt.Sprintf("  curl %s/function/%s", d.URL, called),
 		fmt.Sprintf("  faas-cli login -g %s -p %s", d.URL, d.State.Credentials.Password),
 	)
 }
 
-// show draws a frame each second until the demo ends. Meanwhile it repeatedly slows one replica down and restores it.
-func (d *Demo) show(ctx context.Context, load *traffic) error {
-	cycle := longestCycle
+// showFrames draws a frame each second until the demo ends.
+func (d *Demo) showFrames(ctx context.Context, caption func() string) error {
 	var end <-chan time.Time
 	if d.For > 0 {
-		cycle = min(d.For, longestCycle)
 		end = time.After(d.For)
 	}
 	if d.Screen() == (view.Screen{}) {
@@ -47,51 +44,21 @@ func (d *Demo) show(ctx context.Context, load *traffic) error {
 	start := time.Now()
 	frames := time.NewTicker(frameInterval)
 	defer frames.Stop()
-	caption := "Each call goes to the replica that will answer soonest."
-	slowed := false
-	toggle := time.After(cycle / 4)
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-end:
-			return d.draw(ctx, time.Since(start), caption)
-		case <-toggle:
-			slowed = !slowed
-			caption = d.setSlowed(ctx, load, slowed)
-			toggle = time.After(cycle * 3 / 4)
-			if slowed {
-				toggle = time.After(cycle / 4)
-			}
+			return d.draw(ctx, time.Since(start), caption())
 		case <-frames.C:
 			if d.For > 0 && d.For-time.Since(start) < frameInterval/2 {
 				continue // The last frame is about to be drawn.
 			}
-			if err := d.draw(ctx, time.Since(start), caption); err != nil {
+			if err := d.draw(ctx, time.Since(start), caption()); err != nil {
 				return err
 			}
 		}
 	}
-}
-
-// setSlowed slows down or restores the first replica of the first sample, and returns a caption that says what
-// happened.
-func (d *Demo) setSlowed(ctx context.Context, load *traffic, slowed bool) string {
-	replicas := d.Provider.Replicas(samples[0].ref())
-	if len(replicas) == 0 {
-		return samples[0].name + " has no replica to slow."
-	}
-	replica := slices.MinFunc(replicas, func(a, b model.Endpoint) int { return strings.Compare(a.Name, b.Name) })
-	by := 1
-	caption := replica.Name + " is back at full speed: its calls come back."
-	if slowed {
-		by = slowdownFactor
-		caption = fmt.Sprintf("%s is now %d times slower: its calls move away.", replica.Name, slowdownFactor)
-	}
-	if !load.post(ctx, fmt.Sprintf("http://%s/slow?by=%d", replica.Address, by)) {
-		return replica.Name + " did not take the change of speed."
-	}
-	return caption
 }
 
 // draw prints one frame: the caption, and the same tables as "faas-slice top".
@@ -104,10 +71,14 @@ func (d *Demo) draw(ctx context.Context, elapsed time.Duration, caption string) 
 	if err != nil {
 		return err
 	}
+	tables := view.Screen.Draw
+	if d.Models {
+		tables = view.Screen.DrawModels
+	}
 	screen := d.Screen()
 	lines := []string{"", fmt.Sprintf("[%s] %s", elapsed.Round(time.Second), caption)}
 	if screen == (view.Screen{}) {
-		_, err = fmt.Fprintln(d.Out, strings.Join(append(lines, view.Screen{Width: 80}.Draw(&fleet)...), "\n"))
+		_, err = fmt.Fprintln(d.Out, strings.Join(append(lines, tables(view.Screen{Width: 80}, &fleet)...), "\n"))
 		return err
 	}
 	// The intro's long lines are wrapped here, because Redraw would cut off their ends.
@@ -118,5 +89,5 @@ func (d *Demo) draw(ctx context.Context, elapsed time.Duration, caption string) 
 		}
 	}
 	lines = append(intro, lines...)
-	return view.Redraw(d.Out, append(lines, screen.Below(len(lines)).Draw(&fleet)...))
+	return view.Redraw(d.Out, append(lines, tables(screen.Below(len(lines)), &fleet)...))
 }
