@@ -112,7 +112,7 @@ func (s *simulation) change(change fleet.Change) {
 
 func (s *simulation) checkUnused(ref function.Ref, r *model.Replica, verb string) {
 	if e := s.byRef[ref].endpoints[r.ID]; e != nil && len(e.calls) > 0 {
-		s.tb.Fatalf("at %s, %s is %s with %d calls in flight", s.now, r.Name, verb, len(e.calls))
+		s.fail("%s is %s with %d calls in flight", r.Name, verb, len(e.calls))
 	}
 }
 
@@ -135,10 +135,10 @@ func (s *simulation) checkMemory() {
 	}
 	for _, gpu := range s.state.GPUs {
 		if onGPU[gpu.UUID] > gpu.Memory {
-			s.tb.Fatalf("at %s, replicas hold %s of %s, which has %s", s.now, onGPU[gpu.UUID], gpu.UUID, gpu.Memory)
+			s.fail("replicas hold %s of %s, which has %s", onGPU[gpu.UUID], gpu.UUID, gpu.Memory)
 		}
 	}
 	if s.machine.HostMemory > 0 && host > s.machine.HostMemory {
-		s.tb.Fatalf("at %s, replicas hold %s of host memory, and the budget is %s", s.now, host, s.machine.HostMemory)
+		s.fail("replicas hold %s of host memory, and the budget is %s", host, s.machine.HostMemory)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/testing/workload"
+	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
 
 // servedModel is one function as the simulation's router sees it. It keeps the counts that package routing keeps.
@@ -21,6 +22,8 @@ type servedModel struct {
 	// endpoints has the replicas that have been ready, by ID. open is the one that takes calls now, or nil.
 	endpoints map[string]*endpoint
 	open      *endpoint
+	// expectedAt is the last pass after which the function had a ready replica, or the router expected one.
+	expectedAt time.Duration
 
 	// totals, popularity and lastActive are as of accruedUntil.
 	totals                   model.Totals
@@ -74,7 +77,7 @@ func (s *simulation) arrive(call int) {
 	}
 	m.queue = append(m.queue, call)
 	if len(m.queue) == 1 {
-		s.passIn(passDelay)
+		s.passIn(passDelay) // The product also runs a pass for each further call, which mostly changes nothing.
 	}
 }
 
@@ -102,6 +105,7 @@ func (s *simulation) serve(m *servedModel, call int) {
 func (s *simulation) route(m *servedModel) {
 	m.open = nil
 	replicas := s.state.Replicas[m.ref]
+	s.checkNotRefused(m)
 	for i := range replicas {
 		if r := &replicas[i]; r.Phase == model.Ready && r.Parking.State == model.Awake {
 			if m.endpoints[r.ID] == nil {
@@ -118,6 +122,16 @@ func (s *simulation) route(m *servedModel) {
 		s.serve(m, call)
 	}
 	m.queue = nil
+}
+
+// checkNotRefused fails the run where the real router would give up on a function's oldest waiting call.
+func (s *simulation) checkNotRefused(m *servedModel) {
+	if state := m.status.State; state == function.Starting || state == function.Stopped || m.status.Ready > 0 {
+		m.expectedAt = s.now
+	}
+	if len(m.queue) > 0 && s.now-max(m.expectedAt, s.calls[m.queue[0]].At) >= routing.DefaultLimits().NoReplicaTimeout {
+		s.fail("a call to %s is refused: %s", m.ref, m.status.Message())
+	}
 }
 
 // Loads implements control.Routers.

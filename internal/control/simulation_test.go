@@ -1,6 +1,7 @@
 package control_test
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"sort"
@@ -21,11 +22,11 @@ import (
 const (
 	// passDelay is the time from an event to the pass that it triggers.
 	passDelay = time.Millisecond
-	// The product polls the routers every pollEvery, and repeats a decision that depends on the time every retryEvery.
-	pollEvery  = 50 * time.Millisecond
-	retryEvery = 250 * time.Millisecond
-	// restEvery is the time between the simulation's passes while no call waits for room.
-	restEvery = 2 * time.Second
+	// pollEvery is how often the product polls the routers.
+	pollEvery = 50 * time.Millisecond
+	// Where nothing happens, the simulation runs a pass every retryEvery while a call waits for room, and otherwise
+	// every restEvery.
+	retryEvery, restEvery = time.Second, 10 * time.Second
 	// giveUpAfter is how long after the last arrival a run ends, though calls still wait.
 	giveUpAfter = 15 * time.Minute
 )
@@ -55,6 +56,8 @@ type simulation struct {
 	calls      []workload.Call
 	waits      workload.Waits
 	unanswered int
+	// fault is the first thing that went wrong, which ends the run.
+	fault error
 }
 
 type event struct {
@@ -106,21 +109,25 @@ func (s *simulation) parse(name string, m workload.Model) *function.Function {
 	return spec
 }
 
-// run returns how long each call waited. It fails the test if a call is never answered or is cut short, or if any
+// run returns how long each call waited. It returns an error if a call is not answered or is cut short, or if any
 // memory is overbooked at any moment.
-func (s *simulation) run(calls []workload.Call) workload.Waits {
+func (s *simulation) run(calls []workload.Call) (workload.Waits, error) {
 	s.calls, s.waits, s.unanswered = calls, make(workload.Waits, len(calls)), len(calls)
 	s.after(calls[0].At, func() { s.arrive(0) })
 	s.passIn(passDelay)
-	for s.unanswered > 0 {
+	for s.unanswered > 0 && s.fault == nil {
 		if s.now > calls[len(calls)-1].At+giveUpAfter {
-			s.tb.Fatalf("%d calls were never answered:\n%s", s.unanswered, s.describeWaiting())
+			return nil, fmt.Errorf("%d calls were never answered:\n%s", s.unanswered, s.describeWaiting())
 		}
 		next := s.events[len(s.events)-1]
 		s.events, s.now = s.events[:len(s.events)-1], next.at
 		next.do()
 	}
-	return s.waits
+	return s.waits, s.fault
+}
+
+func (s *simulation) fail(format string, args ...any) {
+	s.fault = cmp.Or(s.fault, fmt.Errorf("at %s, %s", s.now, fmt.Sprintf(format, args...)))
 }
 
 func (s *simulation) time() time.Time { return simulationStart.Add(s.now) }
@@ -151,7 +158,7 @@ func (s *simulation) passIn(delay time.Duration) {
 func (s *simulation) pass() {
 	s.nextPass = 0
 	if err := s.loop.PassAt(s.tb.Context(), s.time()); err != nil {
-		s.tb.Fatal(err)
+		s.fail("a pass failed: %v", err)
 	}
 	s.askRouters()
 	if slices.ContainsFunc(s.served, s.waitsForRoom) {

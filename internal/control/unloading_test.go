@@ -3,7 +3,9 @@ package control_test
 import (
 	"math"
 	"math/rand/v2"
+	"runtime/debug"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -33,6 +35,8 @@ func seconds(n float64) time.Duration { return time.Duration(n * float64(time.Se
 // LRU. It reports the waits of five seeds together. Where a load has a target for the mean wait, a miss fails it.
 func BenchmarkUnloading(b *testing.B) {
 	const seeds, warmUp = 5, 10 * time.Minute
+	// The heap is tiny, so collecting it less often saves a third of the time.
+	defer debug.SetGCPercent(debug.SetGCPercent(800))
 	// About nine models fit on 80 GiB. With the usual traffic, three or four of them are busy or loading at a time.
 	oneGPU := workload.Machine{GPUs: []slice.Bytes{80 * slice.GiB}}
 	usual := workload.Traffic{Models: 40, Rate: 0.5, Length: 2 * time.Hour, Shortest: seconds(0.5), Longest: seconds(4)}
@@ -59,15 +63,27 @@ func BenchmarkUnloading(b *testing.B) {
 		{name: "two-gpus", machine: workload.Machine{GPUs: []slice.Bytes{40 * slice.GiB, 40 * slice.GiB}}, calls: brief.Steady},
 	} {
 		b.Run(load.name, func(b *testing.B) {
-			var ours, ideal workload.Waits
+			var oursBySeed, idealBySeed [seeds]workload.Waits
 			for b.Loop() {
-				ours, ideal = nil, nil
+				var runs sync.WaitGroup
 				for seed := range uint64(seeds) {
 					models, calls := drawModels(seed, usual.Models, load.parking), load.calls(seed)
-					ours = append(ours, newSimulation(b, load.machine, models).run(calls).From(warmUp, calls)...)
-					ideal = append(ideal, workload.IdealLRU(load.machine, models, calls).From(warmUp, calls)...)
+					idealBySeed[seed] = workload.IdealLRU(load.machine, models, calls).From(warmUp, calls)
+					s := newSimulation(b, load.machine, models)
+					runs.Go(func() {
+						if waits, err := s.run(calls); err != nil {
+							b.Errorf("seed %d: %v", seed, err)
+						} else {
+							oursBySeed[seed] = waits.From(warmUp, calls)
+						}
+					})
 				}
+				runs.Wait()
 			}
+			if b.Failed() {
+				return
+			}
+			ours, ideal := slices.Concat(oursBySeed[:]...), slices.Concat(idealBySeed[:]...)
 			ratio := ours.Mean().Seconds() / ideal.Mean().Seconds()
 			b.ReportMetric(0, "ns/op") // The time that the simulation takes says nothing about the decisions.
 			b.ReportMetric(ratio, "of-lru-mean")
@@ -77,6 +93,34 @@ func BenchmarkUnloading(b *testing.B) {
 				slices.Max(ours).Seconds(), slices.Max(ideal).Seconds())
 			if load.target > 0 && ratio > load.target {
 				b.Errorf("missed: the target is %v of ideal LRU's mean wait", load.target)
+			}
+		})
+	}
+}
+
+// A run ends with an error where a call is lost, or any memory is overbooked.
+func TestEveryCallIsAnsweredAndNothingIsOverbooked(t *testing.T) {
+	traffic := workload.Traffic{Models: 12, Rate: 0.5, Length: 3 * time.Minute, Shortest: 0, Longest: seconds(10)}
+	for name, test := range map[string]struct {
+		machine workload.Machine
+		parking float64
+	}{
+		"all stop":                {workload.Machine{GPUs: []slice.Bytes{32 * slice.GiB}}, 0},
+		"all park":                {workload.Machine{GPUs: []slice.Bytes{32 * slice.GiB}}, 1},
+		"host memory is short":    {workload.Machine{GPUs: []slice.Bytes{32 * slice.GiB}, HostMemory: 20 * slice.GiB}, 1},
+		"both kinds, on two GPUs": {workload.Machine{GPUs: []slice.Bytes{24 * slice.GiB, 16 * slice.GiB}, HostMemory: 24 * slice.GiB}, 0.5},
+	} {
+		t.Run(name, func(t *testing.T) {
+			started, woken := 0, 0
+			for seed, calls := range [][]workload.Call{traffic.Steady(0), traffic.Sessions(1)} {
+				s := newSimulation(t, test.machine, drawModels(uint64(seed), traffic.Models, test.parking))
+				if _, err := s.run(calls); err != nil {
+					t.Fatalf("seed %d: %v", seed, err)
+				}
+				started, woken = started+s.started, woken+s.woken
+			}
+			if started+woken <= 2*traffic.Models || (woken > 0) != (test.parking > 0) {
+				t.Errorf("with %d starts and %d wakes, the models did not take turns", started, woken)
 			}
 		})
 	}

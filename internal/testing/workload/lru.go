@@ -15,6 +15,9 @@ type Model struct {
 	Load time.Duration
 	// Wake is how long the model takes to come back from host memory. It is 0 for a model that is stopped, not parked.
 	Wake time.Duration
+	// Unload is how long the model takes to give up its room. It is 0 in the baseline of a target. Another value shows
+	// how much of a wait is due to unloading only once the room is needed.
+	Unload time.Duration
 }
 
 // Machine is where the models run.
@@ -29,7 +32,7 @@ type Machine struct {
 //
 //   - To make room it unloads idle models, the least recently used first, and stops as soon as there is enough.
 //     It unloads none unless that gives enough room.
-//   - Noticing, deciding and unloading take no time, and loads do not slow each other.
+//   - Noticing and deciding take no time, nor does unloading unless a Model says so. Loads do not slow each other.
 //   - The calls that wait for one model are served together.
 //   - The model that has waited longest goes first, but one that fits is not held behind one that does not.
 //   - A model that can wake is parked, and may wake on any GPU. Where host memory is short, the least recently used
@@ -122,16 +125,18 @@ func (l *lru) load(m *lruModel) bool {
 	if gpu == noGPU {
 		return false
 	}
-	m.readyAt = l.now + m.Load
-	if m.parked {
-		m.readyAt = l.now + m.Wake
-	}
-	m.gpu, m.parked = gpu, false
-	l.free[gpu] -= m.Memory
+	begins := l.now
 	for _, victim := range victims {
 		l.free[gpu] += victim.Memory
 		victim.gpu, victim.parked = noGPU, victim.Wake > 0
+		begins = max(begins, l.now+victim.Unload)
 	}
+	m.readyAt = begins + m.Load
+	if m.parked {
+		m.readyAt = begins + m.Wake
+	}
+	m.gpu, m.parked = gpu, false
+	l.free[gpu] -= m.Memory
 	l.fitHostMemory()
 	for _, call := range m.waiting {
 		l.serve(m, call)

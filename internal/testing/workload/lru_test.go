@@ -23,7 +23,9 @@ func TestIdealLRU(t *testing.T) {
 		// Every model loads in 2 s. Where parks is set, it wakes in 1 s.
 		sizes []slice.Bytes
 		parks bool
-		steps []step
+		// unload is in seconds.
+		unload int
+		steps  []step
 	}{
 		"a call waits for what is left of the load": {
 			gpus: []slice.Bytes{1}, sizes: []slice.Bytes{1},
@@ -61,6 +63,10 @@ func TestIdealLRU(t *testing.T) {
 			gpus: []slice.Bytes{3, 3}, sizes: []slice.Bytes{2, 2, 2},
 			steps: []step{{0, a, 5, 2}, {0, b, 9, 2}, {1, c, 1, 8}},
 		},
+		"models that take time to unload do so side by side": {
+			gpus: []slice.Bytes{2}, sizes: []slice.Bytes{1, 1, 2}, unload: 3,
+			steps: []step{{0, a, 1, 2}, {0, b, 1, 2}, {10, c, 1, 5}},
+		},
 		"a parked model wakes": {
 			gpus: []slice.Bytes{1}, sizes: []slice.Bytes{1, 1}, parks: true,
 			steps: []step{{0, a, 1, 2}, {10, b, 1, 2}, {20, a, 1, 1}, {30, b, 1, 1}},
@@ -73,7 +79,7 @@ func TestIdealLRU(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			var models []workload.Model
 			for _, size := range test.sizes {
-				model := workload.Model{Memory: size, Load: seconds(2)}
+				model := workload.Model{Memory: size, Load: seconds(2), Unload: seconds(test.unload)}
 				if test.parks {
 					model.Wake = seconds(1)
 				}
