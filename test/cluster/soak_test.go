@@ -15,7 +15,7 @@ import (
 
 func TestSoak(t *testing.T) {
 	soak.Wanted(t)
-	p := install(t, "provider.extraArgs={"+harness.FixedCounts+"}")
+	p := install(t, "provider.extraArgs={"+harness.FixedCounts+"}", "parking.memory="+soak.ParkMemory.String())
 	kubectl(t, "label nodes --all --overwrite faas-slice/gpu=true")
 	p.AwaitSum(t, 2, "faas_slice_gpu_available")
 	kill := func(pods string) func(int) func() {

@@ -14,7 +14,7 @@ import (
 
 func TestSoak(t *testing.T) {
 	soak.Wanted(t)
-	dir, flags := t.TempDir(), []string{"--no-replica-timeout", "10s"}
+	dir, flags := t.TempDir(), []string{"--no-replica-timeout", "10s", "--park-memory", soak.ParkMemory.String()}
 	p := start(t, dir, flags...)
 	flags = append(flags, "--listen", strings.TrimPrefix(p.URL, "http://"))
 	soak.Run(t, p.Provider, soak.Backend{

@@ -38,6 +38,8 @@ type ledger struct {
 	mu       sync.Mutex // guards all below
 	answered int
 	lost     []loss
+	// scraped counts the scrapes that were answered, and foundAsleep those that got a 503.
+	scraped, foundAsleep int
 }
 
 // call sends Poisson arrivals, which do not wait for each other.
@@ -47,8 +49,11 @@ func (r *run) call(ctx context.Context, m model, random *rand.Rand) {
 	for pause.For(ctx, time.Duration(random.ExpFloat64()*float64(m.between))) {
 		calls.Go(func() {
 			from := time.Now()
-			_, err := r.TryCall(context.WithoutCancel(ctx), m.name+"?"+m.query)
+			reply, err := r.TryCall(context.WithoutCancel(ctx), m.name+"?"+m.query)
 			to := time.Now()
+			if reply.Parked {
+				r.t.Errorf("a call reached %s while it was parked", m.name)
+			}
 			if err != nil && strings.Contains(err.Error(), ": 503 ") {
 				err = fmt.Errorf("%w; %s", err, r.status(m.name))
 			}
@@ -60,6 +65,23 @@ func (r *run) call(ctx context.Context, m model, random *rand.Rand) {
 				r.ledger.lost = append(r.ledger.lost, loss{from: from, to: to, err: err})
 			}
 		})
+	}
+}
+
+// scrape calls a model's passive path every second. A scrape may fail, but must not reach a parked process.
+func (r *run) scrape(ctx context.Context, m model) {
+	for pause.For(ctx, time.Second) {
+		reply, err := r.TryCall(ctx, m.name+passivePath)
+		if reply.Parked {
+			r.t.Errorf("a scrape reached %s while it was parked", m.name)
+		}
+		r.ledger.mu.Lock()
+		if err == nil {
+			r.ledger.scraped++
+		} else if strings.Contains(err.Error(), ": 503 ") {
+			r.ledger.foundAsleep++
+		}
+		r.ledger.mu.Unlock()
 	}
 }
 
@@ -97,4 +119,8 @@ func (l *ledger) judge(t *testing.T) {
 		}
 	}
 	t.Logf("%d calls were answered. Of %d that were not, %d could not connect, and %d met no kill", l.answered, len(l.lost), refused, unexcused)
+	t.Logf("%d scrapes were answered, and %d found no replica awake", l.scraped, l.foundAsleep)
+	if l.scraped == 0 || l.foundAsleep == 0 {
+		t.Error("there should be scrapes of both kinds")
+	}
 }

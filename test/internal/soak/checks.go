@@ -1,50 +1,12 @@
 package soak
 
 import (
-	"context"
-	"encoding/json"
 	"fmt"
-	"net/http"
 	"strings"
 	"time"
 
-	"github.com/faas-slice/faas-slice/internal/model/function"
-	"github.com/faas-slice/faas-slice/internal/model/overview"
-	"github.com/faas-slice/faas-slice/internal/sys/pause"
-	"github.com/faas-slice/faas-slice/pkg/slice"
 	"github.com/faas-slice/faas-slice/test/internal/harness"
 )
-
-// watchBookings adds up the replicas' own bookings, and does not go by the provider's sums. It asks as the page does.
-func (r *run) watchBookings(ctx context.Context) {
-	looks, parked, waiting := 0, 0, 0
-	for pause.For(ctx, 250*time.Millisecond) {
-		var fleet overview.Fleet
-		response, err := harness.Send(r.Request(r.t, http.MethodGet, "/system/fleet?live=1", ""))
-		if err != nil || json.Unmarshal([]byte(response.Body), &fleet) != nil {
-			continue // A provider has been killed.
-		}
-		looks++
-		if f, _ := fleet.Function(function.Ref{Name: greedy.name, Namespace: fleet.DefaultNamespace}); f.State == function.Waiting {
-			waiting++
-		}
-		booked := map[string]slice.Size{}
-		for _, replica := range fleet.Replicas {
-			if b := replica.Booking; replica.State == overview.Parked {
-				parked++
-			} else if b != nil {
-				sum := slice.Size{Compute: booked[b.GPUs.First()].Compute + b.Compute, Memory: booked[b.GPUs.First()].Memory + b.Memory}
-				if booked[b.GPUs.First()] = sum; sum.Compute > slice.Whole || sum.Memory > fleet.GPU(b.GPUs.First()).Memory {
-					r.t.Errorf("%s is overbooked: %s", b.GPUs.First(), response.Body)
-					return
-				}
-			}
-		}
-	}
-	if parked == 0 || waiting == 0 {
-		r.t.Errorf("in %d looks, %d replicas were seen parked, and room was short in %d", looks, parked, waiting)
-	}
-}
 
 func (r *run) awaitNothingLeft() {
 	r.AwaitEmpty(r.t)

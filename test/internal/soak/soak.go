@@ -1,10 +1,11 @@
 // Package soak keeps a provider under seeded load, changes and kills for minutes, and checks that nothing is lost or left.
-// The provider has no function, and two simulated GPUs of 16Gi.
+// The provider has no function, two simulated GPUs of 16Gi, and ParkMemory on each node.
 package soak
 
 import (
 	"context"
 	"flag"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
+	"github.com/faas-slice/faas-slice/pkg/slice"
 	"github.com/faas-slice/faas-slice/test/internal/harness"
 )
 
@@ -19,6 +21,9 @@ var (
 	length = flag.Duration("soak", 0, "how long to soak for; the test is skipped without it")
 	seed   = flag.Uint64("seed", 1, "seed of the soak")
 )
+
+// ParkMemory is the host memory that parked replicas may take. It is too little for all models that park.
+const ParkMemory = 20 * slice.GiB
 
 // Wanted skips the test unless a soak was asked for.
 func Wanted(t *testing.T) {
@@ -50,10 +55,40 @@ var models = []model{
 	{"seldom", "sleep=5ms", []string{"kubeshare/gpu_request=0.1", "kubeshare/gpu_mem=1Gi", "com.openfaas.scale.zero=true", "com.openfaas.scale.zero-duration=3s"}, 6 * time.Second},
 	{"plain", "sleep=200ms", []string{"com.openfaas.scale.max=3", "max_inflight=1"}, 150 * time.Millisecond},
 	{"turns", "gpu=5", []string{"kubeshare/gpu_request=0.1", "kubeshare/gpu_limit=0.5", "kubeshare/gpu_mem=1Gi"}, 100 * time.Millisecond},
-	// These two never fit together.
-	{"parks-a", "gpu=2", []string{"kubeshare/gpu_request=0.1", "kubeshare/gpu_mem=9Gi", "faas-slice/park-after=1s"}, 2 * time.Second},
-	{"parks-b", "gpu=2", []string{"kubeshare/gpu_request=0.1", "kubeshare/gpu_mem=9Gi", "faas-slice/park-after=1s"}, 2 * time.Second},
+	// No two of these temporal models fit together.
+	{"parks-a", "gpu=2", givingWay("9Gi", "faas-slice/park-after=1s"), 2 * time.Second},
+	{"parks-b", "gpu=2", givingWay("9Gi", "faas-slice/park-after=1s"), 2 * time.Second},
+	{"sleeps-a", "gpu=2", sleeping("9Gi", "faas-slice/sharing=temporal"), 4 * time.Second},
+	// Nor do two of these spatial ones, beside the pinned replicas.
+	{"sleeps-b", "sleep=50ms", sleeping("7Gi"), 4 * time.Second},
+	{sleepless, "sleep=5ms", sleeping("7Gi", "-sleep-fault=fail"), 10 * time.Second},
+	{"stops-a", "sleep=1s", givingWay("7Gi", "com.openfaas.scale.zero=true"), 5 * time.Second},
+	{"stops-b", "sleep=5ms", givingWay("7Gi", "com.openfaas.scale.min=0"), 5 * time.Second},
 }
+
+const (
+	// sleepless is the model whose park path always fails.
+	sleepless = "sleepless"
+	// residual is the GPU memory that a model still holds once its path has parked it.
+	residual = 256 * slice.MiB
+	// passivePath is scraped on every model that has it.
+	passivePath    = "/metrics"
+	hasPassivePath = "faas-slice/passive-paths=" + passivePath
+)
+
+func givingWay(memory string, settings ...string) []string {
+	return append(settings, "kubeshare/gpu_request=0.05", "kubeshare/gpu_mem="+memory, hasPassivePath)
+}
+
+// sleeping gives the settings of a model that is parked by calls to its own server.
+func sleeping(memory string, settings ...string) []string {
+	return givingWay(memory, append(settings,
+		"faas-slice/park-after=2s", "faas-slice/park-path=/sleep", "faas-slice/wake-path=/wake_up",
+		"FAAS_SLICE_SIMULATED_MEMORY="+memory, fmt.Sprint("-residual-mib=", int64(residual/slice.MiB)), "-sleep-takes=100ms", "-wake-takes=100ms")...)
+}
+
+// watched gets scrapes and no call, so it must go to zero and stay there.
+var watched = model{name: "watched", settings: givingWay("1Gi", "com.openfaas.scale.zero=true", "com.openfaas.scale.zero-duration=3s")}
 
 // greedy asks for more than there is, so its extra replicas take all room that the others leave, and must give it back.
 var greedy = model{"greedy", "sleep=50ms", []string{"kubeshare/gpu_request=0.2", "kubeshare/gpu_mem=1Gi", "com.openfaas.scale.max=12"}, 100 * time.Millisecond}
@@ -85,7 +120,7 @@ func Run(t *testing.T, p *harness.Provider, backend Backend) {
 }
 
 func (r *run) half(nth uint64) {
-	all, random := append(slices.Clone(models), greedy), rand.New(rand.NewPCG(*seed, nth))
+	all, random := append(slices.Clone(models), greedy, watched), rand.New(rand.NewPCG(*seed, nth))
 	for _, m := range all {
 		r.MustDeploy(r.t, r.Function(m.name, m.settings...))
 	}
@@ -96,7 +131,12 @@ func (r *run) half(nth uint64) {
 	defer stop()
 	for _, m := range all {
 		random := rand.New(rand.NewPCG(random.Uint64(), 0))
-		beside.Go(func() { r.call(ctx, m, random) })
+		if m.between > 0 {
+			beside.Go(func() { r.call(ctx, m, random) })
+		}
+		if slices.Contains(m.settings, hasPassivePath) {
+			beside.Go(func() { r.scrape(ctx, m) })
+		}
 	}
 	beside.Go(func() { r.watchBookings(ctx) })
 	for ctx.Err() == nil {
