@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/faas-slice/faas-slice/test/internal/harness"
+	"github.com/faas-slice/faas-slice/test/internal/weights"
 )
 
 // question is one input for one function.
@@ -81,7 +82,7 @@ func asJSON(t *testing.T, value any) string {
 func directAnswers(t *testing.T, asked []question) []answer {
 	t.Helper()
 	var answers []answer
-	harness.Must(t, json.Unmarshal(output(t, python(t, "reference.py", asJSON(t, asked), chatModel(t))), &answers))
+	harness.Must(t, json.Unmarshal(output(t, python(t, "reference.py", asJSON(t, asked), weights.ChatModel(t))), &answers))
 	if len(answers) != len(asked) {
 		t.Fatalf("there are %d direct answers to %d questions", len(answers), len(asked))
 	}

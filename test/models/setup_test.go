@@ -5,7 +5,6 @@
 package models_test
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"maps"
 	"os"
@@ -21,6 +20,7 @@ import (
 	"github.com/openfaas/go-sdk/stack"
 
 	"github.com/faas-slice/faas-slice/test/internal/harness"
+	"github.com/faas-slice/faas-slice/test/internal/weights"
 )
 
 // Each example's folder has the name of its function.
@@ -38,19 +38,11 @@ var binaries harness.Binaries
 
 func TestMain(m *testing.M) { os.Exit(harness.BuildAndRun(m, &binaries, "-race")) }
 
-// cacheDir gives a folder that keeps downloads and converted weights from one run to the next.
-func cacheDir(t *testing.T, name string) string {
-	t.Helper()
-	root, err := os.UserCacheDir()
-	harness.Must(t, err)
-	return filepath.Join(root, "faas-slice", "weights", name)
-}
-
 // python prepares one of this folder's scripts.
 func python(t *testing.T, args ...string) *exec.Cmd {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), "python", args...)
-	cmd.Env = append(os.Environ(), "HF_HUB_CACHE="+cacheDir(t, "huggingface/hub"), "OMP_NUM_THREADS=1",
+	cmd.Env = append(os.Environ(), "HF_HUB_CACHE="+weights.CacheDir(t, "huggingface/hub"), "OMP_NUM_THREADS=1",
 		fmt.Sprint("CHAT_TOKENS=", chatTokens))
 	// The whole group is ended, since reference.py has a server of its own.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
@@ -70,23 +62,10 @@ func output(t *testing.T, cmd *exec.Cmd) []byte {
 	return printed
 }
 
-// chatModel gives the GGUF file of SmolLM2. It is converted on first use, and again when the converter changes.
-func chatModel(t *testing.T) string {
-	t.Helper()
-	converter, err := os.ReadFile("to_gguf.py")
-	harness.Must(t, err)
-	version := sha256.Sum256(converter)
-	path := filepath.Join(cacheDir(t, "gguf"), fmt.Sprintf("smollm2-%x.gguf", version[:4]))
-	if _, err := os.Stat(path); err != nil {
-		output(t, python(t, "to_gguf.py", "HuggingFaceTB/SmolLM2-135M-Instruct", path))
-	}
-	return path
-}
-
 // startProvider gives two simulated GPUs. The four examples book three quarters of them.
 func startProvider(t *testing.T) *harness.Local {
 	t.Helper()
-	modelRoot := filepath.Dir(filepath.Dir(chatModel(t)))
+	modelRoot := filepath.Dir(filepath.Dir(weights.ChatModel(t)))
 	return harness.StartLocal(t, binaries, t.TempDir(), "--simulate-gpus", "2x16Gi", "--model-root", modelRoot)
 }
 
@@ -96,7 +75,7 @@ func readStack(t *testing.T, example string, settings ...string) types.FunctionD
 	t.Helper()
 	root, err := filepath.Abs("../..")
 	harness.Must(t, err)
-	gguf := chatModel(t)
+	gguf := weights.ChatModel(t)
 	shell := []string{
 		"IMAGE=", "CACHE=", "WEIGHTS=", "HF_MODEL=", "PYTHON=", "PWD=" + root,
 		"LLAMA_IMAGE=host", "MODEL=" + filepath.Base(filepath.Dir(gguf)), "GGUF=" + filepath.Base(gguf),

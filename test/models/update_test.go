@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/procfs"
 
 	"github.com/faas-slice/faas-slice/test/internal/harness"
+	"github.com/faas-slice/faas-slice/test/internal/weights"
 )
 
 // replicas is how many each example's stack.yml asks for.
@@ -71,7 +72,7 @@ func deployAll(t *testing.T, p *harness.Local) []types.FunctionDeployment {
 		d := readStack(t, name, "CACHE=true")
 		d.EnvVars["RELEASE"] = "1"
 		if testing.Short() {
-			d.EnvVars["HF_HUB_CACHE"], d.EnvVars["TORCH_HOME"] = cacheDir(t, "huggingface/hub"), cacheDir(t, "torch")
+			d.EnvVars["HF_HUB_CACHE"], d.EnvVars["TORCH_HOME"] = weights.CacheDir(t, "huggingface/hub"), weights.CacheDir(t, "torch")
 		}
 		p.MustDeploy(t, d)
 		deployments = append(deployments, d)

@@ -81,6 +81,7 @@ var paths = map[string]http.HandlerFunc{
 	"/sleep":     sleeper.sleep,
 	"/wake_up":   sleeper.wake,
 	"/wake-self": sleeper.wakeSelf,
+	"/stream":    streamFor,
 	"/next":      releaseToken,
 	"/tune":      model.tune,
 	"/work":      model.work,

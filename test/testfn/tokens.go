@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"time"
 )
 
 var nextToken = make(chan struct{})
@@ -27,4 +28,21 @@ func releaseToken(_ http.ResponseWriter, r *http.Request) {
 	case nextToken <- struct{}{}:
 	case <-r.Context().Done():
 	}
+}
+
+// streamFor sends a line at once and four more a second, for so many ?seconds. Its last line is "end", or "parked" if
+// the process was parked meanwhile.
+func streamFor(w http.ResponseWriter, r *http.Request) {
+	end, last := time.Now().Add(time.Duration(number(r, "seconds")*float64(time.Second))), "end"
+	for over := false; !over; time.Sleep(min(time.Until(end), time.Second/4)) {
+		over = !time.Now().Before(end)
+		if isParked() {
+			last = "parked"
+		}
+		fmt.Fprintln(w, "token")
+		if http.NewResponseController(w).Flush() != nil {
+			return
+		}
+	}
+	fmt.Fprintln(w, last)
 }
