@@ -96,6 +96,7 @@ func (s *simulation) serve(m *servedModel, call int) {
 		e.warm, e.usedAt = true, s.now
 		s.unanswered--
 		if len(e.calls) == 0 {
+			s.lastCallEnded = s.now
 			s.passAtNextPoll()
 		}
 	})

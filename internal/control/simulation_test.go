@@ -24,6 +24,9 @@ const (
 	passDelay = time.Millisecond
 	// pollEvery is how often the product polls the routers.
 	pollEvery = 50 * time.Millisecond
+	// pollAfterCallFor is how long after a call's end the simulation polls as the product does. In that time the call's
+	// replica comes to count as idle.
+	pollAfterCallFor = 150 * time.Millisecond
 	// Where nothing happens, the simulation runs a pass every retryEvery while a call waits for room, and otherwise
 	// every restEvery.
 	retryEvery, restEvery = time.Second, 10 * time.Second
@@ -56,6 +59,8 @@ type simulation struct {
 	calls      []workload.Call
 	waits      workload.Waits
 	unanswered int
+	// lastCallEnded is when a replica last finished its only call.
+	lastCallEnded time.Duration
 	// fault is the first thing that went wrong, which ends the run.
 	fault error
 }
@@ -161,10 +166,13 @@ func (s *simulation) pass() {
 		s.fail("a pass failed: %v", err)
 	}
 	s.askRouters()
-	if slices.ContainsFunc(s.served, s.waitsForRoom) {
-		s.passIn(retryEvery)
-	} else {
+	switch {
+	case !slices.ContainsFunc(s.served, s.waitsForRoom):
 		s.passIn(restEvery)
+	case s.now-s.lastCallEnded < pollAfterCallFor:
+		s.passAtNextPoll()
+	default:
+		s.passIn(retryEvery)
 	}
 }
 
