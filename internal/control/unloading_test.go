@@ -32,9 +32,9 @@ func drawModels(seed uint64, count int, parking float64) []workload.Model {
 func seconds(n float64) time.Duration { return time.Duration(n * float64(time.Second)) }
 
 // BenchmarkUnloading serves 40 models that do not fit together, in simulated time, by the shipped decisions and by ideal
-// LRU. It reports the waits of five seeds together. Where a load has a target for the mean wait, a miss fails it.
+// LRU. It reports the waits of twenty seeds together. Where a load has a target for the mean wait, a miss fails it.
 func BenchmarkUnloading(b *testing.B) {
-	const seeds, warmUp = 5, 10 * time.Minute
+	const seeds, warmUp = 20, 10 * time.Minute
 	// The heap is tiny, so collecting it less often saves a third of the time.
 	defer debug.SetGCPercent(debug.SetGCPercent(800))
 	// About nine models fit on 80 GiB. With the usual traffic, three or four of them are busy or loading at a time.

@@ -53,8 +53,9 @@ func sumLoads(loads []model.Load) demand {
 // hasCalls tells whether any call is queued or in flight.
 func (d *demand) hasCalls() bool { return d.waiting+d.inflight > 0 }
 
-// callRate estimates the calls per second that are to come. The short window's part favours a model that is in a session.
-func (d *demand) callRate() float64 { return d.popularity.Long + 0.3*d.popularity.Short }
+// callRate says how much a function is called, for comparing it with others. It adds the two windows' rates, so that both
+// a model that is always popular and one that is in a session rank high.
+func (d *demand) callRate() float64 { return d.popularity.Long + d.popularity.Short }
 
 // isInUse tells whether a function is being called, as far as the routers can tell. They forget all when they restart. A
 // function that was in use then keeps that standing until it has been loaded for a while without a call.

@@ -149,7 +149,7 @@ func (n *nodeMemory) parkedByValue() []*occupant {
 	return parked
 }
 
-// gainFromParking is the waiting that the replica's calls are spared if it is parked and not stopped, in seconds per second.
+// gainFromParking is in proportion to the waiting that the replica's calls are spared if it is parked and not stopped.
 func (o *occupant) gainFromParking() float64 {
 	return o.owner.demand.callRate() * max(o.loadTime()-o.wakeTime(), o.loadTime()/wakesPerTurn).Seconds()
 }

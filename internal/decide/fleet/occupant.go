@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"cmp"
+	"math"
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/model"
@@ -24,7 +25,7 @@ const (
 	// longestFirstTurn limits the turn of a replica that has never been woken, which lasts as long as its start took.
 	longestFirstTurn = time.Minute
 	// longestPatience is the longest that calls wait for a busy replica to fall idle by itself, before it is drained.
-	longestPatience = 15 * time.Second
+	longestPatience = 30 * time.Second
 )
 
 // occupant is a replica that could be made to give up its room: one that gives way, or a pinned one above its function's
@@ -36,8 +37,8 @@ type occupant struct {
 	gpu string
 	// extra says that the replica's function has its minimum without it.
 	extra bool
-	// activity and loss rank the replica as a victim. The loss is the waiting that its function's calls are expected to
-	// do if the replica is unloaded, in seconds per second.
+	// activity and loss rank the replica as a victim. The loss is in proportion to the waiting that its function's
+	// calls are expected to do if the replica is unloaded.
 	activity activity
 	loss     float64
 	// claimed says that the replica's room is kept for a function that cannot have its turn yet.
@@ -152,9 +153,10 @@ func (o *occupant) isIdle() bool {
 	return o.idleFor() >= idleAfter
 }
 
-// lossPerShare is the loss for each share of the GPU that unloading the replica frees.
-func (o *occupant) lossPerShare(gpuMemory slice.Bytes) float64 {
-	return o.loss / float64(max(dominantShare(o.Booking.Size, gpuMemory), 1))
+// lossForSize weighs the loss against the room that unloading the replica frees. Size counts by its square root, since a
+// large replica often frees more than is needed, and the rest lies idle.
+func (o *occupant) lossForSize(gpuMemory slice.Bytes) float64 {
+	return o.loss / math.Sqrt(float64(max(dominantShare(o.Booking.Size, gpuMemory), 1)))
 }
 
 // turnLeft gives how much longer a busy replica keeps its room, however long others have waited.
@@ -164,8 +166,9 @@ func (o *occupant) turnLeft() time.Duration {
 }
 
 // patience gives how long a call waits for a busy replica to fall idle, before the replica is drained. A drain holds the
-// replica's new calls back for about as long as its open calls take. That pays only once the waiting call has lost as much.
-func (o *occupant) patience() time.Duration { return min(o.owner.demand.callTime, longestPatience) }
+// replica's new calls back for about as long as its open calls take, and they must then wait for room in their turn.
+// So it pays only once the waiting call has lost about twice that time.
+func (o *occupant) patience() time.Duration { return min(2*o.owner.demand.callTime, longestPatience) }
 
 // drainTime estimates how long a busy replica takes to finish its calls. A drain that has begun counts for less, so that
 // another replica is drained in its place only if that is far quicker.

@@ -209,7 +209,7 @@ func TestStreamIsCutOnlyAtTheDrainLimit(t *testing.T) {
 		w := newWorld(4)
 		w.deployModels(t, parks, 3, "c a")
 		w.stream("a", 1000)
-		if seconds := w.serve(t, "c"); seconds < 30 || seconds > 55 {
+		if seconds := w.serve(t, "c"); seconds < 30 || seconds > 70 {
 			t.Errorf("with a drain limit of 30 s, the call waited %d s", seconds)
 		}
 	})
@@ -276,7 +276,7 @@ func TestWhomToUnloadWeighsCallsLoadTimeAndSize(t *testing.T) {
 	}{
 		{[2]float64{1, 3}, [2]time.Duration{1, 1}, [2]slice.Bytes{4, 4}},
 		{[2]float64{2, 1}, [2]time.Duration{1, 9}, [2]slice.Bytes{4, 4}},
-		{[2]float64{2, 1}, [2]time.Duration{1, 1}, [2]slice.Bytes{6, 2}},
+		{[2]float64{3, 2}, [2]time.Duration{1, 1}, [2]slice.Bytes{6, 2}},
 	} {
 		w := newWorld(8)
 		w.deployModels(t, false, 2, "new")

@@ -253,7 +253,7 @@ func sortAsVictims(occupants []*occupant, gpuMemory slice.Bytes) {
 	slices.SortStableFunc(occupants, func(a, b *occupant) int {
 		return cmp.Or(
 			compareActivity(a, b), cmp.Compare(undisturbed(a), undisturbed(b)),
-			cmp.Compare(a.lossPerShare(gpuMemory), b.lossPerShare(gpuMemory)),
+			cmp.Compare(a.lossForSize(gpuMemory), b.lossForSize(gpuMemory)),
 			cmp.Compare(b.idleFor(), a.idleFor()), cmp.Compare(b.awakeFor(), a.awakeFor()),
 		)
 	})
