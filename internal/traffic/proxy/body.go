@@ -35,6 +35,8 @@ type body struct {
 	reading bool
 	// eof says that the whole body has been read from the caller.
 	eof bool
+	// readAheadBytes is this call's part of Proxy.readAhead.
+	readAheadBytes int64
 }
 
 // bodyReader reads a body for one attempt: first the buffered bytes, and then the rest from the caller.
@@ -48,7 +50,7 @@ type bodyReader struct {
 func (c *call) watchBody(whole []byte) (stop func()) {
 	c.body = &body{call: c, buffered: whole, eof: whole != nil}
 	c.ctx, c.body.cancel = context.WithCancelCause(c.ctx)
-	unwatch := onHangUp(c.ctx, func() { c.body.cancel(context.Canceled) })
+	unwatch := c.body.cancelOnHangUp(c.ctx)
 	return func() {
 		unwatch()
 		c.body.cancel(nil)
@@ -68,6 +70,9 @@ func (b *body) abandon() {
 
 	b.readMu.Lock()
 	defer b.readMu.Unlock()
+	if b.readAheadBytes > 0 {
+		b.call.proxy.readAhead.Add(-b.readAheadBytes)
+	}
 	if !b.allRead() {
 		_ = b.call.control.SetReadDeadline(time.Now().Add(time.Second))
 	}

@@ -25,9 +25,9 @@ func ConnOf(ctx context.Context) net.Conn {
 	return conn
 }
 
-// onHangUp polls the caller's socket until the context ends, and calls hungUp if the caller has closed it. The returned
-// function keeps the polling from starting, if it has not started yet.
-func onHangUp(ctx context.Context, hungUp func()) (stop func()) {
+// cancelOnHangUp polls the caller's socket until the context ends, and cancels the call if the caller has closed it.
+// The returned function keeps the polling from starting, if it has not started yet.
+func (b *body) cancelOnHangUp(ctx context.Context) (stop func()) {
 	const pollInterval = 100 * time.Millisecond
 	caller, known := ConnOf(ctx).(syscall.Conn)
 	if !known {
@@ -37,8 +37,9 @@ func onHangUp(ctx context.Context, hungUp func()) (stop func()) {
 	timer := time.AfterFunc(pollInterval, func() {
 		for ctx.Err() == nil {
 			if hasEvent(caller, unix.POLLRDHUP) {
-				hungUp()
+				b.cancel(context.Canceled)
 			}
+			b.readAhead(ctx, caller)
 			pause.For(ctx, pollInterval)
 		}
 	})

@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
@@ -22,6 +23,8 @@ type Proxy struct {
 	// callerTimeout is how long a caller may go without sending any of its body, or without reading any of the reply.
 	callerTimeout time.Duration
 	conns         connPool
+	// readAhead counts the bytes that calls hold because their bodies were read while they waited.
+	readAhead atomic.Int64
 }
 
 // New returns a proxy that reuses its connections to replicas.

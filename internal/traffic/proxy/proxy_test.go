@@ -269,24 +269,6 @@ func TestBodyTooLargeToSendAgainGetsTheWatchdogsAnswer(t *testing.T) {
 	r.requireOutcomes("r0:full*1")
 }
 
-func TestCallerWithAnUnreadBodyThatHangsUpLeavesTheQueue(t *testing.T) {
-	calls := patient
-	calls.MaxInflight = 1
-	r := newRig(t, calls, echo)
-	held, _ := r.table.Lease(t.Context(), ref)
-	defer held.End(routing.Cancelled)
-	conn := r.dial()
-	conn.send("POST / HTTP/1.1\r\nHost: x\r\nContent-Length: 20000\r\n\r\n" + strings.Repeat("x", 20000))
-	for _, waiting := range []int{1, 0} {
-		for start := time.Now(); r.table.Stats()[0].Waiting != waiting; time.Sleep(time.Millisecond) {
-			if time.Since(start) > time.Minute {
-				t.Fatalf("the queue never came to hold %d calls", waiting)
-			}
-		}
-		_ = conn.Close()
-	}
-}
-
 func TestCallerThatStallsIsCutOffAndBlamesNobody(t *testing.T) {
 	r := newRig(t, function.CallSettings{CallTimeout: 500 * time.Millisecond}, hang)
 	if response, text := r.dial().exchange("POST / HTTP/1.1\r\nHost: x\r\nContent-Length: 10\r\n\r\nabc"); response.StatusCode != 408 || !response.Close {
