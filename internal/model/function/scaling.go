@@ -76,11 +76,14 @@ func (l Limits) ReadScaling(labels map[string]string) (Scaling, error) {
 		Type: Auto, Min: 1, Max: min(20, l.Replicas), Proportion: 0.9,
 		ZeroAfter: 15 * time.Minute, DownWindow: 30 * time.Second,
 	}
+	// A minimum of 0 means scaling to zero, unless the label for that or a later minimum says otherwise.
+	zeroByMinimum := false
 	for _, layer := range []map[string]string{l.ScaleDefaults, labels} {
 		layer = maps.Clone(layer)
 		maps.DeleteFunc(layer, func(_, value string) bool { return strings.TrimSpace(value) == "" })
-		// A minimum of 0 means scaling to zero, unless the label for that, which is read below, says otherwise.
-		s.Zero = s.Zero || isZero(layer[LabelMin])
+		if layer[LabelMin] != "" || layer[LabelZero] != "" {
+			zeroByMinimum = isZero(layer[LabelMin]) && layer[LabelZero] == ""
+		}
 		s.FixedWindow = s.FixedWindow || layer[LabelDownWindow] != ""
 		if err := cmp.Or(
 			s.readRange(layer, l),
@@ -93,6 +96,7 @@ func (l Limits) ReadScaling(labels map[string]string) (Scaling, error) {
 			return s, err
 		}
 	}
+	s.Zero = s.Zero || zeroByMinimum
 	// A function starts with one replica even if its minimum is 0, as it does on OpenFaaS.
 	s.Min = max(s.Min, 1)
 	s.Max = max(s.Max, s.Min)

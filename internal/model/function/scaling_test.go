@@ -28,6 +28,8 @@ func TestScalingLabelsOverTheOperatorsDefaults(t *testing.T) {
 		{"", "target= 5 ,zero=True,min=0,down.window=0", "rps 1-20 5x0.9 true 15m0s 0s"},
 		{"", "min=0", "auto 1-20 0x0.9 true 15m0s 30s"},
 		{"", "min=0,zero=false", "auto 1-20 0x0.9 false 15m0s 30s"},
+		{"min=0", "", "auto 1-20 0x0.9 true 15m0s 30s"},
+		{"min=0", "min=2", "auto 2-20 0x0.9 false 15m0s 30s"},
 		{"zero=false", "min= 00", "auto 1-20 0x0.9 true 15m0s 30s"},
 		{"", "type=Capacity,zero=yes,zero-duration=90,min=30", "capacity 30-30 50x0.9 true 1m30s 30s"},
 		{"", "type=cpu,target=500m,min=3,max=0,target-proportion=0.5", "cpu 3-3 500x0.5 false 15m0s 30s"},
