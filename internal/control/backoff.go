@@ -42,13 +42,13 @@ func (l *Loop) backOffEndedReplicas(state State, now time.Time) {
 	}
 }
 
-// backOffFailingFunctions delays the next replica of each function whose failing replica was stopped to make room.
+// backOffFailingFunctions delays the next replica of each version whose failing replica was stopped to make room.
 // Otherwise the function would take that room straight back.
 func (l *Loop) backOffFailingFunctions(d *Decision) {
 	for i := range d.Functions {
 		f := &d.Functions[i]
-		if problem, failing := d.Failing[f.Ref]; failing && f.Wanted != nil {
-			l.StartFailed(VersionID{Function: f.ID, Revision: f.Wanted.Revision}, problem, d.Now)
+		if failure, failing := d.Failing[f.Ref]; failing {
+			l.StartFailed(VersionID{Function: f.ID, Revision: failure.Revision}, failure.Problem, d.Now)
 		}
 	}
 }

@@ -68,9 +68,9 @@ func (l *Loop) trackDrains(state State, now time.Time) (drained []Drain) {
 				continue
 			}
 			deadline := cmp.Or(r.DrainDeadline, progress.began.Add(r.CallTimeout))
-			if r.Parking.State == model.Draining {
-				// The replica's calls have had some or all of their time since it began to give way.
-				deadline = deadline.Add(min(r.Parking.Since.Sub(progress.began), 0))
+			// The calls of a replica that gives way have had their time since it began to do so.
+			if sinceGivingWay := r.Parking.Since.Add(r.CallTimeout); r.Parking.State == model.Draining && sinceGivingWay.Before(deadline) {
+				deadline = sinceGivingWay
 			}
 			if progress.done || !now.Before(deadline) {
 				drained = append(drained, drain)

@@ -210,6 +210,21 @@ func TestReplicaIsDrainedWhenItsCallsOrItsTimeAreOver(t *testing.T) {
 	}
 }
 
+func TestNewLeaderGivesAReplicaThatGivesWayTheRestOfItsTime(t *testing.T) {
+	w := newWorld(t)
+	w.deploy("r1", 0)
+	w.state.Replicas[refF] = []model.Replica{{
+		Name: "busy", Phase: model.Stopping, AwaitsDrain: true, DrainDeadline: epoch.Add(22 * time.Second), CallTimeout: 20 * time.Second,
+		Parking: model.Parking{State: model.Draining, Since: epoch},
+	}}
+	w.busy["busy"] = true
+	for _, seconds := range []time.Duration{10, 19, 20} {
+		if drained := len(w.at(seconds*time.Second).Drained) > 0; drained != (seconds == 20) {
+			t.Errorf("after %d s, drained is %v", seconds, drained)
+		}
+	}
+}
+
 func TestEachParkingIsDrainedAnew(t *testing.T) {
 	w := newWorld(t)
 	observe := func(since time.Duration) bool {

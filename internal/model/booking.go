@@ -30,13 +30,15 @@ type Booking struct {
 	GivesWay bool `json:"-"`
 	// Parked says that the replica is parked now. Its Size then counts as free, while its Mode and Tags still apply.
 	Parked bool `json:"-"`
+	// KeepsHostMemory says that the replica takes its HostMemory even while it is awake.
+	KeepsHostMemory bool `json:"-"`
 	// Residual is the GPU memory that a parked replica still holds, and which stays booked.
 	Residual slice.Bytes `json:"-"`
 }
 
 // Stored returns the booking without the fields that are never stored.
 func (b Booking) Stored() Booking {
-	b.GivesWay, b.Parked, b.Residual = false, false, 0
+	b.GivesWay, b.Parked, b.KeepsHostMemory, b.Residual = false, false, false, 0
 	return b
 }
 
@@ -52,7 +54,8 @@ func (b Booking) HostMemory() slice.Bytes {
 func (b Booking) Equal(other Booking) bool {
 	return b.Size == other.Size && b.Mode == other.Mode && b.Tags == other.Tags && b.Limit == other.Limit &&
 		b.Parkable == other.Parkable && b.ParksByPath == other.ParksByPath && b.GivesWay == other.GivesWay &&
-		b.Parked == other.Parked && b.Residual == other.Residual && slices.Equal(b.GPUs, other.GPUs)
+		b.Parked == other.Parked && b.KeepsHostMemory == other.KeepsHostMemory && b.Residual == other.Residual &&
+		slices.Equal(b.GPUs, other.GPUs)
 }
 
 // GPUList names GPUs by their UUIDs. Copies of a booking share the list, so it is never changed in place.

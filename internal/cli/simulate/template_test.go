@@ -140,7 +140,7 @@ status: {capacity: {cpu: 4, faas-slice/gpu-00: 48}, conditions: [{type: Ready, s
 		t.Errorf("it has %v for %v", room, gpuNode.Status.GPUs)
 	}
 	for _, gpu := range gpuNode.Status.GPUs {
-		if units := room.Name(kubeobject.GPUResourceName(gpu.UUID), "").Value(); units != 48 || gpu.MemoryBytes != 16<<30 {
+		if units := room.Name(kubeobject.GPUResourceName(gpu.UUID), "").Value(); units != 256 || gpu.MemoryBytes != 16<<30 {
 			t.Errorf("%+v has %d units", gpu, units)
 		}
 	}

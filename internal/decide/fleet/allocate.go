@@ -23,10 +23,8 @@ type allocator struct {
 // request. It returns false if only preemption could still find room.
 func (a allocator) allocate(f *functionState) bool {
 	req := &f.request
-	if reason := req.version.Backoff.Reason; reason != "" {
-		req.whyWaiting = reason
-		req.closed = true
-		a.reserveDuringBackoff(f)
+	if req.version.Backoff.Reason != "" {
+		waitOutBackoff(f, a.room)
 		return true
 	}
 	// Once one replica of a request has had to wait, there is no free room for the next one either.
@@ -50,11 +48,12 @@ func (a allocator) allocate(f *functionState) bool {
 	return false
 }
 
-// reserveDuringBackoff keeps other functions from taking the room of replicas that may not start yet. It reserves room
-// for all of them if they replace replicas that ran. During an update it reserves room for one, since the update may
-// have stopped an old replica to free that room.
-func (a allocator) reserveDuringBackoff(f *functionState) {
+// waitOutBackoff closes a request whose replicas may not start yet, and keeps other functions from taking their room.
+// It reserves room for all of them if they replace replicas that ran. During an update it reserves room for one, since
+// the update may have stopped an old replica to free that room.
+func waitOutBackoff(f *functionState, room *room) {
 	version := f.request.version
+	f.request.whyWaiting, f.request.closed = version.Backoff.Reason, true
 	if version.Slice == nil {
 		return
 	}
@@ -66,11 +65,11 @@ func (a allocator) reserveDuringBackoff(f *functionState) {
 		count = 1
 	}
 	for range count {
-		booking, found := a.room.Now.Find(a.room.want(f, version, anyGPU))
+		booking, found := room.Now.Find(room.want(f, version, anyGPU))
 		if !found {
 			return
 		}
-		a.room.Later.Book(booking)
+		room.Later.Book(booking)
 	}
 }
 

@@ -13,7 +13,13 @@ func compare(functions []*functionState, room *room) {
 		spec := f.spec
 		if spec.WhyInvalid != "" {
 			// No replica can be started from a definition that cannot be read, but scaling down still works.
+			// So does stopping a replica whose park or wake path has failed.
 			room.stop(f, rollout.Surplus(spec.Replicas, f.replicas.all)...)
+			for i := range f.replicas.all {
+				if replica := &f.replicas.all[i]; replica.PathError() != "" && isActive(replica) && !f.actions.stops(replica) {
+					room.stop(f, *replica)
+				}
+			}
 			continue
 		}
 		goal := rollout.Goal{

@@ -122,14 +122,18 @@ func (h hostMemory) makeRoom(o *occupant) bool {
 }
 
 // enforceBudgets stops the least valuable parked replicas of each node whose budget has shrunk below what is parked.
+// If that is not enough, it also stops woken servers that keep their host memory.
 func (h hostMemory) enforceBudgets() {
 	for _, node := range h.nodes {
 		if node.used <= node.budget {
 			continue
 		}
-		for _, parked := range node.parkedByValue() {
+		woken := slices.DeleteFunc(slices.Clone(node.occupants), func(o *occupant) bool {
+			return !o.KeepsHostMemory() || o.Parking.State != model.Awake || o.isGone()
+		})
+		for _, o := range slices.Concat(node.parkedByValue(), woken) {
 			if node.freeLater() < 0 {
-				h.unloader.stop(parked, function.StoppedForHostMemory)
+				h.unloader.stop(o, function.StoppedForHostMemory)
 			}
 		}
 	}

@@ -19,13 +19,15 @@ const slowDrain = 300 * time.Millisecond
 // observeRoom books every existing replica on its GPUs, and records the nodes on which volumes are attached.
 func observeRoom(s Snapshot) *room {
 	room := &room{Room: placement.NewRoom(s.GPUs), attachments: volumeAttachments{}}
-	givesWay := map[function.Ref]bool{}
+	// A function that is pinned and has run is left out, as none of its replicas gives way.
+	mayGiveWay := map[function.Ref]*Function{}
 	for i := range s.Functions {
-		if spec := &s.Functions[i]; spec.givesWay() {
-			givesWay[spec.Ref] = true
+		if spec := &s.Functions[i]; spec.givesWay() || spec.ReadyRevision == "" {
+			mayGiveWay[spec.Ref] = spec
 		}
 	}
 	for ref, replicas := range s.Replicas {
+		spec := mayGiveWay[ref]
 		for i := range replicas {
 			replica := &replicas[i]
 			if len(replica.SingleNodeVolumes) > 0 {
@@ -34,7 +36,7 @@ func observeRoom(s Snapshot) *room {
 			if replica.Booking == nil || replica.Phase == model.Ended {
 				continue
 			}
-			later := laterBooking(replica, givesWay[ref])
+			later := laterBooking(replica, spec != nil && replicaGivesWay(spec, replica))
 			now := later
 			now.Parked = replica.Parking.State == model.Parked
 			room.Now.Book(now)
@@ -49,12 +51,19 @@ func observeRoom(s Snapshot) *room {
 	return room
 }
 
+// replicaGivesWay tells whether a replica may be stopped for a call to another function. A pinned function's replica may,
+// if it is failing and the function has never run. Otherwise one broken deploy would keep other models off the GPU.
+func replicaGivesWay(spec *Function, replica *model.Replica) bool {
+	return spec.givesWay() || spec.ReadyRevision == "" && spec.Replicas > 0 && whyFailing(replica) != ""
+}
+
 // laterBooking gives a replica's booking as it will be once the parking or waking that is under way has ended.
 // A draining replica still has its room, until this step chooses it as a victim again.
-func laterBooking(replica *model.Replica, functionGivesWay bool) model.Booking {
+func laterBooking(replica *model.Replica, givesWay bool) model.Booking {
 	booking := *replica.Booking
-	booking.GivesWay = functionGivesWay || booking.Parkable
+	booking.GivesWay = givesWay || booking.Parkable
 	booking.Parked = replica.Parking.IsSavingOrParked()
+	booking.KeepsHostMemory = replica.KeepsHostMemory()
 	booking.Residual = replica.Parking.Residual
 	return booking
 }
@@ -93,12 +102,13 @@ func newFunctionState(spec *Function, replicas []model.Replica, room *room, now 
 		replica := &f.replicas.all[i]
 		addRouterReports(replica, spec.Loads)
 		if replica.Booking == nil {
+			replica.Parking = model.Parking{} // Only a damaged record has one without the other.
 			continue
 		}
 		replica.Displaced = replica.Displaced || room.hasFaultyGPU(replica.Booking) || replica.ParkingFailed(now)
-		if replica.Booking.Mode == slice.Temporal || replica.Booking.Parkable || f.givesWay() {
+		if givesWay := replicaGivesWay(spec, replica); replica.Booking.Mode == slice.Temporal || replica.Booking.Parkable || givesWay {
 			// Later phases change such a booking in place, so it must not be the snapshot's.
-			replica.Booking = new(laterBooking(replica, f.givesWay()))
+			replica.Booking = new(laterBooking(replica, givesWay))
 		}
 		if isActive(replica) {
 			f.share += room.weight(replica.Booking)

@@ -82,14 +82,14 @@ func (o *occupant) isDraining() bool        { return o.Parking.State == model.Dr
 func (o *occupant) isGone() bool { return len(o.Booking.GPUs) == 0 || o.owner.actions.stops(o.Replica) }
 
 // whyFailing gives the problem of a replica that is not ready, or that of its last start if it has never been ready.
-func (o *occupant) whyFailing() string {
+func whyFailing(replica *model.Replica) string {
 	switch {
-	case o.Phase == model.Ready:
+	case replica.Phase == model.Ready:
 		return ""
-	case o.Problem == "" && o.ReadySince.IsZero():
-		return o.LastFailure.Text
+	case replica.Problem == "" && replica.ReadySince.IsZero():
+		return replica.LastFailure.Text
 	}
-	return o.Problem
+	return replica.Problem
 }
 
 // canPark tells whether the replica can be parked, given the host memory. Any other is stopped when it has to give way.
@@ -128,7 +128,7 @@ func (o *occupant) rank() {
 		o.loss = rate * comeBack.Seconds()
 	}
 	switch {
-	case o.whyFailing() != "" || f.isTemporaryCopy():
+	case whyFailing(o.Replica) != "" || f.isTemporaryCopy():
 		o.activity = useless
 	case o.isIdle():
 		o.activity = idle
@@ -186,7 +186,7 @@ func (o *occupant) mayLoseRoom(f *functionState, how reach) bool {
 	case how == takeAll:
 		return true
 	case o.activity == useless:
-		return how > takeUnused || o.owner != f && (!o.owner.inUse || o.owner.isTemporaryCopy())
+		return how > takeUnused || o.owner != f && (o.owner.givesWay() && !o.owner.inUse || o.owner.isTemporaryCopy())
 	case o.owner.demand.routerSilent, o.Parking.State != model.Awake && !o.isDraining():
 		return false
 	case o.activity == idle && how == takeUnused:

@@ -11,8 +11,8 @@ import (
 
 // Ranks order the functions that need room for their minimum, the lowest rank first. See rank.
 const (
-	rankInUse           = -2
 	rankEmptiedByUpdate = -1
+	rankInUse           = math.MaxInt - 3
 	rankUnused          = math.MaxInt - 2
 	rankPrewarmed       = math.MaxInt - 1
 	rankOrdinary        = math.MaxInt
@@ -23,7 +23,8 @@ const (
 // first, and then a function that has stopped replicas for its update. Of the functions with no replica, one whose update
 // is under way goes first: it has just stopped its last replica, while the others may have been without room for long.
 // A prewarmed function with no replica comes after all those, so that it never takes its caller's room.
-// Ahead of them all is a function that gives way, is in use and has no replica, as after a restart.
+// Functions that give way and have no replica, as after a restart, follow the pinned ones, which could not take their
+// room back. Among them, those in use are first.
 // The compare phase must have run.
 func rank(f *functionState) int {
 	spec := f.spec

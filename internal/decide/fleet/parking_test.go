@@ -9,6 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/faas-slice/faas-slice/internal/decide/fleet"
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/pkg/slice"
@@ -179,7 +180,7 @@ func TestReplicaThatKeepsCrashingMakesWayForAWake(t *testing.T) {
 	w.call("sound", false)
 	w.run(t, 1)
 	failing := w.plan.Failing[function.Ref{Name: "crashing"}]
-	if w.run(t, 9); w.served["sound"] == 0 || failing != "it crashed" {
+	if w.run(t, 9); w.served["sound"] == 0 || failing != (fleet.Failure{Revision: w.functions["crashing"].Revision, Problem: "it crashed"}) {
 		t.Errorf("%+v", w.plan.Statuses)
 	}
 }

@@ -15,8 +15,8 @@ type Plan struct {
 	Change   []Change
 	Statuses map[function.Ref]function.Status
 	// Failing lists the functions that had a replica stopped to free its room, because the replica was failing.
-	// Each value is the replica's problem. The function's next start should back off.
-	Failing map[function.Ref]string
+	// The next start of that replica's version should back off.
+	Failing map[function.Ref]Failure
 	// Expired lists the temporary copies of functions whose time is up, and which should be deleted.
 	Expired []function.Ref
 	// Groups are the function groups that the step used: the stored ones, and those that annotations imply.
@@ -59,3 +59,6 @@ type Change struct {
 	// the change is stored.
 	Grows bool
 }
+
+// Failure is what was wrong with a replica of one revision.
+type Failure struct{ Revision, Problem string }

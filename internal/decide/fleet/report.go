@@ -10,7 +10,7 @@ import (
 func report(s Snapshot, functions, deleted []*functionState, ledger *placement.Ledger) Plan {
 	plan := Plan{
 		Statuses: make(map[function.Ref]function.Status, len(functions)),
-		Failing:  map[function.Ref]string{},
+		Failing:  map[function.Ref]Failure{},
 		Usage:    ledger.Usage(),
 	}
 	for _, f := range deleted {
@@ -22,7 +22,7 @@ func report(s Snapshot, functions, deleted []*functionState, ledger *placement.L
 		plan.Start = append(plan.Start, f.actions.start...)
 		plan.Stop = appendStops(plan.Stop, f)
 		plan.Change = appendChanges(plan.Change, f, s.Replicas[ref])
-		if f.actions.stoppedFor != "" {
+		if f.actions.stoppedFor != (Failure{}) {
 			plan.Failing[ref] = f.actions.stoppedFor
 		}
 		if f.isTemporaryCopy() && s.Now.After(f.spec.Expiry) {

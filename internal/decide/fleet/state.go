@@ -20,7 +20,9 @@ type functionState struct {
 	unplacedUpdate *request
 	// awaitsTurn says that calls wait for the function, and that no replica of it is awake or on its way.
 	awaitsTurn bool
-	actions    actions
+	// lacksHostMemory says that a replica would be parked for being idle, if there were host memory for it.
+	lacksHostMemory bool
+	actions         actions
 	// share is the function's total share of the GPUs, counting both booked and promised room. Fairness between
 	// functions is judged by it. The methods of room keep it up to date.
 	share slice.Share
@@ -89,8 +91,8 @@ type request struct {
 type actions struct {
 	start []Start
 	stop  []model.Replica
-	// stoppedFor is the problem of a replica that was stopped to free its room, as it was failing.
-	stoppedFor string
+	// stoppedFor is the failure of a replica that was stopped to free its room.
+	stoppedFor Failure
 }
 
 // isTemporaryCopy tells whether the function is a short-lived copy of another one, such as profiling deploys.

@@ -103,7 +103,7 @@ func detailsOf(f *functionState, s *replicaSummary) function.Details {
 		ReplicaNote:      s.replicaNote,
 		Notes:            function.JoinNotes(slices.Concat(f.spec.Notes, f.member.notes)),
 	}
-	d.GPU.OffGPU = s.offGPU.names()
+	d.GPU.OffGPU, d.GPU.LacksHostMemory = s.offGPU.names(), f.lacksHostMemory
 	d.GPU.ParkError = cmp.Or(d.GPU.ParkError, f.update.Residency.ParkError)
 	if replica := s.longestStarting; replica != nil {
 		d.StartProgress = replica.StartProgress
@@ -139,8 +139,12 @@ func addPlace(d *function.Details, f *functionState, s *replicaSummary) {
 	residency := &f.update.Residency
 	d.HostMemory = s.hostMemory
 	switch {
+	case s.running == 0 && f.request.dormant > 0 && len(f.request.waiting) > 0:
+		d.Place = function.PlaceStopped // Its next call would be refused.
 	case s.running == 0:
 		d.Place, d.NextCallWaits = function.PlaceStopped, residency.LoadTook
+	case s.running == s.counts.Parked && d.ReplacementIsDue():
+		d.Place, d.NextCallWaits = function.PlaceParked, residency.LoadTook
 	case s.running == s.counts.Parked:
 		d.Place, d.NextCallWaits = function.PlaceParked, residency.WakeTook
 	default:

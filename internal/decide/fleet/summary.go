@@ -27,7 +27,7 @@ type replicaSummary struct {
 	offGPUUnconfirmed bool
 	// longestStarting is the replica that has been starting for the longest time, or nil if no start's time is known.
 	longestStarting *model.Replica
-	// hostMemory is what the parked replicas take.
+	// hostMemory is what the parked replicas take, and what woken servers keep.
 	hostMemory slice.Bytes
 	// wakeTook is the time of a replica's last wake, or an estimate for a parked replica that has had none.
 	wakeTook time.Duration
@@ -123,10 +123,12 @@ func (s *replicaSummary) addReady(replica *model.Replica, wantedRevision string)
 	if replica.Parking.State != model.Awake {
 		s.notAwake++
 	}
+	if replica.Parking.State == model.Parked || replica.KeepsHostMemory() {
+		s.hostMemory += replica.Booking.HostMemory()
+	}
 	switch replica.Parking.State {
 	case model.Parked:
 		s.counts.Parked++
-		s.hostMemory += replica.Booking.HostMemory()
 	case model.Draining, model.Saving:
 		if replica.Booking.Parked {
 			s.counts.BeingParked++

@@ -25,7 +25,7 @@ func takeTurns(functions []*functionState, room *room, unloader *unloader) {
 	}
 	t := turns{functions: functions, room: room, unloader: unloader}
 	unloader.host.enforceBudgets()
-	t.continueUpdates()
+	t.restorePinned()
 	t.serveWaitingCalls()
 	t.wakeMore()
 	t.prewarm()
@@ -40,16 +40,29 @@ type turns struct {
 	unloader  *unloader
 }
 
-// continueUpdates gives a pinned function the room that it has freed for its own update, before any call can take that.
-func (t turns) continueUpdates() {
+// restorePinned gives a pinned function the room that it has lost with a replica, or freed for its own update, before any
+// call can take that. It could not take the room back from a model that parks.
+func (t turns) restorePinned() {
 	for _, f := range t.functions {
 		spec, req := f.spec, &f.request
-		updating := spec.ReadyRevision != "" && spec.ReadyRevision != spec.Revision && rank(f) < rankPrewarmed
-		if !updating || f.givesWay() || !req.needsRoom() || req.version.Slice == nil || req.version.Backoff.Reason != "" {
+		if f.givesWay() || spec.ReadyRevision == "" || f.prewarmedAndUnused() || !req.needsRoom() || req.version.Slice == nil {
 			continue
 		}
-		if !t.room.start(f, req, anyGPU) {
-			t.room.promiseFreedRoom(f, anyGPU)
+		lost := f.minimum - len(f.replicas.Current) - len(f.replicas.Old)
+		if req.version.Backoff.Reason != "" {
+			if lost > 0 && req.version.Backoff.KeepsRoom {
+				waitOutBackoff(f, t.room)
+			}
+			continue
+		}
+		if spec.ReadyRevision != spec.Revision && rank(f) < rankInUse {
+			lost = max(lost, 1)
+		}
+		for ; lost > 0 && req.needsRoom(); lost-- {
+			started := req.promised == 0 && t.room.start(f, req, anyGPU)
+			if !started && !t.room.promiseFreedRoom(f, anyGPU) {
+				break
+			}
 		}
 	}
 }
@@ -80,6 +93,8 @@ type byParking struct {
 	parked []*model.Replica
 	// awake includes the replicas that are waking, and leaving counts those that are draining or being saved.
 	awake, starting, leaving int
+	// failing is how many of the starting replicas have failed.
+	failing int
 }
 
 func classifyByParking(f *functionState) (replicas byParking) {
@@ -89,6 +104,9 @@ func classifyByParking(f *functionState) (replicas byParking) {
 		case !isActive(replica) || replica.Lost || f.actions.stops(replica):
 		case replica.Phase != model.Ready:
 			replicas.starting++
+			if replica.Problem != "" || replica.LastFailure.Text != "" {
+				replicas.failing++
+			}
 		case state == model.Parked && replica.Booking.Parked:
 			replicas.parked = append(replicas.parked, replica)
 		case state == model.Draining || state == model.Saving:
@@ -114,7 +132,8 @@ func (t turns) wakeFirstReplica(f *functionState, replicas byParking) {
 		return
 	}
 	first := replicas.parked[0]
-	if first.Parking.Moving && (replicas.starting > 0 || mayStartOnGPU(f) && t.startInIdleRoom(f, first.Booking.GPUs.First())) {
+	replacementLoads := replicas.starting > replicas.failing
+	if first.Parking.Moving && (replacementLoads || mayStartOnGPU(f) && t.startInIdleRoom(f, first.Booking.GPUs.First())) {
 		return
 	}
 	if wakeInIdleRoom() || t.wakeOne(f, replicas.parked, takeBusy) {
@@ -270,8 +289,12 @@ func (t turns) parkIdleReplicas() {
 			}
 			parkAfter := f.spec.Slice.ParkAfter
 			due := o.idleFor() >= parkAfter && f.member.callerQuietFor >= max(parkAfter, group.RecentCallWindow)
-			if due && f.demand.silent == 0 && o.mayLoseRoom(f, takeIdle) && t.unloader.host.hasRoom(o) {
+			switch {
+			case !due || f.demand.silent > 0 || !o.mayLoseRoom(f, takeIdle):
+			case t.unloader.host.hasRoom(o):
 				t.unloader.park(o)
+			default:
+				f.lacksHostMemory = true
 			}
 		}
 	}

@@ -190,7 +190,7 @@ func TestDrainMovesToAReplicaThatFallsIdle(t *testing.T) {
 	w.stream("a", 200)
 	w.stream("b", 200)
 	w.call("c", false)
-	w.run(t, 20)
+	w.run(t, 35)
 	drained, other := "a", "b"
 	if w.awake("a") {
 		drained, other = "b", "a"
@@ -300,6 +300,8 @@ func TestModelsOfTheTwoModesTakeTurns(t *testing.T) {
 	for _, name := range strings.Fields("spatial t1 spatial t2 t1") {
 		w.serve(t, name)
 	}
+	w.serve(t, "spatial")
+	w.expectStatus(t, "t1", "stopped to make room for spatial, as a parked replica keeps its sharing mode")
 }
 
 func TestResidualOfAParkedServerStaysBooked(t *testing.T) {
@@ -318,6 +320,7 @@ func TestResidualOfAParkedServerStaysBooked(t *testing.T) {
 	if w.deployModels(t, false, 8, "whole"); len(w.of("sleeper")) != 0 || !w.awake("whole") {
 		t.Errorf("%+v", w.plan.Statuses)
 	}
+	w.expectStatus(t, "sleeper", "stopped to make room for whole, as a parked server still holds GPU memory")
 }
 
 func TestFailedParkPathIsNotTriedAgainForAWhile(t *testing.T) {
@@ -354,9 +357,22 @@ func TestServerThatHasParkedItselfKeepsItsHostMemory(t *testing.T) {
 	if w.run(t, 20); !w.awake("second") {
 		t.Fatal(w.status("second").Message())
 	}
+	w.expectStatus(t, "first", "keeping 4Gi of host memory")
+	w.expectStatus(t, "second", "an idle replica stays on its GPU", "--park-memory")
+	if kept := w.plan.Usage[0].ParkedMemory; kept != 4*slice.GiB {
+		t.Errorf("%s of host memory is reported", kept)
+	}
 	w.busy["first"] = false
 	if w.run(t, 20); w.status("first").Place != function.PlaceParked {
 		t.Error(w.status("first").Message())
+	}
+
+	// Once the budget is gone, a new process serves the calls.
+	w.call("first", true)
+	w.run(t, 5)
+	w.gpus[0].ParkMemory, w.gpus[0].NoParkMemory = 0, true
+	if w.run(t, 10); !w.awake("first") || w.of("first")[0].UsesHostMemory() {
+		t.Errorf("%+v", w.of("first"))
 	}
 }
 

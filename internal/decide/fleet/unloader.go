@@ -49,10 +49,10 @@ func newUnloader(s Snapshot, functions []*functionState, room *room) *unloader {
 	return u
 }
 
-// takesTurns tells whether a function gives way, or still has a replica of a version that did.
+// takesTurns tells whether a function gives way, or still has a replica of a version that parks.
 func takesTurns(f *functionState) bool {
 	return f.givesWay() || slices.ContainsFunc(f.replicas.all, func(r model.Replica) bool {
-		return r.Booking != nil && r.Booking.GivesWay
+		return r.Booking != nil && r.Booking.Parkable
 	})
 }
 
@@ -110,19 +110,32 @@ func (u *unloader) unload(f *functionState, victims []victim) {
 		switch {
 		case o.isGone():
 			// It was stopped for the host memory of an earlier victim.
-		case o.whyFailing() != "":
-			u.stop(o, function.StoppedWhileFailing(f.spec.Name, o.whyFailing()))
-			o.owner.actions.stoppedFor = o.whyFailing()
+		case whyFailing(o.Replica) != "":
+			u.stop(o, function.StoppedWhileFailing(f.spec.Name, whyFailing(o.Replica)))
+			o.owner.actions.stoppedFor = Failure{Revision: o.Revision, Problem: whyFailing(o.Replica)}
 			o.owner.update.Residency.Crashed = o.owner.update.Residency.Unloaded
 		case v.fate == parks && !overdue && u.host.makeRoom(o):
 			u.park(o)
 		case overdue || o.hasNoCall() || !o.Booking.GivesWay:
-			u.stop(o, function.StoppedFor(f.spec.Name, v.fate == parks && !overdue))
+			u.stop(o, function.StoppedFor(f.spec.Name)+v.whyNotParked(overdue))
 		default:
 			u.room.rebookLater(o.owner, o.Replica, asGone(o.Booking))
 			o.beginDrain()
 		}
 	}
+}
+
+// whyNotParked gives the words that say why a victim is stopped although it can park, or "".
+func (v victim) whyNotParked(drainIsOverdue bool) string {
+	switch {
+	case !v.canPark() || drainIsOverdue:
+		return ""
+	case v.fate == parks:
+		return function.NotParkedForHostMemory
+	case v.Parking.Residual > 0:
+		return function.NotParkedForResidual
+	}
+	return function.NotParkedForSharing
 }
 
 // hasNoCall tells whether the replica's room can be freed at once.
@@ -156,7 +169,7 @@ func (u *unloader) stop(o *occupant, why string) {
 	f := o.owner
 	u.room.stop(f, *o.Replica)
 	proven := f.spec.ReadyRevision == f.spec.Revision || f.spec.FailedRevision == f.spec.Revision
-	tried := o.Revision == f.spec.Revision && (o.Phase == model.Ready || o.whyFailing() != "")
+	tried := o.Revision == f.spec.Revision && (o.Phase == model.Ready || whyFailing(o.Replica) != "")
 	if f.givesWay() && (proven || tried) {
 		f.update.Residency.Unloaded, f.update.Residency.Why = true, why
 		f.update.justUnloaded = true

@@ -11,7 +11,7 @@ import (
 // This file says why a function's minimum has found no room: because of models in use, or because of pinned ones.
 
 // explainWait is called for a request that has found no room. It marks the request as deferred if a call would get it room.
-// Otherwise it adds the pinned functions that are in the way to the reason.
+// Otherwise it adds to the reason what is in the way: pinned functions, or the room that parking ones keep.
 func explainWait(f *functionState, u *unloader) {
 	req := &f.request
 	if !f.belowMinimum() || req.version.Slice == nil {
@@ -20,6 +20,12 @@ func explainWait(f *functionState, u *unloader) {
 	if u.couldMakeRoom(f) {
 		req.deferred, req.whyWaiting = true, function.WaitsForUnusedRoom
 		return
+	}
+	if !f.givesWay() && u.anyTakesTurns && slices.ContainsFunc(u.functions, (*functionState).parks) {
+		if _, fits := u.onlyPinned().Find(u.room.want(f, req.version, anyGPU)); fits {
+			req.whyWaiting = function.BlockedByParking(req.whyWaiting)
+			return
+		}
 	}
 	u.namePinned(f)
 }

@@ -45,11 +45,13 @@ func (g *gpuState) recount() {
 		b := &g.bookings[i]
 		g.Mode = b.Mode
 		allAwake = plus(allAwake, b.Size)
+		if b.Parked || b.KeepsHostMemory {
+			g.ParkedMemory += b.Memory
+		}
 		if b.Parked {
 			largestParked.Compute = max(largestParked.Compute, b.Compute)
 			largestParked.Memory = max(largestParked.Memory, b.Memory)
 			booked.Memory += b.Residual
-			g.ParkedMemory += b.Memory
 			continue
 		}
 		booked = plus(booked, b.Size)

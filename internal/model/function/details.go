@@ -47,7 +47,7 @@ type Details struct {
 	WhyStopped string `json:"whyStopped,omitempty"`
 	// NextCallWaits is about how long the next call will wait for a wake or a load. It is 0 in PlaceGPU, and if not known.
 	NextCallWaits time.Duration `json:"nextCallWaits,omitempty"`
-	// HostMemory is the host memory that the function's parked replicas take.
+	// HostMemory is the host memory that the function's parked replicas take, and that its woken servers keep.
 	HostMemory slice.Bytes `json:"hostMemory,omitempty"`
 
 	GPU GPUNotes `json:"gpu,omitzero"`
@@ -109,6 +109,8 @@ type GPUNotes struct {
 	PauseError string `json:"pauseError,omitempty"`
 	// ParkError is the error from parking a replica, of the driver or of the server's own paths.
 	ParkError string `json:"parkError,omitempty"`
+	// LacksHostMemory says that a replica has been idle for its park-after time, but finds no host memory.
+	LacksHostMemory bool `json:"lacksHostMemory,omitempty"`
 	// Simulated says that a replica's GPU is simulated.
 	Simulated bool `json:"simulated,omitempty"`
 }

@@ -26,21 +26,23 @@ const DriverLacksGate = "the driver lacks the checkpoint calls; see faas-slice d
 
 // These are values of Details.WhyStopped.
 const (
-	NotLoadedYet           = "not loaded yet, as " + WaitsForUnusedRoom
-	StoppedForHostMemory   = "stopped, as the host memory for parking is short (--park-memory)"
-	StoppedAsPathFailed    = "stopped, as its park or wake path failed"
-	StoppedAsNobodyWaits   = "not loaded, as no call waits for it"
-	stoppedToMakeRoomFor   = "stopped to make room for "
-	notParkedForHostMemory = ", and not parked as the host memory for that is short (--park-memory)"
+	NotLoadedYet         = "not loaded yet, as " + WaitsForUnusedRoom
+	StoppedForHostMemory = "stopped, as " + hostMemoryIsShort
+	StoppedAsPathFailed  = "stopped, as its park or wake path failed"
+	StoppedAsNobodyWaits = "not loaded, as no call waits for it"
+	stoppedToMakeRoomFor = "stopped to make room for "
+	hostMemoryIsShort    = "the host memory for parking is short (--park-memory)"
+)
+
+// These may follow StoppedFor, and say why a replica that can park was stopped.
+const (
+	NotParkedForHostMemory = ", and not parked as " + hostMemoryIsShort
+	NotParkedForResidual   = ", as a parked server still holds GPU memory, which was needed too"
+	NotParkedForSharing    = ", as a parked replica keeps its sharing mode and tags, which were in the way"
 )
 
 // StoppedFor is the value of Details.WhyStopped for a function that gave its room to another.
-func StoppedFor(other string, forLackOfHostMemory bool) string {
-	if forLackOfHostMemory {
-		return stoppedToMakeRoomFor + other + notParkedForHostMemory
-	}
-	return stoppedToMakeRoomFor + other
-}
+func StoppedFor(other string) string { return stoppedToMakeRoomFor + other }
 
 // StoppedWhileFailing is the value of Details.WhyStopped for a function whose failing replica gave its room to another.
 func StoppedWhileFailing(other, problem string) string {
@@ -57,8 +59,17 @@ func BlockedByPinned(whyWaiting string, pinned []string) string {
 	if len(pinned) > 1 {
 		are, them = "are", "them"
 	}
-	return fmt.Sprintf("%s; %s %s pinned there (to let %s give way when idle, set the label %s: true, or %s)",
+	return fmt.Sprintf("%s; %s %s pinned there (to let %s give way when idle, set the label %s: true, or the annotation %s)",
 		whyWaiting, names, are, them, LabelZero, slice.KeyParkAfter)
+}
+
+// BlockedByParking adds the way out to the reason why a pinned function waits for the room of models that park.
+func BlockedByParking(whyWaiting string) string {
+	if strings.Contains(whyWaiting, slice.KeyParkAfter) {
+		return whyWaiting
+	}
+	return fmt.Sprintf("%s; models that park keep their room from a pinned function (to take turns with them, set the annotation %s)",
+		whyWaiting, slice.KeyParkAfter)
 }
 
 // FailedForLackOfRoom words the failure of a version that was given up while it waited for room.
@@ -148,12 +159,20 @@ func (d *Details) describeReplicas(out *clauses, wordSlowStart func(began time.T
 	}
 }
 
+// ReplacementIsDue tells whether all ready replicas are of an older version, and the new one waits for room.
+func (d *Details) ReplacementIsDue() bool {
+	return d.Counts.Older == d.Counts.Ready && d.WaitingReplicas.Count > 0
+}
+
 // describeNextCall says what the next call costs, unless the model is on its GPU or a call is waiting already.
 func (d *Details) describeNextCall(out *clauses) {
 	var does string
 	switch {
 	case d.Place == PlaceParked && d.Counts.Parked > 0 && !d.CallsWaitForTurn:
 		does = "wakes"
+		if d.ReplacementIsDue() {
+			does = "loads"
+		}
 	case d.Place == PlaceStopped && d.WaitingReplicas.Count == 0:
 		does = "loads"
 	default:
@@ -183,6 +202,9 @@ func (c ReplicaCounts) describeReady(hostMemory slice.Bytes) string {
 	addCount(c.BeingParked, "being parked")
 	addCount(c.GivingWay, "finishing its calls to make room")
 	addCount(c.Waking, "waking")
+	if hostMemory > 0 && c.Parked == 0 {
+		text += fmt.Sprintf(", keeping %s of host memory from its last parking", hostMemory)
+	}
 	return text
 }
 
@@ -213,6 +235,9 @@ func (n *GPUNotes) describe(out *clauses) {
 	}
 	if n.ParkError != "" {
 		out.add("a replica is stopped when its room is needed, as it cannot be parked: " + n.ParkError)
+	}
+	if n.LacksHostMemory {
+		out.add("an idle replica stays on its GPU, as " + hostMemoryIsShort)
 	}
 }
 

@@ -52,6 +52,7 @@ func TestRefusalsNameTheField(t *testing.T) {
 		`"service": "Res_Net"`: {"service", "lower-case"},
 		`"service": "` + strings.Repeat("a", 64) + `"`:                                   {"service", "63"},
 		`"labels": {"kubeshare/gpu_request": "0.25"}`:                                    {"labels", "under annotations"},
+		`"annotations": {"faas-slice/sleep-path": "/sleep"}`:                             {"closest is faas-slice/park-path"},
 		`"annotations": {"gpu_request": "0.25"}`:                                         {"closest is kubeshare/gpu_request"},
 		`"annotations": {"kubeshare.io/gpu_mem": "2Gi"}`:                                 {"closest is kubeshare/gpu_mem"},
 		`"envVars": {"kubeshare/gpu_request": "0.25"}`:                                   {"envVars", "under annotations"},

@@ -36,7 +36,7 @@ type nodeBudget struct {
 	parkable slice.Bytes
 	// selfRequested adds up the host memory that the other replicas which can park have in their own pods' requests.
 	selfRequested slice.Bytes
-	// inUse adds up the host memory of all replicas that are parked, or on their way there or back.
+	// inUse adds up the host memory of all replicas that are parked, on their way there or back, or keep it while awake.
 	inUse slice.Bytes
 
 	reservations []*corev1.Pod
@@ -83,11 +83,11 @@ func (o *observation) countReplica(pod *corev1.Pod, r *model.Replica) {
 		return
 	}
 	b, size := o.budgets[cmp.Or(pod.Spec.NodeName, o.nodeOf[r.Booking.GPUs.First()])], r.Booking.HostMemory()
-	awake := r.Parking.State == model.Awake
-	if b == nil || awake && r.Phase == model.Stopping {
+	inUse := r.Parking.State == model.Draining || r.UsesHostMemory()
+	if b == nil || !inUse && r.Phase == model.Stopping {
 		return
 	}
-	if !awake {
+	if inUse {
 		b.inUse += size
 	}
 	if kubeobject.ParksInReservation(pod) {

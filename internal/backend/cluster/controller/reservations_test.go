@@ -182,6 +182,22 @@ func TestPreemptedReservationStaysUntilItsMemoryIsFree(t *testing.T) {
 	t.Errorf("%s is still parked", w.parked())
 }
 
+func TestWokenServerReliesOnTheReservationForTheMemoryThatItKeeps(t *testing.T) {
+	w := newWorld(t)
+	w.deployParking("a")
+	w.settle(10)
+	o, _, err := w.readCache(t.Context(), w.now)
+	must(t, err)
+	for _, pod := range o.pods {
+		woken := kubeobject.BasicReplicaOf(pod)
+		woken.Booking.ParksByPath, woken.Parking = true, model.Parking{ParkTook: time.Second}
+		o.countReplica(pod, &woken)
+	}
+	if got := o.budgets["node"].reliedOn(); got != 2*slice.GiB {
+		t.Errorf("it relies on %s", got)
+	}
+}
+
 func TestFailedReservationIsReplacedAfterAWhile(t *testing.T) {
 	w := newWorld(t)
 	w.annotations = map[string]string{slice.KeyParkAfter: "1h", slice.KeyMemory: "2Gi"}
