@@ -15,6 +15,7 @@ import (
 
 	"github.com/faas-slice/faas-slice/handlers"
 	"github.com/faas-slice/faas-slice/internal/backend/local"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/observe/metrics"
 	"github.com/faas-slice/faas-slice/internal/observe/ui"
@@ -69,7 +70,7 @@ func newLocal() *cobra.Command {
 	flags.StringVar(&o.stateDir, "state-dir", "", "folder for the functions and the password (default ~/.local/state/faas-slice)")
 	flags.StringVar(&o.gpus, "gpus", "", "GPUs to use, by index or UUID, such as 0,1 (default all)")
 	flags.StringVar(&o.parkMemory, "park-memory", "",
-		"host memory for the replicas that park, such as 64Gi (default half of the machine's; no limit on simulated GPUs)")
+		"host memory for the replicas that park, such as 64Gi or 0 (default half of the machine's; no limit on simulated GPUs)")
 	flags.StringVar(&o.modelRoot, "model-root", "",
 		"folder that holds the weights which functions name in faas-slice/model (default: none may)")
 	flags.BoolVar(&o.allowHost, "allow-host", false, "run host processes even when listening beyond loopback")
@@ -199,7 +200,7 @@ func (o *localOptions) findGPUs(config *local.Config) error {
 		return fmt.Errorf("--park-memory: %w", err)
 	}
 	for i := range config.GPUs {
-		config.GPUs[i].ParkMemory = budget
+		config.GPUs[i].ParkMemory, config.GPUs[i].NoParkMemory = budget, budget == 0 && o.parkMemory != ""
 	}
 	if len(config.GPUs) == 0 {
 		config.Log.Warn("only CPU functions can run", "reason", config.NoGPUs)
@@ -211,11 +212,11 @@ func (o *localOptions) findGPUs(config *local.Config) error {
 	return nil
 }
 
-// parkMemoryLimit returns how much host memory parked replicas may use, or 0 for no limit. The default is half of the
-// machine's memory. Simulated GPUs have no default limit, as parking on them uses no host memory.
+// parkMemoryLimit returns how much host memory parked replicas may use. The default is half of the machine's memory.
+// On simulated GPUs the default is no limit, for which it returns 0, as parking on them uses no host memory.
 func (o *localOptions) parkMemoryLimit() (slice.Bytes, error) {
 	if o.parkMemory != "" {
-		return slice.ParseMemory(o.parkMemory)
+		return model.ParseParkMemory(o.parkMemory)
 	}
 	var machine unix.Sysinfo_t
 	if err := unix.Sysinfo(&machine); err != nil || o.driver.simulate != "" {

@@ -12,7 +12,6 @@ import (
 	"github.com/faas-slice/faas-slice/internal/cli/plan"
 	"github.com/faas-slice/faas-slice/internal/gpu/simulated"
 	"github.com/faas-slice/faas-slice/internal/model"
-	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
 type planOptions struct {
@@ -47,7 +46,7 @@ func newPlan() *cobra.Command {
 				return err
 			}
 			if o.parkMemory != "" {
-				budget, err := parseParkBudget(o.parkMemory)
+				budget, err := model.ParseParkMemory(o.parkMemory)
 				if err != nil {
 					return fmt.Errorf("--park-memory: %w", err)
 				}
@@ -89,14 +88,6 @@ func (o *planOptions) target(ctx context.Context, input *plan.Input, hypothetica
 		input.WarnOfOtherGateways(provider.URL)
 	}
 	return target, nil
-}
-
-// parseParkBudget parses an amount of host memory. Zero is allowed, and means that nothing is parked.
-func parseParkBudget(text string) (slice.Bytes, error) {
-	if size, err := slice.ParseBytes(text); err != nil || size == 0 {
-		return 0, err
-	}
-	return slice.ParseMemory(text)
 }
 
 // parseHypotheticalGPUs parses a list in the format of --simulate-gpus, in which each item may also end in ":MODEL".

@@ -1,6 +1,11 @@
 package model
 
-import "github.com/faas-slice/faas-slice/pkg/slice"
+import (
+	"fmt"
+	"strings"
+
+	"github.com/faas-slice/faas-slice/pkg/slice"
+)
 
 // GPU is one physical or simulated card that replicas can be placed on.
 type GPU struct {
@@ -60,10 +65,23 @@ type Usage struct {
 	GPU
 	// Booked is the compute and memory that replicas have booked on the GPU.
 	Booked slice.Size `json:"booked"`
-	// ParkedMemory is the host memory that the GPU's parked replicas take.
+	// ParkedMemory is the host memory that the GPU's parked replicas take, and that woken servers keep.
 	ParkedMemory slice.Bytes `json:"parkedMemory,omitempty"`
 	// Replicas is the number of replicas on the GPU, including parked ones.
 	Replicas int `json:"replicas"`
 	// Mode is how the GPU's replicas share it: spatially or temporally. It is empty while the GPU has no replica.
 	Mode slice.Mode `json:"mode,omitempty"`
+}
+
+// ParseParkMemory reads an amount of host memory for parking, and rounds it down to MiB. "0" means none.
+func ParseParkMemory(text string) (slice.Bytes, error) {
+	const hint = "write 0 to park nothing, or an amount such as 64Gi"
+	amount, err := slice.ParseBytes(text)
+	switch {
+	case err != nil:
+		return 0, fmt.Errorf("%q is not an amount of memory; %s", text, hint)
+	case amount < slice.MinMemory && strings.ContainsAny(text, "123456789"):
+		return 0, fmt.Errorf("%q is less than the smallest replica takes, %s; %s", text, slice.MinMemory, hint)
+	}
+	return amount / slice.MiB * slice.MiB, nil
 }

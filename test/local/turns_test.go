@@ -42,3 +42,14 @@ func TestModelInUseComesBackFirstAfterARestart(t *testing.T) {
 	}
 	p.Call(t, "old")
 }
+
+func TestWithNoHostMemoryForParkingModelsAreStopped(t *testing.T) {
+	t.Parallel()
+	p := harness.StartLocal(t, binaries, t.TempDir(), "--simulate-gpus", "1x16Gi", "--park-memory", "0")
+	for _, name := range []string{"a", "b"} {
+		p.MustDeploy(t, p.Function(name, "kubeshare/gpu_mem=10Gi", "faas-slice/park-after=1s"))
+		p.Call(t, name)
+	}
+	p.AwaitStatus(t, "a", "stopped to make room for b", "--park-memory")
+	p.AwaitStatus(t, "b", "an idle replica stays on its GPU")
+}

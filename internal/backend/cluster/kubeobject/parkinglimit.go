@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/faas-slice/faas-slice/internal/model"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
@@ -25,7 +26,6 @@ type ParkingLimit struct {
 
 // ParseParkingLimit reads an amount such as "64Gi", a share such as "25%", or "0". Empty text gives the default.
 func ParseParkingLimit(text string) (ParkingLimit, error) {
-	const hint = "write an amount such as 64Gi, a share of each node's memory such as 25%, or 0 to park nothing"
 	text = strings.TrimSpace(text)
 	if text == "" {
 		return ParkingLimit{}, nil
@@ -33,16 +33,13 @@ func ParseParkingLimit(text string) (ParkingLimit, error) {
 	if number, isShare := strings.CutSuffix(text, "%"); isShare {
 		percent, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
 		if valid := err == nil && percent >= 0 && percent <= 100; !valid {
-			return ParkingLimit{}, fmt.Errorf("%q is not a share from 0%% to 100%%; %s", text, hint)
+			return ParkingLimit{}, fmt.Errorf("%q is not a share from 0%% to 100%%; write it like 25%%, or write an amount such as 64Gi", text)
 		}
 		return ParkingLimit{given: true, share: percent / 100}, nil
 	}
-	amount, err := slice.ParseBytes(text)
-	switch {
-	case err != nil:
-		return ParkingLimit{}, fmt.Errorf("%q is not an amount of memory; %s", text, hint)
-	case amount < slice.MinMemory && strings.ContainsAny(text, "123456789"):
-		return ParkingLimit{}, fmt.Errorf("%q is less than the smallest replica takes, %s; %s", text, slice.MinMemory, hint)
+	amount, err := model.ParseParkMemory(text)
+	if err != nil {
+		return ParkingLimit{}, fmt.Errorf("%w, or a share of each node's memory such as 25%%", err)
 	}
 	return ParkingLimit{given: true, amount: amount}, nil
 }
