@@ -32,20 +32,20 @@ func drawModels(seed uint64, count int, parking float64) []workload.Model {
 func seconds(n float64) time.Duration { return time.Duration(n * float64(time.Second)) }
 
 // BenchmarkUnloading serves 40 models that do not fit together, in simulated time, by the shipped decisions and by ideal
-// LRU. It reports the waits of twenty seeds together. Where a load has a target for the mean wait, a miss fails it.
+// LRU. It reports the waits of several seeds together. Where a load has a target for the mean wait, a miss fails it.
 func BenchmarkUnloading(b *testing.B) {
-	const seeds, warmUp = 20, 10 * time.Minute
+	const warmUp = 10 * time.Minute
 	// The heap is tiny, so collecting it less often saves a third of the time.
 	defer debug.SetGCPercent(debug.SetGCPercent(800))
 	// About nine models fit on 80 GiB. With the usual traffic, three or four of them are busy or loading at a time.
 	oneGPU := workload.Machine{GPUs: []slice.Bytes{80 * slice.GiB}}
 	usual := workload.Traffic{Models: 40, Rate: 0.5, Length: 2 * time.Hour, Shortest: seconds(0.5), Longest: seconds(4)}
-	// The loads without a target run for less time.
+	// The loads without a target run for less time, and with fewer seeds.
 	brief := usual
 	brief.Length = 40 * time.Minute
 	streams, overload := brief, brief
 	streams.Rate, streams.Shortest, streams.Longest = 0.2, seconds(10), seconds(60)
-	overload.Rate, overload.Longest = 3, seconds(20)
+	overload.Rate, overload.Longest, overload.Length = 3, seconds(20), 15*time.Minute
 
 	for _, load := range []struct {
 		name    string
@@ -63,7 +63,11 @@ func BenchmarkUnloading(b *testing.B) {
 		{name: "two-gpus", machine: workload.Machine{GPUs: []slice.Bytes{40 * slice.GiB, 40 * slice.GiB}}, calls: brief.Steady},
 	} {
 		b.Run(load.name, func(b *testing.B) {
-			var oursBySeed, idealBySeed [seeds]workload.Waits
+			seeds := 6
+			if load.target > 0 {
+				seeds = 20
+			}
+			oursBySeed, idealBySeed := make([]workload.Waits, seeds), make([]workload.Waits, seeds)
 			for b.Loop() {
 				var runs sync.WaitGroup
 				for seed := range uint64(seeds) {
@@ -83,7 +87,7 @@ func BenchmarkUnloading(b *testing.B) {
 			if b.Failed() {
 				return
 			}
-			ours, ideal := slices.Concat(oursBySeed[:]...), slices.Concat(idealBySeed[:]...)
+			ours, ideal := slices.Concat(oursBySeed...), slices.Concat(idealBySeed...)
 			ratio := ours.Mean().Seconds() / ideal.Mean().Seconds()
 			b.ReportMetric(0, "ns/op") // The time that the simulation takes says nothing about the decisions.
 			b.ReportMetric(ratio, "of-lru-mean")

@@ -92,7 +92,7 @@ func closestOwnKey(key string) (closest string, ours bool) {
 	if own := "kubeshare/" + name; plausiblePrefix && slices.Contains(ownKeys, own) {
 		return own, true
 	}
-	if lower == "faas-slice/sleep-path" { // vLLM's word for parking is closer in spelling to the wake path.
+	if prefix == "faas-slice/" && name == "sleep-path" { // vLLM's word for parking is closer in spelling to the wake path.
 		return slice.KeyParkPath, true
 	}
 	least := math.MaxInt
