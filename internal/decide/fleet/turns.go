@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/faas-slice/faas-slice/internal/decide/group"
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/pkg/slice"
@@ -30,6 +29,7 @@ func takeTurns(functions []*functionState, room *room, unloader *unloader) {
 	t.wakeMore()
 	t.prewarm()
 	t.parkIdleReplicas()
+	t.parkAhead()
 	t.keepRoomOfModelsInUse()
 }
 
@@ -275,28 +275,6 @@ func (t turns) prewarm() {
 			how = takeNone
 		}
 		t.wakeOne(f, replicas.parked, how)
-	}
-}
-
-// parkIdleReplicas parks each replica that has been idle for its function's park-after time, unless a function that
-// depends on it has had a call in that time. As nobody needs the room, nothing is stopped and no connection is closed for it.
-func (t turns) parkIdleReplicas() {
-	for _, uuid := range t.unloader.gpus {
-		for _, o := range t.unloader.byGPU[uuid] {
-			f := o.owner
-			if !f.parks() || !o.canPark() || o.Booking.Parked || o.isGone() || t.room.Now.GPU(uuid).NoAgent {
-				continue
-			}
-			parkAfter := f.spec.Slice.ParkAfter
-			due := o.idleFor() >= parkAfter && f.member.callerQuietFor >= max(parkAfter, group.RecentCallWindow)
-			switch {
-			case !due || f.demand.silent > 0 || !o.mayLoseRoom(f, takeIdle):
-			case t.unloader.host.hasRoom(o):
-				t.unloader.park(o)
-			default:
-				f.lacksHostMemory = true
-			}
-		}
 	}
 }
 
