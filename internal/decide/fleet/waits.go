@@ -72,7 +72,7 @@ func (u *unloader) namePinned(f *functionState) {
 		for i, other := range others {
 			names[i] = other.spec.Name
 			if other.spec.Namespace != f.spec.Namespace {
-				names[i] = other.spec.Ref.String()
+				names[i] = other.spec.String()
 			}
 		}
 		f.request.whyWaiting = function.BlockedByPinned(f.request.whyWaiting, names)

@@ -19,7 +19,8 @@ func (b *body) readAhead(ctx context.Context, caller syscall.Conn) {
 		return
 	}
 	defer b.readMu.Unlock()
-	for hasEvent(caller, unix.POLLIN) && b.readChunkAhead(ctx) {
+	for more := true; more && hasEvent(caller, unix.POLLIN); {
+		more = b.readChunkAhead(ctx)
 	}
 }
 
