@@ -46,7 +46,7 @@ func TestDemoOfModelsAnswersEveryCallFromAllThreePlaces(t *testing.T) {
 	demo.Stdout, demo.Stderr = log, log
 	harness.Must(t, demo.Start())
 	end := sync.OnceValue(func() error { return errors.Join(demo.Process.Signal(os.Interrupt), demo.Wait()) })
-	defer func() { _ = end() }() // The other test checks how a demo ends.
+	defer func() { _ = end() }() // This matters only where the test has failed already.
 	shows := func(texts ...string) error {
 		output, err := os.ReadFile(log.Name())
 		return errors.Join(err, harness.Contains(string(output), texts...))
