@@ -100,8 +100,12 @@ func fiveModelsWithHostMemoryForTwo(t *testing.T, p *harness.Provider) {
 			"evicting pod faas-slice/faas-slice-parking-node1"))
 	})
 	t.Run("NewLeaderMovesNoModel", func(t *testing.T) {
-		const places = "get sharepods,pods -o jsonpath={..uid}{..reason}{..message}"
-		before, holder := kubectl(t, places), leader(t)
+		places := func() string {
+			// This remark appears once the last model has been idle for its park-after time, which may be at any point here.
+			const remark = "an idle replica stays on its GPU, as the host memory for parking is short (--park-memory); "
+			return strings.ReplaceAll(kubectl(t, "get sharepods,pods -o jsonpath={..uid}{..reason}{..message}"), remark, "")
+		}
+		before, holder := places(), leader(t)
 		pod, _, _ := strings.Cut(holder, "_")
 		kubectl(t, "-n faas-slice delete pod "+pod)
 		awaitProvider(t)
@@ -111,7 +115,7 @@ func fiveModelsWithHostMemoryForTwo(t *testing.T, p *harness.Provider) {
 			p.AwaitReady(t, "witness", 1)
 		})
 		awaitPods(t, "witness", 0)
-		if after := kubectl(t, places); after != before || leader(t) == holder {
+		if after := places(); after != before || leader(t) == holder {
 			t.Errorf("under %s:\n%s\nunder %s:\n%s", holder, before, leader(t), after)
 		}
 		callAll(t)
