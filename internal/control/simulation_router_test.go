@@ -127,7 +127,7 @@ func (s *simulation) route(m *servedModel) {
 
 // checkNotRefused fails the run where the real router would give up on a function's oldest waiting call.
 func (s *simulation) checkNotRefused(m *servedModel) {
-	if state := m.status.State; state == function.Starting || state == function.Stopped || m.status.Ready > 0 {
+	if m.status.State == function.Starting || m.status.LoadsOnCall() || m.status.Ready > 0 {
 		m.expectedAt = s.now
 	}
 	if len(m.queue) > 0 && s.now-max(m.expectedAt, s.calls[m.queue[0]].At) >= routing.DefaultLimits().NoReplicaTimeout {

@@ -62,7 +62,7 @@ func reportedRequest(f *functionState) *request { return cmp.Or(f.unplacedUpdate
 func stateOf(f *functionState, s *replicaSummary) function.State {
 	req := reportedRequest(f)
 	givenUp := f.update.Failure != ""
-	// Routers keep calls waiting only in the state Starting. They should do so while a new version fails, since the
+	// Routers keep calls waiting in the state Starting. They should do so while a new version fails, since the
 	// previous one is about to be brought back, and while a GPU's agent restarts.
 	replicaExpected := f.update.failing || f.update.justGivenUp || f.request.awaitsGPU
 	switch {

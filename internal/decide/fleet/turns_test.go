@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/openfaas/faas-provider/types"
 	"pgregory.net/rapid"
 
 	"github.com/faas-slice/faas-slice/internal/decide/fleet"
@@ -389,6 +390,14 @@ func TestCrashingModelKeepsNobodyOffTheGPU(t *testing.T) {
 		t.Errorf("%+v", w.plan.Statuses)
 	}
 	w.expectStatus(t, "crashing", "while it was failing: it crashed")
+	status := w.status("crashing")
+	if described := function.Describe(types.FunctionDeployment{}, time.Time{}, status, 0); described.Replicas != 0 || !status.LoadsOnCall() {
+		t.Errorf("a gateway sees %d replicas of %+v, so it would never ask for one", described.Replicas, status)
+	}
+	clear(w.broken)
+	if seconds := w.serve(t, "crashing"); seconds > 3 {
+		t.Errorf("the call to the mended model waited %d steps", seconds)
+	}
 }
 
 func TestEveryModelIsServedAndNothingIsOverbooked(t *testing.T) {

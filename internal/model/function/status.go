@@ -23,7 +23,7 @@ const (
 	Stopped State = "Stopped"
 	// ScaledToZero means that no replica is wanted.
 	ScaledToZero State = "ScaledToZero"
-	// Invalid means that the function's definition cannot be read. Its replicas are left as they are.
+	// Invalid means that the function's definition cannot be read. Its replicas keep running, and none is started.
 	Invalid State = "Invalid"
 )
 
@@ -70,6 +70,12 @@ type History struct {
 	Residency Residency `json:"residency,omitzero"`
 }
 
+// LoadsOnCall tells whether the function has no replica only because no call waits for it. That includes a function
+// whose state is Failing because its replica was failing when it gave way: its next call starts a new one.
+func (s Status) LoadsOnCall() bool {
+	return s.State == Stopped || s.State == Failing && s.WhyStopped != ""
+}
+
 // Public gives as much of the status message as a caller without the password may see. Only a function that waits for
 // room has its message shown, since any other message can quote the function's output or its settings.
 func (s Status) Public() string {
@@ -85,7 +91,7 @@ func Describe(d types.FunctionDeployment, created time.Time, status Status, call
 	labels[LabelName] = d.Service
 	annotations[KeyStatus] = status.MessageAt(time.Now())
 	wanted := status.Wanted
-	if status.State == Stopped {
+	if status.LoadsOnCall() {
 		// An OpenFaaS gateway holds calls back until a replica is available, and asks for one only if it sees 0 here.
 		wanted = 0
 	}

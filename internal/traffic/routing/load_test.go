@@ -108,3 +108,15 @@ func TestACallToAStoppedFunctionWaitsForItsLoad(t *testing.T) {
 		r.lease().End(routing.Answered)
 	})
 }
+
+// The status may stay as it is for a while, for example until another provider has become the leader.
+func TestACallWaitsForAFunctionThatWasFailingWhenItGaveWay(t *testing.T) {
+	inRig(t, 0, "", func(r *rig) {
+		r.target.Status = function.Status{
+			State: function.Failing, Details: function.Details{WhyStopped: function.StoppedWhileFailing("other", "it crashed")},
+		}
+		r.Set(ref, r.target)
+		time.AfterFunc(time.Minute, func() { r.set(function.Ready, "a") })
+		r.lease().End(routing.Answered)
+	})
+}

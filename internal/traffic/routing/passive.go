@@ -64,7 +64,7 @@ func (p *pool) whyNoPassiveReplica() string {
 		return "has no replica that took the call"
 	case len(p.parked) > 0:
 		return "has no replica awake, as it is parked or giving up its room"
-	case p.status.State == function.Stopped:
+	case p.status.LoadsOnCall():
 		return "has no replica awake, as it is stopped"
 	case p.status.State == function.ScaledToZero:
 		return "has no replica awake, as it is scaled to 0"

@@ -102,7 +102,7 @@ func (p *pool) hasUsableReplica() bool { return len(p.ready) > 0 && !p.ready[0].
 
 // expectsReplica reports whether a replica is starting, or will be woken or loaded for a call that waits.
 func (p *pool) expectsReplica() bool {
-	return p.status.State == function.Starting || p.status.State == function.Stopped || len(p.parked) > 0
+	return p.status.State == function.Starting || p.status.LoadsOnCall() || len(p.parked) > 0
 }
 
 // hasExactly reports whether the pool's ready and parked replicas are exactly the given endpoints, in any order.
