@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/model"
 )
 
 // compare is phase 3 of Step. It compares each function's replicas with what is wanted, stops the replicas that are not
@@ -12,14 +13,7 @@ func compare(functions []*functionState, room *room) {
 	for _, f := range functions {
 		spec := f.spec
 		if spec.WhyInvalid != "" {
-			// No replica can be started from a definition that cannot be read, but scaling down still works.
-			// So does stopping a replica whose park or wake path has failed.
-			room.stop(f, rollout.Surplus(spec.Replicas, f.replicas.all)...)
-			for i := range f.replicas.all {
-				if replica := &f.replicas.all[i]; replica.PathError() != "" && isActive(replica) && !f.actions.stops(replica) {
-					room.stop(f, *replica)
-				}
-			}
+			stopReplicasOfInvalid(f, room)
 			continue
 		}
 		goal := rollout.Goal{
@@ -45,4 +39,18 @@ func compare(functions []*functionState, room *room) {
 			f.request.dormant, f.request.waiting = len(f.request.waiting), nil
 		}
 	}
+}
+
+// stopReplicasOfInvalid handles a function whose definition cannot be read. No replica can be started from that, but
+// scaling down still works, and so does stopping a replica that cannot go on running.
+func stopReplicasOfInvalid(f *functionState, room *room) {
+	var others []model.Replica
+	for i := range f.replicas.all {
+		if replica := &f.replicas.all[i]; replica.Displaced && isActive(replica) {
+			room.stop(f, *replica)
+		} else {
+			others = append(others, *replica)
+		}
+	}
+	room.stop(f, rollout.Surplus(f.spec.Replicas, others)...)
 }
