@@ -19,15 +19,12 @@ const slowDrain = 300 * time.Millisecond
 // observeRoom books every existing replica on its GPUs, and records the nodes on which volumes are attached.
 func observeRoom(s Snapshot) *room {
 	room := &room{Room: placement.NewRoom(s.GPUs), attachments: volumeAttachments{}}
-	// A function that is pinned and has run is left out, as none of its replicas gives way.
-	mayGiveWay := map[function.Ref]*Function{}
+	specs := make(map[function.Ref]*Function, len(s.Functions))
 	for i := range s.Functions {
-		if spec := &s.Functions[i]; spec.givesWay() || spec.ReadyRevision == "" {
-			mayGiveWay[spec.Ref] = spec
-		}
+		specs[s.Functions[i].Ref] = &s.Functions[i]
 	}
 	for ref, replicas := range s.Replicas {
-		spec := mayGiveWay[ref]
+		spec := specs[ref]
 		for i := range replicas {
 			replica := &replicas[i]
 			if len(replica.SingleNodeVolumes) > 0 {
@@ -102,7 +99,7 @@ func newFunctionState(spec *Function, replicas []model.Replica, room *room, now 
 		replica := &f.replicas.all[i]
 		addRouterReports(replica, spec.Loads)
 		if replica.Booking == nil {
-			replica.Parking = model.Parking{} // Only a damaged record has one without the other.
+			replica.Parking = model.Parking{} // Only a damaged record has a parking state and no booking.
 			continue
 		}
 		replica.Displaced = replica.Displaced || room.hasFaultyGPU(replica.Booking) || replica.ParkingFailed(now)

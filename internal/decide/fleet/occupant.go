@@ -166,8 +166,8 @@ func (o *occupant) turnLeft() time.Duration {
 }
 
 // patience gives how long a call waits for a busy replica to fall idle, before the replica is drained. A drain holds the
-// replica's new calls back for about as long as its open calls take, and they must then wait for room in their turn.
-// So it pays only once the waiting call has lost about twice that time.
+// replica's new calls back for about as long as its open calls take, and those new calls must then wait for room in turn.
+// So a drain pays only once the waiting call has lost about twice that time.
 func (o *occupant) patience() time.Duration { return min(2*o.owner.demand.callTime, longestPatience) }
 
 // drainTime estimates how long a busy replica takes to finish its calls. A drain that has begun counts for less, so that

@@ -35,7 +35,7 @@ func (r *room) start(f *functionState, req *request, avoidGPU string) bool {
 		booking, err := r.Now.Place(r.want(f, req.version, avoidGPU))
 		if err != nil {
 			req.whyWaiting = err.Error()
-			req.awaitsGPU = placement.AwaitsGPU(err)
+			req.awaitsGPU, req.keptForWake = placement.AwaitsGPU(err), placement.KeptForWake(err)
 			return false
 		}
 		if f.isTemporaryCopy() && r.Now.MustTakeTurns(booking) {

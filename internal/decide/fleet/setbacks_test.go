@@ -1,6 +1,7 @@
 package fleet_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -94,6 +95,17 @@ func TestFailedWakePathStopsTheReplicaOfAnInvalidFunction(t *testing.T) {
 	}
 }
 
+func TestInvalidFunctionLosesOnlyTheReplicaWhoseGPUHasAFault(t *testing.T) {
+	w := newWorld(8, 8)
+	w.deploy("f", share(1000), 2)
+	w.run(t, 5)
+	w.edit("f", func(f *fleet.Function) { f.WhyInvalid, f.Slice = "a typo", nil })
+	w.gpus[0].Fault = "Xid 79"
+	if w.run(t, 5); len(w.of("f")) != 1 || !w.of("f")[0].Booking.GPUs.Has(w.gpus[1].UUID) {
+		t.Errorf("%+v", w.of("f"))
+	}
+}
+
 func TestPinnedFunctionThatHasNeverRunKeepsNobodyOffTheGPUByCrashing(t *testing.T) {
 	w := newWorld(4)
 	w.deployModels(t, false, 3, "sound")
@@ -117,6 +129,12 @@ func TestPinnedFunctionIsToldHowToShareWithAModelThatParks(t *testing.T) {
 	w.deploy("pinned", temporal(100, 10, 0), 1)
 	w.run(t, 30)
 	w.expectStatus(t, "pinned", "too little memory", "to take turns with them, set the annotation faas-slice/park-after")
+
+	w.deploy("parks", temporal(100, 10, time.Second), 1)
+	w.run(t, 30)
+	if message := w.status("pinned").Message(); w.awake("parks") || strings.Count(message, "to take turns with them") != 1 {
+		t.Errorf("beside a parked model: %s", message)
+	}
 }
 
 func TestNextCallOfAParkedModelLoadsItsWaitingUpdate(t *testing.T) {

@@ -81,6 +81,8 @@ type request struct {
 	closed bool
 	// awaitsGPU says that a GPU on which the waiting replicas may run is about to be available again.
 	awaitsGPU bool
+	// keptForWake says that whyWaiting already blames the room that parked replicas keep.
+	keptForWake bool
 	// deferred says that there is room for the waiting replicas as soon as a call waits for them, but not before.
 	deferred bool
 	// dormant counts the missing replicas that are left out of waiting, as they gave way and nobody has asked for them since.

@@ -41,28 +41,34 @@ type turns struct {
 }
 
 // restorePinned gives a pinned function the room that it has lost with a replica, or freed for its own update, before any
-// call can take that. It could not take the room back from a model that parks.
+// waiting call can take that room. A pinned function cannot take room back from a model that parks.
 func (t turns) restorePinned() {
 	for _, f := range t.functions {
-		spec, req := f.spec, &f.request
-		if f.givesWay() || spec.ReadyRevision == "" || f.prewarmedAndUnused() || !req.needsRoom() || req.version.Slice == nil {
+		req := &f.request
+		hasRunPinned := !f.givesWay() && f.spec.ReadyRevision != "" && !f.prewarmedAndUnused()
+		if !hasRunPinned || !req.needsRoom() || req.version.Slice == nil {
 			continue
 		}
 		lost := f.minimum - len(f.replicas.Current) - len(f.replicas.Old)
-		if req.version.Backoff.Reason != "" {
-			if lost > 0 && req.version.Backoff.KeepsRoom {
-				waitOutBackoff(f, t.room)
-			}
-			continue
+		freedRoomForUpdate := f.spec.ReadyRevision != f.spec.Revision && rank(f) < rankInUse
+		switch backoff := req.version.Backoff; {
+		case backoff.Reason == "" && freedRoomForUpdate:
+			t.grantFreeRoom(f, max(lost, 1))
+		case backoff.Reason == "":
+			t.grantFreeRoom(f, lost)
+		case backoff.KeepsRoom && lost > 0:
+			waitOutBackoff(f, t.room)
 		}
-		if spec.ReadyRevision != spec.Revision && rank(f) < rankInUse {
-			lost = max(lost, 1)
-		}
-		for ; lost > 0 && req.needsRoom(); lost-- {
-			started := req.promised == 0 && t.room.start(f, req, anyGPU)
-			if !started && !t.room.promiseFreedRoom(f, anyGPU) {
-				break
-			}
+	}
+}
+
+// grantFreeRoom starts up to count of a function's waiting replicas in free room, or promises them room that is being freed.
+func (t turns) grantFreeRoom(f *functionState, count int) {
+	req := &f.request
+	for ; count > 0 && req.needsRoom(); count-- {
+		started := req.promised == 0 && t.room.start(f, req, anyGPU)
+		if !started && !t.room.promiseFreedRoom(f, anyGPU) {
+			return
 		}
 	}
 }
@@ -104,7 +110,7 @@ func classifyByParking(f *functionState) (replicas byParking) {
 		case !isActive(replica) || replica.Lost || f.actions.stops(replica):
 		case replica.Phase != model.Ready:
 			replicas.starting++
-			if replica.Problem != "" || replica.LastFailure.Text != "" {
+			if whyFailing(replica) != "" {
 				replicas.failing++
 			}
 		case state == model.Parked && replica.Booking.Parked:

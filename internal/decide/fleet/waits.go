@@ -23,7 +23,9 @@ func explainWait(f *functionState, u *unloader) {
 	}
 	if !f.givesWay() && u.anyTakesTurns && slices.ContainsFunc(u.functions, (*functionState).parks) {
 		if _, fits := u.onlyPinned().Find(u.room.want(f, req.version, anyGPU)); fits {
-			req.whyWaiting = function.BlockedByParking(req.whyWaiting)
+			if !req.keptForWake {
+				req.whyWaiting = function.BlockedByParking(req.whyWaiting)
+			}
 			return
 		}
 	}

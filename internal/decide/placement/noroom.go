@@ -37,6 +37,12 @@ func AwaitsGPU(err error) bool {
 	return ok && e.gpuReturning
 }
 
+// KeptForWake tells whether an error of Place names room that is kept free for parked replicas, with the way to share it.
+func KeptForWake(err error) bool {
+	e, ok := errors.AsType[*noRoomError](err)
+	return ok && e.byVerdict[reservedForWake] > 0
+}
+
 func (l *Ledger) explainNoRoom(want *Want) error {
 	e := &noRoomError{want: want.Ask, totalGPUs: len(l.gpus)}
 	tagInUse := l.affinityTagInUse(want)

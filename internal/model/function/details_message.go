@@ -65,9 +65,6 @@ func BlockedByPinned(whyWaiting string, pinned []string) string {
 
 // BlockedByParking adds the way out to the reason why a pinned function waits for the room of models that park.
 func BlockedByParking(whyWaiting string) string {
-	if strings.Contains(whyWaiting, slice.KeyParkAfter) {
-		return whyWaiting
-	}
 	return fmt.Sprintf("%s; models that park keep their room from a pinned function (to take turns with them, set the annotation %s)",
 		whyWaiting, slice.KeyParkAfter)
 }
