@@ -140,8 +140,9 @@ func FuzzParseRefusesOrAccepts(f *testing.F) {
 
 func TestSettingsWithNoEffectAreNoted(t *testing.T) {
 	f := mustParse(t, `"envVars": {"port": "9000"}, "annotations": {"com.openfaas.ready.http.pth": "/ready", "max_inflight": "1",
-		"kubeshare/GPUID": "1", "kubeshare/gpu_request": "1", "com.openfaas.health.http.path": "/health"}`)
-	if !slices.EqualFunc(f.Notes, []string{"http.pth is ignored", "affinity tag", "under environment", "port 8080"}, strings.Contains) {
+		"kubeshare/GPUID": "1", "kubeshare/gpu_request": "1", "com.openfaas.health.http.path": "/health", "park-after": "1m"}`)
+	want := []string{"http.pth is ignored", "affinity tag", "under environment", "write faas-slice/park-after", "port 8080"}
+	if !slices.EqualFunc(f.Notes, want, strings.Contains) {
 		t.Errorf("%q", f.Notes)
 	}
 }

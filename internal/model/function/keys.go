@@ -116,6 +116,8 @@ func (f *Function) ineffectiveSettings() []string {
 			notes = append(notes, key+" is ignored, as it belongs under labels")
 		case key == "max_inflight" || key == "exec_timeout":
 			notes = append(notes, key+" is ignored, as it belongs under environment")
+		case slices.Contains(ownKeys, "faas-slice/"+key):
+			notes = append(notes, key+" is ignored without its prefix; write faas-slice/"+key)
 		case key == keyProfile:
 			notes = append(notes, key+" is ignored, as there are no profiles")
 		case key == prefixReady+"failureThreshold" || key == prefixReady+"successThreshold":
