@@ -8,6 +8,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/decide/fleet"
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
 // These tests let something go wrong while models take turns.
@@ -134,6 +135,18 @@ func TestPinnedFunctionIsToldHowToShareWithAModelThatParks(t *testing.T) {
 	w.run(t, 30)
 	if message := w.status("pinned").Message(); w.awake("parks") || strings.Count(message, "to take turns with them") != 1 {
 		t.Errorf("beside a parked model: %s", message)
+	}
+}
+
+func TestSecondReplicaBlamesOtherModelsOnlyIfTheyAreInItsWay(t *testing.T) {
+	for gpuMemory, reason := range map[slice.Bytes]string{16: "too little memory", 24: "in use by other models"} {
+		w := newWorld(gpuMemory)
+		w.deployModels(t, false, 5, "busy")
+		w.call("busy", true)
+		w.run(t, 5)
+		w.deploy("two", temporal(100, 10, time.Hour), 2)
+		w.run(t, 10)
+		w.expectStatus(t, "two", "1 of 2 replicas ready", reason)
 	}
 }
 

@@ -18,7 +18,10 @@ func explainWait(f *functionState, u *unloader) {
 		return
 	}
 	if u.couldMakeRoom(f) {
-		req.deferred, req.whyWaiting = true, function.WaitsForUnusedRoom
+		req.deferred = true
+		if !u.isInItsOwnWay(f) {
+			req.whyWaiting = function.WaitsForUnusedRoom
+		}
 		return
 	}
 	if !f.givesWay() && u.anyTakesTurns && slices.ContainsFunc(u.functions, (*functionState).parks) {
@@ -60,6 +63,30 @@ func (u *unloader) couldMakeRoom(f *functionState) bool {
 		}
 	}
 	return false
+}
+
+// isInItsOwnWay tells whether a function that gives way could not have one more replica awake beside those that it has,
+// even if all other models gave way.
+func (u *unloader) isInItsOwnWay(f *functionState) bool {
+	if !f.givesWay() || f.request.granted == 0 {
+		return false
+	}
+	ledger := u.onlyPinned()
+	var own []*model.Booking
+	for i := range f.replicas.Current {
+		own = append(own, f.replicas.Current[i].Booking)
+	}
+	for i := range f.actions.start {
+		own = append(own, f.actions.start[i].Booking)
+	}
+	for _, booking := range own {
+		if booking != nil && !booking.Parked {
+			ledger.Book(*booking)
+			defer ledger.Release(*booking)
+		}
+	}
+	_, fits := ledger.Find(u.room.want(f, f.request.version, anyGPU))
+	return !fits
 }
 
 // namePinned adds to the reason for a wait the pinned functions on the first GPU that would otherwise take the replica.
