@@ -98,6 +98,16 @@ func (f Function) Wanted() int {
 	return f.Replicas
 }
 
+// LoadsOnCall is function.Status.LoadsOnCall, worked out from the fields that the JSON has.
+func (f Function) LoadsOnCall() bool {
+	return f.State == function.Stopped || f.State == function.Failing && f.Place == function.PlaceStopped && f.Residency.Crashed
+}
+
+// KeptOut tells whether a model is stopped and could not be loaded, as nothing that is in its way would give way.
+func (f Function) KeptOut() bool {
+	return f.State == function.Waiting && f.Place == function.PlaceStopped
+}
+
 // Replica is one instance of a function: a process, a container or a pod.
 type Replica struct {
 	Function  string         `json:"function"`
@@ -111,6 +121,8 @@ type Replica struct {
 	Booking   *model.Booking `json:"booking,omitempty"`
 	// Residual is the GPU memory that a parked replica still holds, and which stays booked.
 	Residual slice.Bytes `json:"residual,omitempty"`
+	// KeepsHostMemory says that the server has parked itself before, and so counts against host memory even while awake.
+	KeepsHostMemory bool `json:"keepsHostMemory,omitempty"`
 	// PeakMemory is the most GPU memory that the replica was seen to use. A cluster reports it only for the temporary
 	// copies that a profile makes, and for failing replicas.
 	PeakMemory   slice.Bytes   `json:"peakMemory,omitempty"`
@@ -161,6 +173,7 @@ func ReplicaOf(ref function.Ref, r model.Replica, peak slice.Bytes) Replica {
 	return Replica{
 		Function: ref.Name, Namespace: ref.Namespace, Name: r.Name, Revision: r.Revision, Node: r.Node,
 		Created: r.Created.UTC(), State: state, Restarts: r.Restarts, Booking: r.Booking, Residual: residual, PeakMemory: peak,
+		KeepsHostMemory: r.KeepsHostMemory(),
 	}
 }
 

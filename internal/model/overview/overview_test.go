@@ -22,7 +22,7 @@ nodes{name labels taints} functions{deployment created replicas reason ahead flo
 place nextCallSeconds hostMemory residency{revision unloaded scaledAt why crashed parkError parkFailedAt inUse loadTook wakeTook} revision code profile
 calls{perSecond inflight waiting failed p50Seconds p99Seconds past{perSecond p99Seconds ready}} trouble}
 replicas{function namespace name revision node created state restarts
-booking{gpu compute memory mode tags{affinity antiAffinity exclusion} limit parks parksByPath} residual peakMemory usedMemory standing{rank flag rate trend perSecond inflight}} groups
+booking{gpu compute memory mode tags{affinity antiAffinity exclusion} limit parks parksByPath} residual keepsHostMemory peakMemory usedMemory standing{rank flag rate trend perSecond inflight}} groups
 live{time stepSeconds askEverySeconds used decisions{time function namespace from to reason} unheard}`
 	if got := fields(reflect.TypeFor[overview.Fleet]()); got != strings.ReplaceAll(promised, "\n", " ") {
 		t.Error(got)

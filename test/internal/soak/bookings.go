@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/model/function"
@@ -20,7 +21,7 @@ const (
 	parkedByCheckpoint = "a replica is parked by checkpoint"
 	parkedByPath       = "a replica is parked by path"
 	stoppedForRoom     = "a model that cannot park is stopped"
-	stoppedForHost     = "a model that can park is stopped"
+	stoppedForHost     = "a model that can park is stopped for lack of host memory"
 	watchedAtZero      = "the model that is only scraped is at zero"
 )
 
@@ -64,8 +65,10 @@ func checkBookings(fleet *overview.Fleet) error {
 		}
 		gpu := fleet.GPU(b.GPUs.First())
 		sum := onGPU[gpu.UUID]
-		if replica.State == overview.Parked {
+		if replica.State == overview.Parked || replica.KeepsHostMemory {
 			onHost[gpu.Node] += b.HostMemory()
+		}
+		if replica.State == overview.Parked {
 			if b.ParksByPath {
 				sum.Memory += residual
 			}
@@ -96,14 +99,15 @@ func sights(fleet *overview.Fleet) map[string]bool {
 	}
 	for _, f := range fleet.Functions {
 		name, parks := f.Deployment.Service, (*f.Deployment.Annotations)[slice.KeyParkAfter] != ""
+		why := f.Residency.Why
 		switch {
 		case name == greedy.name && f.State == function.Waiting:
 			seen[roomShort] = true
 		case name == watched.name && f.State == function.ScaledToZero:
 			seen[watchedAtZero] = true
-		case f.State == function.Stopped && !parks:
+		case f.State == function.Stopped && !parks && strings.HasPrefix(why, function.StoppedFor("")):
 			seen[stoppedForRoom] = true
-		case f.State == function.Stopped && name != sleepless:
+		case why == function.StoppedForHostMemory || strings.HasSuffix(why, function.NotParkedForHostMemory):
 			seen[stoppedForHost] = true
 		}
 	}
