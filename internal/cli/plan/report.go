@@ -136,7 +136,7 @@ func (p *planner) reportOther(r *Report, f *control.Function, o outcome) {
 	if lost > 0 && function.Expiry(f.Annotations).IsZero() {
 		r.Preempted = append(r.Preempted, Loss{Function: f.String(), Replicas: lost})
 	}
-	hadItsTurns := before.State == function.Stopped || p.replicaCounts[f.Ref] > 0
+	hadItsTurns := before.LoadsOnCall() || before.State == function.ScaledToZero || p.replicaCounts[f.Ref] > 0
 	switch {
 	case !hadItsTurns:
 	case o.keptOut(f):

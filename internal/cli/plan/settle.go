@@ -40,25 +40,30 @@ func (p *planner) functions() []control.Function {
 // collectOthers fills p.others with the deployed functions that are not in the files. In the plan, they ask for their
 // minimum and keep the extra replicas that they have, but ask for no more.
 func (p *planner) collectOthers() {
-	booked := placement.NewLedger(p.gpus)
+	booked, pinned := placement.NewLedger(p.gpus), placement.NewLedger(p.gpus)
 	for _, r := range p.Replicas {
 		if r.State != overview.Stopping && r.State != overview.Lost {
 			p.replicaCounts[r.Ref()]++
 		}
-		if r.Booking != nil {
-			booked.Book(*r.Booking)
+		if r.Booking == nil {
+			continue
+		}
+		booked.Book(*r.Booking)
+		if p.deployed[r.Ref()].Place == "" {
+			pinned.Book(*r.Booking)
 		}
 	}
 	for _, old := range p.Functions {
 		if _, replaced := p.index[old.Ref()]; replaced {
 			continue
 		}
-		p.others = append(p.others, p.otherFunction(old, booked))
+		p.others = append(p.others, p.otherFunction(old, booked, pinned))
 	}
 }
 
-// otherFunction describes a deployed function that is not in the files. The ledger has the provider's current bookings.
-func (p *planner) otherFunction(old overview.Function, booked *placement.Ledger) control.Function {
+// otherFunction describes a deployed function that is not in the files. The ledger booked has all the provider's current
+// bookings, and pinned those of the functions that do not give way.
+func (p *planner) otherFunction(old overview.Function, booked, pinned *placement.Ledger) control.Function {
 	f := control.Function{
 		Ref: old.Ref(), ID: old.Ref().String(), Created: old.Created, Annotations: old.Deployment.Annotations, Autoscaled: true,
 		Count: function.Count{Replicas: min(old.Replicas, p.replicaCounts[old.Ref()]), Prewarmed: old.Prewarmed},
@@ -75,12 +80,17 @@ func (p *planner) otherFunction(old overview.Function, booked *placement.Ledger)
 	}
 	required := old.Replicas - old.Extra
 	f.Wanted = dryRunVersion(*parsed, old.Revision, p.nodeFilter(pod))
-	f.Wanted.Spec.Scaling.Min = required
-	// A stopped function keeps its count, so that the plan shows whether a call could still load it.
-	if old.State == function.Stopped {
-		f.Count.Replicas = required
+	// A model that a call could load now is planned as stopped, so that the plan shows whether a call still could.
+	loadsOnCall := old.LoadsOnCall()
+	if old.State == function.ScaledToZero && parsed.GivesWay() {
+		_, loadsOnCall = pinned.Find(placement.Want{Ask: *parsed.Slice, GivesWay: true, OnNode: f.Wanted.OnNode})
+	}
+	if loadsOnCall {
+		required = max(required, 1)
+		f.Count.Replicas, f.Count.Prewarmed = required, false
 		f.History.Residency.Revision, f.History.Residency.Unloaded = old.Revision, true
 	}
+	f.Wanted.Spec.Scaling.Min = required
 	// A function that lacks replicas asks for them only if it has no room now. If it waits although there seems to be
 	// room, a rule that its deployment does not show keeps it out, and the plan must not place it.
 	if f.Count.Replicas < required && parsed.Slice != nil {
@@ -112,6 +122,9 @@ func (p *planner) existingReplicas() map[function.Ref][]model.Replica {
 			replica.Phase, replica.Lost = model.Stopping, true
 		case overview.Parked:
 			replica.Parking = model.Parking{State: model.Parked, Residual: r.Residual}
+		}
+		if r.KeepsHostMemory {
+			replica.Parking.ParkTook = time.Second // Any time marks a server that has parked itself before.
 		}
 		all[r.Ref()] = append(all[r.Ref()], replica)
 	}

@@ -170,6 +170,45 @@ func TestDeployedModelGivesWayToANewOneUnlessItIsInUse(t *testing.T) {
 	}
 }
 
+func TestPinnedFunctionMayNotKeepOutAModelThatHasNoReplica(t *testing.T) {
+	for _, state := range []function.State{function.Stopped, function.Failing, function.ScaledToZero} {
+		target := deployedTarget()
+		target.Functions, target.Replicas = target.Functions[:1], nil
+		f := &target.Functions[0]
+		f.State, f.Place, f.Residency.Crashed = state, function.PlaceStopped, state == function.Failing
+		if state == function.ScaledToZero {
+			f.Replicas = 0
+		}
+		if r, text := planOn(t, target, "  new"+stops); !r.OK || r.Functions[0].Place != function.PlaceGPU || len(r.Unloaded) > 0 {
+			t.Errorf("beside a model that is %s: %s", state, text)
+		}
+		_, text := planOn(t, target, "  rock"+pinned)
+		requireAll(t, text, "error: stopped, which is deployed, could never be loaded")
+	}
+}
+
+func TestModelAtZeroThatIsKeptOutAlreadyFailsNoPlan(t *testing.T) {
+	target := deployedTarget()
+	atZero, rock, replica := &target.Functions[0], &target.Functions[1], &target.Replicas[0]
+	atZero.State, atZero.Place, atZero.Replicas = function.ScaledToZero, function.PlaceStopped, 0
+	rock.Deployment.Annotations = &map[string]string{slice.KeyMemory: "10Gi", slice.KeySharing: "spatial"}
+	replica.State, replica.Residual, replica.Booking.Parkable, replica.Booking.ParksByPath = overview.Ready, 0, false, false
+	if r, text := planOn(t, target, "  cpu: {image: f}\n"); !r.OK {
+		t.Error(text)
+	}
+}
+
+func TestAwakeServerKeepsTheHostMemoryOfItsLastParking(t *testing.T) {
+	for keeps, want := range map[bool]slice.Bytes{false: 0, true: 10 * slice.GiB} {
+		target := deployedTarget()
+		replica := &target.Replicas[0]
+		replica.State, replica.Residual, replica.KeepsHostMemory = overview.Ready, 0, keeps
+		if r, _ := planOn(t, target, "  cpu: {image: f}\n"); r.GPUs[0].ParkedMemory != want {
+			t.Errorf("where keepsHostMemory is %t: %+v", keeps, r.GPUs[0])
+		}
+	}
+}
+
 func TestNextCallHasTheTimeThatTheProviderMeasured(t *testing.T) {
 	r, text := planOn(t, deployedTarget(), "  stopped"+stops+"  new"+stops+"  newer"+stops)
 	if !r.OK || r.Functions[0].NextCallSeconds != 7 || r.Functions[1].NextCallSeconds != 0 {
