@@ -67,3 +67,18 @@ func TestPageTellsWhereEachOfManyModelsIs(t *testing.T) {
 	b.Await("On a GPU: 0", "Stopped: 1")
 	harness.Must(t, harness.Contains(b.MustElement(`[data-place="stopped"] .chip`).MustText(), "model-170", "10 s"))
 }
+
+func TestPagePromisesNoLoadWithoutRoomAndDrawsKeptHostMemory(t *testing.T) {
+	fleet := modelsOnOneGPU()
+	fleet.Functions[0].State, fleet.Functions[0].NextCallSeconds = function.Waiting, 0
+	fleet.Replicas[len(fleet.Replicas)-1].KeepsHostMemory = true
+	b := openMadeUp(t, fleet)
+	b.Await("Stopped: 176")
+	if blocks := b.MustElements(".machines .block"); len(blocks) != 21 {
+		t.Errorf("the bar of host memory has %d blocks, for 20 parked replicas and one that keeps its memory", len(blocks))
+	}
+	harness.Must(t, b.Keyboard.Type(input.Slash))
+	b.MustInsertText("model-000")
+	b.Await("Stopped: 1", "There is no room to load it")
+	harness.Must(t, harness.Contains(b.MustElement(`[data-place="stopped"] .chip`).MustText(), "model-000", "no room"))
+}

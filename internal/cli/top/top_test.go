@@ -70,6 +70,18 @@ func TestSmallScreenShowsTheBusyFunctionWholeReasonsAndAllColumns(t *testing.T) 
 	}
 }
 
+func TestNoLoadIsPromisedForAModelThatHasNoRoom(t *testing.T) {
+	fleet := overview.Fleet{Functions: []overview.Function{{
+		Deployment: types.FunctionDeployment{Service: "guest"}, Count: function.Count{Replicas: 1},
+		State: function.Waiting, Place: function.PlaceStopped,
+	}}}
+	activity.Collected{}.AddTo(&fleet)
+	text := strings.Join(strings.Fields(strings.Join(view.Screen{Width: 80, Height: 24}.Draw(&fleet), " ")), " ")
+	if !strings.Contains(text, "1 stopped, with no room to load guest") || !strings.Contains(text, "guest Waiting 0/1 no room") {
+		t.Error(text)
+	}
+}
+
 func TestSmallScreenTellsWhereEachOfManyModelsIs(t *testing.T) {
 	gpu := model.Usage{GPU: model.GPU{UUID: "GPU-0", Memory: 16 * slice.GiB, ParkMemory: 32 * slice.GiB}, ParkedMemory: 20 * slice.GiB}
 	fleet := overview.Fleet{GPUs: []model.Usage{gpu}, HostMemory: overview.HostMemoryOf([]model.Usage{gpu})}

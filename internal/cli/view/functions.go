@@ -32,7 +32,10 @@ func (p renderer) functions() *table {
 	for _, f := range p.Functions {
 		c := f.Calls
 		name := cmp.Or(p.letterOf[f.Ref()], " ") + " " + p.name(f.Ref())
-		state, hostMemory := string(f.State), "-"
+		state, nextCall, hostMemory := string(f.State), NextCall(f.Place, f.NextCallSeconds), "-"
+		if f.KeptOut() {
+			nextCall = "no room"
+		}
 		if f.State == function.Ready && f.Place == function.PlaceParked {
 			state = "Parked"
 		}
@@ -42,7 +45,7 @@ func (p renderer) functions() *table {
 		t.add(slices.Concat(
 			[]string{name, state, fmt.Sprintf("%d/%d", ready[f.Ref()], f.Wanted())},
 			p.ifWide(sparkline(c.History.Ready, pointsPerChar)),
-			p.ifTurns(NextCall(f.Place, f.NextCallSeconds)), p.ifTurns(p.ifWide(hostMemory)...),
+			p.ifTurns(nextCall), p.ifTurns(p.ifWide(hostMemory)...),
 			[]string{formatRate(c.PerSecond)}, p.ifRoom(sparkline(c.History.PerSecond, pointsPerChar)),
 			[]string{fmt.Sprint(c.Waiting), formatSeconds(c.P99Seconds)},
 			p.ifWide(sparkline(c.History.P99Seconds, pointsPerChar), formatSeconds(c.P50Seconds)),

@@ -21,28 +21,31 @@ func (p renderer) places() *table {
 	if p.Width > 0 {
 		width = p.Width
 	}
-	for _, place := range []function.Place{function.PlaceGPU, function.PlaceParked, function.PlaceStopped} {
-		var (
-			names []string
-			waits []float64
-		)
-		for _, f := range p.Functions {
-			if f.Place != place {
-				continue
-			}
-			names = append(names, p.name(f.Ref()))
-			if f.NextCallSeconds > 0 {
-				waits = append(waits, f.NextCallSeconds)
-			}
-		}
+	addGroup := func(names []string, description string) {
 		if len(names) == 0 {
-			continue
+			return
 		}
-		t.add(fmt.Sprint(len(names)), p.describePlace(place, waits))
+		t.add(fmt.Sprint(len(names)), description)
 		for _, line := range listNames(names, width-len(title)-4, linesOfNames) {
 			t.add("", "  "+line)
 		}
 	}
+	var keptOut []string
+	names, waits := map[function.Place][]string{}, map[function.Place][]float64{}
+	for _, f := range p.Functions {
+		if f.KeptOut() {
+			keptOut = append(keptOut, p.name(f.Ref()))
+			continue
+		}
+		names[f.Place] = append(names[f.Place], p.name(f.Ref()))
+		if f.NextCallSeconds > 0 {
+			waits[f.Place] = append(waits[f.Place], f.NextCallSeconds)
+		}
+	}
+	for _, place := range []function.Place{function.PlaceGPU, function.PlaceParked, function.PlaceStopped} {
+		addGroup(names[place], p.describePlace(place, waits[place]))
+	}
+	addGroup(keptOut, "stopped, with no room to load")
 	return t
 }
 

@@ -58,6 +58,7 @@ interface Replica {
   restarts?: number;
   booking?: Size & { gpu: string };
   residual?: number;
+  keepsHostMemory?: boolean;
   usedMemory?: number;
   standing?: { rank: number; flag: string; rate: number; trend: string; perSecond: number; inflight: number };
 }

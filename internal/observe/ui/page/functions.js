@@ -1,5 +1,5 @@
 import { element, some, tag } from "./dom.js";
-import { hue, isOffGPU, isReady } from "./scene.js";
+import { hue, isKeptOut, isOffGPU, isReady } from "./scene.js";
 import { duration, memory, rate, share } from "./words.js";
 
 /** @import { Scene } from "./scene.js" */
@@ -74,6 +74,7 @@ function drawFunction(scene, f) {
 
 /** @param {Fn} f A function that is parked or stopped. */
 function describeCost(f) {
+  if (isKeptOut(f)) return "There is no room to load it";
   const time = f.nextCallSeconds ? ` in ${duration(f.nextCallSeconds)}` : "";
   const held = f.hostMemory ? `; ${memory(f.hostMemory)} of host memory` : "";
   return `A call ${f.place === "parked" ? "wakes" : "loads"} it${time}${held}`;

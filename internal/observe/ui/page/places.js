@@ -1,5 +1,5 @@
 import { element, some, tag } from "./dom.js";
-import { hue } from "./scene.js";
+import { hue, isKeptOut } from "./scene.js";
 import { duration, memory } from "./words.js";
 
 /** @import { Scene } from "./scene.js" */
@@ -44,6 +44,7 @@ function drawModel(scene, f) {
     { title: f.message, ...hue(name) },
     name,
     f.nextCallSeconds !== undefined && tag("b", duration(f.nextCallSeconds)),
+    isKeptOut(f) && tag("b", "no room"),
     f.calls.waiting > 0 && tag("b", `${f.calls.waiting} queued`),
   );
 }
@@ -64,7 +65,7 @@ function drawMachines(scene) {
  * @param {HostMemory} machine
  */
 function drawMachine(scene, { node, parked, budget }) {
-  const replicas = scene.replicas.filter((r) => r.state === "parked" && r.node === node);
+  const replicas = scene.replicas.filter((r) => (r.state === "parked" || r.keepsHostMemory) && r.node === node);
   const blocks = replicas.map((r) => {
     const name = scene.name(r.function, r.namespace);
     const size = (r.booking?.memory ?? 0) * (r.booking?.gpu.split(",").length ?? 0);

@@ -54,3 +54,9 @@ export const isReady = (r) => r.state === "ready" || r.state === "parked";
 
 /** @param {Fn} f */
 export const isOffGPU = (f) => f.place === "parked" || f.place === "stopped";
+
+/**
+ * Tells whether a model is stopped and could not be loaded, as nothing that is in its way would give way.
+ * @param {Fn} f
+ */
+export const isKeptOut = (f) => f.place === "stopped" && f.state === "Waiting";
