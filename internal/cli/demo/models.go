@@ -41,8 +41,8 @@ type turnTaker struct {
 	callsPerSecond float64
 }
 
-// turnTakers returns the thirty models, from the most popular to the least. Size, load time and the way of giving way
-// each follow a cycle of another length, so that none of them goes with popularity or with another.
+// turnTakers returns the thirty models, from the most popular to the least. Size and the way of giving way follow cycles
+// of different lengths, so that neither goes with popularity or with the other. Load time grows with size, but not evenly.
 func turnTakers() []turnTaker {
 	names := strings.Fields(`chat embed code rerank speech vision ocr translate summary guard sql math voice caption
 		detect depth music legal medical finance poetry tagger upscale sketch pose chem protein weather chess latin`)
@@ -107,5 +107,6 @@ func describeWaits(times []time.Duration) string {
 	wait := func(quantile float64) time.Duration {
 		return max(times[int(quantile*float64(len(times)-1))]-modelWork, 0).Round(10 * time.Millisecond)
 	}
-	return fmt.Sprintf("Of the last %d calls, half waited up to %s, 90%% %s, and all %s.", len(times), wait(0.5), wait(0.9), wait(1))
+	return fmt.Sprintf("Of the last %d calls, half waited up to %s, 90%% up to %s, and the longest %s.",
+		len(times), wait(0.5), wait(0.9), wait(1))
 }

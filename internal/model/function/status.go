@@ -23,7 +23,7 @@ const (
 	Stopped State = "Stopped"
 	// ScaledToZero means that no replica is wanted.
 	ScaledToZero State = "ScaledToZero"
-	// Invalid means that the function's definition cannot be read. Its replicas keep running, and none is started.
+	// Invalid means that the function's definition cannot be read. No replica is started, and the healthy ones stay.
 	Invalid State = "Invalid"
 )
 
