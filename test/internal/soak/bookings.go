@@ -99,15 +99,15 @@ func sights(fleet *overview.Fleet) map[string]bool {
 	}
 	for _, f := range fleet.Functions {
 		name, parks := f.Deployment.Service, (*f.Deployment.Annotations)[slice.KeyParkAfter] != ""
-		why := f.Residency.Why
+		says := func(words string) bool { return strings.Contains(f.Message, words) }
 		switch {
 		case name == greedy.name && f.State == function.Waiting:
 			seen[roomShort] = true
 		case name == watched.name && f.State == function.ScaledToZero:
 			seen[watchedAtZero] = true
-		case f.State == function.Stopped && !parks && strings.HasPrefix(why, function.StoppedFor("")):
+		case f.State == function.Stopped && !parks && says(function.StoppedFor("")):
 			seen[stoppedForRoom] = true
-		case why == function.StoppedForHostMemory || strings.HasSuffix(why, function.NotParkedForHostMemory):
+		case says(function.StoppedForHostMemory), says(function.NotParkedForHostMemory):
 			seen[stoppedForHost] = true
 		}
 	}
