@@ -28,6 +28,8 @@ type pathCalls struct {
 	seenAwake bool
 	// memoryFreed is the GPU memory that the last call to park has freed, and so the memory that a wake needs.
 	memoryFreed slice.Bytes
+	// lastResidual is the GPU memory that the tenant still held after its last parking. Unlike Residual, it outlasts a wake.
+	lastResidual slice.Bytes
 }
 
 func (p *pathCalls) cancelPathCall() {
@@ -78,6 +80,9 @@ func (e *Enforcer) finishPathCall(worker *tenantWorker, parking model.Parking, o
 	worker.cancelCall = nil
 	worker.Acknowledged, worker.Refusal = parking.Token(), ""
 	worker.Residual, worker.memoryFreed = outcome.residual, outcome.freed
+	if parking.State == model.Saving {
+		worker.lastResidual = outcome.residual
+	}
 	if err != nil {
 		worker.Refusal = err.Error()
 		e.log.Warn("a replica's server has failed to park or wake it", "replica", worker.Name, "error", err)
@@ -100,14 +105,13 @@ func (e *Enforcer) parkByPath(ctx context.Context, tenant *tenantWorker) (parkOu
 	if err := e.callServer(ctx, tenant.Tenant, call); err != nil {
 		return parkOutcome{}, err
 	}
-	// The figure counts once two readings in a row agree on it.
+	// A reading counts at once if it is as low as after the last parking, and otherwise when the next one agrees with it.
 	outcome := meter.read()
-	for start := time.Now(); time.Since(start) < settleTimeout && pause.For(ctx, settleInterval); {
+	settled := outcome.residual <= tenant.lastResidual && outcome.freedEnough()
+	for start := time.Now(); !settled && time.Since(start) < settleTimeout && pause.For(ctx, settleInterval); {
 		previous := outcome
 		outcome = meter.read()
-		if outcome == previous && outcome.freedEnough() {
-			break
-		}
+		settled = outcome == previous && outcome.freedEnough()
 	}
 	if !outcome.freedEnough() {
 		return parkOutcome{}, call.FreedNothing(meter.before, outcome.residual)

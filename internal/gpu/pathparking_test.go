@@ -256,6 +256,29 @@ func TestResidualIsMeasuredOnceTheMemoryHasSettled(t *testing.T) {
 	}
 }
 
+func TestParkingEndsAtOnceOnlyIfTheMemoryIsAsLowAsLastTime(t *testing.T) {
+	s := &sleeper{}
+	withSleeper(t, slice.Spatial, s, func(t *testing.T) {
+		for _, round := range []struct {
+			residual slice.Bytes
+			atOnce   bool
+		}{{asleepMemory, false}, {asleepMemory, true}, {2 * asleepMemory, false}} {
+			s.answer = func(_ http.ResponseWriter, r *http.Request) error {
+				s.setMemory(map[string]slice.Bytes{"/sleep": round.residual, "/wake_up": awakeMemory}[r.URL.Path])
+				return nil
+			}
+			began := time.Now()
+			report := s.enter(t, model.Saving)
+			if took := time.Since(began); report.Residual != round.residual || (took < settleInterval) != round.atOnce {
+				t.Errorf("in the round %+v, it took %s to report %+v", round, took, report.Applied)
+			}
+			for _, state := range []model.ParkState{model.Parked, model.Waking, model.Awake} {
+				s.enter(t, state)
+			}
+		}
+	})
+}
+
 func TestResidualThatNVMLCannotMeasureErrsOnTheHighSide(t *testing.T) {
 	for name, s := range map[string]*sleeper{"its size is not available": {noSizes: true}, "its PID is another namespace's": {}} {
 		withSleeper(t, slice.Spatial, s, func(t *testing.T) {
