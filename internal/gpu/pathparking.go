@@ -28,7 +28,8 @@ type pathCalls struct {
 	seenAwake bool
 	// memoryFreed is the GPU memory that the last call to park has freed, and so the memory that a wake needs.
 	memoryFreed slice.Bytes
-	// lastResidual is the GPU memory that the tenant still held after its last parking. Unlike Residual, it outlasts a wake.
+	// lastResidual is the GPU memory that the tenant still held after its last parking.
+	// A wake clears Residual, but not lastResidual.
 	lastResidual slice.Bytes
 }
 
@@ -105,7 +106,7 @@ func (e *Enforcer) parkByPath(ctx context.Context, tenant *tenantWorker) (parkOu
 	if err := e.callServer(ctx, tenant.Tenant, call); err != nil {
 		return parkOutcome{}, err
 	}
-	// A reading counts at once if it is as low as after the last parking, and otherwise when the next one agrees with it.
+	// The first reading is final if the memory is as low as after the last parking. Otherwise two readings in a row must agree.
 	outcome := meter.read()
 	settled := outcome.residual <= tenant.lastResidual && outcome.freedEnough()
 	for start := time.Now(); !settled && time.Since(start) < settleTimeout && pause.For(ctx, settleInterval); {

@@ -61,8 +61,8 @@ func (p *planner) collectOthers() {
 	}
 }
 
-// otherFunction describes a deployed function that is not in the files. The ledger booked has all the provider's current
-// bookings, and pinned those of the functions that do not give way.
+// otherFunction describes a deployed function that is not in the files. The first ledger has all the provider's current
+// bookings. The second has only the bookings of pinned functions.
 func (p *planner) otherFunction(old overview.Function, booked, pinned *placement.Ledger) control.Function {
 	f := control.Function{
 		Ref: old.Ref(), ID: old.Ref().String(), Created: old.Created, Annotations: old.Deployment.Annotations, Autoscaled: true,

@@ -41,7 +41,7 @@ func compare(functions []*functionState, room *room) {
 	}
 }
 
-// stopReplicasOfInvalid handles a function whose definition cannot be read. No replica can be started from that, but
+// stopReplicasOfInvalid handles a function whose definition cannot be read. No replica of such a function can start, but
 // scaling down still works, and so does stopping a replica that cannot go on running.
 func stopReplicasOfInvalid(f *functionState, room *room) {
 	var others []model.Replica

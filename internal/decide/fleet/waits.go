@@ -65,8 +65,8 @@ func (u *unloader) couldMakeRoom(f *functionState) bool {
 	return false
 }
 
-// isInItsOwnWay tells whether a function that gives way could not have one more replica awake beside those that it has,
-// even if all other models gave way.
+// isInItsOwnWay tells whether a function that gives way could not have one more replica awake beside its own awake
+// replicas, even if all other models gave way.
 func (u *unloader) isInItsOwnWay(f *functionState) bool {
 	if !f.givesWay() || f.request.granted == 0 {
 		return false

@@ -37,7 +37,8 @@ func AwaitsGPU(err error) bool {
 	return ok && e.gpuReturning
 }
 
-// KeptForWake tells whether an error of Place names room that is kept free for parked replicas, with the way to share it.
+// KeptForWake tells whether an error of Place names room that is kept free for parked replicas. Such an error also says
+// how to take turns with those replicas.
 func KeptForWake(err error) bool {
 	e, ok := errors.AsType[*noRoomError](err)
 	return ok && e.byVerdict[reservedForWake] > 0

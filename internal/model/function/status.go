@@ -23,7 +23,7 @@ const (
 	Stopped State = "Stopped"
 	// ScaledToZero means that no replica is wanted.
 	ScaledToZero State = "ScaledToZero"
-	// Invalid means that the function's definition cannot be read. No replica is started, and the healthy ones stay.
+	// Invalid means that the function's definition cannot be read. No replica is started, and healthy replicas stay.
 	Invalid State = "Invalid"
 )
 
@@ -71,7 +71,7 @@ type History struct {
 }
 
 // LoadsOnCall tells whether the function has no replica only because no call waits for it. That includes a function
-// whose state is Failing because its replica was failing when it gave way: its next call starts a new one.
+// whose state is Failing because its replica gave way while failing: the next call starts a new replica.
 func (s Status) LoadsOnCall() bool {
 	return s.State == Stopped || s.State == Failing && s.WhyStopped != ""
 }

@@ -103,7 +103,7 @@ func (f Function) LoadsOnCall() bool {
 	return f.State == function.Stopped || f.State == function.Failing && f.Place == function.PlaceStopped && f.Residency.Crashed
 }
 
-// KeptOut tells whether a model is stopped and could not be loaded, as nothing that is in its way would give way.
+// KeptOut tells whether a model is stopped and could not be loaded, even if all other models that can give way did so.
 func (f Function) KeptOut() bool {
 	return f.State == function.Waiting && f.Place == function.PlaceStopped
 }

@@ -56,7 +56,7 @@ export const isReady = (r) => r.state === "ready" || r.state === "parked";
 export const isOffGPU = (f) => f.place === "parked" || f.place === "stopped";
 
 /**
- * Tells whether a model is stopped and could not be loaded, as nothing that is in its way would give way.
+ * Tells whether a model is stopped and could not be loaded, even if all other models that can give way did so.
  * @param {Fn} f
  */
 export const isKeptOut = (f) => f.place === "stopped" && f.state === "Waiting";
