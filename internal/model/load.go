@@ -33,6 +33,9 @@ type Load struct {
 	// Flagged has the IDs of the ready replicas that the router has flagged as suspect or timed out, because their
 	// calls were slow or failed.
 	Flagged []string `json:"flagged,omitempty"`
+	// Stalled has the IDs of the ready replicas that have left a call unanswered, and have sent no router anything for the
+	// function's call timeout.
+	Stalled []string `json:"stalled,omitempty"`
 	// Answering has the IDs of the ready replicas that gave their first answer at least 5 s ago (answeringAfter in
 	// package routing).
 	Answering []string `json:"answering,omitempty"`

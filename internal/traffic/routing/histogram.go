@@ -27,12 +27,15 @@ type Histogram struct {
 	counts [len(bucketBounds) + 1]uint64
 }
 
-func (h *Histogram) observe(took time.Duration) {
+func (h *Histogram) observe(took time.Duration) { h.observeEach(took, 1) }
+
+// observeEach counts several durations of the same length.
+func (h *Histogram) observeEach(took time.Duration, count int) {
 	seconds := took.Seconds()
-	h.Count++
-	h.Seconds += seconds
+	h.Count += uint64(count)
+	h.Seconds += seconds * float64(count)
 	i, _ := slices.BinarySearch(bucketBounds[:], seconds)
-	h.counts[i]++
+	h.counts[i] += uint64(count)
 }
 
 // Buckets returns the cumulative count at each of the bounds that Prometheus gets.
@@ -53,6 +56,8 @@ func (h *Histogram) Buckets() map[float64]uint64 {
 type Waits struct {
 	// Queue is the wait until a call had its replica. FirstByte is the wait until the body of the reply began.
 	Queue, FirstByte Histogram
+	// BetweenTokens is the wait for each token of a stream after its first. Tokens that come together share their wait.
+	BetweenTokens Histogram
 	// Failed counts the calls that got a server error, a broken reply or no reply from their replica.
 	Failed uint64
 }

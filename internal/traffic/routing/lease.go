@@ -74,6 +74,9 @@ type Lease struct {
 	firstChunk *timing
 	// longestGap is the longest wait for any chunk after the first.
 	longestGap time.Duration
+	// laterTokens counts the tokens that came after the first chunk, and laterTokensTook is the wait for all of those.
+	laterTokens     int
+	laterTokensTook time.Duration
 	// lastMessage is when an upgraded connection was made, or last carried a message. It is zero for any other call.
 	lastMessage time.Time
 }
@@ -112,6 +115,9 @@ func (p *pool) grant(r *replica, call request, now time.Time) *Lease {
 	r.calls = append(r.calls, lease)
 	p.counters.addCallsOf(r, 1)
 	r.granted.add(now)
+	if r.unansweredSince.IsZero() {
+		r.unansweredSince = now
+	}
 	p.reindex(r)
 	return lease
 }
@@ -128,13 +134,23 @@ func (l *Lease) ExcludeUploadWait(waited time.Duration) {
 
 // ChunkReceived reports that a chunk of an unfinished reply has come from the replica, and stops the replica's clock
 // until AwaitNextChunk. A stream is judged by its first chunk and the gaps between chunks, not by its length.
-func (l *Lease) ChunkReceived() {
+func (l *Lease) ChunkReceived() { l.TokensReceived(0) }
+
+// TokensReceived is ChunkReceived for a chunk of a stream that carries this many tokens.
+func (l *Lease) TokensReceived(count int) {
 	if l.Passive {
 		return
 	}
 	l.pool.mu.Lock()
 	defer l.pool.mu.Unlock()
-	l.recordChunk(time.Now())
+	now := time.Now()
+	if count > 0 && l.firstChunk != nil {
+		waited := l.awaitedFor(now)
+		l.laterTokens += count
+		l.laterTokensTook += waited
+		l.pool.waits.BetweenTokens.observeEach(waited/time.Duration(count), count)
+	}
+	l.recordChunk(now)
 }
 
 // AwaitNextChunk reports that the last chunk has been passed on to the caller, and restarts the replica's clock.
@@ -154,6 +170,7 @@ func (l *Lease) recordChunk(now time.Time) {
 		l.longestGap = max(l.longestGap, l.awaitedFor(now))
 	}
 	l.awaitingSince = time.Time{}
+	l.replica.recordProgress(now)
 }
 
 // awaitedFor returns how long the router has been waiting for the replica's next chunk.

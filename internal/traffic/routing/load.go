@@ -130,6 +130,9 @@ func (p *pool) load() (model.Load, bool) {
 		if !r.firstAnswer.IsZero() && now.Sub(r.firstAnswer) >= answeringAfter {
 			load.Answering = append(load.Answering, r.ID)
 		}
+		if p.stalled(r, now) {
+			load.Stalled = append(load.Stalled, r.ID)
+		}
 		if lateAfter > 0 && len(r.calls) > 0 && r.calls[0].awaitedFor(now) > lateAfter {
 			load.Overdue++
 		}

@@ -50,6 +50,8 @@ type pool struct {
 	// counters are what the autoscaler reads, and waits are what metrics and the web page read.
 	counters loadCounters
 	waits    Waits
+	// cachedShare counts the prompts by how much of each was expected to be cached.
+	cachedShare Shares
 	// queue lists the calls that wait for a replica, oldest first.
 	queue []*waiter
 	// timer, if set, is due to serve the queue again.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
+	"github.com/faas-slice/faas-slice/internal/traffic/prefix"
 )
 
 // reconsiderEvery is how often a replica is chosen again for the calls that wait. The best choice changes with time
@@ -29,6 +30,8 @@ type request struct {
 	target string
 	// arrived is when the call came to the router.
 	arrived time.Time
+	// prompt is nil unless the call came through /v1 with a prompt.
+	prompt prefix.Prompt
 }
 
 // waiter is a call that waits in the queue for a replica.

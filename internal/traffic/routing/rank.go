@@ -127,3 +127,8 @@ func (p *pool) flag(r *replica, now time.Time) Flag {
 	}
 	return Healthy
 }
+
+// stalled reports whether a replica has been given calls, and has sent nothing for the function's call timeout.
+func (p *pool) stalled(r *replica, now time.Time) bool {
+	return !r.unansweredSince.IsZero() && now.Sub(r.unansweredSince) >= p.settings.CallTimeout
+}

@@ -30,6 +30,10 @@ type replica struct {
 	firstAnswer time.Time
 	// lastAnswer is when the replica last finished answering a call.
 	lastAnswer time.Time
+	// lastProgress is when the replica last sent any part of any reply.
+	lastProgress time.Time
+	// unansweredSince is when the replica got the first of the calls that it has been given since lastProgress, or zero.
+	unansweredSince time.Time
 	// usedAt is when a call last ended on the replica, with any outcome, or a connection last carried a message.
 	usedAt time.Time
 	// granted is the recent rate at which the replica has been given calls.
@@ -79,6 +83,12 @@ func byName(a, b *replica) int {
 
 // hasAnyCall reports whether the replica has a call in flight, if only a passive one.
 func (r *replica) hasAnyCall() bool { return len(r.calls)+r.passiveCalls > 0 }
+
+// recordProgress notes that the replica has sent a part of a reply.
+func (r *replica) recordProgress(now time.Time) {
+	r.lastProgress = now
+	r.unansweredSince = time.Time{}
+}
 
 // rate returns the calls per second that the replica has been measured to serve.
 // Before the first answer, it returns the rate from the function's profile.

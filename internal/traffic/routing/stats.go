@@ -18,6 +18,8 @@ type FunctionStats struct {
 	// Replicas lists the ready and parked replicas, and those that are finishing their last calls, by name.
 	Replicas []ReplicaStats
 	Waits
+	// CachedShare has, for each prompt, the share that its replica was expected to have cached.
+	CachedShare Shares
 }
 
 // ReplicaStats is what the router has measured of one replica.
@@ -53,7 +55,7 @@ func (p *pool) stats() FunctionStats {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := time.Now()
-	stats := FunctionStats{Ref: p.ref, Waiting: len(p.queue), Wanted: p.status.Wanted, Waits: p.waits}
+	stats := FunctionStats{Ref: p.ref, Waiting: len(p.queue), Wanted: p.status.Wanted, Waits: p.waits, CachedShare: p.cachedShare}
 	if p.status.State == function.Stopped {
 		stats.Wanted = 0 // The function keeps its count, but lacks no replica until it is called.
 	}

@@ -144,7 +144,7 @@ func (t *Table) LeaseFor(ctx context.Context, ref function.Ref, target string) (
 	if p == nil {
 		return nil, ref.NotFound()
 	}
-	return p.lease(ctx, request{target: target, arrived: time.Now()}, nil)
+	return p.lease(ctx, request{target: target, arrived: time.Now(), prompt: promptOf(ctx)}, nil)
 }
 
 // Lease is LeaseFor for an ordinary call, whose path is of no concern.
