@@ -66,6 +66,8 @@ func (o *serverOptions) addFlags(flags *pflag.FlagSet) {
 	flags.Int64Var(&o.maxBody, "max-body", o.maxBody, "most bytes in the body of a /system request")
 	flags.IntVar(&o.functions.Replicas, "max-replicas", o.functions.Replicas, "most replicas of one function")
 	flags.IntVar(&o.routing.MaxWaiting, "max-waiting", o.routing.MaxWaiting, "most calls that wait for one function")
+	flags.IntVar(&o.routing.PrefixBlocks, "max-prefix-blocks", o.routing.PrefixBlocks,
+		"most hashes of prompts that are kept to find each prompt's cache; the oldest are dropped")
 	flags.DurationVar(&o.functions.CallTimeout, "call-timeout", o.functions.CallTimeout,
 		"how long a replica may be silent during a call, a call may wait, and a drain may last; "+
 			"a function's exec_timeout overrides it")
@@ -78,7 +80,8 @@ func (o *serverOptions) addFlags(flags *pflag.FlagSet) {
 func (o *serverOptions) check() error {
 	for flag, value := range map[string]int64{
 		"max-body": o.maxBody, "max-replicas": int64(o.functions.Replicas), "max-waiting": int64(o.routing.MaxWaiting),
-		"call-timeout": int64(o.functions.CallTimeout), "no-replica-timeout": int64(o.routing.NoReplicaTimeout),
+		"max-prefix-blocks": int64(o.routing.PrefixBlocks),
+		"call-timeout":      int64(o.functions.CallTimeout), "no-replica-timeout": int64(o.routing.NoReplicaTimeout),
 		"max-connections": int64(o.clients.Connections), "client-timeout": int64(o.clients.ClientTimeout),
 	} {
 		if value <= 0 {

@@ -13,7 +13,7 @@ func Target(
 	var ready, lastSeenReady []model.Endpoint
 	for i := range replicas {
 		r := &replicas[i]
-		endpoint := model.Endpoint{ID: r.ID, Name: r.Name, Revision: r.Revision, Address: r.Address}
+		endpoint := model.Endpoint{ID: r.ID, Name: r.Name, Revision: r.Revision, Address: r.Address, ReadySince: r.ReadySince}
 		if len(f.Speeds) > 0 {
 			endpoint.ProfiledRate = f.Speeds.Predict(gpuModel(r), r.Booking).Rate
 		}

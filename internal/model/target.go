@@ -16,6 +16,8 @@ type Endpoint struct {
 	Revision string
 	// Address is the host:port at which the replica takes calls.
 	Address string
+	// ReadySince is when the replica last became ready. A change means that it may have restarted, and lost its cache.
+	ReadySince time.Time
 	// NodeMayBeLost says that the replica's node may be lost. Calls try the replica, but their time limits are those of a
 	// function that has no ready replica.
 	NodeMayBeLost bool

@@ -9,13 +9,17 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/function"
 )
 
-// sampleSize is how many replicas one choice compares from each list of busy replicas. The best idle replica is always
-// compared too.
-const sampleSize = 8
+const (
+	// serialSample is how many replicas one choice compares from each list of busy replicas. The best idle replica is always
+	// compared too.
+	serialSample = 8
+	// batchSample is how many replicas a choice by the batch model compares, beside those that have a part of the prompt.
+	batchSample = 32
+)
 
-// choose picks the replica for the next call by the function's policy, or nil if no replica should get a call now. skip
-// is how many of the oldest waiting calls should go on waiting for a better replica.
-func (p *pool) choose(now time.Time) (chosen *replica, skip int) {
+// choose picks the replica for a call by the function's policy, or nil if no replica should get a call now. skip is how
+// many of the oldest waiting calls should go on waiting for a better replica.
+func (p *pool) choose(call request, now time.Time) (chosen *replica, skip int) {
 	switch p.settings.Policy {
 	case function.LeastInflight:
 		return p.leastInflight(now), 0
@@ -24,31 +28,50 @@ func (p *pool) choose(now time.Time) (chosen *replica, skip int) {
 	case function.FasterHalf:
 		return p.randomAvailable(p.fasterHalf(now), now), 0
 	default:
-		return p.fastest(now)
+		return p.fastest(call, now)
 	}
 }
 
 // fastest picks the replica with a free slot that is expected to answer first. The oldest waiting calls skip that
 // replica if waiting for a full replica would still finish them sooner.
-func (p *pool) fastest(now time.Time) (chosen *replica, skip int) {
-	var best candidate
-	if len(p.index.idle) > 0 {
-		best = p.candidate(p.index.idle[0], now)
+func (p *pool) fastest(call request, now time.Time) (chosen *replica, skip int) {
+	index := &p.index
+	if len(index.idle)+len(index.open) == 0 {
+		return nil, 0
 	}
-	for _, r := range p.sample(p.index.open) {
-		if now.Before(r.backoffUntil) {
-			continue
-		}
-		if c := p.candidate(r, now); best.replica == nil || c.compare(best) < 0 {
-			best = c
+	if !p.ranksAsBatch(call) {
+		estimate := func(r *replica) candidate { return p.serialCandidate(r, now) }
+		best := p.bestAvailable(estimate, now, index.idle[:min(len(index.idle), 1)], p.sample(index.open, serialSample))
+		return p.takeOrWait(best, estimate, p.sample(index.full, serialSample))
+	}
+	ranking := p.newBatchRanking(call, now)
+	best := p.bestAvailable(ranking.candidate, now,
+		p.sample(index.idle, batchSample), p.sample(index.open, batchSample), ranking.holders())
+	return p.takeOrWait(best, ranking.candidate, p.sample(index.full, batchSample))
+}
+
+// bestAvailable returns the best of the listed replicas that can take a call. Its replica is nil if none can.
+func (p *pool) bestAvailable(estimate func(*replica) candidate, now time.Time, lists ...[]*replica) (best candidate) {
+	for _, list := range lists {
+		for _, r := range list {
+			if !p.canTakeCall(r, now) || p.avoids(r) {
+				continue
+			}
+			if c := estimate(r); best.replica == nil || c.compare(best) < 0 {
+				best = c
+			}
 		}
 	}
-	if best.replica == nil || len(p.index.full) == 0 {
+	return best
+}
+
+// takeOrWait weighs the best replica that has a free slot against a sample of the full replicas. Its results are those of choose.
+func (p *pool) takeOrWait(best candidate, estimate func(*replica) candidate, full []*replica) (chosen *replica, skip int) {
+	if best.replica == nil || len(full) == 0 {
 		return best.replica, 0
 	}
-	full := p.sample(p.index.full)
 	for _, r := range full {
-		c := p.candidate(r, now)
+		c := estimate(r)
 		// A replica that fails at once is always free, and would get the whole queue. So calls wait for a healthy
 		// replica that is full.
 		if best.timedOut && !c.timedOut {
@@ -59,26 +82,25 @@ func (p *pool) fastest(now time.Time) (chosen *replica, skip int) {
 	return best.replica, skip * len(p.index.full) / len(full)
 }
 
-// sample returns all of a short list, and sampleSize consecutive replicas at a random position of a long list.
-func (p *pool) sample(list []*replica) []*replica {
-	if len(list) <= sampleSize {
+// sample returns all of a short list, and size consecutive replicas at a random position of a long list.
+func (p *pool) sample(list []*replica, size int) []*replica {
+	if len(list) <= size {
 		return list
 	}
 	// The range is drawn as if it could overhang either end of the list, so that the replicas at the ends are sampled
 	// as often as the others.
-	start := p.random.IntN(len(list)+sampleSize-1) - (sampleSize - 1)
-	start = min(max(start, 0), len(list)-sampleSize)
-	return list[start : start+sampleSize]
+	start := p.random.IntN(len(list)+size-1) - (size - 1)
+	start = min(max(start, 0), len(list)-size)
+	return list[start : start+size]
 }
 
 // callsFinishedBefore counts the waiting calls that this full replica would finish within cost seconds.
 func (c candidate) callsFinishedBefore(cost float64) int {
-	// A full replica's cost already overstates the wait, so the margin makes a near tie go to waiting.
-	const margin, maxCalls = 1.1, 1 << 16
-	if c.timedOut || c.streaming() || margin*cost <= c.cost {
+	const maxCalls = 1 << 16
+	if c.timedOut || c.costPerWaiter == 0 || cost <= c.cost {
 		return 0
 	}
-	return int(min(math.Ceil((margin*cost-c.cost)/(waitWeight*c.callTime)), maxCalls))
+	return int(min(math.Ceil((cost-c.cost)/c.costPerWaiter), maxCalls))
 }
 
 // canTakeCall reports whether a replica has a free slot and is not in back-off.
@@ -106,9 +128,9 @@ func (p *pool) leastInflight(now time.Time) *replica {
 	for _, r := range p.ready {
 		switch {
 		case !p.canTakeCall(r, now):
-		case len(least) == 0 || len(r.calls) < len(least[0].calls):
+		case len(least) == 0 || r.inflight() < least[0].inflight():
 			least = append(least[:0], r)
-		case len(r.calls) == len(least[0].calls):
+		case r.inflight() == least[0].inflight():
 			least = append(least, r)
 		}
 	}

@@ -32,7 +32,7 @@ func (p *pool) setHiddenPaths(target model.Target) {
 	p.hidden = slices.Concat(slices.Collect(maps.Values(byRevision))...)
 	for position := len(p.queue) - 1; position >= 0; position-- {
 		if err := p.checkNotHidden(p.queue[position].target); err != nil {
-			p.dequeue(position, nil, err)
+			p.refuse(position, err)
 		}
 	}
 }

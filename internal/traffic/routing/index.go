@@ -8,7 +8,7 @@ import (
 // replicaIndex sorts a function's ready replicas into three lists, so that choosing a replica costs the same among ten
 // as among a thousand.
 type replicaIndex struct {
-	// idle is a heap of the replicas that have no call, no penalty and no back-off. The fastest replica is first.
+	// idle is a heap of the replicas that have no call and nothing against them. The fastest replica is first.
 	idle idleHeap
 	// open lists the other replicas that are below their limit of calls in flight.
 	open []*replica
@@ -34,7 +34,7 @@ func (p *pool) reindex(r *replica) {
 		return
 	case p.isFull(r):
 		r.indexList = &index.full
-	case len(r.calls) > 0 || r.penalty > 0 || !r.backoffUntil.IsZero():
+	case r.inflight() > 0 || r.penalty > 0 || !r.backoffUntil.IsZero() || r.unresponsive():
 		r.indexList = &index.open
 	default:
 		// The expected call time of every idle replica shrinks at the same speed as its record grows stale.
@@ -51,8 +51,8 @@ func (p *pool) reindex(r *replica) {
 // isFull reports whether a replica has as many calls as the function's max_inflight allows, or as many as the replica
 // has been seen to accept.
 func (p *pool) isFull(r *replica) bool {
-	return p.settings.MaxInflight > 0 && len(r.calls) >= p.settings.MaxInflight ||
-		r.learnedLimit > 0 && len(r.calls) >= r.learnedLimit
+	return p.settings.MaxInflight > 0 && r.inflight() >= p.settings.MaxInflight ||
+		r.learnedLimit > 0 && r.inflight() >= r.learnedLimit
 }
 
 // idleHeap implements heap.Interface with the lowest idleRank first, and keeps each replica's indexPosition current.

@@ -2,7 +2,6 @@ package routing
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/model"
@@ -58,8 +57,18 @@ type Lease struct {
 	// eviction is ended by evict. Both are nil until the call is known to be passive or upgraded.
 	eviction context.Context
 	evict    context.CancelCauseFunc
-	// callsAhead is how many calls the replica already had when it got this call.
+	// granted is when the call got this lease.
+	granted time.Time
+	// callsAhead is how many calls the replica already had, from all routers, when it got this call.
 	callsAhead int
+	// overlaps says that one of those calls was this router's.
+	overlaps bool
+	// cache is what the replica was expected to have of the prompt. expectedHit says that its longest part was among that.
+	cache       cacheEstimate
+	expectedHit bool
+	// prefillBytes is what the replica had to prefill before the reply could begin, earlier prompts included. prefillEnd is
+	// the prompt's end in the replica's prefillQueue.
+	prefillBytes, prefillEnd float64
 	// coldReplica says that no call had yet ended on the replica when it got this call.
 	coldReplica bool
 	// queueTime is the time from the call's arrival until it got this lease.
@@ -77,6 +86,8 @@ type Lease struct {
 	// laterTokens counts the tokens that came after the first chunk, and laterTokensTook is the wait for all of those.
 	laterTokens     int
 	laterTokensTook time.Duration
+	// sampled says that the call has been added to a batch model, and slow that the model found it slow.
+	sampled, slow bool
 	// lastMessage is when an upgraded connection was made, or last carried a message. It is zero for any other call.
 	lastMessage time.Time
 }
@@ -87,8 +98,6 @@ type timing struct {
 	latency float64
 	// serviceTime is the latency without the time that the call spent behind other calls on the replica.
 	serviceTime float64
-	// overtook says that the reply began while an older call was still in flight on the replica.
-	overtook bool
 }
 
 func (p *pool) newLease(r *replica, call request, now time.Time) *Lease {
@@ -101,25 +110,13 @@ func (p *pool) newLease(r *replica, call request, now time.Time) *Lease {
 		pool:               p,
 		replica:            r,
 		request:            call,
-		callsAhead:         len(r.calls),
+		granted:            now,
+		callsAhead:         r.inflight(),
+		overlaps:           len(r.calls) > 0,
 		coldReplica:        !r.tried,
 		queueTime:          now.Sub(call.arrived),
 		awaitingSince:      now,
 	}
-}
-
-// grant leases a replica to a call that is not passive. The caller holds the pool's lock.
-func (p *pool) grant(r *replica, call request, now time.Time) *Lease {
-	lease := p.newLease(r, call, now)
-	p.counters.addCallsOf(r, -1)
-	r.calls = append(r.calls, lease)
-	p.counters.addCallsOf(r, 1)
-	r.granted.add(now)
-	if r.unansweredSince.IsZero() {
-		r.unansweredSince = now
-	}
-	p.reindex(r)
-	return lease
 }
 
 // ExcludeUploadWait subtracts time that was spent waiting for the caller's request body from the replica's measured
@@ -150,7 +147,11 @@ func (l *Lease) TokensReceived(count int) {
 		l.laterTokensTook += waited
 		l.pool.waits.BetweenTokens.observeEach(waited/time.Duration(count), count)
 	}
-	l.recordChunk(now)
+	l.recordChunk(count, now)
+	if !l.sampled && l.laterTokens >= sampleTokens {
+		l.pool.recordSample(l)
+		l.replica.judgeInBatch(l, now)
+	}
 }
 
 // AwaitNextChunk reports that the last chunk has been passed on to the caller, and restarts the replica's clock.
@@ -161,15 +162,20 @@ func (l *Lease) AwaitNextChunk() {
 }
 
 // recordChunk measures the wait for a chunk that has just come. The caller holds the pool's lock.
-func (l *Lease) recordChunk(now time.Time) {
+func (l *Lease) recordChunk(tokens int, now time.Time) {
 	if l.firstChunk == nil {
+		l.pool.latency.recordOverlap(l)
 		l.firstChunk = new(l.pool.timing(l, now))
+		if l.prompt != nil {
+			l.replica.prefill.confirm(l.prefillEnd, tokens > 0, l.pool.prefillTime(l.replica), now)
+		}
 		l.pool.counters.recordFirstChunk(l, l.pool.settings.LateAfter)
 		l.pool.waits.recordFirstChunk(l, now)
 	} else {
 		l.longestGap = max(l.longestGap, l.awaitedFor(now))
 	}
 	l.awaitingSince = time.Time{}
+	l.replica.ownProgress = now
 	l.replica.recordProgress(now)
 }
 
@@ -203,34 +209,4 @@ func (l *Lease) Retry(ctx context.Context, outcome Outcome) (*Lease, error) {
 		return l.retryPassive()
 	}
 	return l.pool.lease(ctx, l.request, func(now time.Time) { l.release(outcome, now) })
-}
-
-// release takes the call off its replica, and records the outcome. It returns false if the lease had already ended. The
-// caller holds the pool's lock.
-func (l *Lease) release(outcome Outcome, now time.Time) bool {
-	p, r := l.pool, l.replica
-	position := slices.Index(r.calls, l)
-	if position < 0 {
-		return false
-	}
-	p.accrue(now)
-	p.counters.addCallsOf(r, -1)
-	wasWarm := r.tried
-	p.recordOutcome(l, outcome, now)
-	if wasWarm {
-		p.counters.recordServed(l, outcome, p.settings.LateAfter, now)
-	}
-	r.calls = slices.Delete(r.calls, position, position+1)
-	if !l.isSilent(now) {
-		r.usedAt = now
-		p.counters.lastActive = now
-	}
-	if l.isUpgraded() {
-		p.counters.upgraded--
-		delete(p.evictable, l)
-	}
-	p.counters.addCallsOf(r, 1)
-	p.reindex(r)
-	p.forgetIfDrained(r)
-	return true
 }

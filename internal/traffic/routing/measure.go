@@ -14,9 +14,11 @@ const (
 	// function has answered this many calls for each ready replica. The record decays with traffic and not with
 	// time, so a quiet function forgets nothing.
 	decayCallsPerReplica = 400
-	// parallelAbove is the share of calls that must overtake an older call before a function's replicas count as
-	// serving calls in parallel.
+	// parallelAbove is the share of the calls with an older call ahead of them that must overtake one, before a function's
+	// replicas count as serving calls in parallel.
 	parallelAbove = 0.1
+	// serialAfter is how many such calls it takes to tell that the replicas serve one call after another.
+	serialAfter = 12
 	// failureSeconds is the least time that a failed call counts as, so that failing quickly never looks fast.
 	failureSeconds = 1.0
 	// shortestSeconds is the least time that any call counts as. It keeps a logarithm finite on a coarse clock.
@@ -34,13 +36,16 @@ const (
 type latencyStats struct {
 	// answers counts the function's answered calls.
 	answers uint64
-	// meanLogServiceTime is the running mean over all replicas. It stands in for a replica with no measurement.
-	meanLogServiceTime float64
+	// meanLogServiceTime and meanLogLatency are running means over all replicas. They stand in for a replica with no
+	// measurement.
+	meanLogServiceTime, meanLogLatency float64
 	// noise is the average distance of a call's service time from the mean of the call's replica.
 	noise float64
 	// noiseSamples counts the calls that have contributed to noise.
 	noiseSamples uint64
-	// overtakingShare is the share of calls that were answered before an older call on the same replica.
+	// overlaps counts the answered calls that found an older call of this router on their replica.
+	overlaps uint64
+	// overtakingShare is the share of those calls whose reply began while the older call was still in flight.
 	overtakingShare float64
 }
 
@@ -50,6 +55,22 @@ func (s *latencyStats) slowThreshold() float64 { return math.Ln2 + 2*s.noise }
 
 // parallel reports whether the function's replicas serve several calls at once, and not one after another.
 func (s *latencyStats) parallel() bool { return s.overtakingShare > parallelAbove }
+
+// serial reports whether the function's replicas are known to serve one call after another.
+func (s *latencyStats) serial() bool { return s.overlaps >= serialAfter && !s.parallel() }
+
+// recordOverlap adds a call whose reply has begun to the share of calls that overtake.
+func (s *latencyStats) recordOverlap(l *Lease) {
+	if !l.overlaps {
+		return
+	}
+	overtook := 0.0
+	if calls := l.replica.calls; len(calls) > 0 && calls[0] != l {
+		overtook = 1
+	}
+	s.overlaps++
+	updateAverage(&s.overtakingShare, overtook, s.overlaps)
+}
 
 // staleness returns the age of a replica's record, in units of decayCalls.
 func (p *pool) staleness(r *replica) float64 {
@@ -62,10 +83,7 @@ func (p *pool) decayCalls() float64 { return float64(decayCallsPerReplica * max(
 // timing measures a call as of now. The service time leaves out the time that the call spent behind other calls,
 // so that queueing is not mistaken for slowness.
 func (p *pool) timing(l *Lease, now time.Time) timing {
-	t := timing{
-		latency:  max(l.awaitedFor(now).Seconds(), shortestSeconds),
-		overtook: len(l.replica.calls) > 0 && l.replica.calls[0] != l,
-	}
+	t := timing{latency: max(l.awaitedFor(now).Seconds(), shortestSeconds)}
 	if p.latency.parallel() {
 		t.serviceTime = t.latency / float64(l.callsAhead+1)
 	} else {
@@ -85,25 +103,31 @@ func (p *pool) recordOutcome(l *Lease, outcome Outcome, now time.Time) {
 		if r.firstAnswer.IsZero() {
 			r.firstAnswer = now
 		}
-		l.recordChunk(now)
+		l.recordChunk(0, now)
 		p.recordSpeed(l, now)
-		r.lastAnswer = now
+		r.lastAnswer, r.ownAnswer = now, now
 		r.backoff = 0
 		r.backoffUntil = time.Time{}
 		if r.learnedLimit > 0 && r.ended[Answered]%raiseLimitEvery == 0 {
 			r.learnedLimit++
 		}
+	case Rejected:
+		r.recordProgress(now)
+	case Cancelled:
+		p.recordGiveUp(l, now)
 	case Silent:
 		r.strikes++
-		fallthrough
+		r.strike(max(p.timing(l, now).serviceTime, failureSeconds), now)
+		p.markUnresponsive(l, now)
 	case Failed:
 		r.strike(max(p.timing(l, now).serviceTime, failureSeconds), now)
 	case Unreachable:
+		p.forgetCache(r) // The server is probably being restarted.
 		r.strikes++
 		r.strike(failureSeconds, now)
 		r.backoffUntil = now.Add(longestBackoff)
 	case Full:
-		r.learnedLimit = max(len(r.calls)+r.passiveCalls-1, 1) // A watchdog counts passive calls too.
+		r.learnedLimit = max(r.inflight()+r.passiveCalls-1, 1) // A watchdog counts passive calls too.
 		r.backoff = min(max(2*r.backoff, shortestBackoff), longestBackoff)
 		r.backoffUntil = now.Add(r.backoff)
 		time.AfterFunc(r.backoff, p.reconsider)
@@ -114,6 +138,8 @@ func (p *pool) recordOutcome(l *Lease, outcome Outcome, now time.Time) {
 // A slow call earns the replica a strike, and any other call clears the replica's strikes.
 func (p *pool) recordSpeed(l *Lease, now time.Time) {
 	r, stats := l.replica, &p.latency
+	judged := l.sampled
+	p.recordSample(l)
 	gap := l.longestGap.Seconds()
 	serviceTime := max(l.firstChunk.serviceTime, gap)
 	latency := max(l.firstChunk.latency, gap)
@@ -125,10 +151,8 @@ func (p *pool) recordSpeed(l *Lease, now time.Time) {
 
 	slow := false
 	if r.weight > 0 {
-		// On a replica that serves calls in parallel, a call that runs alone has a long service time without being
-		// slow. Such a call is slow only if its latency is unusual too.
 		threshold := stats.slowThreshold()
-		slow = serviceDeviation > threshold && (!stats.parallel() || latencyDeviation > threshold)
+		slow = serviceDeviation > threshold
 		serviceDeviation = min(serviceDeviation, threshold)
 		latencyDeviation = min(latencyDeviation, threshold)
 		stats.noiseSamples++
@@ -142,16 +166,16 @@ func (p *pool) recordSpeed(l *Lease, now time.Time) {
 	stats.answers++
 	r.answersAtUpdate = stats.answers
 	updateAverage(&stats.meanLogServiceTime, r.meanLogService, stats.answers)
-	overtook := 0.0
-	if l.firstChunk.overtook {
-		overtook = 1
-	}
-	updateAverage(&stats.overtakingShare, overtook, stats.answers)
+	updateAverage(&stats.meanLogLatency, r.meanLogLatency, stats.answers)
+	p.recordLength(l)
 
 	switch {
 	case p.settings.SlowAfter > 0 && latency > p.settings.SlowAfter.Seconds():
 		r.strikes++ // A call past SlowAfter counts twice, and so times the replica out at once.
 		r.strike(latency, now)
+	case judged:
+	case p.ranksAsBatch(l.request):
+		r.judgeInBatch(l, now)
 	case slow:
 		r.strike(serviceTime, now)
 	default:

@@ -9,6 +9,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
+	"github.com/faas-slice/faas-slice/internal/traffic/prefix"
 )
 
 // pool is one function's replicas, and the queue of calls that wait for those replicas.
@@ -17,6 +18,10 @@ type pool struct {
 	limits Limits
 	// wakes tells the back end that a call waits while a replica is parked, or none is ready.
 	wakes pause.Signal
+	// prefixes and links belong to the table. prefixKey keeps this function's prompts apart in prefixes.
+	prefixes  *prefix.Index
+	prefixKey uint64
+	links     *links
 	// modelName is the OpenAI model name that the function claims. Once the pool is published, a write needs both
 	// the pool's lock and the table's lock, so either lock is enough for a read.
 	modelName function.ModelName
@@ -47,6 +52,14 @@ type pool struct {
 	index   replicaIndex
 	random  *rand.Rand
 	latency latencyStats
+	// models describe the replicas as servers that batch, indexed by replyKind. modelRevision is the version that they describe.
+	models        [replyKinds]batchModel
+	modelRevision string
+	streams       streamStats
+	cacheSize     cacheSize
+	// prompts counts the prompts that all routers have sent, and byCache finds the replica that has a cache.
+	prompts uint32
+	byCache map[prefix.CacheID]*replica
 	// counters are what the autoscaler reads, and waits are what metrics and the web page read.
 	counters loadCounters
 	waits    Waits
@@ -54,6 +67,15 @@ type pool struct {
 	cachedShare Shares
 	// queue lists the calls that wait for a replica, oldest first.
 	queue []*waiter
+	// claims lists the calls that have left the queue, and wait for the other routers to see their slots, oldest first.
+	claims []*waiter
+	// yieldingSince is when a free slot began to be left for another router's call, or zero.
+	yieldingSince time.Time
+	// version grows with each change that the other routers are told of. seenVersions has the latest that each has
+	// received, and remote has the latest report of each. Both are keyed by the routers' names.
+	version      int64
+	seenVersions map[string]int64
+	remote       map[string]*remoteReport
 	// timer, if set, is due to serve the queue again.
 	timer *time.Timer
 	// noReplicaSince is when the function came to have no replica that is usable or expected.
@@ -63,10 +85,12 @@ type pool struct {
 	usableSince time.Time
 }
 
-func newPool(ref function.Ref, limits Limits, wakes pause.Signal) *pool {
+func (t *Table) newPool(ref function.Ref) *pool {
 	return &pool{
-		ref: ref, limits: limits, wakes: wakes, random: rand.New(rand.NewPCG(1, 1)),
-		known: map[string]*replica{}, evictable: map[*Lease]bool{},
+		ref: ref, limits: t.limits, wakes: t.wakes, prefixes: t.prefixes, prefixKey: rand.Uint64(), links: &t.links,
+		random: rand.New(rand.NewPCG(1, 1)), models: newBatchModels(),
+		known: map[string]*replica{}, evictable: map[*Lease]bool{}, byCache: map[prefix.CacheID]*replica{},
+		seenVersions: map[string]int64{}, remote: map[string]*remoteReport{},
 	}
 }
 
@@ -125,7 +149,9 @@ func (p *pool) hasExactly(endpoints []model.Endpoint) bool {
 // setEndpoints rebuilds the lists of replicas and the index. A replica that is no longer among the endpoints gets no
 // new calls, and is forgotten once its calls have ended.
 func (p *pool) setEndpoints(endpoints []model.Endpoint, now time.Time) {
+	wasReady := make(map[*replica]bool, len(p.ready))
 	for _, r := range p.ready {
+		wasReady[r] = true
 		r.withdrawnAt = now // This counts only for those that do not stay ready.
 	}
 	previous := append(p.ready, p.parked...)
@@ -137,9 +163,13 @@ func (p *pool) setEndpoints(endpoints []model.Endpoint, now time.Time) {
 	p.parked = nil
 	for _, endpoint := range endpoints {
 		if p.known[endpoint.ID] == nil {
-			p.known[endpoint.ID] = &replica{answersAtUpdate: p.latency.answers}
+			p.addReplica(endpoint)
 		}
 		r := p.known[endpoint.ID]
+		if !wasReady[r] || !r.ReadySince.Equal(endpoint.ReadySince) {
+			p.forgetCache(r)
+			r.silence = silenceRecord{}
+		}
 		r.Endpoint = endpoint
 		r.withdrawn = endpoint.Parked
 		if r.Parked {
@@ -161,10 +191,20 @@ func (p *pool) setEndpoints(endpoints []model.Endpoint, now time.Time) {
 	}
 }
 
+// addReplica begins the record of a replica that the pool does not know.
+func (p *pool) addReplica(endpoint model.Endpoint) {
+	p.known[endpoint.ID] = &replica{answersAtUpdate: p.latency.answers, remote: p.remoteCallsOn(endpoint.ID)}
+	if endpoint.Revision != p.modelRevision {
+		p.modelRevision = endpoint.Revision
+		p.forgetLimits()
+	}
+}
+
 // forgetIfDrained drops a withdrawn replica that has no calls left. A parked replica is kept, along with its record.
 func (p *pool) forgetIfDrained(r *replica) {
 	if r.withdrawn && !r.Parked && !r.hasAnyCall() {
 		delete(p.known, r.ID)
+		delete(p.byCache, r.cache)
 	}
 }
 

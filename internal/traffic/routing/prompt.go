@@ -2,6 +2,7 @@ package routing
 
 import (
 	"context"
+	"time"
 
 	"github.com/faas-slice/faas-slice/internal/traffic/prefix"
 )
@@ -17,4 +18,49 @@ func WithPrompt(ctx context.Context, prompt prefix.Prompt) context.Context {
 func promptOf(ctx context.Context) prefix.Prompt {
 	prompt, _ := ctx.Value(promptKey{}).(prefix.Prompt)
 	return prompt
+}
+
+const (
+	// popularWindow is how many prompts for each ready replica a prefix's popularity is measured over.
+	popularWindow = 16
+	// popularShare says when a prefix is popular: its calls are this many times one replica's share of all calls. One
+	// replica should not take them all, and each replica that joins in prefills the prefix only once. So a popular prefix
+	// draws no call to the replicas that have it.
+	popularShare = 1.25
+)
+
+// promptStream places the function's next prompt in the prefix index.
+func (p *pool) promptStream() prefix.Stream {
+	return prefix.Stream{Key: p.prefixKey, Position: p.prompts, Window: popularWindow * float64(max(len(p.ready), 1))}
+}
+
+// match looks a prompt up in the prefix index.
+func (p *pool) match(prompt prefix.Prompt) prefix.Match {
+	if prompt == nil {
+		return prefix.Match{}
+	}
+	return p.prefixes.Match(p.promptStream(), prompt, popularShare*popularWindow)
+}
+
+// recordPrompt notes that this router or another has sent a prompt to a replica. It returns what the replica is expected to
+// have of the prompt.
+func (p *pool) recordPrompt(r *replica, prompt prefix.Prompt, now time.Time) cacheEstimate {
+	match := p.match(prompt)
+	e := p.estimateCache(r, match)
+	// The index names only a few holders of each block, so a replica that has had prompts is assumed to have a popular one.
+	if r.prefill.sent > 0 && e.sent < match.Popular && p.cacheSize.holds(0) {
+		e = cacheEstimate{sent: match.Popular, cached: match.Popular}
+	}
+	r.prefill.add(prompt.Size()-e.cached, p.prefillTime(r), now)
+	p.prompts++
+	p.prefixes.Add(p.promptStream(), prompt, prefix.Holder{Cache: r.cache, Clock: r.cacheClock()})
+	return e
+}
+
+// forgetCache assumes that a replica's cache is empty, as it is after a start or a wake.
+func (p *pool) forgetCache(r *replica) {
+	delete(p.byCache, r.cache)
+	r.cache = p.prefixes.NewCache()
+	r.prefill = prefillQueue{}
+	p.byCache[r.cache] = r
 }

@@ -37,10 +37,23 @@ type request struct {
 // waiter is a call that waits in the queue for a replica.
 type waiter struct {
 	request
-	// done is closed once lease or err is set.
+	// done is closed once the call may use its lease, or err is set.
 	done  chan struct{}
 	lease *Lease
 	err   error
+	// claimVersion is the pool's version in which the call claimed the slot of its lease. lostClaim says that the call has
+	// had to take a claim back.
+	claimVersion int64
+	lostClaim    bool
+}
+
+// insertByArrival adds a waiter to a list that is ordered oldest first.
+func insertByArrival(list []*waiter, w *waiter) []*waiter {
+	position := len(list)
+	for position > 0 && list[position-1].arrived.After(w.arrived) {
+		position--
+	}
+	return slices.Insert(list, position, w)
 }
 
 // lease takes a replica for a call, and waits in the queue if it must. For a retry, endPrevious ends the call's
@@ -83,8 +96,8 @@ func (p *pool) leaseOrEnqueue(call request, endPrevious func(now time.Time)) (*L
 	if !isRetry {
 		p.counters.recordArrival(now)
 	}
-	if len(p.queue) == 0 {
-		if r, skip := p.choose(now); r != nil && skip == 0 {
+	if len(p.queue) == 0 && !p.needsClaims() {
+		if r, skip := p.choose(call, now); r != nil && skip == 0 {
 			return p.grant(r, call, now), nil, nil
 		}
 	}
@@ -93,28 +106,28 @@ func (p *pool) leaseOrEnqueue(call request, endPrevious func(now time.Time)) (*L
 			"%s has %d calls waiting, which is the limit (--max-waiting); try again, or add replicas", p.ref, len(p.queue))
 	}
 	w := &waiter{request: call, done: make(chan struct{})}
-	position := len(p.queue)
-	for position > 0 && p.queue[position-1].arrived.After(call.arrived) {
-		position--
-	}
-	p.queue = slices.Insert(p.queue, position, w)
+	p.queue = insertByArrival(p.queue, w)
+	p.changed()
 	p.serveQueue(now)
-	if len(p.parked) > 0 || !p.hasUsableReplica() {
+	if len(p.parked) > 0 && len(p.queue) > 0 || !p.hasUsableReplica() {
 		p.wakes.Raise()
 	}
 	return nil, w, nil
 }
 
-// leaveQueue takes a cancelled call out of the queue. If the call was granted a lease in the same moment, the lease is
-// released.
+// leaveQueue takes a cancelled call out of the queue. If the call has claimed a slot, or was granted one in the same moment,
+// the slot is freed.
 func (p *pool) leaveQueue(w *waiter) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := time.Now()
 	p.accrue(now)
-	p.queue = slices.DeleteFunc(p.queue, func(other *waiter) bool { return other == w })
+	isThis := func(other *waiter) bool { return other == w }
+	p.queue = slices.DeleteFunc(p.queue, isThis)
+	p.claims = slices.DeleteFunc(p.claims, isThis)
+	p.changed()
 	if w.lease != nil {
-		w.lease.release(Cancelled, now)
+		p.takeOff(w.lease)
 		p.serveQueue(now)
 	}
 }
@@ -123,19 +136,26 @@ func (p *pool) leaveQueue(w *waiter) {
 // the pool's lock.
 func (p *pool) serveQueue(now time.Time) {
 	p.accrue(now)
-	for len(p.queue) > 0 {
-		r, skip := p.choose(now)
-		if r == nil || skip >= len(p.queue) {
+	p.settleClaims(now)
+	for {
+		position, r := p.nextToServe(now)
+		if r == nil {
 			break
 		}
-		p.dequeue(skip, p.grant(r, p.queue[skip].request, now), nil)
+		w := p.dequeue(position)
+		if p.needsClaims() {
+			p.claim(w, r, now)
+			continue
+		}
+		w.lease = p.grant(r, w.request, now)
+		close(w.done)
 	}
 	for len(p.queue) > 0 {
 		err := p.reasonToRefuse(p.queue[0].arrived, now)
 		if err == nil {
 			break
 		}
-		p.dequeue(0, nil, err)
+		p.refuse(0, err)
 	}
 	if len(p.queue) > 0 && p.timer == nil {
 		p.timer = time.AfterFunc(reconsiderEvery, p.reconsider)
@@ -153,11 +173,45 @@ func (p *pool) reconsider() {
 	p.serveQueue(time.Now())
 }
 
-// dequeue takes the waiter at a position out of the queue, and hands the waiter its lease or its refusal.
-func (p *pool) dequeue(position int, lease *Lease, err error) {
+// nextToServe returns the position of the waiting call that should get a replica now, and that replica. The replica is nil if
+// no call should. Calls take their turns in the order of their arrival at any router.
+func (p *pool) nextToServe(now time.Time) (position int, r *replica) {
+	var skip int
+	for position, w := range p.queue {
+		// The choice is the same for all calls that have no prompt.
+		if position == 0 || w.prompt != nil {
+			r, skip = p.choose(w.request, now)
+		}
+		if r == nil {
+			break
+		}
+		waiting, claiming := p.olderRemoteCalls(w)
+		ahead := position + waiting
+		if ahead < skip {
+			continue
+		}
+		if p.yields(w, min(waiting, ahead-skip), claiming, now) {
+			return 0, nil
+		}
+		p.yieldingSince = time.Time{}
+		return position, r
+	}
+	p.yieldingSince = time.Time{}
+	return 0, nil
+}
+
+// dequeue takes the waiter at a position out of the queue.
+func (p *pool) dequeue(position int) *waiter {
 	w := p.queue[position]
 	p.queue = slices.Delete(p.queue, position, position+1)
-	w.lease, w.err = lease, err
+	p.changed()
+	return w
+}
+
+// refuse takes the waiter at a position out of the queue, and hands it an error.
+func (p *pool) refuse(position int, err error) {
+	w := p.dequeue(position)
+	w.err = err
 	close(w.done)
 }
 

@@ -12,7 +12,7 @@ type Flag int
 // The flags, best first.
 const (
 	Healthy Flag = iota
-	// Suspect replicas have a call that is overdue, or their last call failed or ran slow.
+	// Suspect replicas have a call that is overdue, or their last call failed, ran slow or was given up while overdue.
 	Suspect
 	// TimedOut replicas had two failed or slow calls in a row, or one call that took longer than the function's
 	// faas-slice/slow-after annotation allows.
@@ -27,6 +27,8 @@ const (
 	explorationBonus = 0.7
 	// waitWeight makes waiting behind a call cost more than that call's expected time, because the call may run long.
 	waitWeight = 1.5
+	// waitMargin makes a near tie between a full replica and a free one go to waiting, as waitWeight overstates that wait.
+	waitMargin = 1.1
 	// overdueShare is how much longer an overdue call is expected to last, as a share of its age.
 	overdueShare = 0.25
 )
@@ -35,13 +37,14 @@ const (
 type candidate struct {
 	*replica
 	timedOut bool
-	// callTime is the expected seconds for one call on the replica.
-	callTime float64
 	// cost is the expected seconds until a new call would be answered, the wait behind other calls included.
 	cost float64
+	// costPerWaiter is what each call that waits for the replica adds to the cost. It is 0 if that cannot be predicted.
+	costPerWaiter float64
 }
 
-// compare orders candidates best first: timed-out replicas come last, then lower cost wins, and then fewer calls.
+// compare orders candidates best first: timed-out replicas come last, then lower cost wins, then fewer calls, and then
+// the replica that has gone longest without a new call.
 func (c candidate) compare(other candidate) int {
 	if c.timedOut != other.timedOut {
 		if c.timedOut {
@@ -49,24 +52,32 @@ func (c candidate) compare(other candidate) int {
 		}
 		return -1
 	}
-	return cmp.Or(cmp.Compare(c.cost, other.cost), cmp.Compare(len(c.calls), len(other.calls)))
+	return cmp.Or(cmp.Compare(c.cost, other.cost), cmp.Compare(c.inflight(), other.inflight()),
+		c.granted.updatedAt.Compare(other.granted.updatedAt))
 }
 
-// candidate estimates how soon a replica would answer one more call.
-func (p *pool) candidate(r *replica, now time.Time) candidate {
-	c := candidate{replica: r, timedOut: p.timedOut(r, now), callTime: p.expectedCallTime(r)}
+// serialCandidate estimates how soon a replica that serves one call after another would answer one more call.
+func (p *pool) serialCandidate(r *replica, now time.Time) candidate {
+	c := candidate{replica: r, timedOut: p.timedOut(r, now)}
+	callTime := p.expectedCallTime(r)
 	if c.timedOut {
-		c.callTime = max(c.callTime, r.penalty)
+		callTime = max(callTime, r.penalty)
 	}
-	c.cost = c.callTime
-	if len(r.calls) > 0 {
-		age := r.oldestCallAge(now)
-		remaining := max(c.callTime-age, overdueShare*age)
-		if r.streaming() {
-			remaining = max(c.callTime, overdueShare*age)
-		}
-		waitBehindCalls := remaining + c.callTime*float64(len(r.calls)-1)
-		c.cost = c.callTime*(1+waitWeight*p.latency.noise) + waitWeight*waitBehindCalls
+	c.cost = callTime
+	if r.inflight() == 0 {
+		return c
+	}
+	age := r.oldestCallAge(now)
+	remaining := max(callTime, overdueShare*age)
+	if !r.streaming() {
+		remaining = max(callTime-age, overdueShare*age)
+		c.costPerWaiter = waitWeight * callTime
+	}
+	waitBehindCalls := remaining + callTime*float64(r.inflight()-1)
+	c.cost = callTime*(1+waitWeight*p.latency.noise) + waitWeight*waitBehindCalls
+	if p.isFull(r) {
+		c.cost /= waitMargin
+		c.costPerWaiter /= waitMargin
 	}
 	return c
 }
@@ -81,21 +92,27 @@ func (p *pool) expectedCallTime(r *replica) float64 {
 		return math.Exp(r.meanLogService - explorationBonus*p.latency.noise/math.Sqrt(r.weight) - staleness)
 	case r.ProfiledRate > 0:
 		return math.Exp(-p.staleness(r)) / r.ProfiledRate
-	case !r.tried && len(r.calls) == 0:
+	case !r.tried && r.inflight() == 0:
 		return 0
 	}
 	return math.Exp(p.latency.meanLogServiceTime)
 }
 
-// oldestCallAge returns the seconds for which the replica's oldest call has waited with no sign of progress, which is a
-// chunk of its own reply or the answer to any other call. The replica must have a call.
+// oldestCallAge returns the seconds for which the replica's oldest call, from any router, has waited with no sign of progress.
 func (r *replica) oldestCallAge(now time.Time) float64 {
-	return min(r.calls[0].awaitedFor(now), now.Sub(r.lastAnswer)).Seconds()
+	var age time.Duration
+	if len(r.calls) > 0 {
+		age = r.calls[0].silentFor(now)
+	}
+	if r.remote.count > 0 {
+		age = max(age, min(now.Sub(r.remote.oldestBegan), now.Sub(r.lastProgress)))
+	}
+	return age.Seconds()
 }
 
 // streaming reports whether the replica's oldest call has begun its reply. The length of such a reply cannot be
 // predicted.
-func (r *replica) streaming() bool { return r.calls[0].firstChunk != nil }
+func (r *replica) streaming() bool { return len(r.calls) > 0 && r.calls[0].firstChunk != nil }
 
 // hasActiveStrikes reports whether the replica's recent failed or slow calls still count against it. They count until
 // they expire, and also while a call is in flight, because that call will show whether the replica has recovered.
@@ -113,22 +130,11 @@ func (p *pool) timedOut(r *replica, now time.Time) bool {
 
 // flag judges a replica's health as of now.
 func (p *pool) flag(r *replica, now time.Time) Flag {
-	usual := r.meanLogService
-	if p.latency.parallel() {
-		usual = r.meanLogLatency
-	}
 	switch {
 	case p.timedOut(r, now):
 		return TimedOut
-	case r.hasActiveStrikes(now):
-		return Suspect
-	case r.weight > 0 && len(r.calls) > 0 && math.Log(r.oldestCallAge(now)) > usual+p.latency.slowThreshold():
+	case r.hasActiveStrikes(now), r.silence.givenUp, p.hasOverdueCall(r, now):
 		return Suspect
 	}
 	return Healthy
-}
-
-// stalled reports whether a replica has been given calls, and has sent nothing for the function's call timeout.
-func (p *pool) stalled(r *replica, now time.Time) bool {
-	return !r.unansweredSince.IsZero() && now.Sub(r.unansweredSince) >= p.settings.CallTimeout
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/traffic/prefix"
 )
 
 // longestStrikeSeconds bounds how long strikes count against a replica, unless its calls usually take about as long.
@@ -22,18 +23,18 @@ type replica struct {
 	// calls lists the calls in flight, oldest first. It leaves out the passive ones, which passiveCalls counts.
 	calls        []*Lease
 	passiveCalls int
+	// remote are the other routers' calls in flight.
+	remote remoteCalls
 	// ended counts the finished calls, indexed by Outcome.
 	ended [outcomeCount]uint64
 	// tried says that a call has ended on the replica with any outcome but Cancelled.
 	tried bool
 	// firstAnswer is when the replica first answered a call, or zero.
 	firstAnswer time.Time
-	// lastAnswer is when the replica last finished answering a call.
-	lastAnswer time.Time
-	// lastProgress is when the replica last sent any part of any reply.
-	lastProgress time.Time
-	// unansweredSince is when the replica got the first of the calls that it has been given since lastProgress, or zero.
-	unansweredSince time.Time
+	// lastAnswer is when the replica last finished a reply to any router, and lastProgress when it last sent any part of one.
+	lastAnswer, lastProgress time.Time
+	// ownAnswer and ownProgress are the same for this router's calls alone.
+	ownAnswer, ownProgress time.Time
 	// usedAt is when a call last ended on the replica, with any outcome, or a connection last carried a message.
 	usedAt time.Time
 	// granted is the recent rate at which the replica has been given calls.
@@ -50,6 +51,16 @@ type replica struct {
 	// The difference from the current count says how stale the means are.
 	answersAtUpdate uint64
 
+	// speeds are the replica's parts of the function's batch models, indexed by replyKind.
+	speeds [replyKinds]speedRecord
+	// usualCallBegan is when the latest call began that a batch model did not find slow.
+	usualCallBegan time.Time
+
+	// cache names the replica's cache in the prefix index, and prefill estimates what the replica still has to prefill.
+	cache   prefix.CacheID
+	prefill prefillQueue
+
+	silence silenceRecord
 	// strikes counts the failed or slow calls in a row. A severe failure counts twice.
 	strikes int
 	// lastStrikeSeconds is how long the latest failed or slow call took.
@@ -83,12 +94,6 @@ func byName(a, b *replica) int {
 
 // hasAnyCall reports whether the replica has a call in flight, if only a passive one.
 func (r *replica) hasAnyCall() bool { return len(r.calls)+r.passiveCalls > 0 }
-
-// recordProgress notes that the replica has sent a part of a reply.
-func (r *replica) recordProgress(now time.Time) {
-	r.lastProgress = now
-	r.unansweredSince = time.Time{}
-}
 
 // rate returns the calls per second that the replica has been measured to serve.
 // Before the first answer, it returns the rate from the function's profile.

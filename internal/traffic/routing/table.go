@@ -13,18 +13,23 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
+	"github.com/faas-slice/faas-slice/internal/traffic/prefix"
 )
 
-// Limits bound the queue of calls that wait for a replica.
+// Limits bound the queue of calls that wait for a replica, and the router's memory of prompts.
 type Limits struct {
 	// MaxWaiting is how many calls may wait for one function.
 	MaxWaiting int
 	// NoReplicaTimeout is how long a call waits while its function has no replica that is ready or expected.
 	NoReplicaTimeout time.Duration
+	// PrefixBlocks is how many blocks of prompts the prefix index remembers, for all functions together.
+	PrefixBlocks int
 }
 
 // DefaultLimits are the defaults of the flags that set Limits.
-func DefaultLimits() Limits { return Limits{MaxWaiting: 1000, NoReplicaTimeout: 10 * time.Second} }
+func DefaultLimits() Limits {
+	return Limits{MaxWaiting: 1000, NoReplicaTimeout: 10 * time.Second, PrefixBlocks: 800_000}
+}
 
 // Table routes the calls of all functions. It is safe for concurrent use.
 //
@@ -34,6 +39,10 @@ type Table struct {
 	limits Limits
 	// wakes is raised when a call begins to wait for a function that has a parked replica or no ready one.
 	wakes pause.Signal
+	// prefixes remembers which replica was sent which prompt.
+	prefixes *prefix.Index
+	// links lead to the other routers that this router shares its calls with.
+	links links
 
 	mu    sync.RWMutex // guards the fields below
 	pools map[function.Ref]*pool
@@ -46,7 +55,7 @@ type Table struct {
 // NewTable returns a table that has no functions.
 func NewTable(limits Limits) *Table {
 	return &Table{
-		limits: limits, wakes: pause.NewSignal(),
+		limits: limits, wakes: pause.NewSignal(), prefixes: prefix.NewIndex(limits.PrefixBlocks),
 		pools: map[function.Ref]*pool{}, modelClaims: map[string][]function.ModelName{},
 	}
 }
@@ -67,7 +76,7 @@ func (t *Table) Set(ref function.Ref, target model.Target) {
 // addPool fills a new pool before it publishes the pool, so that no call is refused by an empty one.
 // It returns false if the function already has a pool.
 func (t *Table) addPool(ref function.Ref, target model.Target) bool {
-	p := newPool(ref, t.limits, t.wakes)
+	p := t.newPool(ref)
 	p.setTarget(target)
 
 	t.mu.Lock()

@@ -1,6 +1,6 @@
 // Package peers lets the providers of one cluster, which all route calls, talk to each other. They exchange each
-// function's load and recent activity, agree on when a pod has been drained of calls, and wait for each other to see a
-// write to the API server.
+// function's calls, load and recent activity, agree on when a pod has been drained of calls, and wait for each other to see
+// a write to the API server.
 package peers
 
 import (
@@ -171,14 +171,16 @@ func (g *Group) Activity(ctx context.Context) activity.Collected {
 	return collected
 }
 
-// Run polls the other providers for their loads, and tells them of calls that wait here, until the context ends. Each peer
-// is polled separately, so that a slow peer delays no other.
+// Run polls the other providers for their loads, and tells them of this provider's calls, until the context ends. Each
+// peer is polled separately, so that a slow peer delays no other.
 func (g *Group) Run(ctx context.Context) {
 	var (
 		polling  sync.WaitGroup
 		inFlight sync.Map // Its keys are the names of the peers that are being polled.
 	)
 	defer polling.Wait()
+	shared := sharing{group: g}
+	defer shared.running.Wait()
 	polling.Go(func() { g.announceWaitingCalls(ctx) })
 	ticker := time.NewTicker(pollInterval)
 	defer ticker.Stop()
@@ -193,6 +195,7 @@ func (g *Group) Run(ctx context.Context) {
 			}
 		}
 		g.forgetDepartedPeers(members)
+		shared.follow(ctx, members)
 		select {
 		case <-ctx.Done():
 			return

@@ -12,6 +12,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/observe/activity"
+	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
 
 // These are the routes that providers call on each other. Each takes a POST with a JSON body. Two releases talk to each
@@ -22,6 +23,7 @@ const (
 	pathLoads    = "/v1/loads"
 	pathActivity = "/v1/activity"
 	pathWaiting  = "/v1/waiting"
+	pathCalls    = "/v1/calls"
 )
 
 // functionLoad is one entry in the reply to pathLoads.
@@ -31,7 +33,9 @@ type functionLoad struct {
 }
 
 // client ignores the environment's HTTP proxy, because a pod's address is never behind one.
-var client = &http.Client{Transport: &http.Transport{IdleConnTimeout: 30 * time.Second}, Timeout: 2 * time.Second}
+var client = &http.Client{
+	Transport: &http.Transport{IdleConnTimeout: 30 * time.Second, MaxIdleConnsPerHost: 8}, Timeout: 2 * time.Second,
+}
 
 // call posts input to a peer as JSON, and decodes the peer's reply into output.
 func (g *Group) call(ctx context.Context, peer Peer, path string, input, output any) error {
@@ -74,6 +78,7 @@ func (g *Group) Handler() http.Handler {
 		g.pollNow().Raise()
 		return struct{}{}
 	})
+	handleJSON(mux, pathCalls, func(_ context.Context, report routing.Report) routing.Report { return g.Table.Receive(report) })
 	token := []byte(g.token(g.Self))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !hmac.Equal([]byte(r.Header.Get("Authorization")), token) {

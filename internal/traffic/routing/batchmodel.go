@@ -1,0 +1,206 @@
+package routing
+
+import (
+	"math"
+	"time"
+)
+
+// replyKind tells the two kinds of reply apart, which are timed differently and so have a batchModel each.
+type replyKind int
+
+const (
+	// wholeReply is timed from its start to its end, so its time says more about the call than about the replica.
+	wholeReply replyKind = iota
+	// tokenStream is timed per token, which is far steadier.
+	tokenStream
+	replyKinds
+)
+
+const (
+	// A stream is measured once it has had sampleTokens tokens, or else at its end. With under minTokens it has no usable pace.
+	sampleTokens, minTokens = 64, 4
+	// streamsDecideAbove is the share of calls that must be streams for the streams' model to rank the replicas.
+	streamsDecideAbove = 0.2
+	// speedWindow is about how many calls a replica's speedRecord remembers, and modelWindow a function's batchModel.
+	speedWindow, modelWindow = 64, 256
+	// minModelSamples is how many calls a model needs before it judges a call slow, or a replica slower than another.
+	minModelSamples = 12
+	// A replica's difference from the function's usual time is believed only as far as it exceeds ignoredDifference, which is
+	// a logarithm, plus believedErrors standard errors.
+	ignoredDifference, believedErrors = 0.08, 2.5
+	// refitEvery is the most calls between two fits of the slowdown.
+	refitEvery = 128
+)
+
+// batchModel describes replicas that may serve many calls at once: a call's time is its replica's own speed, times a slowdown
+// that all the function's replicas share, plus the prefill of its prompt.
+type batchModel struct {
+	// samples counts the measured calls.
+	samples uint64
+	// logTime is the mean logarithm of the seconds that a lone call takes, over all replicas. For a stream it is per token.
+	logTime float64
+	// variance is that of one call's log time around what the model expects on its replica.
+	variance float64
+
+	slowdown        slowdown
+	slowdownSamples slowdownSamples
+	// nextFit is the number of samples at which the slowdown is fitted again.
+	nextFit uint64
+
+	prefill prefillSpeed
+}
+
+func newBatchModels() (models [replyKinds]batchModel) {
+	for kind := range models {
+		models[kind].slowdown.batch = math.Inf(1)
+	}
+	return models
+}
+
+// forgetLimits drops what was learned about the replicas' batches and caches, since a new version may have other limits.
+func (p *pool) forgetLimits() {
+	p.cacheSize = cacheSize{}
+	for kind := range p.models {
+		p.models[kind].slowdownSamples = slowdownSamples{}
+	}
+}
+
+// speedRecord is one replica's part of a batchModel.
+type speedRecord struct {
+	// logTime is as in batchModel, for this replica alone. weight is the effective number of calls behind it.
+	logTime, weight float64
+}
+
+// streamStats describe a function's streams.
+type streamStats struct {
+	// share is the share of the answered calls that were streams.
+	share float64
+	// tokens is the mean length of the streams that have ended, and ended counts those.
+	tokens float64
+	ended  uint64
+}
+
+// usualKind returns the kind of reply whose model ranks the replicas.
+func (p *pool) usualKind() replyKind {
+	if p.streams.share > streamsDecideAbove || p.models[wholeReply].samples == 0 {
+		return tokenStream
+	}
+	return wholeReply
+}
+
+func (p *pool) batchModel() *batchModel { return &p.models[p.usualKind()] }
+
+// usualTokens returns how many tokens a usual stream has.
+func (p *pool) usualTokens() float64 {
+	if p.streams.ended == 0 {
+		return sampleTokens
+	}
+	return p.streams.tokens
+}
+
+// usualSeconds returns how long a usual call of one kind takes alone, without its prefill. It assumes 1 s until it knows.
+func (p *pool) usualSeconds(kind replyKind) float64 {
+	m := &p.models[kind]
+	if kind == tokenStream && m.samples > 0 {
+		return math.Exp(m.logTime) * p.usualTokens()
+	}
+	return math.Exp(m.logTime)
+}
+
+// slowness returns how many times longer a replica takes than the function's usual replica. It is exactly 1 unless the
+// difference stands out from the calls' own spread, so that equal replicas rank by their calls alone. As the record of an
+// unused replica grows stale, the result returns to 1, and the replica is tried again.
+func (p *pool) slowness(r *replica) float64 {
+	kind := p.usualKind()
+	m, record := &p.models[kind], r.speeds[kind]
+	if m.samples < minModelSamples || record.weight == 0 {
+		return 1
+	}
+	difference := record.logTime - m.logTime
+	doubt := ignoredDifference + believedErrors*math.Sqrt(m.variance/record.weight)
+	if math.Abs(difference) <= doubt {
+		return 1
+	}
+	believed := max(math.Abs(difference)-doubt-p.staleness(r), 0)
+	return math.Exp(math.Copysign(believed, difference))
+}
+
+// kind returns how the call's reply is timed.
+func (l *Lease) kind() replyKind {
+	if l.laterTokens >= minTokens {
+		return tokenStream
+	}
+	return wholeReply
+}
+
+// recordSample adds a call to the batchModel of its kind, and notes whether the call was slow. A call counts only once.
+func (p *pool) recordSample(l *Lease) {
+	if l.sampled {
+		return
+	}
+	l.sampled = true
+	kind := l.kind()
+	m, record := &p.models[kind], &l.replica.speeds[kind]
+	calls := l.callsAhead + 1
+
+	// A stream's wait for its first token is spread over a usual stream's tokens, so that a wait for a free slot shows.
+	seconds := l.firstChunk.latency + l.longestGap.Seconds()
+	if kind == tokenStream {
+		seconds = l.firstChunk.latency/p.usualTokens() + l.laterTokensTook.Seconds()/float64(l.laterTokens)
+	}
+	withoutPrefill := func(bytes float64) float64 {
+		return math.Log(seconds / (1 + bytes*m.prefill.secondsPerByte()/p.usualSeconds(kind)))
+	}
+	logTime := withoutPrefill(l.prefillBytes)
+	alone := logTime - m.slowdown.logFactor(float64(calls))
+
+	if record.weight > 0 && m.samples >= minModelSamples {
+		// The replica may have dropped the prompt from its cache, and that does not make the call slow.
+		atBest := withoutPrefill(l.prefillBytes+float64(l.cache.cached)) - m.slowdown.logFactor(float64(calls))
+		l.slow = atBest-record.logTime > math.Ln2+believedErrors*math.Sqrt(m.variance)
+	}
+	m.samples++
+	if record.weight > 0 {
+		// A mean of few calls is itself off, which would add to the variance.
+		miss := alone - record.logTime
+		m.variance += (miss*miss/(1+1/record.weight) - m.variance) / float64(min(m.samples-1, modelWindow))
+		m.slowdownSamples.add(calls, logTime-record.logTime)
+	}
+	record.weight = min(record.weight*math.Exp(-p.staleness(l.replica))+1, speedWindow)
+	record.logTime += (alone - record.logTime) / record.weight
+	m.logTime += (alone - m.logTime) / float64(min(m.samples, modelWindow))
+	if m.samples >= m.nextFit {
+		m.slowdown = m.slowdownSamples.fit(m.variance)
+		m.nextFit = m.samples + min(m.samples/8+1, refitEvery)
+	}
+	if l.prompt != nil {
+		untilReply := l.firstChunk.latency / p.slowness(l.replica)
+		p.recordCacheSample(l, &m.prefill, untilReply)
+		m.prefill.observe(l.prefillBytes, untilReply)
+	}
+}
+
+// recordLength adds an answered call to the function's streamStats.
+func (p *pool) recordLength(l *Lease) {
+	isStream := 0.0
+	if l.kind() == tokenStream {
+		isStream = 1
+		p.streams.ended++
+		updateAverage(&p.streams.tokens, float64(l.laterTokens), p.streams.ended)
+	}
+	updateAverage(&p.streams.share, isStream, p.latency.answers)
+}
+
+// judgeInBatch gives a strike for a slow call, or clears the replica's strikes for any other. A call is only long, and its
+// replica not slow, if a call that began later has taken its usual time there.
+func (r *replica) judgeInBatch(l *Lease, now time.Time) {
+	switch {
+	case !l.slow:
+		r.clearStrikes()
+		if l.granted.After(r.usualCallBegan) {
+			r.usualCallBegan = l.granted
+		}
+	case !l.granted.Before(r.usualCallBegan):
+		r.strike(now.Sub(l.granted).Seconds(), now)
+	}
+}

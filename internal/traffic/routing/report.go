@@ -1,0 +1,48 @@
+package routing
+
+import (
+	"time"
+
+	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/traffic/prefix"
+)
+
+// Report is what one router tells another about the functions whose calls have changed. Routers of two releases exchange
+// reports during an upgrade, so fields may be added, but never changed.
+type Report struct {
+	// From is the name of the reporting router.
+	From      string           `json:"from"`
+	Functions []FunctionReport `json:"functions,omitempty"`
+}
+
+// FunctionReport is all of one router's calls to one function. It replaces that router's earlier reports on the function.
+type FunctionReport struct {
+	Ref function.Ref `json:"function"`
+	// Version grows with each change at the router, also across its restarts, so that a report which was overtaken is ignored.
+	Version int64 `json:"version"`
+	// Replicas has the replicas that have calls or have just answered one, by ID.
+	Replicas map[string]ReplicaReport `json:"replicas,omitempty"`
+	// Waiting has the arrival times of the oldest calls in the queue, and Claiming those of the calls whose claim to a slot
+	// is not settled yet. Both are in Unix nanoseconds, oldest first. Clocks that differ affect only whose turn it is.
+	Waiting  []int64 `json:"waiting,omitempty"`
+	Claiming []int64 `json:"claiming,omitempty"`
+	// Prompts are the prompts that the router has sent since its last report.
+	Prompts []SentPrompt `json:"prompts,omitempty"`
+}
+
+// ReplicaReport is one router's calls on one replica.
+type ReplicaReport struct {
+	// Calls counts the calls in flight, claims included.
+	Calls int `json:"calls,omitempty"`
+	// Oldest is the age of the oldest of those calls.
+	Oldest time.Duration `json:"oldest,omitempty"`
+	// SinceAnswer and SinceProgress are the times since the replica last ended a reply, and last sent any part of one.
+	SinceAnswer   time.Duration `json:"sinceAnswer"`
+	SinceProgress time.Duration `json:"sinceProgress"`
+}
+
+// SentPrompt is a prompt that was sent to a replica.
+type SentPrompt struct {
+	Replica string        `json:"replica"`
+	Prompt  prefix.Prompt `json:"prompt"`
+}

@@ -1,0 +1,242 @@
+package routing
+
+import (
+	"context"
+	"maps"
+	"math"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/faas-slice/faas-slice/internal/sys/pause"
+)
+
+const (
+	// heartbeat is how often a router repeats its report on each function that has calls.
+	heartbeat = 500 * time.Millisecond
+	// exchangeTimeout is how long another router has to answer a report. After that, claims no longer wait for that router.
+	exchangeTimeout = time.Second
+	// reportGap is the least time between two reports to one router, unless a function with a max_inflight has changed.
+	reportGap = 2 * time.Millisecond
+	// maxUnsentBlocks bounds the prompts that wait to be reported to one router. Further prompts are not reported.
+	maxUnsentBlocks = 1 << 16
+)
+
+// Exchange delivers a report to another router's Table.Receive, and returns the reply.
+type Exchange func(context.Context, Report) (Report, error)
+
+// Share keeps one other router informed of this router's calls, until the context ends. Routers that share with each other act
+// as one: they count each other's calls in flight, keep max_inflight together, and know where each prompt was sent. self and
+// other are the two routers' names. While the other router does not answer, this router goes on without it.
+func (t *Table) Share(ctx context.Context, self, other string, exchange Exchange) {
+	l := &link{
+		table: t, self: self, other: other, exchange: exchange, changed: pause.NewSignal(), urgent: pause.NewSignal(),
+		unsent: map[*pool][]SentPrompt{},
+	}
+	l.answers.Store(true)
+	t.links.add(l)
+	defer t.links.remove(l)
+	defer l.stopWaitingForAnswers()
+
+	ticker := time.NewTicker(heartbeat)
+	defer ticker.Stop()
+	l.markActivePools()
+	for ctx.Err() == nil {
+		select {
+		case <-ctx.Done():
+		case <-ticker.C:
+			l.markActivePools()
+		case <-l.changed:
+			l.send(ctx)
+		}
+	}
+}
+
+// Receive takes in another router's report. The reply has this router's calls to each function for which the other claims a slot.
+func (t *Table) Receive(report Report) (reply Report) {
+	for _, f := range report.Functions {
+		p := t.pool(f.Ref)
+		if p == nil {
+			continue
+		}
+		p.mu.Lock()
+		now := time.Now()
+		p.applyReport(report.From, f, now)
+		p.serveQueue(now)
+		if len(f.Claiming) > 0 {
+			reply.Functions = append(reply.Functions, p.report(now))
+		}
+		p.mu.Unlock()
+	}
+	return reply
+}
+
+// changed notes that the pool's calls have changed, so that the other routers are told. The caller holds the pool's lock.
+func (p *pool) changed() {
+	if links := p.links.all(); len(links) > 0 && !p.closed {
+		// The clock keeps a restarted router's versions above its earlier ones.
+		p.version = max(p.version+1, time.Now().UnixNano())
+		for _, l := range links {
+			l.mark(p)
+		}
+	}
+}
+
+// link is this router's way to one other router.
+type link struct {
+	table       *Table
+	self, other string
+	exchange    Exchange
+	// answers is false from a failed exchange until the next one that succeeds.
+	answers atomic.Bool
+	// changed is raised when there is something to report, and urgent too if calls may be waiting for that report.
+	changed, urgent pause.Signal
+
+	mu sync.Mutex // guards the fields below, and is taken after a pool's lock
+	// unsent has the pools that are to be reported, each with its new prompts. unsentBlocks is the size of all those prompts.
+	unsent       map[*pool][]SentPrompt
+	unsentBlocks int
+}
+
+// mark puts a pool in the next report. The caller holds the pool's lock.
+func (l *link) mark(p *pool, prompts ...SentPrompt) {
+	l.mu.Lock()
+	unsent := l.unsent[p]
+	for _, sent := range prompts {
+		if l.unsentBlocks+len(sent.Prompt) <= maxUnsentBlocks {
+			l.unsentBlocks += len(sent.Prompt)
+			unsent = append(unsent, sent)
+		}
+	}
+	l.unsent[p] = unsent
+	l.mu.Unlock()
+	l.changed.Raise()
+	if p.settings.MaxInflight > 0 {
+		l.urgent.Raise()
+	}
+}
+
+// markActivePools puts each function that has calls in the next report. If the last exchange failed, a report is sent in any
+// case, to learn whether the other router is back.
+func (l *link) markActivePools() {
+	for _, p := range l.table.allPools() {
+		p.mu.Lock()
+		if p.counters.inflight+len(p.queue) > 0 {
+			l.mark(p)
+		}
+		p.mu.Unlock()
+	}
+	if !l.answers.Load() {
+		l.changed.Raise()
+	}
+}
+
+// send reports the marked pools, settles the claims that waited for the reply, and then rests.
+func (l *link) send(ctx context.Context) {
+	pools, report := l.nextReport()
+	limited, cancel := context.WithTimeout(ctx, exchangeTimeout)
+	reply, err := l.exchange(limited, report)
+	cancel()
+	if err != nil {
+		l.stopWaitingForAnswers()
+		pause.For(ctx, heartbeat)
+		return
+	}
+	l.answers.Store(true)
+	for i, p := range pools {
+		p.mu.Lock()
+		now := time.Now()
+		if j := slices.IndexFunc(reply.Functions, func(f FunctionReport) bool { return f.Ref == p.ref }); j >= 0 {
+			p.applyReport(l.other, reply.Functions[j], now)
+		}
+		p.seenVersions[l.other] = report.Functions[i].Version
+		p.serveQueue(now)
+		p.mu.Unlock()
+	}
+	select {
+	case <-ctx.Done():
+	case <-l.urgent:
+	case <-time.After(reportGap):
+	}
+}
+
+// nextReport returns the marked pools, and a report that has them in the same order.
+func (l *link) nextReport() ([]*pool, Report) {
+	l.mu.Lock()
+	unsent := l.unsent
+	l.unsent, l.unsentBlocks = map[*pool][]SentPrompt{}, 0
+	l.mu.Unlock()
+
+	pools := slices.Collect(maps.Keys(unsent))
+	report := Report{From: l.self}
+	for _, p := range pools {
+		p.mu.Lock()
+		f := p.report(time.Now())
+		p.mu.Unlock()
+		f.Prompts = unsent[p]
+		report.Functions = append(report.Functions, f)
+	}
+	return pools, report
+}
+
+// stopWaitingForAnswers lets all claims settle without the other router.
+func (l *link) stopWaitingForAnswers() {
+	if !l.answers.Swap(false) {
+		return
+	}
+	for _, p := range l.table.allPools() {
+		p.mu.Lock()
+		delete(p.seenVersions, l.other)
+		p.serveQueue(time.Now())
+		p.mu.Unlock()
+	}
+}
+
+// links is the set of a table's links. Every call reads the set, so it is replaced whole and read without a lock.
+type links struct {
+	mu   sync.Mutex // held to replace list
+	list atomic.Pointer[[]*link]
+}
+
+func (s *links) all() []*link {
+	if list := s.list.Load(); list != nil {
+		return *list
+	}
+	return nil
+}
+
+func (s *links) add(l *link) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.list.Store(new(append(slices.Clone(s.all()), l)))
+}
+
+func (s *links) remove(l *link) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.list.Store(new(slices.DeleteFunc(slices.Clone(s.all()), func(other *link) bool { return other == l })))
+}
+
+// name returns the name by which the other routers know this router, or "" if there are none.
+func (s *links) name() string {
+	if all := s.all(); len(all) > 0 {
+		return all[0].self
+	}
+	return ""
+}
+
+func (s *links) anyAnswers() bool {
+	return slices.ContainsFunc(s.all(), func(l *link) bool { return l.answers.Load() })
+}
+
+// seenByAll returns the latest version of a pool that every answering router has seen. The caller holds the pool's lock.
+func (s *links) seenByAll(p *pool) int64 {
+	seen := int64(math.MaxInt64)
+	for _, l := range s.all() {
+		if l.answers.Load() {
+			seen = min(seen, p.seenVersions[l.other])
+		}
+	}
+	return seen
+}

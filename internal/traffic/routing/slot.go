@@ -1,0 +1,84 @@
+package routing
+
+import (
+	"slices"
+	"time"
+)
+
+// The functions here put a call on a replica and take it off. Their callers hold the pool's lock.
+
+// grant leases a replica to a call that is not passive.
+func (p *pool) grant(r *replica, call request, now time.Time) *Lease {
+	lease := p.reserve(r, call, now)
+	p.start(lease, now)
+	return lease
+}
+
+// reserve counts a call on a replica.
+func (p *pool) reserve(r *replica, call request, now time.Time) *Lease {
+	lease := p.newLease(r, call, now)
+	p.counters.addCallsOf(r, -1)
+	r.calls = append(r.calls, lease)
+	p.counters.addCallsOf(r, 1)
+	p.reindex(r)
+	p.changed()
+	return lease
+}
+
+// start notes that a call which has its slot is about to be sent.
+func (p *pool) start(l *Lease, now time.Time) {
+	r := l.replica
+	l.granted, l.awaitingSince = now, now
+	l.queueTime = now.Sub(l.arrived)
+	r.granted.add(now)
+	if l.prompt.Size() == 0 {
+		return
+	}
+	l.cache = p.recordPrompt(r, l.prompt, now)
+	l.expectedHit = p.cacheSize.holds(l.cache.age)
+	l.prefillBytes = r.prefill.backlog(p.prefillTime(r), now)
+	l.prefillEnd = r.prefill.sent
+	p.cachedShare.observe(float64(l.cache.cached) / float64(l.prompt.Size()))
+	for _, link := range p.links.all() {
+		link.mark(p, SentPrompt{Replica: r.ID, Prompt: l.prompt})
+	}
+}
+
+// release takes a call off its replica, and records the outcome. It returns false if the lease had already ended.
+func (l *Lease) release(outcome Outcome, now time.Time) bool {
+	p, r := l.pool, l.replica
+	if !slices.Contains(r.calls, l) {
+		return false
+	}
+	p.accrue(now)
+	// The outcome may turn the replica warm, which changes how its calls are counted.
+	p.counters.addCallsOf(r, -1)
+	wasWarm := r.tried
+	p.recordOutcome(l, outcome, now)
+	p.counters.addCallsOf(r, 1)
+	if wasWarm {
+		p.counters.recordServed(l, outcome, p.settings.LateAfter, now)
+	}
+	if !l.isSilent(now) {
+		r.usedAt = now
+		p.counters.lastActive = now
+	}
+	if l.isUpgraded() {
+		p.counters.upgraded--
+		delete(p.evictable, l)
+	}
+	p.takeOff(l)
+	return true
+}
+
+// takeOff frees a call's slot on its replica.
+func (p *pool) takeOff(l *Lease) {
+	r := l.replica
+	position := slices.Index(r.calls, l)
+	p.counters.addCallsOf(r, -1)
+	r.calls = slices.Delete(r.calls, position, position+1)
+	p.counters.addCallsOf(r, 1)
+	p.reindex(r)
+	p.forgetIfDrained(r)
+	p.changed()
+}
