@@ -8,19 +8,21 @@ import (
 	"github.com/faas-slice/faas-slice/internal/traffic/prefix"
 )
 
-var (
+const (
 	// leastCrowding is the crowding that is assumed where less has been measured, so that a small gain does not pile calls up.
 	leastCrowding = 0.005
 	// crowdingWeight is 2 because a call slows the others in its batch by as much as they slow it.
 	crowdingWeight = 2.0
 	// queueWeight makes a wait for a free slot cost more than its expected time, because later calls wait behind it.
-	queueWeight = 6.0
+	queueWeight = 14.0
+	// mostPerWaiter bounds what one waiting call costs, in calls' times. It matters where batches are very small.
+	mostPerWaiter = 3.0
 	// prefillWeight makes a prompt's own prefill cost more than its time, because it delays the prompts behind it, and
 	// pushes others out of the cache.
-	prefillWeight = 3.0
+	prefillWeight = 2.0
 	// evictedCredit is the share of a prefix that still counts once it is taken to be evicted. Such calls go back to their
 	// replica when that costs little, and show whether the cache is larger than was thought.
-	evictedCredit = 0.02
+	evictedCredit = 0.05
 	// batchProbe is how far past the most calls that have been measured together a replica is assumed to have slots.
 	batchProbe = 1.25
 )
@@ -71,7 +73,7 @@ func (b *batchRanking) candidate(r *replica) candidate {
 	slowness := p.slowness(r)
 	calls := float64(r.inflight())
 	inBatch := b.seconds * slowness * (1 + crowdingWeight*b.crowding*min(calls, b.batch-1))
-	c := candidate{replica: r, timedOut: p.timedOut(r, b.now), costPerWaiter: queueWeight * inBatch / b.batch}
+	c := candidate{replica: r, timedOut: p.timedOut(r, b.now), costPerWaiter: inBatch * min(queueWeight/b.batch, mostPerWaiter)}
 	c.cost = inBatch + c.costPerWaiter*max(calls+1-b.batch, 0)
 
 	perByte := b.perByte * slowness

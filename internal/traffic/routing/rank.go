@@ -29,6 +29,9 @@ const (
 	waitWeight = 1.5
 	// waitMargin makes a near tie between a full replica and a free one go to waiting, as waitWeight overstates that wait.
 	waitMargin = 1.1
+	// waiterWeight is waitWeight for each further call that waits for a full replica. It is higher, because a queue means
+	// high load, under which a replica that is left idle delays every later call.
+	waiterWeight = 1.8
 	// overdueShare is how much longer an overdue call is expected to last, as a share of its age.
 	overdueShare = 0.25
 )
@@ -71,13 +74,12 @@ func (p *pool) serialCandidate(r *replica, now time.Time) candidate {
 	remaining := max(callTime, overdueShare*age)
 	if !r.streaming() {
 		remaining = max(callTime-age, overdueShare*age)
-		c.costPerWaiter = waitWeight * callTime
+		c.costPerWaiter = waiterWeight * callTime
 	}
 	waitBehindCalls := remaining + callTime*float64(r.inflight()-1)
 	c.cost = callTime*(1+waitWeight*p.latency.noise) + waitWeight*waitBehindCalls
 	if p.isFull(r) {
 		c.cost /= waitMargin
-		c.costPerWaiter /= waitMargin
 	}
 	return c
 }

@@ -17,7 +17,8 @@ const (
 	heartbeat = 500 * time.Millisecond
 	// exchangeTimeout is how long another router has to answer a report. After that, claims no longer wait for that router.
 	exchangeTimeout = time.Second
-	// reportGap is the least time between two reports to one router, unless a function with a max_inflight has changed.
+	// reportGap is the least time between two reports to one router. It does not apply to functions with a max_inflight,
+	// whose calls wait for reports, nor to those with prompts, whose next turn may come to the other router at once.
 	reportGap = 2 * time.Millisecond
 	// maxUnsentBlocks bounds the prompts that wait to be reported to one router. Further prompts are not reported.
 	maxUnsentBlocks = 1 << 16
@@ -90,7 +91,7 @@ type link struct {
 	exchange    Exchange
 	// answers is false from a failed exchange until the next one that succeeds.
 	answers atomic.Bool
-	// changed is raised when there is something to report, and urgent too if calls may be waiting for that report.
+	// changed is raised when there is something to report, and urgent too if reportGap does not apply.
 	changed, urgent pause.Signal
 
 	mu sync.Mutex // guards the fields below, and is taken after a pool's lock
@@ -112,7 +113,7 @@ func (l *link) mark(p *pool, prompts ...SentPrompt) {
 	l.unsent[p] = unsent
 	l.mu.Unlock()
 	l.changed.Raise()
-	if p.settings.MaxInflight > 0 {
+	if p.settings.MaxInflight > 0 || p.prompts > 0 {
 		l.urgent.Raise()
 	}
 }

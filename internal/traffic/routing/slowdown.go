@@ -55,10 +55,10 @@ func (s *slowdownSamples) add(calls int, logTime float64) {
 	b.logTime += (logTime - b.logTime) / b.weight
 }
 
-// mostCalls returns about the most calls that have been measured together on one replica, or 0.
+// mostCalls returns about the most calls that have been measured together on one replica, and at least 1.
 func (s *slowdownSamples) mostCalls() float64 {
 	if len(s.buckets) == 0 {
-		return 0
+		return 1
 	}
 	return s.buckets[len(s.buckets)-1].calls
 }

@@ -1,0 +1,90 @@
+package routing_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/faas-slice/faas-slice/internal/traffic/routing"
+)
+
+// impatientCalls makes 40 calls one after another, and gives up each that goes to the hung replica. It counts those.
+func (r *rig) impatientCalls(hung string, patience, pause time.Duration) (lost int) {
+	for range 40 {
+		if lease := r.lease(); lease.Name == hung {
+			lost++
+			time.Sleep(patience)
+			lease.End(routing.Cancelled)
+		} else {
+			time.Sleep(50 * ms)
+			lease.End(routing.Answered)
+		}
+		time.Sleep(pause)
+	}
+	return lost
+}
+
+func TestLoneCallerThatGivesUpLeavesAHungReplica(t *testing.T) {
+	for _, c := range []struct {
+		patience, pause time.Duration
+		mostLost        int
+	}{{time.Second, 0, 1}, {time.Second, time.Minute, 1}, {15 * ms, 0, 2}} {
+		inRig(t, 0, "fast slow", func(r *rig) {
+			r.calls(20, map[string]time.Duration{"fast": 10 * ms, "slow": 50 * ms})
+			if lost := r.impatientCalls("fast", c.patience, c.pause); lost == 0 || lost > c.mostLost || r.stats("fast").Flag == routing.Healthy {
+				r.Errorf("%+v: %d were lost, and the replica is %s", c, lost, r.stats("fast").Flag)
+			}
+			if got := r.calls(200, map[string]time.Duration{"fast": 10 * ms, "slow": 50 * ms}); got["fast"] < 100 || r.stats("fast").Flag != routing.Healthy {
+				r.Errorf("%+v: once it has recovered: %v", c, got)
+			}
+		})
+	}
+}
+
+func TestReplicaThatHangsFromItsStartIsLeftToo(t *testing.T) {
+	for _, hung := range []string{"a", "b"} {
+		inRig(t, 0, "a b", func(r *rig) {
+			if lost := r.impatientCalls(hung, time.Second, 0); lost > 2 || r.stats(hung).Flag == routing.Healthy {
+				r.Errorf("%d were lost, and %s is %s", lost, hung, r.stats(hung).Flag)
+			}
+		})
+	}
+}
+
+func TestCallThatIsGivenUpEarlyOrBesideAnswersCountsForNothing(t *testing.T) {
+	inRig(t, 0, "a", func(r *rig) {
+		usual := map[string]time.Duration{"a": time.Second}
+		r.calls(20, usual)
+		early := r.lease()
+		time.Sleep(time.Second)
+		early.End(routing.Cancelled)
+		afterEarly := r.stats("a").Flag
+
+		long := r.lease()
+		r.calls(60, usual)
+		long.End(routing.Cancelled)
+		if time.Sleep(time.Hour); afterEarly != routing.Healthy || r.stats("a").Flag != routing.Healthy || r.Load(ref).Stalled != nil {
+			r.Errorf("%s, and then %s; stalled: %v", afterEarly, r.stats("a").Flag, r.Load(ref).Stalled)
+		}
+	})
+}
+
+func TestReplicaIsStalledOnceItHasSentNothingForItsCallTimeout(t *testing.T) {
+	for outcome, waited := range map[routing.Outcome]time.Duration{routing.Cancelled: time.Second, routing.Silent: 5*time.Minute - time.Second} {
+		inRig(t, 0, "a", func(r *rig) {
+			stalled := func() bool { return slices.Contains(r.Load(ref).Stalled, "a") }
+			r.calls(5, map[string]time.Duration{"a": 10 * ms})
+			time.Sleep(time.Hour)
+			lease := r.lease()
+			time.Sleep(waited)
+			lease.End(outcome)
+			time.Sleep(5*time.Minute - waited - ms)
+			before := stalled()
+			time.Sleep(ms)
+			after := stalled()
+			if r.lease().End(routing.Rejected); before || !after || stalled() {
+				r.Errorf("%s: before the timeout %t, after it %t, after an answer %t", outcome, before, after, stalled())
+			}
+		})
+	}
+}
