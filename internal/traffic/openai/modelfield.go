@@ -10,6 +10,8 @@ import (
 	"mime/multipart"
 	"net/http"
 
+	"github.com/go-faster/jx"
+
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
 )
@@ -51,38 +53,38 @@ func modelInBody(contentType string, body []byte) (string, error) {
 	return modelInJSON(body)
 }
 
-// isModelKey decodes a key of a JSON object to whether the key is exactly "model". A map with this key type has at most
-// two entries, however many keys the object has. Decoding into a struct would also match "Model", which no model server
-// does.
-type isModelKey bool
-
-func (is *isModelKey) UnmarshalText(key []byte) error {
-	*is = string(key) == modelField
-	return nil
-}
-
-// truncatedValue is a raw JSON value that is cut off at longestValue, so that decoding never copies a whole prompt.
-type truncatedValue []byte
-
-func (v *truncatedValue) UnmarshalJSON(value []byte) error {
-	*v = bytes.Clone(value[:min(len(value), longestValue)])
-	return nil
-}
-
+// modelInJSON checks the whole body, but copies none of it except the model's name.
 func modelInJSON(body []byte) (model string, err error) {
-	var object map[isModelKey]truncatedValue
-	err = json.Unmarshal(body, &object)
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		err = errors.New("it is a JSON " + mismatch.Value)
+	var value jx.Raw
+	decoder := jx.DecodeBytes(body)
+	err = decoder.ObjBytes(func(decoder *jx.Decoder, key []byte) (err error) {
+		if string(key) != modelField {
+			return decoder.Skip()
+		}
+		value, err = decoder.Raw()
+		return err
+	})
+	if err != nil || !errors.Is(decoder.Skip(), io.EOF) {
+		return "", whyNotAnObject(body)
 	}
-	if err != nil {
-		return "", refusal.Invalid(
-			`body: it is neither a JSON object nor a multipart form (%v); send one like {"model": "NAME"}`, err)
-	}
-	if value, found := object[true]; found && json.Unmarshal(value, &model) != nil {
+	if value != nil && (len(value) > longestValue || json.Unmarshal(value, &model) != nil) {
 		return "", errModelInvalid
 	}
 	return model, nil
+}
+
+// whyNotAnObject returns the refusal for a body that is not a JSON object, or nil if the body is null. It asks the
+// standard library, which is several times slower than jx but has errors that a caller can understand.
+func whyNotAnObject(body []byte) error {
+	err := json.Unmarshal(body, &struct{}{})
+	if err == nil {
+		return nil
+	}
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		err = errors.New("it is a JSON " + mismatch.Value)
+	}
+	return refusal.Invalid(
+		`body: it is neither a JSON object nor a multipart form (%v); send one like {"model": "NAME"}`, err)
 }
 
 func modelInForm(form *multipart.Reader) (string, error) {

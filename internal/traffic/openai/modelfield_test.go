@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"math/rand/v2"
 	"mime/multipart"
 	"net/http"
 	"net/http/httptest"
@@ -131,6 +132,41 @@ func TestQueryNamesTheModelWhereTheBodyDoesNot(t *testing.T) {
 	} {
 		if got, err := modelOf(r, []byte(body)); got != want || err != nil {
 			t.Errorf("%q gave %q, %v", body, got, err)
+		}
+	}
+}
+
+func TestBodyIsRefusedExactlyWhereTheStandardLibraryRefusesIt(t *testing.T) {
+	const valid = `{"a":[-1.5e3,0,true,null,{"b":"\u00e9\n"}], "model" : "m" ,"c":{}} `
+	scraps := rapid.SliceOfN(rapid.SampledFrom([]byte("{}[]\",:\\u0-.e \n\x00\xff")), 0, 2)
+	rapid.Check(t, func(t *rapid.T) {
+		for range 100 {
+			start := rapid.IntRange(0, len(valid)).Draw(t, "start")
+			end := rapid.IntRange(start, min(start+2, len(valid))).Draw(t, "end")
+			body := []byte(valid[:start] + string(scraps.Draw(t, "scrap")) + valid[end:])
+			var want struct{ Model string }
+			wantErr := json.Unmarshal(body, &want)
+			if got, err := modelInJSON(body); (err == nil) != (wantErr == nil) || err == nil && got != want.Model {
+				t.Fatalf("%q gave %q, %v, and not %q, %v", body, got, err, want.Model, wantErr)
+			}
+		}
+	})
+}
+
+func BenchmarkModelIn100KB(b *testing.B) {
+	random := rand.New(rand.NewPCG(1, 0))
+	// With a single body, the processor would learn where its escapes are.
+	var bodies [16][]byte
+	for i := range bodies {
+		var text string
+		for len(text) < 100<<10 {
+			text += strings.Repeat("a", random.IntN(120)) + `\n`
+		}
+		bodies[i] = []byte(`{"messages":[{"role":"user","content":"` + text + `"}],"model":"m"}`)
+	}
+	for i := 0; b.Loop(); i++ {
+		if model, err := modelInJSON(bodies[i%len(bodies)]); model != "m" {
+			b.Fatal(model, err)
 		}
 	}
 }

@@ -9,7 +9,9 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
+	"github.com/faas-slice/faas-slice/internal/traffic/prefix"
 	"github.com/faas-slice/faas-slice/internal/traffic/proxy"
+	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
 
 const (
@@ -81,6 +83,10 @@ func (h *handler) forwardCall(w http.ResponseWriter, r *http.Request) {
 	// The API key gives access to every model, so no single function may see it.
 	if h.Key.isSet() {
 		r.Header.Del("Authorization")
+	}
+	if r.Method == http.MethodPost {
+		// Every lease of the call is taken with a context that derives from the request's.
+		r = r.WithContext(routing.WithPrompt(r.Context(), prefix.Read(r.URL.Path, body)))
 	}
 	h.forward(w, r, name.By, proxy.Route{Target: targetOf(r), Body: body, Refuse: refuse})
 }
