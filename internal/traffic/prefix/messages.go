@@ -1,6 +1,8 @@
 package prefix
 
 import (
+	"bytes"
+
 	"github.com/cespare/xxhash/v2"
 	"github.com/go-faster/jx"
 )
@@ -73,8 +75,10 @@ func (r *reader) part() (role uint64, err error) {
 			return r.json.Null()
 		}
 		switch string(key) {
-		case "content", "text", "output":
+		case "content", "output":
 			return r.content()
+		case "text":
+			return r.partText()
 		case "cache_control", "id", "status", "annotations", "logprobs", "signature":
 			// These fields are for the server, and the model does not see them.
 			return r.json.Skip()
@@ -100,6 +104,21 @@ func (r *reader) part() (role uint64, err error) {
 	})
 	r.addOpaque(others.hash, others.size)
 	return role, err
+}
+
+// billingHeader begins a text part that Claude Code puts first in its system message, and that differs in every call.
+// vLLM removes that part so that the rest can be cached.
+const billingHeader = "x-anthropic-billing-header"
+
+// partText reads the text of a part, unless the model does not get that part.
+func (r *reader) partText() error {
+	return r.addText(func(buffer []byte) ([]byte, error) {
+		extended, err := r.json.StrAppend(buffer)
+		if err != nil || bytes.HasPrefix(extended[len(buffer):], []byte(billingHeader)) {
+			return buffer, err
+		}
+		return extended, nil
+	})
 }
 
 // completionPrompt reads the prompt of the completions API: a string, a list of token IDs, or a batch of either. The

@@ -131,6 +131,7 @@ func TestBodiesThatTheModelSeesAlikeGiveOnePromptAndOthersDoNot(t *testing.T) {
 			{
 				`{"system":"be","tools":[{"name":"f","input_schema":{}}],"messages":[` + hi + `]}`,
 				`{"messages":[` + hi + `],"system":[{"type":"text","text":"be",` + mark + `}],"tools":[{"name":"f",` + mark + `,"input_schema":{}}]}`,
+				`{"system":[{"text":"x-anthropic-billing-header: cch=1"},{"text":"be"}],"tools":[{"name":"f","input_schema":{}}],"messages":[` + hi + `]}`,
 			},
 			{`{"system":"do","tools":[{"name":"f","input_schema":{}}],"messages":[` + hi + `]}`},
 			{`{"messages":[{"role":"assistant","content":[{"type":"tool_use","id":"t","name":"f","input":{"a":1}}]}]}`},

@@ -168,5 +168,5 @@ func (c *call) beginReply() {
 
 // extendWriteDeadline restarts the time that the caller has to read the next part of the reply.
 func (c *call) extendWriteDeadline() {
-	_ = c.control.SetWriteDeadline(time.Now().Add(c.proxy.callerTimeout))
+	_ = c.control.SetWriteDeadline(deadlineAfter(c.proxy.callerTimeout))
 }

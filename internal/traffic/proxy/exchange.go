@@ -19,12 +19,14 @@ type exchange struct {
 	uploadDone chan error
 	// gotContinue is raised when the replica answers "100 Continue". It is nil unless the request asks for that.
 	gotContinue pause.Signal
+	// readRenewal and writeRenewal say when relay has to move the replica's deadline and the caller's.
+	readRenewal, writeRenewal renewal
 }
 
 // extendReplicaDeadline restarts the time for which the replica may send nothing. Writes need no deadline, because
 // the connection is closed when a read times out, which also ends a write that is stuck.
 func (x *exchange) extendReplicaDeadline() {
-	_ = x.conn.SetReadDeadline(time.Now().Add(x.lease.SilenceTimeout))
+	_ = x.conn.SetReadDeadline(deadlineAfter(x.lease.SilenceTimeout))
 }
 
 // reuseConn returns the connection to the pool, provided that the whole request has been sent and no bytes are unread.

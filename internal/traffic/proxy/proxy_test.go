@@ -26,17 +26,17 @@ import (
 var ref = function.Ref{Name: "f", Namespace: "ns"}
 
 type rig struct {
-	*testing.T
+	testing.TB
 	url    string
 	table  *routing.Table
 	target model.Target
 }
 
 // newRig puts the proxy before one replica for each handler. A nil handler is a replica whose port is closed.
-func newRig(t *testing.T, calls function.CallSettings, handlers ...http.HandlerFunc) *rig {
+func newRig(t testing.TB, calls function.CallSettings, handlers ...http.HandlerFunc) *rig {
 	limits := routing.DefaultLimits()
 	limits.NoReplicaTimeout = calls.CallTimeout / 2
-	r := &rig{T: t, table: routing.NewTable(limits)}
+	r := &rig{TB: t, table: routing.NewTable(limits)}
 	target := model.Target{CallSettings: calls}
 	var closed []*httptest.Server
 	for i, handler := range handlers {
@@ -363,7 +363,7 @@ func TestReplyThatIsNoHTTPIsA502(t *testing.T) {
 // rawConn is a caller that writes its own requests.
 type rawConn struct {
 	net.Conn
-	t      *testing.T
+	t      testing.TB
 	reader *bufio.Reader
 }
 
@@ -373,7 +373,7 @@ func (r *rig) dial() *rawConn {
 		r.Fatal(err)
 	}
 	r.Cleanup(func() { _ = conn.Close() })
-	return &rawConn{Conn: conn, t: r.T, reader: bufio.NewReader(conn)}
+	return &rawConn{Conn: conn, t: r.TB, reader: bufio.NewReader(conn)}
 }
 
 func (c *rawConn) send(request string) {

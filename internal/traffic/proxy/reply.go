@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
@@ -70,8 +71,9 @@ func (x *exchange) relay(response *http.Response) error {
 	}
 	// Most replies arrive complete with their headers. Nothing blocks then, so no deadline needs to be extended.
 	fullyBuffered := response.ContentLength >= 0 && int64(x.conn.reader.Buffered()) >= response.ContentLength
+	counter := tokenCounterFor(response)
 	for {
-		if !fullyBuffered {
+		if !fullyBuffered && x.readRenewal.due(x.lease.SilenceTimeout) {
 			x.extendReplicaDeadline()
 		}
 		n, err := response.Body.Read(buffer[:])
@@ -79,24 +81,50 @@ func (x *exchange) relay(response *http.Response) error {
 			if !fullyBuffered {
 				x.extendWriteDeadline()
 			}
+			if tokens, _ := counter.count(buffer[:n]); n > 0 && tokens > 0 {
+				x.lease.TokensReceived(tokens)
+			}
 			x.finish(response, buffer[:n])
 			return nil
 		}
 		if n > 0 {
-			x.lease.ChunkReceived()
-			x.extendWriteDeadline()
-			x.body.extendDeadline()
-			_, _ = x.w.Write(buffer[:n]) // Flush reports the error.
-			if err := x.control.Flush(); err != nil {
+			if err := x.relayChunk(buffer[:n], counter); err != nil {
 				x.lease.End(routing.Cancelled)
 				return err
 			}
-			x.lease.AwaitNextChunk()
 		}
 		if err != nil {
 			return x.fail(x.lease, routing.Failed, err)
 		}
 	}
+}
+
+// relayChunk reports a chunk to the router, and passes it on. The time that the caller takes to accept the chunk does
+// not count against the replica.
+func (x *exchange) relayChunk(chunk []byte, counter tokenCounter) error {
+	tokens, isFiller := counter.count(chunk)
+	if isFiller {
+		// The replica's clock runs on, because the caller is still waiting for a token.
+		start := time.Now()
+		err := x.writeChunk(chunk)
+		x.lease.ExcludeUploadWait(time.Since(start))
+		return err
+	}
+	x.lease.TokensReceived(tokens)
+	if err := x.writeChunk(chunk); err != nil {
+		return err
+	}
+	x.lease.AwaitNextChunk()
+	return nil
+}
+
+func (x *exchange) writeChunk(chunk []byte) error {
+	if x.writeRenewal.due(x.proxy.callerTimeout) {
+		x.extendWriteDeadline()
+	}
+	x.body.extendDeadline()
+	_, _ = x.w.Write(chunk) // Flush reports the error.
+	return x.control.Flush()
 }
 
 // finish ends the lease before it writes the last chunk, because the caller may send its next call as soon as it has
