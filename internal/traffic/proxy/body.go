@@ -33,6 +33,8 @@ type body struct {
 	overflowed bool
 	// reading says that a read from the caller is under way.
 	reading bool
+	// broken says that a read from the caller has failed.
+	broken bool
 	// eof says that the whole body has been read from the caller.
 	eof bool
 	// readAheadBytes is this call's part of Proxy.readAhead.
@@ -106,14 +108,14 @@ func (b *body) allRead() bool {
 	return b.eof
 }
 
-// awaitsCaller reports whether a read is blocked on the caller.
+// awaitsCaller reports whether a read is blocked on the caller, or has failed, so that the replica lacks the rest of the body.
 func (b *body) awaitsCaller() bool {
 	if b == nil {
 		return false
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.reading
+	return b.reading || b.broken
 }
 
 // extendDeadline gives the caller more time to send its body. The caller may be waiting for the part of the reply that
@@ -179,6 +181,7 @@ func (r *bodyReader) buffer(chunk []byte) {
 
 // handleReadResult records the end of the body, or cancels the call if the read failed. The caller holds mu.
 func (b *body) handleReadResult(err error) {
+	b.broken = err != nil && !errors.Is(err, io.EOF)
 	switch {
 	case err == nil:
 	case errors.Is(err, io.EOF):

@@ -153,6 +153,9 @@ func (c *call) fail(lease *routing.Lease, outcome routing.Outcome, err error) er
 	default:
 		err = refusal.New(http.StatusBadGateway, "replica %s did not answer: %v", lease.Name, err)
 	}
+	if outcome == routing.Cancelled && c.body.awaitsCaller() {
+		lease.AwaitCaller()
+	}
 	lease.End(outcome)
 	return err
 }

@@ -115,3 +115,13 @@ func TestTimeBetweenTokensIsSharedByTokensThatComeTogether(t *testing.T) {
 		}
 	})
 }
+
+func TestWholeRepliesOfOneLengthStillShowThatReplicasBatch(t *testing.T) {
+	servers := []llm.Config{batchOfEight, batchOfEight, batchOfEight.SlowedBy(3), batchOfEight.SlowedBy(3)}
+	calls := callsOf1To20Seconds(1, servers, 0.5, 10*time.Minute)
+	for i := range calls {
+		calls[i].OutputTokens = 210
+	}
+	w := llmWorld{servers: servers, calls: calls, warmUp: 3 * time.Minute}
+	againstLeastInflight(t, w, func(ours, least timings) bool { return mean(ours.total) < 0.75*mean(least.total) })
+}

@@ -60,6 +60,7 @@ func newBatchModels() (models [replyKinds]batchModel) {
 // forgetLimits drops what was learned about the replicas' batches and caches, since a new version may have other limits.
 func (p *pool) forgetLimits() {
 	p.cacheSize = cacheSize{}
+	p.streams.width = batchWidth{}
 	for kind := range p.models {
 		p.models[kind].slowdownSamples = slowdownSamples{}
 	}
@@ -71,15 +72,6 @@ type speedRecord struct {
 	logTime, weight float64
 }
 
-// streamStats describe a function's streams.
-type streamStats struct {
-	// share is the share of the answered calls that were streams.
-	share float64
-	// tokens is the mean length of the streams that have ended, and ended counts those.
-	tokens float64
-	ended  uint64
-}
-
 // usualKind returns the kind of reply whose model ranks the replicas.
 func (p *pool) usualKind() replyKind {
 	if p.streams.share > streamsDecideAbove || p.models[wholeReply].samples == 0 {
@@ -89,14 +81,6 @@ func (p *pool) usualKind() replyKind {
 }
 
 func (p *pool) batchModel() *batchModel { return &p.models[p.usualKind()] }
-
-// usualTokens returns how many tokens a usual stream has.
-func (p *pool) usualTokens() float64 {
-	if p.streams.ended == 0 {
-		return sampleTokens
-	}
-	return p.streams.tokens
-}
 
 // usualSeconds returns how long a usual call of one kind takes alone, without its prefill. It assumes 1 s until it knows.
 func (p *pool) usualSeconds(kind replyKind) float64 {
@@ -172,23 +156,15 @@ func (p *pool) recordSample(l *Lease) {
 	if m.samples >= m.nextFit {
 		m.slowdown = m.slowdownSamples.fit(m.variance)
 		m.nextFit = m.samples + min(m.samples/8+1, refitEvery)
+		if kind == wholeReply {
+			p.latency.overlapsFreely = m.slowdownSamples.showBatching(m.slowdown, m.variance)
+		}
 	}
 	if l.prompt != nil {
 		untilReply := l.firstChunk.latency / p.slowness(l.replica)
 		p.recordCacheSample(l, &m.prefill, untilReply)
 		m.prefill.observe(l.prefillBytes, untilReply)
 	}
-}
-
-// recordLength adds an answered call to the function's streamStats.
-func (p *pool) recordLength(l *Lease) {
-	isStream := 0.0
-	if l.kind() == tokenStream {
-		isStream = 1
-		p.streams.ended++
-		updateAverage(&p.streams.tokens, float64(l.laterTokens), p.streams.ended)
-	}
-	updateAverage(&p.streams.share, isStream, p.latency.answers)
 }
 
 // judgeInBatch gives a strike for a slow call, or clears the replica's strikes for any other. A call is only long, and its

@@ -56,11 +56,11 @@ func (p *pool) newBatchRanking(call request, now time.Time) batchRanking {
 
 // batchSize returns how many calls a replica is assumed to serve at once.
 func (p *pool) batchSize() float64 {
-	if p.latency.serial() {
-		return 1
-	}
 	m := p.batchModel()
 	size := min(m.slowdown.batch, math.Floor(batchProbe*m.slowdownSamples.mostCalls())+1)
+	if width, known := p.streams.width.limit(); known && p.usualKind() == tokenStream {
+		size = min(m.slowdown.batch, width)
+	}
 	if p.settings.MaxInflight > 0 {
 		size = min(size, float64(p.settings.MaxInflight))
 	}

@@ -22,9 +22,9 @@ const (
 	Silent
 	// Unreachable calls could not connect to the replica.
 	Unreachable
-	// Cancelled calls were abandoned by their caller, which is not the replica's fault.
+	// Cancelled calls were abandoned by their caller. That counts against the replica only if the call was overdue.
 	Cancelled
-	// Full calls were refused by the replica's OpenFaaS watchdog at its max_inflight, which is not a fault either.
+	// Full calls were refused by the replica's OpenFaaS watchdog at its max_inflight, which is not a fault.
 	Full
 	// outcomeCount is the number of outcomes above.
 	outcomeCount
@@ -129,6 +129,13 @@ func (l *Lease) ExcludeUploadWait(waited time.Duration) {
 	}
 }
 
+// AwaitCaller reports that the replica cannot answer until the caller has sent more, and stops the replica's clock.
+func (l *Lease) AwaitCaller() {
+	l.pool.mu.Lock()
+	defer l.pool.mu.Unlock()
+	l.awaitingSince = time.Time{}
+}
+
 // ChunkReceived reports that a chunk of an unfinished reply has come from the replica, and stops the replica's clock
 // until AwaitNextChunk. A stream is judged by its first chunk and the gaps between chunks, not by its length.
 func (l *Lease) ChunkReceived() { l.TokensReceived(0) }
@@ -166,6 +173,9 @@ func (l *Lease) recordChunk(tokens int, now time.Time) {
 	if l.firstChunk == nil {
 		l.pool.latency.recordOverlap(l)
 		l.firstChunk = new(l.pool.timing(l, now))
+		if tokens > 0 {
+			l.pool.streams.width.observe(l)
+		}
 		if l.prompt != nil {
 			l.replica.prefill.confirm(l.prefillEnd, tokens > 0, l.pool.prefillTime(l.replica), now)
 		}

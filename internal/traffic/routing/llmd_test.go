@@ -3,14 +3,19 @@ package routing_test
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"k8s.io/utils/lru"
 
+	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/testing/llm"
+	"github.com/faas-slice/faas-slice/internal/testing/workload"
 )
 
 // llmdRule is our rendering of llm-d's rule, as its guides set it. Among the servers that have over 0.8 of the prompt and are
@@ -70,6 +75,35 @@ func llmdRule(servers []llm.Config) func(*testing.T, context.Context) balancer {
 				owed = 0
 			}
 			return s.index, func(int) { settle(0) }, func() { settle(1) }
+		}
+	}
+}
+
+// BenchmarkConversationsAgainstLLMD prints a table of docs/benchmarks.md. The target is a mean time to first token no worse than
+// under llm-d's rule. The variable TRACE names a trace in Mooncake's format, to use in place of the seeded one.
+func BenchmarkConversationsAgainstLLMD(b *testing.B) {
+	calls := llm.Conversations(2, time.Hour)
+	if path := os.Getenv("TRACE"); path != "" {
+		var err error
+		if calls, err = llm.ReadTrace(path); err != nil {
+			b.Fatal(err)
+		}
+	}
+	fmt.Println("\n| Prefill load | Cache, in blocks | `least-inflight` | llm-d's rule | Ours, of llm-d's | With two providers |\n|---|---|---|---|---|---|")
+	for _, full := range []float64{0.6, 0.9} {
+		for _, cacheBlocks := range []int{1000, 4000} {
+			workload.RunAsTest(b, func(t *testing.T) {
+				w := llmWorld{servers: conversationServers(calls, full, cacheBlocks), calls: calls}
+				least, llmd := mean(w.run(t, function.LeastInflight).firstToken), mean(w.runWith(t, llmdRule(w.servers)).firstToken)
+				fmt.Printf("| %.0f%% | %d | %.2f s | %.2f s |", 100*full, cacheBlocks, least, llmd)
+				for _, w.routers = range []int{1, 2} {
+					ratio := mean(w.run(t, function.Fastest).firstToken) / llmd
+					if fmt.Printf(" %.2f |", ratio); ratio > 1 {
+						b.Errorf("with %d routers, the first token takes %.3f times as long as under llm-d's rule", w.routers, ratio)
+					}
+				}
+				fmt.Println()
+			})
 		}
 	}
 }

@@ -17,8 +17,6 @@ const (
 	// parallelAbove is the share of the calls with an older call ahead of them that must overtake one, before a function's
 	// replicas count as serving calls in parallel.
 	parallelAbove = 0.1
-	// serialAfter is how many such calls it takes to tell that the replicas serve one call after another.
-	serialAfter = 12
 	// failureSeconds is the least time that a failed call counts as, so that failing quickly never looks fast.
 	failureSeconds = 1.0
 	// shortestSeconds is the least time that any call counts as. It keeps a logarithm finite on a coarse clock.
@@ -47,6 +45,9 @@ type latencyStats struct {
 	overlaps uint64
 	// overtakingShare is the share of those calls whose reply began while the older call was still in flight.
 	overtakingShare float64
+	// overlapsFreely says that whole replies have been seen to take about as long beside other calls as alone. That shows
+	// parallel work where calls are too alike to overtake each other.
+	overlapsFreely bool
 }
 
 // slowThreshold returns how far above its replica's mean a call must lie to count as slow:
@@ -54,10 +55,7 @@ type latencyStats struct {
 func (s *latencyStats) slowThreshold() float64 { return math.Ln2 + 2*s.noise }
 
 // parallel reports whether the function's replicas serve several calls at once, and not one after another.
-func (s *latencyStats) parallel() bool { return s.overtakingShare > parallelAbove }
-
-// serial reports whether the function's replicas are known to serve one call after another.
-func (s *latencyStats) serial() bool { return s.overlaps >= serialAfter && !s.parallel() }
+func (s *latencyStats) parallel() bool { return s.overtakingShare > parallelAbove || s.overlapsFreely }
 
 // recordOverlap adds a call whose reply has begun to the share of calls that overtake.
 func (s *latencyStats) recordOverlap(l *Lease) {

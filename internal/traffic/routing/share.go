@@ -234,6 +234,9 @@ func (s *links) anyAnswers() bool {
 // seenByAll returns the latest version of a pool that every answering router has seen. The caller holds the pool's lock.
 func (s *links) seenByAll(p *pool) int64 {
 	seen := int64(math.MaxInt64)
+	if p.closed {
+		return seen // A deleted function is no longer reported, and its claims are refused anyway.
+	}
 	for _, l := range s.all() {
 		if l.answers.Load() {
 			seen = min(seen, p.seenVersions[l.other])

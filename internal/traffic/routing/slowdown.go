@@ -63,6 +63,16 @@ func (s *slowdownSamples) mostCalls() float64 {
 	return s.buckets[len(s.buckets)-1].calls
 }
 
+// showBatching reports whether a fit says that three calls hardly slow each other, on enough samples to be sure.
+func (s *slowdownSamples) showBatching(fitted slowdown, variance float64) bool {
+	const calls, mostFactor, leastSamples = 3, 1.4, 16
+	var crowded float64
+	for _, b := range s.buckets[min(calls-1, len(s.buckets)):] {
+		crowded += b.weight
+	}
+	return crowded >= leastSamples*(1+variance) && fitted.logFactor(calls) < math.Log(mostFactor)
+}
+
 // fit returns the simplest slowdown that explains the samples. variance is that of one call's log time.
 func (s *slowdownSamples) fit(variance float64) slowdown {
 	best := slowdown{batch: math.Inf(1)}

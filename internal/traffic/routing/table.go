@@ -28,7 +28,7 @@ type Limits struct {
 
 // DefaultLimits are the defaults of the flags that set Limits.
 func DefaultLimits() Limits {
-	return Limits{MaxWaiting: 1000, NoReplicaTimeout: 10 * time.Second, PrefixBlocks: 800_000}
+	return Limits{MaxWaiting: 1000, NoReplicaTimeout: 10 * time.Second, PrefixBlocks: 400_000}
 }
 
 // Table routes the calls of all functions. It is safe for concurrent use.

@@ -1,0 +1,62 @@
+package routing
+
+import "slices"
+
+// widthSettledAfter is how many streams must fail to widen a batch before the batch is taken to be as wide as it gets.
+const widthSettledAfter = 12
+
+// streamStats describe a function's streams.
+type streamStats struct {
+	// share is the share of the answered calls that were streams.
+	share float64
+	// tokens is the mean length of the streams that have ended, and ended counts those.
+	tokens float64
+	ended  uint64
+	width  batchWidth
+}
+
+// batchWidth learns the batch size from first tokens. A stream that begins while older calls are open shows that its replica
+// serves all of them at once.
+type batchWidth struct {
+	// widest is the most calls that a replica has shown it serves at once.
+	widest int
+	// misses counts the streams since then that found that many calls ahead, and began only once one of those had ended.
+	misses int
+}
+
+// observe adds a stream whose first token has just come.
+func (w *batchWidth) observe(l *Lease) {
+	r := l.replica
+	// The other routers' calls may be younger than this one, so they count only up to the calls that it found ahead.
+	width := 1 + min(slices.Index(r.calls, l)+r.remote.count, l.callsAhead)
+	switch {
+	case width > w.widest:
+		*w = batchWidth{widest: width}
+	case l.callsAhead >= w.widest:
+		w.misses++
+	}
+}
+
+// limit returns the batch size, and whether it has shown.
+func (w *batchWidth) limit() (calls float64, known bool) {
+	return float64(w.widest), w.misses >= widthSettledAfter
+}
+
+// usualTokens returns how many tokens a usual stream has.
+func (p *pool) usualTokens() float64 {
+	if p.streams.ended == 0 {
+		return sampleTokens
+	}
+	return p.streams.tokens
+}
+
+// recordLength adds an answered call to the function's streamStats.
+func (p *pool) recordLength(l *Lease) {
+	isStream := 0.0
+	if l.kind() == tokenStream {
+		isStream = 1
+		p.streams.ended++
+		updateAverage(&p.streams.tokens, float64(l.laterTokens), p.streams.ended)
+	}
+	updateAverage(&p.streams.share, isStream, p.latency.answers)
+}
