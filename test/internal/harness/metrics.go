@@ -23,7 +23,7 @@ type Series struct {
 // Counts of calls are added up. Of any other series that several providers have, it takes the first that is not 0.
 func (p *Provider) Metric(t testing.TB, name string, pairs ...string) (merged []Series) {
 	t.Helper()
-	adds := regexp.MustCompile(`_total$|_inflight$|_calls$|_started$|^gateway_functions_seconds$|_(queue|first_byte)_seconds$`).MatchString(name)
+	adds := regexp.MustCompile(`_(total|inflight|calls|started|cached_share)$|^gateway_functions_seconds$|_(queue|first_byte|between_tokens)_seconds$`).MatchString(name)
 	for _, url := range p.Routers() {
 		for _, series := range scrape(t, url, name, pairs) {
 			i := slices.IndexFunc(merged, func(s Series) bool { return maps.Equal(s.Labels, series.Labels) })

@@ -22,6 +22,8 @@ var cpuTests = tests{
 	"FunctionReadsBackAsDeployed":              functionReadsBackAsDeployed,
 	"WhatIsMissingIs404":                       whatIsMissingIs404,
 	"BadInputIs400AndChangesNothing":           badInputIs400AndChangesNothing,
+	"ProvidersKeepMaxInflightTogether":         providersKeepMaxInflightTogether,
+	"ConversationStaysOnItsReplica":            conversationStaysOnItsReplica,
 	"ModelsNameFindsAndWakesItsFunction":       modelsNameFindsAndWakesItsFunction,
 	"CallArrivesAsSent":                        callArrivesAsSent,
 	"CallWaitsForAStartingReplica":             callWaitsForAStartingReplica,
