@@ -5,6 +5,7 @@ package llama_test
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -81,6 +82,34 @@ func TestOpenAIsClientCallsLlamaServer(t *testing.T) {
 		reply, err := client.Chat.Completions.New(t.Context(), chat(llama.Model))
 		if err != nil || len(reply.Choices) != 1 || reply.Choices[0].Message.Content != strings.Join(want, "") {
 			t.Errorf("got %+v, %v, and not %q", reply, err, want)
+		}
+	})
+	t.Run("TokensOfEveryAPIAreCounted", func(t *testing.T) {
+		const messages = `"messages": [{"role": "user", "content": "Hello"}]`
+		count := func() int { return int(harness.Sum(p.Metric(t, "faas_slice_function_time_between_tokens_seconds"))) }
+		atStart := count()
+		// The events that close a stream count as tokens, but those before the first token do not.
+		for _, api := range []struct {
+			path, prompt  string
+			closingEvents int
+		}{
+			{"chat/completions", messages, 1}, {"completions", `"prompt": "Hello"`, 1},
+			{"responses", `"input": "Hello"`, 4}, {"messages", messages, 3},
+		} {
+			before := count()
+			request := p.Request(t, http.MethodPost, "/v1/"+api.path, fmt.Sprintf(`{"model": %q, %s, "stream": true,
+				"return_progress": true, "temperature": 0, "max_tokens": %d, "max_output_tokens": %[3]d}`,
+				llama.Model, api.prompt, tokens))
+			request.Header.Set("Authorization", "Bearer "+key)
+			reply, err := harness.Send(request)
+			harness.Must(t, err)
+			// Tokens that share a read with the first have no wait of their own, so there may be fewer.
+			if got, most := count()-before, tokens-1+api.closingEvents; reply.Status != http.StatusOK || got > most {
+				t.Errorf("%s has %d tokens after its first, and not up to %d:\n%s", api.path, got, most, reply.Body)
+			}
+		}
+		if count() == atStart {
+			t.Error("no token was counted")
 		}
 	})
 	t.Run("ClientReadsOurErrors", func(t *testing.T) {

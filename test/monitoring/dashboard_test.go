@@ -50,6 +50,7 @@ var figures = map[string]float64{
 	"Waiting replicas: unlucky.openfaas-fn":      1,
 	"Time shares: shared.openfaas-fn request":    0.25,
 	"Memory against the cap: queued.openfaas-fn": 0.5,
+	"Cached share of a prompt: chat.openfaas-fn": 1,
 }
 
 var legendLabel = regexp.MustCompile(`\{\{(\w+)\}\}`)

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -45,6 +46,8 @@ func startTroubledProvider(t *testing.T) *harness.Provider {
 	p.AwaitStatus(t, "unlucky", "0 of 1", "1 is unhealthy")
 	p.MustDeploy(t, p.Function("greedy", "kubeshare/gpu_request=0.25", twoGi, "FAAS_SLICE_SIMULATED_MEMORY=3Gi"))
 	p.MustDeploy(t, p.Function("failing"))
+	p.MustDeploy(t, p.Function("chat", "faas-slice/openai-model=m"))
+	p.AwaitReady(t, "chat", 1)
 
 	p.Load(t, "queued?sleep=400ms", 5)
 	p.Load(t, "shared?gpu=20&sleep=50ms", 1)
@@ -54,6 +57,20 @@ func startTroubledProvider(t *testing.T) *harness.Provider {
 		for pause.For(t.Context(), 100*time.Millisecond) {
 			if _, err := p.TryCall(context.WithoutCancel(t.Context()), "failing?status=500"); err == nil {
 				t.Error("a call that should fail did not")
+			}
+		}
+	})
+	caller.Go(func() {
+		for pause.For(t.Context(), 100*time.Millisecond) {
+			// The test function streams tokens on one path, and answers a prompt on another.
+			for _, request := range []*http.Request{
+				p.Request(t, http.MethodGet, "/function/chat/stream?seconds=0.5", ""),
+				p.Request(t, http.MethodPost, "/v1/completions", `{"model": "m", "prompt": "Once upon a time"}`),
+			} {
+				reply, err := harness.Send(request)
+				if reply.Status != http.StatusOK && t.Context().Err() == nil {
+					t.Errorf("%s gave %d, %v", request.URL.Path, reply.Status, err)
+				}
 			}
 		}
 	})

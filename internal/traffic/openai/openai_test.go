@@ -129,3 +129,17 @@ func TestRoutersAndProxysErrorsHaveOpenAIsShape(t *testing.T) {
 	r.deploy("f", "m", func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "the function's own", http.StatusTeapot) })
 	waiting.reply().is(http.StatusTeapot, "the function's own")
 }
+
+func TestRouterGetsThePromptOfACall(t *testing.T) {
+	r := newRig(t)
+	r.deploy("f", "m", echo)
+	body := prompt(1000)
+	for _, line := range []string{"POST /v1/completions", "POST /v1/embeddings", "PUT /v1/completions", "POST /v1/completions?a=b"} {
+		_, target, _ := strings.Cut(line, " ")
+		r.do(line, body).is(http.StatusOK, target+"||"+body)
+	}
+	// Two of the calls have a prompt, and the second finds all of it cached.
+	if shares := r.Models.Table.Stats()[0].CachedShare; shares.Count != 2 || shares.Sum != 1 {
+		t.Errorf("%d prompts have cached shares that add up to %v", shares.Count, shares.Sum)
+	}
+}

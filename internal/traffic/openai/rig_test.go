@@ -28,7 +28,9 @@ type rig struct {
 
 // newRig takes changes to the handler, which it makes before any call.
 func newRig(t *testing.T, changes ...func(*handler)) *rig {
-	table, p := routing.NewTable(routing.Limits{MaxWaiting: 1, NoReplicaTimeout: time.Millisecond}), proxy.New(time.Minute)
+	limits := routing.DefaultLimits()
+	limits.MaxWaiting, limits.NoReplicaTimeout = 1, time.Millisecond
+	table, p := routing.NewTable(limits), proxy.New(time.Minute)
 	h := New(Config{Models: Models{Table: table}, Limits: DefaultLimits()}, time.Minute,
 		func(w http.ResponseWriter, r *http.Request, ref function.Ref, route proxy.Route) {
 			route.Lease = func(ctx context.Context) (*routing.Lease, error) { return table.Lease(ctx, ref) }

@@ -27,7 +27,7 @@ func sendEvents(w http.ResponseWriter, events string) {
 // openStream starts a call, and returns its reply's body.
 func (r *rig) openStream() io.Reader {
 	r.Helper()
-	response, err := http.Get(r.url) //nolint:bodyclose // The test's cleanup closes it.
+	response, err := http.Get(r.url)
 	r.must(err)
 	r.Cleanup(func() { _ = response.Body.Close() })
 	return response.Body
