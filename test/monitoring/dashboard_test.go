@@ -42,7 +42,7 @@ var figures = map[string]float64{
 	"Booked: compute":                            0.75 / 3,
 	"Booked: memory":                             6.0 / 48,
 	"Replicas waiting: waiting":                  1,
-	"Replicas: wanted":                           6,
+	"Replicas: wanted":                           7,
 	"Where models are: parked":                   1,
 	"Where models are: stopped":                  0,
 	"Host memory:  parked":                       2 << 30,

@@ -13,6 +13,8 @@ import (
 	"pgregory.net/rapid"
 )
 
+func init() { _ = flag.Set("rapid.seed", "1") }
+
 const (
 	chatPath        = "/v1/chat/completions"
 	completionsPath = "/v1/completions"
@@ -283,17 +285,11 @@ func TestBlocksAndMemoryAreBounded(t *testing.T) {
 	}
 }
 
-// checkSeeded runs a property test with the same cases every time.
-func checkSeeded(t *testing.T, property func(*rapid.T)) {
-	_ = flag.Set("rapid.seed", "1") // The flag exists, because rapid is imported.
-	rapid.Check(t, property)
-}
-
 func TestLongerConversationKeepsTheBlocksOfTheEarlierOne(t *testing.T) {
 	texts := rapid.Custom(func(t *rapid.T) string {
 		return prose(rapid.Uint64().Draw(t, "seed"), rapid.IntRange(0, 9000).Draw(t, "size")) + rapid.String().Draw(t, "end")
 	})
-	checkSeeded(t, func(t *rapid.T) {
+	rapid.Check(t, func(t *rapid.T) {
 		messages := rapid.SliceOfN(texts, 2, 120).Draw(t, "messages")
 		earlier := Read(chatPath, chatBody(messages[:rapid.IntRange(1, len(messages)-1).Draw(t, "earlier")]...))
 		longer := Read(chatPath, chatBody(messages...))
@@ -311,7 +307,7 @@ func TestAnyBytesGiveNilOrBlocksThatGrow(t *testing.T) {
 		messagesPath:    `{"system":[{"text":"a"}],"messages":[{"content":[{"source":{"data":"A"}},{"content":"b"}]}]}`,
 	}
 	scraps := rapid.OneOf(rapid.SliceOf(rapid.Byte()), rapid.SliceOfN(rapid.SampledFrom([]byte(`{}[]",:\u0 `)), 0, 3))
-	checkSeeded(t, func(t *rapid.T) {
+	rapid.Check(t, func(t *rapid.T) {
 		for _, path := range []string{chatPath, completionsPath, responsesPath, messagesPath} {
 			for range 20 {
 				body := []byte(bodies[path])
