@@ -47,6 +47,8 @@ type Decision struct {
 	fleet.Plan
 	// Drained are the stopping replicas that may now be ended: their calls are over, or their time for them is.
 	Drained []Drain
+	// DrainClocks are the changes to store in the replicas' DrainAwaitedSince.
+	DrainClocks []DrainClock
 }
 
 // Routers are all the routers that carry calls: one on a single machine, and each provider's in a cluster.

@@ -1,7 +1,6 @@
 package control
 
 import (
-	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -37,10 +36,13 @@ type drainProgress struct {
 	began time.Time
 	// done says that all routers have finished with the replica.
 	done bool
+	// lastAwaited is the time of the last pass in which something waited for the drain of a replica that was scaled down.
+	// It is the time of the first pass until then.
+	lastAwaited time.Time
 }
 
-// trackDrains marks each replica that has been drained for parking, and returns the stopping replicas that may be ended.
-func (l *Loop) trackDrains(state State, now time.Time) (drained []Drain) {
+// trackDrains notes how long each drain has lasted, and marks each replica that has been drained for parking.
+func (l *Loop) trackDrains(state State, now time.Time) {
 	d := &l.drains
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -55,31 +57,18 @@ func (l *Loop) trackDrains(state State, now time.Time) (drained []Drain) {
 			}
 			progress, known := before[drain]
 			if !known {
-				progress.began = now
+				progress.began, progress.lastAwaited = now, now
 				d.added.Raise()
 			}
 			d.progress[drain] = progress
 			if !progress.done {
 				r.DrainingFor = now.Sub(progress.began)
 			}
-
 			if !r.AwaitsDrain {
 				r.Drained = r.Drained || progress.done // The fleet stops a replica whose drain takes too long.
-				continue
-			}
-			deadline := cmp.Or(r.DrainDeadline, progress.began.Add(r.CallTimeout))
-			// The calls of a replica that gives way have had their time since it began to do so.
-			if sinceGivingWay := r.Parking.Since.Add(r.CallTimeout); r.Parking.State == model.Draining && sinceGivingWay.Before(deadline) {
-				deadline = sinceGivingWay
-			}
-			if progress.done || !now.Before(deadline) {
-				drained = append(drained, drain)
-			} else {
-				l.PassAgainIn(deadline.Sub(now))
 			}
 		}
 	}
-	return drained
 }
 
 func drainOf(ref function.Ref, r *model.Replica) (drain Drain, draining bool) {

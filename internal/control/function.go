@@ -62,6 +62,12 @@ func (f *Function) Extra() int {
 	return f.Wanted.Spec.Extra(f.Count)
 }
 
+// scaledDown tells whether replicas above the count are surplus by an autoscaler's choice. An HPA leaves no mark on the
+// count, but it never scales to zero, and soon overrules a count that was set by hand.
+func (f *Function) scaledDown(now time.Time) bool {
+	return f.Count.ScaledDown || f.HasHPA && f.Count.Replicas > 0 && !f.Count.HasFloor(now)
+}
+
 func (f *Function) givesWay() bool { return f.Wanted != nil && f.Wanted.Spec.GivesWay() }
 
 // calls gives the function's settings for calls. An invalid function's replicas keep serving, with the provider's defaults.

@@ -122,11 +122,12 @@ func (l *Loop) pass(ctx context.Context, now time.Time) error {
 	// 2. Add what the loop itself knows: back-offs, drains, loads.
 	l.backoffs.forgetOld(now)
 	l.backOffEndedReplicas(state, now)
-	drained := l.trackDrains(state, now)
+	l.trackDrains(state, now)
 	snapshot := l.snapshot(state, now)
 
 	// 3. Decide.
-	decision := &Decision{Now: now, State: state, Plan: fleet.Step(snapshot), Drained: drained}
+	decision := &Decision{Now: now, State: state, Plan: fleet.Step(snapshot)}
+	l.endDrains(decision)
 	l.backOffFailingFunctions(decision)
 	l.rememberResidencies(decision)
 	l.publishScaleView(decision)

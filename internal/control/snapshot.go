@@ -24,7 +24,7 @@ func (l *Loop) snapshot(state State, now time.Time) fleet.Snapshot {
 func (l *Loop) fleetFunction(f *Function, now time.Time) fleet.Function {
 	out := fleet.Function{
 		Ref: f.Ref, Created: f.Created, History: f.History, WhyInvalid: f.WhyInvalid,
-		Replicas: f.Count.Replicas, Extra: f.Extra(), WhyScaled: f.Count.Reason,
+		Replicas: f.Count.Replicas, Extra: f.Extra(), WhyScaled: f.Count.Reason, ScaledDown: f.scaledDown(now),
 		// Only the provider's scaler notices a prewarmed function's first call, so under an HPA the mark would never clear.
 		Prewarmed:  f.Count.Prewarmed && !f.HasHPA,
 		Loads:      l.config.Routers.Loads(f.Ref),

@@ -71,7 +71,13 @@ type Replica struct {
 	// DrainDeadline is when the platform ends the replica even if calls are still open, as at the end of a pod's grace
 	// period. It is zero if there is no such limit.
 	DrainDeadline time.Time
-	// CallTimeout is that of the replica's own version. Where DrainDeadline is not set, a drain lasts at most this long.
+	// ScaledDown says that a Stopping replica goes only because an autoscaler wants fewer. Its drain has no limit of its
+	// own until something waits for it to end.
+	ScaledDown bool
+	// DrainAwaitedSince is when something began to wait for the drain of a replica that is ScaledDown, or zero. The drain's
+	// limit counts from then.
+	DrainAwaitedSince time.Time
+	// CallTimeout is that of the replica's own version, and is the limit of its drain. It is needed only while it is Stopping.
 	CallTimeout time.Duration
 	// Drained says that, since Parking entered Draining, every router has confirmed that it has no call on the replica.
 	Drained bool

@@ -64,14 +64,19 @@ func (p *Provider) entryOf(f *control.Function) *entry {
 	return nil
 }
 
-// stopReplicas begins to drain the replicas that are to stop, and tells the supervisors of drained replicas to end
-// them.
+// stopReplicas begins to drain the replicas that are to stop, stores the clocks of their drains, and tells the
+// supervisors of drained replicas to end them.
 func (b *backend) stopReplicas(d *control.Decision) {
 	for _, stop := range d.Stop {
 		r := b.replicas[stop.Function][stop.Name]
-		r.Phase, r.AwaitsDrain = model.Stopping, true
+		r.Phase, r.AwaitsDrain, r.ScaledDown = model.Stopping, true, stop.ScaledDown
 		r.stop()
 		b.loop.Trigger() // The next pass sees the drain.
+	}
+	for _, clock := range d.DrainClocks {
+		if r := b.replicas[clock.Function][clock.Name]; r != nil {
+			r.DrainAwaitedSince = clock.AwaitedSince
+		}
 	}
 	for _, drain := range d.Drained {
 		// The replica may be gone already, since its supervisor stops waiting for the drain when the process exits.

@@ -20,9 +20,10 @@ func compare(functions []*functionState, room *room) {
 			Function: spec.Name, Revision: spec.Revision, Replicas: spec.Replicas, ReadyRevision: spec.ReadyRevision,
 		}
 		f.replicas.Diff = rollout.Compare(goal, f.replicas.all)
+		forgetOutdatedFailure(f)
+		markScaledDown(f)
 		room.stop(f, f.replicas.Unwanted...)
 
-		forgetOutdatedFailure(f)
 		if f.update.FailedRevision != "" {
 			fallBackToPrevious(f, room)
 		} else {

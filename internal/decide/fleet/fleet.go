@@ -61,8 +61,9 @@ func Step(s Snapshot) Plan {
 	cancelNeedlessDrains(functions)
 	retryFailedVersions(functions, room)
 
-	// 8. Report: collect the actions and the statuses (report.go).
+	// 8. Report: collect the actions, the statuses (report.go) and the drains that must end (scaledown.go).
 	plan := report(s, functions, deleted, room.Now)
+	plan.AwaitedDrains = awaitedDrains(functions, deleted, room)
 	plan.Groups = groups
 	addTimers(&plan, functions)
 	return plan

@@ -14,6 +14,9 @@ type Plan struct {
 	Stop     []Stop
 	Change   []Change
 	Statuses map[function.Ref]function.Status
+	// AwaitedDrains lists the draining replicas that are marked as ScaledDown, and that something waits for, such as a
+	// replica that needs their room. The drain's limit applies to these, and to no other replica with that mark.
+	AwaitedDrains []ReplicaRef
 	// Failing lists the functions that had a replica stopped to free its room, because the replica was failing.
 	// The next start of that replica's version should back off.
 	Failing map[function.Ref]Failure
@@ -45,6 +48,14 @@ type Start struct {
 
 // Stop is a replica to drain and end.
 type Stop struct {
+	Function function.Ref
+	Name     string
+	// ScaledDown is to be stored with the replica, as model.Replica.ScaledDown.
+	ScaledDown bool
+}
+
+// ReplicaRef names one replica.
+type ReplicaRef struct {
 	Function function.Ref
 	Name     string
 }

@@ -39,7 +39,8 @@ func report(s Snapshot, functions, deleted []*functionState, ledger *placement.L
 
 func appendStops(stops []Stop, f *functionState) []Stop {
 	for i := range f.actions.stop {
-		stops = append(stops, Stop{Function: f.spec.Ref, Name: f.actions.stop[i].Name})
+		replica := &f.actions.stop[i]
+		stops = append(stops, Stop{Function: f.spec.Ref, Name: replica.Name, ScaledDown: replica.ScaledDown})
 	}
 	return stops
 }

@@ -46,11 +46,15 @@ func resize(functions []*functionState, room *room, unloader *unloader) {
 		uuid := temporalGPU(&to)
 		victims, enough := unloader.findVictimsOfChange(change.owner, from, to, takeUnused)
 		unloader.unload(change.owner, victims)
-		if enough && room.Now.AllowsChange(from, to) {
+		switch {
+		case !enough:
+			change.replica.NeedsRelocation = !shrinking[uuid]
+		case room.Now.AllowsChange(from, to):
 			room.Now.Swap(from, to)
 			room.rebookLater(change.owner, change.replica, to)
-		} else {
-			change.replica.NeedsRelocation = !enough && !shrinking[uuid]
+		default:
+			change.replica.NeedsRelocation = false
+			room.waits = append(room.waits, roomWait{booked: from, needed: to})
 		}
 	}
 }

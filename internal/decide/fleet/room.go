@@ -20,6 +20,8 @@ type room struct {
 	attachments volumeAttachments
 	// slowToFree are the bookings of the stopping replicas that still have long calls open.
 	slowToFree []model.Booking
+	// waits are the replicas that the step has left waiting for room which is being freed.
+	waits []roomWait
 }
 
 // anyGPU is passed as a GPU to avoid when every GPU will do.
@@ -70,6 +72,7 @@ func (r *room) stop(f *functionState, replicas ...model.Replica) {
 // functions would take that room piece by piece as it becomes free.
 func (r *room) promise(f *functionState, booking model.Booking, whyWaiting string) {
 	r.Later.Book(booking)
+	r.waits = append(r.waits, roomWait{booked: booking, needed: booking})
 	f.share += r.weight(&booking)
 	f.request.promised++
 	f.request.granted++

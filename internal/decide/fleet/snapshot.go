@@ -46,6 +46,8 @@ type Function struct {
 	WokenByCalls bool
 	// ScaledAt is when Replicas was set by hand, if that was recent. A gateway does so for a call that it holds back.
 	ScaledAt time.Time
+	// ScaledDown says that Replicas was last changed by an autoscaler that lowered it, and not by a user.
+	ScaledDown bool
 	// WhyScaled, where set, says why the wanted number of replicas last changed.
 	WhyScaled string
 	Created   time.Time

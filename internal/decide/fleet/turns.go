@@ -183,6 +183,8 @@ func (t turns) wakeOne(f *functionState, parked []*model.Replica, how reach) boo
 	if t.room.Now.AllowsChange(from, to) {
 		t.room.Now.Swap(from, to)
 		best.Parking = best.Parking.To(model.Waking, f.now)
+	} else {
+		t.room.waits = append(t.room.waits, roomWait{booked: to, needed: to})
 	}
 	return true
 }
@@ -228,6 +230,7 @@ func (t turns) startInIdleRoom(f *functionState, avoidGPU string) bool {
 // claim keeps a site for a function that has waited long: later calls may take neither its victims nor its free room.
 // While one of the victims is in a load that began before the claim was due, the site stays open, as that can take minutes.
 func (t turns) claim(f *functionState, s site) {
+	t.room.waits = append(t.room.waits, roomWait{needed: asAwake(&s.booking)})
 	overdue := waitedFor(f) - overtakeFor
 	inEarlierLoad := func(v victim) bool { return v.Phase != model.Ready && f.now.Sub(v.StartingSince) > overdue }
 	if overdue < 0 || slices.ContainsFunc(s.victims, inEarlierLoad) {

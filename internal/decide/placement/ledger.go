@@ -120,6 +120,14 @@ func (l *Ledger) AllowsChange(from, to model.Booking) bool {
 	return true
 }
 
+// Overbooked tells whether one of a booking's GPUs has more memory or more replicas booked than it can take.
+func (l *Ledger) Overbooked(b model.Booking) bool {
+	return slices.ContainsFunc(b.GPUs, func(uuid string) bool {
+		g := l.byUUID[uuid]
+		return g != nil && (g.freeMemory() < 0 || g.Replicas > MaxReplicas || g.Replicas > MaxMPSClients && g.Mode == slice.Spatial)
+	})
+}
+
 // MustTakeTurns tells whether a new booking would use room that parked replicas need when they wake.
 func (l *Ledger) MustTakeTurns(b model.Booking) bool {
 	return slices.ContainsFunc(b.GPUs, func(uuid string) bool { return l.byUUID[uuid].mustTakeTurns(b.Size) })

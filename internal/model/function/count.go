@@ -17,6 +17,8 @@ type Count struct {
 	// Prewarmed says that the function was prewarmed for a function that depends on it, and has had no call of its own
 	// since.
 	Prewarmed bool `json:"ahead,omitempty"`
+	// ScaledDown says that the last change was the autoscaler's, and lowered the count.
+	ScaledDown bool `json:"scaledDown,omitempty"`
 	// Floor is the count that was last set by hand, below which the autoscaler does not go for a while.
 	Floor int `json:"floor,omitempty"`
 	// FloorSince is when Floor was set.
@@ -29,9 +31,9 @@ func ByHand(replicas int, now time.Time) Count {
 	return Count{Replicas: replicas, Reason: "it was set by hand", Floor: replicas, FloorSince: since}
 }
 
-// To returns c with a new number of replicas and its reason. The other fields are kept.
+// To returns c with a new number of replicas and its reason. It clears ScaledDown, and keeps the other fields.
 func (c Count) To(replicas int, reason string) Count {
-	c.Replicas, c.Reason = replicas, reason
+	c.Replicas, c.Reason, c.ScaledDown = replicas, reason, false
 	return c
 }
 

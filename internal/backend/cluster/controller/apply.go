@@ -30,6 +30,7 @@ func (c *controller) Apply(ctx context.Context, d *control.Decision) {
 	c.podWriter.Submit(ctx, slices.Concat(
 		c.repeatedCreates(o),
 		c.leavingWrites(ctx, o, d.Drained),
+		c.drainClockWrites(o, d.DrainClocks),
 		c.rebookWrites(o, d.Change),
 		c.stopWrites(o, d.Stop),
 		c.expiryWrites(o, d.Expired),

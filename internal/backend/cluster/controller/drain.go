@@ -40,16 +40,31 @@ func (c *controller) stopWrites(o *observation, stops []fleet.Stop) (writes []co
 		if pod.UID == "" {
 			continue // Its create has had no answer. The pod is stopped if it shows up.
 		}
+		annotations := map[string]any{kubeobject.KeyDraining: timeAnnotation(o.now)}
+		if stop.ScaledDown {
+			annotations[kubeobject.KeyScaledDown] = "true"
+		}
 		begin := func() bool {
 			c.setStopped(pod.UID, true)
 			return true
 		}
 		writes = append(writes, podWrite("stop_pod", pod, begin, func(ctx context.Context) error {
-			err := c.annotateWithTime(ctx, pod, kubeobject.KeyDraining, o.now)
+			err := c.annotate(ctx, pod, annotations)
 			if err != nil {
 				c.setStopped(pod.UID, false)
 			}
 			return err
+		}))
+	}
+	return writes
+}
+
+// drainClockWrites store since when the drains of scaled-down pods are awaited, so that a later leader keeps their limits.
+func (c *controller) drainClockWrites(o *observation, clocks []control.DrainClock) (writes []control.Write) {
+	for _, clock := range clocks {
+		pod := o.pod(clock.Function.Namespace, clock.Name)
+		writes = append(writes, podWrite("stop_pod", pod, nil, func(ctx context.Context) error {
+			return c.annotate(ctx, pod, map[string]any{kubeobject.KeyDrainAwaited: timeAnnotation(clock.AwaitedSince)})
 		}))
 	}
 	return writes
@@ -75,16 +90,25 @@ func (c *controller) leavingWrites(ctx context.Context, o *observation, drained 
 			c.loop.PassAgainIn(time.Second) // Its agent may never report that the pod is off MPS.
 		case justDrained[pod.UID]:
 			writes = append(writes, podWrite("stop_pod", pod, nil, func(ctx context.Context) error {
-				return c.annotateWithTime(ctx, pod, kubeobject.KeyDrained, o.now)
+				return c.annotate(ctx, pod, map[string]any{kubeobject.KeyDrained: timeAnnotation(o.now)})
 			}))
 		}
 	}
 	return writes
 }
 
-// annotateWithTime sets an annotation to a time. The UID in the patch keeps it off a later pod of the same name.
-func (c *controller) annotateWithTime(ctx context.Context, pod *corev1.Pod, key string, at time.Time) error {
+// annotate sets a pod's annotations, and removes those whose value is nil. The UID in the patch keeps it off a later pod
+// of the same name.
+func (c *controller) annotate(ctx context.Context, pod *corev1.Pod, annotations map[string]any) error {
 	return ignoreStale(c.Client.Patch(ctx, pod.DeepCopy(), kubeclient.MergePatch(map[string]any{"metadata": map[string]any{
-		"uid": pod.UID, "annotations": map[string]string{key: at.UTC().Format(time.RFC3339Nano)},
+		"uid": pod.UID, "annotations": annotations,
 	}})))
+}
+
+// timeAnnotation gives the value with which annotate stores a time. The zero time removes the annotation.
+func timeAnnotation(at time.Time) any {
+	if at.IsZero() {
+		return nil
+	}
+	return at.UTC().Format(time.RFC3339Nano)
 }

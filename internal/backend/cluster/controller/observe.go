@@ -230,7 +230,7 @@ func (c *controller) observePod(o *observation, pod *corev1.Pod) (function.Ref, 
 	replica.Problem = cmp.Or(createProblem, replica.Problem)
 	if kubeobject.Leaving(pod) {
 		o.leaving = append(o.leaving, pod)
-		replica.AwaitsDrain, replica.DrainDeadline = !kubeobject.Drained(pod), kubeobject.DrainDeadline(pod)
+		kubeobject.DescribeDrain(pod, &replica)
 	}
 
 	switch {

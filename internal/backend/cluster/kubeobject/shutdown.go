@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/faas-slice/faas-slice/internal/model"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
@@ -18,6 +19,9 @@ import (
 const (
 	KeyDraining = "faas-slice/draining-since"
 	KeyDrained  = "faas-slice/drained-at"
+	// KeyScaledDown and KeyDrainAwaited store model.Replica's ScaledDown and DrainAwaitedSince.
+	KeyScaledDown   = "faas-slice/scaled-down"
+	KeyDrainAwaited = "faas-slice/drain-awaited-since"
 	// keyStopSeconds is the annotation with the part of the grace period that lies between SIGTERM and SIGKILL.
 	keyStopSeconds = "faas-slice/stop-seconds"
 
@@ -46,15 +50,31 @@ func StopGrace(pod *corev1.Pod) time.Duration {
 	return time.Duration(max(stop, 1)) * time.Second
 }
 
-// DrainDeadline is when a leaving pod counts as drained, even if it still has calls.
+// DescribeDrain fills in how far the drain of a leaving pod has come, and what limits it.
+func DescribeDrain(pod *corev1.Pod, r *model.Replica) {
+	r.AwaitsDrain, r.CallTimeout = !Drained(pod), drainLimit(pod)
+	// The kubelet ends a deleted pod when its grace period is over, whyever the pod began to drain.
+	if pod.Annotations[KeyScaledDown] != "" && pod.DeletionTimestamp == nil {
+		r.ScaledDown, r.DrainAwaitedSince = true, annotationTime(pod, KeyDrainAwaited)
+	} else {
+		r.DrainDeadline = DrainDeadline(pod)
+	}
+}
+
+// drainLimit is the part of a pod's grace period that is meant for its calls, which is its version's call timeout.
+func drainLimit(pod *corev1.Pod) time.Duration {
+	return time.Duration(*pod.Spec.TerminationGracePeriodSeconds)*time.Second - StopGrace(pod) - detachTimeout
+}
+
+// DrainDeadline is when a leaving pod counts as drained, even if it still has calls. It does not apply to a pod with
+// KeyScaledDown until that pod is deleted.
 func DrainDeadline(pod *corev1.Pod) time.Time {
 	if pod.DeletionTimestamp != nil {
 		// Where the deletion's grace period is short, half of it is kept for the agent to detach the pod and for the stop.
 		grace := time.Duration(*pod.DeletionGracePeriodSeconds) * time.Second
 		return pod.DeletionTimestamp.Add(-min(StopGrace(pod)+detachTimeout, grace/2))
 	}
-	grace := time.Duration(*pod.Spec.TerminationGracePeriodSeconds) * time.Second
-	return annotationTime(pod, KeyDraining).Add(grace - StopGrace(pod) - detachTimeout)
+	return annotationTime(pod, KeyDraining).Add(drainLimit(pod))
 }
 
 // MayTerminate tells whether a pod may get SIGTERM: it is drained and off MPS, or nothing runs in it.
