@@ -1,7 +1,8 @@
 // Package control is the one loop that runs a provider, on one machine and in a cluster, and that "faas-slice plan" runs on
 // an imagined fleet. Each pass of the loop observes a back end, builds the snapshot, asks package fleet what to do, and
 // hands the answer to the back end. The loop also owns the scale tick, the back-off of failing versions, the choice of the
-// last good version, the draining of replicas, and what the routers are told. A back end only observes, applies and stores.
+// last good version, the draining of replicas, the probing of stalled ones, and what the routers are told. A back end only
+// observes, applies and stores.
 package control
 
 import (
@@ -49,6 +50,8 @@ type Decision struct {
 	Drained []Drain
 	// DrainClocks are the changes to store in the replicas' DrainAwaitedSince.
 	DrainClocks []DrainClock
+	// Hung are the ready replicas to restart or replace, with no drain. Each pass repeats one until it is no longer ready.
+	Hung []Hung
 }
 
 // Routers are all the routers that carry calls: one on a single machine, and each provider's in a cluster.

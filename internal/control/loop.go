@@ -12,6 +12,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/decide/fleet"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
+	"github.com/faas-slice/faas-slice/internal/sys/probe"
 )
 
 // retryEvery is how often a pass runs while the loop waits for something that no event announces.
@@ -31,6 +32,8 @@ type Config struct {
 	// Wakes announces each call that begins to wait for a parked or stopped replica. Where some routers are in other processes
 	// it is nil, and the loop polls their loads instead.
 	Wakes <-chan struct{}
+	// Probe sends one probe to a stalled replica. Nil means probe.Send.
+	Probe func(context.Context, probe.Request) error
 }
 
 // Loop is the control loop. It keeps nothing that has to outlive it: in a cluster, each term as leader has a new Loop.
@@ -40,6 +43,7 @@ type Loop struct {
 	triggered pause.Signal
 	backoffs  backoffs
 	drains    drains
+	stalls    stalls
 
 	// passing is held for the whole of a pass, and guards setByHPA and residencies.
 	passing sync.Mutex
@@ -61,6 +65,9 @@ type Loop struct {
 
 // New makes a loop that has run no pass yet.
 func New(config Config) *Loop {
+	if config.Probe == nil {
+		config.Probe = probe.Send
+	}
 	l := &Loop{config: config, triggered: pause.NewSignal()}
 	l.drains.added = pause.NewSignal()
 	l.timer = time.AfterFunc(time.Hour, l.Trigger)
@@ -77,6 +84,7 @@ func (l *Loop) Run(ctx context.Context) error {
 	helpers.Go(func() { l.runScaleTicks(ctx) })
 	helpers.Go(func() { l.watchDrains(ctx) })
 	helpers.Go(func() { l.watchWakes(ctx) })
+	helpers.Go(func() { l.watchStalls(ctx) })
 
 	for ctx.Err() == nil {
 		if err := l.Sync(ctx); err != nil {
@@ -128,6 +136,7 @@ func (l *Loop) pass(ctx context.Context, now time.Time) error {
 	// 3. Decide.
 	decision := &Decision{Now: now, State: state, Plan: fleet.Step(snapshot)}
 	l.endDrains(decision)
+	l.trackStalls(decision)
 	l.backOffFailingFunctions(decision)
 	l.rememberResidencies(decision)
 	l.publishScaleView(decision)

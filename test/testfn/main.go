@@ -99,7 +99,8 @@ func main() {
 	}
 	fmt.Println("listening on", listener.Addr())
 	var inflight atomic.Int64
-	log.Fatal(http.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	log.Fatal(http.Serve(hangingListener{listener}, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		blockIfHung()
 		defer inflight.Add(-1)
 		switch calls := inflight.Add(1); {
 		case *limit > 0 && calls > int64(*limit):
@@ -128,6 +129,12 @@ func startChildren() []int {
 	return pids
 }
 
+// instance tells this process from every other replica.
+func instance() string {
+	host, _ := os.Hostname()
+	return fmt.Sprintf("%s/%d", host, os.Getpid())
+}
+
 func answer(w http.ResponseWriter, r *http.Request, children []int, began time.Time) {
 	uptime, wasParked := time.Since(began), isParked()
 	query := r.URL.Query()
@@ -147,9 +154,8 @@ func answer(w http.ResponseWriter, r *http.Request, children []int, began time.T
 	if status, err := strconv.Atoi(query.Get("status")); err == nil {
 		w.WriteHeader(status)
 	}
-	host, _ := os.Hostname()
 	reply := echo.Reply{
-		Instance: fmt.Sprintf("%s/%d", host, os.Getpid()), PID: os.Getpid(), UID: os.Getuid(), Children: children, Uptime: uptime,
+		Instance: instance(), PID: os.Getpid(), UID: os.Getuid(), Children: children, Uptime: uptime,
 		Began: began, Held: held, Parked: wasParked || isParked(),
 		Args: flag.Args(), Method: r.Method, URI: r.RequestURI, Header: r.Header, Body: string(body), Env: map[string]string{},
 	}

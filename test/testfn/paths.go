@@ -82,6 +82,7 @@ var paths = map[string]http.HandlerFunc{
 	"/wake_up":   sleeper.wake,
 	"/wake-self": sleeper.wakeSelf,
 	"/stream":    streamFor,
+	"/hang":      hang,
 	"/next":      releaseToken,
 	"/tune":      model.tune,
 	"/work":      model.work,

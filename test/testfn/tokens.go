@@ -33,6 +33,7 @@ func releaseToken(_ http.ResponseWriter, r *http.Request) {
 // streamFor sends a line at once and four more a second, for so many ?seconds. Its last line is "end", or "parked" if
 // the process was parked meanwhile.
 func streamFor(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("X-Instance", instance())
 	end, last := time.Now().Add(time.Duration(number(r, "seconds")*float64(time.Second))), "end"
 	for over := false; !over; time.Sleep(min(time.Until(end), time.Second/4)) {
 		over = !time.Now().Before(end)

@@ -19,6 +19,7 @@ func (b *backend) Apply(ctx context.Context, d *control.Decision) {
 
 	b.mu.Lock()
 	b.stopReplicas(d)
+	b.restartHung(d.Hung)
 	for _, start := range d.Start {
 		if f := functions[start.Function]; b.entryOf(f) != nil {
 			b.startReplica(start, f.Version(start.Revision).Spec)
@@ -83,6 +84,15 @@ func (b *backend) stopReplicas(d *control.Decision) {
 		if r := b.replicas[drain.Function][drain.Name]; r != nil && r.AwaitsDrain {
 			r.AwaitsDrain = false
 			close(r.drained)
+		}
+	}
+}
+
+// restartHung tells the supervisors of hung replicas to end their instances. They start new ones, as after any failure.
+func (b *backend) restartHung(hung []control.Hung) {
+	for _, h := range hung {
+		if r := b.replicas[h.Function][h.Name]; r != nil && r.ID == h.ID && r.live.abort != nil {
+			r.live.abort(h.Failure)
 		}
 	}
 }

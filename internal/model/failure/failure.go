@@ -18,6 +18,7 @@ const (
 	HostMemory   Reason = "host_memory"
 	GPUMemory    Reason = "gpu_memory"
 	Health       Reason = "health"
+	Hung         Reason = "hung"
 	MPSRefused   Reason = "mps_refused"
 	Other        Reason = "other"
 )

@@ -50,6 +50,13 @@ func Unhealthy(f *function.Function, message string) Failure {
 	return Failure{Health, strings.TrimSuffix(text+": "+Excerpt(message), ": ")}
 }
 
+// Hanging returns the failure of a replica that answered no call for its call timeout, and then failed its probes. The
+// message is the last probe's error.
+func Hanging(callTimeout time.Duration, probes int, message string) Failure {
+	return Failure{Hung, fmt.Sprintf("it hung: it answered no call for %s, and then failed %d probes: %s",
+		callTimeout, probes, Excerpt(message))}
+}
+
 // NextDiagnosisDelay returns how long to wait before diagnosing a slow start again, given how long the start has taken so far.
 func NextDiagnosisDelay(elapsed time.Duration) time.Duration {
 	return min(max(elapsed/2, 2*time.Second), 15*time.Second)

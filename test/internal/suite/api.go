@@ -39,6 +39,8 @@ var cpuTests = tests{
 	"SecretsReachReplicasAndNobodyElse":        secretsReachReplicasAndNobodyElse,
 	"LogsAreFilteredAndFollowed":               logsAreFilteredAndFollowed,
 	"UnhealthyReplicaIsRestarted":              unhealthyReplicaIsRestarted,
+	"HungReplicaIsRestartedAndASlowOneIsNot":   hungReplicaIsRestartedAndASlowOneIsNot,
+	"CountLoweredByHandCutsAStreamAtTheLimit":  countLoweredByHandCutsAStreamAtTheLimit,
 	"WhatIsNotHonouredIsNamed":                 whatIsNotHonouredIsNamed,
 	"ContainerKeepsItsConventions":             containerKeepsItsConventions,
 	"GroupFollowsItsMembersAndRefusesACycle":   groupFollowsItsMembersAndRefusesACycle,

@@ -41,6 +41,7 @@ var gpuTests = tests{
 	"MPSFaultRestartsAnIdleNeighbour":                           mpsFaultRestartsAnIdleNeighbour,
 	"RefusalByMPSIsNoCrash":                                     refusalByMPSIsNoCrash,
 	"ReplicaThatServesOffItsGPUIsFlagged":                       replicaThatServesOffItsGPUIsFlagged,
+	"ScaleDownCutsAStreamOnlyOnceItsRoomIsNeeded":               scaleDownCutsAStreamOnlyOnceItsRoomIsNeeded,
 	"DeletedFunctionFinishesItsCalls":                           deletedFunctionFinishesItsCalls,
 	"UpdateOnFullGPUsKeepsItsRoom":                              updateOnFullGPUsKeepsItsRoom,
 	"FailedVersionOnAFullGPUIsRolledBack":                       failedVersionOnAFullGPUIsRolledBack,

@@ -33,6 +33,7 @@ func (c *controller) Apply(ctx context.Context, d *control.Decision) {
 		c.drainClockWrites(o, d.DrainClocks),
 		c.rebookWrites(o, d.Change),
 		c.stopWrites(o, d.Stop),
+		c.hungWrites(o, d.Hung),
 		c.expiryWrites(o, d.Expired),
 		c.createWrites(o, d, backlog),
 	))

@@ -79,6 +79,7 @@ type controller struct {
 	// These are safe for concurrent use.
 	sharePods   sharePodReader
 	diagnostics podDiagnostics
+	hangs       hangs
 	hpas        *hpaReconciler
 	groups      *groupReconciler
 

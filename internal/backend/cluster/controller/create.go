@@ -97,6 +97,7 @@ func (p *podCreate) begin() bool {
 		return false // An earlier pod of this version has just been refused, and this pod would be too.
 	}
 	p.deps.Pull = p.pullOf(p.version.Object.UID, p.sharePod, p.version.Revision)
+	p.deps.Replaces = p.hangs.claim(versionID(p.version), p.start.Name)
 	placeholder := p.version.NewPod(p.start, p.Pods, p.deps)
 	kubeobject.TrimPod(placeholder)
 	p.setCreated(p.key, &creation{pod: placeholder, underWay: true})
@@ -116,6 +117,7 @@ func (p *podCreate) do(ctx context.Context) error {
 	now := p.clock()
 	switch {
 	case err == nil:
+		p.hangs.replaced(versionID(p.version), p.start.Name)
 		kubeobject.TrimPod(pod)
 		p.setCreated(p.key, &creation{pod: pod, lookUpAt: now.Add(lookUpAfter)})
 	case refused(err):

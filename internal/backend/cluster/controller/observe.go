@@ -168,6 +168,7 @@ func (c *controller) forgetDeleted(o *observation) {
 		wanted[read.Object.UID] = &read
 	}
 	c.diagnostics.forgetStoredOutput(wanted)
+	c.hangs.forgetOld(o.now)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	maps.DeleteFunc(c.warnedNotes, func(uid types.UID, _ []string) bool { return wanted[uid] == nil })

@@ -50,6 +50,8 @@ type PodDependencies struct {
 	// DefaultResources are what admission, as by a LimitRange, gives the function's container. They are known only for a
 	// pod that can park and has no memory limit of its own.
 	DefaultResources corev1.ResourceRequirements
+	// Replaces is the text of the failure of the hung pod that this pod replaces, or "".
+	Replaces string
 }
 
 // NewPod builds the pod for a replica. What faas-slice adds to the podSpec exists only in the pod, and never in the
@@ -76,6 +78,7 @@ func (f *Function) NewPod(start fleet.Start, options PodOptions, deps PodDepende
 	}
 	f.addServerSettings(&pod.Spec, deps.SecretKeys)
 	annotateSecretsInEnv(pod)
+	annotateReplacement(pod, deps.Replaces)
 	f.addImagePull(pod, deps)
 	addSingleNodeClaims(pod, deps.SingleNodeVolumes, start.Booking != nil)
 	f.addProbes(&pod.Spec.Containers[0])

@@ -83,19 +83,24 @@ func ReplicaOf(pod *corev1.Pod, f *Function, report v1.PodReport, found Findings
 			r.ReadySince = c.LastTransitionTime.Time
 		}
 	}
-	if r.Phase == model.Ready && !hasFailed(pod) {
-		return r
+	if r.Phase != model.Ready || hasFailed(pod) {
+		diagnose(pod, f, report, found, &r)
 	}
+	countReplacementAsRestart(pod, &r)
+	return r
+}
+
+// diagnose fills in why a pod is failing or slow to start, and its restarts.
+func diagnose(pod *corev1.Pod, f *Function, report v1.PodReport, found Findings, r *model.Replica) {
 	d := diagnosis{pod: pod, function: &function.Function{}, report: report, Findings: found}
 	if f != nil {
 		d.function = f.Function
 	}
-	d.describeProblems(&r)
+	d.describeProblems(r)
 	// The controller does not diagnose the exits of a simulated pod, or of a pod whose version is unknown.
 	if f != nil && Spatial(pod) && !Simulated(pod) {
-		d.discountMPSRefusals(&r)
+		d.discountMPSRefusals(r)
 	}
-	return r
 }
 
 // hasFailed tells whether any of a pod's containers has ended, other than an init container that is done.
