@@ -112,8 +112,8 @@ func (l *Loop) scale(ctx context.Context, now time.Time) (writes []Write) {
 		if subject.input.Count != inputs[i].Count {
 			continue // An earlier tick's write has ended meanwhile, so this decision began from an outdated count.
 		}
-		if decision.Count.Replicas < inputs[i].Replicas {
-			decision.Count.ScaledDown = true
+		if decision.Replicas < inputs[i].Replicas {
+			decision.ScaledDown = true
 		}
 		if decision.Count != subject.stored.Count || subject.stored.CountUnrecorded {
 			writes = append(writes, l.countWrite(subject, decision.Count))

@@ -72,7 +72,7 @@ func TestServerThatHangsUpPassesOnlyWithoutAPath(t *testing.T) {
 
 func TestFailedDialCountsOnlyIfTheHostIsWithinReach(t *testing.T) {
 	const remote, local = "192.0.2.1:8080", "127.0.0.1:8080"
-	timeout, refused := error(os.ErrDeadlineExceeded), error(syscall.ECONNREFUSED)
+	timeout, refused := os.ErrDeadlineExceeded, syscall.ECONNREFUSED
 	for name, test := range map[string]struct {
 		address           string
 		server, otherPort error
