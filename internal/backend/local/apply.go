@@ -19,6 +19,7 @@ func (b *backend) Apply(ctx context.Context, d *control.Decision) {
 
 	b.mu.Lock()
 	b.stopReplicas(d)
+	b.restartHung(d.Hung)
 	for _, start := range d.Start {
 		if f := functions[start.Function]; b.entryOf(f) != nil {
 			b.startReplica(start, f.Version(start.Revision).Spec)
@@ -64,20 +65,34 @@ func (p *Provider) entryOf(f *control.Function) *entry {
 	return nil
 }
 
-// stopReplicas begins to drain the replicas that are to stop, and tells the supervisors of drained replicas to end
-// them.
+// stopReplicas begins to drain the replicas that are to stop, stores the clocks of their drains, and tells the
+// supervisors of drained replicas to end them.
 func (b *backend) stopReplicas(d *control.Decision) {
 	for _, stop := range d.Stop {
 		r := b.replicas[stop.Function][stop.Name]
-		r.Phase, r.AwaitsDrain = model.Stopping, true
+		r.Phase, r.AwaitsDrain, r.ScaledDown = model.Stopping, true, stop.ScaledDown
 		r.stop()
 		b.loop.Trigger() // The next pass sees the drain.
+	}
+	for _, clock := range d.DrainClocks {
+		if r := b.replicas[clock.Function][clock.Name]; r != nil {
+			r.DrainAwaitedSince = clock.AwaitedSince
+		}
 	}
 	for _, drain := range d.Drained {
 		// The replica may be gone already, since its supervisor stops waiting for the drain when the process exits.
 		if r := b.replicas[drain.Function][drain.Name]; r != nil && r.AwaitsDrain {
 			r.AwaitsDrain = false
 			close(r.drained)
+		}
+	}
+}
+
+// restartHung tells the supervisors of hung replicas to end their instances. They start new ones, as after any failure.
+func (b *backend) restartHung(hung []control.Hung) {
+	for _, h := range hung {
+		if r := b.replicas[h.Function][h.Name]; r != nil && r.ID == h.ID && r.live.abort != nil {
+			r.live.abort(h.Failure)
 		}
 	}
 }
