@@ -69,7 +69,7 @@ func (o *serverOptions) addFlags(flags *pflag.FlagSet) {
 	flags.IntVar(&o.routing.PrefixBlocks, "max-prefix-blocks", o.routing.PrefixBlocks,
 		"most hashes of prompts that are kept to find each prompt's cache; the oldest are dropped")
 	flags.DurationVar(&o.functions.CallTimeout, "call-timeout", o.functions.CallTimeout,
-		"how long a replica may be silent during a call, a call may wait, and a drain may last; "+
+		"how long a replica may be silent during a call, a call may wait, and an awaited drain may last; "+
 			"a function's exec_timeout overrides it")
 	flags.DurationVar(&o.routing.NoReplicaTimeout, "no-replica-timeout", o.routing.NoReplicaTimeout,
 		"how long a call waits while no replica is ready or starting")

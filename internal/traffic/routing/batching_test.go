@@ -27,7 +27,7 @@ func againstLeastInflight(t *testing.T, w llmWorld, check func(ours, least timin
 
 func (t timings) String() string {
 	return fmt.Sprintf("mean %.2f s, p99 %.2f s, first token %.3f s, %d waited over 0.5 s, split %v",
-		mean(t.total), p99(t.total), mean(t.firstToken), countOver(t.firstToken, 0.5), t.perServer)
+		mean(t.total), p99(t.total), mean(t.firstToken), t.waited(), t.perServer)
 }
 
 func TestEqualReplicasThatBatchGetCallsAsUnderLeastInflight(t *testing.T) {
@@ -35,7 +35,7 @@ func TestEqualReplicasThatBatchGetCallsAsUnderLeastInflight(t *testing.T) {
 	for seed := range uint64(3) {
 		w := llmWorld{servers: servers, calls: callsOf1To20Seconds(seed, servers, 0.7, 190*time.Second)}
 		againstLeastInflight(t, w, func(ours, least timings) bool {
-			return countOver(ours.firstToken, 0.5) <= countOver(least.firstToken, 0.5)*5/4+2 &&
+			return ours.waited() <= least.waited()*5/4+2 &&
 				p99(ours.total) < 1.05*p99(least.total) && slices.Max(ours.perServer)*2 < slices.Min(ours.perServer)*3
 		})
 	}
@@ -53,7 +53,7 @@ func TestBatchSizeIsLearnedSoThatStreamsDoNotQueueOnFastReplicas(t *testing.T) {
 	servers := []llm.Config{batchOfEight, batchOfEight.SlowedBy(3)}
 	w := llmWorld{servers: servers, calls: callsOf1To20Seconds(2, servers, 0.55, 20*time.Minute), warmUp: 5 * time.Minute}
 	got := w.run(t, function.Fastest)
-	if countOver(got.firstToken, 0.5)*50 > len(got.firstToken) || got.perServer[0] < 4*got.perServer[1] {
+	if got.waited()*50 > len(got.firstToken) || got.perServer[0] < 4*got.perServer[1] {
 		t.Error(got)
 	}
 }

@@ -119,8 +119,8 @@ func (p *pool) newLease(r *replica, call request, now time.Time) *Lease {
 	}
 }
 
-// ExcludeUploadWait subtracts time that was spent waiting for the caller's request body from the replica's measured
-// latency, so that a slow caller does not make the replica look slow.
+// ExcludeUploadWait subtracts time that was spent waiting for the caller from the replica's measured latency, so that a
+// slow caller does not make the replica look slow. That is mostly time in which the caller was sending its body.
 func (l *Lease) ExcludeUploadWait(waited time.Duration) {
 	l.pool.mu.Lock()
 	defer l.pool.mu.Unlock()
@@ -185,8 +185,7 @@ func (l *Lease) recordChunk(tokens int, now time.Time) {
 		l.longestGap = max(l.longestGap, l.awaitedFor(now))
 	}
 	l.awaitingSince = time.Time{}
-	l.replica.ownProgress = now
-	l.replica.recordProgress(now)
+	l.replica.recordOwnProgress(now)
 }
 
 // awaitedFor returns how long the router has been waiting for the replica's next chunk.

@@ -50,9 +50,10 @@ func mean(values []float64) (sum float64) {
 
 func p99(sorted []float64) float64 { return sorted[len(sorted)*99/100] }
 
-func countOver(sorted []float64, limit float64) int {
-	i, _ := slices.BinarySearch(sorted, limit)
-	return len(sorted) - i
+// waited counts the calls whose first token took over 0.5 s.
+func (t timings) waited() int {
+	i, _ := slices.BinarySearch(t.firstToken, 0.5)
+	return len(t.firstToken) - i
 }
 
 // promptOf gives a call's prompt as the router would read it.

@@ -110,7 +110,7 @@ func (p *pool) recordOutcome(l *Lease, outcome Outcome, now time.Time) {
 			r.learnedLimit++
 		}
 	case Rejected:
-		r.recordProgress(now)
+		r.recordOwnProgress(now)
 	case Cancelled:
 		p.recordGiveUp(l, now)
 	case Silent:
@@ -118,6 +118,7 @@ func (p *pool) recordOutcome(l *Lease, outcome Outcome, now time.Time) {
 		r.strike(max(p.timing(l, now).serviceTime, failureSeconds), now)
 		p.markUnresponsive(l, now)
 	case Failed:
+		r.silence = silenceRecord{} // A replica that fails does not hang.
 		r.strike(max(p.timing(l, now).serviceTime, failureSeconds), now)
 	case Unreachable:
 		p.forgetCache(r) // The server is probably being restarted.

@@ -34,6 +34,12 @@ func (r *replica) recordProgress(at time.Time) {
 	}
 }
 
+// recordOwnProgress is recordProgress for a reply to this router, which the other routers are told of.
+func (r *replica) recordOwnProgress(now time.Time) {
+	r.ownProgress = now
+	r.recordProgress(now)
+}
+
 func (r *replica) unresponsive() bool { return r.silence.overdue }
 
 // silentFor returns for how long a call has waited with no sign of progress, which is a part of its own reply or of any other.

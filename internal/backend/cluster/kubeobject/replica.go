@@ -49,6 +49,11 @@ func BasicReplicaOf(pod *corev1.Pod) model.Replica {
 		Booking: BookingOf(pod), Parking: ParkingOf(pod),
 	}
 	r.LastSeenReady = r.Phase == model.Starting && lastSeenReady(pod)
+	for _, c := range pod.Status.Conditions {
+		if c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue {
+			r.ReadySince = c.LastTransitionTime.Time
+		}
+	}
 	return r
 }
 
@@ -78,10 +83,9 @@ func ReplicaOf(pod *corev1.Pod, f *Function, report v1.PodReport, found Findings
 		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && pod.Status.NominatedNodeName == "" {
 			r.Problem = "the scheduler cannot bind it: " + c.Message
 		}
-		if c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue {
-			r.StartTook = max(c.LastTransitionTime.Sub(r.StartingSince), time.Second)
-			r.ReadySince = c.LastTransitionTime.Time
-		}
+	}
+	if !r.ReadySince.IsZero() {
+		r.StartTook = max(r.ReadySince.Sub(r.StartingSince), time.Second)
 	}
 	if r.Phase != model.Ready || hasFailed(pod) {
 		diagnose(pod, f, report, found, &r)
