@@ -11,12 +11,24 @@ type Load struct {
 	// earlier function with the same name. It is 0 if the router has had no call for the function.
 	Epoch uint64 `json:"epoch"`
 	Totals
+	// Levels has running totals for each level of concurrency, indexed by Level. It ends with the highest level seen.
+	Levels []LevelTotals `json:"levels,omitempty"`
+	// Awaited has the calls whose reply has not begun, as if their callers all gave up now. It is indexed like Levels.
+	Awaited []LevelTotals `json:"awaited,omitempty"`
 	// RouterUnreachable says that the router does not respond, so this Load is only a stand-in for its real load.
 	RouterUnreachable bool `json:"-"`
 	// Waiting is the number of calls in the router's queue now.
 	Waiting int `json:"waiting,omitempty"`
 	// Inflight is the number of calls that replicas are working on now.
 	Inflight int `json:"inflight,omitempty"`
+	// FewestCalls is the number of calls, from all routers that this one knows of, on the ready replica that has the
+	// fewest. It leaves out replicas that are timed out.
+	FewestCalls int `json:"fewestCalls,omitempty"`
+	// Shares says that the router knows the calls of other routers, and so does not choose replicas independently of them.
+	Shares bool `json:"shares,omitempty"`
+	// BusyForOthers adds up, over the warm replicas that have a call of this router now, the share of each replica's calls
+	// that are other routers'. BusySeconds counts such a replica in full for each of those routers.
+	BusyForOthers float64 `json:"busyForOthers,omitempty"`
 	// Silent is how many of the Inflight calls are upgraded connections, such as WebSockets, that have carried no message
 	// for long enough to count as idle.
 	Silent int `json:"silent,omitempty"`
@@ -116,4 +128,47 @@ func (t *Totals) fields() [17]*float64 {
 		&t.Seconds, &t.Arrived, &t.Ended, &t.PresentSeconds, &t.Served, &t.BusySeconds, &t.InflightSeconds,
 		&t.Answered, &t.Late, &t.Alone, &t.AloneSeconds, &t.LateAlone, &t.X, &t.Y, &t.XX, &t.XY, &t.YY,
 	}
+}
+
+// LevelCount is the number of levels of concurrency. The last level has every count over 2,896 calls.
+const LevelCount = 25
+
+// Level returns the level of concurrency of a replica that has this many calls. Each level reaches √2 times as high as
+// the level before, so 4, 8 and 16 calls are the tops of the levels 4, 6 and 8.
+func Level(calls int) int {
+	return min(int(math.Ceil(2*math.Log2(float64(max(calls, 1))))), LevelCount-1)
+}
+
+// MostCallsAt returns the highest number of calls that is at or below a level.
+func MostCallsAt(level int) float64 { return math.Floor(math.Exp2(float64(level) / 2)) }
+
+// LevelTotals are counters for one level of concurrency, which show how a replica slows down as it gets more calls. A
+// call counts at the level to which it brought its replica, and a token at its replica's level when the token came.
+// Unlike Totals, they include a replica's first calls, because those are often the only ones at a low level.
+type LevelTotals struct {
+	// Timed counts the calls whose reply has begun, or whose caller gave up before that.
+	Timed float64 `json:"timed,omitempty"`
+	// LogWait is the sum of the logarithms of the seconds that the Timed calls waited on their replica. LogWaitSquared
+	// is the sum of the squares of those logarithms.
+	LogWait        float64 `json:"logWait,omitempty"`
+	LogWaitSquared float64 `json:"logWaitSquared,omitempty"`
+	// Late counts the Timed calls that waited on their replica for longer than the function's latency goal (LateAfter).
+	Late float64 `json:"late,omitempty"`
+	// Overtook counts the replies that began while an older call was still in flight on the replica.
+	Overtook float64 `json:"overtook,omitempty"`
+	// Tokens counts the tokens after a reply's first chunk, and TokenSeconds is the sum of the waits for those tokens.
+	Tokens       float64 `json:"tokens,omitempty"`
+	TokenSeconds float64 `json:"tokenSeconds,omitempty"`
+}
+
+// Plus gives t + factor × other.
+func (t LevelTotals) Plus(factor float64, other LevelTotals) LevelTotals {
+	t.Timed += factor * other.Timed
+	t.LogWait += factor * other.LogWait
+	t.LogWaitSquared += factor * other.LogWaitSquared
+	t.Late += factor * other.Late
+	t.Overtook += factor * other.Overtook
+	t.Tokens += factor * other.Tokens
+	t.TokenSeconds += factor * other.TokenSeconds
+	return t
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -334,6 +335,16 @@ func TestOnlyACallAfterAManualZeroUndoesIt(t *testing.T) {
 		autoscale.MarkActiveCallers(now, functions, groups, func(function.Ref) []model.Load { return []model.Load{{Epoch: 1, Quiet: quiet}} })
 		if functions[0].CallerActive != want {
 			t.Errorf("%s after a call it is awaited: %t", quiet, !want)
+		}
+	}
+}
+
+func TestRoutersThatShareCallsMeasureTheTrueRate(t *testing.T) {
+	for _, rate := range []float64{20, 200} {
+		w := run(t, setup{routers: 2, linked: true, start: sec, callTime: 50 * ms, sigma: 0.15, rate: between(rate, 2*rate, 20, 30), labels: "max=40", length: 22 * sec})
+		_, figure, _ := strings.Cut(w.count.Reason, "a replica serves ")
+		if served, err := strconv.ParseFloat(figure, 64); err != nil || served < 18.5 || served > 21 {
+			t.Errorf("a replica serves 20 calls a second, but at %v the reason is %q", rate, w.count.Reason)
 		}
 	}
 }

@@ -66,6 +66,7 @@ func (s *scaler) byLatency(f Function, r reading) need {
 	}
 
 	n := s.byRate(f, r, h.spare)
+	n.targetUnreachable = h.targetUnreachable
 	if h.spare > 0 && !h.targetUnreachable {
 		rateReason := n.reason
 		n.reason = func() string { return fmt.Sprintf("%s, with room to keep p95 under %s", rateReason(), f.LateAfter) }

@@ -15,6 +15,8 @@ type need struct {
 	load float64
 	// reason words the need for users. It is a function, so that the text is built only when the count changes.
 	reason func() string
+	// targetUnreachable says that calls miss a latency target for another reason than load.
+	targetUnreachable bool
 }
 
 const (
@@ -33,6 +35,9 @@ func (s *scaler) need(f Function, r reading) need {
 		return need{replicas: load / perReplica, load: load, reason: func() string {
 			return fmt.Sprintf("%s %s, and %s for each replica", formatFigure(load), unit, formatFigure(perReplica))
 		}}
+	}
+	if s.scalesByBatches(f) {
+		return s.byBatches(f, r)
 	}
 	switch f.Type {
 	case function.RPS:
@@ -69,7 +74,12 @@ func (s *scaler) averageConcurrency(r reading, provided float64) float64 {
 // call long, so that a few slow calls which arrive together do not look like a high rate.
 func (s *scaler) rateUnit() float64 {
 	const longest = 60
-	return min(max(Tick.Seconds(), s.capacity.callTime()), longest)
+	callTime := s.capacity.callTime()
+	if s.batches.seen() {
+		// A batch has many calls, so a part of a call's time is enough.
+		callTime = s.batches.callTime() / 4
+	}
+	return min(max(Tick.Seconds(), callTime), longest)
 }
 
 // byRate divides the rate of arriving calls by the rate that a replica has been measured to serve. It adds headroom for
@@ -79,9 +89,7 @@ func (s *scaler) byRate(f Function, r reading, spare float64) need {
 	startSeconds := f.StartTook.Seconds()
 	currentRate := s.arrivals.rate(s.clock, s.rateUnit())
 	if r.slots == 0 && s.needsProbeReplica() {
-		return need{replicas: float64(f.Replicas + 1), load: currentRate, reason: func() string {
-			return fmt.Sprintf("%d calls are in flight, and one more replica will show whether that slows them", r.inflight)
-		}}
+		return probe(f, r, currentRate)
 	}
 	if c.rate == 0 {
 		return s.withoutCapacityEstimate(f, r, currentRate)
@@ -138,6 +146,13 @@ func (s *scaler) needsProbeReplica() bool {
 	mostCallersGiveUp := t.Served < t.Ended/4
 	concurrencyIsConstant := t.XX-t.X*t.X/t.Answered < leastVariance*t.Answered
 	return mostCallersGiveUp || !c.hasSpareConcurrency && concurrencyIsConstant
+}
+
+// probe asks for one more replica, to find out whether that helps.
+func probe(f Function, r reading, rate float64) need {
+	return need{replicas: float64(f.Replicas + 1), load: rate, reason: func() string {
+		return fmt.Sprintf("%d calls are in flight, and one more replica will show whether that slows them", r.inflight)
+	}}
 }
 
 // withoutCapacityEstimate works out the need before any replica's speed has been measured. While calls queue behind

@@ -18,6 +18,7 @@ type scaler struct {
 	meter      meter
 	arrivals   arrivals
 	capacity   capacity
+	batches    batches
 	headroom   latencyHeadroom
 	stabilizer stabilizer
 	// saturated adds up the ticks of the current period in which the ready replicas have not changed, and have had
@@ -58,6 +59,7 @@ func (s *scaler) decide(now time.Time, f Function) Decision {
 	if seconds <= 0 {
 		// No time has passed, as on the first tick, so the routers' totals only serve as a baseline.
 		s.meter.read(f.Loads, f.Ready, Tick.Seconds())
+		s.batches.recall(f.Loads)
 		return Decision{Count: f.Count}
 	}
 	s.clock += seconds
@@ -79,7 +81,7 @@ func (s *scaler) decide(now time.Time, f Function) Decision {
 	case f.Type == function.CPU && f.CPUUse.Err != nil:
 		d.Note = "its count is kept, as " + f.CPUUse.Err.Error()
 		n.replicas = float64(f.Replicas)
-	case f.Type == function.Latency && s.headroom.targetUnreachable:
+	case f.Type == function.Latency && n.targetUnreachable:
 		d.Note = fmt.Sprintf("no count can keep p95 under %s, as calls take longer even when they do not wait", f.LateAfter)
 	}
 	if s.clock < s.noScaleUpUntil {
@@ -116,7 +118,11 @@ func (s *scaler) countForNeed(now time.Time, f Function, n need) function.Count 
 	if hasFloor {
 		least, most = f.Floor, max(most, f.Floor)
 	}
-	wanted := s.stabilizer.count(s.clock, f, s.capacity.callTime(), min(n.replicas, float64(most)), least)
+	shortestWindow := windowCalls * s.capacity.callTime()
+	if s.scalesByBatches(f) {
+		shortestWindow = windowBatches * s.batches.callTime()
+	}
+	wanted := s.stabilizer.count(s.clock, f, shortestWindow, min(n.replicas, float64(most)), least)
 	clamped := min(max(wanted, least), most)
 	switch {
 	case f.Zero && !hasFloor && s.clock-s.idleSince >= f.ZeroAfter.Seconds():
@@ -136,6 +142,7 @@ func (s *scaler) countForNeed(now time.Time, f Function, n need) function.Count 
 func (s *scaler) observe(f *Function, r reading) {
 	if f.Revision != s.previous.Revision && s.previous.Revision != "" {
 		s.capacity = capacity{}
+		s.batches = batches{}
 		s.headroom = latencyHeadroom{}
 	}
 	if s.capacity.rate == 0 && f.Speed.Rate > 0 {
@@ -155,6 +162,7 @@ func (s *scaler) observe(f *Function, r reading) {
 	if readyChanged {
 		s.readyChangedAt = s.clock
 	}
+	s.batches.learn(*f, r, s.clock-s.readyChangedAt)
 	hasCalls := r.Arrived+r.Ended > 0 || r.waiting+r.inflight > 0
 	if hasCalls || f.Ready == 0 && !f.Unloaded || f.Starting > 0 || r.routerMissing || f.CallerActive {
 		s.idleSince = s.clock

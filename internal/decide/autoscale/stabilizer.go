@@ -13,8 +13,9 @@ const (
 	// twice the gap between the two needs.
 	extendFor = 30 * 60
 	// A window with few calls in it would follow their random bunching. So the window lasts at least windowCalls
-	// times the duration of a call, up to longestForCalls seconds.
-	windowCalls, longestForCalls = 300, 300
+	// times the duration of a call, up to longestForCalls seconds. A server that batches has many calls at once, so
+	// windowBatches times that duration is enough.
+	windowCalls, windowBatches, longestForCalls = 300, 12, 300
 )
 
 // stabilizer delays scaling down: it keeps the count at the highest need within the scale-down window, like the
@@ -34,11 +35,12 @@ type stabilizer struct {
 type pastNeed struct{ at, replicas float64 }
 
 // count returns the number of replicas for the current need. The count grows at once, and shrinks only to the highest
-// need within the window, but not below least.
-func (s *stabilizer) count(now float64, f Function, callTime, needed float64, least int) int {
+// need within the window, but not below least. Unless the user has fixed the window, it lasts shortestWindow seconds
+// or more.
+func (s *stabilizer) count(now float64, f Function, shortestWindow, needed float64, least int) int {
 	window := f.DownWindow.Seconds()
 	if !f.FixedWindow {
-		window = max(window, min(windowCalls*callTime, longestForCalls))
+		window = max(window, min(shortestWindow, longestForCalls))
 	}
 	if now < s.extendedUntil && !f.FixedWindow {
 		window = max(window, s.extendedWindow)

@@ -1,6 +1,7 @@
 package autoscale_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -15,6 +16,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/decide/autoscale"
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/testing/llm"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
 
@@ -39,7 +41,14 @@ type setup struct {
 	// patience, where set, is when a caller gives up. The replica does the work all the same.
 	patience time.Duration
 	routers  int
-	seed     uint64
+	// linked makes the routers tell each other of their calls.
+	linked bool
+	seed   uint64
+	// server, where set, is the model of each replica in place of the fields above. The calls then come from trace, and
+	// their replies are streamed unless whole is set.
+	server *llm.Config
+	trace  []llm.Call
+	whole  bool
 	// rate gives the calls per second at a time.
 	rate   func(seconds float64) float64
 	length time.Duration
@@ -57,6 +66,8 @@ type replica struct {
 	// free is when each of its slots is.
 	free []time.Time
 	warm bool
+	// engine is nil unless the setup has a server.
+	engine *llm.Engine
 }
 
 // world runs the shipped routers and scaler over made-up replicas, in simulated time.
@@ -152,9 +163,16 @@ func run(t *testing.T, s setup) (out *world) {
 		for range max(s.routers, 1) {
 			w.tables = append(w.tables, routing.NewTable(routing.Limits{MaxWaiting: math.MaxInt, NoReplicaTimeout: time.Hour}))
 		}
+		if s.linked {
+			w.link(t.Context())
+		}
 		w.resize(0)
 		var callers sync.WaitGroup
-		callers.Go(func() { w.send(t.Context(), &callers) })
+		if s.server != nil {
+			callers.Go(func() { w.replay(t.Context(), &callers) })
+		} else {
+			callers.Go(func() { w.send(t.Context(), &callers) })
+		}
 		for time.Since(w.began) < s.length {
 			w.tick()
 		}
@@ -162,6 +180,20 @@ func run(t *testing.T, s setup) (out *world) {
 		out = w
 	})
 	return out
+}
+
+// link makes each router share its calls with every other.
+func (w *world) link(ctx context.Context) {
+	for i, from := range w.tables {
+		for j, to := range w.tables {
+			if i == j {
+				continue
+			}
+			go from.Share(ctx, fmt.Sprint(i), fmt.Sprint(j), func(_ context.Context, report routing.Report) (routing.Report, error) {
+				return to.Receive(report), nil
+			})
+		}
+	}
 }
 
 func (w *world) elapsed() time.Duration { return time.Since(w.began) }
@@ -212,6 +244,9 @@ func (w *world) resize(start time.Duration) {
 	w.replicas = w.replicas[:min(len(w.replicas), w.count.Replicas)]
 	for len(w.replicas) < w.count.Replicas {
 		r := &replica{name: fmt.Sprint("r", len(w.all)), readyAt: time.Now().Add(start), free: make([]time.Time, max(w.atOnce, 1))}
+		if w.server != nil {
+			r.engine = llm.NewEngine(*w.server)
+		}
 		w.replicas, w.all[r.name] = append(w.replicas, r), r
 	}
 	w.mu.Unlock()
@@ -263,4 +298,37 @@ func (w *world) call(ctx context.Context, table *routing.Table, work time.Durati
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.answers = append(w.answers, answer{arrived: arrived, waited: w.elapsed() - arrived - work, took: w.elapsed() - arrived})
+}
+
+// replay sends the trace's calls, each to a random router.
+func (w *world) replay(ctx context.Context, callers *sync.WaitGroup) {
+	random := rand.New(rand.NewPCG(w.seed, 5))
+	for _, call := range w.trace {
+		time.Sleep(call.At - w.elapsed())
+		table := w.tables[random.IntN(len(w.tables))]
+		callers.Go(func() { w.generate(ctx, table, call) })
+	}
+}
+
+// generate makes one call to a model server. The answer's time is the time until the reply began.
+func (w *world) generate(ctx context.Context, table *routing.Table, call llm.Call) {
+	a := answer{arrived: w.elapsed()}
+	if lease, err := table.Lease(ctx, ref); err == nil {
+		w.mu.Lock()
+		engine := w.all[lease.Name].engine
+		w.mu.Unlock()
+		// The context outlasts every call, so there is no error.
+		_, _ = engine.Generate(ctx, call, func(tokens int) {
+			if !w.whole {
+				a.took = cmp.Or(a.took, w.elapsed()-a.arrived)
+				lease.TokensReceived(tokens)
+				lease.AwaitNextChunk()
+			}
+		})
+		lease.End(routing.Answered)
+	}
+	a.took = cmp.Or(a.took, w.elapsed()-a.arrived)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.answers = append(w.answers, a)
 }

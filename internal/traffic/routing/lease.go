@@ -152,6 +152,7 @@ func (l *Lease) TokensReceived(count int) {
 		waited := l.awaitedFor(now)
 		l.laterTokens += count
 		l.laterTokensTook += waited
+		l.pool.counters.recordTokens(l, count, waited)
 		l.pool.waits.BetweenTokens.observeEach(waited/time.Duration(count), count)
 	}
 	l.recordChunk(count, now)

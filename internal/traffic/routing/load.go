@@ -3,6 +3,7 @@ package routing
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/model"
@@ -16,6 +17,7 @@ const answeringAfter = 5 * time.Second
 // replica is warm once a call has ended on it. Its first call is often slow, and is left out of the speed figures.
 type loadCounters struct {
 	model.Totals
+	levels levels
 	// epoch is a random ID for this series of totals. It is 0 until the first call.
 	epoch uint64
 	// accruedUntil is the time up to which the totals have been added up.
@@ -73,9 +75,44 @@ func (c *loadCounters) popularityAt(now time.Time) model.Popularity {
 	return c.popularity.After(now.Sub(c.lastArrival))
 }
 
-// recordFirstChunk counts a call whose reply has begun. A call that met a cold replica is left out, because its latency
-// reflects the replica's start and not the load.
+// levels has totals for each level of concurrency. It is indexed by model.Level, and grows on demand.
+type levels []model.LevelTotals
+
+// at returns the totals for a replica that has this many calls.
+func (ls *levels) at(calls int) *model.LevelTotals {
+	level := model.Level(calls)
+	for len(*ls) <= level {
+		*ls = append(*ls, model.LevelTotals{})
+	}
+	return &(*ls)[level]
+}
+
+// addWait counts the seconds for which a call has waited on its replica for its reply to begin.
+func (ls *levels) addWait(l *Lease, seconds float64, lateAfter time.Duration) {
+	level := ls.at(l.callsAhead + 1)
+	logWait := math.Log(max(seconds, shortestSeconds))
+	level.Timed++
+	level.LogWait += logWait
+	level.LogWaitSquared += logWait * logWait
+	if lateAfter > 0 && seconds > lateAfter.Seconds() {
+		level.Late++
+	}
+	if l.firstChunk != nil && len(l.replica.calls) > 0 && l.replica.calls[0] != l {
+		level.Overtook++
+	}
+}
+
+// recordTokens counts tokens that came after the first chunk of their reply.
+func (c *loadCounters) recordTokens(l *Lease, tokens int, waited time.Duration) {
+	level := c.levels.at(l.replica.inflight())
+	level.Tokens += float64(tokens)
+	level.TokenSeconds += waited.Seconds()
+}
+
+// recordFirstChunk counts a call whose reply has begun. The totals leave out a call that met a cold replica, because
+// its latency reflects the replica's start and not the load.
 func (c *loadCounters) recordFirstChunk(l *Lease, lateAfter time.Duration) {
+	c.levels.addWait(l, l.firstChunk.latency, lateAfter)
 	if l.coldReplica {
 		return
 	}
@@ -95,7 +132,11 @@ func (c *loadCounters) recordFirstChunk(l *Lease, lateAfter time.Duration) {
 
 // recordServed counts a call that has ended on a warm replica, unless the replica showed no work for the call.
 func (c *loadCounters) recordServed(l *Lease, outcome Outcome, lateAfter time.Duration, now time.Time) {
-	if outcome == Full || outcome == Unreachable || outcome == Cancelled && l.firstChunk == nil {
+	if outcome == Cancelled && l.firstChunk == nil {
+		c.levels.addWait(l, l.awaitedFor(now).Seconds(), lateAfter)
+		return
+	}
+	if outcome == Full || outcome == Unreachable {
 		return
 	}
 	c.Served++
@@ -120,6 +161,8 @@ func (p *pool) load() (model.Load, bool) {
 	load := model.Load{
 		Epoch: p.counters.epoch, Totals: p.counters.Totals, Waiting: len(p.queue), Inflight: p.counters.inflight,
 		Slots: p.settings.MaxInflight, Quiet: now.Sub(p.counters.lastActive), Popularity: p.counters.popularityAt(now),
+		Levels: slices.Clone(p.counters.levels), Awaited: p.awaited(now), Shares: p.links.anyAnswers(),
+		FewestCalls: p.fewestCalls(now),
 	}
 	lateAfter := p.settings.LateAfter
 	learnedLimit := 0
@@ -140,6 +183,9 @@ func (p *pool) load() (model.Load, bool) {
 	}
 	for _, r := range p.known {
 		r.addUseTo(&load, now)
+		if r.tried && len(r.calls) > 0 {
+			load.BusyForOthers += float64(r.remote.count) / float64(r.inflight())
+		}
 	}
 	if load.Inflight > load.Silent {
 		load.Quiet = 0
@@ -155,6 +201,33 @@ func (p *pool) load() (model.Load, bool) {
 		load.Slots = learnedLimit
 	}
 	return load, true
+}
+
+// awaited returns how long the calls whose reply has not begun have waited so far.
+func (p *pool) awaited(now time.Time) (awaited levels) {
+	for _, r := range p.known {
+		for _, l := range r.calls {
+			if l.firstChunk == nil {
+				awaited.addWait(l, l.awaitedFor(now).Seconds(), p.settings.LateAfter)
+			}
+		}
+	}
+	return awaited
+}
+
+// fewestCalls returns the number of calls on the emptiest ready replica that is not timed out. If all are timed out, it
+// returns the number of this router's calls.
+func (p *pool) fewestCalls(now time.Time) int {
+	fewest := -1
+	for _, r := range p.ready {
+		if !p.timedOut(r, now) && (fewest < 0 || r.inflight() < fewest) {
+			fewest = r.inflight()
+		}
+	}
+	if fewest < 0 {
+		return p.counters.inflight
+	}
+	return fewest
 }
 
 // addUseTo adds the replica's silent connections and the ages of its other calls to a load, and the replica's idle time

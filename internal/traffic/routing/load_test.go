@@ -7,6 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
@@ -118,5 +119,32 @@ func TestACallWaitsForAFunctionThatWasFailingWhenItGaveWay(t *testing.T) {
 		r.Set(ref, r.target)
 		time.AfterFunc(time.Minute, func() { r.set(function.Ready, "a") })
 		r.lease().End(routing.Answered)
+	})
+}
+
+func TestLoadCountsWaitsAndTokensByTheReplicasLevel(t *testing.T) {
+	inRig(t, 0, "a", func(r *rig) {
+		first, second := r.lease(), r.lease()
+		time.Sleep(2 * time.Second)
+		second.TokensReceived(1)
+		second.AwaitNextChunk()
+		time.Sleep(time.Second)
+		second.TokensReceived(4)
+		load := r.Load(ref)
+
+		want := model.LevelTotals{Timed: 1, LogWait: math.Ln2, Overtook: 1, Tokens: 4, TokenSeconds: 1}
+		want.LogWaitSquared = want.LogWait * want.LogWait
+		if len(load.Levels) != 3 || load.Levels[0].Timed != 0 || load.Levels[model.Level(2)] != want {
+			r.Errorf("the levels are %+v", load.Levels)
+		}
+		if len(load.Awaited) != 1 || load.Awaited[0].Timed != 1 || load.Awaited[0].LogWait != math.Log(3) {
+			r.Errorf("the awaited calls are %+v", load.Awaited)
+		}
+
+		second.End(routing.Answered)
+		first.End(routing.Cancelled)
+		if after := r.Load(ref); len(after.Awaited) != 0 || after.Levels[0].Timed != 1 || load.Levels[0].Timed != 0 {
+			r.Errorf("after a caller gave up, the levels are %+v, and the earlier report has %+v", after.Levels, load.Levels)
+		}
 	})
 }
