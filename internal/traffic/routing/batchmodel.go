@@ -37,8 +37,8 @@ const (
 type batchModel struct {
 	// samples counts the measured calls.
 	samples uint64
-	// logTime is the mean logarithm of the seconds that a lone call takes, over all replicas. For a stream it is per token.
-	logTime float64
+	// speedRecord covers all replicas.
+	speedRecord
 	// variance is that of one call's log time around what the model expects on its replica.
 	variance float64
 
@@ -66,10 +66,26 @@ func (p *pool) forgetLimits() {
 	}
 }
 
-// speedRecord is one replica's part of a batchModel.
+// speedRecord is how fast a replica is, or all replicas of a function are.
 type speedRecord struct {
-	// logTime is as in batchModel, for this replica alone. weight is the effective number of calls behind it.
-	logTime, weight float64
+	// logTime is the mean logarithm of the seconds that the calls would have taken alone. For a stream it is per token.
+	logTime float64
+	// calls is the mean number of calls that shared a replica, and weight the effective number of samples behind both means.
+	calls, weight float64
+}
+
+func (s *speedRecord) add(logTime, calls, window float64) {
+	s.weight = min(s.weight+1, window)
+	s.logTime += (logTime - s.logTime) / s.weight
+	s.calls += (calls - s.calls) / s.weight
+}
+
+// reinterpret corrects the record for a new fit of the slowdown. A replica that was only overloaded would otherwise look slow
+// long after the fit has shown that.
+func (s *speedRecord) reinterpret(before, after slowdown) {
+	if s.weight > 0 {
+		s.logTime += before.logFactor(s.calls) - after.logFactor(s.calls)
+	}
 }
 
 // usualKind returns the kind of reply whose model ranks the replicas.
@@ -148,22 +164,35 @@ func (p *pool) recordSample(l *Lease) {
 		// A mean of few calls is itself off, which would add to the variance.
 		miss := alone - record.logTime
 		m.variance += (miss*miss/(1+1/record.weight) - m.variance) / float64(min(m.samples-1, modelWindow))
-		m.slowdownSamples.add(calls, logTime-record.logTime)
 	}
-	record.weight = min(record.weight*math.Exp(-p.staleness(l.replica))+1, speedWindow)
-	record.logTime += (alone - record.logTime) / record.weight
-	m.logTime += (alone - m.logTime) / float64(min(m.samples, modelWindow))
+	m.slowdownSamples.add(&l.replica.timesByCalls[kind], calls, logTime)
+	record.weight *= math.Exp(-p.staleness(l.replica))
+	record.add(alone, float64(calls), speedWindow)
+	m.add(alone, float64(calls), modelWindow)
 	if m.samples >= m.nextFit {
-		m.slowdown = m.slowdownSamples.fit(m.variance)
-		m.nextFit = m.samples + min(m.samples/8+1, refitEvery)
-		if kind == wholeReply {
-			p.latency.overlapsFreely = m.slowdownSamples.showBatching(m.slowdown, m.variance)
-		}
+		p.refit(kind)
 	}
 	if l.prompt != nil {
 		untilReply := l.firstChunk.latency / p.slowness(l.replica)
 		p.recordCacheSample(l, &m.prefill, untilReply)
 		m.prefill.observe(l.prefillBytes, untilReply)
+	}
+}
+
+// refit fits a model's slowdown to its samples.
+func (p *pool) refit(kind replyKind) {
+	m := &p.models[kind]
+	m.nextFit = m.samples + min(m.samples/8+1, refitEvery)
+	before := m.slowdown
+	m.slowdown = m.slowdownSamples.fit(m.variance)
+	if kind == wholeReply {
+		p.latency.overlapsFreely = m.slowdownSamples.showBatching(m.slowdown, m.variance)
+	}
+	if m.slowdown != before {
+		m.reinterpret(before, m.slowdown)
+		for _, r := range p.known {
+			r.speeds[kind].reinterpret(before, m.slowdown)
+		}
 	}
 }
 

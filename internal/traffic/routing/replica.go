@@ -51,8 +51,9 @@ type replica struct {
 	// The difference from the current count says how stale the means are.
 	answersAtUpdate uint64
 
-	// speeds are the replica's parts of the function's batch models, indexed by replyKind.
-	speeds [replyKinds]speedRecord
+	// speeds and timesByCalls are the replica's parts of the function's batch models, indexed by replyKind.
+	speeds       [replyKinds]speedRecord
+	timesByCalls [replyKinds]timesByCalls
 	// usualCallBegan is when the latest call began that a batch model did not find slow.
 	usualCallBegan time.Time
 

@@ -1,6 +1,9 @@
 package routing
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // slowdown is how the calls on one replica slow each other. Up to the batch size, each further call adds a share of a lone
 // call's time. Past the batch size, calls wait their turn.
@@ -17,6 +20,17 @@ func (s slowdown) logFactor(calls float64) float64 {
 	return math.Log((1 + s.crowding*(min(calls, s.batch)-1)) * max(calls/s.batch, 1))
 }
 
+// parameters counts the ways in which the slowdown differs from none at all.
+func (s slowdown) parameters() (count float64) {
+	if s.crowding > 0 {
+		count++
+	}
+	if !math.IsInf(s.batch, 1) {
+		count++
+	}
+	return count
+}
+
 // crowdings are the values of slowdown.crowding that a fit chooses from.
 var crowdings = []float64{0, 0.002, 0.005, 0.01, 0.02, 0.035, 0.06, 0.1, 0.17, 0.3, 0.55, 1}
 
@@ -28,85 +42,112 @@ const (
 	bucketWindow = 64
 	// significance is the least gain in squared error, in variances of one call, for which a fit takes on one more parameter.
 	significance = 5
+	// fittedReplicas is how many replicas' calls a fit looks at: those that have answered last.
+	fittedReplicas = 8
 )
 
-// slowdownSamples has the calls' times by the number of calls that shared their replica.
-type slowdownSamples struct{ buckets []slowdownBucket }
+// timesByCalls has the times of one replica's calls, in buckets by the number of calls that shared the replica.
+type timesByCalls []timesBucket
 
-type slowdownBucket struct {
-	// weight is the effective number of samples behind the two means.
-	weight float64
-	// calls is the mean number of calls on the replica, and logTime the mean logarithm of a call's time over its replica's
-	// usual time.
-	calls, logTime float64
+type timesBucket struct {
+	// weight is the effective number of samples behind logTime, which is the mean logarithm of their times.
+	weight, logTime float64
 }
 
-func (s *slowdownSamples) add(calls int, logTime float64) {
-	i := calls - 1
-	if calls > exactBuckets {
-		i = exactBuckets + int(math.Log(float64(calls)/exactBuckets)/math.Log(bucketGrowth))
+// bucketOf returns the bucket for a number of calls.
+func bucketOf(calls int) int {
+	if calls <= exactBuckets {
+		return calls - 1
 	}
-	for len(s.buckets) <= i {
-		s.buckets = append(s.buckets, slowdownBucket{})
+	return exactBuckets + int(math.Log(float64(calls)/exactBuckets)/math.Log(bucketGrowth))
+}
+
+// callsIn returns the number of calls in the middle of a bucket.
+func callsIn(bucket int) float64 {
+	if bucket < exactBuckets {
+		return float64(bucket + 1)
 	}
-	b := &s.buckets[i]
+	return math.Round(exactBuckets * math.Pow(bucketGrowth, float64(bucket-exactBuckets)+0.5))
+}
+
+// slowdownSamples are the calls that a slowdown is fitted to. Each replica's calls are compared only with each other, so a
+// slow replica is not mistaken for a crowded one, nor a crowded replica for a slow one.
+type slowdownSamples struct {
+	// replicas has the times of the replicas that have answered last, the latest at the end.
+	replicas []*timesByCalls
+	// buckets is the most buckets that any replica has had.
+	buckets int
+}
+
+// add records a call of the replica that has these times.
+func (s *slowdownSamples) add(times *timesByCalls, calls int, logTime float64) {
+	i := bucketOf(calls)
+	for len(*times) <= i {
+		*times = append(*times, timesBucket{})
+	}
+	b := &(*times)[i]
 	b.weight = min(b.weight+1, bucketWindow)
-	b.calls += (float64(calls) - b.calls) / b.weight
 	b.logTime += (logTime - b.logTime) / b.weight
+
+	s.buckets = max(s.buckets, len(*times))
+	if known := slices.Index(s.replicas, times); known >= 0 {
+		s.replicas = slices.Delete(s.replicas, known, known+1)
+	} else if len(s.replicas) == fittedReplicas {
+		s.replicas = slices.Delete(s.replicas, 0, 1)
+	}
+	s.replicas = append(s.replicas, times)
 }
 
 // mostCalls returns about the most calls that have been measured together on one replica, and at least 1.
-func (s *slowdownSamples) mostCalls() float64 {
-	if len(s.buckets) == 0 {
-		return 1
-	}
-	return s.buckets[len(s.buckets)-1].calls
-}
+func (s *slowdownSamples) mostCalls() float64 { return callsIn(max(s.buckets-1, 0)) }
 
 // showBatching reports whether a fit says that three calls hardly slow each other, on enough samples to be sure.
 func (s *slowdownSamples) showBatching(fitted slowdown, variance float64) bool {
 	const calls, mostFactor, leastSamples = 3, 1.4, 16
 	var crowded float64
-	for _, b := range s.buckets[min(calls-1, len(s.buckets)):] {
-		crowded += b.weight
+	for _, times := range s.replicas {
+		for _, b := range (*times)[min(bucketOf(calls), len(*times)):] {
+			crowded += b.weight
+		}
 	}
 	return crowded >= leastSamples*(1+variance) && fitted.logFactor(calls) < math.Log(mostFactor)
 }
 
 // fit returns the simplest slowdown that explains the samples. variance is that of one call's log time.
 func (s *slowdownSamples) fit(variance float64) slowdown {
-	best := slowdown{batch: math.Inf(1)}
-	least := s.squaredError(best)
-	try := func(candidate slowdown, parameters float64) {
-		if candidate.crowding > 0 {
-			parameters++
-		}
-		if score := s.squaredError(candidate) + parameters*significance*variance; score < least {
-			best, least = candidate, score
-		}
+	const tie = 1e-9 // A rounding error must not beat a simpler candidate, which comes earlier.
+	calls, logFactors := make([]float64, s.buckets), make([]float64, s.buckets)
+	for i := range calls {
+		calls[i] = callsIn(i)
 	}
+	best, least := slowdown{}, math.Inf(1)
 	for _, crowding := range crowdings {
-		try(slowdown{batch: math.Inf(1), crowding: crowding}, 0)
-		for _, b := range s.buckets {
-			if b.weight > 0 {
-				try(slowdown{batch: math.Round(b.calls), crowding: crowding}, 1)
+		for _, batch := range append([]float64{math.Inf(1)}, calls...) {
+			candidate := slowdown{batch: batch, crowding: crowding}
+			for i := range calls {
+				logFactors[i] = candidate.logFactor(calls[i])
+			}
+			score := candidate.parameters() * significance * variance
+			for _, times := range s.replicas {
+				score += times.squaredError(logFactors)
+			}
+			if score < least-tie {
+				best, least = candidate, score
 			}
 		}
 	}
 	return best
 }
 
-// squaredError returns how badly a slowdown fits the samples. Only its shape counts, since any constant factor belongs to the
-// replicas' own speeds.
-func (s *slowdownSamples) squaredError(candidate slowdown) float64 {
+// squaredError returns how badly a slowdown with these factors fits the times. Only its shape counts, since any constant factor
+// is the replica's own speed.
+func (t timesByCalls) squaredError(logFactors []float64) float64 {
 	var weight, sum, squares float64
-	for _, b := range s.buckets {
-		if b.weight > 0 {
-			miss := b.logTime - candidate.logFactor(b.calls)
-			weight += b.weight
-			sum += b.weight * miss
-			squares += b.weight * miss * miss
-		}
+	for i, b := range t {
+		miss := b.logTime - logFactors[i]
+		weight += b.weight
+		sum += b.weight * miss
+		squares += b.weight * miss * miss
 	}
 	return squares - sum*sum/max(weight, 1)
 }
