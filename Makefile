@@ -94,12 +94,14 @@ test-dist:
 	go mod download
 	go test -tags dist -count 1 ./test/dist
 
-# Installs llama.cpp, Traefik, HAProxy and wrk, the last two with apt, and downloads SmolLM2 from Hugging Face.
-# BENCH narrows it: make bench BENCH=Throughput
+# Installs llama.cpp, Traefik, sglang-router, kube-apiserver, etcd, HAProxy and wrk, the last two with apt, and downloads
+# SmolLM2 from Hugging Face. BENCH narrows it: make bench BENCH=Throughput, or BENCH=Batching/providers=2.
+# TRACE names a trace in Mooncake's format for BENCH=Prefixes. ARGS=-length=3 makes the races of model servers that much longer.
 bench:
 	scripts/debian haproxy wrk
 	go test -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x ./internal/traffic/routing ./internal/cli/plan ./internal/decide/autoscale ./internal/control
-	PATH=$$PATH:/usr/sbin scripts/with models scripts/with traefik go test -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 1h ./test/bench
+	PATH=$$PATH:/usr/sbin scripts/with sglang scripts/with etcd scripts/with cluster scripts/with models scripts/with traefik \
+		go test -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 2h ./test/bench -conversations '$(abspath $(TRACE))' $(ARGS)
 
 # Needs what test-all does, and 4 GiB of memory. FLEET_NODES makes it smaller: make bench-fleet FLEET_NODES=20 ARGS=--watch=5s
 bench-fleet: build

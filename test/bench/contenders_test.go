@@ -6,10 +6,8 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/faas-slice/faas-slice/test/internal/harness"
@@ -28,19 +26,10 @@ func freeAddress(b *testing.B) string {
 	return listener.Addr().String()
 }
 
-// spawn runs a program until the context ends. It gets a session of its own, as our replicas do,
-// since Linux shares the cores out by session.
-func spawn(ctx context.Context, b *testing.B, env []string, name string, args ...string) {
-	cmd := exec.CommandContext(ctx, name, args...)
-	cmd.Env, cmd.SysProcAttr = append(os.Environ(), env...), &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
-	harness.Must(b, cmd.Start())
-	go func() { _ = cmd.Wait() }()
-}
-
 func spawnReplicas(ctx context.Context, b *testing.B, count int) (addresses []string) {
 	for range count {
 		address := freeAddress(b)
-		spawn(ctx, b, []string{"port=" + strings.TrimPrefix(address, "127.0.0.1:")}, binaries.Function)
+		harness.Spawn(ctx, b, []string{"port=" + strings.TrimPrefix(address, "127.0.0.1:")}, binaries.Function)
 		harness.AwaitPort(b, address)
 		addresses = append(addresses, address)
 	}
@@ -68,7 +57,7 @@ func traefik(ctx context.Context, b *testing.B, replicas int) contender {
 	for _, replica := range c.replicas {
 		config += "          - url: http://" + replica + "\n"
 	}
-	spawn(ctx, b, nil, "traefik", "--global.checknewversion=false", "--global.sendanonymoususage=false",
+	harness.Spawn(ctx, b, nil, "traefik", "--global.checknewversion=false", "--global.sendanonymoususage=false",
 		"--entrypoints.web.address="+address, "--providers.file.filename="+writeConfig(b, "traefik.yml", config))
 	c.url = "http://" + address
 	harness.Eventually(b, func() error {
@@ -81,16 +70,27 @@ func traefik(ctx context.Context, b *testing.B, replicas int) contender {
 }
 
 func haproxy(ctx context.Context, b *testing.B, replicas int, serverOptions string) contender {
-	address, c := freeAddress(b), contender{name: "HAProxy", replicas: spawnReplicas(ctx, b, replicas)}
+	addresses := spawnReplicas(ctx, b, replicas)
+	return contender{name: "HAProxy", url: startHAProxy(ctx, b, addresses, "", serverOptions).url, replicas: addresses}
+}
+
+// balancer is one process that takes calls.
+type balancer struct {
+	url string
+	pid int
+}
+
+// startHAProxy balances with leastconn. The options are lines of its proxy's section, and words after each server.
+func startHAProxy(ctx context.Context, b *testing.B, replicas []string, proxyOptions, serverOptions string) balancer {
+	address := freeAddress(b)
 	config := "global\n maxconn 4000\ndefaults\n mode http\n timeout connect 5s\n timeout client 1m\n timeout server 1m\n timeout queue 1m\n" +
-		"listen all\n bind " + address + "\n balance leastconn\n http-reuse always\n"
-	for i, replica := range c.replicas {
+		"listen all\n bind " + address + "\n balance leastconn\n http-reuse always\n" + proxyOptions
+	for i, replica := range replicas {
 		config += fmt.Sprintf(" server r%d %s %s\n", i, replica, serverOptions)
 	}
-	spawn(ctx, b, nil, "haproxy", "-db", "-f", writeConfig(b, "haproxy.cfg", config))
+	pid := harness.Spawn(ctx, b, nil, "haproxy", "-db", "-f", writeConfig(b, "haproxy.cfg", config))
 	harness.AwaitPort(b, address)
-	c.url = "http://" + address
-	return c
+	return balancer{url: "http://" + address, pid: pid}
 }
 
 // ours deploys a new function, and learns its replicas' addresses from their logs, so that the router has seen no call.

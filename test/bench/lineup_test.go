@@ -1,0 +1,177 @@
+package bench_test
+
+import (
+	"context"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"net"
+	"net/http"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/faas-slice/faas-slice/internal/testing/llm"
+	"github.com/faas-slice/faas-slice/test/internal/controlplane"
+	"github.com/faas-slice/faas-slice/test/internal/harness"
+)
+
+var lengthFactor = flag.Float64("length", 1, "factor for the length of the races of model servers")
+
+func lengthened(d time.Duration) time.Duration { return time.Duration(float64(d) * *lengthFactor) }
+
+// The contenders in the races of model servers, as the tables name them.
+const (
+	byDefault     = "Ours"
+	leastInflight = "`least-inflight`"
+	leastconn     = "HAProxy"
+	sglang        = "`sglang-router`"
+)
+
+var lineup = []string{byDefault, leastInflight, leastconn, sglang}
+
+// entrant is a contender in a race of model servers. Its balancers all stand in front of the same replicas.
+type entrant struct {
+	name string
+	// model is the name that a call's body gives.
+	model     string
+	balancers []balancer
+}
+
+// servers has, for each replica, a function that starts it at an address.
+type servers []func(ctx context.Context, address string)
+
+// start starts new replicas, and returns their addresses once all are healthy.
+func (s servers) start(ctx context.Context, b *testing.B) []string {
+	addresses := harness.FreeAddresses(b, len(s))
+	for i, start := range s {
+		start(ctx, addresses[i])
+	}
+	for _, address := range addresses {
+		harness.Eventually(b, func() error {
+			response, err := get("http://" + address + "/health")
+			if err == nil && response.Status != http.StatusOK {
+				return fmt.Errorf("%s answers %d", address, response.Status)
+			}
+			return err
+		})
+	}
+	return addresses
+}
+
+// arena is a cluster with one provider or more. Every other contender gets as many balancers.
+type arena struct {
+	b         *testing.B
+	cluster   *controlplane.Cluster
+	providers []controlplane.Provider
+	// testServer is the path of test/llmserver's binary.
+	testServer string
+	deployed   int
+}
+
+// withOneAndTwoProviders runs a race as two sub-benchmarks.
+func withOneAndTwoProviders(b *testing.B, race func(b *testing.B, a *arena)) {
+	testServer := filepath.Join(b.TempDir(), "llmserver")
+	if output, err := exec.Command("go", "build", "-buildvcs=false", "-o", testServer, "../llmserver").CombinedOutput(); err != nil {
+		b.Fatalf("building the test server: %v\n%s", err, output)
+	}
+	for _, count := range []int{1, 2} {
+		b.Run(fmt.Sprint("providers=", count), func(b *testing.B) {
+			a := &arena{b: b, cluster: controlplane.Start(b), testServer: testServer}
+			a.providers = a.cluster.StartProviders(b, binaries.Provider, count)
+			race(b, a)
+		})
+	}
+}
+
+// title is the first cell of a table's head.
+func (a *arena) title() string {
+	if len(a.providers) == 1 {
+		return "One provider"
+	}
+	return "Two providers"
+}
+
+// testServers describes one test server for each configuration.
+func (a *arena) testServers(configs ...llm.Config) (all servers) {
+	for _, config := range configs {
+		text, err := json.Marshal(config)
+		harness.Must(a.b, err)
+		all = append(all, func(ctx context.Context, address string) {
+			// One thread is enough for a server that sleeps, and wastes less time on looking for work.
+			harness.Spawn(ctx, a.b, []string{"GOMAXPROCS=1"}, a.testServer, "-listen", address, "-config", string(text))
+		})
+	}
+	return all
+}
+
+// enter gives each named contender new replicas, and balancers that have seen no call to them. It also returns a
+// function that ends them all.
+func (a *arena) enter(replicas servers, names ...string) (entrants []entrant, leave func()) {
+	ctx, stop := context.WithCancel(a.b.Context())
+	var removals []func()
+	for _, name := range names {
+		e, addresses := entrant{name: name, model: "test"}, replicas.start(ctx, a.b)
+		if name == byDefault || name == leastInflight {
+			a.deployed++
+			e.model = fmt.Sprint("model-", a.deployed)
+			settings := []string{"faas-slice/openai-model=" + e.model}
+			if name == leastInflight {
+				settings = append(settings, "faas-slice/routing=least-inflight")
+			}
+			removals = append(removals, a.cluster.Deploy(a.b, a.providers, e.model, addresses, settings...))
+		}
+		for _, p := range a.providers {
+			switch name {
+			case leastconn:
+				// Without this option HAProxy may hold back the small writes of a stream.
+				e.balancers = append(e.balancers, startHAProxy(ctx, a.b, addresses, " option http-no-delay\n", ""))
+			case sglang:
+				e.balancers = append(e.balancers, startSGLangRouter(ctx, a.b, addresses))
+			default:
+				e.balancers = append(e.balancers, balancer{url: p.URL, pid: p.PID})
+			}
+		}
+		entrants = append(entrants, e)
+	}
+	return entrants, func() {
+		for _, remove := range removals {
+			remove()
+		}
+		stop()
+	}
+}
+
+// startSGLangRouter starts SGLang's router with cache_aware at its defaults, which set no limit on concurrency. It only
+// turns off the log lines for each call. It returns once the router has taken on every replica.
+func startSGLangRouter(ctx context.Context, b *testing.B, replicas []string) balancer {
+	address := harness.FreeAddresses(b, 1)[0]
+	host, port, err := net.SplitHostPort(address)
+	harness.Must(b, err)
+	metricsHost, metricsPort, err := net.SplitHostPort(harness.FreeAddresses(b, 1)[0])
+	harness.Must(b, err)
+	args := []string{
+		"launch", "--policy", "cache_aware", "--log-level", "warn", "--host", host, "--port", port,
+		"--prometheus-host", metricsHost, "--prometheus-port", metricsPort, "--worker-urls",
+	}
+	for _, replica := range replicas {
+		args = append(args, "http://"+replica)
+	}
+	// The router would otherwise look for the model's tokenizer on Hugging Face, which cache_aware does not use.
+	pid := harness.Spawn(ctx, b, []string{"HF_HUB_OFFLINE=1", "HF_ENDPOINT=http://" + replicas[0]}, "sglang-router", args...)
+	harness.Eventually(b, func() error {
+		response, err := get("http://" + address + "/readiness")
+		if err != nil {
+			return err
+		}
+		var readiness struct {
+			Healthy int `json:"healthy_workers"`
+		}
+		if err := json.Unmarshal([]byte(response.Body), &readiness); err != nil || readiness.Healthy != len(replicas) {
+			return fmt.Errorf("sglang-router answers %s", response.Body)
+		}
+		return nil
+	})
+	return balancer{url: "http://" + address, pid: pid}
+}
