@@ -23,8 +23,10 @@ import (
 // chatRequest is the body of a chat completion, but for the model's name.
 type chatRequest struct {
 	Messages  []chattext.Message `json:"messages"`
-	MaxTokens int            `json:"max_tokens"`
-	Stream    bool           `json:"stream"`
+	MaxTokens int                `json:"max_tokens"`
+	Stream    bool               `json:"stream"`
+	// Temperature stays 0, so that a real model gives every contender the same replies.
+	Temperature int `json:"temperature"`
 }
 
 // encode returns the JSON of the request without its closing brace, so that each contender can add its model's name.
@@ -185,19 +187,4 @@ func replayTrace(b *testing.B, entrants []entrant, calls []llm.Call, streamed bo
 		results[name] = slices.DeleteFunc(all, func(o outcome) bool { return o.call.At < warmUp })
 	}
 	return results
-}
-
-// printHead prints the head of a Markdown table.
-func printHead(cells ...[]string) {
-	all := slices.Concat(cells...)
-	fmt.Printf("\n| %s |\n|%s\n", strings.Join(all, " | "), strings.Repeat("---|", len(all)))
-}
-
-// printRow prints a row of a Markdown table: its name, a cell for each contender, and further cells.
-func printRow(name string, cell func(contender string) string, more ...string) {
-	cells := []string{name}
-	for _, contender := range lineup {
-		cells = append(cells, cell(contender))
-	}
-	fmt.Printf("| %s |\n", strings.Join(append(cells, more...), " | "))
 }

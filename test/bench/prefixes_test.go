@@ -2,7 +2,6 @@ package bench_test
 
 import (
 	"flag"
-	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -27,14 +26,11 @@ const (
 // share one start, that time and the call time are to stay within 1.05 times least-inflight's.
 func BenchmarkPrefixes(b *testing.B) {
 	withOneAndTwoProviders(b, func(b *testing.B, a *arena) {
-		printHead([]string{a.title() + ": means in ms"}, lineup, []string{"Of " + leastInflight + "'s", "Of " + sglang + "'s"})
-
+		printMeansHead(a)
 		results := raceCaching(a, conversationTrace(b), 0, 0)
 		printMeans(b, "Conversations: first token", results, timeToFirstToken, 0.65, 0.85)
 		printMeans(b, "Conversations: call", results, callTime, 0, 0)
-		printRow("Conversations: tokens cached", func(name string) string {
-			return fmt.Sprintf("%.0f%%", 100*results[name].cachedShare())
-		}, "", "")
+		printCachedShares("Conversations", results)
 		if results[sglang].cachedShare() < 1.2*results[leastconn].cachedShare() {
 			b.Error("sglang-router finds hardly more in the caches than HAProxy does, so it may not be routing by the prompt")
 		}
@@ -44,25 +40,12 @@ func BenchmarkPrefixes(b *testing.B) {
 			sharedBlocks int
 		}{{"Nothing shared", 0}, {"One prompt shared", 16}} {
 			const warmUp = 2 * time.Second
-			calls := promptsAfter(row.sharedBlocks, warmUp+lengthened(25*time.Second))
+			calls := promptsAfter(row.sharedBlocks, warmUp+lengthened(20*time.Second))
 			results := raceCaching(a, calls, row.sharedBlocks*llm.BlockTokens, warmUp)
 			printMeans(b, row.name+": first token", results, timeToFirstToken, 1.05, 0)
 			printMeans(b, row.name+": call", results, callTime, 1.05, 0)
 		}
 	})
-}
-
-// printMeans prints a row of means, and ours against two peers'. A target of 0 is none.
-func printMeans(b *testing.B, name string, results map[string]outcomes, value func(outcome) float64, ofLeastInflight, ofSGLang float64) {
-	ratio := func(peer string, target float64) string {
-		ratio := results[byDefault].mean(value) / results[peer].mean(value)
-		if target == 0 {
-			return fmt.Sprintf("%.2f", ratio)
-		}
-		return against(b, ratio, target)
-	}
-	printRow(name, func(contender string) string { return fmt.Sprintf("%.1f", results[contender].mean(value)) },
-		ratio(leastInflight, ofLeastInflight), ratio(sglang, ofSGLang))
 }
 
 // conversationTrace returns the first hour of the trace, sped up.

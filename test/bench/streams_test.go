@@ -94,12 +94,3 @@ func cpuSeconds(b *testing.B, e entrant) (seconds float64) {
 	}
 	return seconds
 }
-
-// atLeast shows a ratio beside its target, and fails the benchmark where it is below it.
-func atLeast(b *testing.B, ratio, target float64) string {
-	if ratio < target {
-		b.Fail()
-		return fmt.Sprintf("**%.2f** (at least %v, missed)", ratio, target)
-	}
-	return fmt.Sprintf("%.2f (at least %v)", ratio, target)
-}
