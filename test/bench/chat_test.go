@@ -49,6 +49,7 @@ func (e entrant) post(ctx context.Context, balancer int, encoded []byte, onData 
 		return err
 	}
 	request.Header.Set("Content-Type", "application/json")
+	e.sent.Add(1)
 	response, err := chatClient.Do(request)
 	if err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os/exec"
 	"path/filepath"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -37,6 +38,8 @@ type entrant struct {
 	// model is the name that a call's body gives.
 	model     string
 	balancers []balancer
+	// sent counts the calls to all balancers.
+	sent *atomic.Int64
 }
 
 // servers has, for each replica, a function that starts it at an address.
@@ -112,7 +115,7 @@ func (a *arena) enter(replicas servers, names ...string) (entrants []entrant, le
 	ctx, stop := context.WithCancel(a.b.Context())
 	var removals []func()
 	for _, name := range names {
-		e, addresses := entrant{name: name, model: "test"}, replicas.start(ctx, a.b)
+		e, addresses := entrant{name: name, model: "test", sent: new(atomic.Int64)}, replicas.start(ctx, a.b)
 		if name == byDefault || name == leastInflight {
 			a.deployed++
 			e.model = fmt.Sprint("model-", a.deployed)
@@ -120,7 +123,11 @@ func (a *arena) enter(replicas servers, names ...string) (entrants []entrant, le
 			if name == leastInflight {
 				settings = append(settings, "faas-slice/routing=least-inflight")
 			}
-			removals = append(removals, a.cluster.Deploy(a.b, a.providers, e.model, addresses, settings...))
+			remove := a.cluster.Deploy(a.b, a.providers, e.model, addresses, settings...)
+			removals = append(removals, func() {
+				a.checkProvidersArePeers(e)
+				remove()
+			})
 		}
 		for _, p := range a.providers {
 			switch name {
@@ -143,6 +150,19 @@ func (a *arena) enter(replicas servers, names ...string) (entrants []entrant, le
 	}
 }
 
+// checkProvidersArePeers checks that each provider knows of the others' calls too, and so that they have found each other.
+func (a *arena) checkProvidersArePeers(e entrant) {
+	for _, p := range a.providers {
+		harness.Eventually(a.b, func() error {
+			status, err := p.GetFunction(a.b.Context(), e.model, "")
+			if err == nil && int64(status.InvocationCount) < e.sent.Load() {
+				return fmt.Errorf("the provider at %s knows of %.0f calls of %d", p.URL, status.InvocationCount, e.sent.Load())
+			}
+			return err
+		})
+	}
+}
+
 // startSGLangRouter starts SGLang's router with cache_aware at its defaults, which set no limit on concurrency. It only
 // turns off the log lines for each call. It returns once the router has taken on every replica.
 func startSGLangRouter(ctx context.Context, b *testing.B, replicas []string) balancer {
@@ -158,7 +178,7 @@ func startSGLangRouter(ctx context.Context, b *testing.B, replicas []string) bal
 	for _, replica := range replicas {
 		args = append(args, "http://"+replica)
 	}
-	// The router would otherwise look for the model's tokenizer on Hugging Face, which cache_aware does not use.
+	// These variables keep any search for the model's tokenizer on this machine. cache_aware does not use a tokenizer.
 	pid := harness.Spawn(ctx, b, []string{"HF_HUB_OFFLINE=1", "HF_ENDPOINT=http://" + replicas[0]}, "sglang-router", args...)
 	harness.Eventually(b, func() error {
 		response, err := get("http://" + address + "/readiness")

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -28,7 +29,7 @@ func BenchmarkStreams(b *testing.B) {
 		entrants, leave := a.enter(replicas, lineup...)
 		defer leave()
 		// Calls straight to the replicas show how much of the limit is the balancer's.
-		unbalanced := entrant{name: direct}
+		unbalanced := entrant{name: direct, sent: new(atomic.Int64)}
 		for _, address := range replicas.start(b.Context(), b) {
 			unbalanced.balancers = append(unbalanced.balancers, balancer{url: "http://" + address})
 		}

@@ -29,7 +29,7 @@ func (c completions) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		Messages  []chattext.Message `json:"messages"`
 		Stream    bool           `json:"stream"`
 		MaxTokens int            `json:"max_tokens"`
-		// SGLang's router passes max_tokens on under this newer name.
+		// MaxCompletionTokens is OpenAI's newer name for max_tokens.
 		MaxCompletionTokens int `json:"max_completion_tokens"`
 	}
 	body := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), 1<<20)+bytes.MinRead))

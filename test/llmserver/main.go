@@ -27,7 +27,7 @@ func routes(engine *llm.Engine) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("POST /v1/chat/completions", completions{engine})
 	mux.HandleFunc("GET /health", func(http.ResponseWriter, *http.Request) {})
-	// SGLang's router asks these two before it takes a server on.
+	// SGLang's router learns the model's name from these two.
 	for _, path := range []string{"/server_info", "/model_info"} {
 		mux.HandleFunc("GET "+path, func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Type", "application/json")
