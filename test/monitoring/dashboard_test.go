@@ -42,7 +42,7 @@ var figures = map[string]float64{
 	"Booked: compute":                            0.75 / 3,
 	"Booked: memory":                             6.0 / 48,
 	"Replicas waiting: waiting":                  1,
-	"Replicas: wanted":                           6,
+	"Replicas: wanted":                           7,
 	"Where models are: parked":                   1,
 	"Where models are: stopped":                  0,
 	"Host memory:  parked":                       2 << 30,
@@ -50,6 +50,7 @@ var figures = map[string]float64{
 	"Waiting replicas: unlucky.openfaas-fn":      1,
 	"Time shares: shared.openfaas-fn request":    0.25,
 	"Memory against the cap: queued.openfaas-fn": 0.5,
+	"Cached share of a prompt: chat.openfaas-fn": 1,
 }
 
 var legendLabel = regexp.MustCompile(`\{\{(\w+)\}\}`)

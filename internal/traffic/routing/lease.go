@@ -22,9 +22,9 @@ const (
 	Silent
 	// Unreachable calls could not connect to the replica.
 	Unreachable
-	// Cancelled calls were abandoned by their caller, which is not the replica's fault.
+	// Cancelled calls were abandoned by their caller. That counts against the replica only if the call was overdue.
 	Cancelled
-	// Full calls were refused by the replica's OpenFaaS watchdog at its max_inflight, which is not a fault either.
+	// Full calls were refused by the replica's OpenFaaS watchdog at its max_inflight, which is not a fault.
 	Full
 	// outcomeCount is the number of outcomes above.
 	outcomeCount
@@ -119,14 +119,21 @@ func (p *pool) newLease(r *replica, call request, now time.Time) *Lease {
 	}
 }
 
-// ExcludeUploadWait subtracts time that was spent waiting for the caller's request body from the replica's measured
-// latency, so that a slow caller does not make the replica look slow.
+// ExcludeUploadWait subtracts time that was spent waiting for the caller from the replica's measured latency, so that a
+// slow caller does not make the replica look slow. That is mostly time in which the caller was sending its body.
 func (l *Lease) ExcludeUploadWait(waited time.Duration) {
 	l.pool.mu.Lock()
 	defer l.pool.mu.Unlock()
 	if !l.awaitingSince.IsZero() {
 		l.awaitingSince = l.awaitingSince.Add(min(waited, time.Since(l.awaitingSince)))
 	}
+}
+
+// AwaitCaller reports that the replica cannot answer until the caller has sent more, and stops the replica's clock.
+func (l *Lease) AwaitCaller() {
+	l.pool.mu.Lock()
+	defer l.pool.mu.Unlock()
+	l.awaitingSince = time.Time{}
 }
 
 // ChunkReceived reports that a chunk of an unfinished reply has come from the replica, and stops the replica's clock
@@ -166,6 +173,9 @@ func (l *Lease) recordChunk(tokens int, now time.Time) {
 	if l.firstChunk == nil {
 		l.pool.latency.recordOverlap(l)
 		l.firstChunk = new(l.pool.timing(l, now))
+		if tokens > 0 {
+			l.pool.streams.width.observe(l)
+		}
 		if l.prompt != nil {
 			l.replica.prefill.confirm(l.prefillEnd, tokens > 0, l.pool.prefillTime(l.replica), now)
 		}
@@ -175,8 +185,7 @@ func (l *Lease) recordChunk(tokens int, now time.Time) {
 		l.longestGap = max(l.longestGap, l.awaitedFor(now))
 	}
 	l.awaitingSince = time.Time{}
-	l.replica.ownProgress = now
-	l.replica.recordProgress(now)
+	l.replica.recordOwnProgress(now)
 }
 
 // awaitedFor returns how long the router has been waiting for the replica's next chunk.

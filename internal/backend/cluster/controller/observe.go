@@ -168,6 +168,7 @@ func (c *controller) forgetDeleted(o *observation) {
 		wanted[read.Object.UID] = &read
 	}
 	c.diagnostics.forgetStoredOutput(wanted)
+	c.hangs.forgetOld(o.now)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	maps.DeleteFunc(c.warnedNotes, func(uid types.UID, _ []string) bool { return wanted[uid] == nil })
@@ -230,7 +231,7 @@ func (c *controller) observePod(o *observation, pod *corev1.Pod) (function.Ref, 
 	replica.Problem = cmp.Or(createProblem, replica.Problem)
 	if kubeobject.Leaving(pod) {
 		o.leaving = append(o.leaving, pod)
-		replica.AwaitsDrain, replica.DrainDeadline = !kubeobject.Drained(pod), kubeobject.DrainDeadline(pod)
+		kubeobject.DescribeDrain(pod, &replica)
 	}
 
 	switch {
