@@ -10,9 +10,9 @@ import (
 )
 
 // A call to a batchingServer takes 20 to 400 ms. That stands for 1 to 20 s, with time running 50 times as fast.
-const fewestTokens, mostTokens = 2, 40
+const fewestTokens, mostTokens = 1, 20
 
-var batchingServer = llm.Config{Slots: 8, FirstToken: 10 * time.Millisecond, Token: 10 * time.Millisecond}
+var batchingServer = llm.Config{Slots: 8, FirstToken: 20 * time.Millisecond, Token: 20 * time.Millisecond}
 
 // BenchmarkBatching races the contenders on four replicas that each batch eight calls. On equal replicas the target is a
 // p99 within 1.05 times the best peer's. Where two are three times slower, it is a mean of 0.8 times leastconn's.
@@ -28,7 +28,7 @@ func BenchmarkBatching(b *testing.B) {
 		for _, row := range []struct {
 			load   float64
 			length time.Duration
-		}{{0.7, 10 * time.Second}, {0.9, 35 * time.Second}} {
+		}{{0.7, 10 * time.Second}, {0.9, 30 * time.Second}} {
 			for _, mode := range modes {
 				results := raceBatching(a, []float64{1, 1, 1, 1}, row.load, row.length, mode.streamed)
 				p99 := func(name string) float64 { return results[name].p99(callTime) }
@@ -40,7 +40,7 @@ func BenchmarkBatching(b *testing.B) {
 
 		printHead([]string{a.title() + ": mean call time in ms"}, lineup, []string{"Of HAProxy's"})
 		for _, mode := range modes {
-			results := raceBatching(a, []float64{1, 3, 1, 3}, 0.5, 20*time.Second, mode.streamed)
+			results := raceBatching(a, []float64{1, 3, 1, 3}, 0.5, 15*time.Second, mode.streamed)
 			mean := func(name string) float64 { return results[name].mean(callTime) }
 			printRow("Half 3× slower, half full, "+mode.name, func(name string) string { return fmt.Sprintf("%.0f", mean(name)) },
 				against(b, mean(byDefault)/mean(leastconn), 0.8))

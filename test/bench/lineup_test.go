@@ -63,11 +63,18 @@ func (s servers) start(ctx context.Context, b *testing.B) []string {
 	return addresses
 }
 
-// arena is a cluster with one provider or more. Every other contender gets as many balancers.
-type arena struct {
-	b         *testing.B
+// site is a cluster and its providers.
+type site struct {
 	cluster   *controlplane.Cluster
 	providers []controlplane.Provider
+}
+
+// arena is where races with one number of balancers for each contender take place.
+type arena struct {
+	b         *testing.B
+	balancers int
+	// sites has a site for each of our two contenders, so that the work of one does not delay the other's calls.
+	sites map[string]site
 	// testServer is the path of test/llmserver's binary.
 	testServer string
 	deployed   int
@@ -81,8 +88,11 @@ func withOneAndTwoProviders(b *testing.B, race func(b *testing.B, a *arena)) {
 	}
 	for _, count := range []int{1, 2} {
 		b.Run(fmt.Sprint("providers=", count), func(b *testing.B) {
-			a := &arena{b: b, cluster: controlplane.Start(b), testServer: testServer}
-			a.providers = a.cluster.StartProviders(b, binaries.Provider, count)
+			a := &arena{b: b, balancers: count, sites: map[string]site{}, testServer: testServer}
+			for _, name := range []string{byDefault, leastInflight} {
+				cluster := controlplane.Start(b)
+				a.sites[name] = site{cluster, cluster.StartProviders(b, binaries.Provider, count)}
+			}
 			race(b, a)
 		})
 	}
@@ -90,7 +100,7 @@ func withOneAndTwoProviders(b *testing.B, race func(b *testing.B, a *arena)) {
 
 // title is the first cell of a table's head.
 func (a *arena) title() string {
-	if len(a.providers) == 1 {
+	if a.balancers == 1 {
 		return "One provider"
 	}
 	return "Two providers"
@@ -102,8 +112,8 @@ func (a *arena) testServers(configs ...llm.Config) (all servers) {
 		text, err := json.Marshal(config)
 		harness.Must(a.b, err)
 		all = append(all, func(ctx context.Context, address string) {
-			// One thread is enough for a server that sleeps, and wastes less time on looking for work.
-			harness.Spawn(ctx, a.b, []string{"GOMAXPROCS=1"}, a.testServer, "-listen", address, "-config", string(text))
+			// One thread and rare garbage collections leave more of the cores to the balancers.
+			harness.Spawn(ctx, a.b, []string{"GOMAXPROCS=1", "GOGC=400"}, a.testServer, "-listen", address, "-config", string(text))
 		})
 	}
 	return all
@@ -116,20 +126,21 @@ func (a *arena) enter(replicas servers, names ...string) (entrants []entrant, le
 	var removals []func()
 	for _, name := range names {
 		e, addresses := entrant{name: name, model: "test", sent: new(atomic.Int64)}, replicas.start(ctx, a.b)
-		if name == byDefault || name == leastInflight {
+		site, isOurs := a.sites[name]
+		if isOurs {
 			a.deployed++
 			e.model = fmt.Sprint("model-", a.deployed)
 			settings := []string{"faas-slice/openai-model=" + e.model}
 			if name == leastInflight {
 				settings = append(settings, "faas-slice/routing=least-inflight")
 			}
-			remove := a.cluster.Deploy(a.b, a.providers, e.model, addresses, settings...)
+			remove := site.cluster.Deploy(a.b, site.providers, e.model, addresses, settings...)
 			removals = append(removals, func() {
-				a.checkProvidersArePeers(e)
+				site.checkProvidersArePeers(a.b, e)
 				remove()
 			})
 		}
-		for _, p := range a.providers {
+		for i := range a.balancers {
 			switch name {
 			case leastconn:
 				// Without this option HAProxy may hold back the small writes of a stream.
@@ -137,7 +148,7 @@ func (a *arena) enter(replicas servers, names ...string) (entrants []entrant, le
 			case sglang:
 				e.balancers = append(e.balancers, startSGLangRouter(ctx, a.b, addresses))
 			default:
-				e.balancers = append(e.balancers, balancer{url: p.URL, pid: p.PID})
+				e.balancers = append(e.balancers, balancer{url: site.providers[i].URL, pid: site.providers[i].PID})
 			}
 		}
 		entrants = append(entrants, e)
@@ -151,10 +162,10 @@ func (a *arena) enter(replicas servers, names ...string) (entrants []entrant, le
 }
 
 // checkProvidersArePeers checks that each provider knows of the others' calls too, and so that they have found each other.
-func (a *arena) checkProvidersArePeers(e entrant) {
-	for _, p := range a.providers {
-		harness.Eventually(a.b, func() error {
-			status, err := p.GetFunction(a.b.Context(), e.model, "")
+func (s site) checkProvidersArePeers(b *testing.B, e entrant) {
+	for _, p := range s.providers {
+		harness.Eventually(b, func() error {
+			status, err := p.GetFunction(b.Context(), e.model, "")
 			if err == nil && int64(status.InvocationCount) < e.sent.Load() {
 				return fmt.Errorf("the provider at %s knows of %.0f calls of %d", p.URL, status.InvocationCount, e.sent.Load())
 			}

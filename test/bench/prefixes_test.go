@@ -93,7 +93,7 @@ func raceCaching(a *arena, calls []llm.Call, alwaysCached int, warmUp time.Durat
 		Slots: 64, CacheBlocks: 2000,
 		Prefill: time.Duration(prefillLoad * cachingReplicas * float64(calls[len(calls)-1].At) / float64(tokens)),
 		// The cores could not carry an event for every token at this speed.
-		Token: 20 * time.Millisecond / speedUp, Crowding: 0.02, TokensPerStep: 64,
+		Token: 20 * time.Millisecond / speedUp, Crowding: 0.02, TokensPerStep: 128,
 	}
 	entrants, leave := a.enter(a.testServers(slices.Repeat([]llm.Config{config}, cachingReplicas)...), lineup...)
 	defer leave()

@@ -1,12 +1,13 @@
 package main
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/faas-slice/faas-slice/internal/testing/llm"
 	"github.com/faas-slice/faas-slice/test/internal/chattext"
@@ -25,32 +26,44 @@ const (
 type completions struct{ engine *llm.Engine }
 
 func (c completions) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	var request struct {
-		Messages  []chattext.Message `json:"messages"`
-		Stream    bool           `json:"stream"`
-		MaxTokens int            `json:"max_tokens"`
-		// MaxCompletionTokens is OpenAI's newer name for max_tokens.
-		MaxCompletionTokens int `json:"max_completion_tokens"`
-	}
-	body := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), 1<<20)+bytes.MinRead))
-	_, err := body.ReadFrom(r.Body)
-	if err == nil {
-		err = json.Unmarshal(body.Bytes(), &request)
-	}
-	if err != nil {
-		http.Error(w, err.Error(), http.StatusBadRequest)
-		return
-	}
-	call := chattext.Prompt(request.Messages)
-	call.OutputTokens = max(request.MaxTokens, request.MaxCompletionTokens)
+	call, streamed, err := readCall(r)
 	switch {
-	case call.OutputTokens < 1 || call.OutputTokens > mostTokens:
-		http.Error(w, fmt.Sprint("max_tokens must be from 1 to ", mostTokens), http.StatusBadRequest)
-	case request.Stream:
+	case err != nil:
+		http.Error(w, err.Error(), http.StatusBadRequest)
+	case streamed:
 		c.stream(r.Context(), w, call)
 	default:
 		c.whole(r.Context(), w, call)
 	}
+}
+
+// readCall reads a request's body with gjson, since encoding/json is too slow for long prompts at the benchmarks' rates.
+func readCall(r *http.Request) (call llm.Call, streamed bool, err error) {
+	var body strings.Builder
+	body.Grow(int(min(max(r.ContentLength, 0), 1<<20)))
+	if _, err := io.Copy(&body, r.Body); err != nil {
+		return call, false, err
+	}
+	var messages []chattext.Message
+	tokens := 0
+	for key, value := range gjson.Parse(body.String()).ForEach {
+		switch key.Str {
+		case "messages":
+			for _, message := range value.ForEach {
+				messages = append(messages, chattext.Message{Content: message.Get("content").Str})
+			}
+		case "max_tokens", "max_completion_tokens":
+			tokens = max(tokens, int(value.Int()))
+		case "stream":
+			streamed = value.Bool()
+		}
+	}
+	if tokens < 1 || tokens > mostTokens {
+		return call, false, fmt.Errorf("the body must be a JSON object with max_tokens from 1 to %d", mostTokens)
+	}
+	call = chattext.Prompt(messages)
+	call.OutputTokens = tokens
+	return call, streamed, nil
 }
 
 // stream sends the reply's headers at once, as vLLM does, and then one event for each of the engine's steps.
