@@ -23,6 +23,8 @@ import (
 func BenchmarkLlamaConversations(b *testing.B) {
 	model := weights.ChatModel(b)
 	withOneAndTwoProviders(b, func(b *testing.B, a *arena) {
+		// llama-server closes a connection after a stream, and HAProxy would lose a call by using that connection again.
+		a.haproxyOptions = " option http-server-close\n"
 		// Each replica gets one core. Its slots and its prompt cache are llama-server's defaults.
 		llamaServer := func(ctx context.Context, address string) {
 			host, port, err := net.SplitHostPort(address)

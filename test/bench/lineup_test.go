@@ -77,7 +77,9 @@ type arena struct {
 	sites map[string]site
 	// testServer is the path of test/llmserver's binary.
 	testServer string
-	deployed   int
+	// haproxyOptions are further lines of HAProxy's configuration that the replicas need.
+	haproxyOptions string
+	deployed       int
 }
 
 // withOneAndTwoProviders runs a race as two sub-benchmarks.
@@ -144,7 +146,7 @@ func (a *arena) enter(replicas servers, names ...string) (entrants []entrant, le
 			switch name {
 			case leastconn:
 				// Without this option HAProxy may hold back the small writes of a stream.
-				e.balancers = append(e.balancers, startHAProxy(ctx, a.b, addresses, " option http-no-delay\n", ""))
+				e.balancers = append(e.balancers, startHAProxy(ctx, a.b, addresses, " option http-no-delay\n"+a.haproxyOptions, ""))
 			case sglang:
 				e.balancers = append(e.balancers, startSGLangRouter(ctx, a.b, addresses))
 			default:
