@@ -13,9 +13,8 @@ import (
 // scaled down, that time counts only from when something began to wait for the replica to go. Such a drain needs no limit
 // until then, since the proxy ends any call on which the replica falls silent.
 
-// resetClockAfter is how long nothing must have waited for a drain before its clock is reset. The delay keeps the clock
-// running for a caller that times out and tries again, and while a new leader learns which calls wait.
-const resetClockAfter = 5 * time.Second
+// recheckDrainEvery is how often a pass looks at whether something waits for a replica that was scaled down.
+const recheckDrainEvery = 5 * time.Second
 
 // DrainClock is a new DrainAwaitedSince for a draining replica that was scaled down. The zero time resets it.
 type DrainClock struct {
@@ -70,12 +69,14 @@ func deadlineOf(r *model.Replica, began time.Time) time.Time {
 // while nothing waits for the drain. It is called with the drains' lock held.
 func (l *Loop) runDrainClock(d *Decision, drain Drain, r *model.Replica) (deadline time.Time) {
 	// No event announces that a router has stopped answering, or that a waiting caller has left.
-	l.PassAgainIn(resetClockAfter)
+	l.PassAgainIn(recheckDrainEvery)
 
 	name := fleet.ReplicaRef{Function: drain.Function, Name: drain.Name}
 	progress := l.drains.progress[drain]
 	if !slices.Contains(d.AwaitedDrains, name) {
-		if !r.DrainAwaitedSince.IsZero() && d.Now.Sub(progress.lastAwaited) >= resetClockAfter {
+		// The clock runs on through a pause, so that a caller who gives up and tries again gets the room in the end.
+		resetAfter := max(r.CallTimeout, recheckDrainEvery)
+		if !r.DrainAwaitedSince.IsZero() && d.Now.Sub(progress.lastAwaited) >= resetAfter {
 			d.DrainClocks = append(d.DrainClocks, DrainClock{ReplicaRef: name})
 		}
 		return time.Time{}

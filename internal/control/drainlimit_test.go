@@ -44,9 +44,9 @@ func TestScaledDownReplicasLimitCountsOnlyWhileItIsAwaited(t *testing.T) {
 	}{
 		{0, false, false}, {1000, false, false},
 		// The clock starts, and is reset because the wait ends.
-		{1001, true, false}, {1020, true, false}, {1021, false, false}, {1025, false, false},
-		// The clock starts anew, and runs on through a short gap.
-		{1030, true, false}, {1040, true, false}, {1042, false, false}, {1049, true, false}, {1050, true, true},
+		{1001, true, false}, {1020, true, false}, {1021, false, false}, {1040, false, false},
+		// The clock starts anew, and runs on through a gap that is shorter than the limit.
+		{1050, true, false}, {1052, true, false}, {1053, false, false}, {1068, false, false}, {1069, true, false}, {1070, true, true},
 	} {
 		// An update waits for the replicas of the old version to go.
 		w.deploy(map[bool]string{false: "r1", true: "r2"}[step.awaited], 1)

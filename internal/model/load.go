@@ -104,6 +104,11 @@ type Totals struct {
 	// LateAlone counts the Alone calls that would have been late even without any time in the queue.
 	LateAlone float64 `json:"lateAlone"`
 
+	// Refused counts the calls that a replica turned away with a 429 or a 503 while it had about the most calls that it has
+	// been seen to take. RefusedAhead adds up that number of calls for each refusal.
+	Refused      float64 `json:"refused,omitempty"`
+	RefusedAhead float64 `json:"refusedAhead,omitempty"`
+
 	// X, Y, XX, XY and YY are the sums Σx, Σy, Σx², Σxy and Σy² over the answered calls, for a regression of latency on
 	// concurrency. For each call, x is the logarithm of the number of calls on its replica, itself included, and y is
 	// the logarithm of the time until its reply began.
@@ -123,10 +128,11 @@ func (t Totals) Plus(factor float64, other Totals) Totals {
 	return t
 }
 
-func (t *Totals) fields() [17]*float64 {
+func (t *Totals) fields() [19]*float64 {
 	return [...]*float64{
 		&t.Seconds, &t.Arrived, &t.Ended, &t.PresentSeconds, &t.Served, &t.BusySeconds, &t.InflightSeconds,
 		&t.Answered, &t.Late, &t.Alone, &t.AloneSeconds, &t.LateAlone, &t.X, &t.Y, &t.XX, &t.XY, &t.YY,
+		&t.Refused, &t.RefusedAhead,
 	}
 }
 

@@ -21,6 +21,8 @@ const (
 	minRateCalls = 5
 	// That rate, and the share of late calls, are averaged over about memoryCalls times the duration of a call.
 	memoryCalls = 4
+	// refusedShare is the share of the recent calls that full replicas must refuse in order to count as crowded.
+	refusedShare = 0.02
 	// keepKneeFor is the seconds for which a knee is remembered after the curve has stopped showing any.
 	keepKneeFor = 300
 )
@@ -34,6 +36,7 @@ const (
 	queueInServer
 	slowTokens
 	lateFirstTokens
+	refusals
 )
 
 // batches learns the limit of replicas that serve many long calls at once, as model servers do. Such a replica is busy
@@ -50,6 +53,10 @@ type batches struct {
 	awaited []model.LevelTotals
 	// sent counts the calls that were sent to a replica, by level. The counts decay over about recentCalls calls.
 	sent levelCounts
+	// recent has sums of the load that decay over about one call's time.
+	recent model.Totals
+	// refusesAbove is the number of calls past which a replica last refused calls, or 0.
+	refusesAbove float64
 	// queuedShare is the share of the last few seconds in which calls waited in a router.
 	queuedShare float64
 	// present is the number of calls in flight, averaged over about three calls' time.
@@ -161,6 +168,10 @@ func (b *batches) followRecentCalls(r reading, sent levelCounts, callTime float6
 	for level := range sent {
 		b.sent[level] = sent[level] + keep*b.sent[level]
 	}
+	b.recent = r.Plus(math.Exp(-r.Seconds/callTime), b.recent)
+	if r.Refused > 0 {
+		b.refusesAbove = math.Round(b.recent.RefusedAhead / b.recent.Refused)
+	}
 	b.present += (float64(r.inflight) - b.present) * min(r.Seconds/(presentCalls*callTime), 1)
 	b.queuedShare += (min(float64(r.waiting), 1) - b.queuedShare) * min(r.Seconds/min(callTime, queuedSeconds), 1)
 }
@@ -215,7 +226,10 @@ func (b *batches) findLimit(f Function, r reading) {
 	if f.Type == function.Latency {
 		knees[lateFirstTokens] = b.curve.lateKnee()
 	}
-	pastLimit := false
+	if b.refusesAbove > 0 && (b.limit == 0 || b.refusesAbove < b.limit) {
+		b.limit, b.symptom = b.refusesAbove, refusals
+	}
+	pastLimit := b.recent.Refused > refusedShare*b.recent.Arrived+1
 	for s, knee := range knees {
 		if knee == 0 {
 			continue

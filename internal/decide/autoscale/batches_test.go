@@ -193,7 +193,7 @@ func TestBatchingServerGrowsWhereCallsQueue(t *testing.T) {
 		// A whole reply shows its wait only when it ends.
 		c.whole, c.by, c.reason = true, c.by+120*sec, ""
 		cases[name+", whole"] = c
-		cases[name+", whole, slow start"] = c.with(func(c *batchCase) { c.start = 60 * sec })
+		cases[name+", whole, slow start"] = c.with(func(c *batchCase) { c.start, c.p95 = 60*sec, 40*sec })
 	}
 	check(t, cases)
 
@@ -205,6 +205,23 @@ func TestBatchingServerGrowsWhereCallsQueue(t *testing.T) {
 		"a fixed set":                    {server: server(8, 0), traffic: callers(40), least: 5, by: 150 * sec, most: 8, p95: sec},
 		"a fixed set, whole":             {server: server(8, 0), whole: true, traffic: callers(40), least: 3, by: 200 * sec, most: 8},
 		"prefill":                        {server: prefilling(80 * time.Microsecond), traffic: conversations, least: 3, by: 240 * sec, most: 8, p95: 10 * sec},
+	})
+}
+
+func TestBatchingServerGrowsWhereItRefusesCallsForBeingFull(t *testing.T) {
+	refusing := func(rule func(calls int) bool) traffic {
+		return func(s *setup) {
+			three(s)
+			s.refuses = rule
+		}
+	}
+	full := refusing(func(calls int) bool { return calls >= 8 })
+	count := 0
+	everyFifth := refusing(func(int) bool { count++; return count%5 == 0 })
+	check(t, map[string]batchCase{
+		"refusing":        {server: server(8, 0), traffic: full, least: 4, by: 90 * sec, most: 8, peak: 10, reason: "refuses calls"},
+		"refusing, whole": {server: server(8, 0), whole: true, traffic: full, least: 4, by: 120 * sec, most: 8, peak: 10},
+		"a rate limit":    {server: server(0, 0), traffic: everyFifth, most: 1},
 	})
 }
 

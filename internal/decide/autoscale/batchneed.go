@@ -50,7 +50,8 @@ func (s *scaler) byBatches(f Function, r reading) need {
 // replicas last changed.
 func (b *batches) neededWhileCrowded(f Function, r reading, arriving, readyFor float64) float64 {
 	// No estimate justifies more replicas than would hold every call that is there.
-	holdAll := b.withHeadroom(float64(r.inflight+r.waiting) / b.limit)
+	// The calls that were refused within one call's time would be there too.
+	holdAll := b.withHeadroom((float64(r.inflight+r.waiting) + b.recent.Refused) / b.limit)
 	rate := cmp.Or(b.rate, f.Speed.Rate)
 	if rate == 0 {
 		return max(min(b.firstStep(f, readyFor), holdAll), float64(f.Replicas))
@@ -65,10 +66,10 @@ func (b *batches) neededWhileCrowded(f Function, r reading, arriving, readyFor f
 	return max(min(replicas, holdAll), float64(f.Replicas))
 }
 
-// firstStep returns the count for crowded replicas whose rate is not known yet. A queue in front of first tokens is a
-// sure sign and is soon relieved, so it doubles the count. Any other symptom adds one replica at a time.
+// firstStep returns the count for crowded replicas whose rate is not known yet. A refusal, or a queue in front of first
+// tokens, is a sure sign and is soon relieved, so it doubles the count. Any other symptom adds one replica at a time.
 func (b *batches) firstStep(f Function, readyFor float64) float64 {
-	queues := b.symptom == queueInRouter || b.symptom == queueInServer && b.streams()
+	queues := b.symptom == queueInRouter || b.symptom == refusals || b.symptom == queueInServer && b.streams()
 	switch {
 	case queues && readyFor >= min(b.callTime(), doubleAfter):
 		return float64(2 * f.Ready)
@@ -118,6 +119,8 @@ func (b *batches) reason(f Function, r reading, arriving float64) string {
 		return text + fmt.Sprintf(", and a replica makes calls wait when it has over about %.0f", b.limit)
 	case slowTokens:
 		return text + fmt.Sprintf(", and tokens slow down when a replica has over about %.0f calls", b.limit)
+	case refusals:
+		return text + fmt.Sprintf(", and a replica refuses calls when it has about %.0f", b.limit)
 	case lateFirstTokens:
 		return text + fmt.Sprintf(", and replies take over %s to begin when a replica has over about %.0f calls",
 			f.LateAfter, b.limit)

@@ -43,7 +43,9 @@ type setup struct {
 	routers  int
 	// linked makes the routers tell each other of their calls.
 	linked bool
-	seed   uint64
+	// refuses, where set, says whether a server that has so many calls turns the next one away.
+	refuses func(calls int) bool
+	seed    uint64
 	// server, where set, is the model of each replica in place of the fields above. The calls then come from trace, and
 	// their replies are streamed unless whole is set.
 	server *llm.Config
@@ -68,6 +70,8 @@ type replica struct {
 	warm bool
 	// engine is nil unless the setup has a server.
 	engine *llm.Engine
+	// open counts the calls on the engine.
+	open int
 }
 
 // world runs the shipped routers and scaler over made-up replicas, in simulated time.
@@ -315,8 +319,20 @@ func (w *world) generate(ctx context.Context, table *routing.Table, call llm.Cal
 	a := answer{arrived: w.elapsed()}
 	if lease, err := table.Lease(ctx, ref); err == nil {
 		w.mu.Lock()
-		engine := w.all[lease.Name].engine
+		r := w.all[lease.Name]
+		engine, refused := r.engine, w.refuses != nil && w.refuses(r.open)
+		r.open++
 		w.mu.Unlock()
+		defer func() {
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			r.open--
+		}()
+		if refused {
+			lease.TurnedAway()
+			lease.End(routing.Failed)
+			return
+		}
 		// The context outlasts every call, so there is no error.
 		_, _ = engine.Generate(ctx, call, func(tokens int) {
 			if !w.whole {

@@ -84,11 +84,16 @@ func (h *handler) forwardCall(w http.ResponseWriter, r *http.Request) {
 	if h.Key.isSet() {
 		r.Header.Del("Authorization")
 	}
+	route := proxy.Route{Target: targetOf(r), Body: body, Refuse: refuse}
 	if r.Method == http.MethodPost {
 		// Every lease of the call is taken with a context that derives from the request's.
-		r = r.WithContext(routing.WithPrompt(r.Context(), prefix.Read(r.URL.Path, body)))
+		ctx := routing.WithPrompt(r.Context(), prefix.Read(r.URL.Path, body))
+		if r.URL.Path == responsesPath {
+			ctx = followResponses(ctx, body, &route)
+		}
+		r = r.WithContext(ctx)
 	}
-	h.forward(w, r, name.By, proxy.Route{Target: targetOf(r), Body: body, Refuse: refuse})
+	h.forward(w, r, name.By, route)
 }
 
 // checkPath refuses a path with a ".." segment, which a replica that normalizes paths would resolve to outside /v1.

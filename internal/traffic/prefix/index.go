@@ -138,6 +138,22 @@ func (x *Index) Add(stream Stream, prompt Prompt, holder Holder) {
 	}
 }
 
+// Remove records that a cache does not have some blocks.
+func (x *Index) Remove(stream Stream, blocks []Block, cache CacheID) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	for _, block := range blocks {
+		key := stream.Key ^ block.Hash
+		for _, generation := range []map[uint64]entry{x.young, x.old} {
+			if e, found := generation[key]; found {
+				// DeleteFunc closes the gap, and zeroes the place that is left at the array's end.
+				_ = slices.DeleteFunc(e.holders[:], func(h Holder) bool { return h.Cache == cache })
+				generation[key] = e
+			}
+		}
+	}
+}
+
 func (x *Index) find(key uint64) (e entry, found bool) {
 	if e, found = x.young[key]; !found {
 		e, found = x.old[key]

@@ -23,6 +23,8 @@ type call struct {
 	control *http.ResponseController
 	// target is the path and query that the replica gets.
 	target string
+	// inspect is Route.Inspect, or nil once that wants no more.
+	inspect func(*routing.Lease, []byte) bool
 	// ctx ends when the caller hangs up or stalls, or a passive call is evicted.
 	ctx context.Context
 	// stopCancelOnEviction keeps an eviction from ending ctx. It is nil unless the call is passive.

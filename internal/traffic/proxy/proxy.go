@@ -44,6 +44,8 @@ type Route struct {
 	Body []byte
 	// Refuse, if set, writes the proxy's own error replies, which are plain text by default.
 	Refuse func(http.ResponseWriter, error)
+	// Inspect, if set, is shown each chunk of a successful reply before the caller gets it, until it asks for no more.
+	Inspect func(lease *routing.Lease, chunk []byte) (more bool)
 }
 
 // statusCallerLeft is the status that is recorded for a call whose caller hung up before the reply, as in nginx.
@@ -53,7 +55,9 @@ const statusCallerLeft = 499
 // are already set on the reply take precedence over the replica's headers. If the reply breaks midway, Serve panics
 // with http.ErrAbortHandler, so that the caller sees a broken connection and not a complete reply.
 func (p *Proxy) Serve(w http.ResponseWriter, r *http.Request, route Route) {
-	c := &call{proxy: p, w: w, r: r, control: http.NewResponseController(w), ctx: r.Context(), target: route.Target}
+	c := &call{
+		proxy: p, w: w, r: r, control: http.NewResponseController(w), ctx: r.Context(), target: route.Target, inspect: route.Inspect,
+	}
 	if route.Done != nil {
 		defer func() { route.Done(c.status) }()
 	}

@@ -59,6 +59,9 @@ func (x *exchange) relay(response *http.Response) error {
 	if refusedAsFull(response) {
 		x.w.Header().Set("Retry-After", "1")
 	}
+	if response.StatusCode == http.StatusTooManyRequests || response.StatusCode == http.StatusServiceUnavailable {
+		x.lease.TurnedAway()
+	}
 	x.beginReply()
 	x.status = response.StatusCode
 	x.w.WriteHeader(x.status)
@@ -77,6 +80,9 @@ func (x *exchange) relay(response *http.Response) error {
 			x.extendReplicaDeadline()
 		}
 		n, err := response.Body.Read(buffer[:])
+		if x.inspect != nil && (outcomeOf(response) != routing.Answered || !x.inspect(x.lease, buffer[:n])) {
+			x.inspect = nil
+		}
 		if errors.Is(err, io.EOF) {
 			if !fullyBuffered {
 				x.extendWriteDeadline()
@@ -105,6 +111,7 @@ func (x *exchange) relayChunk(chunk []byte, counter tokenCounter) error {
 	tokens, isFiller := counter.count(chunk)
 	if isFiller {
 		// The replica's clock runs on, because the caller is still waiting for a token.
+		x.lease.KeepAliveReceived()
 		start := time.Now()
 		err := x.writeChunk(chunk)
 		x.lease.ExcludeUploadWait(time.Since(start))

@@ -125,3 +125,31 @@ func TestWholeRepliesOfOneLengthStillShowThatReplicasBatch(t *testing.T) {
 	w := llmWorld{servers: servers, calls: calls, warmUp: 3 * time.Minute}
 	againstLeastInflight(t, w, func(ours, least timings) bool { return mean(ours.total) < 0.75*mean(least.total) })
 }
+
+func TestFlagOfTwoFailuresFadesWhileLongStreamsGoOn(t *testing.T) {
+	inRig(t, 0, "a", func(r *rig) {
+		stream := r.lease()
+		for range 100 {
+			time.Sleep(20 * ms)
+			stream.TokensReceived(1)
+			stream.AwaitNextChunk()
+		}
+		r.calls(2, map[string]time.Duration{"a": -ms})
+		flagged := r.stats("a").Flag
+		if time.Sleep(11 * time.Second); flagged != routing.TimedOut || r.stats("a").Flag != routing.Healthy {
+			r.Errorf("%s, and then %s", flagged, r.stats("a").Flag)
+		}
+	})
+}
+
+func TestOverloadOfEqualReplicasLeavesNoneLookingSlow(t *testing.T) {
+	servers := slices.Repeat([]llm.Config{batchOfEight}, 4)
+	calls := callsOf1To20Seconds(1, servers, 3, time.Minute)
+	for _, call := range callsOf1To20Seconds(2, servers, 0.5, 8*time.Minute) {
+		call.At += time.Minute
+		calls = append(calls, call)
+	}
+	againstLeastInflight(t, llmWorld{servers: servers, calls: calls, warmUp: 6 * time.Minute}, func(ours, least timings) bool {
+		return mean(ours.total) < 1.03*mean(least.total) && slices.Max(ours.perServer) < 2*slices.Min(ours.perServer)
+	})
+}

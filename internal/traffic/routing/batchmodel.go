@@ -61,8 +61,10 @@ func newBatchModels() (models [replyKinds]batchModel) {
 func (p *pool) forgetLimits() {
 	p.cacheSize = cacheSize{}
 	p.streams.width = batchWidth{}
+	p.counters.refusals = refusals{}
 	for kind := range p.models {
 		p.models[kind].slowdownSamples = slowdownSamples{}
+		p.refit(replyKind(kind))
 	}
 }
 
@@ -182,7 +184,7 @@ func (p *pool) recordSample(l *Lease) {
 // refit fits a model's slowdown to its samples.
 func (p *pool) refit(kind replyKind) {
 	m := &p.models[kind]
-	m.nextFit = m.samples + min(m.samples/8+1, refitEvery)
+	m.nextFit = m.samples + min(m.slowdownSamples.count/8+1, refitEvery)
 	before := m.slowdown
 	m.slowdown = m.slowdownSamples.fit(m.variance)
 	if kind == wholeReply {

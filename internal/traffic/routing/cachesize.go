@@ -69,7 +69,7 @@ func (p *pool) estimateCache(r *replica, match prefix.Match) (e cacheEstimate) {
 		if run.Cache != r.cache {
 			continue
 		}
-		age := r.cacheClock() - run.Clock
+		age := uint32(max(int32(r.cacheClock()-run.Clock), 0)) // The clock goes back when a prompt is dropped.
 		if e.cached == e.sent && p.cacheSize.holds(age) {
 			e.cached = run.End
 		}

@@ -20,6 +20,13 @@ const (
 // choose picks the replica for a call by the function's policy, or nil if no replica should get a call now. skip is how
 // many of the oldest waiting calls should go on waiting for a better replica.
 func (p *pool) choose(call request, now time.Time) (chosen *replica, skip int) {
+	// No other replica could answer such a call, so neither the policy nor the flags apply.
+	if r := p.replicaThatStored(call); r != nil {
+		if !p.canTakeCall(r, now) {
+			return nil, 0
+		}
+		return r, 0
+	}
 	switch p.settings.Policy {
 	case function.LeastInflight:
 		return p.leastInflight(now), 0

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/model"
+	"github.com/faas-slice/faas-slice/internal/traffic/prefix"
 )
 
 // Outcome is how a call ended.
@@ -66,6 +67,8 @@ type Lease struct {
 	// cache is what the replica was expected to have of the prompt. expectedHit says that its longest part was among that.
 	cache       cacheEstimate
 	expectedHit bool
+	// cacheID is the replica's when the prompt was sent.
+	cacheID prefix.CacheID
 	// prefillBytes is what the replica had to prefill before the reply could begin, earlier prompts included. prefillEnd is
 	// the prompt's end in the replica's prefillQueue.
 	prefillBytes, prefillEnd float64
@@ -86,6 +89,10 @@ type Lease struct {
 	// laterTokens counts the tokens that came after the first chunk, and laterTokensTook is the wait for all of those.
 	laterTokens     int
 	laterTokensTook time.Duration
+	// keptAliveAt is when the replica last sent a chunk that holds no part of the answer, such as a ping, or zero.
+	keptAliveAt time.Time
+	// turnedAway says that the replica answered that it is too busy.
+	turnedAway bool
 	// sampled says that the call has been added to a batch model, and slow that the model found it slow.
 	sampled, slow bool
 	// lastMessage is when an upgraded connection was made, or last carried a message. It is zero for any other call.

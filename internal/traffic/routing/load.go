@@ -17,7 +17,8 @@ const answeringAfter = 5 * time.Second
 // replica is warm once a call has ended on it. Its first call is often slow, and is left out of the speed figures.
 type loadCounters struct {
 	model.Totals
-	levels levels
+	levels   levels
+	refusals refusals
 	// epoch is a random ID for this series of totals. It is 0 until the first call.
 	epoch uint64
 	// accruedUntil is the time up to which the totals have been added up.
@@ -137,6 +138,11 @@ func (c *loadCounters) recordServed(l *Lease, outcome Outcome, lateAfter time.Du
 		return
 	}
 	if outcome == Full || outcome == Unreachable {
+		return
+	}
+	if c.refusals.observe(l, now) {
+		c.Refused++
+		c.RefusedAhead += float64(c.refusals.mostAccepted)
 		return
 	}
 	c.Served++

@@ -2,6 +2,7 @@ package routing
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/traffic/prefix"
@@ -55,6 +56,37 @@ func (p *pool) recordPrompt(r *replica, prompt prefix.Prompt, now time.Time) cac
 	p.prompts++
 	p.prefixes.Add(p.promptStream(), prompt, prefix.Holder{Cache: r.cache, Clock: r.cacheClock()})
 	return e
+}
+
+// takeBackPrompt undoes recordPrompt for a call that has ended before its replica prefilled the prompt. One huge prompt that
+// is refused would otherwise keep all calls away from the replica.
+func (p *pool) takeBackPrompt(l *Lease, outcome Outcome, now time.Time) {
+	r := l.replica
+	if l.prompt == nil || outcome == Answered || l.laterTokens > 0 || l.cacheID != r.cache {
+		return
+	}
+	prefilled := r.prefill.sent - r.prefill.backlog(p.prefillTime(r), now)
+	if outcome == Cancelled && prefilled >= l.prefillEnd {
+		return
+	}
+	firstNew, _ := slices.BinarySearchFunc(l.prompt, l.cache.cached+1, func(b prefix.Block, end int) int { return b.End - end })
+	dropped, bytes := l.prompt[firstNew:], l.prompt.Size()-l.cache.cached
+	p.dropPrompt(r, dropped, bytes, l.prefillEnd)
+	p.tellOthers(SentPrompt{Replica: r.ID, Dropped: dropped, DroppedBytes: bytes})
+}
+
+// dropPrompt notes that a replica will not prefill some blocks, which have so many bytes and end there in its prefillQueue.
+func (p *pool) dropPrompt(r *replica, blocks prefix.Prompt, bytes int, end float64) {
+	p.prefixes.Remove(p.promptStream(), blocks, r.cache)
+	start := max(end-float64(bytes), 0)
+	// Every position after the blocks moves up.
+	closeGap := func(position *float64) { *position = max(min(*position, start), *position-(end-start)) }
+	closeGap(&r.prefill.sent)
+	closeGap(&r.prefill.done)
+	closeGap(&r.prefill.confirmed)
+	for _, l := range r.calls {
+		closeGap(&l.prefillEnd)
+	}
 }
 
 // forgetCache assumes that a replica's cache is empty, as it is after a start or a wake.

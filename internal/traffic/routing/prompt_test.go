@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/model/function"
@@ -155,6 +156,64 @@ func TestPrefixIsNotExpectedOnceTheReplicaHasShownThatItEvictsSoOldOnes(t *testi
 		}
 		if recent != 1 || old != 0 {
 			r.Errorf("%v of a recent prompt is expected to be cached, and %v of an old one", recent, old)
+		}
+	})
+}
+
+func TestPromptThatItsReplicaNeverPrefilledLeavesNoTraceAtAnyRouter(t *testing.T) {
+	huge := append(turn(1, 2), prefix.Block{Hash: 99, End: 32 << 20})
+	for _, outcome := range []routing.Outcome{routing.Rejected, routing.Failed, routing.Full, routing.Cancelled} {
+		for router := range 2 {
+			inRouters(t, 2, 0, "a b", oneMillisecond, func(r *rig, tables []*routing.Table) {
+				home, _ := r.ask(r.Table, turn(1, 1))
+				lease := r.leaseWith(r.Table, huge)
+				time.Sleep(10 * ms)
+				lease.End(outcome)
+				time.Sleep(time.Second)
+				if name, cached := r.ask(tables[router], turn(1, 2)); lease.Name != home || name != home || cached != 0.5 {
+					r.Errorf("%s, router %d: the calls went to %s, %s and %s, with %v cached", outcome, router, home, lease.Name, name, cached)
+				}
+			})
+		}
+	}
+}
+
+func TestCallThatWaitsForItsCacheKeepsNoOtherCallWaiting(t *testing.T) {
+	inRig(t, 1, "a", func(r *rig) {
+		r.ask(r.Table, turn(1, 1000))
+		time.Sleep(time.Minute)
+		r.lease()
+		r.set(function.Ready, "a b")
+		go func() { _, _ = r.Lease(routing.WithPrompt(r.Context(), turn(1, 1001)), ref) }() // The call only has to wait.
+		synctest.Wait()
+		if start, lease := time.Now(), r.lease(); lease.Name != "b" || time.Since(start) > 0 {
+			r.Errorf("the call went to %s after %s", lease.Name, time.Since(start))
+		}
+	})
+}
+
+func TestCallThatNeedsStoredStateWaitsForItsReplicaAtAnyRouter(t *testing.T) {
+	inRouters(t, 2, 1, "a b", oneMillisecond, func(r *rig, tables []*routing.Table) {
+		needing := func(id string) *routing.Lease {
+			lease, err := tables[1].Lease(routing.WithStoredState(r.Context(), id), ref)
+			if err != nil {
+				r.Error(err)
+			}
+			return lease
+		}
+		first := r.lease()
+		first.Stored("resp_1")
+		time.AfterFunc(time.Minute, func() { first.End(routing.Answered) })
+		time.Sleep(time.Second)
+		next := make(chan string)
+		go func() { next <- needing("resp_1").Name }()
+		synctest.Wait()
+
+		start, unknown := time.Now(), needing("resp_2")
+		waited := time.Since(start)
+		unknown.End(routing.Answered)
+		if name := <-next; name != first.Name || unknown.Name == first.Name || waited > 10*ms {
+			r.Errorf("after %s, the known ID went to %s, and an unknown one to %s after %s", first.Name, name, unknown.Name, waited)
 		}
 	})
 }

@@ -32,7 +32,12 @@ type request struct {
 	arrived time.Time
 	// prompt is nil unless the call came through /v1 with a prompt.
 	prompt prefix.Prompt
+	// storedState is the hash of the ID of something that the call needs and one replica has stored, or 0.
+	storedState uint64
 }
+
+// isPlain reports whether the choice for the call is the same as for any other plain call.
+func (r request) isPlain() bool { return r.prompt == nil && r.storedState == 0 }
 
 // waiter is a call that waits in the queue for a replica.
 type waiter struct {
@@ -175,12 +180,22 @@ func (p *pool) reconsider() {
 
 // nextToServe returns the position of the waiting call that should get a replica now, and that replica. The replica is nil if
 // no call should. Calls take their turns in the order of their arrival at any router.
-func (p *pool) nextToServe(now time.Time) (position int, r *replica) {
-	var skip int
+func (p *pool) nextToServe(now time.Time) (int, *replica) {
+	// The choice for plain calls is made only once.
+	var (
+		plain     *replica
+		plainSkip int
+	)
 	for position, w := range p.queue {
-		// The choice is the same for all calls that have no prompt.
-		if position == 0 || w.prompt != nil {
+		r, skip := plain, plainSkip
+		if r == nil || !w.isPlain() {
 			r, skip = p.choose(w.request, now)
+		}
+		if w.isPlain() {
+			plain, plainSkip = r, skip
+		}
+		if r == nil && w.storedState != 0 && len(p.index.idle)+len(p.index.open) > 0 {
+			continue // The call waits for its own replica, and others may be free.
 		}
 		if r == nil {
 			break

@@ -117,9 +117,11 @@ func (r *replica) oldestCallAge(now time.Time) float64 {
 func (r *replica) streaming() bool { return len(r.calls) > 0 && r.calls[0].firstChunk != nil }
 
 // hasActiveStrikes reports whether the replica's recent failed or slow calls still count against it. They count until
-// they expire, and also while a call is in flight, because that call will show whether the replica has recovered.
+// they expire, and also while the latest call in flight has yet to be judged, because that call will show whether the replica
+// has recovered.
 func (r *replica) hasActiveStrikes(now time.Time) bool {
-	return r.strikes > 0 && (len(r.calls) > 0 || now.Before(r.strikesExpireAt))
+	awaitsVerdict := len(r.calls) > 0 && !r.calls[len(r.calls)-1].sampled
+	return r.strikes > 0 && (awaitsVerdict || now.Before(r.strikesExpireAt))
 }
 
 // timedOut reports whether a replica has an active penalty, or a call that has waited longer than SlowAfter.

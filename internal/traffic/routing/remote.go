@@ -61,7 +61,13 @@ func arrivalTimes(waiters []*waiter) (times []int64) {
 // applyReport takes in another router's report. The caller holds the pool's lock, and serves the queue afterwards.
 func (p *pool) applyReport(from string, report FunctionReport, now time.Time) {
 	for _, sent := range report.Prompts {
-		if r := p.known[sent.Replica]; r != nil && !r.withdrawn && len(sent.Prompt) > 0 {
+		switch r := p.known[sent.Replica]; {
+		case r == nil || r.withdrawn:
+		case sent.Stored != 0:
+			p.recordStored(r, sent.Stored)
+		case len(sent.Dropped) > 0:
+			p.dropPrompt(r, sent.Dropped, sent.DroppedBytes, r.prefill.sent)
+		case len(sent.Prompt) > 0:
 			p.recordPrompt(r, sent.Prompt, now)
 		}
 	}

@@ -41,8 +41,17 @@ type ReplicaReport struct {
 	SinceProgress time.Duration `json:"sinceProgress"`
 }
 
-// SentPrompt is a prompt that was sent to a replica.
+// SentPrompt is news of what a replica has in its cache. It is one of three things: a prompt that was sent to the replica, a
+// prompt that the replica has dropped, and an ID that it has stored.
 type SentPrompt struct {
 	Replica string        `json:"replica"`
-	Prompt  prefix.Prompt `json:"prompt"`
+	Prompt  prefix.Prompt `json:"prompt,omitempty"`
+	// Dropped lists the blocks of an earlier prompt that the replica will not prefill after all. DroppedBytes is their length.
+	Dropped      prefix.Prompt `json:"dropped,omitempty"`
+	DroppedBytes int           `json:"droppedBytes,omitempty"`
+	// Stored is the hash of an ID that the replica has stored.
+	Stored uint64 `json:"stored,omitempty"`
 }
+
+// blocks returns the size of the news.
+func (s SentPrompt) blocks() int { return 1 + len(s.Prompt) + len(s.Dropped) }

@@ -84,6 +84,15 @@ func (p *pool) changed() {
 	}
 }
 
+// tellOthers puts news of a replica's cache in the next report to each other router. The caller holds the pool's lock.
+func (p *pool) tellOthers(news SentPrompt) {
+	for _, l := range p.links.all() {
+		if !p.closed {
+			l.mark(p, news)
+		}
+	}
+}
+
 // link is this router's way to one other router.
 type link struct {
 	table       *Table
@@ -105,8 +114,8 @@ func (l *link) mark(p *pool, prompts ...SentPrompt) {
 	l.mu.Lock()
 	unsent := l.unsent[p]
 	for _, sent := range prompts {
-		if l.unsentBlocks+len(sent.Prompt) <= maxUnsentBlocks {
-			l.unsentBlocks += len(sent.Prompt)
+		if l.unsentBlocks+sent.blocks() <= maxUnsentBlocks {
+			l.unsentBlocks += sent.blocks()
 			unsent = append(unsent, sent)
 		}
 	}
@@ -118,8 +127,7 @@ func (l *link) mark(p *pool, prompts ...SentPrompt) {
 	}
 }
 
-// markActivePools puts each function that has calls in the next report. If the last exchange failed, a report is sent in any
-// case, to learn whether the other router is back.
+// markActivePools puts each function that has calls in the next report.
 func (l *link) markActivePools() {
 	for _, p := range l.table.allPools() {
 		p.mu.Lock()
@@ -127,9 +135,6 @@ func (l *link) markActivePools() {
 			l.mark(p)
 		}
 		p.mu.Unlock()
-	}
-	if !l.answers.Load() {
-		l.changed.Raise()
 	}
 }
 
@@ -141,6 +146,15 @@ func (l *link) send(ctx context.Context) {
 	cancel()
 	if err != nil {
 		l.stopWaitingForAnswers()
+		// The calls are reported again. The prompts are not, as the report may have arrived.
+		for _, p := range pools {
+			p.mu.Lock()
+			if !p.closed {
+				l.mark(p)
+			}
+			p.mu.Unlock()
+		}
+		l.changed.Raise() // The next exchange shows whether the other router is back, even if there is nothing to report.
 		pause.For(ctx, heartbeat)
 		return
 	}

@@ -232,3 +232,22 @@ func TestReplicaThatAnswersAnotherRouterIsNotStalled(t *testing.T) {
 		}
 	})
 }
+
+func TestNewsOfAFreeSlotIsSentAgainAfterAFailure(t *testing.T) {
+	var failNext atomic.Bool
+	delay := func(from, _ int) (time.Duration, error) {
+		if from == 1 && failNext.Swap(false) {
+			return 0, errors.New("connection reset")
+		}
+		return ms, nil
+	}
+	inRouters(t, 2, 1, "a", delay, func(r *rig, tables []*routing.Table) {
+		theirs := r.leaseWith(tables[1], nil)
+		time.Sleep(100 * ms)
+		failNext.Store(true)
+		theirs.End(routing.Answered)
+		if start, _ := time.Now(), r.lease(); time.Since(start) > 600*ms {
+			r.Errorf("the call waited %s", time.Since(start))
+		}
+	})
+}

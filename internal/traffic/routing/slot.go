@@ -39,9 +39,8 @@ func (p *pool) start(l *Lease, now time.Time) {
 	l.prefillBytes = r.prefill.backlog(p.prefillTime(r), now)
 	l.prefillEnd = r.prefill.sent
 	p.cachedShare.observe(float64(l.cache.cached) / float64(l.prompt.Size()))
-	for _, link := range p.links.all() {
-		link.mark(p, SentPrompt{Replica: r.ID, Prompt: l.prompt})
-	}
+	l.cacheID = r.cache
+	p.tellOthers(SentPrompt{Replica: r.ID, Prompt: l.prompt})
 }
 
 // release takes a call off its replica, and records the outcome. It returns false if the lease had already ended.
@@ -54,6 +53,7 @@ func (l *Lease) release(outcome Outcome, now time.Time) bool {
 	// The outcome may turn the replica warm, which changes how its calls are counted.
 	p.counters.addCallsOf(r, -1)
 	wasWarm := r.tried
+	p.takeBackPrompt(l, outcome, now)
 	p.recordOutcome(l, outcome, now)
 	p.counters.addCallsOf(r, 1)
 	if wasWarm {

@@ -77,6 +77,8 @@ type slowdownSamples struct {
 	replicas []*timesByCalls
 	// buckets is the most buckets that any replica has had.
 	buckets int
+	// count is the number of samples so far.
+	count uint64
 }
 
 // add records a call of the replica that has these times.
@@ -89,6 +91,7 @@ func (s *slowdownSamples) add(times *timesByCalls, calls int, logTime float64) {
 	b.weight = min(b.weight+1, bucketWindow)
 	b.logTime += (logTime - b.logTime) / b.weight
 
+	s.count++
 	s.buckets = max(s.buckets, len(*times))
 	if known := slices.Index(s.replicas, times); known >= 0 {
 		s.replicas = slices.Delete(s.replicas, known, known+1)

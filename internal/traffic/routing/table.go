@@ -153,7 +153,8 @@ func (t *Table) LeaseFor(ctx context.Context, ref function.Ref, target string) (
 	if p == nil {
 		return nil, ref.NotFound()
 	}
-	return p.lease(ctx, request{target: target, arrived: time.Now(), prompt: promptOf(ctx)}, nil)
+	call := request{target: target, arrived: time.Now(), prompt: promptOf(ctx), storedState: storedStateOf(ctx)}
+	return p.lease(ctx, call, nil)
 }
 
 // Lease is LeaseFor for an ordinary call, whose path is of no concern.

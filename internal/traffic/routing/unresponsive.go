@@ -3,6 +3,7 @@ package routing
 import (
 	"cmp"
 	"math"
+	"slices"
 	"time"
 )
 
@@ -42,6 +43,16 @@ func (r *replica) recordOwnProgress(now time.Time) {
 
 func (r *replica) unresponsive() bool { return r.silence.overdue }
 
+// KeepAliveReceived reports a chunk that shows the replica is alive, but holds no part of the answer. The replica's clock runs on.
+func (l *Lease) KeepAliveReceived() {
+	l.pool.mu.Lock()
+	defer l.pool.mu.Unlock()
+	l.keptAliveAt = time.Now()
+}
+
+// keptAlive reports whether the replica is sending pings for the call. A chunk that only opened the reply does not count for long.
+func (l *Lease) keptAlive(now time.Time) bool { return now.Sub(l.keptAliveAt) < now.Sub(l.granted)/2 }
+
 // silentFor returns for how long a call has waited with no sign of progress, which is a part of its own reply or of any other.
 func (l *Lease) silentFor(now time.Time) time.Duration {
 	return min(l.awaitedFor(now), now.Sub(l.replica.lastProgress))
@@ -79,7 +90,7 @@ func (p *pool) hasOverdueCall(r *replica, now time.Time) bool {
 func (p *pool) recordGiveUp(l *Lease, now time.Time) {
 	r := l.replica
 	silent := l.silentFor(now)
-	if l.firstChunk != nil || silent <= 0 {
+	if l.firstChunk != nil || l.keptAlive(now) || silent <= 0 {
 		return
 	}
 	// Calls that waited side by side count their common wait once.
@@ -112,5 +123,19 @@ func (p *pool) avoids(r *replica) bool {
 
 // stalled reports whether an unresponsive replica has sent nothing for the function's call timeout.
 func (p *pool) stalled(r *replica, now time.Time) bool {
-	return r.unresponsive() && now.Sub(r.silence.since) >= p.settings.CallTimeout
+	timeout := p.settings.CallTimeout
+	if !r.unresponsive() || now.Sub(r.silence.since) < timeout {
+		return false
+	}
+	if slices.ContainsFunc(r.calls, func(l *Lease) bool { return l.keptAlive(now) }) {
+		return false
+	}
+	// A replica that has been idle for long may be sound. Its next call has the whole timeout, since a simple server answers
+	// no probe while it works.
+	const longIdle = 30 * time.Second
+	began := r.remote.oldestBegan
+	if len(r.calls) > 0 && (r.remote.count == 0 || r.calls[0].granted.Before(began)) {
+		began = r.calls[0].granted
+	}
+	return began.Sub(r.usedAt) < min(longIdle, timeout/2) || now.Sub(began) >= timeout
 }

@@ -88,3 +88,37 @@ func TestReplicaIsStalledOnceItHasSentNothingForItsCallTimeout(t *testing.T) {
 		})
 	}
 }
+
+func TestCallThatWasKeptAliveByPingsCountsForNothingButAPreambleDoesNotExcuseAHang(t *testing.T) {
+	for pings, want := range map[int]routing.Flag{60: routing.Healthy, 1: routing.Suspect} {
+		inRig(t, 0, "a", func(r *rig) {
+			r.calls(20, map[string]time.Duration{"a": 10 * ms})
+			lease := r.lease()
+			for second := range 60 {
+				if time.Sleep(time.Second); second < pings {
+					lease.KeepAliveReceived()
+				}
+			}
+			lease.End(routing.Cancelled)
+			if time.Sleep(time.Hour); r.stats("a").Flag != want || (r.Load(ref).Stalled == nil) != (want == routing.Healthy) {
+				r.Errorf("after %d pings it is %s; stalled: %v", pings, r.stats("a").Flag, r.Load(ref).Stalled)
+			}
+		})
+	}
+}
+
+func TestCallAfterALongIdleTimeHasTheWholeTimeoutButSteadyCallsDoNotHideAHang(t *testing.T) {
+	inRig(t, 0, "a", func(r *rig) {
+		giveUpAfter := func(patience time.Duration) (stalled bool) {
+			lease := r.lease()
+			defer lease.End(routing.Cancelled)
+			time.Sleep(patience)
+			return r.Load(ref).Stalled != nil
+		}
+		giveUpAfter(10 * ms)
+		time.Sleep(299 * time.Second)
+		if afterIdle, atOnce := giveUpAfter(time.Minute), giveUpAfter(time.Second); afterIdle || !atOnce {
+			r.Errorf("stalled during the call after the idle time: %t, and during the next: %t", afterIdle, atOnce)
+		}
+	})
+}
