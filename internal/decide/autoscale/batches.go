@@ -43,6 +43,7 @@ const (
 // all the time whatever its load, so only what callers feel shows how much it can take.
 type batches struct {
 	curve curve
+	drift drift
 	// sideBySide says that the replicas have been seen to serve several calls at once.
 	sideBySide bool
 	// longTerm, ended and streamSeconds are decaying sums over about longWindowCalls calls. ended counts the calls that
@@ -119,6 +120,9 @@ func (b *batches) callTime() float64 {
 func (b *batches) learn(f Function, r reading, readyFor float64) {
 	tick := sum(r.levels)
 	sent := b.newlySent(r)
+	if b.drift.shows(r.levels, b.curve.waits, b.queueKnee) {
+		b.curve.waits, b.drift, b.queueKnee = nil, drift{}, 0
+	}
 	b.curve.add(r.levels)
 	keep := math.Exp(-tick.Timed / longWindowCalls)
 	b.longTerm = tick.Plus(keep, b.longTerm)

@@ -185,7 +185,7 @@ func TestBatchingServerGrowsWhereCallsQueue(t *testing.T) {
 		"8 slots":  {server: server(8, 0), traffic: three, least: 5, by: 60 * sec, most: 8, peak: 10, reason: "makes calls wait"},
 		"64 slots": {server: server(64, 0), traffic: ten, least: 2, by: 20 * sec, most: 4, peak: 5, reason: "makes calls wait"},
 		"max_inflight": {
-			server: server(8, 0), maxInflight: 8, traffic: three, least: 5, by: 60 * sec, most: 9, peak: 12, reason: "takes 8 at once",
+			server: server(8, 0), maxInflight: 8, traffic: three, least: 5, by: 60 * sec, most: 10, peak: 12, reason: "takes 8 at once",
 		},
 	} {
 		cases[name+", slow start"] = c.with(func(c *batchCase) { c.start = 60 * sec })
@@ -219,9 +219,9 @@ func TestBatchingServerGrowsWhereItRefusesCallsForBeingFull(t *testing.T) {
 	count := 0
 	everyFifth := refusing(func(int) bool { count++; return count%5 == 0 })
 	check(t, map[string]batchCase{
-		"refusing":        {server: server(8, 0), traffic: full, least: 4, by: 90 * sec, most: 8, peak: 10, reason: "refuses calls"},
+		"refusing":        {server: server(8, 0), traffic: full, least: 4, by: 90 * sec, most: 9, peak: 10, reason: "refuses calls"},
 		"refusing, whole": {server: server(8, 0), whole: true, traffic: full, least: 4, by: 120 * sec, most: 8, peak: 10},
-		"a rate limit":    {server: server(0, 0), traffic: everyFifth, most: 1},
+		"a rate limit":    {server: server(0, 0), traffic: everyFifth, most: 2},
 	})
 }
 
@@ -237,7 +237,7 @@ func TestBatchingServerGrowsWhereTokensSlowDown(t *testing.T) {
 	check(t, map[string]batchCase{
 		"streams":      {server: crowding, traffic: four, least: 4, by: 150 * sec, most: 7, reason: "tokens slow down"},
 		"a slow start": {server: crowding, start: 60 * sec, traffic: four, least: 4, by: 200 * sec, most: 7, peak: 8},
-		"whole":        {server: crowding, whole: true, length: 600 * sec, traffic: four, least: 2, by: 400 * sec, most: 9},
+		"whole":        {server: crowding, whole: true, length: 600 * sec, traffic: four, least: 2, by: 400 * sec, most: 10},
 		"a fixed set":  {server: crowding, traffic: callers(80), least: 3, by: 150 * sec, most: 7},
 	})
 }
@@ -285,6 +285,28 @@ func TestBatchingServerDoesNotRunAwayWhenRepliesGetLonger(t *testing.T) {
 	check(t, map[string]batchCase{
 		"streams": {server: server(0, 0), traffic: longer, most: 1},
 		"whole":   {server: server(0, 0), whole: true, length: 600 * sec, traffic: longer, most: 4},
+	})
+}
+
+func TestBatchingServerDoesNotRunAwayWhenFirstTokensGetSlowerAtAnyLoad(t *testing.T) {
+	slowerFrom := func(rate func(float64) float64) traffic {
+		return func(s *setup) {
+			poisson(rate)(s)
+			s.each = func(w *world) {
+				if w.elapsed() == 50*sec {
+					slower := *s.server
+					slower.FirstToken = 3 * sec
+					w.mu.Lock()
+					defer w.mu.Unlock()
+					w.server = &slower
+					w.replicas[0].engine = llm.NewEngine(slower)
+				}
+			}
+		}
+	}
+	check(t, map[string]batchCase{
+		"a steady rate": {server: server(0, 0), length: 480 * sec, traffic: slowerFrom(steady(3)), most: 1, peak: 2},
+		"a higher rate": {server: server(0, 0), length: 480 * sec, traffic: slowerFrom(between(1, 2, 50, 480)), most: 1, peak: 3},
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/decide/autoscale"
+	"github.com/faas-slice/faas-slice/internal/testing/workload"
 )
 
 // knative is the rule of Knative's autoscaler with its defaults, for replicas that take one call at a time:
@@ -63,7 +64,7 @@ func BenchmarkAgainstKnative(b *testing.B) {
 			b.Run(fmt.Sprintf("%s/start-%s", trace.name, start), func(b *testing.B) {
 				var ours, theirs replayCost
 				for b.Loop() {
-					runAsTest(b, func(t *testing.T) {
+					workload.RunAsTest(b, func(t *testing.T) {
 						ours = replay(t, trace.rate, start, nil)
 						theirs = replay(t, trace.rate, start, knative)
 					})
@@ -106,12 +107,4 @@ func replay(t *testing.T, rate func(float64) float64, start time.Duration, newRu
 		mean.replicaSeconds += w.replicaSeconds / seeds
 	}
 	return mean
-}
-
-// runAsTest runs a function with a *testing.T, which synctest needs for simulated time and a benchmark does not have.
-func runAsTest(b *testing.B, test func(*testing.T)) {
-	matchAll := func(_, _ string) (bool, error) { return true, nil }
-	if !testing.RunTests(matchAll, []testing.InternalTest{{Name: "Replay", F: test}}) {
-		b.FailNow()
-	}
 }

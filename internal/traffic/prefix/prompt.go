@@ -2,6 +2,8 @@
 // and remembers which replica got which hashes. It keeps no text.
 package prefix
 
+import "sort"
+
 // Block is a prefix of a prompt.
 type Block struct {
 	// Hash covers the prompt from its start up to End. Every provider computes the same hash for the same prefix.
@@ -20,4 +22,9 @@ func (p Prompt) Size() int {
 		return 0
 	}
 	return p[len(p)-1].End
+}
+
+// BlocksWithin counts the blocks that end within the first so many bytes of the prompt.
+func (p Prompt) BlocksWithin(bytes int) int {
+	return sort.Search(len(p), func(i int) bool { return p[i].End > bytes })
 }

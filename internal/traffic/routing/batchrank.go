@@ -58,8 +58,8 @@ func (p *pool) newBatchRanking(call request, now time.Time) batchRanking {
 func (p *pool) batchSize() float64 {
 	m := p.batchModel()
 	size := min(m.slowdown.batch, math.Floor(batchProbe*m.slowdownSamples.mostCalls())+1)
-	if width, known := p.streams.width.limit(); known && p.usualKind() == tokenStream {
-		size = min(m.slowdown.batch, width)
+	if p.usualKind() == tokenStream && p.streams.width.widest > 0 {
+		size = min(m.slowdown.batch, p.streams.width.limit())
 	}
 	if p.settings.MaxInflight > 0 {
 		size = min(size, float64(p.settings.MaxInflight))
@@ -74,13 +74,19 @@ func (b *batchRanking) candidate(r *replica) candidate {
 	calls := float64(r.inflight())
 	inBatch := b.seconds * slowness * (1 + crowdingWeight*b.crowding*min(calls, b.batch-1))
 	c := candidate{replica: r, timedOut: p.timedOut(r, b.now), costPerWaiter: inBatch * min(queueWeight/b.batch, mostPerWaiter)}
-	c.cost = inBatch + c.costPerWaiter*max(calls+1-b.batch, 0)
+	placeInQueue := max(calls+1-b.batch, 0)
+	c.cost = inBatch + c.costPerWaiter*placeInQueue
 
 	perByte := b.perByte * slowness
 	cache := p.estimateCache(r, b.match)
 	credit := float64(cache.cached) + evictedCredit*float64(cache.sent-cache.cached)
 	uncached := float64(b.call.prompt.Size()) - max(credit, float64(b.match.Popular))
 	c.cost += perByte * (r.prefill.backlog(perByte, b.now) + prefillWeight*uncached)
+	// A wait for a place in a batch may be far longer than usual, and unlike a wait in the router it cannot be taken back. So
+	// it costs at least what the cache could save.
+	if placeInQueue > 0 && b.batch > 1 && !p.isFull(r) {
+		c.cost += perByte * prefillWeight * float64(b.call.prompt.Size())
+	}
 
 	if p.latency.answers >= minModelSamples && p.hasOverdueCall(r, b.now) {
 		c.cost += r.calls[0].silentFor(b.now).Seconds()

@@ -2,7 +2,6 @@ package routing
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/traffic/prefix"
@@ -69,8 +68,7 @@ func (p *pool) takeBackPrompt(l *Lease, outcome Outcome, now time.Time) {
 	if outcome == Cancelled && prefilled >= l.prefillEnd {
 		return
 	}
-	firstNew, _ := slices.BinarySearchFunc(l.prompt, l.cache.cached+1, func(b prefix.Block, end int) int { return b.End - end })
-	dropped, bytes := l.prompt[firstNew:], l.prompt.Size()-l.cache.cached
+	dropped, bytes := l.prompt[l.prompt.BlocksWithin(l.cache.cached):], l.prompt.Size()-l.cache.cached
 	p.dropPrompt(r, dropped, bytes, l.prefillEnd)
 	p.tellOthers(SentPrompt{Replica: r.ID, Dropped: dropped, DroppedBytes: bytes})
 }

@@ -3,6 +3,7 @@ package routing_test
 import (
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -216,4 +217,33 @@ func TestCallThatNeedsStoredStateWaitsForItsReplicaAtAnyRouter(t *testing.T) {
 			r.Errorf("after %s, the known ID went to %s, and an unknown one to %s after %s", first.Name, name, unknown.Name, waited)
 		}
 	})
+}
+
+func TestBurstOnOneCachedDocumentDoesNotQueueInAServerBesideAnIdleOne(t *testing.T) {
+	server := llm.Config{Slots: 4, Prefill: 100 * time.Microsecond, CacheBlocks: 1000, Token: 20 * ms}
+	short := func(random *rand.Rand) llm.Call { return llm.Call{OutputTokens: 5 + random.IntN(10)} }
+	calls := withPrompts(llm.Poisson(1, 12, 30*time.Second, short), 0, 500)
+	document := llm.Call{At: 35 * time.Second, InputTokens: 20 * llm.BlockTokens, OutputTokens: 10}
+	for block := range uint64(20) {
+		document.Blocks = append(document.Blocks, 1<<40+block)
+	}
+	calls = append(calls, document)
+	document.At, document.OutputTokens = 40*time.Second, 400
+	calls = append(calls, slices.Repeat([]llm.Call{document}, 12)...)
+	got := llmWorld{servers: slices.Repeat([]llm.Config{server}, 3), calls: calls, warmUp: document.At}.run(t, function.Fastest)
+	if slices.Max(got.perServer) > 5 {
+		t.Error(got)
+	}
+}
+
+func TestConversationsKeepTheirCachesWhileEveryBatchIsFull(t *testing.T) {
+	calls := llm.Conversations(1, 8*time.Minute)
+	servers := conversationServers(calls, 0.9, 4000)
+	for i := range servers {
+		servers[i].Slots = 3
+	}
+	w := llmWorld{servers: servers, calls: calls}
+	if ours, least := w.run(t, function.Fastest), w.run(t, function.LeastInflight); mean(ours.firstToken) > 0.8*mean(least.firstToken) {
+		t.Errorf("ours:  %s\nleast: %s", ours, least)
+	}
 }

@@ -1,9 +1,16 @@
 package routing
 
-import "slices"
+import (
+	"math"
+	"slices"
+)
 
-// widthSettledAfter is how many streams must fail to widen a batch before the batch is taken to be as wide as it gets.
-const widthSettledAfter = 12
+const (
+	// widthSettledAfter is how many streams must fail to widen a batch before the batch is taken to be as wide as it gets.
+	widthSettledAfter = 12
+	// widthProbe is how many times wider than it has shown a batch is assumed to be until then, plus one call.
+	widthProbe = 1.15
+)
 
 // streamStats describe a function's streams.
 type streamStats struct {
@@ -37,9 +44,12 @@ func (w *batchWidth) observe(l *Lease) {
 	}
 }
 
-// limit returns the batch size, and whether it has shown.
-func (w *batchWidth) limit() (calls float64, known bool) {
-	return float64(w.widest), w.misses >= widthSettledAfter
+// limit returns the batch size. Until that has settled, it assumes a little more than has shown, in order to find out.
+func (w *batchWidth) limit() float64 {
+	if w.misses >= widthSettledAfter {
+		return float64(w.widest)
+	}
+	return math.Floor(widthProbe*float64(w.widest)) + 1
 }
 
 // usualTokens returns how many tokens a usual stream has.

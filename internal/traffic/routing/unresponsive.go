@@ -15,6 +15,8 @@ const avoidForAnswers, maxAvoidDoublings = 32, 5
 type silenceRecord struct {
 	// waited adds up the time for which the calls that ended without a reply had waited in silence.
 	waited time.Duration
+	// calls counts those calls.
+	calls int
 	// since is when the first of those calls began to wait in silence, or zero.
 	since time.Time
 	// overdue says that the wait has been too long, which makes the replica unresponsive.
@@ -61,6 +63,12 @@ func (l *Lease) silentFor(now time.Time) time.Duration {
 // overdueAfter returns the seconds of silence after which a call is overdue. It returns false while the function has
 // answered no call, and so has nothing to compare with.
 func (p *pool) overdueAfter(l *Lease) (seconds float64, known bool) {
+	return p.usualWait(l, p.latency.slowThreshold()), p.latency.answers > 0
+}
+
+// usualWait returns the seconds for which a call usually waits for its replica, times e to the power of margin. Ample time for
+// the call's prefill comes on top.
+func (p *pool) usualWait(l *Lease, margin float64) float64 {
 	r := l.replica
 	usual := r.meanLogLatency
 	switch {
@@ -69,11 +77,11 @@ func (p *pool) overdueAfter(l *Lease) (seconds float64, known bool) {
 	case !p.ranksAsBatch(l.request):
 		usual = r.meanLogService
 	}
-	seconds = math.Exp(usual + p.latency.slowThreshold())
+	seconds := math.Exp(usual + margin)
 	if l.prompt != nil && l.firstChunk == nil {
 		seconds += 2 * (l.prefillBytes + float64(l.cache.cached)) * p.prefillTime(r)
 	}
-	return seconds, p.latency.answers > 0
+	return seconds
 }
 
 // hasOverdueCall reports whether a replica's oldest call has waited in silence for much longer than calls usually take.
@@ -96,7 +104,12 @@ func (p *pool) recordGiveUp(l *Lease, now time.Time) {
 	// Calls that waited side by side count their common wait once.
 	r.silence.since = cmp.Or(r.silence.since, now.Add(-silent))
 	r.silence.waited += min(silent, now.Sub(r.usedAt))
+	r.silence.calls++
 	limit, known := p.overdueAfter(l)
+	if r.silence.calls > 1 {
+		// Where calls vary widely, one call is overdue only after minutes. Several in a row with no reply are a sign long before.
+		limit = p.usualWait(l, -p.latency.noise)
+	}
 	switch {
 	case !known:
 		p.markUnresponsive(l, now) // This earns no flag, but the next call tries another replica.

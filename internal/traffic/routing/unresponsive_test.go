@@ -122,3 +122,31 @@ func TestCallAfterALongIdleTimeHasTheWholeTimeoutButSteadyCallsDoNotHideAHang(t 
 		}
 	})
 }
+
+func TestLoneCallerLeavesAHungReplicaThoughWholeRepliesVaryWidelyAndItsPromptIsCachedThere(t *testing.T) {
+	for patience, mostLost := range map[time.Duration]int{2 * time.Second: 4, 25 * time.Second: 2} {
+		inRig(t, 0, "a b", func(r *rig) {
+			for i := range 60 {
+				lease := r.lease()
+				time.AfterFunc(time.Duration(1+i*7%20)*time.Second, func() { lease.End(routing.Answered) })
+				time.Sleep(time.Second)
+			}
+			time.Sleep(time.Minute)
+			hung, _ := r.ask(r.Table, turn(1, 3))
+			lost := 0
+			for range 40 {
+				if lease := r.leaseWith(r.Table, turn(1, 3)); lease.Name == hung {
+					lost++
+					time.Sleep(patience)
+					lease.End(routing.Cancelled)
+				} else {
+					time.Sleep(time.Second)
+					lease.End(routing.Answered)
+				}
+			}
+			if lost == 0 || lost > mostLost || r.stats(hung).Flag == routing.Healthy {
+				r.Errorf("giving up after %s, %d were lost, and the replica is %s", patience, lost, r.stats(hung).Flag)
+			}
+		})
+	}
+}
