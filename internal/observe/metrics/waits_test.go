@@ -36,7 +36,7 @@ func TestOnlyFunctionsWithSamplesHaveTheHistogramsOfTokensAndPrompts(t *testing.
 			lease.End(routing.Answered)
 		}
 		prompted := routing.FunctionStats{
-			Ref: function.Ref{Name: "prompted", Namespace: "ns"}, CachedShare: routing.Shares{Count: 2, Sum: 0.75},
+			Ref: function.Ref{Name: "prompted", Namespace: "ns"}, CachedShare: routing.Ratios{Count: 2, Sum: 0.75},
 		}
 		const between, cached = "faas_slice_function_time_between_tokens_seconds", "faas_slice_function_prompt_cached_share"
 		page, err := testutil.CollectAndFormat(prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {

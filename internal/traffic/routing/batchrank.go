@@ -13,13 +13,15 @@ const (
 	leastCrowding = 0.005
 	// crowdingWeight is 2 because a call slows the others in its batch by as much as they slow it.
 	crowdingWeight = 2.0
+	// firstTokenCrowdingWeight takes its place for a stream's prompt, where the first token matters most.
+	firstTokenCrowdingWeight = 0.5
 	// queueWeight makes a wait for a free slot cost more than its expected time, because later calls wait behind it.
 	queueWeight = 14.0
 	// mostPerWaiter bounds what one waiting call costs, in calls' times. It matters where batches are very small.
 	mostPerWaiter = 3.0
 	// prefillWeight makes a prompt's own prefill cost more than its time, because it delays the prompts behind it, and
 	// pushes others out of the cache.
-	prefillWeight = 2.0
+	prefillWeight = 1.5
 	// evictedCredit is the share of a prefix that still counts once it is taken to be evicted. Such calls go back to their
 	// replica when that costs little, and show whether the cache is larger than was thought.
 	evictedCredit = 0.05
@@ -43,14 +45,19 @@ type batchRanking struct {
 	// seconds is how long a usual call takes alone, and perByte how long a byte takes to prefill.
 	seconds, perByte float64
 	slowdown
+	crowdingWeight float64
 }
 
 func (p *pool) newBatchRanking(call request, now time.Time) batchRanking {
 	m := p.batchModel()
+	weight := crowdingWeight
+	if call.prompt != nil && p.usualKind() == tokenStream {
+		weight = firstTokenCrowdingWeight
+	}
 	return batchRanking{
 		pool: p, call: call, now: now, match: p.match(call.prompt),
 		seconds: p.usualSeconds(p.usualKind()), perByte: m.prefill.secondsPerByte(),
-		slowdown: slowdown{batch: p.batchSize(), crowding: max(m.slowdown.crowding, leastCrowding)},
+		slowdown: slowdown{batch: p.batchSize(), crowding: max(m.slowdown.crowding, leastCrowding)}, crowdingWeight: weight,
 	}
 }
 
@@ -59,7 +66,7 @@ func (p *pool) batchSize() float64 {
 	m := p.batchModel()
 	size := min(m.slowdown.batch, math.Floor(batchProbe*m.slowdownSamples.mostCalls())+1)
 	if p.usualKind() == tokenStream && p.streams.width.widest > 0 {
-		size = min(m.slowdown.batch, p.streams.width.limit())
+		size = p.streams.width.limit()
 	}
 	if p.settings.MaxInflight > 0 {
 		size = min(size, float64(p.settings.MaxInflight))
@@ -72,7 +79,7 @@ func (b *batchRanking) candidate(r *replica) candidate {
 	p := b.pool
 	slowness := p.slowness(r)
 	calls := float64(r.inflight())
-	inBatch := b.seconds * slowness * (1 + crowdingWeight*b.crowding*min(calls, b.batch-1))
+	inBatch := b.seconds * slowness * (1 + b.crowdingWeight*b.crowding*min(calls, b.batch-1))
 	c := candidate{replica: r, timedOut: p.timedOut(r, b.now), costPerWaiter: inBatch * min(queueWeight/b.batch, mostPerWaiter)}
 	placeInQueue := max(calls+1-b.batch, 0)
 	c.cost = inBatch + c.costPerWaiter*placeInQueue

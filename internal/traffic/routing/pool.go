@@ -64,7 +64,7 @@ type pool struct {
 	counters loadCounters
 	waits    Waits
 	// cachedShare counts the prompts by how much of each was expected to be cached.
-	cachedShare Shares
+	cachedShare Ratios
 	// queue lists the calls that wait for a replica, oldest first.
 	queue []*waiter
 	// claims lists the calls that have left the queue, and wait for the other routers to see their slots, oldest first.

@@ -8,7 +8,6 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
-	"github.com/faas-slice/faas-slice/internal/traffic/prefix"
 )
 
 // reconsiderEvery is how often a replica is chosen again for the calls that wait. The best choice changes with time
@@ -23,21 +22,6 @@ func (e AtZeroError) Error() string { return e.Unwrap().Error() }
 func (e AtZeroError) Unwrap() error {
 	return refusal.Unavailable("%s is scaled to 0 replicas; scale it up", e.Ref)
 }
-
-// request is what the router knows of a call, across all of its attempts.
-type request struct {
-	// target is the call's path and query.
-	target string
-	// arrived is when the call came to the router.
-	arrived time.Time
-	// prompt is nil unless the call came through /v1 with a prompt.
-	prompt prefix.Prompt
-	// storedState is the hash of the ID of something that the call needs and one replica has stored, or 0.
-	storedState uint64
-}
-
-// isPlain reports whether the choice for the call is the same as for any other plain call.
-func (r request) isPlain() bool { return r.prompt == nil && r.storedState == 0 }
 
 // waiter is a call that waits in the queue for a replica.
 type waiter struct {

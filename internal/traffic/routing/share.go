@@ -3,7 +3,6 @@ package routing
 import (
 	"context"
 	"maps"
-	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -206,55 +205,4 @@ func (l *link) stopWaitingForAnswers() {
 		p.serveQueue(time.Now())
 		p.mu.Unlock()
 	}
-}
-
-// links is the set of a table's links. Every call reads the set, so it is replaced whole and read without a lock.
-type links struct {
-	mu   sync.Mutex // held to replace list
-	list atomic.Pointer[[]*link]
-}
-
-func (s *links) all() []*link {
-	if list := s.list.Load(); list != nil {
-		return *list
-	}
-	return nil
-}
-
-func (s *links) add(l *link) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.list.Store(new(append(slices.Clone(s.all()), l)))
-}
-
-func (s *links) remove(l *link) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.list.Store(new(slices.DeleteFunc(slices.Clone(s.all()), func(other *link) bool { return other == l })))
-}
-
-// name returns the name by which the other routers know this router, or "" if there are none.
-func (s *links) name() string {
-	if all := s.all(); len(all) > 0 {
-		return all[0].self
-	}
-	return ""
-}
-
-func (s *links) anyAnswers() bool {
-	return slices.ContainsFunc(s.all(), func(l *link) bool { return l.answers.Load() })
-}
-
-// seenByAll returns the latest version of a pool that every answering router has seen. The caller holds the pool's lock.
-func (s *links) seenByAll(p *pool) int64 {
-	seen := int64(math.MaxInt64)
-	if p.closed {
-		return seen // A deleted function is no longer reported, and its claims are refused anyway.
-	}
-	for _, l := range s.all() {
-		if l.answers.Load() {
-			seen = min(seen, p.seenVersions[l.other])
-		}
-	}
-	return seen
 }

@@ -19,7 +19,7 @@ type FunctionStats struct {
 	Replicas []ReplicaStats
 	Waits
 	// CachedShare has, for each prompt, the share that its replica was expected to have cached.
-	CachedShare Shares
+	CachedShare Ratios
 }
 
 // ReplicaStats is what the router has measured of one replica.

@@ -28,6 +28,7 @@ type batchWidth struct {
 	// widest is the most calls that a replica has shown it serves at once.
 	widest int
 	// misses counts the streams since then that found that many calls ahead, and began only once one of those had ended.
+	// It leaves out those whose wait is explained by prefill.
 	misses int
 }
 
@@ -39,7 +40,7 @@ func (w *batchWidth) observe(l *Lease) {
 	switch {
 	case width > w.widest:
 		*w = batchWidth{widest: width}
-	case l.callsAhead >= w.widest:
+	case l.callsAhead >= w.widest && l.firstChunk.latency > 2*l.prefillBytes*l.pool.prefillTime(r):
 		w.misses++
 	}
 }
