@@ -32,7 +32,7 @@ func BenchmarkLlamaConversations(b *testing.B) {
 			harness.Spawn(ctx, b, []string{"OMP_NUM_THREADS=1", "OPENBLAS_NUM_THREADS=1", "MKL_NUM_THREADS=1"}, "llama-server",
 				"--host", host, "--port", port, "--model", model, "--alias", "test", "--threads", "1", "--ctx-size", "4096")
 		}
-		scripts, results := writeScripts(max(int(8**lengthFactor), 2)), map[string]outcomes{}
+		scripts, results := writeScripts(max(int(10**lengthFactor), 2)), map[string]outcomes{}
 		for _, name := range lineup {
 			entrants, leave := a.enter(servers{llamaServer, llamaServer}, name)
 			results[name] = converse(b, entrants[0], scripts)
@@ -53,9 +53,12 @@ type line struct {
 }
 
 // writeScripts writes the user's part of each conversation. In every round each conversation has one turn, in a random
-// order. The first turn gives five facts, and each later turn two more. Every turn asks about one of them.
+// order. The first turn gives eight facts, and each later turn four more. Every turn asks about one of them.
+//
+// A turn has about 80 tokens. With turns of 49 tokens, this build of llama-server is slower on a CPU after a cache hit than after
+// a miss: it took 1.1 s to prefill 49 tokens, and 0.55 s for 105.
 func writeScripts(conversations int) [][]line {
-	const turns, callsPerSecond = 5, 1.2
+	const turns, callsPerSecond = 5, 1.0
 	var (
 		people  = []string{"Ada", "Boris", "Carmen", "Dev", "Elena", "Farid", "Grace", "Hugo", "Ines", "Jonas", "Keiko", "Luis"}
 		goods   = []string{"apples", "bricks", "candles", "lamps", "maps", "nails", "ropes", "shirts", "tiles", "wheels"}
@@ -67,9 +70,9 @@ func writeScripts(conversations int) [][]line {
 		at      time.Duration
 	)
 	for turn := range turns {
-		facts := 2
+		facts := 4
 		if turn == 0 {
-			facts = 5
+			facts = 8
 		}
 		for _, i := range random.Perm(conversations) {
 			var text, person string
