@@ -35,6 +35,9 @@ func BenchmarkPrefixes(b *testing.B) {
 			b.Error("sglang-router finds hardly more in the caches than HAProxy does, so it may not be routing by the prompt")
 		}
 
+		if *tracePath != "" {
+			return // The other rows do not depend on the trace.
+		}
 		for _, row := range []struct {
 			name         string
 			sharedBlocks int

@@ -52,9 +52,6 @@ func (p *pool) settleClaims(now time.Time) {
 
 // olderRemoteCalls counts the other routers' calls that arrived before a waiter, and that still wait or claim.
 func (p *pool) olderRemoteCalls(w *waiter) (waiting, claiming int) {
-	if p.settings.MaxInflight == 0 {
-		return 0, 0
-	}
 	arrived := w.arrived.UnixNano()
 	for from, report := range p.remote {
 		// The routers' names break a tie.

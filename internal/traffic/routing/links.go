@@ -57,3 +57,16 @@ func (s *links) seenByAll(p *pool) int64 {
 	}
 	return seen
 }
+
+// takePrompts returns a pool's prompts that have not been reported to one router yet, and counts them as reported. The caller holds
+// the pool's lock.
+func (s *links) takePrompts(other string, p *pool) (prompts []SentPrompt) {
+	for _, l := range s.all() {
+		l.mu.Lock()
+		if l.other == other && len(l.unsent[p]) > 0 {
+			prompts, l.unsent[p] = l.unsent[p], nil
+		}
+		l.mu.Unlock()
+	}
+	return prompts
+}

@@ -34,6 +34,8 @@ type waiter struct {
 	// had to take a claim back.
 	claimVersion int64
 	lostClaim    bool
+	// turnVersion is the pool's version in which the call began to wait its turn, or 0 if it takes no turn.
+	turnVersion int64
 }
 
 // insertByArrival adds a waiter to a list that is ordered oldest first.
@@ -85,7 +87,8 @@ func (p *pool) leaseOrEnqueue(call request, endPrevious func(now time.Time)) (*L
 	if !isRetry {
 		p.counters.recordArrival(now)
 	}
-	if len(p.queue) == 0 && !p.needsClaims() {
+	takesTurns := p.takesTurns(call)
+	if len(p.queue) == 0 && !p.needsClaims() && !takesTurns {
 		if r, skip := p.choose(call, now); r != nil && skip == 0 {
 			return p.grant(r, call, now), nil, nil
 		}
@@ -97,6 +100,9 @@ func (p *pool) leaseOrEnqueue(call request, endPrevious func(now time.Time)) (*L
 	w := &waiter{request: call, done: make(chan struct{})}
 	p.queue = insertByArrival(p.queue, w)
 	p.changed()
+	if takesTurns {
+		w.turnVersion = p.version
+	}
 	p.serveQueue(now)
 	if len(p.parked) > 0 && len(p.queue) > 0 || !p.hasUsableReplica() {
 		p.wakes.Raise()
@@ -171,6 +177,9 @@ func (p *pool) nextToServe(now time.Time) (int, *replica) {
 		plainSkip int
 	)
 	for position, w := range p.queue {
+		if p.awaitsTurn(w, now) {
+			continue
+		}
 		r, skip := plain, plainSkip
 		if r == nil || !w.isPlain() {
 			r, skip = p.choose(w.request, now)
@@ -184,7 +193,10 @@ func (p *pool) nextToServe(now time.Time) (int, *replica) {
 		if r == nil {
 			break
 		}
-		waiting, claiming := p.olderRemoteCalls(w)
+		var waiting, claiming int
+		if p.settings.MaxInflight > 0 {
+			waiting, claiming = p.olderRemoteCalls(w)
+		}
 		ahead := position + waiting
 		if ahead < skip {
 			continue

@@ -44,7 +44,7 @@ func (p *pool) report(now time.Time) FunctionReport {
 		}
 		report.Replicas[id] = entry
 	}
-	if p.settings.MaxInflight > 0 && len(p.ready) > 0 {
+	if len(p.ready) > 0 {
 		report.Waiting = arrivalTimes(p.queue[:min(len(p.queue), maxReportedWaiters)])
 		report.Claiming = arrivalTimes(p.claims)
 	}

@@ -53,7 +53,8 @@ func (t *Table) Share(ctx context.Context, self, other string, exchange Exchange
 	}
 }
 
-// Receive takes in another router's report. The reply has this router's calls to each function for which the other claims a slot.
+// Receive takes in another router's report. The reply has this router's calls to each function that has calls
+// waiting or claiming there.
 func (t *Table) Receive(report Report) (reply Report) {
 	for _, f := range report.Functions {
 		p := t.pool(f.Ref)
@@ -64,8 +65,10 @@ func (t *Table) Receive(report Report) (reply Report) {
 		now := time.Now()
 		p.applyReport(report.From, f, now)
 		p.serveQueue(now)
-		if len(f.Claiming) > 0 {
-			reply.Functions = append(reply.Functions, p.report(now))
+		if len(f.Claiming)+len(f.Waiting) > 0 {
+			own := p.report(now)
+			own.Prompts = p.links.takePrompts(report.From, p)
+			reply.Functions = append(reply.Functions, own)
 		}
 		p.mu.Unlock()
 	}
@@ -121,7 +124,7 @@ func (l *link) mark(p *pool, prompts ...SentPrompt) {
 	l.unsent[p] = unsent
 	l.mu.Unlock()
 	l.changed.Raise()
-	if p.settings.MaxInflight > 0 || p.prompts > 0 {
+	if p.settings.MaxInflight > 0 || p.prompts > 0 || len(p.queue) > 0 {
 		l.urgent.Raise()
 	}
 }

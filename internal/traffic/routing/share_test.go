@@ -251,3 +251,25 @@ func TestNewsOfAFreeSlotIsSentAgainAfterAFailure(t *testing.T) {
 		}
 	})
 }
+
+func TestLongPromptsThatReachTwoRoutersAtOnceGoToDifferentReplicas(t *testing.T) {
+	inRouters(t, 2, 0, "a b c d", func(int, int) (time.Duration, error) { return ms / 4, nil }, func(r *rig, tables []*routing.Table) {
+		var callers sync.WaitGroup
+		got, start := make([]string, 4), time.Now()
+		for i := range got {
+			callers.Go(func() { got[i] = r.leaseWith(tables[i%2], turn(i, 20)).Name })
+		}
+		callers.Wait()
+		if slices.Sort(got); fmt.Sprint(got) != "[a b c d]" || time.Since(start) > 3*ms {
+			r.Errorf("the calls went to %v within %s", got, time.Since(start))
+		}
+	})
+}
+
+func TestLongPromptWaitsOnlyBrieflyForARouterThatHangs(t *testing.T) {
+	inRouters(t, 2, 0, "a b", func(int, int) (time.Duration, error) { return time.Hour, nil }, func(r *rig, _ []*routing.Table) {
+		if start, _ := time.Now(), r.leaseWith(r.Table, turn(1, 20)); time.Since(start) > 20*ms {
+			r.Errorf("the call waited %s", time.Since(start))
+		}
+	})
+}
