@@ -14,6 +14,7 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
+	"github.com/faas-slice/faas-slice/internal/traffic/prefix"
 )
 
 const (
@@ -64,7 +65,7 @@ func modelInJSON(body []byte) (model string, err error) {
 		value, err = decoder.Raw()
 		return err
 	})
-	if err != nil || !errors.Is(decoder.Skip(), io.EOF) {
+	if err != nil || !prefix.AtEnd(decoder) {
 		return "", whyNotAnObject(body)
 	}
 	if value != nil && (len(value) > longestValue || json.Unmarshal(value, &model) != nil) {

@@ -170,3 +170,11 @@ func BenchmarkModelIn100KB(b *testing.B) {
 		}
 	}
 }
+
+func TestOnlyWhiteSpaceMayFollowTheBody(t *testing.T) {
+	for rest, valid := range map[string]bool{"": true, " \r\n": true, "[0,": false, `"a`: false, "{": false, "x": false, "\x00": false} {
+		if _, err := modelInJSON([]byte(`{"model": "m"}` + rest)); (err == nil) != valid {
+			t.Errorf("with %q after the body: %v", rest, err)
+		}
+	}
+}

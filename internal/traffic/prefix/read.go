@@ -117,10 +117,16 @@ func (r *reader) body(fields map[string]field) error {
 	if err != nil {
 		return err
 	}
-	if input := r.sections[sectionInput]; input.start == input.end || !errors.Is(r.json.Skip(), io.EOF) {
+	if input := r.sections[sectionInput]; input.start == input.end || !AtEnd(&r.json) {
 		return errNotPrompt
 	}
 	return nil
+}
+
+// AtEnd reports whether a decoder has only white space left. Skip alone would not tell, as it also gives io.EOF for a value that is
+// cut short.
+func AtEnd(decoder *jx.Decoder) bool {
+	return decoder.Next() == jx.Invalid && errors.Is(decoder.Skip(), io.EOF)
 }
 
 // maxDepth is the deepest nesting within a prompt. It leaves room for the JSON schema of any real tool.
