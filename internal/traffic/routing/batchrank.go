@@ -13,7 +13,7 @@ const (
 	leastCrowding = 0.005
 	// crowdingWeight is 2 because a call slows the others in its batch by as much as they slow it.
 	crowdingWeight = 2.0
-	// firstTokenCrowdingWeight takes its place for a stream's prompt, where the first token matters most.
+	// firstTokenCrowdingWeight replaces crowdingWeight for a stream's prompt, where the first token matters most.
 	firstTokenCrowdingWeight = 0.5
 	// queueWeight makes a wait for a free slot cost more than its expected time, because later calls wait behind it.
 	queueWeight = 14.0

@@ -67,8 +67,8 @@ func (p *pool) olderRemoteCalls(w *waiter) (waiting, claiming int) {
 	return waiting, claiming
 }
 
-// yields reports whether a waiter leaves the free slots to other routers' older calls, of which rivals want one now. A waiter
-// that has lost a claim also lets all older claims settle first, or two routers might go on claiming the same slots.
+// yields reports whether a waiter leaves the free slots to other routers' older calls, of which rivals want a slot now. A
+// waiter that has lost a claim also lets all older claims settle first, or two routers might go on claiming the same slots.
 func (p *pool) yields(w *waiter, rivals, claiming int, now time.Time) bool {
 	yields := rivals > 0 && rivals >= p.freeSlots()
 	if w.lostClaim {

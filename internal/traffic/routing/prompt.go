@@ -24,7 +24,7 @@ const (
 	// popularWindow is how many prompts for each ready replica a prefix's popularity is measured over.
 	popularWindow = 16
 	// popularShare says when a prefix is popular: its calls are this many times one replica's share of all calls. One
-	// replica should not take them all, and each replica that joins in prefills the prefix only once. So a popular prefix
+	// replica should not take all those calls, and each replica that joins in prefills the prefix only once. So a popular prefix
 	// draws no call to the replicas that have it.
 	popularShare = 1.25
 )
@@ -73,7 +73,8 @@ func (p *pool) takeBackPrompt(l *Lease, outcome Outcome, now time.Time) {
 	p.tellOthers(SentPrompt{Replica: r.ID, Dropped: dropped, DroppedBytes: bytes})
 }
 
-// dropPrompt notes that a replica will not prefill some blocks, which have so many bytes and end there in its prefillQueue.
+// dropPrompt notes that a replica will not prefill some blocks, whose length is bytes. end is where the blocks
+// end in the replica's prefillQueue.
 func (p *pool) dropPrompt(r *replica, blocks prefix.Prompt, bytes int, end float64) {
 	p.prefixes.Remove(p.promptStream(), blocks, r.cache)
 	start := max(end-float64(bytes), 0)

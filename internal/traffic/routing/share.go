@@ -54,7 +54,7 @@ func (t *Table) Share(ctx context.Context, self, other string, exchange Exchange
 }
 
 // Receive takes in another router's report. The reply has this router's calls to each function that has calls
-// waiting or claiming there.
+// waiting or claiming at the other router.
 func (t *Table) Receive(report Report) (reply Report) {
 	for _, f := range report.Functions {
 		p := t.pool(f.Ref)

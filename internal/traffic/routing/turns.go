@@ -10,7 +10,7 @@ import (
 // a call first waits in the queue until the other routers have seen it, and until they have routed their older calls.
 
 const (
-	// turnWorthSeconds is the least prefill for which a call waits its turn. That costs about one round trip between routers.
+	// turnWorthSeconds is the least prefill for which a call waits its turn. A turn costs about one round trip between routers.
 	turnWorthSeconds = 0.03
 	// longestTurnWait is how long after its arrival a call goes ahead in any case.
 	longestTurnWait = 10 * time.Millisecond
