@@ -21,9 +21,10 @@ import (
 type callPort struct {
 	// listener receives the listener that the provider opens when it starts its first container. The channel is
 	// buffered, because that may happen before serve is called.
-	listener chan net.Listener
-	stop     context.CancelFunc
-	serving  sync.WaitGroup
+	listener        chan net.Listener
+	noMoreListeners sync.Once
+	stop            context.CancelFunc
+	serving         sync.WaitGroup
 }
 
 func newCallPort() *callPort { return &callPort{listener: make(chan net.Listener, 1), stop: func() {}} }
@@ -32,25 +33,32 @@ func newCallPort() *callPort { return &callPort{listener: make(chan net.Listener
 func (c *callPort) open(listener net.Listener) { c.listener <- listener }
 
 // serve starts a goroutine that waits for the listener and then answers calls on it, until close is called.
-func (c *callPort) serve(api http.Handler, limits server.Limits, log *slog.Logger) {
+func (c *callPort) serve(api http.Handler, limits server.Limits, log *slog.Logger) *server.Server {
 	ctx, stop := context.WithCancel(context.Background())
 	c.stop = stop
 	calls := server.New(ctx, callsOnly(api), limits, log)
 	context.AfterFunc(ctx, func() { _ = calls.Close() }) // The replicas have exited, so an error affects nobody.
 	c.serving.Go(func() {
-		select {
-		case <-ctx.Done():
-		case listener := <-c.listener:
-			if err := calls.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-				log.Error("containers can no longer call functions", "error", err)
-			}
+		listener, opened := <-c.listener
+		if !opened {
+			return
+		}
+		if err := calls.ServeMovable(listener); !errors.Is(err, http.ErrServerClosed) && !errors.Is(err, net.ErrClosed) {
+			log.Error("containers can no longer call functions", "error", err)
 		}
 	})
+	return calls
+}
+
+// awaitLastAccept returns once the listener has been closed, or at once if there is none. Open must not be called afterwards.
+func (c *callPort) awaitLastAccept() {
+	c.noMoreListeners.Do(func() { close(c.listener) })
+	c.serving.Wait()
 }
 
 func (c *callPort) close() {
 	c.stop()
-	c.serving.Wait()
+	c.awaitLastAccept()
 }
 
 // callsOnly passes function calls on to api, and answers every other path with 404.
@@ -64,11 +72,11 @@ func callsOnly(api http.Handler) http.Handler {
 	})
 }
 
-// ownURL returns the URL at which processes on this machine can reach the listener.
-func ownURL(listener net.Listener) string {
+// ownAddress returns the host and port at which processes on this machine can reach the listener.
+func ownAddress(listener net.Listener) string {
 	address := *listener.Addr().(*net.TCPAddr)
 	if address.IP.IsUnspecified() {
 		address.IP = net.IPv4(127, 0, 0, 1)
 	}
-	return "http://" + address.String()
+	return address.String()
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/faas-slice/faas-slice/internal/cli/upgrade"
 	"github.com/faas-slice/faas-slice/internal/sys/version"
 )
 
@@ -44,13 +45,9 @@ func newRoot() *cobra.Command {
 	return root
 }
 
-// underNohup says that SIGHUP was ignored when the process started. It must be read before anything subscribes to
-// SIGHUP, because subscribing stops the signal from being ignored.
-var underNohup = signal.Ignored(syscall.SIGHUP)
-
 // untilSignal returns a context that ends on SIGINT or SIGTERM, and also on SIGHUP unless the process runs under nohup.
 func untilSignal(ctx context.Context) (context.Context, context.CancelFunc) {
-	if underNohup {
+	if upgrade.UnderNohup {
 		return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	}
 	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)

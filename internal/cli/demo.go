@@ -12,7 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/faas-slice/faas-slice/internal/backend/local/keeper"
 	"github.com/faas-slice/faas-slice/internal/cli/demo"
+	"github.com/faas-slice/faas-slice/internal/cli/upgrade"
 	"github.com/faas-slice/faas-slice/internal/cli/view"
 	"github.com/faas-slice/faas-slice/internal/gpu"
 )
@@ -75,10 +77,17 @@ func runDemo(ctx context.Context, o *localOptions, run *demo.Demo, anyPort bool)
 	}
 	defer os.RemoveAll(o.stateDir)
 	discardLog := slog.New(slog.DiscardHandler)
-	running, err := o.start(ctx, discardLog)
+	// The demo is never upgraded, so it is its own keeper.
+	g := &upgrade.Generation{FirstPID: os.Getpid(), Stopping: ctx}
+	g.Keeper, err = keeper.InProcess()
+	if err != nil {
+		return err
+	}
+	defer g.Keeper.Close()
+	running, err := o.start(g, discardLog)
 	if anyPort && errors.Is(err, syscall.EADDRINUSE) {
 		o.listen = "127.0.0.1:0"
-		running, err = o.start(ctx, discardLog)
+		running, err = o.start(g, discardLog)
 	}
 	if err != nil {
 		return err
@@ -87,7 +96,9 @@ func runDemo(ctx context.Context, o *localOptions, run *demo.Demo, anyPort bool)
 
 	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
 	served := make(chan error, 1)
-	go func() { served <- running.serve(serving) }()
+	handler := running.handler(serving)
+	running.calls.serve(handler, o.clients, discardLog)
+	go func() { served <- o.serve(serving, running.listener, handler, discardLog) }()
 	run.URL = running.url()
 	run.State = running.state
 	run.Provider = running.provider

@@ -6,19 +6,22 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
 
 	"github.com/faas-slice/faas-slice/handlers"
 	"github.com/faas-slice/faas-slice/internal/backend/local"
+	"github.com/faas-slice/faas-slice/internal/cli/upgrade"
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/observe/metrics"
-	"github.com/faas-slice/faas-slice/internal/observe/ui"
 	"github.com/faas-slice/faas-slice/internal/traffic/openai"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 	"github.com/faas-slice/faas-slice/pkg/slice"
@@ -54,14 +57,7 @@ func newLocal() *cobra.Command {
 				o.stateDir = filepath.Join(home, ".local", "state", "faas-slice")
 			}
 			log := newLog()
-			running, err := o.start(cmd.Context(), log)
-			if err != nil {
-				return err
-			}
-			defer running.close()
-			log.Info("listening", "url", running.url(), "page", running.url()+ui.Path,
-				"user", running.state.Credentials.User, "passwordFile", running.state.PasswordFile())
-			return running.serve(cmd.Context())
+			return upgrade.Run(cmd.Context(), log, func(g *upgrade.Generation) error { return o.runGeneration(g, log) })
 		},
 	}
 	flags := cmd.Flags()
@@ -83,12 +79,13 @@ func newLocal() *cobra.Command {
 // runningLocal is a local provider that has started its functions and opened its port.
 type runningLocal struct {
 	state    *local.StateDir
-	listener net.Listener
+	listener *net.TCPListener
+	table    *routing.Table
 	provider *local.Provider
 	// calls is the second port, on which containers call other functions.
 	calls *callPort
-	// serve answers requests on the listener until the context ends.
-	serve func(context.Context) error
+	// handler returns the API. The context ends when the provider begins to stop.
+	handler func(context.Context) http.Handler
 }
 
 func (r *runningLocal) url() string { return "http://" + r.listener.Addr().String() }
@@ -105,18 +102,23 @@ func (r *runningLocal) close() {
 	_ = r.state.Close() // The lock is released anyway when the process exits.
 }
 
-// start checks the flags, locks the state directory and starts the provider. The caller must close the result.
-func (o *localOptions) start(ctx context.Context, log *slog.Logger) (*runningLocal, error) {
+// start checks the flags and starts the provider, or takes over from the generation's predecessor. The caller must close the
+// result, unless the provider has been upgraded.
+func (o *localOptions) start(g *upgrade.Generation, log *slog.Logger) (*runningLocal, error) {
 	o.functions.OneMachine = true
 	if err := o.check(); err != nil {
 		return nil, err
 	}
-	state, err := local.OpenStateDir(o.stateDir)
+	openState := local.OpenStateDir
+	if g.Predecessor != nil {
+		openState = local.InheritStateDir
+	}
+	state, err := openState(o.stateDir)
 	if err != nil {
 		return nil, err
 	}
 	r := &runningLocal{state: state, calls: newCallPort()}
-	if err := o.assemble(ctx, r, log); err != nil {
+	if err := o.assemble(g, r, log); err != nil {
 		r.close()
 		return nil, err
 	}
@@ -125,7 +127,7 @@ func (o *localOptions) start(ctx context.Context, log *slog.Logger) (*runningLoc
 
 // assemble opens the listener and the provider, and connects the API to them. It stores each part in r as soon as it
 // exists, so that r.close can clean up after a failure.
-func (o *localOptions) assemble(ctx context.Context, r *runningLocal, log *slog.Logger) error {
+func (o *localOptions) assemble(g *upgrade.Generation, r *runningLocal, log *slog.Logger) error {
 	api, err := o.completeAPIConfig(handlers.Config{
 		Credentials: r.state.Credentials, DefaultNamespace: function.DefaultNamespace, Orchestration: "local",
 	})
@@ -134,6 +136,7 @@ func (o *localOptions) assemble(ctx context.Context, r *runningLocal, log *slog.
 	}
 	table := routing.NewTable(o.routing)
 	config := local.Config{
+		Keeper: g.Keeper, KeeperPID: g.FirstPID,
 		State: r.state, Limits: o.functions, Table: table, Scalers: o.scalers, Metrics: o.loopMetrics, Log: log,
 		Engine: o.engine, NonRoot: o.nonRoot, SameUser: o.sameUser, ServeCalls: r.calls.open,
 	}
@@ -144,14 +147,12 @@ func (o *localOptions) assemble(ctx context.Context, r *runningLocal, log *slog.
 	if err := o.findGPUs(&config); err != nil {
 		return err
 	}
-	r.listener, err = o.listener(ctx)
-	if err != nil {
-		return err
+	r.table = table
+	open := o.openProvider
+	if g.Predecessor != nil {
+		open = o.inheritProvider
 	}
-	config.AllowHost = o.allowHost || r.listener.Addr().(*net.TCPAddr).IP.IsLoopback()
-	config.URL = ownURL(r.listener)
-	r.provider, err = local.Open(config)
-	if err != nil {
+	if err := open(g, r, config); err != nil {
 		return err
 	}
 	api.Functions = r.provider
@@ -164,13 +165,54 @@ func (o *localOptions) assemble(ctx context.Context, r *runningLocal, log *slog.
 	api.Fleet = r.provider
 	api.OpenAI = o.openAI.config(openai.Models{Table: table})
 	o.addMetrics(&api, table, r.provider.Usage, metrics.Tenants(r.provider.Tenants))
-	r.serve = func(ctx context.Context) error {
+	r.handler = func(ctx context.Context) http.Handler {
 		api.Stopping = ctx.Done()
-		handler := handlers.New(api)
-		r.calls.serve(handler, o.clients, log)
-		return o.serve(ctx, r.listener, handler, log)
+		return handlers.New(api)
 	}
 	return nil
+}
+
+// openProvider opens the API's port, and starts the stored functions.
+func (o *localOptions) openProvider(g *upgrade.Generation, r *runningLocal, config local.Config) error {
+	listener, err := o.listener(g.Stopping)
+	// If an upgraded provider has just been killed, its port outlasts the lock on its state directory for a moment.
+	for began := time.Now(); errors.Is(err, syscall.EADDRINUSE) && time.Since(began) < time.Second; {
+		time.Sleep(20 * time.Millisecond)
+		listener, err = o.listener(g.Stopping)
+	}
+	if err != nil {
+		return err
+	}
+	r.listener = listener.(*net.TCPListener)
+	r.provider, err = local.Open(o.listeningAt(r.listener, config))
+	return err
+}
+
+// inheritProvider takes over the ports and the replicas of the provider that is being upgraded.
+func (o *localOptions) inheritProvider(g *upgrade.Generation, r *runningLocal, config local.Config) error {
+	inheritance, err := g.Predecessor.Receive()
+	if err != nil {
+		return err
+	}
+	r.listener = inheritance.API
+	provider, err := local.Inherit(o.listeningAt(r.listener, config), inheritance.Provider, inheritance.Containers)
+	if err != nil {
+		return err
+	}
+	if err := g.Predecessor.TakeOver(config.Table); err != nil {
+		return err
+	}
+	// Only now is the provider this process's to close.
+	r.provider = provider
+	provider.Resume()
+	return nil
+}
+
+// listeningAt completes a configuration with what follows from the API's address.
+func (o *localOptions) listeningAt(listener net.Listener, config local.Config) local.Config {
+	config.AllowHost = o.allowHost || listener.Addr().(*net.TCPAddr).IP.IsLoopback()
+	config.URL = "http://" + ownAddress(listener)
+	return config
 }
 
 // findGPUs fills in the configuration's driver and GPUs. A missing driver is an error only if a flag asked for GPUs,

@@ -131,11 +131,18 @@ func (o *serverOptions) listener(ctx context.Context) (net.Listener, error) {
 	return listener, nil
 }
 
+// newServer returns the server of the API's port. Its calls are cut off when the context ends.
+func (o *serverOptions) newServer(calls context.Context, handler http.Handler, log *slog.Logger) *server.Server {
+	return server.New(calls, handler, o.clients, log)
+}
+
+const stoppingMessage = "stopping once open calls have ended; a second signal cuts them off"
+
 // serve answers requests until the context ends. It then lets open calls finish, unless a second signal arrives.
 func (o *serverOptions) serve(ctx context.Context, listener net.Listener, handler http.Handler, log *slog.Logger) error {
 	calls, cutOff := context.WithCancel(context.WithoutCancel(ctx))
 	defer cutOff()
-	server := server.New(calls, handler, o.clients, log)
+	server := o.newServer(calls, handler, log)
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 	select {
@@ -144,7 +151,7 @@ func (o *serverOptions) serve(ctx context.Context, listener net.Listener, handle
 	case <-ctx.Done():
 	}
 
-	log.Info("stopping once open calls have ended; a second signal cuts them off")
+	log.Info(stoppingMessage)
 	ctx, stop := untilSignal(context.WithoutCancel(ctx))
 	defer stop()
 	if !o.unlimitedDrain {

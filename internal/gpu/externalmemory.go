@@ -136,7 +136,7 @@ func (m *ExternalMemoryMeter) Read(now time.Time, snapshot func() TenantSnapshot
 // that memory for the GPU but for no process.
 func anyTenantParkingOrWaking(watch TenantSnapshot) bool {
 	for _, tenant := range watch.Tenants {
-		if state := tenant.Parking.State; state == model.Saving || state == model.Waking {
+		if tenant.Parking.InTransfer() {
 			return true
 		}
 	}

@@ -60,6 +60,31 @@ func (d *Driver) Fault(uuid string) string {
 	return card.fault
 }
 
+// Faults returns the remembered error of each GPU that has one, by UUID.
+func (d *Driver) Faults() map[string]string {
+	d.health.mu.Lock()
+	defer d.health.mu.Unlock()
+	faults := map[string]string{}
+	for uuid, card := range d.health.cards {
+		if card.fault != "" {
+			faults[uuid] = card.fault
+		}
+	}
+	return faults
+}
+
+// RememberFaults takes over the errors that another process has seen, as its Faults gave them.
+func (d *Driver) RememberFaults(faults map[string]string) {
+	for uuid, fault := range faults {
+		d.Fault(uuid) // This subscribes to the GPU's errors, unless the driver does not answer for the GPU.
+		d.health.mu.Lock()
+		if card := d.health.cards[uuid]; card != nil {
+			card.fault = fault
+		}
+		d.health.mu.Unlock()
+	}
+}
+
 // ForgetFaults treats every GPU as healthy until it raises another error.
 func (d *Driver) ForgetFaults() {
 	d.health.mu.Lock()

@@ -60,15 +60,14 @@ const longestTransfer = 5 * time.Minute
 func (r Replica) ParkingFailed(now time.Time) bool {
 	p := r.Parking
 	processGone := (p.IsSavingOrParked() || p.State == Draining) && (r.Problem != "" || r.Restarts != p.Restarts)
-	transferStuck := (p.State == Saving || p.State == Waking) && now.Sub(p.Since) > longestTransfer
+	transferStuck := p.InTransfer() && now.Sub(p.Since) > longestTransfer
 	return !r.Lost && (processGone || transferStuck)
 }
 
 // PathError says why the call to a server's own park or wake path has failed, or gives "". Nothing is known of such a
 // server's memory afterwards, so the replica must be stopped.
 func (r Replica) PathError() string {
-	inTransfer := r.Parking.State == Saving || r.Parking.State == Waking
-	if r.Booking != nil && r.Booking.ParksByPath && inTransfer && r.Applied.Acknowledged == r.Parking.Token() {
+	if r.Booking != nil && r.Booking.ParksByPath && r.Parking.InTransfer() && r.Applied.Acknowledged == r.Parking.Token() {
 		return r.Applied.Refusal
 	}
 	return ""
@@ -84,6 +83,9 @@ func (r Replica) UsesHostMemory() bool {
 func (r Replica) KeepsHostMemory() bool {
 	return r.Booking != nil && r.Booking.ParksByPath && r.Parking.ParkTook > 0
 }
+
+// InTransfer tells whether the replica's GPU memory is being moved to or from the host.
+func (p Parking) InTransfer() bool { return p.State == Saving || p.State == Waking }
 
 // IsSavingOrParked tells whether the replica's GPU memory is in host memory, or is being moved there.
 func (p Parking) IsSavingOrParked() bool { return p.State == Saving || p.State == Parked }

@@ -99,15 +99,22 @@ func (b *backend) restartHung(hung []control.Hung) {
 
 // changeReplicas gives replicas their new bookings and parking states, which the GPUs' enforcers then carry out.
 func (b *backend) changeReplicas(d *control.Decision) {
+	changed := false
 	for _, change := range d.Change {
 		observed := d.Replicas[change.Function]
 		i := slices.IndexFunc(observed, func(r model.Replica) bool { return r.Name == change.Name })
+		r := b.replicas[change.Function][change.Name]
+		// An upgrade waits for a moment in which no replica's memory is being moved. A later pass asks again.
+		if b.upgrade == awaitingTransfers && change.Parking.InTransfer() && !r.Parking.InTransfer() {
+			continue
+		}
 		// A replica's supervisor clears the parking state when a wake has failed, and may have done so during this pass.
-		if r := b.replicas[change.Function][change.Name]; r.Parking == observed[i].Parking {
+		if r.Parking == observed[i].Parking {
 			r.Booking, r.Parking = &change.Booking, change.Parking
 		}
+		changed = true
 	}
-	if len(d.Change) > 0 {
+	if changed {
 		b.enforcers.Poke()
 		b.loop.Trigger()
 	}

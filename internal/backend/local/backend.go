@@ -18,8 +18,6 @@ type backend struct {
 	observedVersions map[function.Ref]*version
 	// observedGroupEdits is the provider's groupEdits as of the last Observe.
 	observedGroupEdits int
-	// routed has the ID of each function that the routing table knows.
-	routed map[function.Ref]string
 }
 
 // Observe implements control.Backend. A provider that is closing shows no functions, so that all replicas are stopped.

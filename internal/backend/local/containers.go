@@ -8,11 +8,10 @@ import (
 	"github.com/faas-slice/faas-slice/internal/backend/local/container"
 	"github.com/faas-slice/faas-slice/internal/gpu/sliceenv"
 	"github.com/faas-slice/faas-slice/internal/model/function"
-	"github.com/faas-slice/faas-slice/internal/sys/lines"
 )
 
 // launchContainer starts one instance of the replica as a container.
-func (r *replica) launchContainer(in launchInputs, sink lines.Sink) (instance, error) {
+func (r *replica) launchContainer(in launchInputs) (*container.Container, error) {
 	p := r.provider
 	engine, err := p.engine.get()
 	if err != nil {
@@ -44,7 +43,7 @@ func (r *replica) launchContainer(in launchInputs, sink lines.Sink) (instance, e
 	maps.Copy(env, in.secretEnv)
 	spec.Command = function.Expand(r.function.Server.Command, env)
 	spec.Args = function.Expand(r.function.Server.Args, env)
-	return engine.Start(spec, sink)
+	return engine.Start(p.config.Keeper, spec)
 }
 
 // containerSpec describes the replica's container, except for its user, its environment and its command.

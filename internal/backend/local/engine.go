@@ -31,9 +31,10 @@ type engineFinder struct {
 
 	engine atomic.Pointer[container.Engine]
 
-	mu sync.Mutex // is held during a search, and guards callURL
-	// callURL is the URL at which a container reaches that listener. It is empty until the listener is opened.
-	callURL string
+	mu sync.Mutex // is held during a search, and guards the fields below
+	// calls is that listener, and route is how a container reaches it. The listener is nil until it is opened.
+	calls net.Listener
+	route container.HostRoute
 }
 
 // cached returns the engine, or nil if none has been found yet. It never waits.
@@ -61,8 +62,8 @@ func (f *engineFinder) get() (*container.Engine, error) {
 func (f *engineFinder) openCallPort(engine *container.Engine) (string, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.callURL != "" {
-		return f.callURL, nil
+	if f.calls != nil {
+		return f.callURL(), nil
 	}
 	route, err := engine.HostRoute()
 	if err != nil {
@@ -72,10 +73,14 @@ func (f *engineFinder) openCallPort(engine *container.Engine) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	f.callURL = "http://" + net.JoinHostPort(route.Host, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
-	f.log.Info("taking calls from containers", "url", f.callURL)
+	f.calls, f.route = listener, route
+	f.log.Info("taking calls from containers", "url", f.callURL())
 	f.serveCalls(listener)
-	return f.callURL, nil
+	return f.callURL(), nil
+}
+
+func (f *engineFinder) callURL() string {
+	return "http://" + net.JoinHostPort(f.route.Host, strconv.Itoa(f.calls.Addr().(*net.TCPAddr).Port))
 }
 
 // removeLeftovers removes the containers that an earlier provider left in the engine that it used. Opening an engine

@@ -2,10 +2,12 @@ package local
 
 import (
 	"context"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/gpu"
@@ -27,12 +29,12 @@ func (p *Provider) isLeftoverMPS(environ []string) bool {
 	return slices.ContainsFunc(environ, func(variable string) bool { return strings.HasPrefix(variable, prefix) })
 }
 
-// removeMPSRoots removes the MPS directories of this provider and of earlier ones with the same state directory.
-func (p *Provider) removeMPSRoots() {
-	roots, _ := filepath.Glob(filepath.Join(mpsParent, p.mpsPrefix()+"*")) // The pattern is always valid.
+// removeMPSRoots removes the MPS directories whose names have a provider's prefix.
+func removeMPSRoots(prefix string, log *slog.Logger) {
+	roots, _ := filepath.Glob(filepath.Join(mpsParent, prefix+"*")) // The pattern is always valid.
 	for _, root := range roots {
 		if err := os.RemoveAll(root); err != nil {
-			p.config.Log.Warn("removing an MPS directory", "error", err)
+			log.Warn("removing an MPS directory", "error", err)
 		}
 	}
 }
@@ -45,35 +47,53 @@ func (p *Provider) mps(uuid string) gpu.MPS {
 	return mps
 }
 
-// startGPUs runs an MPS daemon and an enforcer for each GPU.
-func (p *Provider) startGPUs(ctx context.Context) error {
-	p.removeMPSRoots()
+// startMPS runs an MPS daemon for each GPU, until stopMPS is called. The daemons outlive the provider at an upgrade, so
+// nothing that they run refers to it.
+func (p *Provider) startMPS() error {
+	prefix, log := p.mpsPrefix(), p.config.Log
+	removeMPSRoots(prefix, log)
 	if len(p.config.GPUs) == 0 {
 		return nil
 	}
 	var err error
-	p.mpsRoot, err = os.MkdirTemp(mpsParent, p.mpsPrefix())
+	p.mpsRoot, err = os.MkdirTemp(mpsParent, prefix)
 	if err != nil {
 		return err
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	var daemons sync.WaitGroup
+	for _, card := range p.config.GPUs {
+		if mps := p.mps(card.UUID); !card.NoMPS {
+			daemons.Go(func() { mps.Supervise(ctx, log) })
+		}
+	}
+	p.stopMPS = func() {
+		stop()
+		daemons.Wait()
+		removeMPSRoots(prefix, log)
+	}
+	return nil
+}
+
+// startEnforcers polls each GPU and runs its enforcer, until the context ends.
+func (p *Provider) startEnforcers(ctx context.Context) {
+	if len(p.config.GPUs) == 0 {
+		return
 	}
 	p.background.Go(func() { p.config.Driver.RetryInit(ctx, p.config.Log) })
 	p.startPollingGPUs(ctx)
 	for _, card := range p.config.GPUs {
-		if !card.NoMPS {
-			p.background.Go(func() { p.mps(card.UUID).Supervise(ctx, p.config.Log) })
-		}
 		view := func() gpu.TenantSnapshot { return p.enforcerView(card.UUID) }
 		enforcer := gpu.NewEnforcer(p.config.Driver, p.mps(card.UUID).Daemon, p.config.Log, view, p.loop.Trigger)
 		p.background.Go(func() { p.enforcers.Run(ctx, enforcer) })
 	}
-	return nil
 }
 
 // startPollingGPUs keeps three facts about each GPU up to date: its health, whether the driver can pause processes, and
 // how much memory other programs use. It polls once before it returns, so that no replica is placed in memory that is
 // taken.
 func (p *Provider) startPollingGPUs(ctx context.Context) {
-	cards := slices.Clone(p.config.GPUs)
+	cards := slices.Clone(p.gpus) // Only this function changes them.
 	meters := make([]*gpu.ExternalMemoryMeter, len(cards))
 	for i, card := range cards {
 		meters[i] = gpu.NewExternalMemoryMeter(p.config.Driver, card.UUID)

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/backend/local/container"
+	"github.com/faas-slice/faas-slice/internal/backend/local/hostproc"
 	"github.com/faas-slice/faas-slice/internal/gpu/sliceenv"
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/failure"
@@ -62,9 +63,8 @@ type launchInputs struct {
 
 func (in launchInputs) secretsDir() string { return filepath.Join(in.scratch, "secrets") }
 
-// launch completes the inputs with the function's folders and secrets, and starts an instance. It calls onLine for each
-// line of the instance's output, with the secrets' values hidden.
-func (r *replica) launch(in launchInputs, onLine func(string)) (instance, error) {
+// launch completes the inputs with the function's folders and secrets, and starts an instance.
+func (r *replica) launch(in launchInputs) (*run, error) {
 	p, f := r.provider, r.function
 	var modelErr, cacheErr, secretErr error
 	in.model, modelErr = p.modelDir(f)
@@ -73,11 +73,21 @@ func (r *replica) launch(in launchInputs, onLine func(string)) (instance, error)
 	if err := cmp.Or(modelErr, cacheErr, secretErr, p.secrets.copyTo(in.secretsDir(), f)); err != nil {
 		return nil, err
 	}
-	sink := lines.Sink{Secrets: slices.Collect(maps.Values(in.secretEnv)), OnLine: onLine}
-	if f.OnHost() {
-		return r.launchProcess(in, sink)
+	state := runState{
+		Endpoint: in.endpoint, Scratch: in.scratch, Secrets: slices.Collect(maps.Values(in.secretEnv)), Began: time.Now(),
 	}
-	return r.launchContainer(in, sink)
+	if f.OnHost() {
+		process, err := r.launchProcess(in, lines.Sink{Secrets: state.Secrets})
+		if err != nil {
+			return nil, err
+		}
+		return &run{instance: process, child: process.Child, runState: state}, nil
+	}
+	c, err := r.launchContainer(in)
+	if err != nil {
+		return nil, err
+	}
+	return &run{instance: c, child: c.Child, runState: state}, nil
 }
 
 // environment adds to base the function's own variables, and those that describe its folders and its GPU slice. The
@@ -100,7 +110,7 @@ func environList(env map[string]string) []string {
 }
 
 // launchProcess starts one instance of the replica as a host process.
-func (r *replica) launchProcess(in launchInputs, sink lines.Sink) (instance, error) {
+func (r *replica) launchProcess(in launchInputs, secrets lines.Sink) (*hostproc.Process, error) {
 	base := map[string]string{envCallURL: r.provider.config.URL}
 	for _, name := range inheritedVariables {
 		if value, found := os.LookupEnv(name); found {
@@ -114,9 +124,9 @@ func (r *replica) launchProcess(in launchInputs, sink lines.Sink) (instance, err
 		env[envSecretsPath] = in.secretsDir()
 	}
 	argv, _ := r.function.Argv(env) // checkRunnable has checked the error.
-	process, err := r.provider.tracker.Start(in.endpoint.ID, argv, environList(env), sink)
+	process, err := r.provider.tracker.Start(in.endpoint.ID, argv, environList(env))
 	if _, lookUpErr := exec.LookPath(argv[0]); err != nil && (lookUpErr != nil || errors.Is(err, syscall.ENOEXEC)) {
-		return nil, failure.NoCommand(sink.Hide(err.Error()))
+		return nil, failure.NoCommand(secrets.Hide(err.Error()))
 	}
 	return process, err
 }

@@ -109,3 +109,24 @@ func (b *logBuffer) send(ctx context.Context, request logs.Request, out chan<- l
 		}
 	}
 }
+
+// KeptLogs returns a copy of all the lines that are kept.
+func (p *Provider) KeptLogs() (messages []logs.Message) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, buffer := range p.logBuffers {
+		kept, _, _ := buffer.from(0)
+		messages = append(messages, kept...)
+	}
+	return messages
+}
+
+// RestoreLogs appends lines that KeptLogs has returned.
+func (p *Provider) RestoreLogs(messages []logs.Message) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, m := range messages {
+		buffer := p.logBuffer(function.Ref{Name: m.Name, Namespace: m.Namespace})
+		buffer.change(func() { buffer.messages = append(buffer.messages, m) })
+	}
+}

@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/faas-slice/faas-slice/internal/backend/local/keeper"
 	"github.com/faas-slice/faas-slice/internal/decide/autoscale"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/model/overview"
@@ -32,7 +33,10 @@ func must(t *testing.T, err error) {
 func openWithFunctionsAtZero(t *testing.T, names ...string) *Provider {
 	state, err := OpenStateDir(t.TempDir())
 	must(t, err)
+	parent, err := keeper.InProcess()
+	must(t, err)
 	p, err := Open(Config{
+		Keeper: parent, KeeperPID: os.Getpid(),
 		State: state, AllowHost: true, Limits: function.DefaultLimits(), Table: routing.NewTable(routing.DefaultLimits()),
 		Scalers: &autoscale.Scalers{}, Metrics: metrics.NewLoop(), Log: slog.New(slog.DiscardHandler),
 	})

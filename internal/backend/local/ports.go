@@ -27,4 +27,7 @@ func (p *portAllocator) take() (int, error) {
 	return 0, errors.New("no loopback port is free")
 }
 
+// reserve remembers a port that a predecessor has handed out.
+func (p *portAllocator) reserve(port int) { p.taken.Store(port, true) }
+
 func (p *portAllocator) release(port int) { p.taken.Delete(port) }

@@ -36,11 +36,10 @@ type prober struct {
 
 // awaitReady returns nil once the readiness probe passes, or an error after the function's start timeout. While it
 // waits, it now and then calls reportProgress with the instance's sockets and the probe's last HTTP status.
-func (p prober) awaitReady(ctx context.Context, f *function.Function, reportProgress func(failure.Sockets)) error {
+func (p prober) awaitReady(ctx context.Context, f *function.Function, start time.Time, reportProgress func(failure.Sockets)) error {
 	probe := f.Ready
-	start := time.Now()
 	nextReport := failure.NextDiagnosisDelay(0)
-	for wait := probe.InitialDelay; pause.For(ctx, wait); {
+	for wait := probe.InitialDelay - time.Since(start); pause.For(ctx, wait); {
 		err := p.probeOnce(ctx, probe)
 		if err == nil {
 			return nil

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/backend/local/hostproc"
+	"github.com/faas-slice/faas-slice/internal/backend/local/keeper"
 	"github.com/faas-slice/faas-slice/internal/control"
 	"github.com/faas-slice/faas-slice/internal/decide/autoscale"
 	"github.com/faas-slice/faas-slice/internal/gpu"
@@ -28,6 +29,9 @@ import (
 // Config has the settings and dependencies of a Provider.
 type Config struct {
 	State *StateDir
+	// Keeper starts the replicas' processes. It runs in the process whose ID is KeeperPID.
+	Keeper    *keeper.Client
+	KeeperPID int
 	// Driver is nil on a machine without GPUs.
 	Driver *gpu.Driver
 	// GPUs are the cards that replicas may be placed on.
@@ -69,19 +73,26 @@ type Provider struct {
 	oom     oomDetector
 	files   fileLocks
 	loop    *control.Loop
+	// routed has the ID of each function that the routing table knows. Only the loop's passes use it.
+	routed map[function.Ref]string
 	// writer saves the control loop's changes to disk in the background.
 	writer *control.Writer
 	// lastPulledIDs maps each image name to the image ID that its last pull gave.
 	lastPulledIDs sync.Map
 	// mpsRoot is the parent of the MPS daemons' directories.
-	mpsRoot   string
+	mpsRoot string
+	// stopMPS ends the MPS daemons that this provider has started. A successor has started none.
+	stopMPS   func()
 	enforcers gpu.Enforcers
 	recorder  *activity.Recorder
 
-	// lifetime is the context that ends when the provider closes.
+	// lifetime is the context that ends when the provider is closed or suspended. Resume replaces it, while nothing that
+	// uses it runs.
 	lifetime context.Context
 	// stop cancels lifetime.
-	stop context.CancelFunc
+	stop context.CancelCauseFunc
+	// suspension is held for writing while the provider is suspended, and for reading by each wake.
+	suspension sync.RWMutex
 	// background has the goroutines that end with lifetime.
 	background sync.WaitGroup
 	// supervisors has one goroutine for each replica, which ends once that replica has been stopped.
@@ -89,8 +100,10 @@ type Provider struct {
 	// tagsChanged is raised when one of the provider's image tags may have become unneeded.
 	tagsChanged pause.Signal
 
-	mu         sync.Mutex // guards all below, and each replica's state
-	closed     bool
+	mu     sync.Mutex // guards all below, and each replica's state
+	closed bool
+	// upgrade says how far an upgrade in place has come.
+	upgrade    upgradeStage
 	namespaces map[string]bool
 	functions  map[function.Ref]*entry
 	logBuffers map[function.Ref]*logBuffer
@@ -111,23 +124,43 @@ type Provider struct {
 
 // Open ends what an earlier provider left running, and starts the stored functions.
 func Open(config Config) (*Provider, error) {
-	p := newProvider(config)
-	if err := p.engine.removeLeftovers(); err != nil {
-		config.Log.Warn("containers of an earlier provider may be left", "error", err)
-	}
-	var err error
-	p.tracker, err = hostproc.NewTracker(config.State.ID, filepath.Join(config.State.Path, "run"), p.isLeftoverMPS)
+	p, err := load(config)
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(os.RemoveAll(p.scratchRoot()), p.loadNamespaces(), p.loadFunctions(), p.loadGroups()); err != nil {
+	if err := p.engine.removeLeftovers(); err != nil {
+		config.Log.Warn("containers of an earlier provider may be left", "error", err)
+	}
+	if err := errors.Join(p.tracker.KillLeftovers(p.isLeftoverMPS), os.RemoveAll(p.scratchRoot())); err != nil {
 		return nil, err
 	}
-	p.lifetime, p.stop = context.WithCancel(context.Background())
-	if err := p.startGPUs(p.lifetime); err != nil {
-		p.stop()
+	if err := p.startMPS(); err != nil {
 		return nil, err
 	}
+	p.start()
+	return p, nil
+}
+
+// load makes a provider that knows what is stored. It changes nothing on the machine, and runs nothing.
+func load(config Config) (*Provider, error) {
+	p := newProvider(config)
+	var err error
+	p.tracker, err = hostproc.NewTracker(config.State.ID, filepath.Join(config.State.Path, "run"), config.Keeper, config.KeeperPID)
+	return p, errors.Join(err, p.loadNamespaces(), p.loadFunctions(), p.loadGroups())
+}
+
+// start runs the supervisors of the replicas that exist already, the enforcers and the control loop.
+func (p *Provider) start() {
+	p.mu.Lock()
+	p.lifetime, p.stop = context.WithCancelCause(context.Background())
+	p.upgrade = notUpgrading
+	for _, replicas := range p.replicas {
+		for _, r := range replicas {
+			r.startSupervisor()
+		}
+	}
+	p.mu.Unlock()
+	p.startEnforcers(p.lifetime)
 	p.sync()
 	// Only Observe could make the loop fail, and this back end's Observe never does.
 	p.background.Go(func() { _ = p.loop.Run(p.lifetime) })
@@ -139,13 +172,14 @@ func Open(config Config) (*Provider, error) {
 	})
 	p.background.Go(func() { p.recorder.Run(p.lifetime) })
 	p.background.Go(func() { p.removeUnneededTags(p.lifetime) })
-	return p, nil
 }
 
 func newProvider(config Config) *Provider {
 	dir := config.State.Path
 	p := &Provider{
 		config:  config,
+		stopMPS: func() {},
+		routed:  map[function.Ref]string{},
 		store:   store{dir: filepath.Join(dir, "functions")},
 		secrets: secretStore{dir: filepath.Join(dir, "secrets")},
 		engine: engineFinder{
@@ -161,7 +195,7 @@ func newProvider(config Config) *Provider {
 		images:      map[function.Ref]map[string]*image{},
 		unsaved:     map[function.Ref]bool{},
 	}
-	b := &backend{Provider: p, observedVersions: map[function.Ref]*version{}, routed: map[function.Ref]string{}}
+	b := &backend{Provider: p, observedVersions: map[function.Ref]*version{}}
 	p.loop = control.New(control.Config{
 		Backend: b, Routers: b, Counts: b, CPU: &control.CPUMeter{Measure: p.measureCPU}, Wakes: config.Table.Wakes(),
 		Metrics: config.Metrics, Scalers: config.Scalers, Limits: config.Limits, Log: config.Log,
@@ -189,10 +223,10 @@ func (p *Provider) Close() {
 	p.update(func() { p.closed = true })
 	p.sync()
 	p.supervisors.Wait()
-	p.stop()
+	p.stop(nil)
 	p.background.Wait()
 	p.saveAll()
-	p.removeMPSRoots()
+	p.stopMPS()
 }
 
 // LeaseFor reserves the best replica of "name" or "name.namespace", for a call with the path and query in target.

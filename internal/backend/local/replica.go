@@ -2,6 +2,7 @@ package local
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"time"
 
@@ -44,6 +45,13 @@ type replica struct {
 	// drained is closed once a stopped replica has no open calls, and so may be ended.
 	drained chan struct{}
 
+	// Only the supervisor uses the next two, except while the provider is suspended.
+
+	// run is the instance that has started and not been ended, or nil.
+	run *run
+	// restart is due once the last instance has failed, and is nil otherwise.
+	restart *pendingRestart
+
 	// The provider's lock guards the rest.
 	model.Replica
 	// live is the latest instance, to which Replica.ID and Replica.Address refer. It is zero once that instance is
@@ -53,30 +61,57 @@ type replica struct {
 	unreachable string
 }
 
-// startReplica adds a replica and starts its supervisor, which removes the replica once it has been stopped. It is
-// called with the provider's lock held.
+// pendingRestart is a failure whose back-off has not ended yet.
+type pendingRestart struct {
+	Failure failure.Failure
+	// WasReady says that the instance had been ready before it failed.
+	WasReady bool
+	At       time.Time
+}
+
+// startReplica adds a replica and starts its supervisor. It is called with the provider's lock held.
 func (p *Provider) startReplica(start fleet.Start, f *function.Function) {
-	ref := start.Function
-	ctx, stop := context.WithCancel(context.Background())
-	r := &replica{
-		provider: p, function: f, functionID: p.functions[ref].id, gpu: start.GPU, initialBooking: start.Booking,
-		logBuffer: p.logBuffer(ref), stop: stop, drained: make(chan struct{}),
-		log: p.config.Log.With("function", ref, "replica", start.Name),
-		Replica: model.Replica{
-			Name: start.Name, Revision: start.Revision, Booking: start.Booking, CallTimeout: f.CallTimeout,
-			Created: time.Now(), StartingSince: time.Now(),
-		},
-	}
+	r := p.addReplica(f, p.functions[f.Ref].id, start.GPU, model.Replica{
+		Name: start.Name, Revision: start.Revision, Booking: start.Booking, CallTimeout: f.CallTimeout,
+		Created: time.Now(), StartingSince: time.Now(),
+	})
 	if !f.OnHost() {
 		r.image = p.imageOf(f, start.Revision)
 	}
-	if p.replicas[ref] == nil {
-		p.replicas[ref] = map[string]*replica{}
+	r.startSupervisor()
+}
+
+// addReplica adds a replica that has no supervisor yet. It is called with the provider's lock held.
+func (p *Provider) addReplica(f *function.Function, functionID string, gpu model.GPU, state model.Replica) *replica {
+	r := &replica{
+		provider: p, function: f, functionID: functionID, gpu: gpu, initialBooking: state.Booking, Replica: state,
+		logBuffer: p.logBuffer(f.Ref), drained: make(chan struct{}), log: p.config.Log.With("function", f.Ref, "replica", state.Name),
 	}
-	p.replicas[ref][r.Name] = r
+	if p.replicas[f.Ref] == nil {
+		p.replicas[f.Ref] = map[string]*replica{}
+	}
+	p.replicas[f.Ref][r.Name] = r
+	return r
+}
+
+// startSupervisor starts the goroutine that runs the replica, and removes the replica once it has been stopped. That
+// goroutine leaves the replica as it is when the provider is suspended. It is called with the provider's lock held.
+func (r *replica) startSupervisor() {
+	p, ref := r.provider, r.function.Ref
+	ctx, stop := context.WithCancel(p.lifetime)
+	r.stop = stop
+	if r.Phase == model.Stopping {
+		stop()
+	}
+	if r.run != nil {
+		r.attach(ctx)
+	}
 	p.supervisors.Go(func() {
 		defer stop()
 		r.supervise(ctx)
+		if r.run != nil || r.phase() != model.Stopping {
+			return
+		}
 		p.update(func() {
 			delete(p.replicas[ref], r.Name)
 			if len(p.replicas[ref]) == 0 {
@@ -93,9 +128,9 @@ func (p *Provider) startReplica(start fleet.Start, f *function.Function) {
 // The first few refusals by MPS are retried without counting as failures.
 func (r *replica) supervise(ctx context.Context) {
 	var backoff backoff.Backoff
-	for refusals := 0; ; {
+	for refusals := 0; r.awaitRestart(ctx); {
 		wasReady, err := r.runInstance(ctx)
-		if ctx.Err() != nil {
+		if errors.Is(err, errSuspended) || r.phase() == model.Stopping {
 			return
 		}
 		if failure.Of(err).Reason == failure.MPSRefused && refusals < failure.MaxToleratedMPSRefusals {
@@ -110,19 +145,30 @@ func (r *replica) supervise(ctx context.Context) {
 		delay := backoff.Fail(time.Now())
 		r.log.Warn("the replica failed", "error", err, "restartIn", delay)
 		r.setPhase(model.Starting, err.Error())
-		if !pause.For(ctx, delay) {
-			return
-		}
-		r.provider.update(func() {
-			r.Restarts++
-			r.LastFailure = failure.Of(err)
-			r.StartingSince = time.Now()
-			// A replica that was ready is expected to become ready again. Clearing its problem makes calls wait for it.
-			if wasReady {
-				r.Problem = ""
-			}
-		})
+		r.restart = &pendingRestart{Failure: failure.Of(err), WasReady: wasReady, At: backoff.Until}
 	}
+}
+
+// awaitRestart waits for the back-off after a failure, if there is one, and counts the restart. It returns false if the
+// context ends first.
+func (r *replica) awaitRestart(ctx context.Context) bool {
+	if r.restart == nil {
+		return true
+	}
+	if !pause.For(ctx, time.Until(r.restart.At)) {
+		return false
+	}
+	r.provider.update(func() {
+		r.Restarts++
+		r.LastFailure = r.restart.Failure
+		r.StartingSince = time.Now()
+		// A replica that was ready is expected to become ready again. Clearing its problem makes calls wait for it.
+		if r.restart.WasReady {
+			r.Problem = ""
+		}
+	})
+	r.restart = nil
+	return true
 }
 
 // setPhase sets the replica's phase and problem, unless the replica is stopping.
@@ -132,6 +178,12 @@ func (r *replica) setPhase(phase model.Phase, problem string) {
 			r.Phase, r.Problem, r.StartProgress = phase, problem, ""
 		}
 	})
+}
+
+func (r *replica) phase() model.Phase {
+	r.provider.mu.Lock()
+	defer r.provider.mu.Unlock()
+	return r.Phase
 }
 
 func (r *replica) problem() string {

@@ -25,6 +25,11 @@ func (b *backend) StoreCount(_ context.Context, f control.Function, count functi
 // Wake scales a function that has zero replicas up to its minimum. The new count is saved in the background, so the
 // call that caused the wake does not wait for the disk.
 func (p *Provider) Wake(_ context.Context, ref function.Ref) error {
+	p.suspension.RLock()
+	defer p.suspension.RUnlock()
+	if p.stage() == retired {
+		return nil // The routing table now sends the call to the successor, which wakes the function.
+	}
 	if err := p.wake(ref); err != nil {
 		return err
 	}

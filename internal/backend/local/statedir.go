@@ -26,6 +26,31 @@ type StateDir struct {
 
 // OpenStateDir creates and locks the directory, and makes its password on first use.
 func OpenStateDir(path string) (*StateDir, error) {
+	dir, err := findStateDir(path)
+	if err != nil {
+		return nil, err
+	}
+	if locked, err := dir.lock.TryLock(); err != nil {
+		return nil, fmt.Errorf("--state-dir: %w", err)
+	} else if !locked {
+		return nil, fmt.Errorf("another faas-slice is using %s; stop it, or choose another --state-dir", dir.Path)
+	}
+	if err := dir.readCredentials(); err != nil {
+		return nil, errors.Join(err, dir.Close())
+	}
+	return dir, nil
+}
+
+// InheritStateDir opens the directory of a provider that is being upgraded. That provider's first process holds the lock.
+func InheritStateDir(path string) (*StateDir, error) {
+	dir, err := findStateDir(path)
+	if err != nil {
+		return nil, err
+	}
+	return dir, dir.readCredentials()
+}
+
+func findStateDir(path string) (*StateDir, error) {
 	path, err := filepath.Abs(path)
 	if err == nil {
 		err = os.MkdirAll(path, 0o700)
@@ -37,16 +62,7 @@ func OpenStateDir(path string) (*StateDir, error) {
 		return nil, fmt.Errorf("--state-dir: %w", err)
 	}
 	id := fmt.Sprintf("%.5x", sha256.Sum256([]byte(path)))
-	dir := &StateDir{Path: path, ID: id, lock: flock.New(filepath.Join(path, "lock"))}
-	if locked, err := dir.lock.TryLock(); err != nil {
-		return nil, fmt.Errorf("--state-dir: %w", err)
-	} else if !locked {
-		return nil, fmt.Errorf("another faas-slice is using %s; stop it, or choose another --state-dir", path)
-	}
-	if err := dir.readCredentials(); err != nil {
-		return nil, errors.Join(err, dir.Close())
-	}
-	return dir, nil
+	return &StateDir{Path: path, ID: id, lock: flock.New(filepath.Join(path, "lock"))}, nil
 }
 
 // Close unlocks the directory.

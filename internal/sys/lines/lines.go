@@ -39,28 +39,42 @@ type Sink struct {
 
 // Read calls OnLine with each line until the output ends or fails. A line over 4 KiB is delivered in pieces.
 func (s Sink) Read(output io.Reader) error {
+	unfinished, err := s.ReadWholeLines(output)
+	s.Finish(unfinished)
+	return err
+}
+
+// ReadWholeLines is like Read, but returns a last line that has no end, in place of delivering it. The caller either puts
+// that text in front of further output, so that a secret in it is still recognised, or calls Finish.
+func (s Sink) ReadWholeLines(output io.Reader) (unfinished []byte, err error) {
 	redactor, longest := s.redactor()
 	reader := bufio.NewReader(output)
 	// carried is the end of the previous piece of a long line. It is kept back because a secret may span two pieces.
 	carried := ""
 	for {
-		piece, more, err := reader.ReadLine()
-		if err != nil {
-			if carried != "" {
-				s.OnLine(redactor.Replace(carried))
-			}
-			if errors.Is(err, io.EOF) {
-				return nil
-			}
-			return err
+		piece, err := reader.ReadSlice('\n')
+		text := carried + string(piece)
+		switch {
+		case err == nil:
+			carried = ""
+			s.OnLine(redactor.Replace(strings.TrimSuffix(text[:len(text)-1], "\r")))
+		case errors.Is(err, bufio.ErrBufferFull):
+			text = redactor.Replace(text)
+			cut := max(len(text)-longest, 0)
+			carried = text[cut:]
+			s.OnLine(text[:cut])
+		case errors.Is(err, io.EOF):
+			return []byte(text), nil
+		default:
+			return []byte(text), err
 		}
-		line := redactor.Replace(carried + string(piece))
-		carried = ""
-		if more {
-			cut := max(len(line)-longest, 0)
-			line, carried = line[:cut], line[cut:]
-		}
-		s.OnLine(line)
+	}
+}
+
+// Finish delivers the unfinished line that ReadWholeLines has returned, if there is one.
+func (s Sink) Finish(unfinished []byte) {
+	if len(unfinished) > 0 {
+		s.OnLine(s.Hide(string(unfinished)))
 	}
 }
 

@@ -76,7 +76,7 @@ func (x *exchange) writeHead() {
 	}
 	header := func(name, value string) { write(name, ": ", value, "\r\n") }
 
-	write(r.Method, " ", x.target, " HTTP/1.1\r\n")
+	write(r.Method, " ", x.lease.PathPrefix, x.target, " HTTP/1.1\r\n")
 	header("Host", x.lease.Address)
 	for name, values := range r.Header {
 		// Expect is not forwarded, because the provider's own server answers it.

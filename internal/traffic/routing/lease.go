@@ -49,6 +49,8 @@ type Lease struct {
 	Passive bool
 	// HidesPaths says that the function has paths which callers must not reach.
 	HidesPaths bool
+	// PathPrefix goes before the call's path. It is empty unless the Endpoint is this provider's successor, and not a replica.
+	PathPrefix string
 
 	pool    *pool
 	replica *replica
@@ -79,6 +81,8 @@ type Lease struct {
 
 	// The pool's lock guards the fields below.
 
+	// inherited says that an older provider carries the call, and ended that the lease is over.
+	inherited, ended bool
 	// awaitingSince is when the router began to wait for the replica's next chunk of the reply.
 	// It is zero while the router is waiting for the caller to read.
 	awaitingSince time.Time
@@ -114,6 +118,7 @@ func (p *pool) newLease(r *replica, call request, now time.Time) *Lease {
 		UnreachableTimeout: p.limits.NoReplicaTimeout,
 		HasInflightLimit:   p.settings.MaxInflight > 0 || r.learnedLimit > 0,
 		HidesPaths:         len(p.hidden) > 0,
+		PathPrefix:         p.pathPrefix,
 		pool:               p,
 		replica:            r,
 		request:            call,

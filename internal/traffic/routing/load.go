@@ -67,9 +67,13 @@ func (c *loadCounters) recordArrival(now time.Time) {
 	c.popularity = c.popularityAt(now).WithCall()
 	c.lastArrival = now
 	if c.epoch == 0 {
-		c.epoch = rand.Uint64() | 1 // The low bit keeps the epoch from being 0.
-		c.accruedUntil = now
+		c.beginEpoch(now)
 	}
+}
+
+func (c *loadCounters) beginEpoch(now time.Time) {
+	c.epoch = rand.Uint64() | 1 // The low bit keeps the epoch from being 0.
+	c.accruedUntil = now
 }
 
 func (c *loadCounters) popularityAt(now time.Time) model.Popularity {

@@ -89,6 +89,7 @@ func (l *Lease) retryPassive() (*Lease, error) {
 func (l *Lease) releasePassive() {
 	if l.pool.evictable[l] {
 		delete(l.pool.evictable, l)
+		l.ended = true
 		l.replica.passiveCalls--
 		l.pool.forgetIfDrained(l.replica)
 	}

@@ -25,12 +25,16 @@ type pool struct {
 	// modelName is the OpenAI model name that the function claims. Once the pool is published, a write needs both
 	// the pool's lock and the table's lock, so either lock is enough for a read.
 	modelName function.ModelName
+	// pathPrefix is that of the pool's leases.
+	pathPrefix string
 
 	mu sync.Mutex // guards the fields below, and every replica and waiter
 	// closed is set once the function has been removed. A closed pool takes no new target.
-	closed   bool
-	settings function.CallSettings
-	status   function.Status
+	closed bool
+	// successor is set once the table has been handed over, and then takes all of this pool's calls.
+	successor *pool
+	settings  function.CallSettings
+	status    function.Status
 	// refusal, if set, is the answer to every call.
 	refusal error
 	// passivePaths are the paths whose calls neither wait nor count as use.

@@ -2,6 +2,7 @@ package routing
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"slices"
 	"time"
@@ -51,16 +52,19 @@ func insertByArrival(list []*waiter, w *waiter) []*waiter {
 // previous lease. It runs in the same critical section, so that no other call can take this call's place.
 func (p *pool) lease(ctx context.Context, call request, endPrevious func(now time.Time)) (*Lease, error) {
 	lease, w, err := p.leaseOrEnqueue(call, endPrevious)
-	if w == nil {
-		return lease, err
+	if w != nil {
+		select {
+		case <-w.done:
+			lease, err = w.lease, w.err
+		case <-ctx.Done():
+			p.leaveQueue(w)
+			return nil, context.Cause(ctx)
+		}
 	}
-	select {
-	case <-w.done:
-		return w.lease, w.err
-	case <-ctx.Done():
-		p.leaveQueue(w)
-		return nil, context.Cause(ctx)
+	if handedOver, ok := errors.AsType[handedOverError](err); ok {
+		return handedOver.successor.lease(ctx, call, nil)
 	}
+	return lease, err
 }
 
 // leaseOrEnqueue returns exactly one of a lease, a waiter that has joined the queue, and a refusal. A retry is not
@@ -73,6 +77,9 @@ func (p *pool) leaseOrEnqueue(call request, endPrevious func(now time.Time)) (*L
 	isRetry := endPrevious != nil
 	if isRetry {
 		endPrevious(now)
+	}
+	if p.successor != nil {
+		return nil, nil, handedOverError{p.successor}
 	}
 	if err := p.checkNotHidden(call.target); err != nil {
 		return nil, nil, err

@@ -46,7 +46,7 @@ func (p *pool) start(l *Lease, now time.Time) {
 // release takes a call off its replica, and records the outcome. It returns false if the lease had already ended.
 func (l *Lease) release(outcome Outcome, now time.Time) bool {
 	p, r := l.pool, l.replica
-	if !slices.Contains(r.calls, l) {
+	if l.ended {
 		return false
 	}
 	p.accrue(now)
@@ -59,8 +59,14 @@ func (l *Lease) release(outcome Outcome, now time.Time) bool {
 	if wasWarm {
 		p.counters.recordServed(l, outcome, p.settings.LateAfter, now)
 	}
+	p.finish(l, now)
+	return true
+}
+
+// finish notes that a replica was in use until now, and frees the call's slot.
+func (p *pool) finish(l *Lease, now time.Time) {
 	if !l.isSilent(now) {
-		r.usedAt = now
+		l.replica.usedAt = now
 		p.counters.lastActive = now
 	}
 	if l.isUpgraded() {
@@ -68,12 +74,12 @@ func (l *Lease) release(outcome Outcome, now time.Time) bool {
 		delete(p.evictable, l)
 	}
 	p.takeOff(l)
-	return true
 }
 
 // takeOff frees a call's slot on its replica.
 func (p *pool) takeOff(l *Lease) {
 	r := l.replica
+	l.ended = true
 	position := slices.Index(r.calls, l)
 	p.counters.addCallsOf(r, -1)
 	r.calls = slices.Delete(r.calls, position, position+1)

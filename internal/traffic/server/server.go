@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -31,6 +32,10 @@ type Server struct {
 	conns *connTracker
 	// draining is set once Drain has begun.
 	draining atomic.Bool
+	// acceptPaused is held during PauseAccepting.
+	acceptPaused sync.RWMutex
+	// pass is what PassConnections was given, or nil.
+	pass atomic.Pointer[func(*net.TCPConn)]
 }
 
 // New returns a server for the handler. When the context ends, all calls that are still open are cut off, WebSockets
@@ -54,8 +59,11 @@ func New(ctx context.Context, handler http.Handler, limits Limits, log *slog.Log
 		IdleTimeout: 2 * time.Minute,
 		BaseContext: func(net.Listener) context.Context { return ctx },
 		ConnContext: proxy.ConnContext,
-		ConnState:   conns.onStateChange,
-		ErrorLog:    slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+		ConnState: func(conn net.Conn, state http.ConnState) {
+			trackIdleness(conn, state)
+			conns.onStateChange(conn, state)
+		},
+		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
 	// Shutdown would wait five seconds for a connection that has sent nothing, such as a browser's spare one.
 	s.RegisterOnShutdown(conns.closeIdle)
@@ -72,8 +80,13 @@ func (s *Server) Drain(ctx context.Context, gracePeriod time.Duration) error {
 	if s.Shutdown(ctx) != nil {
 		return s.Close()
 	}
+	s.AwaitNoConnections(ctx)
+	return nil
+}
+
+// AwaitNoConnections returns once the server has no connection left, WebSockets included, or once the context has ended.
+func (s *Server) AwaitNoConnections(ctx context.Context) {
 	for s.conns.count() > 0 && pause.For(ctx, 50*time.Millisecond) {
 		continue
 	}
-	return nil
 }

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/model/failure"
+	"github.com/faas-slice/faas-slice/internal/sys/pause"
 )
 
 // ownerLabel is the label on every container that this package creates. Its value is the owner ID given to Open.
@@ -86,6 +87,30 @@ func open(program, owner string) (*Engine, error) {
 	return e, err
 }
 
+// Facts are all that has been found out about an engine. Another process can go on with them without asking the engine.
+type Facts struct {
+	Program string
+	Podman  bool
+	Traits
+	ProcessesSeen, ProcessesMissed bool
+}
+
+// Facts returns what Resume needs.
+func (e *Engine) Facts() Facts {
+	return Facts{
+		Program: e.Program, Podman: e.podman, Traits: e.Traits,
+		ProcessesSeen: e.processesSeen.Load(), ProcessesMissed: e.processesMissed.Load(),
+	}
+}
+
+// Resume returns an engine that another process has opened. Unlike Open, it leaves that process's containers running.
+func Resume(facts Facts, owner string) *Engine {
+	e := &Engine{Program: facts.Program, podman: facts.Podman, Traits: facts.Traits, owner: owner}
+	e.processesSeen.Store(facts.ProcessesSeen)
+	e.processesMissed.Store(facts.ProcessesMissed)
+	return e
+}
+
 func (e *Engine) remove(containers ...string) error {
 	args := []string{"rm", "--force", "--volumes"}
 	if e.podman {
@@ -102,7 +127,18 @@ func (e *Engine) run(args ...string) (string, error) {
 	return e.runContext(ctx, args...)
 }
 
+// runContext waits while this process can open no more files, since a command that is given up may leave a container behind.
 func (e *Engine) runContext(ctx context.Context, args ...string) (string, error) {
+	for {
+		output, err := e.runOnce(ctx, args...)
+		outOfFiles := errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
+		if !outOfFiles || !pause.For(ctx, 250*time.Millisecond) {
+			return output, err
+		}
+	}
+}
+
+func (e *Engine) runOnce(ctx context.Context, args ...string) (string, error) {
 	cmd := exec.CommandContext(ctx, e.Program, args...)
 	// The command gets its own process group, so that a Ctrl-C meant for the provider does not interrupt the provider's
 	// clean-up.

@@ -29,7 +29,12 @@ func (r HostRoute) Listener(ctx context.Context) (net.Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	return filteringListener{TCPListener: listener.(*net.TCPListener), route: r}, nil
+	return r.Guard(listener.(*net.TCPListener)), nil
+}
+
+// Guard makes a listener on this route's address reset the connections from other machines.
+func (r HostRoute) Guard(listener *net.TCPListener) net.Listener {
+	return filteringListener{TCPListener: listener, route: r}
 }
 
 // admits reports whether a connection comes from this machine or from a container. Another machine can forge such a

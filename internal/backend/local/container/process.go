@@ -127,7 +127,7 @@ func (c *Container) Access() Access {
 func (c *Container) AwaitAccess(ctx context.Context) Access {
 	for began := time.Now(); pause.For(ctx, min(50*time.Millisecond+time.Since(began)/10, time.Second)); {
 		select {
-		case <-c.exited:
+		case <-c.Exited():
 			return NotRunning
 		default:
 		}

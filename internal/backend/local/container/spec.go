@@ -81,7 +81,8 @@ func (e *Engine) args(s Spec) []string {
 		}
 		args = append(args, fmt.Sprintf("--volume=%s:%s:%s", m.From, m.To, mode))
 	}
-	add(e.podman, "--http-proxy=false")
+	// Under systemd, Podman would otherwise speak for the provider's service, and give the container that service's socket.
+	add(e.podman, "--http-proxy=false", "--sdnotify=ignore")
 	add(s.GPU != "" && e.podman, devicename.PodmanFlag(s.GPU), "--security-opt=label=disable")
 	add(s.GPU != "" && !e.podman, devicename.DockerFlag(s.GPU))
 	add(s.CPUs > 0 && !e.NoCPULimit, "--cpus="+strconv.FormatFloat(s.CPUs, 'f', -1, 64))

@@ -3,99 +3,91 @@
 package hostproc
 
 import (
-	"errors"
 	"net/netip"
-	"os"
 	"os/exec"
+	"slices"
 	"syscall"
 	"time"
 
-	"github.com/faas-slice/faas-slice/internal/model/failure"
-	"github.com/faas-slice/faas-slice/internal/sys/lines"
+	"github.com/faas-slice/faas-slice/internal/backend/local/keeper"
 	"github.com/faas-slice/faas-slice/internal/sys/listening"
 )
 
 // Process is a running command and its descendants.
 type Process struct {
+	// Child is the command itself.
+	*keeper.Child
 	tracker *Tracker
 	// mark identifies the command's processes. It is the tracker's ID, a slash, and the name given to Start.
 	mark string
-	cmd  *exec.Cmd
-	// exited is closed once the command itself has exited.
-	exited chan struct{}
-	// output is the read end of the pipe to which the processes print.
-	output *os.File
-	// outputDone is closed once all the output has been passed to the sink.
-	outputDone chan struct{}
 }
 
-// Start runs argv with exactly the given environment, plus one variable that marks its processes. Their output goes to
-// the sink. The name must be unique among the tracker's processes.
-func (t *Tracker) Start(name string, argv, env []string, sink lines.Sink) (*Process, error) {
-	output, input, err := os.Pipe()
+// Start runs argv with exactly the given environment, plus one variable that marks its processes. The name must be
+// unique among the keeper's children. The caller must read the output.
+func (t *Tracker) Start(name string, argv, env []string) (*Process, error) {
+	cmd := exec.Command(argv[0]) // This only looks the program up.
+	if cmd.Err != nil {
+		return nil, cmd.Err
+	}
+	mark := t.markFor(name)
+	child, err := t.keeper.Start(name, keeper.Command{
+		Path: cmd.Path, Args: argv, Env: append(env, markVariable+"="+mark), Tag: tagFor(mark),
+	})
 	if err != nil {
 		return nil, err
 	}
-	defer input.Close()
-	p := &Process{
-		tracker: t, mark: t.id + "/" + name, output: output,
-		exited: make(chan struct{}), outputDone: make(chan struct{}),
-	}
-	p.cmd = exec.Command(argv[0], argv[1:]...) // The command needs no context, because End stops it and its descendants.
-	p.cmd.Env = append(env, markVariable+"="+p.mark)
-	p.cmd.Stdout, p.cmd.Stderr = input, input
-	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
-	if err := p.cmd.Start(); err != nil {
-		return nil, errors.Join(err, output.Close())
-	}
-	err = t.saveSession(p.cmd.Process.Pid, p.mark)
-	go func() {
-		defer close(p.outputDone)
-		_ = sink.Read(output) // The read fails only at the deadline that End sets.
-	}()
-	go func() {
-		_ = p.cmd.Wait() // ExitStatus reads the exit status from ProcessState.
-		close(p.exited)
-	}()
-	if err != nil {
-		return nil, errors.Join(err, p.End(0))
-	}
-	return p, nil
+	t.saveRecord(child.PID, mark)
+	return t.Track(child), nil
 }
 
-// Exited returns a channel that is closed once the command itself has exited. Its descendants may still run.
-func (p *Process) Exited() <-chan struct{} { return p.exited }
+// Track returns the Process of a child that a tracker with this ID has started, in this program or in its predecessor.
+func (t *Tracker) Track(child *keeper.Child) *Process {
+	p := &Process{Child: child, tracker: t, mark: t.markFor(child.Name)}
+	t.remember(child.PID, p.mark)
+	return p
+}
 
 // Owns reports whether a live process is the command or one of its descendants.
-func (p *Process) Owns(pid int) bool { return p.tracker.markOf(pid, readStat) == p.mark }
+func (p *Process) Owns(pid int) bool { return p.tracker.markOf(pid, readStatOrSession) == p.mark }
 
 // End sends SIGTERM to the command and its descendants. Once the command has exited or the grace period is over, it
-// sends SIGKILL to the processes that remain. With no grace period it sends only SIGKILL.
+// sends SIGKILL to the processes that remain. With no grace period it sends only SIGKILL. An error says that some
+// descendants may be left.
 func (p *Process) End(grace time.Duration) error {
-	isOurs := func(_ int, mark string) bool { return mark == p.mark }
-	if grace > 0 && p.tracker.signal(isOurs, syscall.SIGTERM) > 0 {
+	if grace > 0 {
+		p.terminate()
 		select {
-		case <-p.exited:
+		case <-p.Exited():
 		case <-time.After(grace):
 		}
 	}
-	p.tracker.kill(isOurs)
-	<-p.exited
-	p.tracker.deleteSession(p.cmd.Process.Pid)
-	// The deadline ends the read if an unrelated process has been passed the pipe and keeps it open. Setting a deadline
-	// on a pipe fails only if the pipe is closed already.
-	_ = p.output.SetReadDeadline(time.Now().Add(time.Second))
-	<-p.outputDone
-	return p.output.Close()
+	err := killAll(func() ([]int, error) {
+		// The search comes first, because some descendants are known only by their ancestors.
+		defer p.Kill()
+		return p.pids()
+	})
+	<-p.Exited()
+	p.tracker.forget(p.PID, p.mark)
+	p.Release()
+	return err
 }
 
-// ExitStatus returns the command's exit code or fatal signal. Call it only after Exited is closed.
-func (p *Process) ExitStatus() failure.ExitInfo {
-	if status, ok := p.cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		return failure.ExitInfo{Signal: status.Signal()}
+// terminate sends each process one SIGTERM.
+func (p *Process) terminate() {
+	pids, err := p.pids()
+	if err != nil {
+		pids = []int{-p.PID} // The command's process group can be reached without /proc.
 	}
-	return failure.ExitInfo{Code: p.cmd.ProcessState.ExitCode()}
+	signalAll(pids, syscall.SIGTERM)
+}
+
+func (p *Process) pids() ([]int, error) {
+	byMark, err := p.tracker.scans.Next()
+	return byMark[p.mark], err
 }
 
 // Listening returns the addresses on which the command and its descendants listen.
-func (p *Process) Listening() []netip.AddrPort { return listening.OnHost(p.Owns) }
+func (p *Process) Listening() []netip.AddrPort {
+	pids, _ := p.pids() // A scan that fails finds no process, and so no address.
+	return listening.OnHost(func(pid int) bool { return slices.Contains(pids, pid) })
+}

@@ -1,24 +1,25 @@
 package hostproc
 
 import (
-	"encoding/json"
-	"errors"
-	"hash/crc32"
+	"fmt"
+	"maps"
 	"os"
-	"path/filepath"
-	"strconv"
+	"slices"
 	"strings"
 	"sync"
-	"syscall"
-	"time"
 
+	"github.com/cespare/xxhash/v2"
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
+
+	"github.com/faas-slice/faas-slice/internal/backend/local/keeper"
+	"github.com/faas-slice/faas-slice/internal/sys/batch"
 )
 
 // markVariable is the environment variable that carries a process's mark, which names the Process that it belongs to. A
-// process is also recognised by its Unix session, or an ancestor's. Both ways are needed: a process that daemonizes
-// leaves the session, and a server that changes its process title overwrites the variable.
+// process is also recognised by its Unix session or an ancestor's, and by its keeper's tag. All three ways are needed: a
+// process that daemonizes leaves the session, one that changes its title overwrites the variable, and the tag is a
+// resource limit, which sudo resets.
 const markVariable = "FAAS_SLICE_REPLICA"
 
 // Tracker starts commands and tracks their processes. It records each command's session on disk, so that the next Tracker
@@ -30,116 +31,110 @@ type Tracker struct {
 	dir string
 	// bootID is the kernel's ID for the current boot.
 	bootID string
+	keeper *keeper.Client
+	// keeperSession is the Unix session of the keeper's process. No command's process is ever in it.
+	keeperSession int
+	// scans lists the machine's processes by mark. Commands that end together share their scans, so the time to end
+	// them all grows with their number, and not with its square.
+	scans batch.Shared[map[string][]int]
 
-	mu sync.Mutex // guards sessions
-	// sessions maps the ID of each session that the tracker has started to the session's mark.
+	mu sync.Mutex // guards both below
+	// sessions maps the ID of each session that the tracker has started to the session's mark, and tags each tag to its mark.
 	sessions map[int]string
+	tags     map[uint64]string
 }
 
-// sessionRecord is the file that identifies one command's session. A PID alone may be reused, so the record also has
-// the boot's ID and the start time of the session's leader.
-type sessionRecord struct {
-	Mark  string `json:"mark"`
-	Boot  string `json:"boot"`
-	PID   int    `json:"pid"`
-	Start uint64 `json:"start"`
-}
-
-// NewTracker returns a tracker that stores its records in dir. It first kills whatever an earlier tracker with this ID
-// left running, and every process whose environment satisfies isLeftover. The caller must make sure that no other
-// tracker is using the ID or the directory.
-func NewTracker(id, dir string, isLeftover func(environ []string) bool) (*Tracker, error) {
+// NewTracker returns a tracker that stores its records in dir, and starts commands through the keeper whose process has
+// the given PID. The caller must make sure that no other tracker is using the ID or the directory.
+func NewTracker(id, dir string, client *keeper.Client, keeperPID int) (*Tracker, error) {
 	bootID, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	if err != nil {
 		return nil, err
 	}
-	t := &Tracker{id: id, dir: dir, bootID: strings.TrimSpace(string(bootID)), sessions: map[int]string{}}
-	t.setInheritedTag()
-	records, _ := os.ReadDir(dir) // The directory does not exist at the first start.
-	stats := readStats()
-	for _, entry := range records {
-		t.loadSession(filepath.Join(dir, entry.Name()), stats)
+	t := &Tracker{
+		id: id, dir: dir, bootID: strings.TrimSpace(string(bootID)), keeper: client,
+		sessions: map[int]string{}, tags: map[uint64]string{},
 	}
-	t.kill(func(pid int, mark string) bool { return strings.HasPrefix(mark, id+"/") || isLeftover(environ(pid)) })
-	clear(t.sessions)
-	return t, errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o700))
+	t.scans.Do = t.scan
+	t.keeperSession, err = unix.Getsid(keeperPID)
+	return t, err
 }
 
-// loadSession adds the session in an earlier tracker's record to t.sessions, if the session still runs. It ignores a
-// record that is unreadable, or is from another boot or another tracker ID.
-func (t *Tracker) loadSession(path string, stats map[int]procfs.ProcStat) {
-	var record sessionRecord
-	data, err := os.ReadFile(path)
-	if err != nil || json.Unmarshal(data, &record) != nil {
-		return
-	}
-	if record.Boot != t.bootID || !strings.HasPrefix(record.Mark, t.id+"/") {
-		return
-	}
-	// An unrelated session may have reused the ID since, so one of the session's members must be provably the tracker's.
-	for pid, s := range stats {
-		if s.Session == record.PID && (pid == record.PID && s.Starttime == record.Start || t.hasInheritedTag(pid)) {
-			t.sessions[record.PID] = record.Mark
-		}
-	}
-}
-
-// setInheritedTag tags this process and all its future descendants with a number derived from the tracker's ID. The tag
-// is stored in RLIMIT_LOCKS, which Linux does not enforce and which a process inherits whatever it does to its
-// environment. If the limit cannot be set, the only loss is that the next tracker spares sessions whose leader has
-// exited.
-func (t *Tracker) setInheritedTag() {
-	var limit unix.Rlimit
-	if unix.Getrlimit(unix.RLIMIT_LOCKS, &limit) == nil {
-		limit.Cur = t.inheritedTag()
-		_ = unix.Setrlimit(unix.RLIMIT_LOCKS, &limit)
-	}
-}
-
-func (t *Tracker) inheritedTag() uint64 { return 1<<32 + uint64(crc32.ChecksumIEEE([]byte(t.id))) }
-
-func (t *Tracker) hasInheritedTag(pid int) bool {
-	var limit unix.Rlimit
-	return unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit) == nil && limit.Cur == t.inheritedTag()
-}
-
-// saveSession records, in memory and on disk, the session that the process with this PID leads.
-func (t *Tracker) saveSession(pid int, mark string) error {
-	t.mu.Lock()
-	t.sessions[pid] = mark
-	t.mu.Unlock()
-	leader, _ := readStat(pid) // A leader that has exited already needs no start time.
-	data, err := json.Marshal(sessionRecord{Mark: mark, Boot: t.bootID, PID: pid, Start: leader.Starttime})
+// KillLeftovers kills whatever an earlier tracker with this ID left running, and every process whose environment satisfies
+// isLeftover. Call it before Start.
+func (t *Tracker) KillLeftovers(isLeftover func(environ []string) bool) error {
+	stats, err := readStats()
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(t.dir, strconv.Itoa(pid)), data, 0o600)
+	t.loadRecords(stats)
+	defer clear(t.sessions)
+	defer t.deleteRecords()
+	// A process that is stuck in the kernel is no reason not to start, since its GPU memory counts as another program's.
+	_ = killAll(func() ([]int, error) {
+		stats, err := readStats()
+		return slices.DeleteFunc(slices.Collect(maps.Keys(stats)), func(pid int) bool {
+			isOurs := strings.HasPrefix(t.markOf(pid, lookUpIn(stats)), t.id+"/") || t.taggedByThisID(stats[pid])
+			return !isOurs && !isLeftover(environ(pid))
+		}), err
+	})
+	return nil
 }
 
-func (t *Tracker) deleteSession(pid int) {
+func (t *Tracker) markFor(name string) string { return t.id + "/" + name }
+
+// commandBits is how many of a tag's low bits tell one command from another. The bits above them stand for the tracker's ID.
+const commandBits = 34
+
+// tagFor returns the keeper's tag for a mark. Its top bit is clear and the next is set, so it is neither 0 nor unlimited.
+func tagFor(mark string) uint64 {
+	id, _, _ := strings.Cut(mark, "/")
+	return 1<<62 | xxhash.Sum64String(id)<<commandBits>>2&^(1<<commandBits-1) | xxhash.Sum64String(mark)&(1<<commandBits-1)
+}
+
+// tagOf returns a process's tag, or 0 for a process that can carry one only by accident.
+func (t *Tracker) tagOf(s procfs.ProcStat) uint64 {
+	if s.Session == t.keeperSession {
+		return 0
+	}
+	return keeper.TagOf(s.PID)
+}
+
+func (t *Tracker) taggedByThisID(s procfs.ProcStat) bool {
+	return t.tagOf(s)>>commandBits == tagFor(t.markFor(""))>>commandBits
+}
+
+func (t *Tracker) remember(session int, mark string) {
 	t.mu.Lock()
-	delete(t.sessions, pid)
+	defer t.mu.Unlock()
+	t.sessions[session], t.tags[tagFor(mark)] = mark, mark
+}
+
+func (t *Tracker) forget(session int, mark string) {
+	t.mu.Lock()
+	delete(t.sessions, session)
+	delete(t.tags, tagFor(mark))
 	t.mu.Unlock()
-	_ = os.Remove(filepath.Join(t.dir, strconv.Itoa(pid))) // A stale record is harmless, because the next tracker verifies it.
+	t.deleteRecord(session)
 }
 
 // NameOf returns the name of the Process that a live PID belongs to, or "".
 func (t *Tracker) NameOf(pid int) string {
-	if name, isOurs := strings.CutPrefix(t.markOf(pid, readStat), t.id+"/"); isOurs {
+	if name, isOurs := strings.CutPrefix(t.markOf(pid, readStatOrSession), t.id+"/"); isOurs {
 		return name
 	}
 	return ""
 }
 
 // markOf returns the mark of a live process, or "". It looks for a known session among the process and its ancestors,
-// and then at the process's environment.
-func (t *Tracker) markOf(pid int, stat func(int) (procfs.ProcStat, bool)) string {
+// then at the process's tag, and then at its environment.
+func (t *Tracker) markOf(pid int, stat statReader) string {
 	const maxDepth = 64
-	s, alive := stat(pid)
+	own, alive := stat(pid)
 	if !alive {
 		return ""
 	}
-	for depth := 0; alive && depth < maxDepth; depth++ {
+	for depth, s := 0, own; alive && depth < maxDepth; depth++ {
 		t.mu.Lock()
 		mark := t.sessions[s.Session]
 		t.mu.Unlock()
@@ -147,6 +142,13 @@ func (t *Tracker) markOf(pid int, stat func(int) (procfs.ProcStat, bool)) string
 			return mark
 		}
 		s, alive = stat(s.PPID)
+	}
+	tag := t.tagOf(own)
+	t.mu.Lock()
+	mark := t.tags[tag]
+	t.mu.Unlock()
+	if mark != "" {
+		return mark
 	}
 	for _, variable := range environ(pid) {
 		if mark, found := strings.CutPrefix(variable, markVariable+"="); found {
@@ -156,65 +158,15 @@ func (t *Tracker) markOf(pid int, stat func(int) (procfs.ProcStat, bool)) string
 	return ""
 }
 
-// signal sends a signal to the processes that match, and returns how many received it.
-func (t *Tracker) signal(match func(pid int, mark string) bool, signal syscall.Signal) int {
-	stats := readStats()
-	known := func(pid int) (procfs.ProcStat, bool) { s, ok := stats[pid]; return s, ok }
-	count := 0
+func (t *Tracker) scan() (map[string][]int, error) {
+	stats, err := readStats()
+	if err != nil {
+		return nil, fmt.Errorf("listing the processes: %w", err)
+	}
+	byMark := map[string][]int{}
 	for pid := range stats {
-		if match(pid, t.markOf(pid, known)) && syscall.Kill(pid, signal) == nil {
-			count++
-		}
+		mark := t.markOf(pid, lookUpIn(stats))
+		byMark[mark] = append(byMark[mark], pid)
 	}
-	return count
-}
-
-// kill sends SIGKILL to the processes that match, and waits until they are gone and so have freed their GPU memory. It
-// gives up after a timeout if a process is stuck in the kernel.
-func (t *Tracker) kill(match func(pid int, mark string) bool) {
-	const timeout = 30 * time.Second
-	for start := time.Now(); t.signal(match, syscall.SIGKILL) > 0 && time.Since(start) < timeout; {
-		time.Sleep(max(5*time.Millisecond, time.Since(start)/4))
-	}
-}
-
-// readStats reads the state of every live process but this one.
-func readStats() map[int]procfs.ProcStat {
-	stats := map[int]procfs.ProcStat{}
-	all, _ := procfs.AllProcs() // Without /proc there is no process to find.
-	for _, proc := range all {
-		if s, alive := readStat(proc.PID); alive && proc.PID != os.Getpid() {
-			stats[proc.PID] = s
-		}
-	}
-	return stats
-}
-
-// procFS opens /proc once. procfs.NewProc would check the mount again for each process, with two more system calls.
-var procFS = sync.OnceValues(procfs.NewDefaultFS)
-
-func findProc(pid int) (procfs.Proc, error) {
-	fs, err := procFS()
-	if err != nil {
-		return procfs.Proc{}, err
-	}
-	return fs.Proc(pid)
-}
-
-// readStat reads a process's state. A zombie does not count as alive, unless some of its threads still run.
-func readStat(pid int) (stat procfs.ProcStat, alive bool) {
-	proc, err := findProc(pid)
-	if err == nil {
-		stat, err = proc.Stat()
-	}
-	return stat, err == nil && (stat.State != "Z" || stat.NumThreads > 1)
-}
-
-func environ(pid int) []string {
-	proc, err := findProc(pid)
-	if err != nil {
-		return nil
-	}
-	variables, _ := proc.Environ() // A process whose environment is unreadable is not the tracker's.
-	return variables
+	return byMark, nil
 }

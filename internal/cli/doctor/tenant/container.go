@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/backend/local/container"
+	"github.com/faas-slice/faas-slice/internal/backend/local/keeper"
 	"github.com/faas-slice/faas-slice/internal/sys/lines"
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
 )
@@ -35,6 +36,7 @@ func (e NotStartedError) Error() string {
 type InContainer struct {
 	client
 	*container.Container
+	parent  *keeper.Client
 	address string
 	// output is the lines that the container and the engine have printed. It may be read only after the container has
 	// exited.
@@ -57,12 +59,22 @@ func StartInContainer(
 		fmt.Sprintf("--%s=%t", SimulatedFlag, simulated),
 	}
 	c := &InContainer{address: address}
-	sink := lines.Sink{OnLine: func(line string) { c.output = append(c.output, line) }}
-	c.Container, err = engine.Start(probe.Spec(spec, args...), sink)
+	c.parent, err = keeper.InProcess()
 	if err != nil {
 		return nil, err
 	}
-	c.client = client{replies: make(chan Reply, 1), exited: c.Exited(), describeExit: c.describeContainerExit}
+	c.Container, err = engine.Start(c.parent, probe.Spec(spec, args...))
+	if err != nil {
+		return nil, errors.Join(err, c.parent.Close())
+	}
+	c.ReadOutput(lines.Sink{OnLine: func(line string) { c.output = append(c.output, line) }}, nil)
+	exited := make(chan struct{})
+	go func() {
+		defer close(exited)
+		<-c.Exited()
+		c.FinishOutput()
+	}()
+	c.client = client{replies: make(chan Reply, 1), exited: exited, describeExit: c.describeContainerExit}
 	return c, nil
 }
 
@@ -117,5 +129,5 @@ func (c *InContainer) End() error {
 		defer cancel()
 		c.AwaitAccess(ctx)
 	}
-	return c.Container.End(time.Second)
+	return errors.Join(c.Container.End(time.Second), c.parent.Close())
 }

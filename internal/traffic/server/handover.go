@@ -1,0 +1,160 @@
+package server
+
+import (
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// A connection cannot be closed between two requests without the risk of losing a third that is on its way. So at an upgrade
+// in place, each connection is passed to the successor as soon as it has no request under way.
+
+// ServeMovable is Serve for a server whose connections PassConnections can move to another process.
+func (s *Server) ServeMovable(listener net.Listener) error {
+	return s.Serve(movableListener{Listener: listener, server: s})
+}
+
+// Adopt serves a connection that a predecessor has passed on.
+func (s *Server) Adopt(conn *net.TCPConn) {
+	listener := &oneConnListener{conn: conn, address: conn.LocalAddr()}
+	_ = s.ServeMovable(listener) // This returns as soon as the connection has its goroutine.
+	if listener.conn != nil {
+		_ = conn.Close() // The server has been shut down.
+	}
+}
+
+// PauseAccepting leaves new connections in the backlog of a listener that ServeMovable serves, until resume is called.
+func (s *Server) PauseAccepting(listener *net.TCPListener) (resume func()) {
+	s.acceptPaused.Lock()
+	// Setting a deadline fails only on a closed listener, which accepts nothing anyway.
+	_ = listener.SetDeadline(time.Now())
+	return func() {
+		_ = listener.SetDeadline(time.Time{})
+		s.acceptPaused.Unlock()
+	}
+}
+
+// PassConnections calls pass for each connection that is idle or becomes so, and then closes this process's copy of it.
+func (s *Server) PassConnections(pass func(*net.TCPConn)) {
+	s.pass.Store(&pass)
+	s.conns.mu.Lock()
+	defer s.conns.mu.Unlock()
+	for conn := range s.conns.all {
+		if movable, ok := conn.(*movableConn); ok {
+			movable.interruptWait()
+		}
+	}
+}
+
+type movableListener struct {
+	net.Listener
+	server *Server
+}
+
+func (l movableListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	for errors.Is(err, os.ErrDeadlineExceeded) {
+		l.server.acceptPaused.RLock()
+		l.server.acceptPaused.RUnlock() //nolint:staticcheck // The lock only serves to wait for the pause's end.
+		conn, err = l.Listener.Accept()
+	}
+	if tcp, isTCP := conn.(*net.TCPConn); isTCP {
+		return &movableConn{TCPConn: tcp, server: l.server}, nil
+	}
+	return conn, err
+}
+
+// oneConnListener gives out one connection, and is closed after that.
+type oneConnListener struct {
+	conn    net.Conn
+	address net.Addr
+}
+
+func (l *oneConnListener) Accept() (net.Conn, error) {
+	conn := l.conn
+	if conn == nil {
+		return nil, net.ErrClosed
+	}
+	l.conn = nil
+	return conn, nil
+}
+
+func (l *oneConnListener) Close() error { return nil }
+
+func (l *oneConnListener) Addr() net.Addr { return l.address }
+
+// movableConn is a connection that knows when the server has read nothing of its next request.
+type movableConn struct {
+	*net.TCPConn
+	server *Server
+	// idle says that the server is between two requests, and has not read from the connection since.
+	idle atomic.Bool
+	// bufferSize is the size of the server's read buffer. Only the connection's goroutine uses it.
+	bufferSize int
+
+	mu sync.Mutex // guards the fields below
+	// waiting says that Read is waiting for a request's first byte, and interrupted that its deadline has been cut short.
+	waiting, interrupted bool
+}
+
+// trackIdleness is a part of the server's ConnState hook.
+func trackIdleness(conn net.Conn, state http.ConnState) {
+	if movable, ok := conn.(*movableConn); ok {
+		movable.idle.Store(state == http.StateNew || state == http.StateIdle)
+	}
+}
+
+// Read passes the connection on in place of waiting for another request, once the server passes its connections. The
+// server is then told that the client has gone.
+func (c *movableConn) Read(p []byte) (int, error) {
+	if !c.idle.Swap(false) {
+		return c.TCPConn.Read(p)
+	}
+	// The server may have read the next request's first byte while it was finishing the last. It then has less room to fill.
+	c.bufferSize = max(c.bufferSize, len(p))
+	if len(p) < c.bufferSize {
+		return c.TCPConn.Read(p)
+	}
+	if c.beginWait() {
+		n, err := c.TCPConn.Read(p)
+		if interrupted := c.endWait(); n > 0 || !interrupted {
+			return n, err
+		}
+	}
+	(*c.server.pass.Load())(c.TCPConn)
+	return 0, io.EOF
+}
+
+// beginWait returns false if the connection is to be passed on at once.
+func (c *movableConn) beginWait() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.waiting = c.server.pass.Load() == nil
+	return c.waiting
+}
+
+// Errors from setting a deadline are ignored below. They come only from a closed connection, whose next read fails anyway.
+
+func (c *movableConn) endWait() (interrupted bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.waiting = false
+	if c.interrupted {
+		_ = c.SetReadDeadline(time.Now().Add(c.server.ReadHeaderTimeout)) // A request may have begun just in time.
+	}
+	return c.interrupted
+}
+
+func (c *movableConn) interruptWait() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.waiting {
+		c.interrupted = true
+		_ = c.SetReadDeadline(time.Now())
+	}
+}
