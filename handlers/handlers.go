@@ -62,6 +62,8 @@ type Config struct {
 	Logs     logs.Requester
 	Metrics  http.Handler
 	OpenAI   openai.Config
+	// Health, where set, returns an error while /healthz should fail. It must not block, and the error must name no path.
+	Health func() error
 	// Calls keeps the gateway's metrics. It is used only if Standalone is set.
 	Calls callCounter
 	// Stopping is closed when the server begins to stop. It ends the log streams, which would delay the shutdown.
@@ -102,7 +104,8 @@ func New(config Config) http.Handler {
 	if a.Standalone {
 		router.PathPrefix("/async-function/").HandlerFunc(refuseAsync)
 	}
-	router.HandleFunc("/healthz", func(http.ResponseWriter, *http.Request) {}).Methods(http.MethodGet, http.MethodHead)
+	router.HandleFunc("/healthz", a.healthz).Methods(http.MethodGet, http.MethodHead)
+	router.HandleFunc("/readyz", readyz).Methods(http.MethodGet, http.MethodHead)
 	router.Handle("/metrics", a.Metrics).Methods(http.MethodGet)
 	router.PathPrefix(ui.Path).Handler(ui.Handler()).Methods(http.MethodGet, http.MethodHead)
 	// The redirect to the web page is relative, so that it works behind an ingress that adds a path prefix.

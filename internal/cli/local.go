@@ -162,6 +162,7 @@ func (o *localOptions) assemble(ctx context.Context, r *runningLocal, log *slog.
 	api.Groups = r.provider
 	api.Profiles = r.provider
 	api.Fleet = r.provider
+	api.Health = r.provider.Health
 	api.OpenAI = o.openAI.config(openai.Models{Table: table})
 	o.addMetrics(&api, table, r.provider.Usage, metrics.Tenants(r.provider.Tenants))
 	r.serve = func(ctx context.Context) error {

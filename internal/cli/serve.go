@@ -155,6 +155,7 @@ type clusterProvider struct {
 	// peers are all the providers in the cluster, including this one.
 	peers   *peers.Group
 	parking controller.Parking
+	health  controller.Health
 }
 
 // connect connects to the cluster, reads the provider's Services, and starts to watch the other providers. The start-up
@@ -207,6 +208,7 @@ func (p *clusterProvider) handler(ctx context.Context, api handlers.Config) (htt
 	}
 	api.Functions, api.Groups, api.Profiles, api.Fleet = functions, functions, functions, functions
 	api.Namespaces, api.Lookup = namespaces, lookup
+	api.Health = p.health.Stalled
 	api.OpenAI = p.openAI.config(openai.Models{Table: p.table, CheckNamespace: namespaces.CheckNamespace})
 	api.Secrets = k8s.Secrets{Client: cached, Live: live}
 	api.Logs = k8s.Logs{Kubelets: p.logs, Lookup: lookup}
@@ -250,11 +252,13 @@ func (p *clusterProvider) lead(ctx context.Context) error {
 		Client: p.connection.GetClient(), Live: p.connection.GetAPIReader(), Events: p.connection.GetEventRecorder("faas-slice"),
 		Logs: p.logs, Metrics: p.loopMetrics, Recorder: p.peers.Recorder, Routers: p.peers,
 		Scalers: p.scalers, Instance: string(p.service.UID),
-		Scope: p.cluster.scope, Limits: p.functions, Pods: pods, Parking: p.parking, Log: p.log,
+		Scope: p.cluster.scope, Limits: p.functions, Pods: pods, Parking: p.parking, Health: &p.health, Log: p.log,
 	}
-	return controller.Lead(ctx, lock, p.log, func(ctx context.Context) error {
+	return controller.Lead(ctx, lock, p.log, p.health.Stalled, func(ctx context.Context) error {
 		p.leader.Set(1)
 		defer p.leader.Set(0)
+		// A term whose loop has stalled loses the lease without returning.
+		defer context.AfterFunc(ctx, func() { p.leader.Set(0) })()
 		return controller.Run(ctx, p.connection.GetCache(), config)
 	})
 }

@@ -7,7 +7,6 @@ package control
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/decide/fleet"
@@ -18,16 +17,13 @@ import (
 
 // Backend is the place where functions are stored and replicas run. The loop never calls two of its methods at once.
 // Neither method may wait for a disk or a network, as that would delay every function: slow work goes to a Writer.
-// The exception is what Observe must check before its first State.
+// A method that does not return makes the loop count as stalled.
 type Backend interface {
-	// Observe describes all that exists now. It returns ErrNotReady while the back end cannot tell yet.
+	// Observe describes all that exists now. An error ends the loop.
 	Observe(ctx context.Context, now time.Time) (State, error)
 	// Apply carries out what was decided about the State that Observe has just returned.
 	Apply(ctx context.Context, decision *Decision)
 }
-
-// ErrNotReady makes the loop skip a pass and try again soon. Any other error from Observe ends the loop.
-var ErrNotReady = errors.New("the back end is not ready")
 
 // State is what a back end sees at one moment. The loop may change the Replicas' fields.
 type State struct {

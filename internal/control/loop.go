@@ -2,7 +2,6 @@ package control
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -44,6 +43,7 @@ type Loop struct {
 	backoffs  backoffs
 	drains    drains
 	stalls    stalls
+	health    health
 
 	// passing is held for the whole of a pass, and guards setByHPA and residencies.
 	passing sync.Mutex
@@ -70,13 +70,17 @@ func New(config Config) *Loop {
 	}
 	l := &Loop{config: config, triggered: pause.NewSignal()}
 	l.drains.added = pause.NewSignal()
+	l.health.nameTasks()
 	l.timer = time.AfterFunc(time.Hour, l.Trigger)
 	l.timer.Stop()
 	return l
 }
 
-// Run runs passes and scale ticks until the context ends, or the back end cannot be observed.
+// Run runs passes and scale ticks until the context ends, or the back end cannot be observed. Once it has returned, it
+// may be called again.
 func (l *Loop) Run(ctx context.Context) error {
+	// The watch outlasts the context, so that a loop which is too stuck to end still counts as stalled.
+	defer l.watchHealth()()
 	var helpers sync.WaitGroup
 	defer helpers.Wait()
 	ctx, end := context.WithCancel(ctx)
@@ -86,6 +90,7 @@ func (l *Loop) Run(ctx context.Context) error {
 	helpers.Go(func() { l.watchWakes(ctx) })
 	helpers.Go(func() { l.watchStalls(ctx) })
 
+	defer l.health.expectPasses()()
 	for ctx.Err() == nil {
 		if err := l.Sync(ctx); err != nil {
 			return err
@@ -114,16 +119,15 @@ func (l *Loop) PassAt(ctx context.Context, now time.Time) error {
 }
 
 func (l *Loop) pass(ctx context.Context, now time.Time) error {
+	l.health.pass.Begin()
+	defer l.health.pass.End()
 	began := time.Now()
 	l.passesBegun.Add(1)
 	l.clearDuePass()
 
 	// 1. Observe the back end.
 	state, err := l.config.Backend.Observe(ctx, now)
-	if errors.Is(err, ErrNotReady) {
-		l.PassAgainIn(retryEvery)
-		return nil
-	} else if err != nil {
+	if err != nil {
 		return err
 	}
 

@@ -8,7 +8,12 @@ import (
 )
 
 // Trigger asks for a pass soon. It never blocks, and many calls lead to one pass.
-func (l *Loop) Trigger() { l.triggered.Raise() }
+func (l *Loop) Trigger() {
+	if l.health.runsPasses.Load() {
+		l.health.duePass.Begin()
+	}
+	l.triggered.Raise()
+}
 
 // PassAgainIn asks for a pass within the delay, for a change that no event announces. Each pass clears these requests,
 // so a caller that is still waiting asks again in that pass.
@@ -32,6 +37,8 @@ func (l *Loop) clearDuePass() {
 	case <-l.triggered:
 	default:
 	}
+	// This comes last, and first in Trigger, so that no pass counts as due without a signal that will start it.
+	l.health.duePass.End()
 }
 
 // pace keeps the passes to a small part of a core, as a large fleet's events never stop. DependsOnTime says that

@@ -80,7 +80,9 @@ func (l *Loop) runScaleTicks(ctx context.Context) {
 	writer := l.NewWriter(UrgentSlots)
 	defer writer.Wait()
 	for pause.For(ctx, autoscale.Tick) {
+		l.health.scaleTick.Begin()
 		writer.Submit(ctx, l.scale(ctx, time.Now()))
+		l.health.scaleTick.End()
 	}
 }
 

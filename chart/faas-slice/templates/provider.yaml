@@ -88,9 +88,9 @@ spec:
           ports:
             - {name: http, containerPort: 8080}
             - {name: peers, containerPort: 8082}
-          # No probe depends on the API server, since calls do not.
+          # No probe depends on the API server, since calls do not. A stalled control loop fails /healthz, but not /readyz.
           startupProbe: {httpGet: {path: /healthz, port: http}, periodSeconds: 1, failureThreshold: 300}
-          readinessProbe: {httpGet: {path: /healthz, port: http}, periodSeconds: 2, timeoutSeconds: 5}
+          readinessProbe: {httpGet: {path: /readyz, port: http}, periodSeconds: 2, timeoutSeconds: 5}
           livenessProbe: {httpGet: {path: /healthz, port: http}, timeoutSeconds: 5, failureThreshold: 6}
           resources: {{- toYaml .Values.provider.resources | nindent 12 }}
           securityContext:

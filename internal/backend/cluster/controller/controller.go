@@ -53,7 +53,9 @@ type Config struct {
 	Limits   function.Limits
 	Pods     kubeobject.PodOptions
 	Parking  Parking
-	Log      *slog.Logger
+	// Health is told of each term's loop. Only Run needs it.
+	Health *Health
+	Log    *slog.Logger
 }
 
 // Kinds lists what the cache must watch.
@@ -86,8 +88,6 @@ type controller struct {
 	// The next fields need no lock. Only passes use them, and the Begin function of a pod's write, which never runs at
 	// the same time as Observe.
 
-	// caughtUp says that the cache has shown all that earlier leaders wrote. Nothing is decided before then.
-	caughtUp bool
 	// observed is what Observe saw, until Apply takes it. It has a copy of every pod, so it is not kept between passes.
 	observed *observation
 	// lastFunctions are the SharePods of the last pass.
@@ -130,6 +130,9 @@ func newController(config Config) *controller {
 	return c
 }
 
+// checkCacheEvery is how often a new leader compares its cache with the API server, until they agree.
+const checkCacheEvery = 250 * time.Millisecond
+
 // Run is one term as leader. It returns when the context has ended and the last writes are over.
 func Run(ctx context.Context, informers cache.Informers, config Config) error {
 	c := newController(config)
@@ -154,6 +157,14 @@ func Run(ctx context.Context, informers cache.Informers, config Config) error {
 		}
 	}
 	reconcilers.Go(func() { c.groups.run(ctx) })
+	// Nothing is decided before the cache shows all that earlier leaders wrote. The check waits for the API server, so it
+	// is no part of a pass.
+	for !c.cacheIsComplete(ctx) {
+		if !pause.For(ctx, checkCacheEvery) {
+			return nil
+		}
+	}
+	defer c.Health.follow(c.loop)()
 	return c.loop.Run(ctx)
 }
 

@@ -78,6 +78,8 @@ type world struct {
 	admit func(*corev1.Pod) error
 	// othersRequest is how much of the node's memory the scheduler has given to pods other than reservations.
 	othersRequest slice.Bytes
+	// caughtUp is the last controller that found its cache complete.
+	caughtUp *controller
 }
 
 func (w *world) delay(object client.Object) {
@@ -214,8 +216,14 @@ func (w *world) liveGet(ctx context.Context, server client.WithWatch, key client
 	return server.Get(ctx, key, object)
 }
 
-// pass leaves the writes that it has begun running.
-func (w *world) pass() { must(w.t, w.loop.PassAt(context.Background(), w.now)) }
+// pass leaves the writes that it has begun running. As in Run, a new leader has no pass until its cache is complete.
+func (w *world) pass() {
+	if w.caughtUp != w.controller && !w.cacheIsComplete(context.Background()) {
+		return
+	}
+	w.caughtUp = w.controller
+	must(w.t, w.loop.PassAt(context.Background(), w.now))
+}
 
 func (w *world) deploy(name, share string, replicas int32) {
 	object := &v1.SharePod{ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: "ns"}}

@@ -63,7 +63,7 @@ func TestNextTermBeginsOnlyAfterTheLastWrites(t *testing.T) {
 			defer stopOne()
 			lease.Store(&resourcelock.LeaderElectionRecord{})
 			lead := func(ctx context.Context, c *candidate, term func(context.Context) error) {
-				running.Go(func() { must(t, Lead(ctx, c, slog.New(slog.DiscardHandler), term)) })
+				running.Go(func() { must(t, Lead(ctx, c, slog.New(slog.DiscardHandler), new(Health).Stalled, term)) })
 				time.Sleep(4500 * time.Millisecond)
 			}
 			lead(one, first, func(ctx context.Context) error {

@@ -76,16 +76,10 @@ func keyOf(pod *corev1.Pod) types.NamespacedName {
 	return types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}
 }
 
-// Observe implements control.Backend. Once the cache has caught up, it reads nothing but the cache and its own memory.
+// Observe implements control.Backend. It reads nothing but the cache and its own memory.
 func (c *controller) Observe(ctx context.Context, now time.Time) (control.State, error) {
 	// Withdraw the last pass's writes that have not begun. They could book room that this pass is about to count as free.
 	c.podWriter.Withdraw()
-	if !c.caughtUp {
-		c.caughtUp = c.cacheIsComplete(ctx)
-	}
-	if !c.caughtUp {
-		return control.State{}, control.ErrNotReady
-	}
 	o, state, err := c.readCache(ctx, now)
 	if err != nil {
 		return state, err
