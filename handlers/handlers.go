@@ -18,6 +18,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
 	"github.com/faas-slice/faas-slice/internal/observe/ui"
+	"github.com/faas-slice/faas-slice/internal/sys/credentials"
 	"github.com/faas-slice/faas-slice/internal/traffic/openai"
 	"github.com/faas-slice/faas-slice/internal/traffic/proxy"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
@@ -69,6 +70,8 @@ type Config struct {
 	// Stopping is closed when the server begins to stop. It ends the log streams, which would delay the shutdown.
 	Stopping <-chan struct{}
 
+	// Login has the user name and the password of /system. Where it is nil, they are Credentials, for good.
+	Login            *credentials.Login
 	Credentials      auth.BasicAuthCredentials
 	DefaultNamespace string
 	// Orchestration names the back end in /system/info.
@@ -100,6 +103,9 @@ type handler func(http.ResponseWriter, *http.Request) error
 // New returns the handler for all of the provider's routes.
 func New(config Config) http.Handler {
 	a := &api{Config: config, proxy: proxy.New(config.CallerTimeout)}
+	if a.Login == nil {
+		a.Login = credentials.Fixed(a.Credentials)
+	}
 	router := mux.NewRouter()
 	if a.Standalone {
 		router.PathPrefix("/async-function/").HandlerFunc(refuseAsync)
@@ -174,7 +180,7 @@ func (a *api) systemRoutes() http.Handler {
 // included.
 func (a *api) guard(next http.Handler) http.Handler {
 	crossSite := http.NewCrossOriginProtection()
-	return auth.DecorateWithBasicAuth(func(w http.ResponseWriter, r *http.Request) {
+	return a.requireLogin(func(w http.ResponseWriter, r *http.Request) {
 		// A browser that remembers the password adds the password to a request from any site's page.
 		if crossSite.Check(r) != nil {
 			refusal.Write(w, refusal.New(http.StatusForbidden,
@@ -196,5 +202,5 @@ func (a *api) guard(next http.Handler) http.Handler {
 		_ = control.SetWriteDeadline(now.Add(a.WriteTimeout))
 		r.Body = http.MaxBytesReader(w, r.Body, a.MaxBody)
 		next.ServeHTTP(w, r)
-	}, &a.Credentials)
+	})
 }

@@ -163,10 +163,12 @@ func (o *localOptions) assemble(ctx context.Context, r *runningLocal, log *slog.
 	api.Profiles = r.provider
 	api.Fleet = r.provider
 	api.Health = r.provider.Health
+	api.Login = r.state.Login
 	api.OpenAI = o.openAI.config(openai.Models{Table: table})
 	o.addMetrics(&api, table, r.provider.Usage, metrics.Tenants(r.provider.Tenants))
 	r.serve = func(ctx context.Context) error {
 		api.Stopping = ctx.Done()
+		followCredentials(ctx, api, log)
 		handler := handlers.New(api)
 		r.calls.serve(handler, o.clients, log)
 		return o.serve(ctx, r.listener, handler, log)

@@ -12,7 +12,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/openfaas/faas-provider/auth"
 	"github.com/openfaas/faas-provider/types"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/cobra"
@@ -31,6 +30,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/observe/activity"
 	"github.com/faas-slice/faas-slice/internal/observe/metrics"
+	"github.com/faas-slice/faas-slice/internal/sys/credentials"
 	"github.com/faas-slice/faas-slice/internal/traffic/openai"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 	"github.com/faas-slice/faas-slice/internal/traffic/server"
@@ -90,12 +90,13 @@ func (o *serveOptions) run(ctx context.Context, log *slog.Logger) error {
 	if err != nil {
 		return fmt.Errorf("--park-memory: %w", err)
 	}
-	credentials, err := (&auth.ReadBasicAuthFromDisk{SecretMountPath: o.credentialsDir}).Read()
+	login, err := credentials.LoadLogin(o.credentialsDir)
 	if err != nil {
 		return fmt.Errorf("%w; mount the password there, or set --secret-mount-path", err)
 	}
+	atStart, _ := login.Get()
 	api, err := o.completeAPIConfig(handlers.Config{
-		Credentials: *credentials, DefaultNamespace: o.cluster.scope.Default, Orchestration: "kubernetes",
+		Login: login, Credentials: atStart, DefaultNamespace: o.cluster.scope.Default, Orchestration: "kubernetes",
 	})
 	if err != nil {
 		return err
@@ -106,7 +107,7 @@ func (o *serveOptions) run(ctx context.Context, log *slog.Logger) error {
 	lifetime, end := context.WithCancel(context.WithoutCancel(ctx))
 	defer end()
 	p := &clusterProvider{serveOptions: o, log: log, table: routing.NewTable(o.routing), leader: metrics.NewLeader()}
-	if err := p.connect(ctx, lifetime, credentials.Password); err != nil {
+	if err := p.connect(ctx, lifetime, login); err != nil {
 		return err
 	}
 	if err := p.watchReservations(ctx, lifetime, parkingLimit); err != nil {
@@ -160,7 +161,7 @@ type clusterProvider struct {
 
 // connect connects to the cluster, reads the provider's Services, and starts to watch the other providers. The start-up
 // is bounded by ctx, and the watches run until lifetime ends.
-func (p *clusterProvider) connect(ctx, lifetime context.Context, password string) (err error) {
+func (p *clusterProvider) connect(ctx, lifetime context.Context, login *credentials.Login) (err error) {
 	p.connection, err = p.cluster.connect(ctx, lifetime, "", p.log, controller.Kinds(p.cluster.scope))
 	if err != nil {
 		return err
@@ -176,7 +177,7 @@ func (p *clusterProvider) connect(ctx, lifetime context.Context, password string
 	}
 	p.logs = kubeclient.Logs{Pods: core, Live: live}
 	p.peers = &peers.Group{
-		Self: p.podName, Password: password, Table: p.table, Recorder: activity.NewRecorder(p.table), Log: p.log,
+		Self: p.podName, Login: login, Table: p.table, Recorder: activity.NewRecorder(p.table), Log: p.log,
 	}
 	p.peers.Members, err = kubeclient.WatchProviders(ctx, lifetime, p.connection, &p.service)
 	return err
@@ -216,6 +217,7 @@ func (p *clusterProvider) handler(ctx context.Context, api handlers.Config) (htt
 		usage, _ := kubeclient.Usage(ctx, cached) // The cache fails only once it has stopped.
 		return usage
 	}, p.leader)
+	followCredentials(ctx, api, p.log)
 	return handlers.New(api), nil
 }
 

@@ -184,6 +184,7 @@ func TestCluster(t *testing.T) {
 		{"DoctorRunsInTheAgentsPod", doctorRunsInTheAgentsPod},
 		{"KilledAgentsSuccessorReleasesWhatItHeld", killedAgentsSuccessorReleasesWhatItHeld},
 		{"FiveModelsShareOneGPUThroughAnAgentsRestart", fiveModelsShareOneGPUThroughAnAgentsRestart},
+		{"PasswordReachesTheProvidersInTurn", passwordReachesTheProvidersInTurn},
 		{"NoCallIsLost", noCallIsLost},
 		{"KilledLeadersOverbookNothing", killedLeadersOverbookNothing},
 		{"BadValuesFailAndOptionalObjectsAreValid", badValuesFailAndOptionalObjectsAreValid},

@@ -12,6 +12,8 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
 	"github.com/openfaas/faas-provider/auth"
+
+	"github.com/faas-slice/faas-slice/internal/sys/credentials"
 )
 
 // StateDir is the directory in which the provider stores its state. It is locked against other processes.
@@ -19,7 +21,9 @@ type StateDir struct {
 	Path string
 	// ID is a hash of Path. It distinguishes this provider's processes and simulated GPUs from those of a provider with
 	// any other directory, even a copy of this one.
-	ID          string
+	ID string
+	// Login follows the files of the user name and the password. Credentials are what those held at the start.
+	Login       *credentials.Login
 	Credentials auth.BasicAuthCredentials
 	lock        *flock.Flock
 }
@@ -53,11 +57,11 @@ func OpenStateDir(path string) (*StateDir, error) {
 func (d *StateDir) Close() error { return d.lock.Unlock() }
 
 // PasswordFile is where the password is kept.
-func (d *StateDir) PasswordFile() string { return filepath.Join(d.Path, "basic-auth-password") }
+func (d *StateDir) PasswordFile() string { return filepath.Join(d.Path, credentials.PasswordFile) }
 
 // readCredentials reads the user name and the password, after creating whichever of their files is missing.
 func (d *StateDir) readCredentials() error {
-	defaults := map[string]string{filepath.Join(d.Path, "basic-auth-user"): "admin", d.PasswordFile(): rand.Text()}
+	defaults := map[string]string{filepath.Join(d.Path, credentials.UserFile): "admin", d.PasswordFile(): rand.Text()}
 	for path, value := range defaults {
 		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 			if err := renameio.WriteFile(path, []byte(value), 0o600, renameio.WithTempDir(d.Path)); err != nil {
@@ -65,10 +69,11 @@ func (d *StateDir) readCredentials() error {
 			}
 		}
 	}
-	credentials, err := (&auth.ReadBasicAuthFromDisk{SecretMountPath: d.Path}).Read()
+	login, err := credentials.LoadLogin(d.Path)
 	if err != nil {
 		return err
 	}
-	d.Credentials = *credentials
+	d.Login = login
+	d.Credentials, _ = login.Get()
 	return nil
 }

@@ -5,9 +5,6 @@ package peers
 
 import (
 	"context"
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"log/slog"
 	"maps"
@@ -19,6 +16,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/observe/activity"
+	"github.com/faas-slice/faas-slice/internal/sys/credentials"
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
@@ -62,8 +60,8 @@ type Router interface {
 type Group struct {
 	// Self is this provider's name.
 	Self string
-	// Password is the secret that all the providers share.
-	Password string
+	// Login has the password, which is the secret that all the providers share.
+	Login *credentials.Login
 	// Members lists the current providers. The list may include this provider.
 	Members func() []Peer
 	Router  Router
@@ -73,6 +71,8 @@ type Group struct {
 	Recorder *activity.Recorder
 	Log      *slog.Logger
 
+	passwords passwords
+
 	mu sync.Mutex // guards all below
 	// loads has the last loads that each peer reported, by the peer's name. The inner maps are replaced whole, and
 	// never modified.
@@ -81,14 +81,6 @@ type Group struct {
 	unresponsive map[string]bool
 	// callsWait is raised when a peer says that a call has begun to wait there.
 	callsWait pause.Signal
-}
-
-// token returns the Authorization header for requests to the named provider. Each provider has its own token, so that
-// whoever takes over a dead provider's address learns nothing that another provider accepts.
-func (g *Group) token(name string) string {
-	mac := hmac.New(sha256.New, []byte(g.Password))
-	mac.Write([]byte("faas-slice peer " + name))
-	return "Bearer " + hex.EncodeToString(mac.Sum(nil))
 }
 
 // forEachPeer calls do for all the other providers concurrently, and waits for those calls to return.
@@ -185,6 +177,7 @@ func (g *Group) Run(ctx context.Context) {
 	ticker := time.NewTicker(pollInterval)
 	defer ticker.Stop()
 	for {
+		g.passwordsInUse() // A replaced password must begin to expire even while there is no peer.
 		members := g.Members()
 		for _, peer := range members {
 			if _, busy := inFlight.LoadOrStore(peer.Name, true); !busy && peer.Name != g.Self {

@@ -6,17 +6,21 @@ import (
 	"testing"
 	"time"
 
+	"github.com/openfaas/faas-provider/auth"
+
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/sys/credentials"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
 
 func TestCallThatWaitsForAStoppedFunctionBringsTheLeadersPollForward(t *testing.T) {
-	leader := &Group{Self: "leader", Password: "secret"}
+	login := credentials.Fixed(auth.BasicAuthCredentials{Password: "secret"})
+	leader := &Group{Self: "leader", Login: login}
 	server := httptest.NewServer(leader.Handler())
 	defer server.Close()
 	other := &Group{
-		Self: "other", Password: "secret", Table: routing.NewTable(routing.DefaultLimits()), Log: slog.New(slog.DiscardHandler),
+		Self: "other", Login: login, Table: routing.NewTable(routing.DefaultLimits()), Log: slog.New(slog.DiscardHandler),
 		Members: func() []Peer { return []Peer{{Name: "leader", Address: server.Listener.Addr().String()}} },
 	}
 	ref := function.Ref{Name: "f", Namespace: "ns"}

@@ -3,7 +3,6 @@ package peers
 import (
 	"bytes"
 	"context"
-	"crypto/hmac"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -47,7 +46,7 @@ func (g *Group) call(ctx context.Context, peer Peer, path string, input, output 
 	if err != nil {
 		return err
 	}
-	request.Header.Set("Authorization", g.token(peer.Name))
+	request.Header["Authorization"] = g.tokens(peer.Name)
 	response, err := client.Do(request)
 	if err != nil {
 		return err
@@ -79,9 +78,8 @@ func (g *Group) Handler() http.Handler {
 		return struct{}{}
 	})
 	handleJSON(mux, pathCalls, func(_ context.Context, report routing.Report) routing.Report { return g.Table.Receive(report) })
-	token := []byte(g.token(g.Self))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !hmac.Equal([]byte(r.Header.Get("Authorization")), token) {
+		if !g.accepts(r.Header.Values("Authorization")) {
 			http.Error(w, "this port is for faas-slice's own providers", http.StatusUnauthorized)
 			return
 		}
