@@ -35,6 +35,7 @@ func TestSoak(t *testing.T) {
 	}
 	soak.Run(t, p, soak.Backend{
 		KillProvider: kill(providers), KillAgent: kill("-n faas-slice get pods " + agents), ServiceLag: 5 * time.Second,
-		Left: func() string { return kubectl(t, "get pods,functionprofiles -o name") },
+		ChangePassword: func(from, to string) { changePassword(t, from, to, func(string) { time.Sleep(3 * time.Second) }) },
+		Left:           func() string { return kubectl(t, "get pods,functionprofiles -o name") },
 	})
 }

@@ -1,12 +1,12 @@
 package harness
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -49,10 +49,14 @@ type Local struct {
 
 type lockedBuffer struct {
 	mu     sync.Mutex
-	buffer bytes.Buffer
+	buffer strings.Builder
+	// unread is held while nothing is read from the provider.
+	unread sync.Mutex
 }
 
 func (b *lockedBuffer) Write(p []byte) (int, error) {
+	b.unread.Lock()
+	defer b.unread.Unlock()
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.buffer.Write(p)
@@ -63,6 +67,18 @@ func (l *Local) Log() string {
 	l.log.mu.Lock()
 	defer l.log.mu.Unlock()
 	return l.log.buffer.String()
+}
+
+// StopReadingOutput lets the pipe of the provider's output fill up, until undo is called.
+func (l *Local) StopReadingOutput() (undo func()) {
+	l.log.unread.Lock()
+	return l.log.unread.Unlock
+}
+
+// withoutFloods leaves out the lines that the test function prints to flood a log.
+func withoutFloods(log string) string {
+	isFlood := func(line string) bool { return strings.Contains(line, "floodflood") }
+	return strings.Join(slices.DeleteFunc(strings.Split(log, "\n"), isFlood), "\n")
 }
 
 var listening = regexp.MustCompile(`msg=listening url=\S+:(\d+) `)
@@ -86,7 +102,7 @@ func StartLocal(t testing.TB, binaries Binaries, stateDir string, flags ...strin
 	t.Cleanup(func() {
 		l.Signal(syscall.SIGTERM)
 		if _, isTest := t.(*testing.T); isTest && t.Failed() || strings.Contains(l.Log(), "DATA RACE") {
-			t.Errorf("the provider's log:\n%s", l.Log())
+			t.Errorf("the provider's log:\n%s", withoutFloods(l.Log()))
 		}
 	})
 

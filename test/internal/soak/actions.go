@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/faas-slice/faas-slice/test/internal/harness"
@@ -20,12 +21,16 @@ type action struct {
 	do   func(m model, n int)
 }
 
-// actions gives one round, which is done in random order.
+// actions gives one round, which is done in random order. Upgrades go with the kills of providers, since a new process
+// would hide what the old one has leaked.
 func (r *run) actions(killsOurs bool) []action {
 	round := []action{{"updates", r.update}, {"scalings", r.scale}, {"deploys and deletes", r.visit}, {"replicas killed", r.killReplica}}
 	round = append(round, round...)
 	if killsOurs {
 		round = append(round, action{providersKilled, r.killProvider})
+		if r.Machine != nil {
+			round = append(round, slices.Repeat([]action{{"upgrades", r.upgrade}}, 3)...)
+		}
 		if r.KillAgent != nil {
 			round = append(round, action{"agents killed", r.killAgent})
 		}
@@ -54,7 +59,7 @@ func (r *run) killReplica(m model, _ int) {
 	from := time.Now()
 	response := r.Do(r.t, http.MethodPost, "/function/"+m.name+"?exit=9", "x")
 	if found := unanswered.FindStringSubmatch(response.Body); found != nil {
-		r.ledger.kills = append(r.ledger.kills, kill{replica: found[1], from: from, to: time.Now()})
+		r.ledger.kills = append(r.ledger.kills, kill{function: m.name, replica: found[1], from: from, to: time.Now()})
 	} else {
 		r.t.Errorf("the call that ends a replica of %s gave %+v", m.name, response)
 	}

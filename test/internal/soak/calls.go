@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -21,25 +22,56 @@ const moment = 100 * time.Millisecond
 
 // kill is of a replica, or where that is empty of a provider, whose address then refuses connections until gone.
 type kill struct {
-	replica        string
-	from, to, gone time.Time
+	function, replica string
+	from, to, gone    time.Time
 }
 
-// loss is a call that was not answered.
-type loss struct {
+// shortage is a time in which the provider was short of open files, or was recovering from that.
+type shortage struct{ from, to time.Time }
+
+var namesOpenFiles = regexp.MustCompile(`open.files?`)
+
+// excuses tells whether a call was refused during the shortage, and was told why.
+func (s shortage) excuses(c call) bool {
+	text := c.err.Error()
+	return c.to.After(s.from) && c.from.Before(s.to) && strings.Contains(text, ": 503 ") && namesOpenFiles.MatchString(text)
+}
+
+// call is one call of the load. It was lost if it has an error.
+type call struct {
+	function string
+	streamed bool
 	from, to time.Time
 	err      error
 }
 
 // ledger holds the lost calls against the kills.
 type ledger struct {
-	kills []kill
+	kills     []kill
+	shortages []shortage
+	// upgrades are the times at which a new binary had taken over.
+	upgrades []time.Time
 
 	mu       sync.Mutex // guards all below
 	answered int
-	lost     []loss
+	lost     []call
+	// streams are those that were whole.
+	streams []call
 	// scraped counts the scrapes that were answered, and foundAsleep those that got a 503.
 	scraped, foundAsleep int
+}
+
+func (l *ledger) record(c call) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if c.err != nil {
+		l.lost = append(l.lost, c)
+		return
+	}
+	l.answered++
+	if c.streamed {
+		l.streams = append(l.streams, c)
+	}
 }
 
 // call sends Poisson arrivals, which do not wait for each other.
@@ -57,13 +89,7 @@ func (r *run) call(ctx context.Context, m model, random *rand.Rand) {
 			if err != nil && strings.Contains(err.Error(), ": 503 ") {
 				err = fmt.Errorf("%w; %s", err, r.status(m.name))
 			}
-			r.ledger.mu.Lock()
-			defer r.ledger.mu.Unlock()
-			if err == nil {
-				r.ledger.answered++
-			} else {
-				r.ledger.lost = append(r.ledger.lost, loss{from: from, to: to, err: err})
-			}
+			r.ledger.record(call{function: m.name, from: from, to: to, err: err})
 		})
 	}
 }
@@ -95,9 +121,12 @@ func (r *run) status(name string) string {
 }
 
 // excuses tells whether a call was on the process that was killed, or was sent to where a provider had been.
-func (k kill) excuses(call loss) bool {
+func (k kill) excuses(call call) bool {
 	wasOpen := call.to.After(k.from) && call.from.Before(k.to.Add(moment))
 	switch {
+	case k.replica != "" && errors.Is(call.err, errCut):
+		// A stream does not say which replica it was on, so it must have ended as that replica did.
+		return wasOpen && call.function == k.function && call.to.Before(k.to.Add(2*time.Second))
 	case k.replica != "":
 		return wasOpen && strings.Contains(call.err.Error(), ": 502 replica "+k.replica+" ") && !strings.Contains(call.err.Error(), "dial tcp")
 	case errors.Is(call.err, syscall.ECONNREFUSED):
@@ -106,19 +135,36 @@ func (k kill) excuses(call loss) bool {
 	return wasOpen && (errors.Is(call.err, syscall.ECONNRESET) || errors.Is(call.err, io.EOF) || errors.Is(call.err, io.ErrUnexpectedEOF))
 }
 
+func (l *ledger) judgeStreams(t *testing.T) {
+	spanning := 0
+	for _, stream := range l.streams {
+		if slices.ContainsFunc(l.upgrades, func(at time.Time) bool { return stream.from.Before(at) && stream.to.After(at) }) {
+			spanning++
+		}
+	}
+	t.Logf("%d streams were whole, and %d of them outlasted one of %d upgrades", len(l.streams), spanning, len(l.upgrades))
+	if len(l.streams) == 0 || len(l.upgrades) > 0 && spanning == 0 {
+		t.Error("there should be streams, also through an upgrade")
+	}
+}
+
 func (l *ledger) judge(t *testing.T) {
-	var unexcused, refused int
+	var unexcused, refused, shortOfFiles int
 	for _, call := range l.lost {
 		if errors.Is(call.err, syscall.ECONNREFUSED) {
 			refused++
 		}
-		if !slices.ContainsFunc(l.kills, func(k kill) bool { return k.excuses(call) }) {
+		if slices.ContainsFunc(l.shortages, func(s shortage) bool { return s.excuses(call) }) {
+			shortOfFiles++
+		} else if !slices.ContainsFunc(l.kills, func(k kill) bool { return k.excuses(call) }) {
 			if unexcused++; unexcused <= 20 {
 				t.Errorf("a call of %s was lost after %s: %v", call.from.Format("15:04:05.000"), call.to.Sub(call.from), call.err)
 			}
 		}
 	}
-	t.Logf("%d calls were answered. Of %d that were not, %d could not connect, and %d met no kill", l.answered, len(l.lost), refused, unexcused)
+	t.Logf("%d calls were answered. Of %d that were not, %d could not connect, %d were refused for lack of files, and %d met no kill",
+		l.answered, len(l.lost), refused, shortOfFiles, unexcused)
+	l.judgeStreams(t)
 	t.Logf("%d scrapes were answered, and %d found no replica awake", l.scraped, l.foundAsleep)
 	if l.scraped == 0 || l.foundAsleep == 0 {
 		t.Error("there should be scrapes of both kinds")

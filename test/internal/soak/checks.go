@@ -1,12 +1,27 @@
 package soak
 
 import (
+	"context"
 	"fmt"
+	"net/http"
 	"strings"
 	"time"
 
+	"github.com/faas-slice/faas-slice/internal/sys/pause"
 	"github.com/faas-slice/faas-slice/test/internal/harness"
 )
+
+// watchHealth checks that nothing in the soak counts as a stall.
+func (r *run) watchHealth(ctx context.Context) {
+	for pause.For(ctx, time.Second) {
+		// A provider that has been killed, or has no file to spare, may give no answer.
+		response, _ := harness.Send(r.Request(r.t, http.MethodGet, "/healthz", ""))
+		if strings.Contains(response.Body, "stalled") {
+			r.t.Errorf("/healthz gave %+v", response)
+			return
+		}
+	}
+}
 
 func (r *run) awaitNothingLeft() {
 	r.AwaitEmpty(r.t)

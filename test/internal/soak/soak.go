@@ -1,5 +1,5 @@
-// Package soak keeps a provider under seeded load, changes and kills for minutes, and checks that nothing is lost or left.
-// The provider has no function, two simulated GPUs of 16Gi, and ParkMemory on each node.
+// Package soak keeps a provider under seeded load, changes, kills, faults and upgrades for minutes, and checks that nothing
+// is lost or left. The provider has no function, two simulated GPUs of 16Gi, and ParkMemory on each node.
 package soak
 
 import (
@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"sync"
 	"testing"
@@ -18,8 +19,10 @@ import (
 )
 
 var (
-	length = flag.Duration("soak", 0, "how long to soak for; the test is skipped without it")
-	seed   = flag.Uint64("seed", 1, "seed of the soak")
+	length     = flag.Duration("soak", 0, "how long to soak for; the test is skipped without it")
+	seed       = flag.Uint64("seed", 1, "seed of the soak")
+	starve     = flag.Int("starve", 0, "how many busy processes compete with the soak for each core")
+	onlyFaults = flag.String("faults", "", "cause only the faults whose names match this regular expression")
 )
 
 // ParkMemory is the host memory that parked replicas may take. It is too little for all models that park.
@@ -38,6 +41,10 @@ type Backend struct {
 	KillProvider, KillAgent func(n int) (awaitBack func())
 	// ServiceLag is how long a Service may still send connections to a dead provider. It is 0 where there is one provider.
 	ServiceLag time.Duration
+	// ChangePassword returns once every provider has the new password, and refuses the old one.
+	ChangePassword func(from, to string)
+	// Machine is nil in a cluster.
+	Machine Machine
 	// Left names the processes or pods of functions that there are.
 	Left func() string
 }
@@ -55,6 +62,7 @@ var models = []model{
 	{"seldom", "sleep=5ms", []string{"kubeshare/gpu_request=0.1", "kubeshare/gpu_mem=1Gi", "com.openfaas.scale.zero=true", "com.openfaas.scale.zero-duration=3s"}, 6 * time.Second},
 	{"plain", "sleep=200ms", []string{"com.openfaas.scale.max=3", "max_inflight=1"}, 150 * time.Millisecond},
 	{"turns", "gpu=5", []string{"kubeshare/gpu_request=0.1", "kubeshare/gpu_limit=0.5", "kubeshare/gpu_mem=1Gi"}, 100 * time.Millisecond},
+	{batcher, "", []string{"faas-slice/openai-model=" + batcher, "com.openfaas.scale.min=2", "com.openfaas.scale.max=3"}, time.Second},
 	// No two of these temporal models fit together.
 	{"parks-a", "gpu=2", givingWay("9Gi", "faas-slice/park-after=1s"), 2 * time.Second},
 	{"parks-b", "gpu=2", givingWay("9Gi", "faas-slice/park-after=1s"), 2 * time.Second},
@@ -101,6 +109,9 @@ type run struct {
 	done   map[string]int
 	// awaitAgent waits for the last one that was killed.
 	awaitAgent func()
+	// nextFaults are those whose turn is still to come, and deployed counts the functions that faults have deployed.
+	nextFaults []fault
+	deployed   int
 }
 
 // Run has two halves, and removes every function after each. Only the first kills providers and agents, so that the second shows what they keep.
@@ -116,11 +127,14 @@ func Run(t *testing.T, p *harness.Provider, backend Backend) {
 			t.Errorf("there were no %s; soak for longer", a.name)
 		}
 	}
+	if missing := r.missingFaults(); len(missing) > 0 {
+		t.Errorf("there were no %q; soak for longer", missing)
+	}
 	r.ledger.judge(t)
 }
 
 func (r *run) half(nth uint64) {
-	all, random := append(slices.Clone(models), greedy, watched), rand.New(rand.NewPCG(*seed, nth))
+	all, random := append(slices.Clone(models), greedy, watched, faulty), rand.New(rand.NewPCG(*seed, nth))
 	for _, m := range all {
 		r.MustDeploy(r.t, r.Function(m.name, m.settings...))
 	}
@@ -131,7 +145,9 @@ func (r *run) half(nth uint64) {
 	defer stop()
 	for _, m := range all {
 		random := rand.New(rand.NewPCG(random.Uint64(), 0))
-		if m.between > 0 {
+		if m.name == batcher {
+			beside.Go(func() { r.stream(ctx, m, random) })
+		} else if m.between > 0 {
 			beside.Go(func() { r.call(ctx, m, random) })
 		}
 		if slices.Contains(m.settings, hasPassivePath) {
@@ -139,6 +155,10 @@ func (r *run) half(nth uint64) {
 		}
 	}
 	beside.Go(func() { r.watchBookings(ctx) })
+	beside.Go(func() { r.watchHealth(ctx) })
+	for range *starve * runtime.NumCPU() {
+		harness.Spawn(ctx, r.t, nil, "sh", "-c", "while :; do :; done")
+	}
 	for ctx.Err() == nil {
 		harness.Must(r.t, r.ScaleFunction(r.t.Context(), greedy.name, "", 12))
 		// What is measured gets the rest of the half to warm up in.
@@ -148,6 +168,11 @@ func (r *run) half(nth uint64) {
 				r.t.Logf("%s %s (%s)", time.Now().Format(time.TimeOnly), actions[i].name, m.name)
 				actions[i].do(m, r.done[actions[i].name])
 				r.done[actions[i].name]++
+				// Faults come twice as often until each has come once, so that a short soak has them all.
+				if i%2 == 0 || len(r.missingFaults()) > 0 {
+					r.AwaitReady(r.t, faulty.name, 1)
+					r.causeFault(random)
+				}
 			}
 		}
 	}
