@@ -1,6 +1,7 @@
 package soak
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,7 +44,8 @@ func (r *run) readStream(name string, tokens int) error {
 	case err != nil && response.Status == 0:
 		return err
 	case response.Status != http.StatusOK:
-		return fmt.Errorf("calling %s: %d %s", name, response.Status, gjson.Get(response.Body, "error.message").Str)
+		message := cmp.Or(gjson.Get(response.Body, "error.message").Str, response.Body)
+		return fmt.Errorf("calling %s: %d %s", name, response.Status, message)
 	}
 	var want strings.Builder
 	for i := range tokens {
