@@ -163,10 +163,13 @@ func (o *localOptions) assemble(g *upgrade.Generation, r *runningLocal, log *slo
 	api.Groups = r.provider
 	api.Profiles = r.provider
 	api.Fleet = r.provider
+	api.Health = r.provider.Health
+	api.Login = r.state.Login
 	api.OpenAI = o.openAI.config(openai.Models{Table: table})
 	o.addMetrics(&api, table, r.provider.Usage, metrics.Tenants(r.provider.Tenants))
 	r.handler = func(ctx context.Context) http.Handler {
 		api.Stopping = ctx.Done()
+		followCredentials(ctx, api, log)
 		return handlers.New(api)
 	}
 	return nil
