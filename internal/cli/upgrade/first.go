@@ -72,7 +72,7 @@ func runFirst(ctx context.Context, log *slog.Logger, provide func(*Generation) e
 		return err
 	}
 	// The process exits when this function returns, and the goroutines with it.
-	go watchHangUps(hangUps, func() { f.events <- f.wantUpgrade }, func() { f.events <- func() { f.stop(finishCalls) } })
+	go watchHangUps(hangUps, log, func() { f.events <- f.wantUpgrade }, func() { f.events <- func() { f.stop(finishCalls) } })
 	return f.run(stops)
 }
 

@@ -2,6 +2,7 @@ package upgrade
 
 import (
 	"errors"
+	"log/slog"
 	"os"
 	"os/signal"
 	"syscall"
@@ -22,7 +23,7 @@ var UnderNohup = signal.Ignored(syscall.SIGHUP)
 
 // watchHangUps tells the two meanings of SIGHUP apart, until the process exits. A signal that comes with the loss of the
 // terminal calls stop, or under nohup nothing. Any other calls upgrade.
-func watchHangUps(hangUps <-chan os.Signal, upgrade, stop func()) {
+func watchHangUps(hangUps <-chan os.Signal, log *slog.Logger, upgrade, stop func()) {
 	var (
 		lostAt time.Time
 		// polls is nil once there is no terminal. Without the polls, the old loss of a disowned job would seem new.
@@ -49,7 +50,9 @@ func watchHangUps(hangUps <-chan os.Signal, upgrade, stop func()) {
 		switch {
 		case time.Since(lostAt) > hangUpWindow:
 			upgrade()
-		case !UnderNohup:
+		case UnderNohup:
+			log.Info("the terminal has gone, and under nohup the provider goes on")
+		default:
 			stop()
 		}
 	}

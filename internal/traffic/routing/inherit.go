@@ -29,8 +29,10 @@ func (t *Table) InheritUse(uses []FunctionUse) {
 	}
 }
 
+// endpoint stands in for the replica's real endpoint until the first Set. It gives way, so that the replica's idle time is
+// in the load from which the first pass decides whom to park.
 func (r ReplicaUse) endpoint() model.Endpoint {
-	return model.Endpoint{ID: r.ID, Name: r.Name, Revision: r.Revision}
+	return model.Endpoint{ID: r.ID, Name: r.Name, Revision: r.Revision, GivesWay: true}
 }
 
 // InheritedCalls are the calls that one older provider still carries. Each holds a lease here, so it takes a slot under
