@@ -32,9 +32,17 @@ func splitTarget(r *http.Request) (name, target string) {
 	return rest[:end], rest[end:]
 }
 
+// mountOf returns /function/NAME as the caller has written it.
+func mountOf(r *http.Request, name string) string {
+	if end := len(functionPrefix) + len(name); strings.HasPrefix(r.RequestURI, functionPrefix) {
+		return r.RequestURI[:end] // This spares nearly every call an allocation.
+	}
+	return functionPrefix + name
+}
+
 func (a *api) invoke(w http.ResponseWriter, r *http.Request) {
 	name, target := splitTarget(r)
-	a.forward(w, r, name, proxy.Route{Target: target})
+	a.forward(w, r, name, proxy.Route{Target: target, Mount: mountOf(r, name), Bodies: a.OpenAI.Bodies})
 }
 
 // forward sends a call to a replica of a function, which is given as "name" or "name.namespace".

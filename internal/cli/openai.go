@@ -13,6 +13,8 @@ import (
 type openAIOptions struct {
 	keyFile string
 	limits  openai.Limits
+	// memory has the budget for bodies, which /v1 shares with the other routes.
+	memory memoryOptions
 	// key is the API key that load has read from keyFile.
 	key openai.Key
 }
@@ -20,20 +22,16 @@ type openAIOptions struct {
 func (o *openAIOptions) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.keyFile, "openai-key-file", "", "file that holds the API key of /v1 (default: /v1 asks for none)")
 	flags.Int64Var(&o.limits.Body, "openai-max-body", o.limits.Body, "most bytes in the body of a call to /v1")
-	flags.Int64Var(&o.limits.Memory, "openai-body-memory", o.limits.Memory,
-		"most bytes that the bodies of all calls to /v1 hold together")
+	o.memory.addFlags(flags)
 }
 
 // load validates the flags, and reads the API key if a key file is named.
 func (o *openAIOptions) load() (err error) {
-	switch {
-	case o.limits.Body <= 0:
+	if o.limits.Body <= 0 {
 		return errors.New("--openai-max-body must be more than 0")
-	case o.limits.Memory/2 < o.limits.Body:
-		return fmt.Errorf("--openai-body-memory must be at least twice --openai-max-body, which is %d; raise it",
-			o.limits.Body)
-	case o.keyFile == "":
-		return nil
+	}
+	if err := o.memory.load(o.limits.Body); err != nil || o.keyFile == "" {
+		return err
 	}
 	o.key, err = openai.ReadKey(o.keyFile)
 	if err != nil {
@@ -43,5 +41,5 @@ func (o *openAIOptions) load() (err error) {
 }
 
 func (o *openAIOptions) config(models openai.Models) openai.Config {
-	return openai.Config{Models: models, Key: o.key, Limits: o.limits}
+	return openai.Config{Models: models, Key: o.key, Limits: o.limits, Bodies: o.memory.bodies}
 }

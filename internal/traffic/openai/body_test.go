@@ -4,13 +4,19 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/faas-slice/faas-slice/internal/traffic/memory"
 )
 
-func limited(body, memory int64) func(*handler) {
-	return func(h *handler) { h.bodies.limits = Limits{Body: body, Memory: memory} }
+func limited(body, inAll int64) func(*handler) {
+	return func(h *handler) {
+		h.Bodies = memory.NewBodyBudget(inAll, "body-memory", nil)
+		h.bodies.maxBody, h.bodies.budget = body, h.Bodies
+	}
 }
 
 func TestBodyPastTheLimitIsRefusedUnread(t *testing.T) {
@@ -60,13 +66,13 @@ func TestUploadsThatFillTheMemoryLeaveRoomForPrompts(t *testing.T) {
 		uploads = append(uploads, r.begin(chat, length(upload)).send(prompt(upload)))
 		<-arrived
 	}
-	r.begin(chat, length(upload)).reply().refuses(429, "--openai-body-memory")
+	r.begin(chat, length(upload)).reply().refuses(429, "--body-memory")
 	r.do(chat, prompt(1000)).is(200, "")
 	r.await("the prompt has gone", func() bool { return r.bufferedBytes() == 4<<20+initialBufferSize })
 
 	late.send(prompt(upload))
 	<-arrived
-	r.begin(chat, "Transfer-Encoding: chunked").send(fmt.Sprintf("%x\r\n%s", upload, prompt(upload)[:largeBody])).reply().refuses(429, "--openai-body-memory")
+	r.begin(chat, "Transfer-Encoding: chunked").send(fmt.Sprintf("%x\r\n%s", upload, prompt(upload)[:1<<20])).reply().refuses(429, "--body-memory")
 	r.do(chat, prompt(1000)).is(200, "")
 
 	close(finish)
@@ -98,4 +104,43 @@ func TestTimeForTheBodyDoesNotCutTheReplyOff(t *testing.T) {
 		echo(w, request)
 	})
 	r.do(chat, forM).is(200, "/v1/chat/completions||"+forM)
+}
+
+func TestSlowSendersCannotKeepTheLastQuarterFromPrompts(t *testing.T) {
+	const budget, each = 1 << 20, 32<<10 - 1
+	r := newRig(t, limited(budget/2, budget))
+	r.deploy("f", "m", echo)
+	var last *client
+	for held := int64(0); held < budget; held += each + 1 {
+		last = r.begin(chat, length(each)).send(strings.Repeat(" ", each-1))
+		r.await("the body is held", func() bool { return r.bufferedBytes() == held+each+1 })
+	}
+	r.do(chat, forM).is(200, "/v1/chat/completions||"+forM)
+	last.reply().refuses(429, "--body-memory")
+	r.await("the last quarter is free", func() bool { return r.bufferedBytes() == budget/4*3 })
+	r.do(chat, prompt(100_000)).is(200, "/v1/chat/completions||"+prompt(100_000))
+}
+
+func TestBodyIsFreedOnceItsReplyBegins(t *testing.T) {
+	const size = 16 << 20
+	r := newRig(t)
+	r.deploy("f", "m", func(w http.ResponseWriter, request *http.Request) {
+		_, _ = io.Copy(io.Discard, request.Body)
+		w.(http.Flusher).Flush()
+		<-request.Context().Done()
+	})
+	heap := func() int64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	before := heap()
+	if _, err := r.begin(chat, length(size)).send(prompt(size)).replies.Peek(1); err != nil {
+		t.Fatal(err)
+	}
+	r.await("the budget is free", func() bool { return r.bufferedBytes() == 0 })
+	if grown := heap() - before; grown > size/2 {
+		t.Errorf("the open stream holds %d bytes", grown)
+	}
 }

@@ -4,12 +4,13 @@ package openai
 
 import (
 	"net/http"
+	"net/url"
 	"strings"
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
-	"github.com/faas-slice/faas-slice/internal/traffic/prefix"
+	"github.com/faas-slice/faas-slice/internal/traffic/memory"
 	"github.com/faas-slice/faas-slice/internal/traffic/proxy"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
@@ -24,6 +25,8 @@ type Config struct {
 	Models Models
 	Key    Key
 	Limits Limits
+	// Bodies is the provider's one budget for request bodies, which /v1 shares with the other routes.
+	Bodies *memory.Budget
 }
 
 // ForwardFunc forwards a call to a function. It completes the route with the parts that every call to that function
@@ -41,7 +44,7 @@ func Serves(path string) bool { return path == basePath || strings.HasPrefix(pat
 
 // New returns the handler for the paths that Serves accepts. callerTimeout is how long a client may stall its body.
 func New(config Config, callerTimeout time.Duration, forward ForwardFunc) http.Handler {
-	bodies := &bodyBuffers{limits: config.Limits, clientTimeout: callerTimeout}
+	bodies := &bodyBuffers{maxBody: config.Limits.Body, budget: config.Bodies, clientTimeout: callerTimeout}
 	return &handler{Config: config, bodies: bodies, forward: forward}
 }
 
@@ -65,11 +68,15 @@ func (h *handler) forwardCall(w http.ResponseWriter, r *http.Request) {
 		refuseUnread(w, r, err)
 		return
 	}
-	body, err := h.bodies.read(w, r)
-	defer h.bodies.release(body)
+	buffer, err := h.bodies.read(w, r)
+	defer buffer.Release()
 	if err != nil {
 		refuseUnread(w, r, err)
 		return
+	}
+	var body []byte
+	if buffer != nil {
+		body = buffer.Bytes
 	}
 	var name function.ModelName
 	model, err := modelOf(r, body)
@@ -84,16 +91,37 @@ func (h *handler) forwardCall(w http.ResponseWriter, r *http.Request) {
 	if h.Key.isSet() {
 		r.Header.Del("Authorization")
 	}
-	route := proxy.Route{Target: targetOf(r), Body: body, Refuse: refuse}
+	route := proxy.Route{Target: targetOf(r), Bodies: h.Bodies, Body: buffer, Refuse: refuse}
+	modelInQuery := strings.Contains(r.URL.RawQuery, modelField+"=")
+	route.PublicTarget = func(target string, repeated bool) string {
+		return publicTarget(name, target, repeated && !modelInQuery)
+	}
 	if r.Method == http.MethodPost {
 		// Every lease of the call is taken with a context that derives from the request's.
-		ctx := routing.WithPrompt(r.Context(), prefix.Read(r.URL.Path, body))
+		ctx := routing.WithPrompt(r.Context(), h.bodies.readPrompt(r.URL.Path, body))
 		if r.URL.Path == responsesPath {
 			ctx = followResponses(ctx, body, &route)
 		}
 		r = r.WithContext(ctx)
 	}
 	h.forward(w, r, name.By, route)
+}
+
+// publicTarget returns the path and query by which a caller reaches a target on a model's replica. A target under /v1
+// stays there, since an ingress may expose nothing else. It gets the model's name in its query, unless the caller
+// will send a body that has the name.
+func publicTarget(name function.ModelName, target string, bodyNamesModel bool) string {
+	parsed, err := url.Parse(target)
+	switch {
+	case err != nil || !Serves(parsed.Path):
+		return "/function/" + name.By.String() + target
+	case bodyNamesModel || parsed.Query().Has(modelField):
+		return target
+	case parsed.RawQuery != "":
+		parsed.RawQuery += "&"
+	}
+	parsed.RawQuery += modelField + "=" + url.QueryEscape(name.Model)
+	return parsed.String()
 }
 
 // checkPath refuses a path with a ".." segment, which a replica that normalizes paths would resolve to outside /v1.

@@ -143,3 +143,26 @@ func TestRouterGetsThePromptOfACall(t *testing.T) {
 		t.Errorf("%d prompts have cached shares that add up to %v", shares.Count, shares.Sum)
 	}
 }
+
+func TestRedirectToTheReplicaLeadsBackToTheModel(t *testing.T) {
+	r := newRig(t)
+	r.deploy("f", "m", func(w http.ResponseWriter, request *http.Request) {
+		w.Header().Set("Location", "http://"+request.Host+request.Header.Get("To"))
+		if request.Header.Get("Repeat") != "" {
+			w.WriteHeader(http.StatusTemporaryRedirect)
+		} else {
+			w.WriteHeader(http.StatusSeeOther)
+		}
+	})
+	for _, c := range []struct{ line, to, repeat, want string }{
+		{"POST /v1/chat/", "/v1/chat", "yes", "/v1/chat"},
+		{"POST /v1/chat/?model=m", "/v1/chat?model=m", "yes", "/v1/chat?model=m"},
+		{"POST /v1/chat/?model=m", "/v1/chat", "yes", "/v1/chat?model=m"},
+		{"POST /v1/videos", "/v1/videos/1?a=b#c", "", "/v1/videos/1?a=b&model=m#c"},
+		{"POST /v1/videos", "/files/1", "", "/function/f.ns/files/1"},
+	} {
+		if got := r.do(c.line, forM, "To: "+c.to, "Repeat: "+c.repeat).header.Get("Location"); got != c.want {
+			t.Errorf("%+v gave %q", c, got)
+		}
+	}
+}

@@ -19,6 +19,8 @@ const (
 	previousResponseField = "previous_response_id"
 	// idWithin is how far into a reply its ID is looked for.
 	idWithin = 16 << 10
+	// longestID bounds the JSON string of an ID that is copied out of a body. No ID that responseID matches is longer.
+	longestID = 2 << 10
 )
 
 // responseID matches a response's own ID, in a whole reply or in the first event of a stream.
@@ -52,7 +54,11 @@ func previousResponse(body []byte) (id string) {
 		if string(key) != previousResponseField || decoder.Next() != jx.String {
 			return decoder.Skip()
 		}
-		id, err = decoder.Str()
+		raw, err := decoder.Raw()
+		id = ""
+		if err == nil && len(raw) <= longestID {
+			id, err = jx.DecodeBytes(raw).Str()
+		}
 		return err
 	})
 	return id

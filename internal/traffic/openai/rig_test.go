@@ -15,6 +15,7 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/traffic/memory"
 	"github.com/faas-slice/faas-slice/internal/traffic/proxy"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
@@ -31,7 +32,8 @@ func newRig(t *testing.T, changes ...func(*handler)) *rig {
 	limits := routing.DefaultLimits()
 	limits.MaxWaiting, limits.NoReplicaTimeout = 1, time.Millisecond
 	table, p := routing.NewTable(limits), proxy.New(time.Minute)
-	h := New(Config{Models: Models{Table: table}, Limits: DefaultLimits()}, time.Minute,
+	bodies := memory.NewBodyBudget(memory.DefaultBodies, "body-memory", nil)
+	h := New(Config{Models: Models{Table: table}, Limits: DefaultLimits(), Bodies: bodies}, time.Minute,
 		func(w http.ResponseWriter, r *http.Request, ref function.Ref, route proxy.Route) {
 			route.Lease = func(ctx context.Context) (*routing.Lease, error) { return table.Lease(ctx, ref) }
 			p.Serve(w, r, route)
@@ -150,11 +152,7 @@ func (r *rig) await(what string, done func() bool) {
 	}
 }
 
-func (r *rig) bufferedBytes() int64 {
-	r.bodies.mu.Lock()
-	defer r.bodies.mu.Unlock()
-	return r.bodies.used
-}
+func (r *rig) bufferedBytes() int64 { return r.Bodies.Used() }
 
 // prompt is a body of that length for the model m, with the field at its end.
 func prompt(bytes int) string {

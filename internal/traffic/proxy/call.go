@@ -23,6 +23,9 @@ type call struct {
 	control *http.ResponseController
 	// target is the path and query that the replica gets.
 	target string
+	// mount and publicTarget are those of the Route.
+	mount        string
+	publicTarget func(target string, repeated bool) string
 	// inspect is Route.Inspect, or nil once that wants no more.
 	inspect func(*routing.Lease, []byte) bool
 	// ctx ends when the caller hangs up or stalls, or a passive call is evicted.
@@ -54,6 +57,11 @@ func (c *call) attempt(lease *routing.Lease) error {
 	}
 	start := time.Now()
 	conn, err := c.proxy.conns.get(c.ctx, lease.Address)
+	if isOutOfFiles(err) {
+		lease.End(routing.Cancelled)
+		c.logf("a call was refused for lack of open files; raise the limit (ulimit -n): %v", err)
+		return refusal.Unavailable("the provider is at its limit of open files (ulimit -n); try again")
+	}
 	if err != nil {
 		c.countConnectFailure(start)
 		if c.mayRetryConnect(lease) {
@@ -153,7 +161,7 @@ func (c *call) fail(lease *routing.Lease, outcome routing.Outcome, err error) er
 		err = refusal.New(http.StatusGatewayTimeout,
 			"replica %s sent nothing for %s; to wait longer, raise its exec_timeout", lease.Name, lease.SilenceTimeout)
 	default:
-		err = refusal.New(http.StatusBadGateway, "replica %s did not answer: %v", lease.Name, err)
+		err = c.replicaError(lease.Name, err)
 	}
 	if outcome == routing.Cancelled && c.body.awaitsCaller() {
 		lease.AwaitCaller()

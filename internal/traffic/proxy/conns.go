@@ -3,14 +3,14 @@ package proxy
 import (
 	"bufio"
 	"context"
-	"io"
-	"math"
 	"net"
 	"slices"
 	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/faas-slice/faas-slice/internal/traffic/memory"
 )
 
 const (
@@ -24,20 +24,13 @@ const (
 // conn is a connection to a replica.
 type conn struct {
 	*net.TCPConn
-	reader *bufio.Reader
-	writer *bufio.Writer
-	// limit sits between the socket and reader, and bounds how many bytes reader can get.
-	limit     io.LimitedReader
+	replyReader
+	writer    *bufio.Writer
 	idleSince time.Time
 }
 
 // close drops the error, because nothing more is wanted from the connection.
 func (c *conn) close() { _ = c.Close() }
-
-// limitReads bounds how many more bytes can be read, so that endless reply headers cannot fill the proxy's memory.
-func (c *conn) limitReads(bytes int64) { c.limit.N = bytes }
-
-func (c *conn) removeReadLimit() { c.limit.N = math.MaxInt64 }
 
 // connPool keeps idle connections to replicas for reuse.
 type connPool struct {
@@ -61,8 +54,9 @@ func (p *connPool) get(ctx context.Context, address string) (*conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &conn{TCPConn: dialled.(*net.TCPConn), writer: bufio.NewWriter(dialled), limit: io.LimitedReader{R: dialled}}
-	c.reader = bufio.NewReader(&c.limit)
+	c := &conn{TCPConn: dialled.(*net.TCPConn), writer: bufio.NewWriter(dialled)}
+	c.readFrom(dialled)
+	memory.LimitUnsent(c)
 	return c, nil
 }
 

@@ -178,16 +178,6 @@ func TestSilentConnectionEndsThoughNeitherEndAnswers(t *testing.T) {
 	}
 }
 
-func TestUpgradeToHTTP2IsNotOfferedWherePathsAreHidden(t *testing.T) {
-	r := newRig(t, patient, switchAndIgnore)
-	for _, want := range []int{http.StatusSwitchingProtocols, http.StatusOK} {
-		if status, _, err := r.readReply(r.send("/", "Connection: Upgrade\r\nUpgrade: other, H2C\r\n")); status != want {
-			t.Errorf("got %d, %v, and not %d", status, err, want)
-		}
-		r.configure(0)
-	}
-}
-
 func TestDrainCutsOffPassiveCalls(t *testing.T) {
 	arrived := make(chan struct{})
 	r := newRig(t, patient, func(w http.ResponseWriter, request *http.Request) {

@@ -21,6 +21,8 @@ type exchange struct {
 	gotContinue pause.Signal
 	// readRenewal and writeRenewal say when relay has to move the replica's deadline and the caller's.
 	readRenewal, writeRenewal renewal
+	// relayBegan is when the relay of the reply's body began. It is zero if the body came along with the head.
+	relayBegan time.Time
 }
 
 // extendReplicaDeadline restarts the time for which the replica may send nothing. Writes need no deadline, because

@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/faas-slice/faas-slice/internal/sys/pause"
 )
 
 type connKey struct{}
@@ -25,24 +23,28 @@ func ConnOf(ctx context.Context) net.Conn {
 	return conn
 }
 
-// cancelOnHangUp polls the caller's socket until the context ends, and cancels the call if the caller has closed it.
-// The returned function keeps the polling from starting, if it has not started yet.
+// cancelOnHangUp polls the caller's socket, and cancels the call if the caller has closed it. It stops when the context
+// ends or the body has been read, after which Go's server watches the socket itself. The returned function keeps the
+// polling from starting, if it has not started yet.
 func (b *body) cancelOnHangUp(ctx context.Context) (stop func()) {
 	const pollInterval = 100 * time.Millisecond
 	caller, known := ConnOf(ctx).(syscall.Conn)
-	if !known {
+	if !known || b.allRead() {
 		return func() {}
 	}
-	// Most calls end before the first poll, and so start no goroutine.
-	timer := time.AfterFunc(pollInterval, func() {
-		for ctx.Err() == nil {
-			if hasEvent(caller, unix.POLLRDHUP) {
-				b.cancel(context.Canceled)
-			}
-			b.readAhead(ctx, caller)
-			pause.For(ctx, pollInterval)
+	// Each poll is a timer's, so that a call keeps no goroutine for it. Most calls end before the first.
+	var poll func()
+	poll = func() {
+		if ctx.Err() != nil || b.allRead() {
+			return
 		}
-	})
+		if hasEvent(caller, unix.POLLRDHUP) {
+			b.cancel(context.Canceled)
+		}
+		b.readAhead(ctx, caller)
+		time.AfterFunc(pollInterval, poll)
+	}
+	timer := time.AfterFunc(pollInterval, poll)
 	return func() { timer.Stop() }
 }
 

@@ -24,10 +24,12 @@ type pipe struct {
 
 // copy passes bytes on until either end fails, or the source has answered the proxy's close with its own.
 func (p *pipe) copy() {
-	buffer := buffers.Get().(*[bufferSize]byte)
-	defer buffers.Put(buffer)
-	for {
-		n, err := p.from.Read(buffer[:])
+	var buffers copyBuffer
+	defer buffers.release()
+	for n := 0; ; {
+		buffer := buffers.next(n)
+		var err error
+		n, err = p.from.Read(buffer)
 		if n > 0 && !p.pass(buffer[:n]) || err != nil {
 			return
 		}

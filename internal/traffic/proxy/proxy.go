@@ -11,10 +11,10 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"sync/atomic"
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
+	"github.com/faas-slice/faas-slice/internal/traffic/memory"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
 
@@ -23,8 +23,6 @@ type Proxy struct {
 	// callerTimeout is how long a caller may go without sending any of its body, or without reading any of the reply.
 	callerTimeout time.Duration
 	conns         connPool
-	// readAhead counts the bytes that calls hold because their bodies were read while they waited.
-	readAhead atomic.Int64
 }
 
 // New returns a proxy that reuses its connections to replicas.
@@ -40,8 +38,15 @@ type Route struct {
 	Lease func(context.Context) (*routing.Lease, error)
 	// Done, if set, is called with the status that the caller got, even if the reply broke midway.
 	Done func(status int)
-	// Body, if set, is the request's body, which has already been read to its end.
-	Body []byte
+	// Bodies is the budget for what is kept of the request's body. Its guard may refuse the call.
+	Bodies *memory.Budget
+	// Body, if set, is the request's body, which has already been read to its end. It is released once the reply begins.
+	Body *memory.Buffer
+	// Mount is the path under which the caller reaches the replica's root, with no slash at its end.
+	Mount string
+	// PublicTarget, if set, takes the place of Mount. It returns the path and query by which the caller reaches a target
+	// on the replica. repeated says that the caller will send the same method and body there.
+	PublicTarget func(target string, repeated bool) string
 	// Refuse, if set, writes the proxy's own error replies, which are plain text by default.
 	Refuse func(http.ResponseWriter, error)
 	// Inspect, if set, is shown each chunk of a successful reply before the caller gets it, until it asks for no more.
@@ -56,7 +61,8 @@ const statusCallerLeft = 499
 // with http.ErrAbortHandler, so that the caller sees a broken connection and not a complete reply.
 func (p *Proxy) Serve(w http.ResponseWriter, r *http.Request, route Route) {
 	c := &call{
-		proxy: p, w: w, r: r, control: http.NewResponseController(w), ctx: r.Context(), target: route.Target, inspect: route.Inspect,
+		proxy: p, w: w, r: r, control: http.NewResponseController(w), ctx: r.Context(),
+		target: route.Target, mount: route.Mount, publicTarget: route.PublicTarget, inspect: route.Inspect,
 	}
 	if route.Done != nil {
 		defer func() { route.Done(c.status) }()
@@ -64,10 +70,38 @@ func (p *Proxy) Serve(w http.ResponseWriter, r *http.Request, route Route) {
 	// The server's write deadline suits only requests that are answered at once, so it is cleared.
 	_ = c.control.SetWriteDeadline(time.Time{})
 	if r.ContentLength != 0 {
-		stopWatching := c.watchBody(route.Body)
+		stopWatching := c.watchBody(route.Body, route.Bodies)
 		defer stopWatching()
 	}
 
+	err := c.run(&route)
+	switch {
+	case err == nil:
+	case c.status != 0:
+		panic(http.ErrAbortHandler)
+	case c.ctx.Err() != nil && refusal.Status(context.Cause(c.ctx)) == http.StatusInternalServerError:
+		c.status = statusCallerLeft
+		panic(http.ErrAbortHandler)
+	default:
+		err = c.forCaller(err)
+		c.status = refusal.Status(err)
+		c.beginReply()
+		if route.Refuse == nil {
+			route.Refuse = Refuse
+		}
+		route.Refuse(w, err)
+	}
+}
+
+// run makes attempts at the call until one has been answered, or may have run.
+func (c *call) run(route *Route) error {
+	guard := route.Bodies.Guard()
+	if err := guard.Admit(); err != nil {
+		// An idle connection takes memory too.
+		c.w.Header().Set("Connection", "close")
+		return err
+	}
+	defer guard.Leave()
 	lease, err := route.Lease(c.ctx)
 	for err == nil {
 		err = c.attempt(lease)
@@ -80,21 +114,7 @@ func (p *Proxy) Serve(w http.ResponseWriter, r *http.Request, route Route) {
 			lease, err = route.Lease(c.ctx)
 		}
 	}
-	switch {
-	case err == nil:
-	case c.status != 0:
-		panic(http.ErrAbortHandler)
-	case c.ctx.Err() != nil && refusal.Status(context.Cause(c.ctx)) == http.StatusInternalServerError:
-		c.status = statusCallerLeft
-		panic(http.ErrAbortHandler)
-	default:
-		c.status = refusal.Status(err)
-		c.beginReply()
-		if route.Refuse == nil {
-			route.Refuse = Refuse
-		}
-		route.Refuse(w, err)
-	}
+	return err
 }
 
 // Refuse answers a call with an error in plain text, and marks the reply as coming from the proxy.

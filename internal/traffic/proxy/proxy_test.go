@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -19,6 +20,7 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/traffic/memory"
 	"github.com/faas-slice/faas-slice/internal/traffic/proxy"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
@@ -30,13 +32,27 @@ type rig struct {
 	url    string
 	table  *routing.Table
 	target model.Target
+	bodies *memory.Budget
+	// logged gets the first lines of the server's log.
+	logged lineChannel
+}
+
+type lineChannel chan string
+
+func (c lineChannel) Write(line []byte) (int, error) {
+	select {
+	case c <- string(line):
+	default:
+	}
+	return len(line), nil
 }
 
 // newRig puts the proxy before one replica for each handler. A nil handler is a replica whose port is closed.
 func newRig(t testing.TB, calls function.CallSettings, handlers ...http.HandlerFunc) *rig {
 	limits := routing.DefaultLimits()
 	limits.NoReplicaTimeout = calls.CallTimeout / 2
-	r := &rig{TB: t, table: routing.NewTable(limits)}
+	r := &rig{TB: t, table: routing.NewTable(limits), logged: make(lineChannel, 1)}
+	r.bodies = memory.NewBodyBudget(memory.DefaultBodies, "body-memory", nil)
 	target := model.Target{CallSettings: calls}
 	var closed []*httptest.Server
 	for i, handler := range handlers {
@@ -53,13 +69,14 @@ func newRig(t testing.TB, calls function.CallSettings, handlers ...http.HandlerF
 	p := proxy.New(min(calls.CallTimeout*4, time.Minute))
 	front := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		p.Serve(w, request, proxy.Route{
-			Target: request.RequestURI,
+			Target: request.RequestURI, Mount: "/function/f", Bodies: r.bodies,
 			Lease: func(ctx context.Context) (*routing.Lease, error) {
 				return r.table.LeaseFor(ctx, ref, request.RequestURI)
 			},
 		})
 	}))
 	front.Config.ConnContext = proxy.ConnContext
+	front.Config.ErrorLog = log.New(r.logged, "", 0)
 	front.Start()
 	t.Cleanup(front.Close)
 	for _, replica := range closed {

@@ -2,16 +2,14 @@ package proxy
 
 import (
 	"context"
-	"slices"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 )
 
 // A caller's hang-up arrives behind all that it has sent, so it stays unseen while the socket's buffer is full of unread
-// body. The proxy therefore reads the bodies of waiting calls into memory: up to readAheadPerCall bytes of each, and
-// readAheadInAll of all together.
-const readAheadPerCall, readAheadInAll = 32 << 20, 64 << 20
+// body. The proxy therefore reads up to readAheadLimit bytes of a waiting call's body into memory, if the budget has room.
+const readAheadLimit = 32 << 20
 
 // readAhead buffers as much of the body as has arrived, unless an attempt at the call is reading it.
 func (b *body) readAhead(ctx context.Context, caller syscall.Conn) {
@@ -26,29 +24,16 @@ func (b *body) readAhead(ctx context.Context, caller syscall.Conn) {
 
 // readChunkAhead tells whether it has read a chunk, and may read another. The caller holds readMu.
 func (b *body) readChunkAhead(ctx context.Context) bool {
-	const chunk = 64 << 10
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if ctx.Err() != nil || b.current != nil || b.eof || b.overflowed || len(b.buffered) >= readAheadPerCall {
+	if ctx.Err() != nil || b.current != nil || b.eof || b.noReplay {
 		return false
 	}
-	inAll := &b.call.proxy.readAhead
-	if inAll.Add(chunk) > readAheadInAll {
-		inAll.Add(-chunk)
+	start := len(b.buffer.Bytes)
+	if start == cap(b.buffer.Bytes) && !b.makeRoom(smallBufferSize, readAheadLimit) {
 		return false
 	}
-	b.buffered = slices.Grow(b.buffered, chunk)
-	start := len(b.buffered)
-	free := b.buffered[start : start+chunk]
-	b.reading = true
-	b.setDeadline()
-	b.mu.Unlock()
-	n, err := b.call.r.Body.Read(free)
-	b.mu.Lock()
-	b.reading = false
-	b.buffered = b.buffered[:start+n]
-	b.readAheadBytes += int64(n)
-	inAll.Add(int64(n) - chunk)
-	b.handleReadResult(err)
+	n, err := b.readFromCaller(b.buffer.Bytes[start:cap(b.buffer.Bytes)])
+	b.buffer.Bytes = b.buffer.Bytes[:start+n]
 	return err == nil
 }

@@ -4,53 +4,19 @@ import (
 	"errors"
 	"io"
 	"net"
-	"net/http"
 	"net/http/httputil"
-	"regexp"
-	"slices"
 	"strconv"
-	"strings"
 	"time"
-
-	"golang.org/x/net/http/httpguts"
 
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
 )
 
-// hopByHop is the set of headers that a proxy does not forward, because they concern one connection or the framing of a
-// body on that connection.
-var hopByHop = map[string]bool{
-	"Connection": true, "Keep-Alive": true, "Proxy-Connection": true, "Proxy-Authenticate": true,
-	"Proxy-Authorization": true, "Te": true, "Trailer": true, "Transfer-Encoding": true, "Upgrade": true,
-}
-
-// endToEnd reports whether the named header is forwarded.
-func endToEnd(header http.Header, name string) bool {
-	return !hopByHop[name] && !httpguts.HeaderValuesContainsToken(header["Connection"], name)
-}
-
-// offersUpgrade reports whether the caller asks for another protocol, and the replica is to hear of that.
-//
-// Over HTTP/2 or TLS, a caller could send further requests whose paths the router never sees. Where paths matter, such
-// an offer is left out, and the call goes on in HTTP/1.1.
-func (x *exchange) offersUpgrade() bool {
-	header := x.r.Header
-	if header["Upgrade"] == nil || !httpguts.HeaderValuesContainsToken(header["Connection"], "Upgrade") {
-		return false
-	}
-	pathsMatter := x.lease.HidesPaths || x.lease.Passive
-	return !pathsMatter || !slices.ContainsFunc(header["Upgrade"], carriesRequests.MatchString)
-}
-
-// carriesRequests matches an Upgrade header that names a protocol for further HTTP requests.
-var carriesRequests = regexp.MustCompile(`(?i)\b(h2c?|http|tls|spdy)\b`)
-
 // send writes the request line and headers to the replica, and starts a goroutine that uploads the body. That goroutine
 // ends with the body, or when the connection is closed or the body abandoned.
 func (x *exchange) send() error {
-	// A body that is too large to buffer cannot be sent twice. If the replica may be full, the upload therefore waits
+	// A body that cannot be kept cannot be sent twice. If the replica may be full, the upload therefore waits
 	// for "100 Continue".
-	if x.lease.HasInflightLimit && x.r.ContentLength > replayLimit {
+	if x.lease.HasInflightLimit && x.body != nil && x.body.mayNotBeKept() {
 		x.gotContinue = pause.NewSignal()
 	}
 	x.writeHead()
@@ -87,15 +53,16 @@ func (x *exchange) writeHead() {
 		}
 	}
 	// The forwarding headers of a gateway in front are kept, because the gateway knows the real caller.
-	if host, _, err := net.SplitHostPort(r.RemoteAddr); err == nil && r.Header["X-Forwarded-For"] == nil {
+	lacks := func(name string) bool { return r.Header[name] == nil || !endToEnd(r.Header, name) }
+	if host, _, err := net.SplitHostPort(r.RemoteAddr); err == nil && lacks("X-Forwarded-For") {
 		header("X-Forwarded-For", host)
 	}
-	if r.Header["X-Forwarded-Host"] == nil {
+	if lacks("X-Forwarded-Host") {
 		header("X-Forwarded-Host", r.Host)
 	}
-	if x.offersUpgrade() {
+	if offer := upgradeOffer(r); offer != "" {
 		header("Connection", "Upgrade")
-		header("Upgrade", strings.Join(r.Header["Upgrade"], ", "))
+		header("Upgrade", offer)
 	}
 	if x.gotContinue != nil {
 		header("Expect", "100-continue")
@@ -119,8 +86,9 @@ func (x *exchange) upload(source io.Reader) error {
 		case <-time.After(250 * time.Millisecond):
 		}
 	}
-	buffer := buffers.Get().(*[bufferSize]byte)
-	defer buffers.Put(buffer)
+	var buffers copyBuffer
+	defer buffers.release()
+	buffer := buffers.next(int(min(x.r.ContentLength, bufferSize)))
 	out := io.Writer(x.conn.writer)
 	chunked := x.r.ContentLength < 0
 	if chunked {
@@ -128,7 +96,7 @@ func (x *exchange) upload(source io.Reader) error {
 	}
 	for done := false; !done; {
 		start := time.Now()
-		n, err := source.Read(buffer[:])
+		n, err := source.Read(buffer)
 		done = errors.Is(err, io.EOF)
 		if err != nil && !done {
 			return err
@@ -140,11 +108,14 @@ func (x *exchange) upload(source io.Reader) error {
 		_, _ = out.Write(buffer[:n])
 		if done && chunked {
 			_ = out.(io.Closer).Close()
-			_ = x.r.Trailer.Write(x.conn.writer)
+			_ = forwardedTrailers(x.r.Header, x.r.Trailer).Write(x.conn.writer)
 			_, _ = x.conn.writer.WriteString("\r\n")
 		}
 		if err := x.conn.writer.Flush(); err != nil {
 			return err
+		}
+		if !done {
+			buffer = buffers.next(n)
 		}
 	}
 	return nil

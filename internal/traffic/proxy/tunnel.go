@@ -2,9 +2,9 @@ package proxy
 
 import (
 	"context"
-	"errors"
 	"net"
 	"net/http"
+	"slices"
 	"time"
 
 	"golang.org/x/net/http/httpguts"
@@ -20,8 +20,8 @@ const closeTimeout = 2 * time.Second
 // Errors from the two connections are ignored, because any of them just ends the tunnel and no HTTP reply is left to
 // report them in.
 func (x *exchange) tunnel(response *http.Response) error {
-	if !x.offersUpgrade() || !x.awaitUpload() {
-		return x.fail(x.lease, routing.Failed, errors.New("it switched protocols unasked"))
+	if upgradeOffer(x.r) == "" || slices.ContainsFunc(response.Header["Upgrade"], carriesRequests.MatchString) {
+		return x.fail(x.lease, routing.Failed, errUnaskedUpgrade)
 	}
 	if x.stopCancelOnEviction != nil {
 		x.stopCancelOnEviction() // The tunnel has its own, cleaner way to end.

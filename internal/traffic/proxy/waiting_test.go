@@ -30,16 +30,16 @@ func awaitQueue(t *testing.T, r *rig, waiting int) {
 	}
 }
 
-// The large bodies add up to more than may be read ahead at once, so each call must give its part back.
 func TestCallerWithAnUnreadBodyThatHangsUpLeavesTheQueue(t *testing.T) {
 	r, held := newFullRig(t)
 	defer held.End(routing.Cancelled)
-	for _, size := range []int{20_000, 500_000, 30 << 20, 30 << 20, 30 << 20} {
+	for _, size := range []int{20_000, 500_000, 30 << 20} {
 		conn := r.dial()
 		conn.send(fmt.Sprintf("POST / HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n%s", size, strings.Repeat("x", size)))
 		awaitQueue(t, r, 1)
 		_ = conn.Close()
 		awaitQueue(t, r, 0)
+		r.await("the body is released", func() bool { return r.bodies.Used() == 0 })
 	}
 }
 
