@@ -1,7 +1,9 @@
 package k8s
 
 import (
+	"cmp"
 	"context"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -15,6 +17,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeclient"
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
 	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/observe/logstore"
 	"github.com/faas-slice/faas-slice/internal/sys/lines"
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
 )
@@ -26,6 +29,8 @@ const followPollInterval = 100 * time.Millisecond
 type Logs struct {
 	Kubelets kubeclient.Logs
 	Lookup   *FunctionLookup
+	// Budget bounds the lines that all queries hold together. If it is nil, each query has the default budget.
+	Budget *logstore.Budget
 }
 
 // logQuery is one client's request.
@@ -33,7 +38,8 @@ type logQuery struct {
 	Logs
 	logs.Request
 	ref function.Ref
-	out chan logs.Message
+	// unsent has the lines that have been read from the kubelets, and that the client has yet to take.
+	unsent *logstore.Buffer
 	// cursors has an entry for each pod that has been read.
 	cursors map[types.UID]*cursor
 }
@@ -53,28 +59,32 @@ type cursor struct {
 func (l Logs) Query(ctx context.Context, request logs.Request) (<-chan logs.Message, error) {
 	q := &logQuery{
 		Logs: l, Request: request, ref: function.Ref{Name: request.Name, Namespace: request.Namespace},
-		out: make(chan logs.Message), cursors: map[types.UID]*cursor{},
+		cursors: map[types.UID]*cursor{},
 	}
 	if l.Lookup.find(ctx, q.ref) == nil {
 		return nil, q.ref.NotFound()
 	}
+	q.Budget = cmp.Or(q.Budget, logstore.NewBudget())
+	q.unsent = q.Budget.NewBuffer(q.ref)
+	out := make(chan logs.Message)
 	go func() {
-		defer close(q.out)
-		for _, message := range q.backlog(ctx) {
-			q.send(ctx, message)
-		}
-		if q.Follow {
-			q.follow(ctx)
+		defer close(out)
+		q.readBacklog(ctx)
+		messages := q.unsent.Drain(ctx)
+		go func() {
+			defer q.unsent.Close()
+			if q.Follow {
+				q.follow(ctx)
+			}
+		}()
+		for message := range messages {
+			select {
+			case out <- message:
+			case <-ctx.Done():
+			}
 		}
 	}()
-	return q.out, nil
-}
-
-func (q *logQuery) send(ctx context.Context, message logs.Message) {
-	select {
-	case q.out <- message:
-	case <-ctx.Done():
-	}
+	return out, nil
 }
 
 // pods lists the function's pods whose container has run.
@@ -88,34 +98,42 @@ func (q *logQuery) pods(ctx context.Context) []corev1.Pod {
 	})
 }
 
-// backlog returns the last lines of all pods together, in order of time. If one pod cannot be read, a line says so, and
-// the other pods' lines are still returned.
-func (q *logQuery) backlog(ctx context.Context) []logs.Message {
-	all, tail := q.storedFailureOutput(ctx), lines.Tail(q.Tail)
+// readBacklog puts the last lines of all pods together into q.unsent, in order of time. If one pod cannot be read, a line
+// says so, and the other pods' lines are still there.
+func (q *logQuery) readBacklog(ctx context.Context) {
+	stored, tail := q.storedFailureOutput(ctx), lines.Tail(q.Tail)
 	for _, pod := range q.pods(ctx) {
-		c, keep := &cursor{}, func(m logs.Message) { all = append(all, m) }
-		q.cursors[pod.UID] = c
-		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-		stored := len(all)
-		if kubeobject.MainContainer(&pod).RestartCount > 0 {
-			// An error is expected here, as the kubelet may have removed the previous container.
-			_ = q.read(ctx, &pod, c, corev1.PodLogOptions{TailLines: new(int64(tail)), Previous: true}, keep)
-		}
-		err := q.read(ctx, &pod, c, corev1.PodLogOptions{TailLines: new(int64(tail))}, keep)
-		if client.IgnoreNotFound(err) != nil {
-			keep(q.message(pod.Name, time.Now().UTC(), "faas-slice could not read all of this replica's lines: "+err.Error()))
-		}
-		cancel()
-		// A line that the kubelet still has replaces the copy of that line from the SharePod's status.
-		if read := slices.Clone(all[stored:]); len(read) > 0 {
-			all = append(slices.DeleteFunc(all[:stored], func(m logs.Message) bool {
-				return m.Instance == pod.Name && !m.Timestamp.Before(read[0].Timestamp)
-			}), read...)
-		}
-		slices.SortStableFunc(all, func(a, b logs.Message) int { return a.Timestamp.Compare(b.Timestamp) })
-		all = all[max(len(all)-tail, 0):]
+		read := q.Budget.NewBuffer(q.ref)
+		q.readPodBacklog(ctx, &pod, tail, func(m logs.Message) {
+			// A line that the kubelet still has replaces the copy of that line from the SharePod's status.
+			stored = slices.DeleteFunc(stored, func(copied logs.Message) bool {
+				return copied.Instance == pod.Name && !copied.Timestamp.Before(m.Timestamp)
+			})
+			read.Add(m.Instance, m.Timestamp, m.Text, tail)
+		})
+		q.unsent.Merge(read, tail)
 	}
-	return all[max(len(all)-tail, 0):]
+	rest := q.Budget.NewBuffer(q.ref)
+	for _, m := range stored {
+		rest.Add(m.Instance, m.Timestamp, m.Text, tail)
+	}
+	q.unsent.Merge(rest, tail)
+}
+
+// readPodBacklog calls keep for the last lines of a pod's previous and present container.
+func (q *logQuery) readPodBacklog(ctx context.Context, pod *corev1.Pod, tail int, keep func(logs.Message)) {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	c := &cursor{}
+	q.cursors[pod.UID] = c
+	if kubeobject.MainContainer(pod).RestartCount > 0 {
+		// An error is expected here, as the kubelet may have removed the previous container.
+		_ = q.read(ctx, pod, c, corev1.PodLogOptions{TailLines: new(int64(tail)), Previous: true}, keep)
+	}
+	err := q.read(ctx, pod, c, corev1.PodLogOptions{TailLines: new(int64(tail))}, keep)
+	if client.IgnoreNotFound(err) != nil {
+		keep(q.message(pod.Name, time.Now().UTC(), "faas-slice could not read all of this replica's lines: "+err.Error()))
+	}
 }
 
 // storedFailureOutput returns the lines that the SharePod's status keeps from the replica that failed last, whose pod
@@ -169,7 +187,10 @@ func (q *logQuery) followContainer(ctx context.Context, pod *corev1.Pod, c *curs
 	if container.ContainerID == c.finished {
 		return
 	}
-	err := q.read(ctx, pod, c, corev1.PodLogOptions{Follow: true}, func(m logs.Message) { q.send(ctx, m) })
+	err := q.read(ctx, pod, c, corev1.PodLogOptions{Follow: true}, func(m logs.Message) {
+		// The stream is read at its own pace. Held up, it would fill a buffer of its own that no budget counts.
+		q.unsent.Add(m.Instance, m.Timestamp, m.Text, math.MaxInt)
+	})
 	if err == nil && container.State.Running == nil {
 		c.finished = container.ContainerID
 		return

@@ -5,7 +5,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"os"
 	"os/signal"
 	"syscall"
@@ -19,8 +18,9 @@ import (
 func Main() int {
 	ctx, stop := untilSignal(context.Background())
 	defer stop()
+	defer flushOutput()
 	if err := newRoot().ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "faas-slice:", err)
+		printError(err)
 		return 1
 	}
 	return 0
@@ -55,5 +55,3 @@ func untilSignal(ctx context.Context) (context.Context, context.CancelFunc) {
 	}
 	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 }
-
-func newLog() *slog.Logger { return slog.New(slog.NewTextHandler(os.Stderr, nil)) }

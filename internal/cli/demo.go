@@ -6,7 +6,6 @@ import (
 	"errors"
 	"log/slog"
 	"os"
-	"os/signal"
 	"syscall"
 	"time"
 
@@ -19,7 +18,7 @@ import (
 
 func newDemo() *cobra.Command {
 	o := localOptions{serverOptions: defaultServerOptions(localAddress)}
-	run := demo.Demo{Out: os.Stdout, Screen: func() view.Screen { return view.ScreenOf(os.Stdout) }}
+	run := demo.Demo{Out: queuedStdout, Screen: func() view.Screen { return view.ScreenOf(os.Stdout) }}
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Run sample functions on GPU slices, and watch their calls being routed",
@@ -66,9 +65,7 @@ func checkRealGPUs() error {
 // runDemo starts a local provider in a temporary state directory, and runs the demo against it. If anyPort is set and
 // the listen address is taken, the provider listens on a free port.
 func runDemo(ctx context.Context, o *localOptions, run *demo.Demo, anyPort bool) (err error) {
-	// Subscribing to SIGPIPE turns a closed pipe ("demo | head") into an error from Write, so that the clean-up still
-	// runs.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	queueOutput() // A closed pipe ("demo | head") is then an error from Write, so that the clean-up still runs.
 	o.stateDir, err = os.MkdirTemp("", "faas-slice-demo-")
 	if err != nil {
 		return err

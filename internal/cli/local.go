@@ -20,7 +20,6 @@ import (
 	"github.com/faas-slice/faas-slice/internal/observe/metrics"
 	"github.com/faas-slice/faas-slice/internal/observe/ui"
 	"github.com/faas-slice/faas-slice/internal/traffic/openai"
-	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
@@ -132,10 +131,10 @@ func (o *localOptions) assemble(ctx context.Context, r *runningLocal, log *slog.
 	if err != nil {
 		return fmt.Errorf("%s: %w", r.state.Path, err)
 	}
-	table := routing.NewTable(o.routing)
+	table := o.newTable()
 	config := local.Config{
 		State: r.state, Limits: o.functions, Table: table, Scalers: o.scalers, Metrics: o.loopMetrics, Log: log,
-		Engine: o.engine, NonRoot: o.nonRoot, SameUser: o.sameUser, ServeCalls: r.calls.open,
+		Engine: o.engine, NonRoot: o.nonRoot, SameUser: o.sameUser, ServeCalls: r.calls.open, Logs: o.logs,
 	}
 	config.ModelRoot, err = local.CheckModelRoot(o.modelRoot)
 	if err != nil {

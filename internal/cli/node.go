@@ -56,7 +56,7 @@ func newAgent() *cobra.Command {
 			}
 			routes := http.NewServeMux()
 			routes.Handle("/healthz", config.Liveness)
-			routes.Handle("/metrics", metrics.NodeHandler(config.Enforcers.Reports))
+			routes.Handle("/metrics", metrics.NodeHandler(config.Enforcers.Reports, metrics.Output(queuedStderr)))
 			routes.HandleFunc(kubeclient.UtilizationPath, func(w http.ResponseWriter, _ *http.Request) {
 				// The write fails only if the provider has hung up, and the provider polls again.
 				_ = json.NewEncoder(w).Encode(config.Enforcers.Use())

@@ -18,6 +18,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/decide/autoscale"
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/observe/logstore"
 	"github.com/faas-slice/faas-slice/internal/observe/metrics"
 	"github.com/faas-slice/faas-slice/internal/traffic/openai"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
@@ -36,6 +37,8 @@ type serverOptions struct {
 	openAI     openAIOptions
 	nonRoot    bool
 	scalers    *autoscale.Scalers
+	// logs is the budget for the replicas' log lines.
+	logs *logstore.Budget
 	// loopMetrics are the control loop's metrics.
 	loopMetrics *metrics.Loop
 	// shutdownDelay is how long new calls are still accepted after a signal.
@@ -49,8 +52,8 @@ func defaultServerOptions(listen string) serverOptions {
 	return serverOptions{
 		listen: listen, standalone: true, maxBody: 2 << 20,
 		functions: function.DefaultLimits(), routing: routing.DefaultLimits(),
-		clients: server.DefaultLimits(), scalers: &autoscale.Scalers{}, loopMetrics: metrics.NewLoop(),
-		openAI: openAIOptions{limits: openai.DefaultLimits()},
+		clients: defaultClientLimits(), scalers: &autoscale.Scalers{}, loopMetrics: metrics.NewLoop(),
+		openAI: openAIOptions{limits: openai.DefaultLimits()}, logs: logstore.NewBudget(),
 	}
 }
 
@@ -64,6 +67,8 @@ func (o *serverOptions) addFlags(flags *pflag.FlagSet) {
 	flags.DurationVar(&o.clients.ClientTimeout, "client-timeout", o.clients.ClientTimeout,
 		"how long a client may send nothing of a request, or take nothing of a reply")
 	flags.Int64Var(&o.maxBody, "max-body", o.maxBody, "most bytes in the body of a /system request")
+	flags.Int64Var(&o.logs.Limit, "log-memory", o.logs.Limit,
+		"most bytes that the log lines of all replicas hold together; whoever holds the most loses the oldest")
 	flags.IntVar(&o.functions.Replicas, "max-replicas", o.functions.Replicas, "most replicas of one function")
 	flags.IntVar(&o.routing.MaxWaiting, "max-waiting", o.routing.MaxWaiting, "most calls that wait for one function")
 	flags.IntVar(&o.routing.PrefixBlocks, "max-prefix-blocks", o.routing.PrefixBlocks,
@@ -83,6 +88,7 @@ func (o *serverOptions) check() error {
 		"max-prefix-blocks": int64(o.routing.PrefixBlocks),
 		"call-timeout":      int64(o.functions.CallTimeout), "no-replica-timeout": int64(o.routing.NoReplicaTimeout),
 		"max-connections": int64(o.clients.Connections), "client-timeout": int64(o.clients.ClientTimeout),
+		"log-memory": o.logs.Limit,
 	} {
 		if value <= 0 {
 			return fmt.Errorf("--%s must be more than 0", flag)
@@ -120,6 +126,8 @@ func (o *serverOptions) addMetrics(
 		gateway = metrics.NewGateway(table)
 	}
 	config.Calls = gateway
+	more = append(more, metrics.Output(queuedStderr), metrics.LogMemory(o.logs),
+		metrics.OpenFilesRefusals(o.clients.Files.Refused))
 	config.Metrics = metrics.Handler(table, o.scalers, usage, gateway, append(more, o.loopMetrics.Collectors()...)...)
 }
 
@@ -135,6 +143,7 @@ func (o *serverOptions) listener(ctx context.Context) (net.Listener, error) {
 func (o *serverOptions) serve(ctx context.Context, listener net.Listener, handler http.Handler, log *slog.Logger) error {
 	calls, cutOff := context.WithCancel(context.WithoutCancel(ctx))
 	defer cutOff()
+	go o.clients.Files.Watch(calls)
 	server := server.New(calls, handler, o.clients, log)
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()

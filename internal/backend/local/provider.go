@@ -3,6 +3,7 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -20,6 +21,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/observe/activity"
+	"github.com/faas-slice/faas-slice/internal/observe/logstore"
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
@@ -55,6 +57,8 @@ type Config struct {
 	Scalers *autoscale.Scalers
 	Metrics control.Metrics
 	Log     *slog.Logger
+	// Logs is the budget for the replicas' log lines; nil for the default.
+	Logs *logstore.Budget
 }
 
 // Provider runs functions on this machine.
@@ -77,6 +81,7 @@ type Provider struct {
 	mpsRoot   string
 	enforcers gpu.Enforcers
 	recorder  *activity.Recorder
+	logBudget *logstore.Budget
 
 	// lifetime is the context that ends when the provider closes.
 	lifetime context.Context
@@ -153,6 +158,7 @@ func newProvider(config Config) *Provider {
 			serveCalls: config.ServeCalls, log: config.Log,
 		},
 		recorder:    activity.NewRecorder(config.Table),
+		logBudget:   cmp.Or(config.Logs, logstore.NewBudget()),
 		tagsChanged: pause.NewSignal(),
 		gpus:        slices.Clone(config.GPUs),
 		functions:   map[function.Ref]*entry{},

@@ -10,6 +10,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/failure"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/sys/backoff"
+	"github.com/faas-slice/faas-slice/internal/sys/openfiles"
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
@@ -19,6 +20,8 @@ const (
 	mpsReadyTimeout = 20 * time.Second
 	// mpsRetryDelay is the wait before a replica that MPS refused is started again.
 	mpsRetryDelay = time.Second
+	// openFilesRetryDelay is the wait before a start that lacked a file descriptor is tried again. It is no failure.
+	openFilesRetryDelay = 2 * time.Second
 	// clearProblemAfter is how long a new attempt to start a replica that was never ready must last before the previous
 	// attempt's failure is cleared. Calls then wait for the replica again.
 	clearProblemAfter = 10 * time.Second
@@ -97,6 +100,13 @@ func (r *replica) supervise(ctx context.Context) {
 		wasReady, err := r.runInstance(ctx)
 		if ctx.Err() != nil {
 			return
+		}
+		if openfiles.Exhausted(err) {
+			r.log.Warn("the replica's start waits, as the provider has run out of open files", "limit", openfiles.Limit())
+			if !pause.For(ctx, openFilesRetryDelay) {
+				return
+			}
+			continue
 		}
 		if failure.Of(err).Reason == failure.MPSRefused && refusals < failure.MaxToleratedMPSRefusals {
 			refusals++

@@ -43,8 +43,7 @@ func (r *replica) runInstance(stopped context.Context) (wasReady bool, err error
 	var lastLines []string // This needs no lock, as it is read only after the instance's output has ended.
 	instance, err := r.launch(launchInputs{endpoint: endpoint, image: image, scratch: scratch}, func(line string) {
 		lastLines = append(lastLines[max(len(lastLines)+1-failure.LastLines, 0):], line)
-		r.logBuffer.add(r.function.Ref, r.Name, line)
-		r.log.Info("output", "line", line)
+		r.recordOutput(line)
 	})
 	if err != nil {
 		return false, err

@@ -41,6 +41,6 @@ func Tenants(reports func() map[string]gpu.Report) prometheus.Collector {
 }
 
 // NodeHandler serves the metrics of a cluster's node agent.
-func NodeHandler(reports func() map[string]gpu.Report) http.Handler {
-	return handlerFor(Tenants(reports))
+func NodeHandler(reports func() map[string]gpu.Report, more ...prometheus.Collector) http.Handler {
+	return handlerFor(append(more, Tenants(reports))...)
 }

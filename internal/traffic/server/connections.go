@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/traffic/proxy"
@@ -15,6 +16,8 @@ import (
 // closed to admit a new one.
 type connTracker struct {
 	limit int
+	// total, if set, counts the connections of all the process's servers.
+	total *atomic.Int64
 
 	mu  sync.Mutex // guards the fields below
 	all map[net.Conn]*trackedConn
@@ -25,6 +28,7 @@ type connTracker struct {
 type trackedConn struct {
 	// idleElement is the connection's entry in the idle list, or nil while the connection has a request.
 	idleElement *list.Element
+	idleSince   time.Time
 	// hijacked says that a handler has taken the connection over, as for a WebSocket.
 	hijacked bool
 }
@@ -36,11 +40,13 @@ func (c *connTracker) onStateChange(conn net.Conn, state http.ConnState) {
 	if state == http.StateNew {
 		if len(c.all) >= c.limit {
 			if closed := c.closeLongestIdle(); !closed {
-				c.refuse(conn)
+				refuseConn(conn, fmt.Sprintf(
+					"the server is busy with %d connections, which is its limit (--max-connections); try again", c.limit))
 				return
 			}
 		}
 		c.all[conn] = &trackedConn{}
+		c.addToTotal(1)
 	}
 	t := c.all[conn]
 	if t == nil {
@@ -52,11 +58,11 @@ func (c *connTracker) onStateChange(conn net.Conn, state http.ConnState) {
 	}
 	switch state {
 	case http.StateNew, http.StateIdle:
-		t.idleElement = c.idle.PushBack(conn)
+		t.idleElement, t.idleSince = c.idle.PushBack(conn), time.Now()
 	case http.StateHijacked:
 		t.hijacked = true
 	case http.StateClosed:
-		delete(c.all, conn)
+		c.forget(conn)
 	}
 }
 
@@ -75,7 +81,19 @@ func (c *connTracker) forgetIfHijacked(conn net.Conn) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if t := c.all[conn]; t != nil && t.hijacked {
-		delete(c.all, conn)
+		c.forget(conn)
+	}
+}
+
+// forget stops tracking a connection that is tracked. The caller holds the lock.
+func (c *connTracker) forget(conn net.Conn) {
+	delete(c.all, conn)
+	c.addToTotal(-1)
+}
+
+func (c *connTracker) addToTotal(change int64) {
+	if c.total != nil {
+		c.total.Add(change)
 	}
 }
 
@@ -93,22 +111,32 @@ func (c *connTracker) closeIdle() {
 	}
 }
 
+// closeIdleFor closes the longest idle connection if it has been idle for at least that long, and reports whether it did.
+func (c *connTracker) closeIdleFor(least time.Duration) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.idle.Len() == 0 || time.Since(c.all[c.idle.Front().Value.(net.Conn)].idleSince) < least {
+		return false
+	}
+	return c.closeLongestIdle()
+}
+
 // closeLongestIdle returns false if no connection is idle. The caller holds the lock.
 func (c *connTracker) closeLongestIdle() bool {
 	if c.idle.Len() == 0 {
 		return false
 	}
 	conn := c.idle.Remove(c.idle.Front()).(net.Conn)
-	delete(c.all, conn)
+	c.forget(conn)
 	_ = conn.Close() // An error means that the connection is closed already.
 	return true
 }
 
-// refuse answers 503 and closes the connection. It does not block, because the answer fits in a new socket's buffer.
+// refuseConn answers 503 and closes the connection. It does not block, as the answer fits in a new socket's buffer.
 // Errors are ignored, because they only mean that the client has already gone.
-func (c *connTracker) refuse(conn net.Conn) {
+func refuseConn(conn net.Conn, reason string) {
 	const head = "HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nContent-Type: text/plain\r\n"
-	text := fmt.Sprintf("the server is busy with %d connections, which is its limit (--max-connections); try again\n", c.limit)
+	text := reason + "\n"
 	_ = conn.SetWriteDeadline(time.Now().Add(time.Second))
 	_, _ = fmt.Fprintf(conn, head+"Content-Length: %d\r\n\r\n%s", len(text), text)
 	_ = conn.Close()

@@ -20,6 +20,8 @@ type Limits struct {
 	Connections int
 	// ClientTimeout is how long a client may go without sending any of its request, or without reading any of its reply.
 	ClientTimeout time.Duration
+	// Files, if set, keeps calls within the limit of open files.
+	Files *FileBudget
 }
 
 // DefaultLimits are the defaults of the flags that set Limits.
@@ -59,6 +61,7 @@ func New(ctx context.Context, handler http.Handler, limits Limits, log *slog.Log
 	}
 	// Shutdown would wait five seconds for a connection that has sent nothing, such as a browser's spare one.
 	s.RegisterOnShutdown(conns.closeIdle)
+	s.limitOpenFiles(limits.Files, log)
 	return s
 }
 
