@@ -1,6 +1,7 @@
 package handlers
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"context"
@@ -11,13 +12,13 @@ import (
 
 	"github.com/gorilla/mux"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
 
 	"github.com/faas-slice/faas-slice/internal/decide/group"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
+	"github.com/faas-slice/faas-slice/internal/sys/safeyaml"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
@@ -54,7 +55,7 @@ func (a *api) putGroup(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	written, err := decodeGroup(body)
+	written, err := decodeGroup(body, a.MaxBody)
 	if err != nil {
 		return refusal.Invalid("body: it is not one FunctionGroup (%.300v); send one like "+
 			`{"metadata": {"name": "chain"}, "spec": {"members": [{"name": "decode", "dependencies": ["detect"]}]}}`, err)
@@ -81,35 +82,47 @@ func (a *api) putGroup(w http.ResponseWriter, r *http.Request) error {
 }
 
 // decodeGroup decodes a body that must be exactly one FunctionGroup, with no unknown fields.
-func decodeGroup(body []byte) (v1.FunctionGroup, error) {
-	var (
-		object    v1.FunctionGroup
-		documents []runtime.RawExtension
-	)
-	decoder := utilyaml.NewYAMLToJSONDecoder(bytes.NewReader(body))
-	for {
-		var document runtime.RawExtension
-		err := decoder.Decode(&document)
-		if document.Raw != nil {
-			documents = append(documents, document)
-		}
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		if err != nil {
-			return object, err
-		}
+func decodeGroup(body []byte, maxBody int64) (v1.FunctionGroup, error) {
+	var object v1.FunctionGroup
+	document, err := onlyDocument(body, maxBody)
+	if err != nil {
+		return object, err
 	}
-	if len(documents) != 1 {
-		return object, fmt.Errorf("it has %d documents", len(documents))
-	}
-	if err := yaml.UnmarshalStrict(documents[0].Raw, &object); err != nil {
+	if err := yaml.UnmarshalStrict(document, &object); err != nil {
 		return object, err
 	}
 	if object.Kind != "" && object.Kind != groupKind {
 		return object, fmt.Errorf("its kind is %q", object.Kind)
 	}
 	return object, nil
+}
+
+// onlyDocument returns as JSON the one YAML document in a body. Empty documents do not count.
+func onlyDocument(body []byte, maxBody int64) (only []byte, err error) {
+	for reader := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(body))); ; {
+		text, err := reader.Read()
+		switch {
+		case errors.Is(err, io.EOF) && only == nil:
+			return nil, errors.New("it has no document")
+		case errors.Is(err, io.EOF):
+			return only, nil
+		case err != nil:
+			return nil, err
+		}
+		if err := safeyaml.Check(text, maxBody); err != nil {
+			return nil, err
+		}
+		document, err := yaml.YAMLToJSON(text)
+		switch {
+		case err != nil:
+			return nil, err
+		case string(document) == "null":
+		case only != nil:
+			return nil, errors.New("it has several documents")
+		default:
+			only = document
+		}
+	}
 }
 
 func (a *api) deleteGroup(w http.ResponseWriter, r *http.Request) error {

@@ -11,6 +11,7 @@ import (
 	strictjson "sigs.k8s.io/json"
 
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
+	"github.com/faas-slice/faas-slice/internal/sys/safeyaml"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
@@ -52,7 +53,7 @@ func (d document) decodeManifest(at source, node *yaml.Node, into any) bool {
 		data    []byte
 		unknown []error
 	)
-	err := node.Decode(&value)
+	err := safeyaml.Decode(node, &value)
 	if err == nil {
 		data, err = json.Marshal(value)
 	}
@@ -63,7 +64,7 @@ func (d document) decodeManifest(at source, node *yaml.Node, into any) bool {
 		err = refusal.Mismatch(mismatch.Field, mismatch)
 	}
 	if err != nil {
-		d.fail(at, err)
+		d.failDecoding(at, err)
 	}
 	for _, problem := range unknown {
 		if field, ok := problem.(strictjson.FieldError); ok { //nolint:errorlint // The library does not wrap them.

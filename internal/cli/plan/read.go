@@ -17,6 +17,8 @@ import (
 	"golang.org/x/text/transform"
 
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
+
+	"github.com/faas-slice/faas-slice/internal/sys/safeyaml"
 )
 
 // MaxFileBytes is the size of the largest file that is read.
@@ -28,6 +30,8 @@ type Input struct {
 	groups   []declaredGroup
 	gateways []gateway
 	problems
+	// aliases bounds what the YAML aliases of all files add together.
+	aliases safeyaml.Guard
 }
 
 // entry is one function as it is written in a file. It has a manifest if it is a SharePod, and a deployment if it comes
@@ -134,8 +138,14 @@ func (d document) read(text string) {
 		d.fail(source{File: d.file}, err)
 		return
 	}
+	if isNull(root) {
+		return
+	}
+	if err := d.aliases.Check(root, MaxFileBytes); err != nil {
+		d.failDecoding(source{File: d.file}, err)
+		return
+	}
 	switch {
-	case isNull(root):
 	case field(root, "kind") != nil:
 		d.readManifest(root)
 	case field(root, "functions") != nil || field(root, "provider") != nil:
@@ -145,11 +155,21 @@ func (d document) read(text string) {
 	}
 }
 
+// failDecoding records an error. If that names a line of the document, the problem is placed at that line of the file.
+func (d document) failDecoding(at source, err error) {
+	if refused, ok := errors.AsType[*safeyaml.Error](err); ok {
+		at.Line, err = d.linesBefore+refused.Line, errors.New(refused.Cause)
+	}
+	d.fail(at, err)
+}
+
 // parse substitutes ${VAR} from the environment, as faas-cli does, and parses the result. If that fails and the
 // document is a manifest, it is parsed without substitution, as kubectl would parse it.
 func (d document) parse(text string) (*yaml.Node, error) {
-	filled, err := envsubst.EvalEnv(text)
-	if err != nil {
+	filled, err := substitute(text)
+	if errors.Is(err, errNestedSubstitution) {
+		err = fmt.Errorf("the document from line %d: %w", d.linesBefore+1, err)
+	} else if err != nil {
 		line := slices.IndexFunc(strings.Split(text, "\n"), func(line string) bool {
 			_, err := envsubst.Parse(line)
 			return err != nil

@@ -12,6 +12,8 @@ import (
 	"github.com/openfaas/faas-provider/types"
 	"github.com/openfaas/go-sdk/stack"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/faas-slice/faas-slice/internal/sys/safeyaml"
 )
 
 // readStack reads a stack.yml as faas-cli deploy does.
@@ -66,8 +68,8 @@ func (d document) readFunctions(functions *yaml.Node) {
 		if !d.checkType(p.value, reflect.TypeFor[stack.Function](), "", name) {
 			continue
 		}
-		if err := p.value.Decode(&f); err != nil {
-			d.fail(at, err)
+		if err := safeyaml.Decode(p.value, &f); err != nil {
+			d.failDecoding(at, err)
 		} else {
 			d.entries = append(d.entries, entry{source: at, deployment: d.toDeployment(at, f)})
 		}
@@ -94,7 +96,7 @@ func (d document) toDeployment(at source, f stack.Function) types.FunctionDeploy
 		text, err := readText(path)
 		if errors.Is(err, fs.ErrNotExist) {
 			d.warn(at, fmt.Sprintf("environment_file: %q is not in the current folder, so its variables are not checked", path))
-		} else if err := cmp.Or(err, yaml.Unmarshal([]byte(text), &file)); err != nil {
+		} else if err := cmp.Or(err, d.decodeEnvironmentFile(text, &file)); err != nil {
 			d.fail(at, fmt.Errorf("environment_file: %q: %w", path, err))
 		}
 		maps.Copy(env, file.Environment)
@@ -110,6 +112,17 @@ func (d document) toDeployment(at source, f stack.Function) types.FunctionDeploy
 		Constraints: *cmp.Or(f.Constraints, new([]string)), Secrets: f.Secrets, Labels: f.Labels, Annotations: f.Annotations,
 		Limits: resources(f.Limits), Requests: resources(f.Requests), ReadOnlyRootFilesystem: f.ReadOnlyRootFilesystem,
 	}
+}
+
+func (d document) decodeEnvironmentFile(text string, into *stack.EnvironmentFile) error {
+	root, err := parseYAML(text)
+	if root == nil {
+		return err
+	}
+	if err := d.aliases.Check(root, MaxFileBytes); err != nil {
+		return err
+	}
+	return safeyaml.Decode(root, into)
 }
 
 // withTag adds ":latest" to an image without a tag, as faas-cli does, so that an unchanged function compares equal to

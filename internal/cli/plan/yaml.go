@@ -119,7 +119,7 @@ func (s typeChecker) check(node *yaml.Node, t reflect.Type, path string) {
 		}
 	case reflect.Bool:
 		words = "true or false"
-		if node.Decode(new(bool)) != nil {
+		if node.Kind == yaml.ScalarNode && node.Decode(new(bool)) != nil {
 			want = 0 // No node has this kind, so the mismatch is reported below.
 		}
 	}

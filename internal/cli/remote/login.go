@@ -11,7 +11,12 @@ import (
 
 	"github.com/openfaas/faas-provider/auth"
 	"sigs.k8s.io/yaml"
+
+	"github.com/faas-slice/faas-slice/internal/sys/safeyaml"
 )
+
+// maxLoginBytes is far more than the logins in faas-cli's file take.
+const maxLoginBytes = 4 << 20
 
 // loginFile returns the path of the file in which "faas-cli login" saves credentials, by faas-cli's own rules.
 func loginFile() string {
@@ -35,6 +40,9 @@ func loginFor(gateway string) (*auth.BasicAuthCredentials, error) {
 	}
 	path := loginFile()
 	data, err := os.ReadFile(path)
+	if err == nil {
+		err = safeyaml.Check(data, maxLoginBytes)
+	}
 	if err == nil {
 		err = yaml.Unmarshal(data, &logins)
 	}

@@ -15,6 +15,8 @@ import (
 	strictjson "sigs.k8s.io/json"
 
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
+	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/sys/safeyaml"
 )
 
 // build renders and decodes the set's member with that index. It also returns the rendered document, which later errors
@@ -34,11 +36,17 @@ func (s *Set) build(index int) (client.Object, *document, error) {
 	return object, doc, nil
 }
 
+// quantityFields are the fields of a node or a pod that hold quantities.
+var quantityFields = []string{"capacity", "allocatable", "limits", "requests", "overhead", "sizeLimit", "divisor"}
+
 // decode turns a rendered document into a validated object that has the set's name, namespace and label.
 func (s *Set) decode(doc *document) (client.Object, error) {
 	var written unstructured.Unstructured
-	if err := doc.root.Decode(&written.Object); err != nil {
+	if err := safeyaml.Decode(doc.root, &written.Object); err != nil {
 		return nil, err
+	}
+	if function.HoldsCostlyQuantity([]any{written.Object["spec"], written.Object["status"]}, quantityFields...) {
+		return nil, errors.New("it holds a number that is too long to be a quantity; write it like 64 or 512Gi")
 	}
 	metadata, err := s.memberMetadata(&written, doc.identity)
 	if err != nil {

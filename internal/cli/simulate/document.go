@@ -8,8 +8,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/faas-slice/faas-slice/internal/sys/safeyaml"
 )
 
 // document is one object as the template rendered it. The Line of each YAML node is the line in the template's source,
@@ -71,6 +74,9 @@ func remapLines(node *yaml.Node, line func(int) int) {
 	}
 }
 
+// maxLocateTime bounds the search for an error's line, whose time grows with the square of a template's size.
+const maxLocateTime = 5 * time.Second
+
 // locateError adds to problem, an error that check has returned, the template line or --param that causes it. Few of
 // Kubernetes' errors give a field's full path, so locateError reruns check to find the innermost field whose removal
 // makes the error go away.
@@ -79,7 +85,14 @@ func (d *document) locateError(problem error, check func() error) error {
 		line, cause := splitYAMLError(placed.Errors[0])
 		return d.errorAt(line, errors.New(cause))
 	}
+	if refused, ok := errors.AsType[*safeyaml.Error](problem); ok {
+		return d.errorAt(refused.Line, errors.New(refused.Cause))
+	}
+	deadline := time.Now().Add(maxLocateTime)
 	return d.errorAt(findOffendingLine(d.root, func(key string) bool {
+		if time.Now().After(deadline) {
+			return false
+		}
 		err := check()
 		// Removing a required field also changes the error, so a different error counts only if problem names the
 		// field.

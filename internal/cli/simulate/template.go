@@ -2,6 +2,7 @@ package simulate
 
 import (
 	"embed"
+	"errors"
 	"fmt"
 	"io"
 	"math/big"
@@ -10,6 +11,8 @@ import (
 	"strings"
 	"text/template"
 	"unicode/utf8"
+
+	"github.com/faas-slice/faas-slice/internal/sys/safeyaml"
 )
 
 //go:embed templates
@@ -91,12 +94,12 @@ func readTemplate(file string) ([]byte, error) {
 
 func (t *objectTemplate) render(id identity) (*document, error) {
 	t.current = id
-	var marked strings.Builder
+	var marked boundedOutput
 	if err := t.text.Execute(&marked, id); err != nil {
 		return nil, fmt.Errorf("%w (making %s)", err, id.Name)
 	}
 	doc := &document{identity: id, file: t.text.Name(), params: t.params}
-	if err := doc.parse(unmarkLines(marked.String())); err != nil {
+	if err := doc.parse(unmarkLines(marked.text.String())); err != nil {
 		return nil, err
 	}
 	for i, p := range t.params {
@@ -104,7 +107,23 @@ func (t *objectTemplate) render(id identity) (*document, error) {
 			return nil, err
 		}
 	}
+	// The check comes last, because a --param may replace a value that aliases refer to.
+	if refused, ok := errors.AsType[*safeyaml.Error](new(safeyaml.Guard).Check(doc.root, maxTemplateBytes)); ok {
+		return nil, doc.errorAt(refused.Line, errors.New(refused.Cause))
+	}
 	return doc, nil
+}
+
+// boundedOutput collects what a template writes, and stops a template whose loops write far more than one object.
+type boundedOutput struct{ text strings.Builder }
+
+func (o *boundedOutput) Write(p []byte) (int, error) {
+	// The marks of the lines take room too.
+	const limit = 2 * maxTemplateBytes
+	if o.text.Len()+len(p) > limit {
+		return 0, fmt.Errorf("template: it writes over %d MiB; a template holds one object", limit>>20)
+	}
+	return o.text.Write(p)
 }
 
 // addCIDR returns the subnet that lies steps subnets of the same size after cidr: 10.0.0.0/24 and 2 give 10.0.2.0/24.

@@ -11,10 +11,15 @@ import (
 	"golang.org/x/sys/unix"
 	"sigs.k8s.io/yaml"
 	cdi "tags.cncf.io/container-device-interface/specs-go"
+
+	"github.com/faas-slice/faas-slice/internal/sys/safeyaml"
 )
 
 // DefaultSpecDir is where container runtimes look for generated CDI specs.
 const DefaultSpecDir = "/var/run/cdi"
+
+// maxSpecBytes is far more than the spec of a node's GPUs takes.
+const maxSpecBytes = 4 << 20
 
 // SpecDir is a node's folder of CDI specs.
 //
@@ -81,6 +86,9 @@ var controlNodes = []string{"/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia-uv
 func (d SpecDir) narrowedSpec(uuid string, minor int) (*cdi.Spec, error) {
 	text, err := os.ReadFile(d.managementSpec())
 	if err != nil {
+		return nil, err
+	}
+	if err := safeyaml.Check(text, maxSpecBytes); err != nil {
 		return nil, err
 	}
 	var management cdi.Spec

@@ -3,7 +3,6 @@ package function
 import (
 	"cmp"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -14,16 +13,13 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
+	"github.com/faas-slice/faas-slice/internal/sys/safeyaml"
 )
 
 const (
 	keyHPAMetrics  = "faas-slice/hpa-metrics"
 	keyHPABehavior = "faas-slice/hpa-behavior"
 )
-
-// oversizedNumber matches a number whose exponent or digits are so long that Kubernetes' quantity parser would take
-// minutes.
-var oversizedNumber = regexp.MustCompile(`(^|[^\w-])[-+]?[\d.]+[eE][+-]?\d{3}|\d{65}`)
 
 // readHPA sets f.HPA if the scaling type is HPA. For any other type it only checks that the HPA annotations can be
 // parsed.
@@ -95,11 +91,25 @@ func checkHPA(spec *autoscalingv2.HorizontalPodAutoscalerSpec) error {
 // readYAML strictly decodes the YAML or JSON in values[key]. The argument what describes the expected content in the
 // error.
 func readYAML(values map[string]string, key, what string, into any) error {
-	if oversizedNumber.MatchString(values[key]) {
+	unreadable := func(err error) error {
+		return refusal.Invalid("%s: it is not %s in JSON or YAML: %.300v", key, what, err)
+	}
+	text := []byte(values[key])
+	if len(text) == 0 {
+		return nil
+	}
+	if err := safeyaml.Check(text, maxAnnotationBytes); err != nil {
+		return unreadable(err)
+	}
+	var written any
+	if err := yaml.UnmarshalStrict(text, &written); err != nil {
+		return unreadable(err)
+	}
+	if HoldsCostlyQuantity(written, "value", "averageValue", "tolerance") {
 		return refusal.Invalid("%s: it holds a number that is too long to be a quantity; write it like 500m", key)
 	}
-	if err := yaml.UnmarshalStrict([]byte(values[key]), into); err != nil {
-		return refusal.Invalid("%s: it is not %s in JSON or YAML: %.300v", key, what, err)
+	if err := yaml.UnmarshalStrict(text, into); err != nil {
+		return unreadable(err)
 	}
 	return nil
 }
