@@ -40,6 +40,11 @@ test-fresh-seed:
 		imports=$$(go list -f '{{.ImportPath}} {{join .TestImports " "}} {{join .XTestImports " "}}' ./...); \
 		go test -race $$(echo "$$imports" | awk '/ pgregory.net\/rapid( |$$)/ {print $$1}') -rapid.seed=$$seed || { echo "$$repeat"; exit 1; }
 
+# Runs each fuzz test in turn. For a few of them, briefly: make fuzz FUZZ=plan FUZZTIME=10s
+.PHONY: fuzz
+fuzz:
+	scripts/fuzz '$(or $(FUZZTIME),2m)' '$(or $(value FUZZ),.)' $(ARGS)
+
 # Needs what test-all does. For a short pass: ARGS=-short
 .PHONY: test-cluster
 test-cluster:
