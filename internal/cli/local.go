@@ -134,11 +134,11 @@ func (o *localOptions) assemble(g *upgrade.Generation, r *runningLocal, log *slo
 	if err != nil {
 		return fmt.Errorf("%s: %w", r.state.Path, err)
 	}
-	table := routing.NewTable(o.routing)
+	table := o.newTable()
 	config := local.Config{
 		Keeper: g.Keeper, KeeperPID: g.FirstPID,
 		State: r.state, Limits: o.functions, Table: table, Scalers: o.scalers, Metrics: o.loopMetrics, Log: log,
-		Engine: o.engine, NonRoot: o.nonRoot, SameUser: o.sameUser, ServeCalls: r.calls.open,
+		Engine: o.engine, NonRoot: o.nonRoot, SameUser: o.sameUser, ServeCalls: r.calls.open, Logs: o.logs,
 	}
 	config.ModelRoot, err = local.CheckModelRoot(o.modelRoot)
 	if err != nil {

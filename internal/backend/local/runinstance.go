@@ -99,8 +99,7 @@ func (r *replica) attach(stopped context.Context) {
 	r.live = liveInstance{instance: run.instance, abort: run.abort}
 	run.child.ReadOutput(lines.Sink{Secrets: run.Secrets, OnLine: func(line string) {
 		run.LastLines = append(run.LastLines[max(len(run.LastLines)+1-failure.LastLines, 0):], line)
-		r.logBuffer.add(r.function.Ref, r.Name, line)
-		r.log.Info("output", "line", line)
+		r.recordOutput(line)
 	}}, run.Unfinished)
 	run.Unfinished = nil
 }

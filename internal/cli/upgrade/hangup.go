@@ -1,12 +1,13 @@
 package upgrade
 
 import (
-	"errors"
 	"log/slog"
 	"os"
 	"os/signal"
 	"syscall"
 	"time"
+
+	"github.com/faas-slice/faas-slice/internal/sys/openfiles"
 )
 
 const (
@@ -62,7 +63,7 @@ func watchHangUps(hangUps <-chan os.Signal, log *slog.Logger, upgrade, stop func
 func hasTerminal() bool {
 	terminal, err := os.OpenFile("/dev/tty", os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
-		return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
+		return openfiles.Exhausted(err)
 	}
 	defer terminal.Close()
 	return true
