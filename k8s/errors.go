@@ -29,6 +29,10 @@ func toRefusal(err, notFound, exists error) error {
 	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsRequestEntityTooLargeError(err),
 		strings.Contains(err.Error(), "request is too large"):
 		return refusal.Invalid("the cluster refuses it: %v", err)
+	case strings.Contains(err.Error(), "database space exceeded"):
+		// The API server passes etcd's error on as text, with no reason of its own.
+		return refusal.New(http.StatusInsufficientStorage, "it is not stored, as the cluster's etcd is full; "+
+			"compact and defragment etcd, disarm its NOSPACE alarm, and try again: %v", err)
 	case apierrors.IsForbidden(err):
 		return refusal.New(http.StatusForbidden, "the cluster refuses it: %v", err)
 	}

@@ -20,7 +20,7 @@ import (
 // stallPollEvery is how often the routers' loads are read for stalled replicas.
 const stallPollEvery = time.Second
 
-// Hung is a ready replica that answers neither calls nor probes.
+// Hung is a ready replica that answers neither calls nor probes, or that has closed its port.
 type Hung struct {
 	fleet.ReplicaRef
 	// ID is the replica's, since a replica with the same name may have been started meanwhile.
@@ -44,6 +44,8 @@ type stalls struct {
 	targets map[function.Ref][]probeTarget
 	// hung has the stalled targets that have failed their probes.
 	hung map[probeTarget]failure.Failure
+	// closed has the targets whose port has stayed closed. The map is replaced whole, and never modified.
+	closed map[probeTarget]failure.Failure
 }
 
 // trackStalls publishes the replicas that may be probed, and adds those that have proved hung to the decision.
@@ -51,16 +53,21 @@ func (l *Loop) trackStalls(d *Decision) {
 	targets := l.probeTargets(d)
 	l.stalls.mu.Lock()
 	l.stalls.targets = targets
-	hung := maps.Clone(l.stalls.hung)
+	hung := map[probeTarget]failure.Failure{}
+	maps.Copy(hung, l.stalls.hung)
+	closed := l.stalls.closed
 	l.stalls.mu.Unlock()
+	maps.Copy(hung, closed)
 
 	for target, cause := range hung {
 		// The replica may have answered a call since its last probe, or be about to stop or park.
 		ref, name := target.Function, target.Name
 		stillStalled := slices.Contains(l.stalled(ref, targets[ref], d.Now), target)
+		_, isClosed := closed[target]
+		stillClosed := isClosed && slices.Contains(targets[ref], target)
 		stops := slices.ContainsFunc(d.Stop, func(s fleet.Stop) bool { return s.Function == ref && s.Name == name })
 		changes := slices.ContainsFunc(d.Change, func(c fleet.Change) bool { return c.Function == ref && c.Name == name })
-		if stillStalled && !stops && !changes {
+		if (stillStalled || stillClosed) && !stops && !changes {
 			d.Hung = append(d.Hung, Hung{ReplicaRef: target.ReplicaRef, ID: target.id, Failure: cause})
 			l.PassAgainIn(stallPollEvery) // The back end may fail to act on it.
 		}
@@ -117,10 +124,12 @@ func (l *Loop) stalled(ref function.Ref, targets []probeTarget, now time.Time) (
 	return stalled
 }
 
-// watchStalls keeps one goroutine probing each replica for as long as that replica is stalled.
+// watchStalls keeps one goroutine probing each replica for as long as that replica is stalled, and another
+// checking the ports.
 func (l *Loop) watchStalls(ctx context.Context) {
 	var probers sync.WaitGroup
 	defer probers.Wait()
+	probers.Go(func() { l.watchPorts(ctx) })
 	probing := map[probeTarget]context.CancelFunc{}
 	for pause.For(ctx, stallPollEvery) {
 		l.stalls.mu.Lock()

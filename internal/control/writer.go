@@ -2,6 +2,7 @@ package control
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -48,6 +49,12 @@ type Write struct {
 	Do    func(context.Context) error
 }
 
+// LoggedError is a write's error whose cause the back end has logged already. The Writer only counts it and tries again.
+type LoggedError interface {
+	error
+	AlreadyLogged()
+}
+
 // writeClass is one function's writes of one kind, which tend to be slow together.
 type writeClass struct {
 	owner function.Ref
@@ -72,10 +79,10 @@ type Writer struct {
 	runningKeys map[any]bool
 	runningFor  map[writeClass]int
 	// logged has the last error of each Kind that was logged.
-	logged map[string]loggedError
+	logged map[string]logEntry
 }
 
-type loggedError struct {
+type logEntry struct {
 	text string
 	at   time.Time
 }
@@ -84,7 +91,7 @@ type loggedError struct {
 func (l *Loop) NewWriter(slots Slots) *Writer {
 	return &Writer{
 		loop: l, slots: slots,
-		runningKeys: map[any]bool{}, runningFor: map[writeClass]int{}, logged: map[string]loggedError{},
+		runningKeys: map[any]bool{}, runningFor: map[writeClass]int{}, logged: map[string]logEntry{},
 	}
 }
 
@@ -164,12 +171,15 @@ func runWithDeadline(loop context.Context, do func(context.Context) error) error
 func (w *Writer) reportFailure(write Write, err error) {
 	w.loop.config.Metrics.WriteFailed(write.Kind)
 	w.loop.PassAgainIn(retryWriteAfter)
+	if _, logged := errors.AsType[LoggedError](err); logged {
+		return
+	}
 
 	w.mu.Lock()
 	last := w.logged[write.Kind]
 	isNews := last.text != err.Error() || time.Since(last.at) > repeatLogAfter
 	if isNews {
-		w.logged[write.Kind] = loggedError{text: err.Error(), at: time.Now()}
+		w.logged[write.Kind] = logEntry{text: err.Error(), at: time.Now()}
 	}
 	w.mu.Unlock()
 	if isNews {

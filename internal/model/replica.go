@@ -48,6 +48,8 @@ type Replica struct {
 	SingleNodeVolumes []string
 	// Problem tells the user why a replica that is not ready has crashed or cannot start.
 	Problem string
+	// ProblemReason is the category of Problem, where that is known.
+	ProblemReason failure.Reason
 	// StartProgress tells the user what a starting replica is busy with or waiting for, such as pulling its image.
 	StartProgress string
 	// Note is anything else that the user should know about the replica, such as that its image may be stale.

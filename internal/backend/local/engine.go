@@ -51,7 +51,7 @@ func (f *engineFinder) get() (*container.Engine, error) {
 		return nil, fmt.Errorf("no container engine answers: %w", err)
 	}
 	if err := renameio.WriteFile(f.programFile, []byte(engine.Program), 0o600); err != nil {
-		return nil, err
+		f.log.Warn("the engine's name is not stored, so after a crash its containers may stay until it is next used", "error", err)
 	}
 	f.engine.Store(engine)
 	return engine, nil

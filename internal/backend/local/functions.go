@@ -2,6 +2,7 @@ package local
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -42,10 +43,16 @@ func (r *record) replace(f *function.Function, desired function.Desired) {
 
 // Scale sets a function's count of replicas by hand.
 func (p *Provider) Scale(_ context.Context, ref function.Ref, replicas int) error {
-	return p.edit(ref, func(r *record, _ *entry) error {
-		r.Count = function.ByHand(replicas, time.Now())
+	count := function.ByHand(replicas, time.Now())
+	err := p.edit(ref, func(r *record, _ *entry) error {
+		r.Count = count
 		return nil
 	})
+	if _, byDisk := errors.AsType[diskError](err); byDisk && p.wakeByScale(ref, count) {
+		p.sync()
+		return nil
+	}
+	return err
 }
 
 // edit applies a change to a copy of an existing function's record, and stores the result.

@@ -14,22 +14,24 @@ import (
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
 )
 
-// mpsParent is where the MPS daemons' pipe directories are created. The state directory and $TMPDIR are not used,
-// because their paths may be too long for a Unix socket.
-const mpsParent = "/tmp"
-
 func (p *Provider) mpsPrefix() string { return "mps-" + p.config.State.ID + "-" }
 
 // isLeftoverMPS tells from a process's environment whether it is an MPS daemon or server that an earlier provider with
 // this state directory started.
 func (p *Provider) isLeftoverMPS(environ []string) bool {
-	prefix := function.EnvMPSPipes + "=" + filepath.Join(mpsParent, p.mpsPrefix())
-	return slices.ContainsFunc(environ, func(variable string) bool { return strings.HasPrefix(variable, prefix) })
+	return slices.ContainsFunc(mpsParents, func(parent string) bool {
+		prefix := function.EnvMPSPipes + "=" + filepath.Join(parent, p.mpsPrefix())
+		return slices.ContainsFunc(environ, func(variable string) bool { return strings.HasPrefix(variable, prefix) })
+	})
 }
 
 // removeMPSRoots removes the MPS directories of this provider and of earlier ones with the same state directory.
 func (p *Provider) removeMPSRoots() {
-	roots, _ := filepath.Glob(filepath.Join(mpsParent, p.mpsPrefix()+"*")) // The pattern is always valid.
+	var roots []string
+	for _, parent := range mpsParents {
+		found, _ := filepath.Glob(filepath.Join(parent, p.mpsPrefix()+"*")) // The pattern is always valid.
+		roots = append(roots, found...)
+	}
 	for _, root := range roots {
 		if err := os.RemoveAll(root); err != nil {
 			p.config.Log.Warn("removing an MPS directory", "error", err)
@@ -52,7 +54,7 @@ func (p *Provider) startGPUs(ctx context.Context) error {
 		return nil
 	}
 	var err error
-	p.mpsRoot, err = os.MkdirTemp(mpsParent, p.mpsPrefix())
+	p.mpsRoot, err = p.makeMPSRoot()
 	if err != nil {
 		return err
 	}

@@ -69,17 +69,17 @@ func (p *Provider) PutGroup(_ context.Context, object v1.FunctionGroup) error {
 			return err
 		}
 	}
-	if err := writeJSON(path, groupRecord{Version: formatVersion, Spec: object.Spec}); err != nil {
-		return err
+	err := writeJSON(path, groupRecord{Version: formatVersion, Spec: object.Spec})
+	if tookEffect(err) {
+		p.editGroups(func() {
+			if i := slices.IndexFunc(p.groups, declaredAs(ref)); i >= 0 {
+				p.groups[i].Spec = object.Spec
+			} else {
+				p.groups = append(p.groups, object)
+			}
+		})
 	}
-	p.editGroups(func() {
-		if i := slices.IndexFunc(p.groups, declaredAs(ref)); i >= 0 {
-			p.groups[i].Spec = object.Spec
-		} else {
-			p.groups = append(p.groups, object)
-		}
-	})
-	return nil
+	return p.disk.wrote("the group "+ref.String(), err)
 }
 
 // DeleteGroup removes a declared group, and leaves its functions alone.
@@ -93,11 +93,11 @@ func (p *Provider) DeleteGroup(_ context.Context, ref function.Ref) error {
 	if !exists {
 		return group.NotFound(ref)
 	}
-	if err := removeDurably(path); err != nil {
-		return err
+	err := removeDurably(path)
+	if tookEffect(err) {
+		p.editGroups(func() { p.groups = slices.DeleteFunc(p.groups, declaredAs(ref)) })
 	}
-	p.editGroups(func() { p.groups = slices.DeleteFunc(p.groups, declaredAs(ref)) })
-	return nil
+	return p.disk.removed("the group "+ref.String(), err)
 }
 
 // declaredAs returns a predicate for the group that a user declared under this name. It does not match a group that was
@@ -116,8 +116,11 @@ func (p *Provider) editGroups(edit func()) {
 
 // deleteGroupsIn removes all of a namespace's groups. The caller has locked the namespace's files.
 func (p *Provider) deleteGroupsIn(namespace string) error {
+	if err := os.RemoveAll(filepath.Join(p.groupStore().dir, namespace)); err != nil {
+		return err
+	}
 	p.editGroups(func() {
 		p.groups = slices.DeleteFunc(p.groups, func(g v1.FunctionGroup) bool { return g.Namespace == namespace })
 	})
-	return os.RemoveAll(filepath.Join(p.groupStore().dir, namespace))
+	return nil
 }

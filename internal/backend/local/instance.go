@@ -44,9 +44,6 @@ const envSecretsPath = "secret_mount_path"
 // envCallURL is the variable that tells a replica the URL at which to call other functions.
 const envCallURL = "FAAS_SLICE_CALL_URL"
 
-// scratchRoot is the parent of all instances' temporary folders.
-func (p *Provider) scratchRoot() string { return filepath.Join(p.config.State.Path, "scratch") }
-
 // launchInputs are the resources that one instance is started with.
 type launchInputs struct {
 	endpoint model.Endpoint
@@ -68,7 +65,7 @@ func (r *replica) launch(in launchInputs, onLine func(string)) (instance, error)
 	p, f := r.provider, r.function
 	var modelErr, cacheErr, secretErr error
 	in.model, modelErr = p.modelDir(f)
-	in.cache, cacheErr = p.cacheDir(f)
+	in.cache, cacheErr = p.cacheDir(f, in.scratch)
 	in.secretEnv, secretErr = p.secrets.variables(f)
 	if err := cmp.Or(modelErr, cacheErr, secretErr, p.secrets.copyTo(in.secretsDir(), f)); err != nil {
 		return nil, err

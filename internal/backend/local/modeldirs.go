@@ -68,12 +68,30 @@ func isWithin(root, path string) bool {
 
 // cacheDir creates a function's cache folder and returns its path, or "" if the function has no cache. Any UID in the
 // container can write to the folder, which is safe because only the provider's user can enter its parent. A temporary
-// copy made for profiling shares the cache of its original.
-func (p *Provider) cacheDir(f *function.Function) (string, error) {
+// copy made for profiling shares the cache of its original. Where the disk has no room for a new cache, the instance
+// gets one in its temporary folder.
+func (p *Provider) cacheDir(f *function.Function, scratch string) (string, error) {
 	if f.Server.Cache == nil {
 		return "", nil
 	}
 	owner := cmp.Or((*f.Deployment.Annotations)[function.KeyCopyOf], f.Name)
 	dir := filepath.Join(p.config.State.Path, "caches", f.Namespace, owner)
-	return dir, errors.Join(os.MkdirAll(dir, 0o700), os.Chmod(dir, 0o777))
+	err := makeWritableByAll(dir)
+	if takesNoWrites(err) {
+		p.config.Log.Warn("a replica's cache lasts only as long as its process", "function", f.Ref, "error", err)
+		dir = filepath.Join(scratch, "cache")
+		err = makeWritableByAll(dir)
+	}
+	return dir, err
+}
+
+// makeWritableByAll creates a folder. It changes nothing if the folder is as it should be, and so works on a read-only disk.
+func makeWritableByAll(dir string) error {
+	if info, err := os.Stat(dir); err == nil && info.IsDir() && info.Mode().Perm() == 0o777 {
+		return nil
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	return os.Chmod(dir, 0o777)
 }

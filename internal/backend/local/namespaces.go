@@ -68,7 +68,7 @@ func (p *Provider) CheckNamespace(_ context.Context, name string) error {
 
 func (p *Provider) checkNamespace(name string) error {
 	if !p.namespaces[name] {
-		return refusal.NotFound("namespace %.80q is not one of this provider's; "+
+		return refusal.Public(http.StatusNotFound, "namespace %.80q is not one of this provider's; "+
 			"create it with faas-cli namespace create, or use %s",
 			name, function.DefaultNamespace)
 	}
@@ -110,11 +110,11 @@ func (p *Provider) UpdateNamespace(ctx context.Context, namespace types.Function
 
 func (p *Provider) saveNamespace(namespace types.FunctionNamespace) error {
 	r := namespaceRecord{Version: formatVersion, FunctionNamespace: namespace}
-	if err := writeJSON(p.namespacePath(namespace.Name), r); err != nil {
-		return err
+	err := writeJSON(p.namespacePath(namespace.Name), r)
+	if tookEffect(err) {
+		p.update(func() { p.namespaces[namespace.Name] = true })
 	}
-	p.update(func() { p.namespaces[namespace.Name] = true })
-	return nil
+	return p.disk.wrote("the namespace "+namespace.Name, err)
 }
 
 // DeleteNamespace removes a namespace's functions, groups and secrets. It removes the namespace itself last, so that
@@ -133,13 +133,13 @@ func (p *Provider) DeleteNamespace(_ context.Context, name string) error {
 		}
 	}
 	if err := errors.Join(p.deleteGroupsIn(name), os.RemoveAll(filepath.Join(p.secrets.dir, name))); err != nil {
-		return err
+		return p.disk.removed("the namespace "+name, err)
 	}
-	if err := removeDurably(p.namespacePath(name)); err != nil {
-		return err
+	err = removeDurably(p.namespacePath(name))
+	if tookEffect(err) {
+		p.update(func() { delete(p.namespaces, name) })
 	}
-	p.update(func() { delete(p.namespaces, name) })
-	return nil
+	return p.disk.removed("the namespace "+name, err)
 }
 
 // functionsToDelete lists a namespace's functions. It returns an error if any of them has a damaged file.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"maps"
 	"net/http"
@@ -45,11 +44,11 @@ func (p *Provider) writeFile(ref function.Ref, change func(old *entry) (*record,
 		return p.removeFunction(ref)
 	}
 	e := p.newEntry(*r)
-	if err := p.store.save(e.onDisk()); err != nil {
-		return fmt.Errorf("storing %s: %w", ref, err)
+	err = p.store.save(e.onDisk())
+	if tookEffect(err) {
+		p.install(e, old)
 	}
-	p.install(e, old)
-	return nil
+	return p.disk.wrote("the function "+ref.String(), err)
 }
 
 // copyForWriting gives a copy of a function's entry, or nil where there is no such function.
@@ -89,13 +88,11 @@ func (p *Provider) install(e, old *entry) {
 
 // removeFunction deletes a function's file, and then the function. The caller has locked that file.
 func (p *Provider) removeFunction(ref function.Ref) error {
-	if err := removeDurably(p.store.path(ref)); err != nil {
-		return fmt.Errorf("deleting %s: %w", ref, err)
+	err := removeDurably(p.store.path(ref))
+	if tookEffect(err) {
+		p.update(func() { p.forget(ref) })
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.forget(ref)
-	return nil
+	return p.disk.removed("the function "+ref.String(), err)
 }
 
 // forget drops a function from memory. The next pass stops its replicas. It is called with the lock held.
@@ -157,9 +154,9 @@ func (p *Provider) save(ref function.Ref) error {
 
 	var err error
 	if r != nil {
-		err = p.store.save(*r)
-	} else if err = removeDurably(p.store.path(ref)); errors.Is(err, fs.ErrNotExist) {
-		return nil // The namespace's folder is gone, and the file with it.
+		err = p.disk.wrote("the function "+ref.String(), p.store.save(*r))
+	} else {
+		err = p.disk.removed("the function "+ref.String(), removeDurably(p.store.path(ref)))
 	}
 	if err != nil {
 		p.mu.Lock()

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"log/slog"
 	"net"
-	"os"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -68,6 +67,7 @@ type Provider struct {
 	ports   portAllocator
 	oom     oomDetector
 	files   fileLocks
+	disk    disk
 	loop    *control.Loop
 	// writer saves the control loop's changes to disk in the background.
 	writer *control.Writer
@@ -120,7 +120,8 @@ func Open(config Config) (*Provider, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(os.RemoveAll(p.scratchRoot()), p.loadNamespaces(), p.loadFunctions(), p.loadGroups()); err != nil {
+	p.removeOldScratch()
+	if err := errors.Join(p.loadNamespaces(), p.loadFunctions(), p.loadGroups()); err != nil {
 		return nil, err
 	}
 	p.lifetime, p.stop = context.WithCancel(context.Background())
@@ -148,6 +149,7 @@ func newProvider(config Config) *Provider {
 		config:  config,
 		store:   store{dir: filepath.Join(dir, "functions")},
 		secrets: secretStore{dir: filepath.Join(dir, "secrets")},
+		disk:    disk{dir: dir, log: config.Log},
 		engine: engineFinder{
 			program: config.Engine, owner: config.State.ID, programFile: filepath.Join(dir, "engine"),
 			serveCalls: config.ServeCalls, log: config.Log,

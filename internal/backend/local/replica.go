@@ -109,6 +109,7 @@ func (r *replica) supervise(ctx context.Context) {
 		}
 		delay := backoff.Fail(time.Now())
 		r.log.Warn("the replica failed", "error", err, "restartIn", delay)
+		r.provider.update(func() { r.ProblemReason = failure.Of(err).Reason })
 		r.setPhase(model.Starting, err.Error())
 		if !pause.For(ctx, delay) {
 			return

@@ -7,7 +7,6 @@ import (
 	"net"
 	"net/netip"
 	"os"
-	"path/filepath"
 	"strconv"
 	"time"
 
@@ -37,7 +36,10 @@ func (r *replica) runInstance(stopped context.Context) (wasReady bool, err error
 	}
 	defer p.ports.release(port)
 	endpoint := model.Endpoint{ID: rand.Text(), Name: r.Name, Address: net.JoinHostPort("127.0.0.1", strconv.Itoa(port))}
-	scratch := filepath.Join(p.scratchRoot(), endpoint.ID)
+	scratch, err := p.makeScratch(endpoint.ID, r.function)
+	if err != nil {
+		return false, err
+	}
 	defer os.RemoveAll(scratch)
 
 	var lastLines []string // This needs no lock, as it is read only after the instance's output has ended.

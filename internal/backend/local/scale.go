@@ -48,6 +48,24 @@ func (p *Provider) wake(ref function.Ref) error {
 	return nil
 }
 
+// wakeByScale sets a count that the disk has refused, if that count only wakes the function. An OpenFaaS gateway wakes a
+// function by scaling it to its minimum, and such a wake is saved later like any other.
+func (p *Provider) wakeByScale(ref function.Ref, count function.Count) (woken bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	e := p.functions[ref]
+	if e == nil || e.function == nil {
+		return false
+	}
+	// A gateway sees a count of 0 for a function that is stopped, and asks again while the function starts.
+	toMinimum := count.Replicas > 0 && count.Replicas <= max(e.function.Scaling.Min, 1)
+	if !toMinimum || e.Replicas > count.Replicas && !e.status.LoadsOnCall() {
+		return false
+	}
+	p.setCount(e, count)
+	return true
+}
+
 // setCount changes a function's replica count in memory, and has it saved soon. It is called with the lock held.
 func (p *Provider) setCount(e *entry, count function.Count) {
 	if count == e.Count {

@@ -29,6 +29,9 @@ func (s secretStore) has(ref function.SecretRef) bool {
 // copyTo copies a function's secrets into a replica's own folder. Any UID in the container can read the copies, which
 // is safe because only the provider's user can enter the parent folder.
 func (s secretStore) copyTo(dir string, f *function.Function) error {
+	if len(f.Deployment.Secrets) == 0 {
+		return nil
+	}
 	if err := errors.Join(os.MkdirAll(dir, 0o700), os.Chmod(dir, 0o755)); err != nil {
 		return err
 	}
@@ -89,17 +92,29 @@ func (p *Provider) ListSecrets(_ context.Context, namespace string) ([]string, e
 
 // CreateSecret stores a new secret.
 func (p *Provider) CreateSecret(ctx context.Context, ref function.SecretRef, value []byte) error {
-	return p.writeSecret(ctx, ref, false, func(path string) error { return writeDurably(path, value) })
+	return p.storeSecret(ctx, ref, false, value)
 }
 
 // UpdateSecret replaces a secret's value, for the replicas that start from now on.
 func (p *Provider) UpdateSecret(ctx context.Context, ref function.SecretRef, value []byte) error {
-	return p.writeSecret(ctx, ref, true, func(path string) error { return writeDurably(path, value) })
+	return p.storeSecret(ctx, ref, true, value)
+}
+
+func (p *Provider) storeSecret(ctx context.Context, ref function.SecretRef, mustExist bool, value []byte) error {
+	if len(ref.Name) > longestFileName {
+		return refusal.Invalid("name: it has %d characters, and on one machine a secret's name has at most %d; "+
+			"choose a shorter one", len(ref.Name), longestFileName)
+	}
+	return p.writeSecret(ctx, ref, mustExist, func(path string) error {
+		return p.disk.wrote("the secret "+ref.Name, writeDurably(path, value))
+	})
 }
 
 // DeleteSecret removes a secret.
 func (p *Provider) DeleteSecret(ctx context.Context, ref function.SecretRef) error {
-	return p.writeSecret(ctx, ref, true, removeDurably)
+	return p.writeSecret(ctx, ref, true, func(path string) error {
+		return p.disk.removed("the secret "+ref.Name, removeDurably(path))
+	})
 }
 
 // writeSecret runs write with the secret's file locked. It first checks that the secret exists if mustExist is set, and

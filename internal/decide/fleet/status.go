@@ -27,6 +27,7 @@ func statusOf(
 	state := stateOf(f, s)
 	if details.WaitingReplicas.Count > 0 {
 		details.WhyWaiting = req.whyWaiting
+		details.WaitsOnlyForRoom = state == function.Waiting && len(req.version.SchedulerRefusals) == 0
 	}
 	addPlace(&details, f, s)
 	// Even a function that is scaled to zero is told that it has lost its model name, as no call by that name wakes it.
@@ -113,7 +114,7 @@ func detailsOf(f *functionState, s *replicaSummary) function.Details {
 	}
 	if replica := s.failing.first; replica != nil {
 		d.FailingReplicas = s.failing.names()
-		d.WhyFailing = replica.Problem
+		d.WhyFailing, d.KindOfFailure = replica.Problem, replica.ProblemReason.Summary()
 	}
 	if replica := s.restarted.first; replica != nil {
 		d.LastRestart = function.Restart{Replica: replica.Name, Number: replica.Restarts, Cause: replica.LastFailure.Text}

@@ -23,6 +23,22 @@ const (
 	Other        Reason = "other"
 )
 
+var summaries = map[Reason]string{
+	Pull:         "its image cannot be pulled",
+	Command:      "its command cannot be run",
+	Port:         "it does not listen where it should",
+	StartTimeout: "it does not become ready in time",
+	Exit:         "its process exits",
+	HostMemory:   "it runs out of host memory",
+	GPUMemory:    "it runs out of GPU memory",
+	Health:       "it fails its health probe",
+	Hung:         "it has stopped answering",
+	MPSRefused:   "its GPU refuses it",
+}
+
+// Summary words the category for a caller without the password. It gives "" for Other, and for an unknown reason.
+func (r Reason) Summary() string { return summaries[r] }
+
 // Failure is why a replica failed: a category, and a sentence for the function's status. The zero value means no
 // failure.
 type Failure struct {

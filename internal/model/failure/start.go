@@ -57,6 +57,11 @@ func Hanging(callTimeout time.Duration, probes int, message string) Failure {
 		callTimeout, probes, Excerpt(message))}
 }
 
+// ClosedPort returns the failure of a replica that was ready, and whose port has then been closed for so long.
+func ClosedPort(closedFor time.Duration) Failure {
+	return Failure{Hung, fmt.Sprintf("it closed its port, and ran on for %s without opening it again; see faas-cli logs", closedFor)}
+}
+
 // NextDiagnosisDelay returns how long to wait before diagnosing a slow start again, given how long the start has taken so far.
 func NextDiagnosisDelay(elapsed time.Duration) time.Duration {
 	return min(max(elapsed/2, 2*time.Second), 15*time.Second)

@@ -32,12 +32,17 @@ type Details struct {
 	FailingReplicas ReplicaNames `json:"failing,omitzero"`
 	// WhyFailing is the problem of the first of FailingReplicas.
 	WhyFailing string `json:"whyFailing,omitempty"`
+	// KindOfFailure sums WhyFailing up in fixed words, for callers without the password. It is empty for an unusual failure.
+	KindOfFailure string `json:"kindOfFailure,omitempty"`
 	// LastRestart is the latest restart of one replica that is not failing now.
 	LastRestart Restart `json:"lastRestart,omitzero"`
 	// WaitingReplicas are the replicas that cannot be started yet, for lack of room or because of a back-off.
 	WaitingReplicas ReplicaNames `json:"waiting,omitzero"`
 	// WhyWaiting says why WaitingReplicas cannot be started.
 	WhyWaiting string `json:"whyWaiting,omitempty"`
+	// WaitsOnlyForRoom says that WhyWaiting is about room on the GPUs, and quotes no other program. Callers without the
+	// password may then read it.
+	WaitsOnlyForRoom bool `json:"waitsOnlyForRoom,omitempty"`
 	// CallsWaitForTurn says that calls have been waiting a while for one of the parked replicas to get its turn on the GPU.
 	CallsWaitForTurn bool `json:"callsWaitForTurn,omitempty"`
 

@@ -37,7 +37,7 @@ func (r Ref) Compare(other Ref) int {
 
 // NotFound is the refusal for a function that is not deployed.
 func (r Ref) NotFound() error {
-	return refusal.NotFound("function %q is not deployed in namespace %q", r.Name, r.Namespace)
+	return refusal.Public(http.StatusNotFound, "function %q is not deployed in namespace %q", r.Name, r.Namespace)
 }
 
 // Exists is the refusal for creating a function a second time.

@@ -39,8 +39,9 @@ func (f *Function) MissingSecret(name string) error {
 // accounts.
 func CheckObjectName(field, name string) error {
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
-		return refusal.Invalid("%s: %.80q is not a valid name; use lower-case letters, digits, dashes and dots, "+
-			"with a letter or digit at each end", field, name)
+		return refusal.Invalid("%s: %.80q is not a valid name; "+
+			"use at most %d lower-case letters, digits, dashes and dots, with a letter or digit at each end",
+			field, name, validation.DNS1123SubdomainMaxLength)
 	}
 	return nil
 }

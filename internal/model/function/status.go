@@ -76,15 +76,6 @@ func (s Status) LoadsOnCall() bool {
 	return s.State == Stopped || s.State == Failing && s.WhyStopped != ""
 }
 
-// Public gives as much of the status message as a caller without the password may see. Only a function that waits for
-// room has its message shown, since any other message can quote the function's output or its settings.
-func (s Status) Public() string {
-	if s.State == Waiting || s.State == Stopped {
-		return s.Message()
-	}
-	return "it cannot start; faas-cli describe says why, under " + KeyStatus
-}
-
 // Describe gives a function as the API shows it: as it was deployed, plus its name label and its status.
 func Describe(d types.FunctionDeployment, created time.Time, status Status, calls uint64) types.FunctionStatus {
 	labels, annotations := cloned(d.Labels), cloned(d.Annotations)

@@ -14,6 +14,8 @@ import (
 type Error struct {
 	Status int
 	text   string
+	// public says that a caller without the password may read the text.
+	public bool
 }
 
 func (e *Error) Error() string { return e.text }

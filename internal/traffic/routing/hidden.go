@@ -43,7 +43,7 @@ func (p *pool) checkNotHidden(target string) error {
 	if key == "" {
 		return nil
 	}
-	return refusal.New(http.StatusForbidden,
+	return refusal.Public(http.StatusForbidden,
 		"%.80q may lead to the %s of %s, which only faas-slice itself calls; the function parks when it is idle, "+
 			"and an ordinary call wakes it", target, key, p.ref)
 }

@@ -1,6 +1,7 @@
 package routing
 
 import (
+	"net/http"
 	"slices"
 	"time"
 
@@ -31,7 +32,8 @@ func (p *pool) leasePassive(call request, tried []string, now time.Time) (*Lease
 	}
 	r := p.choosePassive(tried, now)
 	if r == nil || len(tried) == maxPassiveAttempts {
-		return nil, refusal.Unavailable("%s %s; a call to one of its %s neither waits nor wakes it, but any other call does",
+		return nil, refusal.Public(http.StatusServiceUnavailable,
+			"%s %s; a call to one of its %s neither waits nor wakes it, but any other call does",
 			p.ref, p.whyNoPassiveReplica(), function.KeyPassivePaths)
 	}
 	lease := p.newLease(r, call, now)
@@ -71,7 +73,7 @@ func (p *pool) whyNoPassiveReplica() string {
 	case p.status.State == function.Starting:
 		return "has no replica awake, as it is still starting"
 	}
-	return "has no replica awake: " + p.status.Public()
+	return "has no replica awake: " + p.status.Public(p.ref)
 }
 
 // retryPassive ends a passive lease, and leases a replica that the call has not tried yet.

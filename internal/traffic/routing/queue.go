@@ -20,7 +20,8 @@ type AtZeroError struct{ Ref function.Ref }
 func (e AtZeroError) Error() string { return e.Unwrap().Error() }
 
 func (e AtZeroError) Unwrap() error {
-	return refusal.Unavailable("%s is scaled to 0 replicas; scale it up", e.Ref)
+	return refusal.Public(http.StatusServiceUnavailable,
+		"%s is scaled to 0 replicas; scale it up", e.Ref)
 }
 
 // waiter is a call that waits in the queue for a replica.
@@ -94,7 +95,7 @@ func (p *pool) leaseOrEnqueue(call request, endPrevious func(now time.Time)) (*L
 		}
 	}
 	if len(p.queue) >= p.limits.MaxWaiting && !isRetry {
-		return nil, nil, refusal.New(http.StatusTooManyRequests,
+		return nil, nil, refusal.Public(http.StatusTooManyRequests,
 			"%s has %d calls waiting, which is the limit (--max-waiting); try again, or add replicas", p.ref, len(p.queue))
 	}
 	w := &waiter{request: call, done: make(chan struct{})}
@@ -237,7 +238,8 @@ func (p *pool) reasonToRefuse(arrived, now time.Time) error {
 		// Time spent waiting for a slow start does not count toward the limit on waiting for a free replica.
 		waitedForSlot := min(waited, now.Sub(p.usableSince))
 		if waitedForSlot > p.settings.CallTimeout || waited > 2*p.settings.CallTimeout+p.settings.StartTimeout {
-			return refusal.Unavailable("%s had no free replica within %s (its exec_timeout, or --call-timeout); add replicas",
+			return refusal.Public(http.StatusServiceUnavailable,
+				"%s had no free replica within %s (its exec_timeout, or --call-timeout); add replicas",
 				p.ref, p.settings.CallTimeout)
 		}
 	case p.expectsReplica():
@@ -253,5 +255,6 @@ func (p *pool) reasonToRefuse(arrived, now time.Time) error {
 }
 
 func (p *pool) noReplicaError() error {
-	return refusal.Unavailable("%s has no ready replica: %s", p.ref, p.status.Public())
+	return refusal.Public(http.StatusServiceUnavailable,
+		"%s has no ready replica: %s", p.ref, p.status.Public(p.ref))
 }

@@ -47,3 +47,20 @@ func hungReplicaIsRestartedAndASlowOneIsNot(t *testing.T, p *harness.Provider) {
 		t.Errorf("the slow replica %s became %s", slow.Instance, reply.Instance)
 	}
 }
+
+func replicaThatClosesItsPortIsRestarted(t *testing.T, p *harness.Provider) {
+	p.MustDeploy(t, p.Function("deaf"))
+	p.MustDeploy(t, p.Function("hearing"))
+	deaf, hearing := p.Call(t, "deaf"), p.Call(t, "hearing")
+	p.Do(t, http.MethodGet, "/function/deaf/close-port", "")
+
+	// No call is made until the replica is back.
+	p.AwaitStatus(t, "deaf", "1 of 1 replicas ready", "restart 1 of", "it closed its port")
+	awaitRestarts(t, p, "deaf", "hung")
+	if !p.Call(t, "deaf").Began.After(deaf.Began) {
+		t.Error("the same process answered")
+	}
+	if reply := p.Call(t, "hearing"); !reply.Began.Equal(hearing.Began) {
+		t.Errorf("the sound replica %s became %s", hearing.Instance, reply.Instance)
+	}
+}

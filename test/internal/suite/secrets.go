@@ -66,6 +66,7 @@ func secretsReachReplicasAndNobodyElse(t *testing.T, p *harness.Provider) {
 		t.Errorf("the list is %+v, %v", list, err)
 	}
 	harness.Must(t, p.DeleteSecret(ctx, "api-key", ""))
+	longestNamesWork(t, p)
 }
 
 // Namespaces tests a provider that may create them.

@@ -35,6 +35,7 @@ const pullSecretHint = "list a docker-registry secret under the function's secre
 // describeProblems fills in why the replica is failing or slow to start, its restarts and its last failure.
 func (d diagnosis) describeProblems(r *model.Replica) {
 	pod := d.pod
+	fail := func(f failure.Failure) { r.Problem, r.ProblemReason = f.Text, f.Reason }
 	if CreatingContainers(pod) {
 		r.Problem = cmp.Or(r.Problem, d.Stall)
 		r.StartProgress = d.StartProgress
@@ -42,7 +43,7 @@ func (d diagnosis) describeProblems(r *model.Replica) {
 		r.StartProgress = d.sockets().Hint(d.function)
 	}
 	if d.Overdue {
-		r.Problem = failure.NeverReady(d.function, d.sockets()).Text
+		fail(failure.NeverReady(d.function, d.sockets()))
 	}
 	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		if last := container.LastTerminationState.Terminated; last != nil {
@@ -51,14 +52,14 @@ func (d diagnosis) describeProblems(r *model.Replica) {
 		}
 		switch waiting, ended := container.State.Waiting, container.State.Terminated; {
 		case ended != nil && (ended.ExitCode != 0 || container.Name == pod.Spec.Containers[0].Name):
-			r.Problem = d.whyEnded(container.Name, ended).Text
+			fail(d.whyEnded(container.Name, ended))
 		case waiting == nil || creating(waiting):
 		case waiting.Reason == crashLoop:
-			r.Problem = r.LastFailure.Text
+			fail(r.LastFailure)
 		case pullFailed(waiting):
-			r.Problem = failure.PullFailed(pullError(waiting), pullSecretHint).Text
+			fail(failure.PullFailed(pullError(waiting), pullSecretHint))
 		default:
-			r.Problem = failure.NotStarted(waiting.Reason + ": " + waiting.Message).Text
+			fail(failure.NotStarted(waiting.Reason + ": " + waiting.Message))
 		}
 	}
 	if Terminal(pod) && (r.Problem == "" || pod.Status.Reason != "") {

@@ -1,6 +1,8 @@
 package kubeobject
 
 import (
+	"net/http"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/faas-slice/faas-slice/internal/model/function"
@@ -20,16 +22,16 @@ type Scope struct {
 func (s Scope) Check(name string, find func(name string) *corev1.Namespace) error {
 	switch {
 	case name == function.SystemNamespace:
-		return refusal.NotFound("namespace %s never holds functions; use %s", name, s.Default)
+		return refusal.Public(http.StatusNotFound, "namespace %s never holds functions; use %s", name, s.Default)
 	case name == s.Default:
 		return nil
 	case !s.All:
-		return refusal.NotFound(
+		return refusal.Public(http.StatusNotFound,
 			"namespace %.80q is not one of this provider's; use %s, or install with allNamespaces=true", name, s.Default)
 	}
 	if namespace := find(name); namespace == nil || namespace.DeletionTimestamp != nil ||
 		!hasOpenFaaSMark(namespace.Labels) && !hasOpenFaaSMark(namespace.Annotations) {
-		return refusal.NotFound(
+		return refusal.Public(http.StatusNotFound,
 			"namespace %.80q is not one of this provider's; create it with the label openfaas=1, or use %s", name, s.Default)
 	}
 	return nil

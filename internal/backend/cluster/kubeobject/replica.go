@@ -70,6 +70,7 @@ func ReplicaOf(pod *corev1.Pod, f *Function, report v1.PodReport, found Findings
 	r.Applied = appliedOf(report)
 	if Simulated(pod) {
 		r.Applied.Acknowledged = r.Parking.Token() // A simulated pod has no agent, so each parking step counts as done.
+		r.Address = ""                             // Its IP address is made up, and may be some other host's.
 	}
 	main := MainContainer(pod)
 	if main.RestartCount > 0 && main.State.Running != nil {

@@ -1,6 +1,8 @@
 package kubeobject
 
 import (
+	"net/http"
+
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -25,7 +27,8 @@ func Simulated(object metav1.Object) bool {
 
 // SimulatedCallRefusal returns the error that a call to a simulated function gets.
 func SimulatedCallRefusal(ref function.Ref) error {
-	return refusal.Unavailable("%s is simulated: nothing runs in its pods, so it takes no calls", ref)
+	return refusal.Public(http.StatusServiceUnavailable,
+		"%s is simulated: nothing runs in its pods, so it takes no calls", ref)
 }
 
 // separateSimulatedFromReal restricts a simulated function's pods to simulated nodes. It keeps a real function's pods

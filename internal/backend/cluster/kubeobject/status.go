@@ -30,10 +30,10 @@ func StatusOf(object *v1.SharePod) function.Status {
 
 // EncodeDetails gives the facts behind a status's message as a SharePod stores them, so that any provider can word the
 // message for the moment at which it is read, and tell where the model is. It gives "" where the condition's message will
-// do: for a function that has no place and nothing starting or waiting, and where the facts would take more bytes than
-// the limit.
+// do: for a function that has no place and nothing starting, waiting or failing, and where the facts would take more
+// bytes than the limit.
 func EncodeDetails(status function.Status, limit int) string {
-	if status.Starting == 0 && status.Waiting == 0 && status.Place == "" {
+	if status.Starting == 0 && status.Waiting == 0 && status.Place == "" && status.KindOfFailure == "" {
 		return ""
 	}
 	encoded, err := json.Marshal(status.Details)
