@@ -89,7 +89,7 @@ func (p *Provider) removeOldScratch() {
 var mpsParents = []string{"/tmp", memoryDir}
 
 // makeMPSRoot creates the parent of the MPS daemons' directories, in the first place that has room for them.
-func (p *Provider) makeMPSRoot() (string, error) {
+func (p *Provider) makeMPSRoot(prefix string) (string, error) {
 	// Each daemon has a few folders, logs and pipes.
 	const filesPerGPU = 16
 	sizes := make([]int64, filesPerGPU*len(p.config.GPUs))
@@ -98,7 +98,7 @@ func (p *Provider) makeMPSRoot() (string, error) {
 	}
 	var failures error
 	for _, parent := range mpsParents {
-		root, err := os.MkdirTemp(parent, p.mpsPrefix())
+		root, err := os.MkdirTemp(parent, prefix)
 		if err == nil {
 			err = makeWithRoom(root, sizes)
 		}
