@@ -16,22 +16,24 @@ import (
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
 )
 
-// mpsParent is where the MPS daemons' pipe directories are created. The state directory and $TMPDIR are not used,
-// because their paths may be too long for a Unix socket.
-const mpsParent = "/tmp"
-
 func (p *Provider) mpsPrefix() string { return "mps-" + p.config.State.ID + "-" }
 
 // isLeftoverMPS tells from a process's environment whether it is an MPS daemon or server that an earlier provider with
 // this state directory started.
 func (p *Provider) isLeftoverMPS(environ []string) bool {
-	prefix := function.EnvMPSPipes + "=" + filepath.Join(mpsParent, p.mpsPrefix())
-	return slices.ContainsFunc(environ, func(variable string) bool { return strings.HasPrefix(variable, prefix) })
+	return slices.ContainsFunc(mpsParents, func(parent string) bool {
+		prefix := function.EnvMPSPipes + "=" + filepath.Join(parent, p.mpsPrefix())
+		return slices.ContainsFunc(environ, func(variable string) bool { return strings.HasPrefix(variable, prefix) })
+	})
 }
 
 // removeMPSRoots removes the MPS directories whose names have a provider's prefix.
 func removeMPSRoots(prefix string, log *slog.Logger) {
-	roots, _ := filepath.Glob(filepath.Join(mpsParent, prefix+"*")) // The pattern is always valid.
+	var roots []string
+	for _, parent := range mpsParents {
+		found, _ := filepath.Glob(filepath.Join(parent, prefix+"*")) // The pattern is always valid.
+		roots = append(roots, found...)
+	}
 	for _, root := range roots {
 		if err := os.RemoveAll(root); err != nil {
 			log.Warn("removing an MPS directory", "error", err)
@@ -56,7 +58,7 @@ func (p *Provider) startMPS() error {
 		return nil
 	}
 	var err error
-	p.mpsRoot, err = os.MkdirTemp(mpsParent, prefix)
+	p.mpsRoot, err = p.makeMPSRoot(prefix)
 	if err != nil {
 		return err
 	}

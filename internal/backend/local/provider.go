@@ -8,7 +8,6 @@ import (
 	"errors"
 	"log/slog"
 	"net"
-	"os"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -76,6 +75,7 @@ type Provider struct {
 	ports   portAllocator
 	oom     oomDetector
 	files   fileLocks
+	disk    disk
 	loop    *control.Loop
 	// routed has the ID of each function that the routing table knows. Only the loop's passes use it.
 	routed map[function.Ref]string
@@ -136,9 +136,10 @@ func Open(config Config) (*Provider, error) {
 	if err := p.engine.removeLeftovers(); err != nil {
 		config.Log.Warn("containers of an earlier provider may be left", "error", err)
 	}
-	if err := errors.Join(p.tracker.KillLeftovers(p.isLeftoverMPS), os.RemoveAll(p.scratchRoot())); err != nil {
+	if err := p.tracker.KillLeftovers(p.isLeftoverMPS); err != nil {
 		return nil, err
 	}
+	p.removeOldScratch()
 	if err := p.startMPS(); err != nil {
 		return nil, err
 	}
@@ -187,6 +188,7 @@ func newProvider(config Config) *Provider {
 		routed:  map[function.Ref]string{},
 		store:   store{dir: filepath.Join(dir, "functions")},
 		secrets: secretStore{dir: filepath.Join(dir, "secrets")},
+		disk:    disk{dir: dir, log: config.Log},
 		engine: engineFinder{
 			program: config.Engine, owner: config.State.ID, programFile: filepath.Join(dir, "engine"),
 			serveCalls: config.ServeCalls, log: config.Log,

@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/netip"
 	"os"
-	"path/filepath"
 	"strconv"
 	"time"
 
@@ -68,7 +67,11 @@ func (r *replica) startInstance(stopped context.Context) error {
 		return err
 	}
 	endpoint := model.Endpoint{ID: rand.Text(), Name: r.Name, Address: net.JoinHostPort("127.0.0.1", strconv.Itoa(port))}
-	scratch := filepath.Join(p.scratchRoot(), endpoint.ID)
+	scratch, err := p.makeScratch(endpoint.ID, r.function)
+	if err != nil {
+		p.ports.release(port)
+		return err
+	}
 	r.run, err = r.launch(launchInputs{endpoint: endpoint, image: image, scratch: scratch})
 	if err != nil {
 		p.freeResources(endpoint, scratch)
