@@ -149,25 +149,34 @@ func (r *run) askForHints() {
 	}
 }
 
-// withFunction deploys a function for one fault, so that no fault inherits another's back-off.
-func (r *run) withFunction(prefix string, use func(name string)) {
+// deployForFault deploys a function for one fault, so that no fault inherits another's back-off.
+func (r *run) deployForFault(prefix string) (name string) {
 	r.deployed++
-	name := fmt.Sprint(prefix, "-", r.deployed)
+	name = fmt.Sprint(prefix, "-", r.deployed)
 	r.MustDeploy(r.t, r.Function(name, faulty.settings...))
 	r.AwaitReady(r.t, name, 1)
+	return name
+}
+
+func (r *run) withFunction(prefix string, use func(name string)) {
+	name := r.deployForFault(prefix)
 	use(name)
 	harness.Must(r.t, r.DeleteFunction(r.t.Context(), name, ""))
 }
 
+// closePort does not wait for the restart, which takes up to half a minute, so the next actions meet a closed port.
 func (r *run) closePort() {
-	r.withFunction("closer", func(name string) {
-		if response := r.Do(r.t, http.MethodPost, "/function/"+name+"/soak/close-port", ""); response.Status != http.StatusBadGateway {
-			r.t.Errorf("the call that closes the port gave %+v", response)
-		}
+	r.awaitPort()
+	name := r.deployForFault("closer")
+	if response := r.Do(r.t, http.MethodPost, "/function/"+name+"/soak/close-port", ""); response.Status != http.StatusBadGateway {
+		r.t.Errorf("the call that closes the port gave %+v", response)
+	}
+	r.awaitPort = sync.OnceFunc(func() {
 		harness.Eventually(r.t, func() error {
 			_, err := r.TryCall(r.t.Context(), name)
 			return err
 		})
+		harness.Must(r.t, r.DeleteFunction(r.t.Context(), name, ""))
 	})
 }
 

@@ -109,6 +109,8 @@ type run struct {
 	done   map[string]int
 	// awaitAgent waits for the last one that was killed.
 	awaitAgent func()
+	// awaitPort waits for the restart of the last replica that closed its port.
+	awaitPort func()
 	// nextFaults are those whose turn is still to come, and deployed counts the functions that faults have deployed.
 	nextFaults []fault
 	deployed   int
@@ -116,7 +118,7 @@ type run struct {
 
 // Run has two halves, and removes every function after each. Only the first kills providers and agents, so that the second shows what they keep.
 func Run(t *testing.T, p *harness.Provider, backend Backend) {
-	r := &run{Provider: p, Backend: backend, t: t, done: map[string]int{}, awaitAgent: func() {}}
+	r := &run{Provider: p, Backend: backend, t: t, done: map[string]int{}, awaitAgent: func() {}, awaitPort: func() {}}
 	r.half(0)
 	warm := r.levels()
 	r.half(1)
@@ -178,6 +180,7 @@ func (r *run) half(nth uint64) {
 	}
 	beside.Wait()
 	r.awaitAgent()
+	r.awaitPort()
 	for _, m := range all {
 		harness.Must(r.t, r.DeleteFunction(r.t.Context(), m.name, ""))
 	}
