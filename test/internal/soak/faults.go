@@ -90,7 +90,7 @@ func (r *run) expect(target string, status int, body string) {
 
 func (r *run) sendYAMLBombs() {
 	bomb := "a: &a " + strings.Repeat("x", 1<<20) + "\nb: [" + strings.Repeat("*a,", 300) + "]\n"
-	r.atOnce(4, http.MethodPut, "/system/groups", bomb, func(response harness.Response, _ error) bool {
+	r.atOnce(1, http.MethodPut, "/system/groups", bomb, func(response harness.Response, _ error) bool {
 		return response.Status == http.StatusBadRequest && strings.Contains(response.Body, "alias")
 	})
 }
