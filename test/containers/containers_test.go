@@ -4,6 +4,8 @@ package containers_test
 
 import (
 	"fmt"
+	"net/http"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -43,6 +45,30 @@ func TestContainersAreRemovedAfterACrashAndAtAStop(t *testing.T) {
 	}
 	second.Signal(syscall.SIGTERM)
 	if left := containers(t, "kept"); len(left) > 0 {
+		t.Errorf("%v are left", left)
+	}
+}
+
+func TestUpgradeKeepsContainersAndTheirPortForCalls(t *testing.T) {
+	p := start(t, t.TempDir())
+	p.MustDeploy(t, p.Function("upgraded", "kubeshare/gpu_request=0.25"))
+	before := p.Call(t, "upgraded")
+	stream := p.OpenDuplex(t, "upgraded")
+	callItself := "/function/upgraded/fetch?url=" + url.QueryEscape(before.Env["FAAS_SLICE_CALL_URL"]+"/function/upgraded/instant")
+	for range 2 {
+		p.Upgrade(t)
+		harness.Must(t, harness.Contains(p.Do(t, http.MethodGet, callItself, "").Body, "200 ok"))
+	}
+	harness.Must(t, stream.Close())
+	if after := p.Call(t, "upgraded"); !after.Began.Equal(before.Began) {
+		t.Errorf("the container of %s was replaced by one of %s", before.Began, after.Began)
+	}
+
+	p.Do(t, http.MethodGet, "/function/upgraded?exit=7", "")
+	p.AwaitStatus(t, "upgraded", "1 of 1 replicas ready", "restart 1 of", "code 7")
+	p.Upgrade(t)
+	p.Signal(syscall.SIGTERM)
+	if left := containers(t, "upgraded"); len(left) > 0 {
 		t.Errorf("%v are left", left)
 	}
 }

@@ -103,6 +103,7 @@ func checkUnit(t *testing.T, prefix string) {
 	if mode := setting("KillMode"); mode != "mixed" {
 		t.Errorf("with KillMode=%s, systemd does not leave it to the provider to end the replicas", mode)
 	}
+	harness.Must(t, harness.Contains(setting("Type")+setting("WatchdogSec")+setting("ExecReload"), "notify", "-HUP $MAINPID"))
 	limit, err := time.ParseDuration(strings.Replace(setting("TimeoutStopSec"), "min", "m", 1))
 	if calls := function.DefaultLimits().CallTimeout; err != nil || limit <= calls {
 		t.Errorf("systemd waits %s (%v), and open calls may take %s", limit, err, calls)

@@ -131,3 +131,8 @@ func (l *Local) Signal(signal syscall.Signal) int {
 	<-l.exited
 	return l.cmd.ProcessState.ExitCode()
 }
+
+// PeakMiB is the most resident memory that a provider which has ended ever had.
+func (l *Local) PeakMiB() float64 {
+	return float64(l.cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) / 1024
+}
