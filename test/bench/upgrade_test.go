@@ -78,7 +78,7 @@ func BenchmarkUpgrades(b *testing.B) {
 
 // BenchmarkShutdown compares the cost of SIGTERM for each of 1,000 replicas with that for each of 250.
 func BenchmarkShutdown(b *testing.B) {
-	for name, settings := range map[string][]string{"cpu": nil, "spatial": {"kubeshare/gpu_request=0.02", "kubeshare/gpu_mem=256Mi"}} {
+	for name, settings := range map[string][]string{"cpu": nil, "spatial": {"kubeshare/gpu_request=0.02", "kubeshare/gpu_mem=512Mi"}} {
 		b.Run(name, func(b *testing.B) {
 			fewSeconds, fewMiB := shutDown(b, 250, settings)
 			seconds, memoryMiB := shutDown(b, 1000, settings)

@@ -126,7 +126,6 @@ func (f *first) startInProcess(provide func(*Generation) error) error {
 		g.end()
 		if atExit := g.atExit; atExit != nil {
 			f.events <- func() { f.atExit = atExit }
-			time.AfterFunc(settleTime, debug.FreeOSMemory) // This process goes on, and allocates too little to collect by itself.
 		}
 		return err
 	})
@@ -158,6 +157,7 @@ func (f *first) watch(m *member, wait func() error) {
 		f.events <- func() {
 			m.err = err
 			delete(f.running, m)
+			time.AfterFunc(settleTime, debug.FreeOSMemory) // Once this process no longer serves, it would seldom collect.
 			if err != nil && m != f.current && m != f.candidate {
 				f.log.Error("a provider from before an upgrade has ended, and its open calls with it", "pid", m.pid, "error", err)
 			}

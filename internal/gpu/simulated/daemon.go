@@ -25,6 +25,8 @@ type daemon struct {
 	// cannotJoin marks the processes that never become clients: those that were on the GPU before the daemon started,
 	// and those that have been terminated.
 	cannotJoin map[int]bool
+	// clients are those of the last scan. A command that needs no more than that is spared a scan of its own.
+	clients []int
 	// serverStarted is true once a client has connected, which is when the real daemon starts its server.
 	serverStarted bool
 	// faultedClients are the clients that a fatal fault has affected. The server is in FAULT until they have all exited.
@@ -60,9 +62,13 @@ func (d *daemon) answer(words []string) string {
 }
 
 func (d *daemon) answerForServer(command string, server, client int) string {
-	var clients []int
-	if command != "get_server_status" || d.statusMayHaveChanged() {
+	clients := d.clients
+	switch {
+	case command == "get_server_status" && !d.statusMayHaveChanged():
+	case command == "terminate_client" && slices.Contains(clients, client) && !d.cannotJoin[client] && isOnAGPU(client):
+	default:
 		clients = d.refreshClients()
+		d.clients = clients
 	}
 	known := d.serverStarted && server == os.Getpid()
 	switch {
@@ -102,6 +108,11 @@ func (d *daemon) statusMayHaveChanged() bool {
 	}
 	processes := d.scans.processesOn(1500*time.Millisecond, d.UUID)
 	return slices.ContainsFunc(processes, func(p process) bool { return p.causesMPSFault })
+}
+
+func isOnAGPU(pid int) bool {
+	_, uuid := readProcess(pid)
+	return uuid != ""
 }
 
 // word returns the word at an index, or "" if the command has too few words.

@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/procfs"
 
 	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/sys/batch"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
@@ -39,7 +40,15 @@ func findProc(pid int) (procfs.Proc, error) {
 }
 
 // scanProcesses reads the environment of every process on the machine, and returns each GPU's processes by GPU UUID.
+// Callers that come together share a scan, so none may change the result.
 func scanProcesses() map[string][]process {
+	found, _ := sharedScans.Next() // A scan never fails.
+	return found
+}
+
+var sharedScans = batch.Shared[map[string][]process]{Do: func() (map[string][]process, error) { return scanOnce(), nil }}
+
+func scanOnce() map[string][]process {
 	found := map[string][]process{}
 	all, _ := procfs.AllProcs() // Without /proc there is no process to find.
 	for _, proc := range all {

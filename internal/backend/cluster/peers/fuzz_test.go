@@ -42,7 +42,7 @@ func FuzzNoMessageOfAPeerStopsCalls(f *testing.F) {
 		call()
 		for _, path := range []string{pathDone, pathAwait, pathLoads, pathWaiting, pathCalls} {
 			request, reply := httptest.NewRequest(http.MethodPost, path, strings.NewReader(body)), httptest.NewRecorder()
-			request.Header.Set("Authorization", g.token(g.Self))
+			request.Header.Set("Authorization", g.tokens(g.Self)[0])
 			g.Handler().ServeHTTP(reply, request)
 			if reply.Code != http.StatusBadRequest && (reply.Code != http.StatusOK || !json.Valid(reply.Body.Bytes())) {
 				t.Fatalf("%s gave %d: %s", path, reply.Code, reply.Body)
