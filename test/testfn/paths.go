@@ -32,6 +32,9 @@ var paths = map[string]http.HandlerFunc{
 		w.Header().Set("Service-Worker-Allowed", "/")
 	},
 	"/redirect": func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, "/elsewhere", http.StatusFound) },
+	"/redirect-to-self": func(w http.ResponseWriter, r *http.Request) {
+		http.Redirect(w, r, "http://"+r.Host+"/instant", http.StatusTemporaryRedirect)
+	},
 	"/read": func(w http.ResponseWriter, r *http.Request) {
 		data, err := os.ReadFile(os.ExpandEnv(r.FormValue("path")))
 		report(w, err)

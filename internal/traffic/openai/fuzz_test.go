@@ -70,7 +70,7 @@ func FuzzFormBody(f *testing.F) {
 
 // FuzzPath checks that a path which is let through stays under /v1, and that a redirect stays on the provider.
 func FuzzPath(f *testing.F) {
-	for _, seed := range []string{"chat/completions", "../sleep", `a\..;b/c?d#e`, "%zz"} {
+	for _, seed := range []string{"chat/completions", "../sleep", `a\..;b/c?d#e`, "%zz", "/other.example/v1/a"} {
 		f.Add(seed)
 	}
 	name := function.ModelName{Model: "a/b", By: function.Ref{Name: "f", Namespace: "ns"}}

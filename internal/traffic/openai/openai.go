@@ -113,7 +113,8 @@ func (h *handler) forwardCall(w http.ResponseWriter, r *http.Request) {
 func publicTarget(name function.ModelName, target string, bodyNamesModel bool) string {
 	parsed, err := url.Parse(target)
 	switch {
-	case err != nil || !Serves(parsed.Path):
+	// The parser takes a target that starts with two slashes for a host and a path.
+	case err != nil || strings.HasPrefix(target, "//") || !Serves(parsed.Path):
 		return "/function/" + name.By.String() + target
 	case bodyNamesModel || parsed.Query().Has(modelField):
 		return target

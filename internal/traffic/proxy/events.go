@@ -59,7 +59,7 @@ func (c *tokenPerEvent) assemble(piece []byte, ended bool) (line []byte, ready b
 		line = c.partial
 	}
 	if !ended && len(line) < maxLineStart {
-		c.malformed = !mayBeginEventLine(line)
+		c.malformed = !mayBeginEventLine(bytes.TrimSuffix(line, []byte("\r")))
 		return nil, false
 	}
 	c.partial = c.partial[:0]

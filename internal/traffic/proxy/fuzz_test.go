@@ -88,7 +88,8 @@ func FuzzReply(f *testing.F) {
 func FuzzTokens(f *testing.F) {
 	for _, seed := range []string{
 		"data: {\"choices\":[{\"delta\":{\"role\":\"a\"}}]}\n\ndata: a\r\n\r\n: ping\n\nevent: ping\ndata: b\n\ndata: [DONE]\n\n",
-		"{\"a\":1}\n\n {\"a\":2}\n", "bare text\n", "data: " + strings.Repeat("a", maxLineStart) + "\n\n",
+		"{\"a\":1}\n\n {\"a\":2}\n", "bare text\n", "data\r\n", "\u00a0\n",
+		"data: " + strings.Repeat("a", maxLineStart) + "\n\n",
 	} {
 		f.Add([]byte(seed), uint8(0))
 	}
@@ -118,7 +119,8 @@ func FuzzTokens(f *testing.F) {
 // FuzzPreamble checks that no text makes a chunk pass for a preamble, and that white space makes no difference.
 func FuzzPreamble(f *testing.F) {
 	for _, seed := range []string{
-		`{"type":"ping"}`, `{"choices":[{"delta":{"role":"a","content":"","tool_calls":[]},"finish_reason":null}]}`, `{"choices":[{"text":"a"`,
+		`{"type":"ping"}`, `{"choices":[{"delta":{"tool_calls":[ ]}}]}`,
+		`{"choices":[{"delta":{"role":"a","content":"","tool_calls":[]},"finish_reason":null}]}`, `{"choices":[{"text":"a"`,
 	} {
 		f.Add([]byte(seed))
 	}

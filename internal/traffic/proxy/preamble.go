@@ -1,6 +1,10 @@
 package proxy
 
-import "github.com/go-faster/jx"
+import (
+	"bytes"
+
+	"github.com/go-faster/jx"
+)
 
 // preambleTypes are the types of the events that Anthropic's API and the responses API send before any token. A server
 // may send them as soon as it has the call, long before it has prefilled the prompt.
@@ -41,11 +45,7 @@ func isPreamble(data []byte) (preamble bool) {
 func choicesHaveOutput(d *jx.Decoder) (found bool, err error) {
 	readValue := func(d *jx.Decoder) error {
 		value, err := d.Raw()
-		switch string(value) {
-		case `null`, `""`, `[]`, `{}`:
-		default:
-			found = true
-		}
+		found = found || err != nil || !isEmpty(value)
 		return err
 	}
 	readDelta := func(d *jx.Decoder, key []byte) error {
@@ -66,4 +66,12 @@ func choicesHaveOutput(d *jx.Decoder) (found bool, err error) {
 		})
 	})
 	return found, err
+}
+
+// isEmpty reports whether a valid JSON value is null, or a string, list or object with nothing in it.
+func isEmpty(value []byte) bool {
+	if value[0] == '[' || value[0] == '{' {
+		return len(bytes.Trim(value[1:len(value)-1], jsonSpace)) == 0
+	}
+	return string(value) == `null` || string(value) == `""`
 }

@@ -43,6 +43,9 @@ type tokenPerChunk struct{}
 
 func (tokenPerChunk) count([]byte) (int, bool) { return 1, false }
 
+// jsonSpace has the bytes that JSON counts as white space.
+const jsonSpace = " \t\r\n"
+
 // tokenPerLine is the counter for lines of JSON. A line counts as soon as it begins, and a blank line is filler.
 type tokenPerLine struct {
 	// counted says that the current line has been counted.
@@ -52,7 +55,7 @@ type tokenPerLine struct {
 func (c *tokenPerLine) count(chunk []byte) (tokens int, isFiller bool) {
 	isFiller = true
 	for line := range bytes.Lines(chunk) {
-		if len(bytes.TrimSpace(line)) > 0 {
+		if len(bytes.Trim(line, jsonSpace)) > 0 {
 			isFiller = false
 			if !c.counted {
 				tokens++
