@@ -5,13 +5,13 @@ package cli
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"os"
 	"os/signal"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"github.com/faas-slice/faas-slice/internal/cli/upgrade"
 	"github.com/faas-slice/faas-slice/internal/sys/version"
 )
 
@@ -19,8 +19,9 @@ import (
 func Main() int {
 	ctx, stop := untilSignal(context.Background())
 	defer stop()
+	defer flushOutput()
 	if err := newRoot().ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "faas-slice:", err)
+		printError(err)
 		return 1
 	}
 	return 0
@@ -44,16 +45,10 @@ func newRoot() *cobra.Command {
 	return root
 }
 
-// underNohup says that SIGHUP was ignored when the process started. It must be read before anything subscribes to
-// SIGHUP, because subscribing stops the signal from being ignored.
-var underNohup = signal.Ignored(syscall.SIGHUP)
-
 // untilSignal returns a context that ends on SIGINT or SIGTERM, and also on SIGHUP unless the process runs under nohup.
 func untilSignal(ctx context.Context) (context.Context, context.CancelFunc) {
-	if underNohup {
+	if upgrade.UnderNohup {
 		return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	}
 	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 }
-
-func newLog() *slog.Logger { return slog.New(slog.NewTextHandler(os.Stderr, nil)) }

@@ -6,20 +6,21 @@ import (
 	"errors"
 	"log/slog"
 	"os"
-	"os/signal"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/faas-slice/faas-slice/internal/backend/local/keeper"
 	"github.com/faas-slice/faas-slice/internal/cli/demo"
+	"github.com/faas-slice/faas-slice/internal/cli/upgrade"
 	"github.com/faas-slice/faas-slice/internal/cli/view"
 	"github.com/faas-slice/faas-slice/internal/gpu"
 )
 
 func newDemo() *cobra.Command {
 	o := localOptions{serverOptions: defaultServerOptions(localAddress)}
-	run := demo.Demo{Out: os.Stdout, Screen: func() view.Screen { return view.ScreenOf(os.Stdout) }}
+	run := demo.Demo{Out: queuedStdout, Screen: func() view.Screen { return view.ScreenOf(os.Stdout) }}
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Run sample functions on GPU slices, and watch their calls being routed",
@@ -66,19 +67,24 @@ func checkRealGPUs() error {
 // runDemo starts a local provider in a temporary state directory, and runs the demo against it. If anyPort is set and
 // the listen address is taken, the provider listens on a free port.
 func runDemo(ctx context.Context, o *localOptions, run *demo.Demo, anyPort bool) (err error) {
-	// Subscribing to SIGPIPE turns a closed pipe ("demo | head") into an error from Write, so that the clean-up still
-	// runs.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	queueOutput() // A closed pipe ("demo | head") is then an error from Write, so that the clean-up still runs.
 	o.stateDir, err = os.MkdirTemp("", "faas-slice-demo-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(o.stateDir)
 	discardLog := slog.New(slog.DiscardHandler)
-	running, err := o.start(ctx, discardLog)
+	// The demo is never upgraded, so it is its own keeper.
+	g := &upgrade.Generation{FirstPID: os.Getpid(), Stopping: ctx}
+	g.Keeper, err = keeper.InProcess()
+	if err != nil {
+		return err
+	}
+	defer g.Keeper.Close()
+	running, err := o.start(g, discardLog)
 	if anyPort && errors.Is(err, syscall.EADDRINUSE) {
 		o.listen = "127.0.0.1:0"
-		running, err = o.start(ctx, discardLog)
+		running, err = o.start(g, discardLog)
 	}
 	if err != nil {
 		return err
@@ -87,7 +93,9 @@ func runDemo(ctx context.Context, o *localOptions, run *demo.Demo, anyPort bool)
 
 	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
 	served := make(chan error, 1)
-	go func() { served <- running.serve(serving) }()
+	handler := running.handler(serving)
+	running.calls.serve(handler, o.clients, discardLog)
+	go func() { served <- o.serve(serving, running.listener, handler, discardLog) }()
 	run.URL = running.url()
 	run.State = running.state
 	run.Provider = running.provider

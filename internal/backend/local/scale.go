@@ -25,6 +25,11 @@ func (b *backend) StoreCount(_ context.Context, f control.Function, count functi
 // Wake scales a function that has zero replicas up to its minimum. The new count is saved in the background, so the
 // call that caused the wake does not wait for the disk.
 func (p *Provider) Wake(_ context.Context, ref function.Ref) error {
+	p.suspension.RLock()
+	defer p.suspension.RUnlock()
+	if p.stage() == retired {
+		return nil // The routing table now sends the call to the successor, which wakes the function.
+	}
 	if err := p.wake(ref); err != nil {
 		return err
 	}
@@ -46,6 +51,24 @@ func (p *Provider) wake(ref function.Ref) error {
 		p.setCount(e, e.function.Woken(e.Count))
 	}
 	return nil
+}
+
+// wakeByScale sets a count that the disk has refused, if that count only wakes the function. An OpenFaaS gateway wakes a
+// function by scaling it to its minimum, and such a wake is saved later like any other.
+func (p *Provider) wakeByScale(ref function.Ref, count function.Count) (woken bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	e := p.functions[ref]
+	if e == nil || e.function == nil {
+		return false
+	}
+	// A gateway sees a count of 0 for a function that is stopped, and asks again while the function starts.
+	toMinimum := count.Replicas > 0 && count.Replicas <= max(e.function.Scaling.Min, 1)
+	if !toMinimum || e.Replicas > count.Replicas && !e.status.LoadsOnCall() {
+		return false
+	}
+	p.setCount(e, count)
+	return true
 }
 
 // setCount changes a function's replica count in memory, and has it saved soon. It is called with the lock held.

@@ -12,6 +12,8 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
 	"github.com/openfaas/faas-provider/auth"
+
+	"github.com/faas-slice/faas-slice/internal/sys/credentials"
 )
 
 // StateDir is the directory in which the provider stores its state. It is locked against other processes.
@@ -19,13 +21,40 @@ type StateDir struct {
 	Path string
 	// ID is a hash of Path. It distinguishes this provider's processes and simulated GPUs from those of a provider with
 	// any other directory, even a copy of this one.
-	ID          string
+	ID string
+	// Login follows the files of the user name and the password. Credentials are what those held at the start.
+	Login       *credentials.Login
 	Credentials auth.BasicAuthCredentials
 	lock        *flock.Flock
 }
 
 // OpenStateDir creates and locks the directory, and makes its password on first use.
 func OpenStateDir(path string) (*StateDir, error) {
+	dir, err := findStateDir(path)
+	if err != nil {
+		return nil, err
+	}
+	if locked, err := dir.lock.TryLock(); err != nil {
+		return nil, fmt.Errorf("--state-dir: %w", err)
+	} else if !locked {
+		return nil, fmt.Errorf("another faas-slice is using %s; stop it, or choose another --state-dir", dir.Path)
+	}
+	if err := dir.readCredentials(); err != nil {
+		return nil, errors.Join(err, dir.Close())
+	}
+	return dir, nil
+}
+
+// InheritStateDir opens the directory of a provider that is being upgraded. That provider's first process holds the lock.
+func InheritStateDir(path string) (*StateDir, error) {
+	dir, err := findStateDir(path)
+	if err != nil {
+		return nil, err
+	}
+	return dir, dir.readCredentials()
+}
+
+func findStateDir(path string) (*StateDir, error) {
 	path, err := filepath.Abs(path)
 	if err == nil {
 		err = os.MkdirAll(path, 0o700)
@@ -37,27 +66,18 @@ func OpenStateDir(path string) (*StateDir, error) {
 		return nil, fmt.Errorf("--state-dir: %w", err)
 	}
 	id := fmt.Sprintf("%.5x", sha256.Sum256([]byte(path)))
-	dir := &StateDir{Path: path, ID: id, lock: flock.New(filepath.Join(path, "lock"))}
-	if locked, err := dir.lock.TryLock(); err != nil {
-		return nil, fmt.Errorf("--state-dir: %w", err)
-	} else if !locked {
-		return nil, fmt.Errorf("another faas-slice is using %s; stop it, or choose another --state-dir", path)
-	}
-	if err := dir.readCredentials(); err != nil {
-		return nil, errors.Join(err, dir.Close())
-	}
-	return dir, nil
+	return &StateDir{Path: path, ID: id, lock: flock.New(filepath.Join(path, "lock"))}, nil
 }
 
 // Close unlocks the directory.
 func (d *StateDir) Close() error { return d.lock.Unlock() }
 
 // PasswordFile is where the password is kept.
-func (d *StateDir) PasswordFile() string { return filepath.Join(d.Path, "basic-auth-password") }
+func (d *StateDir) PasswordFile() string { return filepath.Join(d.Path, credentials.PasswordFile) }
 
 // readCredentials reads the user name and the password, after creating whichever of their files is missing.
 func (d *StateDir) readCredentials() error {
-	defaults := map[string]string{filepath.Join(d.Path, "basic-auth-user"): "admin", d.PasswordFile(): rand.Text()}
+	defaults := map[string]string{filepath.Join(d.Path, credentials.UserFile): "admin", d.PasswordFile(): rand.Text()}
 	for path, value := range defaults {
 		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 			if err := renameio.WriteFile(path, []byte(value), 0o600, renameio.WithTempDir(d.Path)); err != nil {
@@ -65,10 +85,11 @@ func (d *StateDir) readCredentials() error {
 			}
 		}
 	}
-	credentials, err := (&auth.ReadBasicAuthFromDisk{SecretMountPath: d.Path}).Read()
+	login, err := credentials.LoadLogin(d.Path)
 	if err != nil {
 		return err
 	}
-	d.Credentials = *credentials
+	d.Login = login
+	d.Credentials, _ = login.Get()
 	return nil
 }

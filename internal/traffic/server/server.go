@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -20,6 +21,8 @@ type Limits struct {
 	Connections int
 	// ClientTimeout is how long a client may go without sending any of its request, or without reading any of its reply.
 	ClientTimeout time.Duration
+	// Files, if set, keeps calls within the limit of open files.
+	Files *FileBudget
 }
 
 // DefaultLimits are the defaults of the flags that set Limits.
@@ -31,6 +34,10 @@ type Server struct {
 	conns *connTracker
 	// draining is set once Drain has begun.
 	draining atomic.Bool
+	// acceptPaused is held during PauseAccepting.
+	acceptPaused sync.RWMutex
+	// pass is what PassConnections was given, or nil.
+	pass atomic.Pointer[func(*net.TCPConn)]
 }
 
 // New returns a server for the handler. When the context ends, all calls that are still open are cut off, WebSockets
@@ -54,11 +61,15 @@ func New(ctx context.Context, handler http.Handler, limits Limits, log *slog.Log
 		IdleTimeout: 2 * time.Minute,
 		BaseContext: func(net.Listener) context.Context { return ctx },
 		ConnContext: proxy.ConnContext,
-		ConnState:   conns.onStateChange,
-		ErrorLog:    slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+		ConnState: func(conn net.Conn, state http.ConnState) {
+			trackIdleness(conn, state)
+			conns.onStateChange(conn, state)
+		},
+		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
 	// Shutdown would wait five seconds for a connection that has sent nothing, such as a browser's spare one.
 	s.RegisterOnShutdown(conns.closeIdle)
+	s.limitOpenFiles(limits.Files, log)
 	return s
 }
 
@@ -72,8 +83,13 @@ func (s *Server) Drain(ctx context.Context, gracePeriod time.Duration) error {
 	if s.Shutdown(ctx) != nil {
 		return s.Close()
 	}
+	s.AwaitNoConnections(ctx)
+	return nil
+}
+
+// AwaitNoConnections returns once the server has no connection left, WebSockets included, or once the context has ended.
+func (s *Server) AwaitNoConnections(ctx context.Context) {
 	for s.conns.count() > 0 && pause.For(ctx, 50*time.Millisecond) {
 		continue
 	}
-	return nil
 }
