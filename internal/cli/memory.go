@@ -3,8 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"net"
-	"net/http"
 	"os"
 
 	"github.com/spf13/pflag"
@@ -18,7 +16,6 @@ type memoryOptions struct {
 	hasDefaults bool
 	// bodyMemory is set by --body-memory, and openAIBodyMemory by that flag's older name.
 	bodyMemory, openAIBodyMemory int64
-	headerMemory                 int64
 	// limit is 0 for that of the process's cgroup, and negative for none.
 	limit int64
 	// bodies is the budget that load has made.
@@ -28,10 +25,7 @@ type memoryOptions struct {
 // setDefaults runs for a command that has the flags, and also for one such as "demo" that lacks them.
 func (o *memoryOptions) setDefaults() {
 	if !o.hasDefaults {
-		*o = memoryOptions{
-			hasDefaults: true, bodyMemory: memory.DefaultBodies, openAIBodyMemory: memory.DefaultBodies,
-			headerMemory: memory.DefaultHeads,
-		}
+		*o = memoryOptions{hasDefaults: true, bodyMemory: memory.DefaultBodies, openAIBodyMemory: memory.DefaultBodies}
 	}
 }
 
@@ -39,8 +33,6 @@ func (o *memoryOptions) addFlags(flags *pflag.FlagSet) {
 	o.setDefaults()
 	flags.Int64Var(&o.bodyMemory, "body-memory", o.bodyMemory, "most bytes that the bodies of all requests hold together")
 	flags.Int64Var(&o.openAIBodyMemory, "openai-body-memory", o.openAIBodyMemory, "another name for --body-memory")
-	flags.Int64Var(&o.headerMemory, "header-memory", o.headerMemory,
-		"most bytes that the large headers of all requests hold together")
 	flags.Int64Var(&o.limit, "memory-limit", 0,
 		"bytes of memory that the provider stays within, by refusing calls; -1 for no limit (default: its cgroup's limit)")
 }
@@ -58,8 +50,6 @@ func (o *memoryOptions) load(maxBody int64) error {
 		return errors.New("--openai-body-memory is another name for --body-memory; set only one of them")
 	case bodyMemory/2 < maxBody:
 		return fmt.Errorf("--%s must be at least twice --openai-max-body, which is %d; raise it", bodyFlag, maxBody)
-	case o.headerMemory <= 0:
-		return errors.New("--header-memory must be more than 0")
 	case o.limit < -1 || o.limit > 0 && o.limit < leastLimit:
 		return fmt.Errorf("--memory-limit is in bytes, and must be at least %d; or write -1 for no limit", leastLimit)
 	}
@@ -78,9 +68,4 @@ func (o *memoryOptions) newGuard() *memory.Guard {
 		return nil
 	}
 	return memory.NewGuard(limit, cgroup.SocketBytes)
-}
-
-// limitHeads applies --header-memory to a server, and returns the listener that the server must use.
-func (o *memoryOptions) limitHeads(server *http.Server, listener net.Listener) net.Listener {
-	return memory.LimitHeads(server, listener, o.headerMemory)
 }

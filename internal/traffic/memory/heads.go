@@ -24,9 +24,11 @@ const (
 )
 
 // LimitHeads makes the large request heads of a server share a budget of so many bytes, from their first byte until
-// their reply has ended. It must be called before the server serves, and the server must use the listener that it
-// returns. Go's server limits each head, but not their sum.
-func LimitHeads(server *http.Server, listener net.Listener, limit int64) net.Listener {
+// their reply has ended. It must be called before the server serves, and each of the server's listeners must be
+// passed through wrap. Go's server limits each head, but not their sum.
+//
+// The server's own hooks still get each connection as its listener made it.
+func LimitHeads(server *http.Server, limit int64) (wrap func(net.Listener) net.Listener) {
 	budget := &Budget{limit: limit, full: refusal.Unavailable(
 		"the headers of other calls leave no room for these in %d bytes, which is the limit (--header-memory); "+
 			"try again, or send fewer", limit)}
@@ -34,7 +36,7 @@ func LimitHeads(server *http.Server, listener net.Listener, limit int64) net.Lis
 	connContext, connState, handler := server.ConnContext, server.ConnState, server.Handler
 	server.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
 		if connContext != nil {
-			ctx = connContext(ctx, conn)
+			ctx = connContext(ctx, unwrap(conn))
 		}
 		return context.WithValue(ctx, headConnKey{}, conn)
 	}
@@ -43,7 +45,7 @@ func LimitHeads(server *http.Server, listener net.Listener, limit int64) net.Lis
 			c.awaitHead()
 		}
 		if connState != nil {
-			connState(conn, state)
+			connState(unwrap(conn), state)
 		}
 	}
 	server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -54,7 +56,14 @@ func LimitHeads(server *http.Server, listener net.Listener, limit int64) net.Lis
 		}
 		handler.ServeHTTP(w, r)
 	})
-	return &headListener{Listener: listener, budget: budget}
+	return func(listener net.Listener) net.Listener { return &headListener{Listener: listener, budget: budget} }
+}
+
+func unwrap(conn net.Conn) net.Conn {
+	if c, ok := conn.(*headConn); ok {
+		return c.socket
+	}
+	return conn
 }
 
 type headConnKey struct{}

@@ -107,7 +107,7 @@ func TestLowestLimitOfTheCgroupsIsFound(t *testing.T) {
 
 func TestLargeHeadsShareABudgetAndSmallOnesAlwaysPass(t *testing.T) {
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }))
-	server.Listener = LimitHeads(server.Config, server.Listener, 64<<10)
+	server.Listener = LimitHeads(server.Config, 64<<10)(server.Listener)
 	budget := server.Listener.(*headListener).budget
 	server.Start()
 	t.Cleanup(server.Close)
