@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/model/failure"
+	"github.com/faas-slice/faas-slice/internal/sys/openfiles"
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
 )
 
@@ -131,8 +132,7 @@ func (e *Engine) run(args ...string) (string, error) {
 func (e *Engine) runContext(ctx context.Context, args ...string) (string, error) {
 	for {
 		output, err := e.runOnce(ctx, args...)
-		outOfFiles := errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
-		if !outOfFiles || !pause.For(ctx, 250*time.Millisecond) {
+		if !openfiles.Exhausted(err) || !pause.For(ctx, 250*time.Millisecond) {
 			return output, err
 		}
 	}
