@@ -129,7 +129,8 @@ func (k kill) excuses(call call) bool {
 		return wasOpen && call.function == k.function && call.to.Before(k.to.Add(2*time.Second))
 	case k.replica != "":
 		return wasOpen && strings.Contains(call.err.Error(), ": 502 replica "+k.replica+" ") && !strings.Contains(call.err.Error(), "dial tcp")
-	case errors.Is(call.err, syscall.ECONNREFUSED):
+	case errors.Is(call.err, syscall.ECONNREFUSED), errors.Is(call.err, syscall.ECONNRESET) && !wasOpen:
+		// On starved cores a killed process takes a while to die, and then resets the connections in its backlog.
 		return call.to.After(k.from) && call.from.Before(k.gone)
 	}
 	return wasOpen && (errors.Is(call.err, syscall.ECONNRESET) || errors.Is(call.err, io.EOF) || errors.Is(call.err, io.ErrUnexpectedEOF))
