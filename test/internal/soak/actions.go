@@ -66,7 +66,7 @@ func (r *run) killReplica(m model, _ int) {
 }
 
 func (r *run) killProvider(_ model, n int) {
-	k := kill{from: time.Now()}
+	k := kill{from: time.Now(), endsReplicas: r.Machine != nil}
 	awaitBack := r.KillProvider(n % 2)
 	k.to = time.Now()
 	awaitBack()

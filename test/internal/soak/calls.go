@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -23,7 +24,9 @@ const moment = 100 * time.Millisecond
 // kill is of a replica, or where that is empty of a provider, whose address then refuses connections until gone.
 type kill struct {
 	function, replica string
-	from, to, gone    time.Time
+	// endsReplicas says that the replicas die with the provider, and perhaps a moment before it.
+	endsReplicas   bool
+	from, to, gone time.Time
 }
 
 // shortage is a time in which the provider was short of open files, or was recovering from that.
@@ -31,10 +34,12 @@ type shortage struct{ from, to time.Time }
 
 var namesOpenFiles = regexp.MustCompile(`open.files?`)
 
-// excuses tells whether a call was refused during the shortage, and was told why.
+// excuses tells whether a call was refused during the shortage, and was told why. The provider also closes idle
+// connections for their files, and a call that is just then sent on one gets no reply at all.
 func (s shortage) excuses(c call) bool {
 	text := c.err.Error()
-	return c.to.After(s.from) && c.from.Before(s.to) && strings.Contains(text, ": 503 ") && namesOpenFiles.MatchString(text)
+	refused := strings.Contains(text, ": 503 ") && namesOpenFiles.MatchString(text)
+	return c.to.After(s.from) && c.from.Before(s.to) && (refused || c.metClosedConnection())
 }
 
 // call is one call of the load. It was lost if it has an error.
@@ -43,6 +48,12 @@ type call struct {
 	streamed bool
 	from, to time.Time
 	err      error
+}
+
+// metClosedConnection tells whether the connection ended at once, and before any reply.
+func (c call) metClosedConnection() bool {
+	_, noReply := errors.AsType[*url.Error](c.err)
+	return noReply && c.to.Sub(c.from) < time.Second && !errors.Is(c.err, syscall.ECONNREFUSED)
 }
 
 // ledger holds the lost calls against the kills.
@@ -129,6 +140,8 @@ func (k kill) excuses(call call) bool {
 		return wasOpen && call.function == k.function && call.to.Before(k.to.Add(2*time.Second))
 	case k.replica != "":
 		return wasOpen && strings.Contains(call.err.Error(), ": 502 replica "+k.replica+" ") && !strings.Contains(call.err.Error(), "dial tcp")
+	case k.endsReplicas && wasOpen && (errors.Is(call.err, errCut) || strings.Contains(call.err.Error(), ": 502 replica ")):
+		return true
 	case errors.Is(call.err, syscall.ECONNREFUSED), errors.Is(call.err, syscall.ECONNRESET) && !wasOpen:
 		// On starved cores a killed process takes a while to die, and then resets the connections in its backlog.
 		return call.to.After(k.from) && call.from.Before(k.gone)

@@ -34,11 +34,12 @@ func (r *run) machineFaults() []fault {
 }
 
 // runOutOfFiles stops a replica while there are more calls than files for them. It is the one fault that may cost the
-// load some calls, each of which must be told why.
+// load some calls.
 func (r *run) runOutOfFiles() {
 	r.withFunction("stopped", func(name string) {
 		pid := r.Call(r.t, name).PID
 		short := shortage{from: time.Now()}
+		harness.CloseConnections() // The provider may close an idle connection just as a call is sent on it.
 		undo := r.Machine.LimitOpenFiles(64)
 		scaled := make(chan error, 1)
 		time.AfterFunc(time.Second/2, func() { scaled <- r.ScaleFunction(r.t.Context(), name, "", 0) })
