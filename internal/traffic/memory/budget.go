@@ -9,8 +9,11 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
 )
 
-// DefaultBodies and DefaultHeads are the default sizes of the two budgets, in bytes.
-const DefaultBodies, DefaultHeads = 256 << 20, 32 << 20
+// These are the default sizes of the two budgets, in bytes.
+const (
+	DefaultBodies = 256 << 20
+	DefaultHeads  = 32 << 20
+)
 
 // Share is how many eighths of a budget may be in use once a request for memory has been granted. What matters less
 // gets a smaller share, and so cannot shut out what matters more.

@@ -41,8 +41,8 @@ func LimitHeads(server *http.Server, limit int64) (wrap func(net.Listener) net.L
 		return context.WithValue(ctx, headConnKey{}, conn)
 	}
 	server.ConnState = func(conn net.Conn, state http.ConnState) {
-		if c, ok := conn.(*headConn); ok && state == http.StateIdle {
-			c.awaitHead()
+		if c, ok := conn.(*headConn); ok {
+			c.follow(state)
 		}
 		if connState != nil {
 			connState(unwrap(conn), state)
@@ -98,6 +98,8 @@ type headConn struct {
 	pastHead atomic.Bool
 	// scanner follows the head. Only the server's goroutine for the connection uses it.
 	scanner headScanner
+	// estimate is the scanner's cost once the server has read the head, or 0 if it had no need to read.
+	estimate int64
 
 	mu sync.Mutex // guards the fields below
 	// charged is how much has been taken from the budget.
@@ -121,6 +123,10 @@ func (c *headConn) Read(p []byte) (int, error) {
 // settle replaces the estimate for a head by the cost of what was parsed, and reports whether that fits. The estimate
 // misses a head that the server had read along with the request before it.
 func (c *headConn) settle(r *http.Request) bool {
+	// An ordinary head, of which the estimate has seen every line, is spared the count.
+	if lines := int64(1 + len(r.Header) + len(r.Trailer)); c.estimate <= freeHead && lines*lineCost <= c.estimate {
+		return true
+	}
 	c.pastHead.Store(true)
 	cost := len(r.RequestURI) + len(r.URL.Path) + len(r.Host) + lineCost*len(r.Trailer)
 	for name, values := range r.Header {
@@ -131,10 +137,17 @@ func (c *headConn) settle(r *http.Request) bool {
 	return c.charge(int64(cost))
 }
 
-func (c *headConn) awaitHead() {
-	c.charge(0)
-	c.scanner = headScanner{}
-	c.pastHead.Store(false)
+// follow takes note of the server's state for the connection.
+func (c *headConn) follow(state http.ConnState) {
+	switch state {
+	case http.StateActive:
+		c.pastHead.Store(true)
+		c.estimate = c.scanner.cost
+	case http.StateIdle:
+		c.charge(0)
+		c.scanner, c.estimate = headScanner{}, 0
+		c.pastHead.Store(false)
+	}
 }
 
 // charge sets the cost of the current head, and reports whether the budget has room for it.

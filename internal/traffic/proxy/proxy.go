@@ -67,9 +67,10 @@ func (p *Proxy) Serve(w http.ResponseWriter, r *http.Request, route Route) {
 	if route.Done != nil {
 		defer func() { route.Done(c.status) }()
 	}
-	// The server's write deadline suits only requests that are answered at once, so it is cleared.
-	_ = c.control.SetWriteDeadline(time.Time{})
 	if r.ContentLength != 0 {
+		// The server's write deadline suits only requests that are answered at once. The proxy sets its own before it
+		// writes, but the server may write "100 Continue" whenever the body is first read.
+		_ = c.control.SetWriteDeadline(time.Time{})
 		stopWatching := c.watchBody(route.Body, route.Bodies)
 		defer stopWatching()
 	}

@@ -77,6 +77,7 @@ func newRig(t testing.TB, calls function.CallSettings, handlers ...http.HandlerF
 	}))
 	front.Config.ConnContext = proxy.ConnContext
 	front.Config.ErrorLog = log.New(r.logged, "", 0)
+	front.Config.WriteTimeout = 10 * time.Millisecond // The proxy must not depend on the server's deadline.
 	front.Start()
 	t.Cleanup(front.Close)
 	for _, replica := range closed {
