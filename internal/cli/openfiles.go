@@ -3,6 +3,7 @@ package cli
 import (
 	"net/http"
 	"strings"
+	"weak"
 
 	"github.com/faas-slice/faas-slice/internal/traffic/openai"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
@@ -22,7 +23,13 @@ func defaultClientLimits() server.Limits {
 // newTable returns the provider's routing table, and lets the budget of open files ask it how many calls have a replica.
 func (o *serverOptions) newTable() *routing.Table {
 	table := routing.NewTable(o.routing)
+	// The options outlive a provider that has been upgraded, and must not keep its table in memory.
+	whileInUse := weak.Make(table)
 	o.clients.Files.Forwarded = func() (calls int) {
+		table := whileInUse.Value()
+		if table == nil {
+			return 0
+		}
 		for _, f := range table.Stats() {
 			for _, r := range f.Replicas {
 				calls += r.Inflight
