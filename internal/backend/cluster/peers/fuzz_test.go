@@ -10,8 +10,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/openfaas/faas-provider/auth"
+
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/sys/credentials"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
 
@@ -25,7 +28,10 @@ func FuzzNoMessageOfAPeerStopsCalls(f *testing.F) {
 		"replicas": {"r": {"calls": 2, "oldest": 9, "sinceAnswer": 1}}, "prompts": [{"replica": "r", "droppedBytes": 3, "stored": 4}]}]}`)
 	f.Add(`[{"Namespace": "ns", "Name": "p", "UID": "r"}]`)
 	f.Fuzz(func(t *testing.T, body string) {
-		g := &Group{Self: "a", Router: idleRouter{}, Table: routing.NewTable(routing.DefaultLimits()), Log: slog.New(slog.DiscardHandler)}
+		g := &Group{
+			Self: "a", Login: credentials.Fixed(auth.BasicAuthCredentials{Password: "secret"}), Router: idleRouter{},
+			Table: routing.NewTable(routing.DefaultLimits()), Log: slog.New(slog.DiscardHandler),
+		}
 		ref := function.Ref{Name: "f", Namespace: "ns"}
 		g.Table.Set(ref, model.Target{
 			CallSettings: function.DefaultLimits().DefaultCallSettings(), Endpoints: []model.Endpoint{{ID: "r"}},
