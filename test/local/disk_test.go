@@ -132,7 +132,7 @@ func TestDiskThatTakesNoWrites(t *testing.T) {
 			})
 			expect(t, p, "POST /system/secrets", `{"name": "new", "value": "new"}`, 202)
 
-			// A provider that starts on such a disk serves what is stored, also after a crash.
+			// A provider that starts on such a disk serves what is stored, also after a crash, and can be upgraded in place.
 			p.Signal(syscall.SIGKILL)
 			if test.status == http.StatusInsufficientStorage {
 				// The old MPS folder would free room for the new one.
@@ -142,7 +142,8 @@ func TestDiskThatTakesNoWrites(t *testing.T) {
 			test.spoil(disk, t)
 			p = startOn(t, disk)
 			callsWork(t, p)
-			p.Signal(syscall.SIGTERM)
+			p.Upgrade(t)
+			expect(t, p, "GET /function/sleeper/read?path=$secret_mount_path/key", "", 200, "old")
 		})
 	}
 }
