@@ -119,7 +119,7 @@ func New(config Config) http.Handler {
 		w.Header().Set("Location", "."+ui.Path)
 		w.WriteHeader(http.StatusFound)
 	}).Methods(http.MethodGet)
-	system := a.guard(a.systemRoutes())
+	system := a.guard(a.withinBodyBudget(a.systemRoutes()))
 	router.Handle(fleetPath, allowAnyOrigin(system))
 	router.PathPrefix("/system").Handler(system)
 	openAIHandler := a.openAIHandler()

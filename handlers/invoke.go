@@ -48,7 +48,7 @@ func (a *api) invoke(w http.ResponseWriter, r *http.Request) {
 // forward sends a call to a replica of a function, which is given as "name" or "name.namespace".
 func (a *api) forward(w http.ResponseWriter, r *http.Request, name string, route proxy.Route) {
 	target := route.Target
-	route.Lease = func(ctx context.Context) (*routing.Lease, error) { return a.lease(ctx, name, target) }
+	route.Lease = func(ctx context.Context) (*routing.Lease, error) { return a.leaseForCaller(ctx, name, target) }
 	if a.Standalone {
 		a.actAsGateway(w, r, name, &route)
 	}
@@ -86,7 +86,7 @@ func (a *api) lease(ctx context.Context, name, target string) (*routing.Lease, e
 			return nil, a.Functions.Wake(context.WithoutCancel(ctx), atZero.Ref)
 		})
 		if err != nil {
-			return nil, err
+			return nil, wakeError{err}
 		}
 	}
 }

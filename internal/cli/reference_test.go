@@ -101,8 +101,8 @@ func TestReferenceGivesTheLimitsAsTheyAre(t *testing.T) {
 			t.Errorf("--%s is said to be %s, and is %+v", row[1], row[2], f)
 		}
 	}
-	// The default of --park-memory is no number.
-	if want := strings.Count(section(t, "Limits"), "| `--") - 1; len(rows) != want {
+	// The defaults of --park-memory and --memory-limit are no numbers.
+	if want := strings.Count(section(t, "Limits"), "| `--") - 2; len(rows) != want {
 		t.Errorf("%d of %d limits could be read", len(rows), want)
 	}
 }

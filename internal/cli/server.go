@@ -69,6 +69,8 @@ func (o *serverOptions) addFlags(flags *pflag.FlagSet) {
 	flags.Int64Var(&o.maxBody, "max-body", o.maxBody, "most bytes in the body of a /system request")
 	flags.Int64Var(&o.logs.Limit, "log-memory", o.logs.Limit,
 		"most bytes that the log lines of all replicas hold together; whoever holds the most loses the oldest")
+	flags.Int64Var(&o.clients.HeadMemory, "header-memory", o.clients.HeadMemory,
+		"most bytes that the large headers of all requests hold together")
 	flags.IntVar(&o.functions.Replicas, "max-replicas", o.functions.Replicas, "most replicas of one function")
 	flags.IntVar(&o.routing.MaxWaiting, "max-waiting", o.routing.MaxWaiting, "most calls that wait for one function")
 	flags.IntVar(&o.routing.PrefixBlocks, "max-prefix-blocks", o.routing.PrefixBlocks,
@@ -88,7 +90,7 @@ func (o *serverOptions) check() error {
 		"max-prefix-blocks": int64(o.routing.PrefixBlocks),
 		"call-timeout":      int64(o.functions.CallTimeout), "no-replica-timeout": int64(o.routing.NoReplicaTimeout),
 		"max-connections": int64(o.clients.Connections), "client-timeout": int64(o.clients.ClientTimeout),
-		"log-memory": o.logs.Limit,
+		"log-memory": o.logs.Limit, "header-memory": o.clients.HeadMemory,
 	} {
 		if value <= 0 {
 			return fmt.Errorf("--%s must be more than 0", flag)

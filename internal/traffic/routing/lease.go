@@ -47,8 +47,6 @@ type Lease struct {
 	HasInflightLimit bool
 	// Passive says that the call is to one of the function's passive paths. It takes no slot, and is not measured.
 	Passive bool
-	// HidesPaths says that the function has paths which callers must not reach.
-	HidesPaths bool
 	// PathPrefix goes before the call's path. It is empty unless the Endpoint is this provider's successor, and not a replica.
 	PathPrefix string
 
@@ -117,7 +115,6 @@ func (p *pool) newLease(r *replica, call request, now time.Time) *Lease {
 		SilenceTimeout:     p.settings.CallTimeout,
 		UnreachableTimeout: p.limits.NoReplicaTimeout,
 		HasInflightLimit:   p.settings.MaxInflight > 0 || r.learnedLimit > 0,
-		HidesPaths:         len(p.hidden) > 0,
 		PathPrefix:         p.pathPrefix,
 		pool:               p,
 		replica:            r,

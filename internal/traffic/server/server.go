@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
+	"github.com/faas-slice/faas-slice/internal/traffic/memory"
 	"github.com/faas-slice/faas-slice/internal/traffic/proxy"
 )
 
@@ -21,17 +22,23 @@ type Limits struct {
 	Connections int
 	// ClientTimeout is how long a client may go without sending any of its request, or without reading any of its reply.
 	ClientTimeout time.Duration
+	// HeadMemory is how many bytes the large heads of all requests may take together.
+	HeadMemory int64
 	// Files, if set, keeps calls within the limit of open files.
 	Files *FileBudget
 }
 
 // DefaultLimits are the defaults of the flags that set Limits.
-func DefaultLimits() Limits { return Limits{Connections: 10000, ClientTimeout: time.Minute} }
+func DefaultLimits() Limits {
+	return Limits{Connections: 10000, ClientTimeout: time.Minute, HeadMemory: memory.DefaultHeads}
+}
 
 // Server is an HTTP server that can be drained.
 type Server struct {
 	*http.Server
 	conns *connTracker
+	// limitHeads wraps a listener so that its connections keep to Limits.HeadMemory.
+	limitHeads func(net.Listener) net.Listener
 	// draining is set once Drain has begun.
 	draining atomic.Bool
 	// acceptPaused is held during PauseAccepting.
@@ -70,8 +77,12 @@ func New(ctx context.Context, handler http.Handler, limits Limits, log *slog.Log
 	// Shutdown would wait five seconds for a connection that has sent nothing, such as a browser's spare one.
 	s.RegisterOnShutdown(conns.closeIdle)
 	s.limitOpenFiles(limits.Files, log)
+	s.limitHeads = memory.LimitHeads(s.Server, limits.HeadMemory)
 	return s
 }
+
+// Serve answers requests on a listener, within the server's limits.
+func (s *Server) Serve(listener net.Listener) error { return s.Server.Serve(s.limitHeads(listener)) }
 
 // Drain returns once all open calls have ended, WebSockets included, or once the context has ended.
 //
