@@ -106,7 +106,7 @@ func (o *serveOptions) run(ctx context.Context, log *slog.Logger) error {
 	// still have to be routed during the shutdown.
 	lifetime, end := context.WithCancel(context.WithoutCancel(ctx))
 	defer end()
-	p := &clusterProvider{serveOptions: o, log: log, table: routing.NewTable(o.routing), leader: metrics.NewLeader()}
+	p := &clusterProvider{serveOptions: o, log: log, table: o.newTable(), leader: metrics.NewLeader()}
 	if err := p.connect(ctx, lifetime, login); err != nil {
 		return err
 	}
@@ -212,7 +212,7 @@ func (p *clusterProvider) handler(ctx context.Context, api handlers.Config) (htt
 	api.Health = p.health.Stalled
 	api.OpenAI = p.openAI.config(openai.Models{Table: p.table, CheckNamespace: namespaces.CheckNamespace})
 	api.Secrets = k8s.Secrets{Client: cached, Live: live}
-	api.Logs = k8s.Logs{Kubelets: p.logs, Lookup: lookup}
+	api.Logs = k8s.Logs{Kubelets: p.logs, Lookup: lookup, Budget: p.serverOptions.logs}
 	p.addMetrics(&api, p.table, func() []model.Usage {
 		usage, _ := kubeclient.Usage(ctx, cached) // The cache fails only once it has stopped.
 		return usage

@@ -25,7 +25,9 @@ func TestPasswordChangesWithoutARestart(t *testing.T) {
 	suite.ChangeOfPassword(t, p.Provider, passwordChanger(t, dir, p.URL))
 
 	harness.Must(t, os.Truncate(filepath.Join(dir, "basic-auth-password"), 0))
-	harness.Eventually(t, func() error { return harness.Contains(p.Log(), "the last good one stays in use", "basic-auth-password is empty") })
+	harness.Eventually(t, func() error {
+		return harness.Contains(p.Log(), "the last good one stays in use", "basic-auth-password is empty")
+	})
 	harness.AwaitPassword(t, p.URL, p.Password, "")
 	if strings.Contains(p.Log(), p.Password) {
 		t.Error("the password is in the log")

@@ -14,6 +14,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/backend/local/container"
 	"github.com/faas-slice/faas-slice/internal/model/failure"
 	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/sys/openfiles"
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
 )
 
@@ -52,7 +53,7 @@ func (p prober) awaitReady(ctx context.Context, f *function.Function, start time
 			return sockets
 		}
 		waited := time.Since(start)
-		if waited > f.StartTimeout {
+		if waited > f.StartTimeout && !openfiles.Exhausted(err) {
 			return failure.NeverReady(f, observe())
 		} else if waited > nextReport {
 			reportProgress(observe())
@@ -78,6 +79,9 @@ func (p prober) watchHealth(ctx context.Context, f *function.Function) error {
 		if err == nil {
 			failures = 0
 			continue
+		}
+		if openfiles.Exhausted(err) {
+			continue // The probe was never sent, so it shows nothing about the replica.
 		}
 		failures++
 		if failures >= probe.Failures {

@@ -163,8 +163,10 @@ func awaitProgress(ctx context.Context, successor *link.Link) (progress, error) 
 // retire passes the servers' connections on as they become idle, and keeps the serving generation informed of the open
 // calls, until the generation ends. Errors in sending mean that the serving generation has gone, and all ends soon.
 func (p *Provider) retire(successor *link.Link, calls *routing.OpenCalls) {
-	p.API.PassConnections(func(conn *net.TCPConn) { _ = successor.Send(news{}, conn) })
-	p.Containers.PassConnections(func(conn *net.TCPConn) { _ = successor.Send(news{FromContainer: true}, conn) })
+	p.API.PassConnections(func(conn *net.TCPConn, begun []byte) { _ = successor.Send(news{Begun: begun}, conn) })
+	p.Containers.PassConnections(func(conn *net.TCPConn, begun []byte) {
+		_ = successor.Send(news{Begun: begun, FromContainer: true}, conn)
+	})
 	go func() {
 		// Closing the link ends whatever calls are left, as far as the serving generation is concerned.
 		defer successor.Close()

@@ -121,7 +121,7 @@ func (g *olderGeneration) follow(api, containers *server.Server) {
 		}
 		for _, file := range files {
 			if conn, err := net.FileConn(file); err == nil {
-				to.Adopt(conn.(*net.TCPConn))
+				to.Adopt(conn.(*net.TCPConn), n.Begun)
 			}
 		}
 		link.CloseAll(files)

@@ -41,6 +41,8 @@ type commit struct {
 // news has what has happened to a generation's open calls, or comes with an idle connection.
 type news struct {
 	Changes []routing.CallChange `json:",omitempty"`
+	// Begun is what has been read of the connection's next request.
+	Begun []byte `json:",omitempty"`
 	// FromContainer says that the connection was made to the containers' port.
 	FromContainer bool `json:",omitempty"`
 }

@@ -52,15 +52,20 @@ func splitList(key, text string) (words []string, err error) {
 
 var variableReference = regexp.MustCompile(`\$\$|\$\([^)]*\)`)
 
+// maxSubstitutedBytes is more than Linux lets a command line have, so a command that reaches it cannot start anyway.
+const maxSubstitutedBytes = 8 << 20
+
 // Expand substitutes variables in words as the kubelet does in a command: $(VAR) becomes the variable's value if env
-// has it, and $$ becomes $.
+// has it, and $$ becomes $. Past maxSubstitutedBytes it stops, as many references to a long value would fill the memory.
 func Expand(words []string, env map[string]string) (expanded []string) {
+	substituted := 0
 	for _, word := range words {
 		expanded = append(expanded, variableReference.ReplaceAllStringFunc(word, func(match string) string {
 			if match == "$$" {
 				return "$"
 			}
-			if value, found := env[match[2:len(match)-1]]; found {
+			if value, found := env[match[2:len(match)-1]]; found && substituted < maxSubstitutedBytes {
+				substituted += len(value)
 				return value
 			}
 			return match

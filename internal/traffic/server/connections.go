@@ -29,6 +29,8 @@ type trackedConn struct {
 	// idleElement is the connection's entry in the idle list, or nil while the connection has a request.
 	idleElement *list.Element
 	idleSince   time.Time
+	// unused says that the connection has had no request yet.
+	unused bool
 	// hijacked says that a handler has taken the connection over, as for a WebSocket.
 	hijacked bool
 }
@@ -39,7 +41,7 @@ func (c *connTracker) onStateChange(conn net.Conn, state http.ConnState) {
 	defer c.mu.Unlock()
 	if state == http.StateNew {
 		if len(c.all) >= c.limit {
-			if closed := c.closeLongestIdle(); !closed {
+			if closed := c.makeRoom(); !closed {
 				refuseConn(conn, fmt.Sprintf(
 					"the server is busy with %d connections, which is its limit (--max-connections); try again", c.limit))
 				return
@@ -56,6 +58,7 @@ func (c *connTracker) onStateChange(conn net.Conn, state http.ConnState) {
 		c.idle.Remove(t.idleElement)
 		t.idleElement = nil
 	}
+	t.unused = state == http.StateNew
 	switch state {
 	case http.StateNew, http.StateIdle:
 		t.idleElement, t.idleSince = c.idle.PushBack(conn), time.Now()
@@ -117,6 +120,17 @@ func (c *connTracker) closeIdleFor(least time.Duration) bool {
 	defer c.mu.Unlock()
 	if c.idle.Len() == 0 || time.Since(c.all[c.idle.Front().Value.(net.Conn)].idleSince) < least {
 		return false
+	}
+	return c.closeLongestIdle()
+}
+
+// makeRoom is closeLongestIdle, but spares a connection that has only just been made. In a burst, new connections would
+// otherwise close each other before their requests were read, and none of their callers would be told why.
+func (c *connTracker) makeRoom() bool {
+	if front := c.idle.Front(); front != nil {
+		if t := c.all[front.Value.(net.Conn)]; t.unused && time.Since(t.idleSince) < minIdleToClose {
+			return false
+		}
 	}
 	return c.closeLongestIdle()
 }

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,10 +20,13 @@ func (s *Server) ServeMovable(listener net.Listener) error {
 	return s.Serve(movableListener{Listener: listener, server: s})
 }
 
+// PassFunc passes a connection on, together with the bytes of its next request that have been read from it already.
+type PassFunc func(conn *net.TCPConn, begun []byte)
+
 // Adopt serves a connection that a predecessor has passed on.
-func (s *Server) Adopt(conn *net.TCPConn) {
-	listener := &oneConnListener{conn: conn, address: conn.LocalAddr()}
-	_ = s.ServeMovable(listener) // This returns as soon as the connection has its goroutine.
+func (s *Server) Adopt(conn *net.TCPConn, begun []byte) {
+	listener := &oneConnListener{conn: &movableConn{TCPConn: conn, server: s, inherited: begun}, address: conn.LocalAddr()}
+	_ = s.Serve(listener) // This returns as soon as the connection has its goroutine.
 	if listener.conn != nil {
 		_ = conn.Close() // The server has been shut down.
 	}
@@ -40,7 +44,7 @@ func (s *Server) PauseAccepting(listener *net.TCPListener) (resume func()) {
 }
 
 // PassConnections calls pass for each connection that is idle or becomes so, and then closes this process's copy of it.
-func (s *Server) PassConnections(pass func(*net.TCPConn)) {
+func (s *Server) PassConnections(pass PassFunc) {
 	s.pass.Store(&pass)
 	s.conns.mu.Lock()
 	defer s.conns.mu.Unlock()
@@ -88,14 +92,22 @@ func (l *oneConnListener) Close() error { return nil }
 
 func (l *oneConnListener) Addr() net.Addr { return l.address }
 
-// movableConn is a connection that knows when the server has read nothing of its next request.
+// movableConn is a connection that knows what the server has read of its next request.
 type movableConn struct {
 	*net.TCPConn
 	server *Server
 	// idle says that the server is between two requests, and has not read from the connection since.
 	idle atomic.Bool
-	// bufferSize is the size of the server's read buffer. Only the connection's goroutine uses it.
+
+	// Only Read uses the next three, and the server never reads twice at once.
+
+	// bufferSize is the size of the server's read buffer.
 	bufferSize int
+	// inherited is what a predecessor has read of the next request, and this server has not.
+	inherited []byte
+	// peeked has the result of the last read, if that asked for a single byte. The server makes such a read during each request,
+	// to notice a hang-up, and may so get the next request's first byte.
+	peeked []byte
 
 	mu sync.Mutex // guards the fields below
 	// waiting says that Read is waiting for a request's first byte, and interrupted that its deadline has been cut short.
@@ -113,21 +125,36 @@ func trackIdleness(conn net.Conn, state http.ConnState) {
 // server is then told that the client has gone.
 func (c *movableConn) Read(p []byte) (int, error) {
 	if !c.idle.Swap(false) {
-		return c.TCPConn.Read(p)
+		return c.read(p)
 	}
-	// The server may have read the next request's first byte while it was finishing the last. It then has less room to fill.
+	// The room that is left in the server's buffer shows whether the buffer holds more, as it may with pipelining.
 	c.bufferSize = max(c.bufferSize, len(p))
-	if len(p) < c.bufferSize {
-		return c.TCPConn.Read(p)
+	if len(p)+len(c.peeked) != c.bufferSize {
+		return c.read(p)
 	}
+	begun := slices.Concat(c.peeked, c.inherited)
 	if c.beginWait() {
-		n, err := c.TCPConn.Read(p)
+		n, err := c.read(p)
 		if interrupted := c.endWait(); n > 0 || !interrupted {
 			return n, err
 		}
 	}
-	(*c.server.pass.Load())(c.TCPConn)
+	(*c.server.pass.Load())(c.TCPConn, begun)
 	return 0, io.EOF
+}
+
+func (c *movableConn) read(p []byte) (n int, err error) {
+	if len(c.inherited) > 0 {
+		n = copy(p, c.inherited)
+		c.inherited = c.inherited[n:]
+	} else {
+		n, err = c.TCPConn.Read(p)
+	}
+	c.peeked = c.peeked[:0]
+	if len(p) == 1 {
+		c.peeked = append(c.peeked, p[:n]...)
+	}
+	return n, err
 }
 
 // beginWait returns false if the connection is to be passed on at once.

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bufio"
 	"fmt"
 	"io"
 	"log/slog"
@@ -59,11 +60,11 @@ func TestConnectionsMoveBetweenServersAndNoRequestIsLost(t *testing.T) {
 	for number := 1; number <= servers; number++ {
 		time.Sleep(2 * time.Millisecond)
 		next := newServer(number)
-		current.PassConnections(func(conn *net.TCPConn) {
+		current.PassConnections(func(conn *net.TCPConn, begun []byte) {
 			file, _ := conn.File()
 			defer file.Close()
 			copied, _ := net.FileConn(file)
-			next.Adopt(copied.(*net.TCPConn))
+			next.Adopt(copied.(*net.TCPConn), begun)
 		})
 		current = next
 	}
@@ -71,5 +72,48 @@ func TestConnectionsMoveBetweenServersAndNoRequestIsLost(t *testing.T) {
 	// Go's client dials now and then although a connection is about to be free.
 	if dials.Load() > 3*callers {
 		t.Errorf("%d callers have dialled %d times", callers, dials.Load())
+	}
+}
+
+func TestRequestThatBeginsDuringTheLastReplyGoesToTheSuccessor(t *testing.T) {
+	newServer := func(handler http.HandlerFunc) *Server {
+		return New(t.Context(), handler, DefaultLimits(), slog.New(slog.DiscardHandler))
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	caller, err := net.Dial("tcp", listener.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer caller.Close()
+	next := newServer(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, "next ", r.Method) })
+	var old *Server
+	old = newServer(func(w http.ResponseWriter, _ *http.Request) {
+		old.PassConnections(func(conn *net.TCPConn, begun []byte) {
+			file, _ := conn.File()
+			defer file.Close()
+			copied, _ := net.FileConn(file)
+			next.Adopt(copied.(*net.TCPConn), begun)
+		})
+		fmt.Fprint(caller, "DELETE / HTTP/1.1\r\nHost: x\r\n\r\n")
+		time.Sleep(50 * time.Millisecond) // The server now reads that request's first byte.
+		fmt.Fprint(w, "old")
+	})
+	go func() { _ = old.ServeMovable(listener) }()
+	fmt.Fprint(caller, "GET / HTTP/1.1\r\nHost: x\r\n\r\n")
+	replies := bufio.NewReader(caller)
+	for _, want := range []string{"old", "next DELETE"} {
+		response, err := http.ReadResponse(replies, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		body, _ := io.ReadAll(response.Body)
+		response.Body.Close()
+		if string(body) != want {
+			t.Errorf("the reply is %q, and not %q", body, want)
+		}
 	}
 }

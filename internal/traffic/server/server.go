@@ -44,7 +44,7 @@ type Server struct {
 	// acceptPaused is held during PauseAccepting.
 	acceptPaused sync.RWMutex
 	// pass is what PassConnections was given, or nil.
-	pass atomic.Pointer[func(*net.TCPConn)]
+	pass atomic.Pointer[PassFunc]
 }
 
 // New returns a server for the handler. When the context ends, all calls that are still open are cut off, WebSockets

@@ -16,6 +16,7 @@ var cpuTests = tests{
 	"ScalesUpUnderLoadAndBackDown":             scalesUpUnderLoadAndBackDown,
 	"CountSetByHandIsAFloor":                   countSetByHandIsAFloor,
 	"BadScalingLabelsAreRefused":               badScalingLabelsAreRefused,
+	"YAMLThatExpandsIsRefused":                 yamlThatExpandsIsRefused,
 	"ScalesByCPU":                              scalesByCPU,
 	"AllOfSystemNeedsThePassword":              allOfSystemNeedsThePassword,
 	"InfoNamesTheProvider":                     infoNamesTheProvider,
