@@ -112,7 +112,7 @@ func TestProblemsNameTheFileTheFunctionAndTheKey(t *testing.T) {
 		head + "  a:\n    annotations:\n      faas-slice/calls: [b]":                                                        "error: f.yml:5: a: annotations.faas-slice/calls: it must be a single value",
 		head + "  a: {image: f, skip_build: perhaps}":                                                                       "error: f.yml:3: a: skip_build: it must be true or false",
 		head + "  a: {image: f}\n  a: {image: f}":                                                                           "error: f.yml:4: a: it is written twice",
-		head + "  a: &a {image: f, <<: *a}":                                                                                 "error: f.yml:3: a: yaml: anchor 'a' value contains itself",
+		head + "  a: &a {image: f, <<: *a}":                                                                                 "error: f.yml:3: *a contains itself",
 		head + "  a: {image: f, annotations: {faas-slice/calls: a}}":                                                        "error: f.yml:3: a: faas-slice/calls: it would make a cycle, a -> a;",
 		"\n\n---\n" + head + "\ta: b":                                                                                       "error: f.yml: yaml: line 6:",
 		pod + "metadata: {name: a}\n" + strings.Replace(spec, "name: c", "name: c, resources: {limits: {memory: lots}}", 1): "error: f.yml:1: a: spec.podSpec.containers[0].resources.limits.memory: it is not",
