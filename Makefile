@@ -123,9 +123,14 @@ bench-page:
 	CLUSTER_QPS=1000 test/cluster/test.sh -race=false -v -run '^$$' -bench Page -benchtime 1x
 
 # Needs what test-all does. It soaks each back end in turn: make soak SOAK=3m SEED=2
-soak:
-	go test -count 1 -v -timeout 0 -run TestSoak ./test/local -soak $(or $(SOAK),10m) -seed $(or $(SEED),1)
-	test/cluster/test.sh -v -timeout 0 -run TestSoak -soak $(or $(SOAK),10m) -seed $(or $(SEED),1)
+# STARVE=2 adds two busy processes for each core, and FAULTS=disk keeps only the faults whose names match.
+soak-flags = -v -timeout 0 -run TestSoak -soak $(or $(SOAK),10m) -seed $(or $(SEED),1) -starve $(or $(STARVE),0) -faults '$(FAULTS)'
+.PHONY: soak-local soak-cluster
+soak: soak-local soak-cluster
+soak-local:
+	go test -count 1 ./test/local $(soak-flags)
+soak-cluster:
+	test/cluster/test.sh $(soak-flags)
 
 # Needs micromamba, with which scripts/with installs pinned tools into ~/.cache/faas-slice.
 lint:

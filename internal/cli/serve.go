@@ -94,9 +94,8 @@ func (o *serveOptions) run(ctx context.Context, log *slog.Logger) error {
 	if err != nil {
 		return fmt.Errorf("%w; mount the password there, or set --secret-mount-path", err)
 	}
-	atStart, _ := login.Get()
 	api, err := o.completeAPIConfig(handlers.Config{
-		Login: login, Credentials: atStart, DefaultNamespace: o.cluster.scope.Default, Orchestration: "kubernetes",
+		Login: login, DefaultNamespace: o.cluster.scope.Default, Orchestration: "kubernetes",
 	})
 	if err != nil {
 		return err

@@ -101,9 +101,6 @@ func (o *serverOptions) check() error {
 
 // completeAPIConfig fills in the part of the API's configuration that does not depend on the back end.
 func (o *serverOptions) completeAPIConfig(config handlers.Config) (handlers.Config, error) {
-	if config.Credentials.User == "" || config.Credentials.Password == "" {
-		return config, errors.New("basic-auth-user or basic-auth-password is empty; put a value in it")
-	}
 	provider, err := types.ReadConfig{}.Read(types.OsEnv{})
 	if err != nil {
 		return config, err

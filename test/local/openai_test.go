@@ -1,6 +1,7 @@
 package local_test
 
 import (
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -24,6 +25,15 @@ func TestOpenAIKeyGuardsV1Alone(t *testing.T) {
 	}
 	// Behind a gateway too.
 	p.AwaitSum(t, 1, "faas_slice_function_first_byte_seconds", "function_name=open.openfaas-fn")
+
+	harness.Must(t, os.WriteFile(file, []byte(key+"-renewed"), 0o600))
+	harness.Eventually(t, func() error { return harness.Contains(p.Log(), "the API key has changed") })
+	suite.OpenAIKey(t, p.Provider, key+"-renewed")
+	request := p.Request(t, http.MethodGet, "/v1/models", "")
+	request.Header.Set("Authorization", "Bearer "+key)
+	if response, err := harness.Send(request); err != nil || response.Status != http.StatusUnauthorized {
+		t.Errorf("the old key gave %+v, %v", response, err)
+	}
 	if strings.Contains(p.Log(), key) {
 		t.Error("the key is in the log")
 	}

@@ -145,12 +145,19 @@ func (p *Provider) DeleteNamespace(_ context.Context, name string) error {
 // functionsToDelete lists a namespace's functions. It returns an error if any of them has a damaged file.
 func (p *Provider) functionsToDelete(namespace string) (refs []function.Ref, err error) {
 	p.mu.Lock()
-	defer p.mu.Unlock()
 	for ref := range p.functions {
 		if ref.Namespace == namespace {
 			refs = append(refs, ref)
-			err = cmp.Or(err, p.checkUndamaged(ref))
 		}
+	}
+	p.mu.Unlock()
+	for _, ref := range refs {
+		p.forgetMovedAway(ref)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, ref := range refs {
+		err = cmp.Or(err, p.checkUndamaged(ref))
 	}
 	return refs, err
 }

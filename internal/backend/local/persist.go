@@ -53,6 +53,7 @@ func (p *Provider) writeFile(ref function.Ref, change func(old *entry) (*record,
 
 // copyForWriting gives a copy of a function's entry, or nil where there is no such function.
 func (p *Provider) copyForWriting(ref function.Ref) (*entry, error) {
+	p.forgetMovedAway(ref)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if err := cmp.Or(p.checkNamespace(ref.Namespace), p.checkUndamaged(ref)); err != nil {
@@ -106,15 +107,31 @@ func (p *Provider) forget(ref function.Ref) {
 	p.loop.Trigger()
 }
 
-// checkUndamaged keeps a damaged file from being written over, until the user has moved it away.
+// forgetMovedAway forgets a damaged function once the user has moved its file away. It looks at the disk without the
+// provider's lock, which every pass needs.
+func (p *Provider) forgetMovedAway(ref function.Ref) {
+	p.mu.Lock()
+	e := p.functions[ref]
+	damaged := e != nil && e.damaged
+	p.mu.Unlock()
+	if !damaged {
+		return
+	}
+	if _, err := os.Lstat(p.store.path(ref)); !errors.Is(err, fs.ErrNotExist) {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.functions[ref] == e {
+		p.forget(ref)
+	}
+}
+
+// checkUndamaged keeps a damaged file from being written over, until forgetMovedAway has found it gone.
 // It is called with the lock held.
 func (p *Provider) checkUndamaged(ref function.Ref) error {
 	e := p.functions[ref]
 	if e == nil || !e.damaged {
-		return nil
-	}
-	if _, err := os.Lstat(p.store.path(ref)); errors.Is(err, fs.ErrNotExist) {
-		p.forget(ref)
 		return nil
 	}
 	return refusal.New(http.StatusConflict, "%s", e.invalid)

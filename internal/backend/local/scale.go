@@ -38,6 +38,7 @@ func (p *Provider) Wake(_ context.Context, ref function.Ref) error {
 }
 
 func (p *Provider) wake(ref function.Ref) error {
+	p.forgetMovedAway(ref)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if err := cmp.Or(p.checkNamespace(ref.Namespace), p.checkUndamaged(ref)); err != nil {

@@ -22,6 +22,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/gpu"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
+	"github.com/faas-slice/faas-slice/internal/sys/watchdog"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
@@ -46,7 +47,7 @@ type Config struct {
 	PluginDir string
 	// CDIDir is the node's directory for CDI specs.
 	CDIDir string
-	// Liveness is updated after each pass, for the kubelet's probes.
+	// Liveness watches the passes, for the kubelet's probes.
 	Liveness *Liveness
 	// Enforcers is the set in which the agent runs each GPU's enforcer.
 	Enforcers *gpu.Enforcers
@@ -100,11 +101,15 @@ func Run(ctx context.Context, informers cache.Informers, config Config) error {
 			}
 		}
 	}
+	pass := &watchdog.Task{Symptom: "a pass has not ended"}
+	defer a.Liveness.watchdog.Watch("the agent's loop", a.Log, pass)()
 	for {
+		pass.Begin()
 		if err := a.pass(ctx); err != nil && ctx.Err() == nil {
 			a.Log.Error("reporting the node's GPUs", "error", err)
 		}
-		a.Liveness.beat()
+		pass.End()
+		a.Liveness.started.Store(true)
 		select {
 		case <-ctx.Done():
 			return nil
