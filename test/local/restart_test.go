@@ -161,7 +161,7 @@ func TestDeployThatCannotBeStoredIsNotAcknowledged(t *testing.T) {
 	dir := t.TempDir()
 	p := start(t, dir)
 	harness.Must(t, os.WriteFile(filepath.Join(dir, "functions"), nil, 0o600))
-	if status, _ := p.Deploy(t.Context(), p.Function("lost")); status != http.StatusInternalServerError {
+	if status, _ := p.Deploy(t.Context(), p.Function("lost")); status != http.StatusServiceUnavailable {
 		t.Errorf("the deploy gave %d", status)
 	}
 	if body := p.Do(t, http.MethodGet, "/system/functions", "").Body; body != "[]\n" {

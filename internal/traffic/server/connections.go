@@ -40,8 +40,9 @@ func (c *connTracker) onStateChange(conn net.Conn, state http.ConnState) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if state == http.StateNew {
+		c.awaitFirstRequests()
 		if len(c.all) >= c.limit {
-			if closed := c.makeRoom(); !closed {
+			if closed := c.closeLongestIdle(); !closed {
 				refuseConn(conn, fmt.Sprintf(
 					"the server is busy with %d connections, which is its limit (--max-connections); try again", c.limit))
 				return
@@ -124,15 +125,18 @@ func (c *connTracker) closeIdleFor(least time.Duration) bool {
 	return c.closeLongestIdle()
 }
 
-// makeRoom is closeLongestIdle, but spares a connection that has only just been made. In a burst, new connections would
-// otherwise close each other before their requests were read, and none of their callers would be told why.
-func (c *connTracker) makeRoom() bool {
-	if front := c.idle.Front(); front != nil {
-		if t := c.all[front.Value.(net.Conn)]; t.unused && time.Since(t.idleSince) < minIdleToClose {
-			return false
+// awaitFirstRequests holds up the accept loop at the limit, while the connection that would be closed has only just been
+// made. In a burst, new connections would otherwise close each other before their requests were read, and none of their
+// callers would be told why. The caller holds the lock, which is released meanwhile.
+func (c *connTracker) awaitFirstRequests() {
+	for len(c.all) >= c.limit && c.idle.Len() > 0 {
+		if t := c.all[c.idle.Front().Value.(net.Conn)]; !t.unused || time.Since(t.idleSince) >= minIdleToClose {
+			return
 		}
+		c.mu.Unlock()
+		time.Sleep(time.Millisecond)
+		c.mu.Lock()
 	}
-	return c.closeLongestIdle()
 }
 
 // closeLongestIdle returns false if no connection is idle. The caller holds the lock.

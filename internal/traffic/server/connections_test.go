@@ -10,24 +10,24 @@ import (
 	"time"
 )
 
-func TestBurstOfConnectionsIsRefusedAndClosesNoneThatIsNew(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		tracker := &connTracker{limit: 1, all: map[net.Conn]*trackedConn{}}
-		connect := func() (told string) {
-			client, conn := net.Pipe()
-			defer client.Close()
-			go tracker.onStateChange(conn, http.StateNew)
-			_ = client.SetReadDeadline(time.Now().Add(time.Millisecond))
-			reply, _ := io.ReadAll(client)
-			return string(reply)
-		}
-		connect()
-		if told := connect(); !strings.Contains(told, "--max-connections") {
-			t.Errorf("the second connection was told %q", told)
-		}
-		time.Sleep(minIdleToClose)
-		if told := connect(); told != "" {
-			t.Errorf("beside a connection that sends nothing, another was told %q", told)
-		}
-	})
+func TestNewConnectionHasTimeToSendItsRequestBeforeItMakesWay(t *testing.T) {
+	for _, sendsRequest := range []bool{true, false} {
+		synctest.Test(t, func(t *testing.T) {
+			tracker := &connTracker{limit: 1, all: map[net.Conn]*trackedConn{}}
+			_, first := net.Pipe()
+			caller, second := net.Pipe()
+			tracker.onStateChange(first, http.StateNew)
+			go tracker.onStateChange(second, http.StateNew)
+			time.Sleep(minIdleToClose / 2)
+			if sendsRequest {
+				tracker.onStateChange(first, http.StateActive)
+			}
+			_ = caller.SetReadDeadline(time.Now().Add(minIdleToClose))
+			told, _ := io.ReadAll(caller)
+			firstIsOpen := first.SetDeadline(time.Time{}) == nil
+			if firstIsOpen != sendsRequest || strings.Contains(string(told), "--max-connections") != sendsRequest {
+				t.Errorf("with a request: %t, the first is open: %t, and the second was told %q", sendsRequest, firstIsOpen, told)
+			}
+		})
+	}
 }
