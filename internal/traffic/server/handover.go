@@ -25,7 +25,9 @@ type PassFunc func(conn *net.TCPConn, begun []byte)
 
 // Adopt serves a connection that a predecessor has passed on.
 func (s *Server) Adopt(conn *net.TCPConn, begun []byte) {
-	listener := &oneConnListener{conn: &movableConn{TCPConn: conn, server: s, inherited: begun}, address: conn.LocalAddr()}
+	movable := &movableConn{TCPConn: conn, server: s, inherited: begun}
+	movable.justAdopted.Store(true)
+	listener := &oneConnListener{conn: movable, address: conn.LocalAddr()}
 	_ = s.Serve(listener) // This returns as soon as the connection has its goroutine.
 	if listener.conn != nil {
 		_ = conn.Close() // The server has been shut down.
@@ -98,6 +100,9 @@ type movableConn struct {
 	server *Server
 	// idle says that the server is between two requests, and has not read from the connection since.
 	idle atomic.Bool
+	// justAdopted says that the connection has been adopted, and has had no request since. The server takes it for a new
+	// connection, whose request is due at once, but its client expects it to last as long as any idle one.
+	justAdopted atomic.Bool
 
 	// Only Read uses the next three, and the server never reads twice at once.
 
@@ -116,8 +121,13 @@ type movableConn struct {
 
 // trackIdleness is a part of the server's ConnState hook.
 func trackIdleness(conn net.Conn, state http.ConnState) {
-	if movable, ok := conn.(*movableConn); ok {
-		movable.idle.Store(state == http.StateNew || state == http.StateIdle)
+	c, ok := conn.(*movableConn)
+	if !ok {
+		return
+	}
+	c.idle.Store(state == http.StateNew || state == http.StateIdle)
+	if state == http.StateActive && c.justAdopted.Swap(false) {
+		c.allowForReading(c.server.ReadTimeout) // The server has counted the time for the body from the adoption.
 	}
 }
 
@@ -162,17 +172,18 @@ func (c *movableConn) beginWait() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.waiting = c.server.pass.Load() == nil
+	if c.justAdopted.Load() {
+		c.allowForReading(c.server.IdleTimeout)
+	}
 	return c.waiting
 }
-
-// Errors from setting a deadline are ignored below. They come only from a closed connection, whose next read fails anyway.
 
 func (c *movableConn) endWait() (interrupted bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.waiting = false
-	if c.interrupted {
-		_ = c.SetReadDeadline(time.Now().Add(c.server.ReadHeaderTimeout)) // A request may have begun just in time.
+	if c.interrupted || c.justAdopted.Load() {
+		c.allowForReading(c.server.ReadHeaderTimeout) // A request may have begun, even despite an interruption.
 	}
 	return c.interrupted
 }
@@ -182,6 +193,10 @@ func (c *movableConn) interruptWait() {
 	defer c.mu.Unlock()
 	if c.waiting {
 		c.interrupted = true
-		_ = c.SetReadDeadline(time.Now())
+		c.allowForReading(0)
 	}
+}
+
+func (c *movableConn) allowForReading(d time.Duration) {
+	_ = c.SetReadDeadline(time.Now().Add(d)) // This fails only on a closed connection, whose next read fails anyway.
 }

@@ -117,3 +117,46 @@ func TestRequestThatBeginsDuringTheLastReplyGoesToTheSuccessor(t *testing.T) {
 		}
 	}
 }
+
+func TestAdoptedConnectionMayStayIdleAsLongAsAnyOther(t *testing.T) {
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	caller, err := net.Dial("tcp", listener.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer caller.Close()
+	conn, err := listener.AcceptTCP()
+	if err != nil {
+		t.Fatal(err)
+	}
+	limits := DefaultLimits()
+	limits.ClientTimeout = time.Second
+	began := make(chan struct{}, 1)
+	New(t.Context(), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		began <- struct{}{}
+		body, _ := io.ReadAll(r.Body)
+		fmt.Fprint(w, string(body))
+	}), limits, slog.New(slog.DiscardHandler)).Adopt(conn, nil)
+
+	time.Sleep(limits.ClientTimeout * 3 / 2)
+	fmt.Fprint(caller, "POST / HTTP/1.1\r\nHost: x\r\nContent-Length: 5\r\n\r\n")
+	go func() {
+		select {
+		case <-began:
+			fmt.Fprint(caller, "hello")
+		case <-t.Context().Done():
+		}
+	}()
+	response, err := http.ReadResponse(bufio.NewReader(caller), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	if body, err := io.ReadAll(response.Body); string(body) != "hello" {
+		t.Errorf("the reply is %q, %v", body, err)
+	}
+}
