@@ -154,7 +154,8 @@ func (g *Generation) followOrders(stop, cutOff func()) {
 		case o.Stop == finishCalls:
 			stop()
 		case o.Ping:
-			if health := g.health.Load(); health == nil || (*health)() == nil {
+			// A successor that has taken over and never comes to serve has stalled too.
+			if health := g.health.Load(); health != nil && (*health)() == nil {
 				g.tell(report{Healthy: true})
 			}
 		}
