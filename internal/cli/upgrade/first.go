@@ -52,8 +52,8 @@ type member struct {
 	err error
 }
 
-func (m *member) order(o order, files ...syscall.Conn) {
-	_ = m.link.Send(o, files...) // This fails only for a generation that has ended, which an event will say.
+func (m *member) order(o order) {
+	_ = m.link.Send(o) // This fails only for a generation that has ended, which an event will say.
 }
 
 func runFirst(ctx context.Context, log *slog.Logger, provide func(*Generation) error) error {

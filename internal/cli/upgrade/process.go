@@ -55,7 +55,10 @@ func (f *first) startSuccessor() error {
 		defer killGroup(cmd.Process.Pid)
 		return cmd.Wait()
 	})
-	f.current.order(order{Upgrade: true}, toSuccessor)
+	// Linux limits the files that are on their way between a user's processes, so this order can fail where others cannot.
+	if err := f.current.link.Send(order{Upgrade: true}, toSuccessor); err != nil {
+		f.failure = &report{Failure: "telling the running provider: " + err.Error()}
+	}
 	return nil
 }
 
