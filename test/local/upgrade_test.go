@@ -314,3 +314,25 @@ func TestBinaryThatDoesNotStartLeavesTheProviderServing(t *testing.T) {
 		t.Errorf("three replicas have printed their first line %d times", starts)
 	}
 }
+
+func TestParkPathOfAnOvertakenVersionStaysHiddenAfterAnUpgrade(t *testing.T) {
+	t.Parallel()
+	p := startUpgradable(t)
+	p.MustDeploy(t, p.Function("f", "com.openfaas.scale.min=2"))
+	p.AwaitReady(t, "f", 2)
+	// Only one replica of this version becomes ready, so it never is the last good one.
+	halfway := p.Function("f", "com.openfaas.scale.min=2", "kubeshare/gpu_mem=2Gi", "faas-slice/park-after=1h",
+		"faas-slice/park-path=/sleep", "faas-slice/wake-path=/wake_up", "VERSION=halfway")
+	halfway.EnvProcess = fmt.Sprintf("%q", writeScript(t, fmt.Sprintf(
+		"mkdir %q && exec %q; exec sleep 600", filepath.Join(t.TempDir(), "first"), binaries.Function)))
+	p.MustUpdate(t, halfway)
+	harness.Eventually(t, func() error { return harness.Contains(p.Call(t, "f").Env["VERSION"], "halfway") })
+	p.MustUpdate(t, p.Function("f", "com.openfaas.scale.min=2", "-start-after=1h"))
+
+	for range 2 {
+		if reply := p.Do(t, http.MethodPost, "/function/f/sleep", ""); reply.Status != http.StatusForbidden {
+			t.Fatalf("the park path answers %+v", reply)
+		}
+		p.Upgrade(t)
+	}
+}

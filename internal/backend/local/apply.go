@@ -39,7 +39,9 @@ func (b *backend) Apply(ctx context.Context, d *control.Decision) {
 			e.loggedState = e.status.State
 			toLog = append(toLog, f)
 		}
-		targets[ref] = control.Target(f, e.status, b.replicasOf(ref), b.gpuModel, b.config.Limits)
+		target := control.Target(f, e.status, b.replicasOf(ref), b.gpuModel, b.config.Limits)
+		b.hidePathsOfReplicas(ref, &target)
+		targets[ref] = target
 	}
 	b.usage = d.Usage
 	if b.groupEdits == b.observedGroupEdits {
@@ -153,6 +155,21 @@ func (b *backend) replicasOf(ref function.Ref) []model.Replica {
 		replicas = append(replicas, r.Replica)
 	}
 	return replicas
+}
+
+// hidePathsOfReplicas adds the hidden paths of a version that still serves, although it is neither the wanted nor the last
+// good one. The routing table remembers those by itself, but a successor's table has never seen them.
+func (b *backend) hidePathsOfReplicas(ref function.Ref, target *model.Target) {
+	for _, r := range b.replicas[ref] {
+		hidden := r.function.Paths.Hidden
+		if r.Phase != model.Ready || len(hidden) == 0 {
+			continue
+		}
+		if target.HiddenPaths == nil {
+			target.HiddenPaths = map[string][]function.HiddenPath{}
+		}
+		target.HiddenPaths[r.Revision] = hidden
+	}
 }
 
 func (b *backend) gpuModel(r *model.Replica) string {
