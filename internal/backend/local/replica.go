@@ -60,6 +60,8 @@ type replica struct {
 	// live is the latest instance, to which Replica.ID and Replica.Address refer. It is zero once that instance is
 	// being ended.
 	live liveInstance
+	// ending says that the supervisor is waiting for an instance's processes to end.
+	ending bool
 	// unreachable is why the provider cannot see or act on the running instance's processes, or "".
 	unreachable string
 }

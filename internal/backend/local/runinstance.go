@@ -229,7 +229,8 @@ func (r *replica) awaitDrain(instance instance) error {
 // because even a drained replica may have work on the GPU, and killing it then could crash the other MPS clients.
 func (r *replica) endInstance(instance instance) {
 	p := r.provider
-	p.update(func() { r.live = liveInstance{} })
+	p.update(func() { r.live, r.ending = liveInstance{}, true })
+	defer p.update(func() { r.ending = false })
 	p.enforcers.Poke()
 	if r.spatial() {
 		if err := p.mps(r.gpu.UUID).Detach(context.Background(), instance.Owns); err != nil {

@@ -3,6 +3,7 @@ package local
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
@@ -10,6 +11,9 @@ import (
 
 // At an upgrade in place, a provider is suspended and describes itself in a Handover, from which Inherit makes its successor.
 // It then either retires, and the successor starts, or it resumes because the successor has failed.
+
+// pollInterval is how often Suspend looks at the replicas that it waits for.
+const pollInterval = 10 * time.Millisecond
 
 // upgradeStage says how far an upgrade has come.
 type upgradeStage int
@@ -31,6 +35,9 @@ func (p *Provider) stage() upgradeStage {
 // goes on carrying calls. The caller must keep the API's writes away until it has called Resume or Retire, one of
 // which must follow a Suspend without error.
 func (p *Provider) Suspend(ctx context.Context) error {
+	if err := p.awaitEndings(ctx); err != nil {
+		return err
+	}
 	if err := p.awaitTransfers(ctx); err != nil {
 		return err
 	}
@@ -43,30 +50,48 @@ func (p *Provider) Suspend(ctx context.Context) error {
 	return nil
 }
 
-// awaitTransfers returns once no replica is being parked or woken, since a successor could not take over such a call to
-// the driver or to the replica's server.
-func (p *Provider) awaitTransfers(ctx context.Context) error {
-	p.update(func() { p.upgrade = awaitingTransfers })
-	for name := p.replicaInTransfer(); name != ""; name = p.replicaInTransfer() {
-		if !pause.For(ctx, 10*time.Millisecond) {
-			p.update(func() { p.upgrade = notUpgrading })
-			return fmt.Errorf("%s is still being parked or woken: %w", name, context.Cause(ctx))
+// awaitEndings returns once the instances that are being ended now have ended. A supervisor cannot be suspended meanwhile,
+// and a process that is stuck in the GPU's driver may never end, so the wait comes while the control loop still runs.
+func (p *Provider) awaitEndings(ctx context.Context) error {
+	for _, r := range p.replicasWhere(isEnding) {
+		for slices.Contains(p.replicasWhere(isEnding), r) {
+			if !pause.For(ctx, pollInterval) {
+				return fmt.Errorf("%s is still being ended: %w", r.Name, context.Cause(ctx))
+			}
 		}
 	}
 	return nil
 }
 
-func (p *Provider) replicaInTransfer() (name string) {
+// awaitTransfers returns once no replica is being parked or woken, since a successor could not take over such a call to
+// the driver or to the replica's server.
+func (p *Provider) awaitTransfers(ctx context.Context) error {
+	p.update(func() { p.upgrade = awaitingTransfers })
+	for busy := p.replicasWhere(isInTransfer); len(busy) > 0; busy = p.replicasWhere(isInTransfer) {
+		if !pause.For(ctx, pollInterval) {
+			p.update(func() { p.upgrade = notUpgrading })
+			return fmt.Errorf("%s is still being parked or woken: %w", busy[0].Name, context.Cause(ctx))
+		}
+	}
+	return nil
+}
+
+func isEnding(r *replica) bool { return r.ending }
+
+func isInTransfer(r *replica) bool { return r.Parking.InTransfer() && r.live.instance != nil }
+
+// replicasWhere lists the replicas that pass a test, which is called with the provider's lock held.
+func (p *Provider) replicasWhere(test func(*replica) bool) (found []*replica) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, replicas := range p.replicas {
 		for _, r := range replicas {
-			if r.Parking.InTransfer() && r.live.instance != nil {
-				return r.Name
+			if test(r) {
+				found = append(found, r)
 			}
 		}
 	}
-	return ""
+	return found
 }
 
 // Resume starts a provider that Suspend or Inherit has left suspended.

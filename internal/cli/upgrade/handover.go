@@ -21,7 +21,8 @@ import (
 const (
 	// stepTimeout is how long a successor may take for each of its two steps.
 	stepTimeout = 30 * time.Second
-	// suspendTimeout is how long an upgrade waits for the API's open writes, and for replicas that are being parked or woken.
+	// suspendTimeout is how long an upgrade waits for the API's open writes, and for replicas that are being parked,
+	// woken or ended.
 	suspendTimeout = 2 * time.Minute
 	// newsInterval is how often an old generation reports on its calls.
 	newsInterval = 10 * time.Millisecond
