@@ -19,6 +19,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
 	"github.com/faas-slice/faas-slice/internal/observe/ui"
 	"github.com/faas-slice/faas-slice/internal/sys/credentials"
+	"github.com/faas-slice/faas-slice/internal/traffic/memory"
 	"github.com/faas-slice/faas-slice/internal/traffic/openai"
 	"github.com/faas-slice/faas-slice/internal/traffic/proxy"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
@@ -105,6 +106,9 @@ func New(config Config) http.Handler {
 	a := &api{Config: config, proxy: proxy.New(config.CallerTimeout)}
 	if a.Login == nil {
 		a.Login = credentials.Fixed(a.Credentials)
+	}
+	if a.OpenAI.Bodies == nil {
+		a.OpenAI.Bodies = memory.NewBodyBudget(memory.DefaultBodies, "body-memory", nil)
 	}
 	router := mux.NewRouter()
 	if a.Standalone {
