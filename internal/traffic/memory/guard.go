@@ -42,6 +42,8 @@ type Guard struct {
 	wasShort atomic.Bool
 	// nextSample is the time.Duration after which wasShort is out of date.
 	nextSample atomic.Int64
+	// softLimitLowered says that the soft limit now leaves room for socket buffers.
+	softLimitLowered atomic.Bool
 
 	mu sync.Mutex // guards the fields below
 	// ownSoftLimit is the soft limit that the process started with, from GOMEMLIMIT.
@@ -68,7 +70,7 @@ func (g *Guard) Admit() error {
 	}
 	g.open.Add(1)
 	if g.isShort() {
-		g.open.Add(-1)
+		g.Leave()
 		return g.short
 	}
 	return nil
@@ -76,8 +78,14 @@ func (g *Guard) Admit() error {
 
 // Leave ends a call that was admitted.
 func (g *Guard) Leave() {
-	if g != nil {
-		g.open.Add(-1)
+	if g == nil {
+		return
+	}
+	// No sample is taken while few calls are open, so a soft limit that a crowd has lowered would stay low for good.
+	if open := g.open.Add(-1); open < alwaysAdmitted/2 && g.softLimitLowered.Load() {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		g.setSoftLimit(0)
 	}
 }
 
@@ -114,11 +122,8 @@ func (g *Guard) sample() {
 // setSoftLimit leaves the socket buffers their part of the limit. It keeps a quarter for Go in any case, so that the
 // collector does not run without a pause.
 func (g *Guard) setSoftLimit(sockets int64) {
-	step := max(g.limit/32, 1) // Setting the limit stops the world, so small changes are left out.
-	soft := min(g.ownSoftLimit, max(int64(collectAt*float64(g.limit))-sockets/step*step, g.limit/4))
-	if soft != debug.SetMemoryLimit(-1) {
-		debug.SetMemoryLimit(soft)
-	}
+	debug.SetMemoryLimit(min(g.ownSoftLimit, max(int64(collectAt*float64(g.limit))-sockets, g.limit/4)))
+	g.softLimitLowered.Store(sockets > 0)
 }
 
 // liveBytes returns the memory that a garbage collection would not free, as of the last collection.

@@ -69,6 +69,24 @@ func TestGuardRefusesWhileMemoryIsShortButNotTheFirstCalls(t *testing.T) {
 	})
 }
 
+func TestSoftLimitRisesAgainOnceACrowdHasLeft(t *testing.T) {
+	defer debug.SetMemoryLimit(debug.SetMemoryLimit(-1))
+	guard := NewGuard(10<<30, func() int64 { return 5 << 30 })
+	const crowd = alwaysAdmitted + 1
+	for range crowd {
+		if err := guard.Admit(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	during := debug.SetMemoryLimit(-1)
+	for range crowd {
+		guard.Leave()
+	}
+	if after := debug.SetMemoryLimit(-1); during != 3<<30 || after != 8<<30 {
+		t.Errorf("the soft limit was %d with the crowd, and is %d after it", during, after)
+	}
+}
+
 func TestGuardKeepsALowerSoftLimit(t *testing.T) {
 	defer debug.SetMemoryLimit(debug.SetMemoryLimit(1 << 30))
 	NewGuard(10<<30, nil)
