@@ -3,13 +3,11 @@ package memory
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"net"
 	"net/http"
 	"sync"
 	"sync/atomic"
 	"syscall"
-	"time"
 
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
 )
@@ -23,12 +21,15 @@ const (
 	freeHead = 6 << 10
 )
 
+// RefuseFunc answers a request whose head is still being read with a 503, and closes the connection.
+type RefuseFunc func(conn net.Conn, reason string)
+
 // LimitHeads makes the large request heads of a server share a budget of so many bytes, from their first byte until
 // their reply has ended. It must be called before the server serves, and each of the server's listeners must be
 // passed through wrap. Go's server limits each head, but not their sum.
 //
 // The server's own hooks still get each connection as its listener made it.
-func LimitHeads(server *http.Server, limit int64) (wrap func(net.Listener) net.Listener) {
+func LimitHeads(server *http.Server, limit int64, refuse RefuseFunc) (wrap func(net.Listener) net.Listener) {
 	budget := &Budget{limit: limit, full: refusal.Unavailable(
 		"the headers of other calls leave no room for these in %d bytes, which is the limit (--header-memory); "+
 			"try again, or send fewer", limit)}
@@ -56,7 +57,9 @@ func LimitHeads(server *http.Server, limit int64) (wrap func(net.Listener) net.L
 		}
 		handler.ServeHTTP(w, r)
 	})
-	return func(listener net.Listener) net.Listener { return &headListener{Listener: listener, budget: budget} }
+	return func(listener net.Listener) net.Listener {
+		return &headListener{Listener: listener, budget: budget, refuse: refuse}
+	}
 }
 
 func unwrap(conn net.Conn) net.Conn {
@@ -71,6 +74,7 @@ type headConnKey struct{}
 type headListener struct {
 	net.Listener
 	budget *Budget
+	refuse RefuseFunc
 }
 
 // socket is what the server and the proxy use of a TCP connection.
@@ -87,13 +91,14 @@ func (l *headListener) Accept() (net.Conn, error) {
 		return conn, err
 	}
 	LimitUnsent(tcp)
-	return &headConn{socket: tcp, budget: l.budget}, err
+	return &headConn{socket: tcp, budget: l.budget, refuse: l.refuse}, err
 }
 
 // headConn is a caller's connection, which charges the head of its current request to a budget.
 type headConn struct {
 	socket
 	budget *Budget
+	refuse RefuseFunc
 	// pastHead says that the bytes which come now belong to a body or to another protocol.
 	pastHead atomic.Bool
 	// scanner follows the head. Only the server's goroutine for the connection uses it.
@@ -114,7 +119,7 @@ func (c *headConn) Read(p []byte) (int, error) {
 	}
 	c.scanner.scan(p[:n])
 	if c.scanner.cost > freeHead && !c.charge(c.scanner.cost) {
-		c.refuse()
+		c.refuse(c, c.budget.full.Error())
 		return 0, net.ErrClosed
 	}
 	return n, err
@@ -171,16 +176,6 @@ func (c *headConn) Close() error {
 	c.mu.Unlock()
 	c.charge(0)
 	return c.socket.Close()
-}
-
-// refuse answers a request whose head is still being read, and ends the connection for writing, so that the server adds
-// no answer of its own. Errors are ignored, because they only mean that the caller has gone.
-func (c *headConn) refuse() {
-	text := c.budget.full.Error() + "\n"
-	_ = c.SetWriteDeadline(time.Now().Add(time.Second))
-	_, _ = fmt.Fprintf(c.socket, "HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nContent-Type: text/plain\r\n"+
-		"Content-Length: %d\r\n\r\n%s", len(text), text)
-	_ = c.CloseWrite()
 }
 
 // headScanner adds up the cost of a request's head, wherever its bytes are split.

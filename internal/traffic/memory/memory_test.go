@@ -125,7 +125,11 @@ func TestLowestLimitOfTheCgroupsIsFound(t *testing.T) {
 
 func TestLargeHeadsShareABudgetAndSmallOnesAlwaysPass(t *testing.T) {
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }))
-	server.Listener = LimitHeads(server.Config, 64<<10)(server.Listener)
+	refuse := func(conn net.Conn, reason string) {
+		_, _ = io.WriteString(conn, "HTTP/1.1 503 Service Unavailable\r\n\r\n"+reason)
+		_ = conn.Close()
+	}
+	server.Listener = LimitHeads(server.Config, 64<<10, refuse)(server.Listener)
 	budget := server.Listener.(*headListener).budget
 	server.Start()
 	t.Cleanup(server.Close)

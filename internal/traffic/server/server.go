@@ -77,7 +77,7 @@ func New(ctx context.Context, handler http.Handler, limits Limits, log *slog.Log
 	// Shutdown would wait five seconds for a connection that has sent nothing, such as a browser's spare one.
 	s.RegisterOnShutdown(conns.closeIdle)
 	s.limitOpenFiles(limits.Files, log)
-	s.limitHeads = memory.LimitHeads(s.Server, limits.HeadMemory)
+	s.limitHeads = memory.LimitHeads(s.Server, limits.HeadMemory, refuseConn)
 	return s
 }
 
