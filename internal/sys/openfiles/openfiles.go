@@ -6,9 +6,13 @@ import (
 	"fmt"
 	"math"
 	"syscall"
+	"time"
 
 	"github.com/prometheus/procfs"
 )
+
+// WarnInterval is the least time between two warnings of one kind that descriptors have run short.
+const WarnInterval = 10 * time.Second
 
 // Limit returns the limit of open files as it is now. Another process can change it at any time.
 func Limit() int {

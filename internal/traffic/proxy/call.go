@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
+	"github.com/faas-slice/faas-slice/internal/sys/openfiles"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
 
@@ -57,10 +58,10 @@ func (c *call) attempt(lease *routing.Lease) error {
 	}
 	start := time.Now()
 	conn, err := c.proxy.conns.get(c.ctx, lease.Address)
-	if isOutOfFiles(err) {
+	if openfiles.Exhausted(err) {
 		lease.End(routing.Cancelled)
-		c.logf("a call was refused for lack of open files; raise the limit (ulimit -n): %v", err)
-		return refusal.Unavailable("the provider is at its limit of open files (ulimit -n); try again")
+		c.proxy.outOfFilesLog.Do(func() { c.logf("calls are refused for lack of open files; raise ulimit -n: %v", err) })
+		return refusal.Unavailable("%s", openfiles.Shortage())
 	}
 	if err != nil {
 		c.countConnectFailure(start)

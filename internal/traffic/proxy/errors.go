@@ -42,11 +42,6 @@ func kindOfTrouble(err error) string {
 	return "its reply is not valid HTTP"
 }
 
-// isOutOfFiles reports whether a connection failed for the provider's own lack of open files.
-func isOutOfFiles(err error) bool {
-	return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
-}
-
 // forCaller returns a refusal as it is, since those are written for callers. Any other error is logged and replaced.
 func (c *call) forCaller(err error) error {
 	if _, isRefusal := errors.AsType[*refusal.Error](err); isRefusal {

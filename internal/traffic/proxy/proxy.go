@@ -13,7 +13,10 @@ import (
 	"net/http"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
+	"github.com/faas-slice/faas-slice/internal/sys/openfiles"
 	"github.com/faas-slice/faas-slice/internal/traffic/memory"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
@@ -23,11 +26,16 @@ type Proxy struct {
 	// callerTimeout is how long a caller may go without sending any of its body, or without reading any of the reply.
 	callerTimeout time.Duration
 	conns         connPool
+	// outOfFilesLog spaces out the warnings about calls that found no descriptor for their connection.
+	outOfFilesLog rate.Sometimes
 }
 
 // New returns a proxy that reuses its connections to replicas.
 func New(callerTimeout time.Duration) *Proxy {
-	return &Proxy{callerTimeout: callerTimeout, conns: connPool{idle: map[string][]*conn{}}}
+	return &Proxy{
+		callerTimeout: callerTimeout, conns: connPool{idle: map[string][]*conn{}},
+		outOfFilesLog: rate.Sometimes{Interval: openfiles.WarnInterval},
+	}
 }
 
 // Route says where one call goes, and how its end is reported.

@@ -34,8 +34,6 @@ type FileBudget struct {
 
 	conns, calls, others atomic.Int64
 	refused              atomic.Uint64
-	// warnedAt is when the log last told of a refusal, in Unix nanoseconds.
-	warnedAt atomic.Int64
 
 	measuring  sync.Mutex // guards the fields below
 	measuredAt time.Time

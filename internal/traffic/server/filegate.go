@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
 	"github.com/faas-slice/faas-slice/internal/sys/openfiles"
 	"github.com/faas-slice/faas-slice/internal/traffic/proxy"
@@ -20,8 +22,6 @@ const (
 	maxAcceptDelay = time.Second
 	// guaranteedConns is how many connections without a call a server takes, however few descriptors are free.
 	guaranteedConns = 8
-	// warnInterval is the least time between two warnings in the log.
-	warnInterval = 10 * time.Second
 )
 
 // fileGate applies a FileBudget to one server.
@@ -31,6 +31,8 @@ type fileGate struct {
 	log    *slog.Logger
 	// calls counts this server's open calls.
 	calls atomic.Int64
+	// warnings spaces out the log's warnings about refusals.
+	warnings rate.Sometimes
 }
 
 // limitOpenFiles makes the server keep to a budget, unless that is nil.
@@ -38,7 +40,7 @@ func (s *Server) limitOpenFiles(budget *FileBudget, log *slog.Logger) {
 	if budget == nil {
 		return
 	}
-	gate := &fileGate{budget: budget, conns: s.conns, log: log}
+	gate := &fileGate{budget: budget, conns: s.conns, log: log, warnings: rate.Sometimes{Interval: openfiles.WarnInterval}}
 	s.conns.total = &budget.conns
 	s.Handler = gate.refuseExcessCalls(s.Handler)
 	track := s.ConnState
@@ -110,9 +112,8 @@ func (g *fileGate) countCalls(change int64) {
 
 func (g *fileGate) recordRefusal() {
 	refused := g.budget.refused.Add(1)
-	now, last := time.Now().UnixNano(), g.budget.warnedAt.Load()
-	if time.Duration(now-last).Abs() >= warnInterval && g.budget.warnedAt.CompareAndSwap(last, now) {
+	g.warnings.Do(func() {
 		g.log.Warn("calls are refused at the limit of open files; raise it with ulimit -n, or LimitNOFILE in systemd",
 			"limit", openfiles.Limit(), "openCalls", g.budget.calls.Load(), "refusedSoFar", refused)
-	}
+	})
 }
