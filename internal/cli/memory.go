@@ -12,8 +12,6 @@ import (
 
 // memoryOptions are the flags that bound the memory which calls take.
 type memoryOptions struct {
-	// hasDefaults says that the fields below have been given their defaults.
-	hasDefaults bool
 	// bodyMemory is set by --body-memory, and openAIBodyMemory by that flag's older name.
 	bodyMemory, openAIBodyMemory int64
 	// limit is 0 for that of the process's cgroup, and negative for none.
@@ -22,15 +20,11 @@ type memoryOptions struct {
 	bodies *memory.Budget
 }
 
-// setDefaults runs for a command that has the flags, and also for one such as "demo" that lacks them.
-func (o *memoryOptions) setDefaults() {
-	if !o.hasDefaults {
-		*o = memoryOptions{hasDefaults: true, bodyMemory: memory.DefaultBodies, openAIBodyMemory: memory.DefaultBodies}
-	}
+func defaultMemoryOptions() memoryOptions {
+	return memoryOptions{bodyMemory: memory.DefaultBodies, openAIBodyMemory: memory.DefaultBodies}
 }
 
 func (o *memoryOptions) addFlags(flags *pflag.FlagSet) {
-	o.setDefaults()
 	flags.Int64Var(&o.bodyMemory, "body-memory", o.bodyMemory, "most bytes that the bodies of all requests hold together")
 	flags.Int64Var(&o.openAIBodyMemory, "openai-body-memory", o.openAIBodyMemory, "another name for --body-memory")
 	flags.Int64Var(&o.limit, "memory-limit", 0,
@@ -40,7 +34,6 @@ func (o *memoryOptions) addFlags(flags *pflag.FlagSet) {
 // load validates the flags, makes the budget for bodies, and sets Go's soft memory limit. maxBody is --openai-max-body.
 func (o *memoryOptions) load(maxBody int64) error {
 	const leastLimit = 64 << 20
-	o.setDefaults()
 	bodyFlag, bodyMemory := "body-memory", o.bodyMemory
 	if o.bodyMemory == memory.DefaultBodies && o.openAIBodyMemory != memory.DefaultBodies {
 		bodyFlag, bodyMemory = "openai-body-memory", o.openAIBodyMemory

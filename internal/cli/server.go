@@ -53,7 +53,7 @@ func defaultServerOptions(listen string) serverOptions {
 		listen: listen, standalone: true, maxBody: 2 << 20,
 		functions: function.DefaultLimits(), routing: routing.DefaultLimits(),
 		clients: defaultClientLimits(), scalers: &autoscale.Scalers{}, loopMetrics: metrics.NewLoop(),
-		openAI: openAIOptions{limits: openai.DefaultLimits()}, logs: logstore.NewBudget(),
+		openAI: openAIOptions{limits: openai.DefaultLimits(), memory: defaultMemoryOptions()}, logs: logstore.NewBudget(),
 	}
 }
 
