@@ -99,7 +99,10 @@ func decodeGroup(body []byte, maxBody int64) (v1.FunctionGroup, error) {
 
 // onlyDocument returns as JSON the one YAML document in a body. Empty documents do not count.
 func onlyDocument(body []byte, maxBody int64) (only []byte, err error) {
-	for reader := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(body))); ; {
+	// Each document costs two new parsers, so a body full of empty ones would take seconds.
+	const maxDocuments = 100
+	reader := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(body)))
+	for range maxDocuments {
 		text, err := reader.Read()
 		switch {
 		case errors.Is(err, io.EOF) && only == nil:
@@ -123,6 +126,7 @@ func onlyDocument(body []byte, maxBody int64) (only []byte, err error) {
 			only = document
 		}
 	}
+	return nil, fmt.Errorf("it has %d documents or more", maxDocuments)
 }
 
 func (a *api) deleteGroup(w http.ResponseWriter, r *http.Request) error {
