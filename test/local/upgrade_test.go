@@ -282,6 +282,22 @@ func TestWebSocketOutlastsAnUpgradeAndStillGivesWay(t *testing.T) {
 	harness.Must(t, <-needy)
 }
 
+func TestUpgradeGoesByMemoryAndNotByFilesThatAreLostOrDamaged(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	p := start(t, dir)
+	p.MustDeploy(t, p.Function("kept"))
+	pid := p.Call(t, "kept").PID
+	harness.Must(t, os.WriteFile(filepath.Join(dir, "functions", "openfaas-fn", "kept.json"), []byte("{"), 0o600))
+	p.Upgrade(t)
+	harness.Must(t, os.Remove(filepath.Join(dir, "basic-auth-password")))
+	harness.Must(t, harness.Contains(p.TryUpgrade(t), "the upgrade failed", "basic-auth-password"))
+	p.AwaitReady(t, "kept", 1)
+	if p.Call(t, "kept").PID != pid || strings.Contains(p.Log(), "is not started") {
+		t.Error("the function was given up")
+	}
+}
+
 func TestBinaryThatDoesNotStartLeavesTheProviderServing(t *testing.T) {
 	t.Parallel()
 	p := startUpgradable(t)

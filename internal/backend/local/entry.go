@@ -66,13 +66,18 @@ func (p *Provider) loadFunctions() error {
 			e = &entry{damaged: true, invalid: err.Error()}
 			e.Deployment.Service, e.Deployment.Namespace = ref.Name, ref.Namespace
 		}
-		if e.invalid != "" {
-			p.config.Log.Error("a stored function is not started", "function", ref, "error", e.invalid)
-		}
 		p.functions[ref] = e
 		p.namespaces[ref.Namespace] = true // A function's namespace stays known even if the namespace's own file is lost.
 	}
 	return err
+}
+
+func (p *Provider) logInvalidFunctions() {
+	for ref, e := range p.functions {
+		if e.invalid != "" {
+			p.config.Log.Error("a stored function is not started", "function", ref, "error", e.invalid)
+		}
+	}
 }
 
 // parsePrevious makes a record's last good version ready to start, unless the current flags rule it out.

@@ -144,6 +144,7 @@ func Inherit(config Config, h Handover, calls *net.TCPListener) (*Provider, erro
 		config.ServeCalls(p.engine.calls)
 	}
 	p.inheritFunctions(h)
+	p.logInvalidFunctions()
 	p.RestoreLogs(h.Logs)
 	return p, p.inheritReplicas(h)
 }

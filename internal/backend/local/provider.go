@@ -133,6 +133,7 @@ func Open(config Config) (*Provider, error) {
 	if err != nil {
 		return nil, err
 	}
+	p.logInvalidFunctions()
 	if err := p.engine.removeLeftovers(); err != nil {
 		config.Log.Warn("containers of an earlier provider may be left", "error", err)
 	}

@@ -39,13 +39,18 @@ func OpenStateDir(path string) (*StateDir, error) {
 	} else if !locked {
 		return nil, fmt.Errorf("another faas-slice is using %s; stop it, or choose another --state-dir", dir.Path)
 	}
-	if err := dir.readCredentials(); err != nil {
+	err = dir.createCredentials()
+	if err == nil {
+		err = dir.readCredentials()
+	}
+	if err != nil {
 		return nil, errors.Join(err, dir.Close())
 	}
 	return dir, nil
 }
 
 // InheritStateDir opens the directory of a provider that is being upgraded. That provider's first process holds the lock.
+// A missing password is an error, since a new one would lock out whoever is using the present one.
 func InheritStateDir(path string) (*StateDir, error) {
 	dir, err := findStateDir(path)
 	if err != nil {
@@ -75,8 +80,8 @@ func (d *StateDir) Close() error { return d.lock.Unlock() }
 // PasswordFile is where the password is kept.
 func (d *StateDir) PasswordFile() string { return filepath.Join(d.Path, credentials.PasswordFile) }
 
-// readCredentials reads the user name and the password, after creating whichever of their files is missing.
-func (d *StateDir) readCredentials() error {
+// createCredentials creates the files of the user name and the password, where they are missing.
+func (d *StateDir) createCredentials() error {
 	defaults := map[string]string{filepath.Join(d.Path, credentials.UserFile): "admin", d.PasswordFile(): rand.Text()}
 	for path, value := range defaults {
 		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
@@ -85,6 +90,10 @@ func (d *StateDir) readCredentials() error {
 			}
 		}
 	}
+	return nil
+}
+
+func (d *StateDir) readCredentials() error {
 	login, err := credentials.LoadLogin(d.Path)
 	if err != nil {
 		return err

@@ -15,7 +15,7 @@ const (
 	// signals its jobs first, and then exits.
 	terminalGrace = 2 * time.Second
 	// hangUpWindow is for how long after the loss of the terminal a SIGHUP is put down to that loss.
-	hangUpWindow = 5 * time.Second
+	hangUpWindow = time.Second
 )
 
 // UnderNohup says that SIGHUP was ignored when the process started. It must be read before anything subscribes to SIGHUP,
@@ -54,6 +54,7 @@ func watchHangUps(hangUps <-chan os.Signal, log *slog.Logger, upgrade, stop func
 		case UnderNohup:
 			log.Info("the terminal has gone, and under nohup the provider goes on")
 		default:
+			log.Info("the terminal has gone")
 			stop()
 		}
 	}

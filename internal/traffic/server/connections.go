@@ -42,9 +42,9 @@ func (c *connTracker) onStateChange(conn net.Conn, state http.ConnState) {
 	if state == http.StateNew {
 		c.awaitFirstRequests()
 		if len(c.all) >= c.limit {
-			if closed := c.closeLongestIdle(); !closed {
-				refuseConn(conn, fmt.Sprintf(
-					"the server is busy with %d connections, which is its limit (--max-connections); try again", c.limit))
+			reason := fmt.Sprintf("the server is busy with %d connections, which is its limit (--max-connections); try again", c.limit)
+			if closed := c.closeLongestIdle(func(idle net.Conn) { refuseConn(idle, reason) }); !closed {
+				refuseConn(conn, reason)
 				return
 			}
 		}
@@ -53,6 +53,9 @@ func (c *connTracker) onStateChange(conn net.Conn, state http.ConnState) {
 	}
 	t := c.all[conn]
 	if t == nil {
+		if state == http.StateActive {
+			panic(http.ErrAbortHandler) // The request came just as its connection was closed, and must not run unanswered.
+		}
 		return
 	}
 	if t.idleElement != nil {
@@ -110,19 +113,19 @@ func (c *connTracker) count() int {
 func (c *connTracker) closeIdle() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for c.closeLongestIdle() {
+	for c.closeLongestIdle(func(net.Conn) {}) {
 		continue
 	}
 }
 
-// closeIdleFor closes the longest idle connection if it has been idle for at least that long, and reports whether it did.
-func (c *connTracker) closeIdleFor(least time.Duration) bool {
+// closeIdleFor is closeLongestIdle for a connection that has been idle for at least that long.
+func (c *connTracker) closeIdleFor(least time.Duration, refuse func(net.Conn)) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.idle.Len() == 0 || time.Since(c.all[c.idle.Front().Value.(net.Conn)].idleSince) < least {
 		return false
 	}
-	return c.closeLongestIdle()
+	return c.closeLongestIdle(refuse)
 }
 
 // awaitFirstRequests holds up the accept loop at the limit, while the connection that would be closed has only just been
@@ -139,12 +142,16 @@ func (c *connTracker) awaitFirstRequests() {
 	}
 }
 
-// closeLongestIdle returns false if no connection is idle. The caller holds the lock.
-func (c *connTracker) closeLongestIdle() bool {
+// closeLongestIdle returns false if no connection is idle. It first gives a connection that has had no request to refuse,
+// because a client tries again by itself only when a connection that it has used before is closed. The caller holds the lock.
+func (c *connTracker) closeLongestIdle(refuse func(net.Conn)) bool {
 	if c.idle.Len() == 0 {
 		return false
 	}
 	conn := c.idle.Remove(c.idle.Front()).(net.Conn)
+	if c.all[conn].unused {
+		refuse(conn)
+	}
 	c.forget(conn)
 	_ = conn.Close() // An error means that the connection is closed already.
 	return true

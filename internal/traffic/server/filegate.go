@@ -46,8 +46,7 @@ func (s *Server) limitOpenFiles(budget *FileBudget, log *slog.Logger) {
 	track := s.ConnState
 	s.ConnState = func(conn net.Conn, state http.ConnState) {
 		if state == http.StateNew && !gate.awaitRoomForConn() {
-			gate.recordRefusal()
-			refuseConn(conn, openfiles.Shortage())
+			gate.refuse(conn)
 			return
 		}
 		track(conn, state)
@@ -63,7 +62,7 @@ func (g *fileGate) awaitRoomForConn() bool {
 		if free > reserveOf(limit)/2 || g.conns.count()-int(g.calls.Load()) < guaranteedConns {
 			return true
 		}
-		if closed := g.conns.closeIdleFor(minIdleToClose); !closed {
+		if closed := g.conns.closeIdleFor(minIdleToClose, g.refuse); !closed {
 			time.Sleep(time.Millisecond)
 		}
 	}
@@ -98,7 +97,7 @@ func (g *fileGate) admitCall() bool {
 		if free, limit := g.budget.free(); free >= reserveOf(limit) {
 			return true
 		}
-		if closed := g.conns.closeIdleFor(minIdleToClose); !closed {
+		if closed := g.conns.closeIdleFor(minIdleToClose, g.refuse); !closed {
 			g.countCalls(-1)
 			return false
 		}
@@ -108,6 +107,11 @@ func (g *fileGate) admitCall() bool {
 func (g *fileGate) countCalls(change int64) {
 	g.calls.Add(change)
 	g.budget.calls.Add(change)
+}
+
+func (g *fileGate) refuse(conn net.Conn) {
+	g.recordRefusal()
+	refuseConn(conn, openfiles.Shortage())
 }
 
 func (g *fileGate) recordRefusal() {
