@@ -134,6 +134,7 @@ func (r *run) status(name string) string {
 // excuses tells whether a call was on the process that was killed, or was sent to where a provider had been.
 func (k kill) excuses(call call) bool {
 	wasOpen := call.to.After(k.from) && call.from.Before(k.to.Add(moment))
+	isBroken := errors.Is(call.err, syscall.ECONNRESET) || errors.Is(call.err, io.EOF)
 	switch {
 	case k.replica != "" && errors.Is(call.err, errCut):
 		// A stream does not say which replica it was on, so it must have ended as that replica did.
@@ -142,11 +143,11 @@ func (k kill) excuses(call call) bool {
 		return wasOpen && strings.Contains(call.err.Error(), ": 502 replica "+k.replica+" ") && !strings.Contains(call.err.Error(), "dial tcp")
 	case k.endsReplicas && wasOpen && (errors.Is(call.err, errCut) || strings.Contains(call.err.Error(), ": 502 replica ")):
 		return true
-	case errors.Is(call.err, syscall.ECONNREFUSED), errors.Is(call.err, syscall.ECONNRESET) && !wasOpen:
-		// On starved cores a killed process takes a while to die, and then resets the connections in its backlog.
+	case errors.Is(call.err, syscall.ECONNREFUSED), isBroken && !wasOpen:
+		// On starved cores a killed process takes a while to die, and only then do its idle connections and its backlog end.
 		return call.to.After(k.from) && call.from.Before(k.gone)
 	}
-	return wasOpen && (errors.Is(call.err, syscall.ECONNRESET) || errors.Is(call.err, io.EOF) || errors.Is(call.err, io.ErrUnexpectedEOF))
+	return wasOpen && (isBroken || errors.Is(call.err, io.ErrUnexpectedEOF))
 }
 
 func (l *ledger) judgeStreams(t *testing.T) {
