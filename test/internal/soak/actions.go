@@ -59,10 +59,25 @@ func (r *run) killReplica(m model, _ int) {
 	from := time.Now()
 	response := r.Do(r.t, http.MethodPost, "/function/"+m.name+"?exit=9", "x")
 	if found := unanswered.FindStringSubmatch(response.Body); found != nil {
-		r.ledger.kills = append(r.ledger.kills, kill{function: m.name, replica: found[1], from: from, to: time.Now()})
+		k := kill{function: m.name, replica: found[1], from: from, to: time.Now()}
+		if r.Machine == nil {
+			k.backOff = r.kubeletsBackOff(k.replica)
+		}
+		r.ledger.kills = append(r.ledger.kills, k)
 	} else {
 		r.t.Errorf("the call that ends a replica of %s gave %+v", m.name, response)
 	}
+}
+
+// kubeletsBackOff returns how long a kubelet waits before it restarts a pod's container that has just been killed. It
+// restarts at once the first time, waits 10 s the second time, and twice as long each time after that.
+func (r *run) kubeletsBackOff(pod string) (backOff time.Duration) {
+	for _, earlier := range r.ledger.kills {
+		if earlier.replica == pod {
+			backOff = max(2*backOff, 10*time.Second)
+		}
+	}
+	return backOff
 }
 
 func (r *run) killProvider(_ model, n int) {

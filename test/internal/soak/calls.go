@@ -23,6 +23,8 @@ const moment = 100 * time.Millisecond
 
 // kill is of a replica, or where that is empty of a provider, whose address then refuses connections until gone.
 type kill struct {
+	// backOff is how long the kubelet keeps the killed replica down. Calls give up on a failing function after 10 s.
+	backOff           time.Duration
 	function, replica string
 	// endsReplicas says that the replicas die with the provider, and perhaps a moment before it.
 	endsReplicas   bool
@@ -139,6 +141,9 @@ func (k kill) excuses(call call) bool {
 	case k.replica != "" && errors.Is(call.err, errCut):
 		// A stream does not say which replica it was on, so it must have ended as that replica did.
 		return wasOpen && call.function == k.function && call.to.Before(k.to.Add(2*time.Second))
+	case k.backOff > 0 && strings.Contains(call.err.Error(), ": 503 "):
+		blamesTheKill := call.function == k.function && strings.Contains(call.err.Error(), "its process exits")
+		return blamesTheKill && call.to.After(k.from) && call.from.Before(k.to.Add(k.backOff))
 	case k.replica != "":
 		return wasOpen && strings.Contains(call.err.Error(), ": 502 replica "+k.replica+" ") && !strings.Contains(call.err.Error(), "dial tcp")
 	case k.endsReplicas && wasOpen && (errors.Is(call.err, errCut) || strings.Contains(call.err.Error(), ": 502 replica ")):
