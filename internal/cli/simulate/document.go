@@ -102,7 +102,8 @@ func (d *document) locateError(problem error, check func() error) error {
 
 // mentions reports whether an error's text names key as the last element of a field path.
 func mentions(text, key string) bool {
-	return regexp.MustCompile(`(^|\W)` + regexp.QuoteMeta(key) + `["\]]?(:|;|$)`).MatchString(text)
+	found, _ := regexp.MatchString(`(^|\W)`+regexp.QuoteMeta(key)+`["\]]?(:|;|$)`, text) // A key that is not UTF-8 is not found.
+	return found
 }
 
 // findOffendingLine removes each field under node in turn, innermost first, and puts it back. It returns the line of
