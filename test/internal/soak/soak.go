@@ -58,7 +58,7 @@ type model struct {
 }
 
 var models = []model{
-	{"steady", "sleep=20ms", []string{"kubeshare/gpu_request=0.1", "kubeshare/gpu_mem=1Gi", "com.openfaas.scale.min=2", "com.openfaas.scale.max=3", "max_inflight=2"}, 20 * time.Millisecond},
+	{steady, "sleep=20ms", []string{"kubeshare/gpu_request=0.1", "kubeshare/gpu_mem=1Gi", "com.openfaas.scale.min=2", "com.openfaas.scale.max=3", "max_inflight=2"}, 20 * time.Millisecond},
 	{"seldom", "sleep=5ms", []string{"kubeshare/gpu_request=0.1", "kubeshare/gpu_mem=1Gi", "com.openfaas.scale.zero=true", "com.openfaas.scale.zero-duration=3s"}, 6 * time.Second},
 	{"plain", "sleep=200ms", []string{"com.openfaas.scale.max=3", "max_inflight=1"}, 150 * time.Millisecond},
 	{"turns", "gpu=5", []string{"kubeshare/gpu_request=0.1", "kubeshare/gpu_limit=0.5", "kubeshare/gpu_mem=1Gi"}, 100 * time.Millisecond},
@@ -75,6 +75,8 @@ var models = []model{
 }
 
 const (
+	// steady is the model with the most calls.
+	steady = "steady"
 	// sleepless is the model whose park path always fails.
 	sleepless = "sleepless"
 	// residual is the GPU memory that a model still holds once its path has parked it.
@@ -147,6 +149,10 @@ func (r *run) half(nth uint64) {
 	defer stop()
 	for _, m := range all {
 		random := rand.New(rand.NewPCG(random.Uint64(), 0))
+		if m.name == steady {
+			// Its few slots keep up only while a call takes little more than its sleep. A full queue would be no fault.
+			m.between *= time.Duration(1 + *starve)
+		}
 		if m.name == batcher {
 			beside.Go(func() { r.stream(ctx, m, random) })
 		} else if m.between > 0 {
