@@ -51,7 +51,9 @@ func (p *Provider) Nodes() *Provider {
 }
 
 var httpClient = &http.Client{
-	Timeout: Patience, Transport: &http.Transport{MaxIdleConnsPerHost: 64},
+	// A call is lost if it is sent just as the server closes its connection, so the client closes first. The provider gives
+	// a connection 10 s for its first request, and Go's client keeps spare connections that have had none.
+	Timeout: Patience, Transport: &http.Transport{MaxIdleConnsPerHost: 64, IdleConnTimeout: 5 * time.Second},
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 }
 
