@@ -7,7 +7,7 @@ linters:
   settings:
     depguard:
       rules:
-        # The layers, from the top, are model, decide, control, traffic, gpu, observe, backend, handlers with k8s, and cli.
+        # The layers, from the top, are model, decide, control, traffic, gpu, weights, observe, backend, handlers with k8s, and cli.
         # Each rule denies the whole module, and then allows the layer itself, those above it, pkg and internal/sys.
         sys-and-pkg:
           files: ["${base-path}/internal/sys/**", "${base-path}/pkg/**", "!$test"]
@@ -43,6 +43,11 @@ linters:
           list-mode: lax
           deny: *module
           allow: [*pkg, *sys, *model, *decide, *control, *traffic, &gpu github.com/faas-slice/faas-slice/internal/gpu]
+        weights:
+          files: ["${base-path}/internal/weights/**", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow: [*pkg, *sys, *model, &weights github.com/faas-slice/faas-slice/internal/weights]
         observe:
           files: ["${base-path}/internal/observe/**", "!$test"]
           list-mode: lax
@@ -52,12 +57,12 @@ linters:
           files: ["${base-path}/internal/backend/**", "!$test"]
           list-mode: lax
           deny: *module
-          allow: [*pkg, *sys, *model, *decide, *control, *traffic, *gpu, *observe, &backend github.com/faas-slice/faas-slice/internal/backend]
+          allow: [*pkg, *sys, *model, *decide, *control, *traffic, *gpu, *weights, *observe, &backend github.com/faas-slice/faas-slice/internal/backend]
         handlers-and-k8s:
           files: ["${base-path}/handlers/**", "${base-path}/k8s/**", "!$test"]
           list-mode: lax
           deny: *module
-          allow: [*pkg, *sys, *model, *decide, *control, *traffic, *gpu, *observe, *backend]
+          allow: [*pkg, *sys, *model, *decide, *control, *traffic, *gpu, *weights, *observe, *backend]
         local-back-end:
           files: ["${base-path}/internal/backend/local/**", "!$test"]
           deny:

@@ -6,6 +6,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/decide/fleet"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/model/speed"
+	"github.com/faas-slice/faas-slice/internal/model/weights"
 )
 
 // Function is a deployed function, as its back end has stored it.
@@ -51,6 +52,8 @@ type Version struct {
 	SingleNodeVolumes []string
 	// Blocked, where set, is why the back end can start no replica of this version now, such as a missing volume.
 	Blocked fleet.StartBackoff
+	// Download is set until the version's weights have been fetched. No replica starts and no GPU is booked meanwhile.
+	Download *weights.Download
 }
 
 // Extra counts the replicas above the function's minimum, which other functions may preempt.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/decide/fleet"
 	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/model/weights"
 )
 
 // snapshot turns what a back end has observed into the input of the fleet's step. No other place builds one.
@@ -70,7 +71,18 @@ func (l *Loop) fleetVersion(f *Function, v *Version, now time.Time) fleet.Versio
 		l.PassAgainIn(retryEvery) // No event announces the end of a back-off.
 	}
 	return fleet.Version{
-		Revision: v.Revision, Slice: v.Spec.Slice, Backoff: cmp.Or(v.Blocked, backoff),
+		Revision: v.Revision, Slice: v.Spec.Slice, Backoff: cmp.Or(v.Blocked, waitForWeights(v.Download), backoff),
 		OnNode: v.OnNode, Mounts: v.Mounts, SchedulerRefusals: v.SchedulerRefusals, SingleNodeVolumes: v.SingleNodeVolumes,
 	}
+}
+
+// waitForWeights keeps a version from starting replicas while its weights are being fetched. The download may be nil.
+func waitForWeights(download *weights.Download) fleet.StartBackoff {
+	switch {
+	case download == nil:
+		return fleet.StartBackoff{}
+	case download.Failure != "":
+		return fleet.StartBackoff{Reason: function.WeightsFailed + download.Failure}
+	}
+	return fleet.StartBackoff{Reason: function.WaitsForWeights + cmp.Or(download.Waits, download.String()), Preparing: true}
 }

@@ -19,6 +19,8 @@ type GPU struct {
 	Memory slice.Bytes `json:"memory"`
 	// TotalMemory is the memory size that the driver reports to a process.
 	TotalMemory slice.Bytes `json:"totalMemory"`
+	// Links says how well the card is connected to each other card of its node.
+	Links Links `json:"links,omitempty"`
 	// Simulated says that the card exists only in the simulated driver.
 	Simulated bool `json:"simulated"`
 	// NoMPS says that the machine lacks NVIDIA's Multi-Process Service, which spatial slices need.

@@ -21,6 +21,7 @@ const (
 	KeyExclusion    = "kubeshare/sched_exclusion"
 	KeyGPUID        = "kubeshare/GPUID"
 	KeyModel        = "faas-slice/gpu-model"
+	KeyCount        = "faas-slice/gpu-count"
 	KeySharing      = "faas-slice/sharing"
 	KeyParkAfter    = "faas-slice/park-after"
 	KeyParkPath     = "faas-slice/park-path"
@@ -32,6 +33,7 @@ func Keys() []string {
 	return []string{
 		KeyRequest, KeyLimit, KeyPartition, KeyMemory,
 		KeyAffinity, KeyAntiAffinity, KeyExclusion, KeyGPUID, KeyModel, KeySharing, KeyParkAfter, KeyParkPath, KeyWakePath,
+		KeyCount,
 	}
 }
 
@@ -73,6 +75,8 @@ type Ask struct {
 	// ParkPath and WakePath, if set, are the paths of the server's own calls that park and wake it, each with its query.
 	// They are used in place of the driver's checkpoint. Either both are set or neither.
 	ParkPath, WakePath string
+	// Count, if above 1, is the number of whole GPUs of one node that a replica takes. Memory is then for each of them.
+	Count int
 }
 
 // ParksByCheckpoint tells whether a replica is parked by the driver, and not by a call to its server.
@@ -93,6 +97,9 @@ type Size struct {
 
 // String gives the ask in a few words: "0.25, 2Gi, spatial".
 func (a Ask) String() string {
+	if a.Count > 1 {
+		return fmt.Sprintf("%d whole GPUs", a.Count)
+	}
 	var parts []string
 	if !a.ByMemory {
 		parts = append(parts, a.bookedShare().String())
@@ -133,8 +140,15 @@ func Parse(annotations map[string]string) (*Ask, error) {
 	parkAfter, _ := read(&r, KeyParkAfter, parseParkAfter)
 	parkPath, _ := read(&r, KeyParkPath, ParsePath)
 	wakePath, _ := read(&r, KeyWakePath, ParsePath)
+	count, hasCount := read(&r, KeyCount, ParseCount)
+	if r.err == nil && hasCount {
+		r.err = r.refuseShareWithCount(count)
+	}
 	if r.err != nil {
 		return nil, r.err
+	}
+	if count > 0 {
+		request, hasRequest = Whole, true
 	}
 	if !hasRequest && !hasLimit && !hasPartition && !hasMemory {
 		return nil, r.refuseKeysWithoutGPU()
@@ -143,6 +157,10 @@ func Parse(annotations map[string]string) (*Ask, error) {
 	ask := Ask{
 		Request: request, Limit: limit, Partition: cmp.Or(partition, Whole),
 		Memory: memory, Mode: mode, ParkAfter: parkAfter, ParkPath: parkPath, WakePath: wakePath,
+	}
+	if count > 1 {
+		// Each GPU has an MPS daemon of its own, and a process can be the client of only one.
+		ask.Count, ask.Mode = count, cmp.Or(mode, Temporal)
 	}
 	switch {
 	case hasRequest && hasLimit:
@@ -165,6 +183,9 @@ func Parse(annotations map[string]string) (*Ask, error) {
 		return nil, err
 	}
 	if err := r.readPlacementRules(&ask); err != nil {
+		return nil, err
+	}
+	if err := ask.checkSeveralGPUs(); err != nil {
 		return nil, err
 	}
 	return &ask, nil
@@ -240,7 +261,7 @@ func (r *annotationReader) readPlacementRules(ask *Ask) error {
 // annotation is set, because the function would silently run without a GPU.
 func (r *annotationReader) refuseKeysWithoutGPU() error {
 	for _, key := range Keys() {
-		if r.text(key) != "" {
+		if r.text(key) != "" && key != KeyCount {
 			return fmt.Errorf("%s has no effect on a function that asks for no GPU; add %s: 0.25, or remove it",
 				key, KeyRequest)
 		}

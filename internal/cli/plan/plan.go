@@ -119,7 +119,7 @@ func newPlanner(target Target) *planner {
 	for _, usage := range target.GPUs {
 		p.gpus = append(p.gpus, usage.GPU)
 		kind := usage.GPU
-		kind.UUID = ""
+		kind.UUID, kind.Links = "", ""
 		if !seenKinds[kind] {
 			seenKinds[kind] = true
 			p.kinds = append(p.kinds, usage.GPU)

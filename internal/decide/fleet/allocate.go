@@ -54,7 +54,7 @@ func (a allocator) allocate(f *functionState) bool {
 func waitOutBackoff(f *functionState, room *room) {
 	version := f.request.version
 	f.request.whyWaiting, f.request.closed = version.Backoff.Reason, true
-	if version.Slice == nil {
+	if version.Slice == nil || version.Backoff.Preparing {
 		return
 	}
 	count := 0

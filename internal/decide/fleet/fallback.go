@@ -26,7 +26,7 @@ func judgeUpdate(f *functionState) {
 		return
 	}
 	failure, overdue := "", true
-	if len(current) == 0 {
+	if len(current) == 0 && !f.spec.Backoff.Preparing {
 		failure = f.spec.Backoff.Reason
 		overdue = f.now.Sub(f.spec.Backoff.Since) > giveUpAfter
 	}

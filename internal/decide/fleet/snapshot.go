@@ -98,4 +98,6 @@ type StartBackoff struct {
 	Since time.Time
 	// KeepsRoom says that the missing replicas replace ones that ran, so younger functions must not take their room.
 	KeepsRoom bool
+	// Preparing says that nothing has failed: the version only waits for something, such as its weights, as Reason says.
+	Preparing bool
 }

@@ -77,6 +77,8 @@ func stateOf(f *functionState, s *replicaSummary) function.State {
 		return function.Stopped
 	case s.counts.Starting > 0, f.request.promised > 0, s.counts.Ready == 0 && replicaExpected:
 		return function.Starting
+	case len(req.waiting) > 0 && req.version.Backoff.Preparing:
+		return function.Starting
 	case givenUp, s.failing.count > 0, len(req.waiting) > 0 && req.version.Backoff.Reason != "":
 		return function.Failing
 	case len(req.waiting) > 0:

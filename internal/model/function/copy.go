@@ -44,10 +44,13 @@ func (f *Function) CheckNoCopy() error {
 	return nil
 }
 
-// CheckSliced refuses to copy or resize a function that runs on the CPU.
+// CheckSliced refuses to copy or resize a function that runs on the CPU, or on several GPUs.
 func (f *Function) CheckSliced() error {
 	if f.Slice == nil {
 		return refusal.Invalid("%s asks for no GPU; deploy it with %s first", f.Ref, slice.KeyRequest)
+	}
+	if f.Slice.GPUs() > 1 {
+		return refusal.Invalid("%s takes %s, and only a slice of one GPU has sizes to choose from", f.Ref, f.Slice)
 	}
 	return nil
 }
@@ -95,6 +98,7 @@ func (f *Function) Resized(size slice.Size) types.FunctionDeployment {
 	d.Requests = withoutGPU(d.Requests)
 	annotations[slice.KeyRequest] = size.Compute.String()
 	annotations[slice.KeyMemory] = size.Memory.String()
+	delete(annotations, slice.KeyCount)
 	delete(annotations, slice.KeyPartition)
 	delete(annotations, slice.KeyLimit)
 	if ask := f.Slice; ask.Mode == slice.Temporal {
@@ -108,7 +112,7 @@ func (f *Function) Resized(size slice.Size) types.FunctionDeployment {
 }
 
 func withoutGPU(r *types.FunctionResources) *types.FunctionResources {
-	if !asksForWholeGPU(r) {
+	if wholeGPUsIn(r) == 0 {
 		return r
 	}
 	return &types.FunctionResources{CPU: r.CPU, Memory: r.Memory}

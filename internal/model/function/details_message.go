@@ -19,6 +19,9 @@ const (
 	WaitsForUnusedRoom = "the room that it needs is in use by other models"
 	// WaitsOnRoomOfParked is for a temporary copy of a function, which may not use the room of parked replicas.
 	WaitsOnRoomOfParked = "needs room that parked replicas wake into"
+	// WaitsForWeights is followed by the download's progress, and WeightsFailed by the cause.
+	WaitsForWeights = "its weights are being fetched: "
+	WeightsFailed   = "its weights cannot be fetched: "
 )
 
 // DriverLacksGate is the value of GPUNotes.WhyNoGate for a GPU that gives no reason of its own.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
+	"github.com/faas-slice/faas-slice/internal/model/weights"
 )
 
 // KeyModel and KeyCache are the annotations that give a function a folder of model weights and a cache folder.
@@ -14,6 +15,8 @@ import (
 const (
 	KeyModel = "faas-slice/model"
 	KeyCache = "faas-slice/cache"
+	// KeyWeights is on a pod whose weights were fetched, and has their ID.
+	KeyWeights = "faas-slice/weights"
 
 	ModelPath = "/var/faas-slice/model"
 	CachePath = "/var/faas-slice/cache"
@@ -31,7 +34,7 @@ type Folder struct {
 	// Claim is the PersistentVolumeClaim that has the folder. It is empty on one machine.
 	Claim string
 	// Path is the folder's path within the claim. On one machine it is a model's path below --model-root, and empty for
-	// a cache.
+	// a cache and for fetched weights.
 	Path string
 }
 
@@ -57,6 +60,9 @@ func (s *Server) FolderEnv(model, cache string) map[string]string {
 // CheckFolders refuses a folder that is written for the other back end: a claim on one machine, or a plain path in a
 // cluster.
 func (s *Server) CheckFolders(oneMachine bool) error {
+	if s.Weights != nil && !oneMachine && (s.Cache == nil || s.Cache.Claim == "") {
+		return refusal.Invalid("%s: in a cluster the weights are fetched to the function's cache; set %s: pvc://CLAIM", KeyModel, KeyCache)
+	}
 	for _, folder := range s.Folders() {
 		switch {
 		case oneMachine && folder.Claim != "":
@@ -71,10 +77,19 @@ func (s *Server) CheckFolders(oneMachine bool) error {
 }
 
 func (f *Function) readFolders() error {
+	s := &f.Server
 	var modelErr, cacheErr error
-	f.Server.Model, modelErr = readFolder(KeyModel, (*f.Deployment.Annotations)[KeyModel])
-	f.Server.Cache, cacheErr = readFolder(KeyCache, (*f.Deployment.Annotations)[KeyCache])
-	return cmp.Or(modelErr, cacheErr)
+	s.Cache, cacheErr = readFolder(KeyCache, (*f.Deployment.Annotations)[KeyCache])
+	if f.Defaults == nil || f.Defaults.Weights == nil {
+		s.Model, modelErr = readFolder(KeyModel, (*f.Deployment.Annotations)[KeyModel])
+		return cmp.Or(modelErr, cacheErr)
+	}
+	s.Weights, s.Model = f.Defaults.Weights, &Folder{Key: KeyModel}
+	if s.Cache != nil && s.Cache.Claim != "" {
+		// The folder's key is the cache's, since that is where the user has named the claim.
+		s.Model = &Folder{Key: KeyCache, Claim: s.Cache.Claim, Path: path.Join(s.Cache.Path, weights.CacheFolder, s.Weights.ID())}
+	}
+	return cacheErr
 }
 
 // readFolder parses the value of the annotation key. It returns nil if the value asks for no folder.

@@ -7,6 +7,8 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/openfaas/faas-provider/types"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
@@ -18,7 +20,7 @@ import (
 // Function is a deployment that has been checked, with its settings parsed.
 type Function struct {
 	Ref
-	// Deployment is what the user wrote, without the name label and the status annotation that the API adds when a
+	// Deployment is what the user wrote and what Defaults has added, without the name label and the status annotation that the API adds when a
 	// function is read. Its Labels and Annotations are never nil.
 	Deployment types.FunctionDeployment
 	// Slice is the part of a GPU that each replica asks for. It is nil for a function that runs on the CPU.
@@ -27,8 +29,10 @@ type Function struct {
 	// HPA is the HorizontalPodAutoscaler's spec without its scaleTargetRef. It is nil unless the scaling type is HPA.
 	HPA *autoscalingv2.HorizontalPodAutoscalerSpec
 	CallSettings
-	Server Server
-	Paths  Paths
+	// Defaults are what was filled in at the deploy. It is nil for a function with no engine and no weights to fetch.
+	Defaults *Defaults
+	Server   Server
+	Paths    Paths
 	// Ready is the probe that must pass before a replica gets calls.
 	Ready Probe
 	// Health is the probe that must keep passing once a replica is ready, or nil if there is none.
@@ -51,8 +55,10 @@ func Parse(d types.FunctionDeployment, limits Limits) (*Function, error) {
 	delete(annotations, KeyStatus)
 	d.Labels, d.Annotations = &labels, &annotations
 
+	defaults, defaultsErr := readDefaults(d)
 	if err := cmp.Or(
 		CheckName("service", d.Service),
+		defaultsErr,
 		checkImage(d.Image),
 		checkKeys(labels, annotations),
 		checkEnv(d.EnvVars),
@@ -67,7 +73,7 @@ func Parse(d types.FunctionDeployment, limits Limits) (*Function, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &Function{Ref: Ref{Name: d.Service, Namespace: d.Namespace}, Deployment: d, Slice: ask}
+	f := &Function{Ref: Ref{Name: d.Service, Namespace: d.Namespace}, Deployment: d, Slice: ask, Defaults: defaults}
 	if err := cmp.Or(
 		f.readSettings(limits),
 		f.readServer(),
@@ -93,22 +99,24 @@ func (e Edit) Apply(f *Function, limits Limits) (*Function, error) {
 	if err != nil {
 		return nil, err
 	}
-	return Parse(d, limits)
+	return Parse(keepingDefaults(d), limits)
 }
 
-// parseSlice reads the slice from the annotations. The resource "nvidia.com/gpu: 1" counts as a request for a whole
-// GPU.
+// parseSlice reads the slice from the annotations. The resource nvidia.com/gpu means the same as slice.KeyCount.
 func parseSlice(d types.FunctionDeployment) (*slice.Ask, error) {
 	annotations := *d.Annotations
-	if asksForWholeGPU(d.Limits) || asksForWholeGPU(d.Requests) {
+	if count := wholeGPUs(d); count > 0 {
 		for _, key := range []string{slice.KeyRequest, slice.KeyLimit, slice.KeyPartition} {
 			if _, found := annotations[key]; found {
 				return nil, refusal.Invalid("nvidia.com/gpu asks for a whole GPU and %s for a share; "+
 					"remove one of the two", key)
 			}
 		}
+		if written, found := annotations[slice.KeyCount]; found && strings.TrimSpace(written) != strconv.Itoa(count) {
+			return nil, refusal.Invalid("nvidia.com/gpu is %d and %s is %.80q; remove one of the two", count, slice.KeyCount, written)
+		}
 		annotations = maps.Clone(annotations)
-		annotations[slice.KeyRequest] = "1"
+		annotations[slice.KeyCount] = strconv.Itoa(count)
 	}
 	if annotations[KeyCopyOf] != "" {
 		// A temporary copy never parks. It has the two paths only so that callers cannot reach them.

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
+	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
 // longExponent matches an exponent of three or more digits, over which Kubernetes' quantity parser can take minutes.
@@ -41,10 +42,8 @@ func checkResources(field string, r *types.FunctionResources) error {
 	if r.AmdGPU != "" || r.IntelGPU != "" {
 		return refusal.Invalid("%s: only NVIDIA GPUs can be sliced; remove amd.com/gpu and intel.com/gpu", field)
 	}
-	if count := strings.TrimSpace(r.NvidiaGPU); count != "" && count != "0" && count != "1" {
-		return refusal.Invalid("%s: nvidia.com/gpu is %.80q, but a replica runs on one GPU; "+
-			"write 1, or ask for a share in the annotations",
-			field, r.NvidiaGPU)
+	if _, err := slice.ParseCount(r.NvidiaGPU); err != nil && strings.TrimSpace(r.NvidiaGPU) != "" {
+		return refusal.Invalid("%s: nvidia.com/gpu: %v", field, err)
 	}
 	return cmp.Or(quantity("cpu", r.CPU, "500m"), quantity("memory", r.Memory, "512Mi"))
 }
@@ -70,6 +69,12 @@ func checkLimits(limits, requests *types.FunctionResources) error {
 	return nil
 }
 
-func asksForWholeGPU(r *types.FunctionResources) bool {
-	return r != nil && strings.TrimSpace(r.NvidiaGPU) == "1"
+// wholeGPUs returns the greater of a deployment's limit and request for nvidia.com/gpu.
+func wholeGPUs(d types.FunctionDeployment) int {
+	return max(wholeGPUsIn(d.Limits), wholeGPUsIn(d.Requests))
+}
+
+func wholeGPUsIn(r *types.FunctionResources) int {
+	count, _ := slice.ParseCount(cmp.Or(r, &types.FunctionResources{}).NvidiaGPU) // checkResources reports a bad count.
+	return count
 }

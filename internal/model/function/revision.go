@@ -65,9 +65,12 @@ func (f *Function) SameReplicas(old types.FunctionDeployment) bool {
 func (f *Function) CodeHash(pushes int, template any) string {
 	const version, length = 1, 12
 	d := f.Deployment
+	model := (*d.Annotations)[KeyModel]
+	if f.Server.Weights != nil {
+		model = f.Server.Weights.ID()
+	}
 	return hash([]any{
-		version, pushes, template, d.Image, d.EnvProcess, nonNil(d.EnvVars), f.Server.Command, f.Server.Args,
-		(*d.Annotations)[KeyModel],
+		version, pushes, template, d.Image, d.EnvProcess, nonNil(d.EnvVars), f.Server.Command, f.Server.Args, model,
 	})[:length]
 }
 
@@ -101,6 +104,12 @@ func withoutHotReloadKeys(d types.FunctionDeployment) types.FunctionDeployment {
 	delete(annotations, KeyCalls)
 	delete(annotations, KeyOpenAIModel)
 	delete(annotations, keyCopyUntil)
+	delete(annotations, KeyStack)
+	// The defaults are among the other keys. Of their record, only the weights make a difference to a replica.
+	if defaults := DefaultsOf(&annotations); defaults != nil && defaults.Weights != nil {
+		annotations[KeyWeights] = defaults.Weights.ID()
+	}
+	delete(annotations, KeyDefaults)
 	d.Labels, d.Annotations = &labels, &annotations
 	// A temporal slice's share and parking delay can change, but whether it is temporal and whether it parks are fixed
 	// when a replica starts. A slice that does not parse keeps all its keys.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
+	"github.com/faas-slice/faas-slice/internal/model/weights"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
@@ -42,6 +43,8 @@ type Server struct {
 	// Model and Cache are the folders of model weights and for downloads. Each is nil if the function did not ask for
 	// it.
 	Model, Cache *Folder
+	// Weights, where set, must be fetched into the Model folder before a replica starts.
+	Weights *weights.Manifest
 }
 
 // SecretVariable is an environment variable whose value comes from a secret.
