@@ -40,6 +40,7 @@ func controllerConfig(t *testing.T, server *apiServer) controller.Config {
 	template := kubeobject.ReservationTemplate{Owner: metav1.ObjectMeta{Namespace: "faas-slice"}, Image: "faas-slice"}
 	return controller.Config{
 		Health:  &controller.Health{},
+		Weights: controller.Weights{Cache: server.live, Informers: server.informers},
 		Parking: controller.Parking{Limit: limit, Template: template, Cache: server.live, Informers: server.informers},
 
 		Client: server.cached, Live: server.live, Events: &events.FakeRecorder{}, Routers: idleRouters{},

@@ -1,6 +1,7 @@
 // Package controller is the control loop's back end in a cluster, and runs on the one provider that leads. It shows the
 // SharePods, pods and GPUNodes to package control, and turns the loop's decisions into writes to the API server. Beside the
-// loop, ordinary reconcilers keep the HPAs, FunctionProfiles and FunctionGroups, and find out why pods fail.
+// loop, ordinary reconcilers keep the HPAs, FunctionProfiles and FunctionGroups, fill in an engine's defaults,
+// fetch weights, and find out why pods fail.
 package controller
 
 import (
@@ -53,6 +54,7 @@ type Config struct {
 	Limits   function.Limits
 	Pods     kubeobject.PodOptions
 	Parking  Parking
+	Weights  Weights
 	// Health is told of each term's loop. Only Run needs it.
 	Health *Health
 	Log    *slog.Logger
@@ -82,6 +84,7 @@ type controller struct {
 	sharePods   sharePodReader
 	diagnostics podDiagnostics
 	hangs       hangs
+	lookUps     defaultsFailures
 	hpas        *hpaReconciler
 	groups      *groupReconciler
 
@@ -148,8 +151,10 @@ func Run(ctx context.Context, informers cache.Informers, config Config) error {
 	if err := kubeclient.OnChange(ctx, informers, trigger, Kinds(c.Scope)...); err != nil {
 		return err
 	}
-	if err := kubeclient.OnChange(ctx, c.Parking.Informers, trigger, &corev1.Pod{}); err != nil {
-		return err
+	for _, pods := range []cache.Informers{c.Parking.Informers, c.Weights.Informers} {
+		if err := kubeclient.OnChange(ctx, pods, trigger, &corev1.Pod{}); err != nil {
+			return err
+		}
 	}
 	for _, r := range c.reconcilers() {
 		if err := c.startReconciler(ctx, &reconcilers, informers, r); err != nil {

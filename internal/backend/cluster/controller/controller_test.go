@@ -131,6 +131,7 @@ func newWorld(t rapid.TB) *world {
 		Events: &events.FakeRecorder{}, Routers: w, Scalers: &autoscale.Scalers{}, Metrics: metrics.NewLoop(),
 		Recorder: activity.NewRecorder(routing.NewTable(routing.DefaultLimits())),
 		Scope:    kubeobject.Scope{Default: "ns"}, Limits: function.DefaultLimits(), Log: slog.New(slog.DiscardHandler),
+		Weights: Weights{Cache: w.server, Template: kubeobject.WeightsPodTemplate{Image: "faas-slice"}},
 		Parking: Parking{
 			Cache: w.server, Template: kubeobject.ReservationTemplate{Owner: metav1.ObjectMeta{Namespace: "own"}, Image: "faas-slice"},
 		},

@@ -43,7 +43,7 @@ func (c *controller) dryRunVerdict(o *observation, f *kubeobject.Function) fleet
 		o.checks = append(o.checks, c.dryRunWrite(o, f, run))
 	}
 	c.loop.PassAgainIn(run.deadline.Sub(o.now))
-	o.awaitingDryRun[f.Ref] = true
+	o.undecided[f.Ref] = true
 	return fleet.StartBackoff{Reason: "its pod is being checked", Since: o.now}
 }
 

@@ -44,8 +44,8 @@ type observation struct {
 
 	// checks are the read-only requests to the API server that this pass has queued. A later pass sees the answers.
 	checks []control.Write
-	// awaitingDryRun has the functions whose new version may start no pod until its dry run is answered.
-	awaitingDryRun map[function.Ref]bool
+	// undecided has the functions whose new version waits for the answer to its dry run, or for its defaults.
+	undecided map[function.Ref]bool
 }
 
 type functionOnNode struct {
@@ -135,7 +135,7 @@ func (c *controller) readCache(ctx context.Context, now time.Time) (*observation
 		nodeOf:         make(map[string]string, len(gpus)),
 		hpaOf:          kubeobject.HPANamesByFunction(hpas.Items),
 		podCounts:      make(map[functionOnNode]int, len(pods.Items)),
-		awaitingDryRun: map[function.Ref]bool{},
+		undecided: map[function.Ref]bool{},
 	}
 	for _, gpu := range gpus {
 		o.nodeOf[gpu.UUID] = gpu.Node
@@ -182,6 +182,9 @@ func (c *controller) observeFunction(ctx context.Context, o *observation, read k
 			f.Annotations = new(maps.Clone(read.Object.Annotations))
 			delete(*f.Annotations, function.KeyOpenAIModel)
 		}
+		if errors.Is(read.Err, function.ErrNeedsDefaults) {
+			f.WhyInvalid, o.undecided[ref] = c.lookUps.why(read.Object)
+		}
 		return f
 	}
 
@@ -197,7 +200,7 @@ func (c *controller) observeFunction(ctx context.Context, o *observation, read k
 	return f
 }
 
-// addNodeRules tells the loop on which nodes a version's pods can run.
+// addNodeRules tells the loop on which nodes a version's pods can run, and what their claims still lack.
 func (c *controller) addNodeRules(ctx context.Context, o *observation, f *kubeobject.Function, v *control.Version) {
 	nodes := o.nodes // The rules outlive the pass in the scaler's view, and must not keep all of the observation alive.
 	v.OnNode = func(name string) bool { return nodes[name] != nil && f.RunsOn(nodes[name]) }
@@ -210,7 +213,13 @@ func (c *controller) addNodeRules(ctx context.Context, o *observation, f *kubeob
 		v.Blocked = fleet.StartBackoff{Reason: err.Error()}
 	}
 	v.SingleNodeVolumes = storage.SingleNodeVolumes
-	v.Mounts = func(name string) bool { return nodes[name] != nil && storage.Mounts(nodes[name]) }
+	onlyOn := c.nodeOfWeightsPod(ctx, f.Namespace, storage)
+	v.Mounts = func(name string) bool {
+		return nodes[name] != nil && storage.Mounts(nodes[name]) && (onlyOn == "" || name == onlyOn)
+	}
+	if f.FetchesWeights() {
+		v.Download = f.Download(kubeclient.Find[corev1.PersistentVolumeClaim](ctx, c.Client, f.Namespace, f.Server.Cache.Claim))
+	}
 }
 
 // observePod shows a pod as a replica, and names its function.

@@ -26,20 +26,29 @@ type reconciler struct {
 	// watches are the kinds of object whose changes lead to a reconcile of the key with the object's own name.
 	// A changed Namespace leads to a reconcile of each SharePod in it.
 	watches []client.Object
+	// keysOf, where set, gives the keys to reconcile for a changed object, in the place of its own name.
+	keysOf func(client.Object) []client.ObjectKey
+	// morePods, where set, is a further cache whose pods are watched.
+	morePods cache.Informers
 	// reconcile returns how soon it is due again without an event, or 0 for never. After an error it is retried with back-off.
 	reconcile func(ctx context.Context, key client.ObjectKey) (again time.Duration, err error)
 }
 
 func (c *controller) reconcilers() []reconciler {
-	sharePodsAnd := func(kind client.Object) []client.Object {
+	sharePodsAnd := func(kinds ...client.Object) []client.Object {
 		if c.Scope.All {
-			return []client.Object{&v1.SharePod{}, kind, &corev1.Namespace{}}
+			kinds = append(kinds, &corev1.Namespace{})
 		}
-		return []client.Object{&v1.SharePod{}, kind}
+		return append(kinds, &v1.SharePod{})
 	}
 	return []reconciler{
 		{kind: "hpa", watches: sharePodsAnd(&hpa{}), reconcile: c.hpas.reconcile},
 		{kind: "profile", watches: sharePodsAnd(&v1.FunctionProfile{}), reconcile: c.reconcileProfile},
+		{kind: "defaults", watches: sharePodsAnd(), reconcile: c.reconcileDefaults},
+		{
+			kind: "weights", watches: []client.Object{&v1.SharePod{}, &corev1.Pod{}, &corev1.PersistentVolumeClaim{}},
+			morePods: c.Weights.Informers, keysOf: claimsConcerning, reconcile: c.reconcileWeights,
+		},
 		// These two have separate queues, so that many slow starts do not delay the cause of a crash.
 		{kind: "diagnose_start", watches: []client.Object{&corev1.Pod{}}, reconcile: c.diagnoseStart},
 		{kind: "diagnose_exit", watches: []client.Object{&corev1.Pod{}}, reconcile: c.diagnoseExit},
@@ -63,10 +72,22 @@ func (c *controller) startReconciler(
 			}
 		})
 	}
-	return kubeclient.OnChange(ctx, informers, func(object client.Object) { c.enqueue(ctx, queue, object) }, r.watches...)
+	changed := func(object client.Object) { c.enqueue(ctx, r, queue, object) }
+	if r.morePods != nil {
+		if err := kubeclient.OnChange(ctx, r.morePods, changed, &corev1.Pod{}); err != nil {
+			return err
+		}
+	}
+	return kubeclient.OnChange(ctx, informers, changed, r.watches...)
 }
 
-func (c *controller) enqueue(ctx context.Context, queue keyQueue, object client.Object) {
+func (c *controller) enqueue(ctx context.Context, r reconciler, queue keyQueue, object client.Object) {
+	if r.keysOf != nil {
+		for _, key := range r.keysOf(object) {
+			queue.Add(key)
+		}
+		return
+	}
 	if _, isNamespace := object.(*corev1.Namespace); !isNamespace {
 		queue.Add(client.ObjectKeyFromObject(object))
 		return

@@ -24,8 +24,8 @@ func (c *controller) statusWrites(o *observation, d *control.Decision, backlog *
 	for i := range d.Functions {
 		f := &d.Functions[i]
 		ref, read := f.Ref, o.functions[f.Ref]
-		if o.awaitingDryRun[f.Ref] {
-			continue // Until the dry run is answered, the status would wrongly say that the function is failing.
+		if o.undecided[f.Ref] {
+			continue // Until then, the status would wrongly say that the function is failing or invalid.
 		}
 		next := c.nextStatus(read, d, f)
 		if reflect.DeepEqual(next, read.Object.Status) {

@@ -13,22 +13,27 @@ import (
 
 // Amend gives a SharePod the labels and annotations of an edit, and keeps the rest of what its user wrote.
 func (f *Function) Amend(object *v1.SharePod, edited *function.Function) {
-	annotations := maps.Clone(*edited.Deployment.Annotations)
-	for _, key := range internalAnnotations {
-		if value, found := object.Annotations[key]; found {
-			annotations[key] = value
-		}
-	}
 	was := DesiredOf(object)
-	annotations[keyAmended] = "true"
+	setUserAnnotations(object, *edited.Deployment.Annotations)
+	object.Annotations[keyAmended] = "true"
 	object.Labels = labelsOf(edited.Deployment)
-	object.Annotations = annotations
 	if next := edited.DesiredAfterEdit(f.Deployment, was); next.Count != was.Count {
 		SetCount(object, next.Count)
 	}
 	if spec, changed := withoutWholeGPU(object.Spec.PodSpec.Raw); changed {
 		object.Spec.PodSpec.Raw, _ = json.Marshal(spec) // It has just been decoded.
 	}
+}
+
+// setUserAnnotations replaces all of a SharePod's annotations but the internal ones.
+func setUserAnnotations(object *v1.SharePod, annotations map[string]string) {
+	annotations = maps.Clone(annotations)
+	for _, key := range internalAnnotations {
+		if value, found := object.Annotations[key]; found {
+			annotations[key] = value
+		}
+	}
+	object.Annotations = annotations
 }
 
 // Copy returns a new SharePod that runs the function's pod with an edit applied. The copy has an empty selector, so no

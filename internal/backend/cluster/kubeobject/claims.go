@@ -63,21 +63,31 @@ func (f *Function) Storage(
 		if claim == nil {
 			continue // The scheduler reports a missing claim in the pod's status.
 		}
-		modes := claim.Spec.AccessModes
-		if volume := volumeNamed(claim.Spec.VolumeName); volume != nil {
-			modes = volume.Spec.AccessModes
-			if volume.Spec.NodeAffinity != nil && volume.Spec.NodeAffinity.Required != nil {
-				s.affinity = append(s.affinity, nodeaffinity.NewLazyErrorNodeSelector(volume.Spec.NodeAffinity.Required))
-			}
-		}
-		manyNodes := slices.Contains(modes, corev1.ReadWriteMany) ||
-			source.ReadOnly && slices.Contains(modes, corev1.ReadOnlyMany)
-		if !manyNodes {
-			hash := sha256.Sum256([]byte(f.Namespace + "/" + claim.Name))
-			s.SingleNodeVolumes = append(s.SingleNodeVolumes, fmt.Sprintf("%s%.8x", labelAttaches, hash))
-		}
+		s.AddClaim(claim, volumeNamed(claim.Spec.VolumeName), source.ReadOnly)
 	}
 	return s, nil
+}
+
+// AddClaim adds the constraints of one claim. The volume is nil unless the claim is bound.
+func (s *Storage) AddClaim(claim *corev1.PersistentVolumeClaim, volume *corev1.PersistentVolume, readOnly bool) {
+	modes := claim.Spec.AccessModes
+	if volume != nil {
+		modes = volume.Spec.AccessModes
+		if volume.Spec.NodeAffinity != nil && volume.Spec.NodeAffinity.Required != nil {
+			s.affinity = append(s.affinity, nodeaffinity.NewLazyErrorNodeSelector(volume.Spec.NodeAffinity.Required))
+		}
+	}
+	manyNodes := slices.Contains(modes, corev1.ReadWriteMany) || readOnly && slices.Contains(modes, corev1.ReadOnlyMany)
+	if !manyNodes {
+		hash := sha256.Sum256([]byte(claim.Namespace + "/" + claim.Name))
+		s.SingleNodeVolumes = append(s.SingleNodeVolumes, fmt.Sprintf("%s%.8x", labelAttaches, hash))
+	}
+}
+
+// Attaches tells whether a pod keeps one of the single-node volumes attached to its node.
+func (s Storage) Attaches(pod *corev1.Pod) bool {
+	return pod.Spec.NodeName != "" && !Terminal(pod) &&
+		slices.ContainsFunc(s.SingleNodeVolumes, func(label string) bool { return pod.Labels[label] != "" })
 }
 
 // HasClaims tells whether the function's pods mount any PersistentVolumeClaim.

@@ -99,8 +99,7 @@ func podSpecOf(d types.FunctionDeployment, pullSecrets []string) (corev1.PodSpec
 		env["fprocess"] = d.EnvProcess
 	}
 	for _, name := range slices.Sorted(maps.Keys(env)) {
-		// Each $ is doubled, or the kubelet would expand $(NAME).
-		container.Env = append(container.Env, corev1.EnvVar{Name: name, Value: strings.ReplaceAll(env[name], "$", "$$")})
+		container.Env = append(container.Env, literalEnv(name, env[name]))
 	}
 
 	var spec corev1.PodSpec
@@ -114,6 +113,11 @@ func podSpecOf(d types.FunctionDeployment, pullSecrets []string) (corev1.PodSpec
 	var err error
 	spec.NodeSelector, err = nodeSelector(d.Constraints)
 	return spec, err
+}
+
+// literalEnv makes a variable in which each $ is doubled, or the kubelet would expand $(NAME).
+func literalEnv(name, value string) corev1.EnvVar {
+	return corev1.EnvVar{Name: name, Value: strings.ReplaceAll(value, "$", "$$")}
 }
 
 // mount adds a volume to the pod, and mounts it in the container.

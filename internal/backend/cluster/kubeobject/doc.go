@@ -6,6 +6,7 @@
 //   - sharepod.go validates a SharePod and parses it into a Function.
 //   - deployment.go converts between an OpenFaaS deployment and a SharePod.
 //   - amend.go applies an edit to a SharePod or to a copy of it.
+//   - defaults.go stores and reads the defaults of an engine, in a SharePod that was written past the API.
 //   - count.go stores the replica count.
 //   - versions.go gives the wanted version and the last good version.
 //   - status.go reads the status back, and failureoutput.go keeps a failed replica's last log lines in it.
@@ -26,6 +27,11 @@
 //   - diagnosis.go and diagnosis_mps.go explain why a pod fails or is slow to start.
 //   - shutdown.go has the steps by which a pod is drained and stopped.
 //   - tenant.go has what the controller and the agent exchange about a pod's booking and parking.
+//
+// These files are about the weights that are fetched to a claim:
+//
+//   - weightsrecord.go has the claim's record of them, and weightsuse.go finds who uses them.
+//   - weightspod.go builds the pods that fetch and remove them, and weightsstatus.go reads how those are doing.
 //
 // The rest cover one subject each:
 //

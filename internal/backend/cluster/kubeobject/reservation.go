@@ -59,12 +59,7 @@ func (t *ReservationTemplate) NewPod(name string, node *corev1.Node, size slice.
 		Name: "reservation", Image: t.Image, ImagePullPolicy: t.PullPolicy, Args: []string{ReservationCommand},
 		// The CPU request and the memory limit are written out, so that a LimitRange's defaults do not apply.
 		Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.Quantity{}}},
-		SecurityContext: &corev1.SecurityContext{
-			RunAsNonRoot: new(true), RunAsUser: new(int64(nonRootUID)),
-			AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true),
-			Capabilities:   &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
-			SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
-		},
+		SecurityContext: restrictedContainer(nonRootUID),
 	}
 	setMemory(&container.Resources.Requests, int64(size))
 	setMemory(&container.Resources.Limits, int64(size))
@@ -92,7 +87,16 @@ func (t *ReservationTemplate) NewPod(name string, node *corev1.Node, size slice.
 	return pod
 }
 
-// tolerationsFor lets a reservation go where the node's replicas have gone. It leaves out the taints with which Kubernetes
+// restrictedContainer gives the settings that the Pod Security level restricted asks of a container.
+func restrictedContainer(uid int64) *corev1.SecurityContext {
+	return &corev1.SecurityContext{
+		RunAsNonRoot: new(true), RunAsUser: &uid, AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true),
+		Capabilities:   &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+		SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+	}
+}
+
+// tolerationsFor lets a pod go where the node's replicas have gone. It leaves out the taints with which Kubernetes
 // marks a node that is cordoned, lost or short of memory.
 func tolerationsFor(node *corev1.Node) []corev1.Toleration {
 	tolerations := []corev1.Toleration{gpuToleration}

@@ -105,7 +105,8 @@ func Parse(object *v1.SharePod, limits function.Limits) (*Function, error) {
 	return parsed, nil
 }
 
-// decodePodSpec decodes a SharePod's podSpec, and lists the paths of the fields that a PodSpec does not have.
+// decodePodSpec decodes a SharePod's podSpec, with the default image and variables. It also lists the paths of the fields
+// that a PodSpec does not have.
 func decodePodSpec(object *v1.SharePod) (spec corev1.PodSpec, unknown []string, err error) {
 	if len(object.Spec.PodSpec.Raw) == 0 {
 		return spec, nil, refusal.Invalid(
@@ -132,6 +133,7 @@ func decodePodSpec(object *v1.SharePod) (spec corev1.PodSpec, unknown []string, 
 			unknown = append(unknown, "spec.podSpec."+field.FieldPath())
 		}
 	}
+	addDefaultsToContainer(&spec, object.Annotations)
 	return spec, unknown, nil
 }
 
