@@ -47,7 +47,7 @@ linters:
           files: ["${base-path}/internal/weights/**", "!$test"]
           list-mode: lax
           deny: *module
-          allow: [*pkg, *sys, *model, &weights github.com/faas-slice/faas-slice/internal/weights]
+          allow: [*pkg, *sys, *model, *decide, &weights github.com/faas-slice/faas-slice/internal/weights]
         observe:
           files: ["${base-path}/internal/observe/**", "!$test"]
           list-mode: lax

@@ -4,12 +4,14 @@ import (
 	"context"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/gorilla/mux"
 	"github.com/openfaas/faas-provider/types"
 
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
+	"github.com/faas-slice/faas-slice/internal/weights/defaulting"
 )
 
 // storeFunc creates or updates a function in the back end.
@@ -18,24 +20,52 @@ type storeFunc func(context.Context, *function.Function) error
 // deploy returns the handler that validates a deployment, and then passes the function to store.
 func (a *api) deploy(store storeFunc) handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		var deployment types.FunctionDeployment
-		err := a.readJSON(r, &deployment, `{"service": "resnet", "image": "resnet:1"}`)
+		f, err := a.readFunction(w, r)
 		if err != nil {
-			return err
-		}
-		deployment.Namespace, err = a.namespace(r, deployment.Namespace)
-		if err != nil {
-			return err
-		}
-		f, err := function.Parse(deployment, a.Limits)
-		if err != nil {
-			return err
-		}
-		if err := f.CheckNoCopy(); err != nil {
 			return err
 		}
 		return acceptUnless(w, a.storeAcyclic(r.Context(), f, a.withModelNameCheck(store)))
 	}
+}
+
+// showDefaults answers with a deployment as it would be stored, and stores nothing.
+func (a *api) showDefaults(w http.ResponseWriter, r *http.Request) error {
+	f, err := a.readFunction(w, r)
+	if err != nil {
+		return err
+	}
+	return writeJSON(w, f.Deployment)
+}
+
+// readFunction reads a request's deployment, fills in its defaults, and validates it.
+func (a *api) readFunction(w http.ResponseWriter, r *http.Request) (*function.Function, error) {
+	var deployment types.FunctionDeployment
+	err := a.readJSON(r, &deployment, `{"service": "resnet", "image": "resnet:1"}`)
+	if err != nil {
+		return nil, err
+	}
+	deployment.Namespace, err = a.namespace(r, deployment.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	if function.TakesDefaults(deployment) {
+		// A hub may take longer than a request to /system is given. An expired read deadline would end the request's
+		// context. Only a test's response recorder fails to set a deadline.
+		control := http.NewResponseController(w)
+		_ = control.SetReadDeadline(time.Time{})
+		_ = control.SetWriteDeadline(time.Now().Add(defaulting.Timeout + a.WriteTimeout))
+	}
+	if a.Defaults != nil {
+		deployment, err = a.Defaults(r.Context(), deployment)
+		if err != nil {
+			return nil, err
+		}
+	}
+	f, err := function.Parse(deployment, a.Limits)
+	if err != nil {
+		return nil, err
+	}
+	return f, f.CheckNoCopy()
 }
 
 func (a *api) deleteFunction(w http.ResponseWriter, r *http.Request) error {

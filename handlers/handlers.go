@@ -55,6 +55,8 @@ type callCounter interface {
 type Config struct {
 	Functions  functionStore
 	Namespaces namespaceStore
+	// Defaults, where set, fills in a deployment's engine and weights.
+	Defaults func(context.Context, types.FunctionDeployment) (types.FunctionDeployment, error)
 	// Lookup picks the replica for each call.
 	Lookup   leaser
 	Secrets  secretStore
@@ -155,6 +157,7 @@ func (a *api) systemRoutes() http.Handler {
 	route(http.MethodPost, "/functions", a.deploy(a.Functions.Create))
 	route(http.MethodPut, "/functions", a.deploy(a.Functions.Update))
 	route(http.MethodDelete, "/functions", a.deleteFunction)
+	route(http.MethodPost, "/defaults", a.showDefaults)
 	route(http.MethodGet, "/function/{name}", a.functionStatus)
 	route(http.MethodPost, "/scale-function/{name}", a.scale)
 	route(http.MethodGet, "/secrets", a.listSecrets)

@@ -156,6 +156,7 @@ func (o *localOptions) assemble(g *upgrade.Generation, r *runningLocal, log *slo
 		return err
 	}
 	api.Functions = r.provider
+	api.Defaults = r.provider.Default
 	api.Namespaces = r.provider
 	api.Lookup = r.provider
 	api.Secrets = r.provider

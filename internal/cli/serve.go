@@ -206,6 +206,7 @@ func (p *clusterProvider) handler(ctx context.Context, api handlers.Config) (htt
 	functions := k8s.Functions{
 		Client: cached, Live: live, Lookup: lookup, Peers: p.peers, Agents: &kubeclient.Agents{Client: cached},
 	}
+	api.Defaults = functions.Default
 	api.Functions, api.Groups, api.Profiles, api.Fleet = functions, functions, functions, functions
 	api.Namespaces, api.Lookup = namespaces, lookup
 	api.Health = p.health.Stalled

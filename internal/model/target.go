@@ -43,7 +43,7 @@ type Target struct {
 	// Refusal, if it is not nil, is the error that every call is answered with.
 	Refusal error
 	// PassivePaths are the paths whose calls wake nothing and do not count as use.
-	PassivePaths function.PassivePaths
+	PassivePaths function.PathList
 	// HiddenPaths has the paths that callers must not reach, by the revision of each version that has any.
 	HiddenPaths map[string][]function.HiddenPath
 	// ParkAfter is how long a replica may be idle before it is parked, or 0 if the function does not park.

@@ -16,7 +16,11 @@ func (p *Provider) admit(f *function.Function) error {
 	if err := cmp.Or(p.checkRunnable(f), fleet.Admit(f, p.config.GPUs)); err != nil {
 		return err
 	}
-	if _, err := p.modelDir(f); err != nil {
+	dir, err := p.modelDir(f)
+	if err == nil && !f.OnHost() {
+		_, err = p.modelMounts(f, dir)
+	}
+	if err != nil {
 		return err
 	}
 	for _, name := range f.Deployment.Secrets {
@@ -29,7 +33,9 @@ func (p *Provider) admit(f *function.Function) error {
 	}
 	if !f.OnHost() {
 		engine, err := p.engine.get()
-		if err != nil {
+		if err != nil && f.Defaults != nil && f.Defaults.Image != "" {
+			return p.refuseMissingEngine(f, err)
+		} else if err != nil {
 			return refusal.Invalid("image: %.80q needs Docker or Podman, and %v; "+
 				"start one, or set image: %s and fprocess to run a host process",
 				f.Deployment.Image, err, function.HostImage)

@@ -20,7 +20,12 @@ func (r *replica) launchContainer(in launchInputs) (*container.Container, error)
 	if err := refuseIfHidden(engine, r.function); err != nil {
 		return nil, err
 	}
+	modelMounts, err := p.modelMounts(r.function, in.model)
+	if err != nil {
+		return nil, err
+	}
 	spec := r.containerSpec(in)
+	spec.Mounts = append(modelMounts, spec.Mounts...)
 	base, err := p.users().Assign(engine, &spec, sliceMode(r.function), in.image)
 	if err != nil {
 		return nil, err
@@ -46,7 +51,7 @@ func (r *replica) launchContainer(in launchInputs) (*container.Container, error)
 	return engine.Start(p.config.Keeper, spec)
 }
 
-// containerSpec describes the replica's container, except for its user, its environment and its command.
+// containerSpec describes the replica's container, except for its model, its user, its environment and its command.
 func (r *replica) containerSpec(in launchInputs) container.Spec {
 	p, d, server := r.provider, r.function.Deployment, r.function.Server
 	const longestHostname = 63
@@ -55,10 +60,6 @@ func (r *replica) containerSpec(in launchInputs) container.Spec {
 		Hostname: r.Name[:min(len(r.Name), longestHostname)],
 		Image:    r.image.tag, Port: server.Port, HostAddress: in.endpoint.Address,
 		ShmBytes: server.ShmBytes, ReadOnly: d.ReadOnlyRootFilesystem, Scratch: in.scratch,
-	}
-	if in.model != "" {
-		spec.Mounts = append(spec.Mounts,
-			container.Mount{From: in.model, To: function.ModelPath, ReadOnly: true, KeepLabels: true})
 	}
 	if in.cache != "" {
 		spec.Mounts = append(spec.Mounts, container.Mount{From: in.cache, To: function.CachePath})

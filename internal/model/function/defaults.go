@@ -3,7 +3,6 @@ package function
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -37,6 +36,8 @@ type Defaults struct {
 	Env         map[string]string `json:"environment,omitempty"`
 	// Weights are the files to fetch, at the revision that is pinned. It is nil for weights in a folder.
 	Weights *weights.Manifest `json:"weights,omitempty"`
+	// Files are those that the engine needs of weights in a folder. A container is given only these.
+	Files []string `json:"files,omitempty"`
 	// Memory is the estimate for the engine, or nil where there is none.
 	Memory *weights.Need `json:"memory,omitempty"`
 	// Notes are remarks for the function's status.
@@ -45,7 +46,7 @@ type Defaults struct {
 
 // ErrNeedsDefaults is why Parse refuses a deployment that takes defaults, and has none for its present keys. Only a
 // SharePod that was written past the API is ever in that state, until its reconciler has filled them in.
-var ErrNeedsDefaults = errors.New("its engine's settings and its weights have not been looked up yet")
+var ErrNeedsDefaults = refusal.Invalid("its engine's settings and its weights have not been looked up yet")
 
 // TakesDefaults tells whether a deployment has an engine, or weights to fetch.
 func TakesDefaults(d types.FunctionDeployment) bool {
@@ -144,14 +145,18 @@ func keepingDefaults(edited types.FunctionDeployment) types.FunctionDeployment {
 
 // readDefaults returns the record of a deployment that takes defaults, and nil for any other deployment.
 func readDefaults(d types.FunctionDeployment) (*Defaults, error) {
+	annotations := *d.Annotations
+	if annotations[KeyContextLength] != "" && annotations[KeyEngine] == "" {
+		return nil, refusal.Invalid("%s has no effect without %s; set that, or give your server its own flag", KeyContextLength, KeyEngine)
+	}
 	defaults := DefaultsOf(d.Annotations)
-	if _, recorded := (*d.Annotations)[KeyDefaults]; !recorded && !TakesDefaults(d) {
+	if _, recorded := annotations[KeyDefaults]; !recorded && !TakesDefaults(d) {
 		return nil, nil
 	}
 	if defaults == nil || defaults.For != defaultsInputs(AsWritten(d)) {
 		return nil, ErrNeedsDefaults
 	}
-	if !weights.IsRemote((*d.Annotations)[KeyModel]) {
+	if !weights.IsRemote(annotations[KeyModel]) {
 		defaults.Weights = nil
 	} else if defaults.Weights == nil {
 		return nil, ErrNeedsDefaults
@@ -159,4 +164,15 @@ func readDefaults(d types.FunctionDeployment) (*Defaults, error) {
 		return nil, refusal.Invalid("%s: %v; remove this annotation, which faas-slice writes", KeyDefaults, err)
 	}
 	return defaults, nil
+}
+
+// withoutFileLists shortens the record in a function's annotations for those who read it, by leaving out the lists of files.
+func withoutFileLists(annotations map[string]string) {
+	if defaults := DefaultsOf(&annotations); defaults != nil {
+		defaults.Files = nil
+		if defaults.Weights != nil {
+			defaults.Weights.Files = nil
+		}
+		annotations[KeyDefaults] = defaults.text()
+	}
 }

@@ -36,6 +36,17 @@ type Folder struct {
 	// Path is the folder's path within the claim. On one machine it is a model's path below --model-root, and empty for
 	// a cache and for fetched weights.
 	Path string
+	// Anywhere says that Path was written as a file:// URL, and so need not be below --model-root.
+	Anywhere bool
+}
+
+// SplitGGUF returns the folder's path and, if that ends in the name of a GGUF file, the two apart.
+func (f *Folder) SplitGGUF() (dir, file string) {
+	if !strings.EqualFold(path.Ext(f.Path), ".gguf") {
+		return f.Path, ""
+	}
+	dir, file = path.Split(f.Path)
+	return strings.TrimSuffix(dir, "/"), file
 }
 
 // Folders returns the server's model folder and cache folder, leaving out any that it does not have.
@@ -82,6 +93,10 @@ func (f *Function) readFolders() error {
 	s.Cache, cacheErr = readFolder(KeyCache, (*f.Deployment.Annotations)[KeyCache])
 	if f.Defaults == nil || f.Defaults.Weights == nil {
 		s.Model, modelErr = readFolder(KeyModel, (*f.Deployment.Annotations)[KeyModel])
+		// An engine is given the file's name, and the other parts of a split file must be mounted with it.
+		if f.Defaults != nil && s.Model != nil && s.Model.Claim != "" {
+			s.Model.Path, _ = s.Model.SplitGGUF()
+		}
 		return cmp.Or(modelErr, cacheErr)
 	}
 	s.Weights, s.Model = f.Defaults.Weights, &Folder{Key: KeyModel}
@@ -107,10 +122,11 @@ func readFolder(key, text string) (*Folder, error) {
 			return nil, refusal.Invalid("%s: %.200q may leave its claim; write the path without ..", key, text)
 		}
 		return &Folder{Key: key, Claim: claim, Path: path.Clean("/" + within)[1:]}, CheckObjectName(key, claim)
+	case key == KeyModel && strings.EqualFold(scheme, "file") && path.IsAbs(rest):
+		return &Folder{Key: key, Path: rest, Anywhere: true}, nil
 	case key == KeyModel && hasScheme:
-		return nil, refusal.Invalid("%s: nothing is downloaded from %.20s://; "+
-			"write pvc://CLAIM/PATH or a folder below --model-root, "+
-			"or let the server download to its %s", key, scheme, KeyCache)
+		return nil, refusal.Invalid("%s: nothing is read from %.20s://; "+
+			"write hf://ORG/REPO, an http(s) URL, pvc://CLAIM/PATH, file:///PATH or a folder below --model-root", key, scheme)
 	case key == KeyModel:
 		return &Folder{Key: key, Path: text}, nil
 	}

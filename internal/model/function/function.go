@@ -43,7 +43,7 @@ type Function struct {
 	Dependencies []string
 	// OpenAIModel, if set, is the model name by which OpenAI clients call the function.
 	OpenAIModel string
-	// Notes are remarks for the function's status about settings that the user wrote but that have no effect.
+	// Notes are remarks for the function's status about settings that have no effect, and about its Defaults.
 	Notes []string
 }
 
@@ -86,6 +86,9 @@ func Parse(d types.FunctionDeployment, limits Limits) (*Function, error) {
 		return nil, err
 	}
 	f.Notes = f.ineffectiveSettings()
+	if defaults != nil {
+		f.Notes = append(f.Notes, defaults.Notes...)
+	}
 	return f, nil
 }
 

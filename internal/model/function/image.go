@@ -32,7 +32,7 @@ func (f *Function) OnHost() bool {
 
 func checkImage(image string) error {
 	if strings.TrimSpace(image) == "" {
-		return refusal.Invalid("image: it is missing; name the function's image")
+		return refusal.Invalid("image: it is missing; name the function's image, or set %s", KeyEngine)
 	}
 	if !imagePattern.MatchString(strings.TrimSpace(image)) {
 		return refusal.Invalid("image: %.80q is not an image's name; write it like registry.example.com/resnet:1", image)

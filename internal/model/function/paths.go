@@ -13,10 +13,13 @@ import (
 // KeyPassivePaths is the annotation that lists the paths whose calls wake nothing and do not count as use.
 const KeyPassivePaths = "faas-slice/passive-paths"
 
+// KeyAllowedPaths is the annotation that lists the only paths which callers can reach. Without it they reach all.
+const KeyAllowedPaths = "faas-slice/allowed-paths"
+
 // Paths are the paths of a function's server whose calls are not routed like the others.
 type Paths struct {
-	Passive PassivePaths
-	// Hidden has the park path and the wake path, if the function has them.
+	Passive PathList
+	// Hidden has the park path and the wake path, and all that is not an allowed path, if the function has those.
 	Hidden []HiddenPath
 }
 
@@ -30,16 +33,28 @@ func ReadPaths(annotations map[string]string) (paths Paths, err error) {
 		}
 	}
 	isSeparator := func(r rune) bool { return r == ',' || unicode.IsSpace(r) }
-	for written := range strings.FieldsFuncSeq(annotations[KeyPassivePaths], isSeparator) {
-		passive, problem := parsePassivePath(written)
-		if key := HiddenBy(paths.Hidden, passive.path); problem == "" && key != "" {
-			problem = "is also the " + key + ", which callers cannot reach; remove it from the list"
+	readList := func(key, ifEverything string) (list PathList) {
+		for written := range strings.FieldsFuncSeq(annotations[key], isSeparator) {
+			listed, problem := parseListedPath(written)
+			if hiddenBy := HiddenBy(paths.Hidden, listed.path); problem == "" && hiddenBy != "" {
+				problem = "is also the " + hiddenBy + ", which callers cannot reach; remove it from the list"
+			}
+			if listed.subtree && listed.path == "" {
+				problem = ifEverything
+			}
+			if problem == "" {
+				list = append(list, listed)
+			} else if err == nil {
+				err = refusal.Invalid("%s: %.80q %s", key, written, problem)
+			}
 		}
-		if problem == "" {
-			paths.Passive = append(paths.Passive, passive)
-		} else if err == nil {
-			err = refusal.Invalid("%s: %.80q %s", KeyPassivePaths, written, problem)
-		}
+		return list
+	}
+	paths.Passive = readList(KeyPassivePaths,
+		"makes every call passive, so that none could wake the function; name paths such as /metrics")
+	allowed := readList(KeyAllowedPaths, `allows every path; for that, write "" in the place of the list`)
+	if strings.TrimFunc(annotations[KeyAllowedPaths], isSeparator) != "" {
+		paths.Hidden = append(paths.Hidden, HiddenPath{Key: KeyAllowedPaths, allBut: allowed})
 	}
 	return paths, err
 }
@@ -49,46 +64,44 @@ func (f *Function) readPaths() (err error) {
 	return err
 }
 
-// PassivePaths lists the paths whose calls wake nothing and do not count as use.
-type PassivePaths []passivePath
+// PathList is a list of paths and subtrees, such as the passive ones.
+type PathList []listedPath
 
-type passivePath struct {
+type listedPath struct {
 	// path has no slash at its end, so the root is empty.
 	path string
-	// subtree says that all paths below this one are passive too.
+	// subtree says that all paths below this one are listed too.
 	subtree bool
 }
 
-// parsePassivePath reads one entry of the list. A problem completes a sentence that begins with the entry.
-func parsePassivePath(written string) (passive passivePath, problem string) {
-	passive.path, passive.subtree = strings.CutSuffix("/"+strings.TrimPrefix(written, "/"), "/*")
-	passive.path = strings.TrimSuffix(passive.path, "/")
-	_, ambiguous := segmentsOf(passive.path)
+// parseListedPath reads one entry of the list. A problem completes a sentence that begins with the entry.
+func parseListedPath(written string) (listed listedPath, problem string) {
+	listed.path, listed.subtree = strings.CutSuffix("/"+strings.TrimPrefix(written, "/"), "/*")
+	listed.path = strings.TrimSuffix(listed.path, "/")
+	_, ambiguous := segmentsOf(listed.path)
 	switch {
-	case passive.subtree && passive.path == "":
-		problem = "makes every call passive, so that none could wake the function; name paths such as /metrics"
 	case strings.Contains(written, "?"):
-		problem = "has a query, but a path is passive with any query; write the path alone, like /metrics"
-	case ambiguous || strings.Contains(written, "//") || strings.ContainsAny(passive.path, `*\"'[]{}`):
+		problem = "has a query, but a path counts with any query; write the path alone, like /metrics"
+	case ambiguous || strings.Contains(written, "//") || strings.ContainsAny(listed.path, `*\"'[]{}`):
 		problem = "is not a plain path; write it like /metrics, or like /docs/* for all that is below /docs"
 	}
-	return passive, problem
+	return listed, problem
 }
 
-// Match reports whether a call's path and query are passive. A path matches only as it is written, but for a slash at
+// Match reports whether a call's path and query are listed. A path matches only as it is written, but for a slash at
 // its end: any other spelling may mean another path to the server.
-func (paths PassivePaths) Match(target string) bool {
+func (paths PathList) Match(target string) bool {
 	if len(paths) == 0 || target == "" {
 		return false
 	}
 	called := withoutQuery(target)
-	for _, passive := range paths {
-		rest, found := strings.CutPrefix(called, passive.path)
+	for _, listed := range paths {
+		rest, found := strings.CutPrefix(called, listed.path)
 		switch {
 		case !found:
 		case rest == "" || rest == "/":
 			return true
-		case passive.subtree && rest[0] == '/':
+		case listed.subtree && rest[0] == '/':
 			_, ambiguous := segmentsOf(rest)
 			return !ambiguous
 		}
@@ -101,6 +114,8 @@ type HiddenPath struct {
 	// Key is the annotation that names the path.
 	Key      string
 	segments []string
+	// allBut is set for KeyAllowedPaths, which hides every path but these.
+	allBut PathList
 }
 
 // HiddenBy returns the key of the hidden path that a server might take a call's path and query for, or "" if there is
@@ -111,12 +126,18 @@ func HiddenBy(hidden []HiddenPath, target string) (key string) {
 	}
 	called, ambiguous := segmentsOf(withoutQuery(target))
 	for _, h := range hidden {
+		if h.Key == KeyAllowedPaths {
+			if !h.allBut.Match(target) {
+				key = h.Key
+			}
+			continue
+		}
 		// However a server resolves an ambiguous path, it only leaves segments out.
 		if slices.EqualFunc(called, h.segments, strings.EqualFold) || ambiguous && containsInOrder(called, h.segments) {
 			return h.Key
 		}
 	}
-	return ""
+	return key
 }
 
 // containsInOrder reports whether leaving out some of the segments gives the wanted ones, in any case of letters.

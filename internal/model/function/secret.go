@@ -31,8 +31,13 @@ func (f *Function) MissingSecret(name string) error {
 	if f.Server.InEnv(name) {
 		field += " and " + KeySecretEnv
 	}
+	return SecretRef{Name: name, Namespace: f.Namespace}.Missing(field)
+}
+
+// Missing is the refusal for a deployment whose field names this secret, which is not there.
+func (s SecretRef) Missing(field string) error {
 	return refusal.Invalid("%s: %q does not exist in namespace %q; create it first, with faas-cli secret create",
-		field, name, f.Namespace)
+		field, s.Name, s.Namespace)
 }
 
 // CheckObjectName refuses a name that is not a DNS subdomain, which Kubernetes requires of secrets, claims and service

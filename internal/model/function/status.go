@@ -81,6 +81,7 @@ func Describe(d types.FunctionDeployment, created time.Time, status Status, call
 	labels, annotations := cloned(d.Labels), cloned(d.Annotations)
 	labels[LabelName] = d.Service
 	annotations[KeyStatus] = status.MessageAt(time.Now())
+	withoutFileLists(annotations)
 	wanted := status.Wanted
 	if status.LoadsOnCall() {
 		// An OpenFaaS gateway holds calls back until a replica is available, and asks for one only if it sees 0 here.

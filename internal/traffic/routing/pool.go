@@ -38,7 +38,7 @@ type pool struct {
 	// refusal, if set, is the answer to every call.
 	refusal error
 	// passivePaths are the paths whose calls neither wait nor count as use.
-	passivePaths function.PassivePaths
+	passivePaths function.PathList
 	// hidden lists the paths that callers must not reach. It joins the lists in hiddenByRevision.
 	hidden           []function.HiddenPath
 	hiddenByRevision map[string][]function.HiddenPath
