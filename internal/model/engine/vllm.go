@@ -1,0 +1,92 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/faas-slice/faas-slice/internal/model/weights"
+)
+
+// Releases up to 0.22 cannot read the UUIDs that a replica has in CUDA_VISIBLE_DEVICES.
+const (
+	vllmCUDAImage = "docker.io/vllm/vllm-openai:v0.25.1"
+	vllmCPUImage  = "docker.io/vllm/vllm-openai-cpu:v0.25.1"
+)
+
+// VLLM is vLLM's OpenAI-compatible server.
+var VLLM = &Engine{
+	Name: "vllm", Format: weights.Safetensors, Program: "vllm",
+	aliases: []string{"vllmopenai"},
+	spellings: [][]string{
+		{"--model"}, {"--served-model-name"}, {"--host"}, {"--port"}, {"--runner"},
+		{"--max-model-len"}, {"--max-num-seqs"}, {"--max-num-batched-tokens"},
+		{"--gpu-memory-utilization"}, {"--kv-cache-memory-bytes"}, {"--dtype"}, {"--kv-cache-dtype"},
+		{"--quantization", "-q"}, {"--cpu-offload-gb"},
+		{"--tensor-parallel-size", "-tp"}, {"--pipeline-parallel-size", "-pp"}, {"--data-parallel-size", "-dp"},
+		{"--enforce-eager"}, {"--no-enforce-eager"}, {"--enable-sleep-mode"}, {"--no-enable-sleep-mode"},
+	},
+	abbreviates: true,
+	settings:    vllmSettings,
+}
+
+// TensorParallel gives the number of GPUs over which vLLM or SGLang cuts each layer, on a replica with that many GPUs.
+func TensorParallel(own Flags, gpus int) int {
+	rest := gpus / own.Positive("--pipeline-parallel-size", 1) / own.Positive("--data-parallel-size", 1)
+	return own.Positive("--tensor-parallel-size", max(rest, 1))
+}
+
+func vllmSettings(l Launch, line *commandLine) Settings {
+	addVLLMModel(l.Model, line)
+	line.set("--served-model-name", l.ServedName)
+	line.setCount("--max-model-len", l.ContextLength)
+	line.setCount("--max-num-seqs", BatchedCalls)
+	if l.Task != "" {
+		line.set("--runner", "pooling")
+	}
+
+	s := Settings{
+		Image: vllmCUDAImage, Port: 8000, Command: []string{"vllm", "serve"}, Env: map[string]string{},
+		StartTimeout: 20 * time.Minute, Notes: simulatedNotes("vLLM", l),
+	}
+	switch l.GPUs {
+	case 0:
+		s.Image = vllmCPUImage
+		// This is in GiB. Without it the KV cache would take most of the machine's memory.
+		s.Env["VLLM_CPU_KVCACHE_SPACE"] = "4"
+	case 1:
+		// The fraction is of the whole card, whatever the neighbours use.
+		line.set("--gpu-memory-utilization", memoryFraction)
+		// vLLM only estimates the memory of CUDA graphs, while a slice's cap is exact. Compiling also slows every start.
+		if !line.own.Has("--no-enforce-eager") {
+			line.enable("--enforce-eager")
+		}
+	default:
+		line.set("--gpu-memory-utilization", fmt.Sprint(VLLMWholeGPUFraction))
+		line.setCount("--tensor-parallel-size", TensorParallel(line.own, l.GPUs))
+	}
+
+	if l.Parks && l.GPUs > 0 && !line.own.Has("--no-enable-sleep-mode") {
+		line.enable("--enable-sleep-mode")
+		// Level 1 keeps the weights in host memory. The two paths exist only in the development mode, which also opens
+		// /collective_rpc and the routes that replace the weights.
+		s.ParkPath, s.WakePath = "/sleep?level=1", "/wake_up"
+		s.Env["VLLM_SERVER_DEV_MODE"] = "1"
+		s.AllowedPaths = inferencePaths("/version", "/load", "/pooling", "/score", "/rerank", "/v2/rerank", "/v2/embed")
+	}
+	return s
+}
+
+// addVLLMModel names the model, unless the user has. vLLM wants it straight after "serve", and takes --model, with a
+// warning, where a user's own command has taken that place.
+func addVLLMModel(model string, line *commandLine) {
+	own := line.own
+	serve := slices.Index(own.words, "serve")
+	switch {
+	case model == "" || own.Has("--model"):
+	case !own.hasCommand || serve >= 0 && serve == len(own.words)-1:
+		line.words = append(line.words, model)
+	case serve < 0 || isFlag(own.words[serve+1]):
+		line.set("--model", model)
+	}
+}
