@@ -31,7 +31,7 @@ var SGLang = &Engine{
 		{"--mem-fraction-static"}, {"--max-total-tokens"}, {"--dtype"}, {"--kv-cache-dtype"},
 		{"--quantization"}, {"--cpu-offload-gb"},
 		{"--tensor-parallel-size", "--tp-size"}, {"--pipeline-parallel-size", "--pp-size"},
-		{"--data-parallel-size", "--dp-size"},
+		{"--data-parallel-size", "--dp-size"}, {"--enable-dp-attention"}, {"--max-mamba-cache-size"},
 		{"--disable-custom-all-reduce"}, {"--disable-prefill-cuda-graph", "--cuda-graph-backend-prefill"},
 	},
 	abbreviates: true,
@@ -72,9 +72,10 @@ func sglangSettings(l Launch, line *commandLine) Settings {
 		// That kernel's check reads CUDA_VISIBLE_DEVICES as numbers, and a replica has UUIDs there. NCCL does its work.
 		line.enable("--disable-custom-all-reduce")
 	case l.ContextLength > 0 || line.own.Has("--max-total-tokens"):
-		// SGLang's fraction is of the memory that is free as it starts, which depends on the neighbours. So the pool's
-		// size is given in tokens, and the fraction is only kept out of its way.
+		// SGLang's fraction is of the memory that is free as it starts, which depends on the neighbours. So the pools
+		// of KV cache and of recurrent states are given their sizes, and the fraction is only kept out of its way.
 		line.setCount("--max-total-tokens", PoolTokens(l.ContextLength))
+		line.setCount("--max-mamba-cache-size", line.own.Positive("--max-running-requests", BatchedCalls))
 		line.set("--mem-fraction-static", "0.95")
 		line.enable("--disable-prefill-cuda-graph")
 	default:

@@ -32,7 +32,11 @@ var VLLM = &Engine{
 
 // TensorParallel gives the number of GPUs over which vLLM or SGLang cuts each layer, on a replica with that many GPUs.
 func TensorParallel(own Flags, gpus int) int {
-	rest := gpus / own.Positive("--pipeline-parallel-size", 1) / own.Positive("--data-parallel-size", 1)
+	rest := gpus / own.Positive("--pipeline-parallel-size", 1)
+	// With this flag, SGLang's copies of the attention share the GPUs of one tensor-parallel group.
+	if !own.Has("--enable-dp-attention") {
+		rest /= own.Positive("--data-parallel-size", 1)
+	}
 	return own.Positive("--tensor-parallel-size", max(rest, 1))
 }
 
