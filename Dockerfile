@@ -14,6 +14,8 @@ RUN make build RELEASE="${RELEASE}" COMMIT="${COMMIT}"
 
 FROM ${BASE_IMAGE}
 COPY --from=build /src/bin/faas-slice /usr/local/bin/faas-slice
+# The base has no certificate authorities, and weights are fetched over HTTPS.
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 USER 65532:65532
 EXPOSE 8080
 ENTRYPOINT ["/usr/local/bin/faas-slice"]

@@ -70,6 +70,15 @@ parking:
   # The priority of those pods. Empty is a class of the chart's own, which any pod that needs the memory may preempt.
   priorityClassName: ""
 
+# How the providers, and the pods that fetch weights, reach the models that functions name.
+weights:
+  # A mirror of Hugging Face, as in HF_ENDPOINT. A function's own HF_ENDPOINT wins.
+  hubEndpoint: ""
+  # An HTTP proxy, such as http://proxy.example.com:3128. Whoever can read pods in a function's namespace sees it.
+  proxy: ""
+  # The hosts, domains and networks that are reached without the proxy, as in NO_PROXY.
+  noProxy: []
+
 agent:
   # The limit leaves room for "faas-slice doctor" in its pod.
   resources:

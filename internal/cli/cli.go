@@ -42,6 +42,7 @@ func newRoot() *cobra.Command {
 	})
 	root.AddCommand(newDemo(), newSample(), newLocal(), newServe(), newAgent(), newMPS(), newSimulate(), newTop(),
 		newPlan(), newProfile(), newDoctor(), newDoctorTenant(), newReservation())
+	root.AddCommand(newFetchWeights(), newRemoveWeights())
 	return root
 }
 

@@ -112,6 +112,9 @@ func (o *serveOptions) run(ctx context.Context, log *slog.Logger) error {
 	if err := p.watchReservations(ctx, lifetime, parkingLimit); err != nil {
 		return err
 	}
+	if err := p.watchWeightsPods(ctx, lifetime); err != nil {
+		return err
+	}
 	api.Stopping = ctx.Done()
 	handler, err := p.handler(lifetime, api)
 	if err != nil {
@@ -155,6 +158,7 @@ type clusterProvider struct {
 	// peers are all the providers in the cluster, including this one.
 	peers   *peers.Group
 	parking controller.Parking
+	weights controller.Weights
 	health  controller.Health
 }
 
@@ -191,6 +195,15 @@ func (p *clusterProvider) watchReservations(ctx, lifetime context.Context, limit
 	template.PriorityClass = p.parkPriorityClass
 	reservations, err := kubeclient.WatchReservations(ctx, lifetime, p.connection, p.self.Namespace)
 	p.parking = controller.Parking{Limit: limit, Template: template, Cache: reservations, Informers: reservations}
+	return err
+}
+
+// watchWeightsPods prepares what the controller needs to fetch weights. Those pods have the reservations' image.
+func (p *clusterProvider) watchWeightsPods(ctx, lifetime context.Context) error {
+	own := p.parking.Template
+	template := kubeobject.WeightsPodTemplate{Image: own.Image, PullPolicy: own.PullPolicy, PullSecrets: own.PullSecrets, Env: proxyEnv()}
+	pods, err := kubeclient.WatchWeightsPods(ctx, lifetime, p.connection, p.cluster.scope)
+	p.weights = controller.Weights{Template: template, Cache: pods, Informers: pods}
 	return err
 }
 
@@ -254,7 +267,8 @@ func (p *clusterProvider) lead(ctx context.Context) error {
 		Client: p.connection.GetClient(), Live: p.connection.GetAPIReader(), Events: p.connection.GetEventRecorder("faas-slice"),
 		Logs: p.logs, Metrics: p.loopMetrics, Recorder: p.peers.Recorder, Routers: p.peers,
 		Scalers: p.scalers, Instance: string(p.service.UID),
-		Scope: p.cluster.scope, Limits: p.functions, Pods: pods, Parking: p.parking, Health: &p.health, Log: p.log,
+		Scope: p.cluster.scope, Limits: p.functions, Pods: pods, Parking: p.parking, Weights: p.weights,
+		Health: &p.health, Log: p.log,
 	}
 	return controller.Lead(ctx, lock, p.log, p.health.Stalled, func(ctx context.Context) error {
 		p.leader.Set(1)

@@ -24,6 +24,8 @@ func rolesGrantNoMoreThanIsNeeded(t *testing.T, _ *harness.Provider) {
 		{"faas-slice", "patch nodes", "no"},
 		{"faas-slice", "patch persistentvolumes", "no"},
 		{"faas-slice", "create persistentvolumeclaims -n openfaas-fn", "no"},
+		{"faas-slice", "patch persistentvolumeclaims -n default", "no"},
+		{"faas-slice", "delete persistentvolumeclaims -n openfaas-fn", "no"},
 		{"faas-slice", "create namespaces", "no"},
 		{"faas-slice-agent", "watch pods -n openfaas-fn", "yes"},
 		{"faas-slice-agent", "delete pods -n openfaas-fn", "no"},
@@ -147,6 +149,7 @@ func badValuesFailAndOptionalObjectsAreValid(t *testing.T, _ *harness.Provider) 
 		"functionNamespace=kube-system": "functionNamespace", "standalone=maybe": "standalone", "image.pullPolicy=always": "image/pullPolicy",
 		"agent.resources.limits.memory=1GB": "limits/memory", "gpus.simulate=2x16": "gpus/simulate", "basicAuth.existingSecret=missing": "basicAuth.existingSecret",
 		"openai.existingSecret=missing": "openai.existingSecret", "parking.memory=64": "parking/memory", "parking.memory=150%": "parking/memory",
+		"weights.hubEndpoint=mirror.example.com": "weights/hubEndpoint",
 	} {
 		if _, err := try("", "helm", strings.Fields("upgrade "+chart+" --set "+value)...); err == nil || !strings.Contains(strings.SplitN(err.Error(), "]: ", 2)[1], named) {
 			t.Errorf("%s gave %v", value, err)

@@ -169,6 +169,7 @@ func TestCluster(t *testing.T) {
 		{"StalledCreateDelaysNoWakeAndNoDrain", stalledCreateDelaysNoWakeAndNoDrain},
 		{"VolumeThatCannotBeMountedIsNamed", volumeThatCannotBeMountedIsNamed},
 		{"ClaimsHoldWeightsAndCacheAndPickTheNode", claimsHoldWeightsAndCacheAndPickTheNode},
+		{"WeightsAreFetchedToAClaim", weightsAreFetchedToAClaim},
 		{"PrivateImagesArePulled", privateImagesArePulled},
 		{"OriginsManifestsApplyUnchanged", originsManifestsApplyUnchanged},
 		{"SimulatedFleetIsPlacedAndNeverDialled", simulatedFleetIsPlacedAndNeverDialled},

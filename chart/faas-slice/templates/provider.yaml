@@ -85,6 +85,15 @@ spec:
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
             - name: GOMEMLIMIT
               valueFrom: {resourceFieldRef: {resource: limits.memory}}
+            {{- with (.Values.weights).hubEndpoint }}
+            - {name: HF_ENDPOINT, value: {{ quote . }}}
+            {{- end }}
+            {{- with (.Values.weights).proxy }}
+            - {name: HTTP_PROXY, value: {{ quote . }}}
+            - {name: HTTPS_PROXY, value: {{ quote . }}}
+            # The API server is never behind the proxy.
+            - {name: NO_PROXY, value: {{ concat (list "$(KUBERNETES_SERVICE_HOST)") ($.Values.weights.noProxy | default list) | join "," | quote }}}
+            {{- end }}
           ports:
             - {name: http, containerPort: 8080}
             - {name: peers, containerPort: 8082}

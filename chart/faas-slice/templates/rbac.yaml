@@ -8,7 +8,7 @@
 - {apiGroups: [""], resources: [pods/log], verbs: [get]}
 - {apiGroups: [""], resources: [secrets], verbs: [get, list, create, patch, delete]}
 - {apiGroups: [""], resources: [serviceaccounts], verbs: [get]}
-- {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list, watch]}
+- {apiGroups: [""], resources: [persistentvolumeclaims], verbs: [get, list, watch, patch]}
 - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list, watch, create, update, delete]}
 - {apiGroups: [metrics.k8s.io], resources: [pods], verbs: [list]}
 - {apiGroups: [""], resources: [events], verbs: [list]}

@@ -27,6 +27,7 @@ base base
 # The builder is empty, with this machine's /usr, Go and caches mounted into it.
 mkdir -p "$roots/build"/{usr,tmp}
 for dir in bin lib lib64; do ln -s "usr/$dir" "$roots/build/$dir"; done
+install -Dm 644 /etc/ssl/certs/ca-certificates.crt "$roots/build/etc/ssl/certs/ca-certificates.crt"
 base build --env PATH=/goroot/bin:/usr/bin --env GOMODCACHE="$(go env GOMODCACHE)" --env GOCACHE=/gocache --env GOPROXY=off
 (cd "$repo" && go mod download)
 builder build -q --pull-never --network none --tag "$1" \

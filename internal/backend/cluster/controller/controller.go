@@ -81,12 +81,12 @@ type controller struct {
 	podWriter, statusWriter, checker, reserver *control.Writer
 
 	// These are safe for concurrent use.
-	sharePods   sharePodReader
-	diagnostics podDiagnostics
-	hangs       hangs
-	lookUps     defaultsFailures
-	hpas        *hpaReconciler
-	groups      *groupReconciler
+	sharePods        sharePodReader
+	diagnostics      podDiagnostics
+	hangs            hangs
+	hpas             *hpaReconciler
+	groups           *groupReconciler
+	defaultsFailures defaultsFailures
 
 	// The next fields need no lock. Only passes use them, and the Begin function of a pod's write, which never runs at
 	// the same time as Observe.

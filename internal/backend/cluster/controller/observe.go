@@ -126,15 +126,15 @@ func (c *controller) readCache(ctx context.Context, now time.Time) (*observation
 		return nil, control.State{}, err
 	}
 	o := &observation{
-		passClock:      passClock{now: now, began: began},
-		functions:      make(map[function.Ref]kubeobject.Versions, len(sharePods.Items)),
-		pods:           make(map[types.NamespacedName]*corev1.Pod, len(pods.Items)),
-		profiles:       kubeobject.ProfilesByFunction(profiles.Items),
-		gpuNodes:       kubeclient.ByName(gpuNodes.Items),
-		nodes:          kubeclient.ByName(nodes.Items),
-		nodeOf:         make(map[string]string, len(gpus)),
-		hpaOf:          kubeobject.HPANamesByFunction(hpas.Items),
-		podCounts:      make(map[functionOnNode]int, len(pods.Items)),
+		passClock: passClock{now: now, began: began},
+		functions: make(map[function.Ref]kubeobject.Versions, len(sharePods.Items)),
+		pods:      make(map[types.NamespacedName]*corev1.Pod, len(pods.Items)),
+		profiles:  kubeobject.ProfilesByFunction(profiles.Items),
+		gpuNodes:  kubeclient.ByName(gpuNodes.Items),
+		nodes:     kubeclient.ByName(nodes.Items),
+		nodeOf:    make(map[string]string, len(gpus)),
+		hpaOf:     kubeobject.HPANamesByFunction(hpas.Items),
+		podCounts: make(map[functionOnNode]int, len(pods.Items)),
 		undecided: map[function.Ref]bool{},
 	}
 	for _, gpu := range gpus {
@@ -183,7 +183,8 @@ func (c *controller) observeFunction(ctx context.Context, o *observation, read k
 			delete(*f.Annotations, function.KeyOpenAIModel)
 		}
 		if errors.Is(read.Err, function.ErrNeedsDefaults) {
-			f.WhyInvalid, o.undecided[ref] = c.lookUps.why(read.Object)
+			why := c.defaultsFailures.of(read.Object).why
+			f.WhyInvalid, o.undecided[ref] = cmp.Or(why, f.WhyInvalid), why == ""
 		}
 		return f
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeclient"
 	"github.com/faas-slice/faas-slice/internal/control"
+	"github.com/faas-slice/faas-slice/internal/weights/defaulting"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
@@ -30,6 +31,8 @@ type reconciler struct {
 	keysOf func(client.Object) []client.ObjectKey
 	// morePods, where set, is a further cache whose pods are watched.
 	morePods cache.Informers
+	// extraTime is how much longer than a write one reconcile may take.
+	extraTime time.Duration
 	// reconcile returns how soon it is due again without an event, or 0 for never. After an error it is retried with back-off.
 	reconcile func(ctx context.Context, key client.ObjectKey) (again time.Duration, err error)
 }
@@ -44,7 +47,7 @@ func (c *controller) reconcilers() []reconciler {
 	return []reconciler{
 		{kind: "hpa", watches: sharePodsAnd(&hpa{}), reconcile: c.hpas.reconcile},
 		{kind: "profile", watches: sharePodsAnd(&v1.FunctionProfile{}), reconcile: c.reconcileProfile},
-		{kind: "defaults", watches: sharePodsAnd(), reconcile: c.reconcileDefaults},
+		{kind: "defaults", watches: sharePodsAnd(), extraTime: defaulting.Timeout, reconcile: c.reconcileDefaults},
 		{
 			kind: "weights", watches: []client.Object{&v1.SharePod{}, &corev1.Pod{}, &corev1.PersistentVolumeClaim{}},
 			morePods: c.Weights.Informers, keysOf: claimsConcerning, reconcile: c.reconcileWeights,
@@ -101,7 +104,7 @@ func (c *controller) enqueue(ctx context.Context, r reconciler, queue keyQueue, 
 
 func (c *controller) reconcileKey(term context.Context, r reconciler, queue keyQueue, key client.ObjectKey) {
 	defer queue.Done(key)
-	ctx, cancel := context.WithTimeout(term, control.WriteTimeout)
+	ctx, cancel := context.WithTimeout(term, control.WriteTimeout+r.extraTime)
 	defer cancel()
 	again, err := r.reconcile(ctx, key)
 	if err != nil && term.Err() == nil {

@@ -71,7 +71,7 @@ func (c *controller) reconcileWeights(ctx context.Context, key client.ObjectKey)
 	if err != nil {
 		return 0, err
 	}
-	for _, job := range view.jobs() {
+	for _, job := range view.jobs(ctx) {
 		delete(view.weightsPods, kubeobject.WeightsPodName(view.claim, job.record.WeightsPlace))
 		err = errors.Join(err, ignoreStale(job.step(ctx)))
 		if job.again > 0 {
@@ -130,8 +130,9 @@ func (c *controller) listWeightsPods(ctx context.Context, namespace string) ([]c
 }
 
 // jobs gives a job for each place on the claim that has a record, or that a version waits for.
-func (v *claimView) jobs() []*weightsJob {
-	if v.claim == nil || v.claim.DeletionTimestamp != nil {
+func (v *claimView) jobs(ctx context.Context) []*weightsJob {
+	if v.claim == nil || v.claim.DeletionTimestamp != nil ||
+		kubeclient.CheckNamespace(ctx, v.Client, v.Scope, v.claim.Namespace) != nil {
 		return nil
 	}
 	jobs := map[kubeobject.WeightsPlace]*weightsJob{}

@@ -112,7 +112,7 @@ func (j *weightsJob) startFetch(ctx context.Context) error {
 		return err
 	}
 	if !record.Complete {
-		record.User, record.Group = f.WeightsOwner()
+		record.Group = f.FSGroup()
 	}
 	return j.createPod(ctx, j.Weights.Template.NewFetchPod(j.claim, record, f, nodes, token, pullSecrets))
 }

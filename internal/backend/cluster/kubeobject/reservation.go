@@ -58,7 +58,7 @@ func (t *ReservationTemplate) NewPod(name string, node *corev1.Node, size slice.
 	container := corev1.Container{
 		Name: "reservation", Image: t.Image, ImagePullPolicy: t.PullPolicy, Args: []string{ReservationCommand},
 		// The CPU request and the memory limit are written out, so that a LimitRange's defaults do not apply.
-		Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.Quantity{}}},
+		Resources:       corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.Quantity{}}},
 		SecurityContext: restrictedContainer(nonRootUID),
 	}
 	setMemory(&container.Resources.Requests, int64(size))

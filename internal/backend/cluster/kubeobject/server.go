@@ -23,11 +23,16 @@ const (
 func (f *Function) addServerSettings(spec *corev1.PodSpec, secretKeys map[string]string) {
 	server, container := f.Server, &spec.Containers[0]
 	// The podSpec's own command and arguments give way to the user's annotations, but not to an engine's defaults.
-	if len(server.Command) > 0 && (len(container.Command) == 0 || !f.isDefault(function.KeyCommand)) {
+	ownsCommand, ownsArgs := len(container.Command) > 0, len(container.Args) > 0
+	if len(server.Command) > 0 && (!ownsCommand || !f.isDefault(function.KeyCommand)) {
 		container.Command = server.Command
 	}
-	if len(server.Args) > 0 && (len(container.Args) == 0 || !f.isDefault(function.KeyArgs)) {
+	switch {
+	case len(server.Args) == 0:
+	case !ownsArgs || !f.isDefault(function.KeyArgs):
 		container.Args = server.Args
+	case !ownsCommand:
+		container.Args = slices.Concat(server.Args, container.Args)
 	}
 	// The function's own variables may replace XDG_CACHE_HOME.
 	var env []corev1.EnvVar

@@ -44,7 +44,7 @@ type WeightsPodTemplate struct {
 	Image       string
 	PullPolicy  corev1.PullPolicy
 	PullSecrets []corev1.LocalObjectReference
-	// Env has the provider's variables that say how to reach the hub.
+	// Env has the provider's variables that name a proxy. The hub's address is in each manifest.
 	Env map[string]string
 }
 
@@ -86,17 +86,13 @@ func ClaimOfWeightsPod(pod *corev1.Pod) string {
 // FetchesFor gives the revision whose settings a fetching pod has.
 func FetchesFor(pod *corev1.Pod) string { return pod.Annotations[keyFetchesFor] }
 
-// WeightsOwner gives the user and the group that write a function's weights. The group is the fsGroup of the function's
-// replicas, so that no kubelet has to change the ownership of the files.
-func (f *Function) WeightsOwner() (user, group int64) {
-	user, group = function.NonRootUID, function.NonRootUID
-	if uid := forcedUID(&f.PodSpec); uid != nil && *uid != 0 {
-		user = *uid
-	}
+// FSGroup gives the group to which the kubelet gives a function's cache. A weights pod has the same, so that no kubelet has
+// to change the ownership of the files.
+func (f *Function) FSGroup() int64 {
 	if security := f.PodSpec.SecurityContext; security != nil && security.FSGroup != nil {
-		group = *security.FSGroup
+		return *security.FSGroup
 	}
-	return user, group
+	return function.NonRootUID
 }
 
 // NewFetchPod builds the pod that fetches a function's weights. The token is nil for a function that has none.
@@ -177,7 +173,8 @@ func (t *WeightsPodTemplate) newPod(
 			Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("64Mi")},
 			Limits:   corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("2"), corev1.ResourceMemory: resource.MustParse("512Mi")},
 		},
-		SecurityContext: restrictedContainer(cmp.Or(record.User, function.NonRootUID)),
+		// The user is the same for all functions, as they share the store's folders.
+		SecurityContext: restrictedContainer(function.NonRootUID),
 	}
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{

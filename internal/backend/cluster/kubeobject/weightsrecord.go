@@ -72,9 +72,8 @@ type WeightsRecord struct {
 	// Pod is the last pod whose outcome is in the record.
 	Pod types.UID `json:"pod,omitempty"`
 
-	// Node, User and Group are those of the pod that fetched the files, for the pod that removes them.
+	// Node and Group are the node and the fsGroup of the pod that fetched the files, for the pod that removes them.
 	Node  string `json:"node,omitempty"`
-	User  int64  `json:"user,omitempty"`
 	Group int64  `json:"group,omitempty"`
 }
 
@@ -100,7 +99,7 @@ func readWeightsRecord(claim *corev1.PersistentVolumeClaim, key string) *Weights
 		// The claim was made from another's manifest, as by a restore. Whether its volume has the files is not known.
 		return &WeightsRecord{
 			WeightsPlace: r.WeightsPlace, Name: r.Name, Claim: claim.UID, Download: weights.Download{Total: r.Total},
-			User: r.User, Group: r.Group,
+			Group: r.Group,
 		}
 	}
 	return &r
