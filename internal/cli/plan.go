@@ -75,7 +75,9 @@ func (o *planOptions) target(ctx context.Context, input *plan.Input, hypothetica
 		if err != nil {
 			return target, fmt.Errorf("--gpus: %w", err)
 		}
-		return plan.OnGPUs(gpus), nil
+		target = plan.OnGPUs(gpus)
+		target.Default = offlineDefaults(ctx, gpus)
+		return target, nil
 	}
 	provider, err := o.connect()
 	if err == nil {
@@ -84,6 +86,7 @@ func (o *planOptions) target(ctx context.Context, input *plan.Input, hypothetica
 	if err != nil {
 		return target, fmt.Errorf("%w. To plan with no provider, add --gpus 2x16Gi", err)
 	}
+	target.Default = providersDefaults(ctx, provider)
 	if o.gateway == "" {
 		input.WarnOfOtherGateways(provider.URL)
 	}

@@ -28,6 +28,7 @@ const MaxReplicas = 100_000
 // Target is the provider that the files are planned for, with its GPUs and deployed functions.
 type Target struct {
 	overview.Fleet
+	Default Defaulter
 	// offline says that the target is only a list of GPUs and no running provider. Any namespace is then accepted, as
 	// are the settings of either back end.
 	offline bool
@@ -208,7 +209,11 @@ func (p *planner) parse(e entry) (*function.Function, *kubeobject.Function, erro
 	object := e.manifest.DeepCopy()
 	if object == nil {
 		e.deployment.Namespace = cmp.Or(e.deployment.Namespace, p.DefaultNamespace)
-		f, err := function.Parse(e.deployment, p.Limits)
+		deployment, err := p.withDefaults(e.deployment)
+		if err != nil {
+			return nil, nil, err
+		}
+		f, err := function.Parse(deployment, p.Limits)
 		if err != nil || p.offline || p.Limits.OneMachine {
 			return f, nil, err
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/control"
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/model/weights"
 	"github.com/faas-slice/faas-slice/internal/sys/plain"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
@@ -58,6 +59,8 @@ type Function struct {
 	NextCallSeconds float64 `json:"nextCallSeconds,omitempty"`
 	// HostMemory is the host memory that the function's parked replicas would take.
 	HostMemory slice.Bytes `json:"hostMemory,omitempty"`
+	// Memory is how the estimate for an engine adds up. It is nil for any other function, and on the CPU.
+	Memory *weights.Need `json:"memory,omitempty"`
 	// keptOut says that the function gives way but would get no turn, which one of the report's errors explains.
 	keptOut bool
 }
@@ -100,6 +103,9 @@ func (p *planner) report(o outcome) Report {
 		}
 		if w.parsed.Slice != nil {
 			f.Slice = w.parsed.Slice.String()
+			if defaults := w.parsed.Defaults; defaults != nil {
+				f.Memory = defaults.Memory
+			}
 		}
 		for _, placed := range o.placed(w) {
 			replica := Replica{Parked: placed.Parking.State == model.Parked}
@@ -195,6 +201,7 @@ func (r Report) Write(w io.Writer) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	r.writeReplicas(table)
 	fmt.Fprintln(table)
+	r.writeMemorySums(table)
 	view.WriteGPUs(table, r.GPUs)
 	fmt.Fprintln(table)
 	if r.Parking != nil {

@@ -39,6 +39,7 @@ type Written struct {
 func ReadWritten(d types.FunctionDeployment) (*Written, error) {
 	w := &Written{FunctionDeployment: AsWritten(d), GPUs: -1}
 	annotations := *w.Annotations
+	delete(annotations, KeyStatus)
 	var commandErr, argsErr error
 	w.Command, commandErr = splitWords(KeyCommand, annotations[KeyCommand])
 	if len(w.Command) == 0 && commandErr == nil {

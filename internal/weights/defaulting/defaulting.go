@@ -29,7 +29,7 @@ type Defaulter struct {
 
 	// The rest is nil in a cluster.
 
-	// FindModel returns the file or the folder that holds weights which are in place.
+	// FindModel returns the file or the folder that holds weights which are in place, or "" if it cannot tell.
 	FindModel func(*function.Folder) (path string, err error)
 	// CanRun tells whether a program is on the provider's PATH, and may run as a host process.
 	CanRun func(program string) bool

@@ -20,6 +20,7 @@ var gpuTests = tests{
 	"ReplicaOverItsMemoryIsRestarted":                           replicaOverItsMemoryIsRestarted,
 	"ScrapedModelParksAndStaysParked":                           scrapedModelParksAndStaysParked,
 	"SilentWebSocketGivesWayOnlyWhenItsRoomIsNeeded":            silentWebSocketGivesWayOnlyWhenItsRoomIsNeeded,
+	"EngineParksItselfAndKeepsItsDevelopmentRoutesClosed":       engineParksItselfAndKeepsItsDevelopmentRoutesClosed,
 	"CallersCannotReachParkPaths":                               callersCannotReachParkPaths,
 	"ServersThatParkThemselvesTakeTurns":                        serversThatParkThemselvesTakeTurnsAndKeepTheirResidualBooked,
 	"ServerWhosePathFailsIsStoppedAndLosesNoCall":               serverWhosePathFailsIsStoppedAndLosesNoCall,
