@@ -20,6 +20,8 @@ const (
 	llamaEmbeddingContext = 2048
 	// llamaCUDAContext is for the CUDA context with its kernels, cuBLAS's workspace, and ggml's pool of scratch memory.
 	llamaCUDAContext = 768 * mib
+	// llamaMargin is added to the weights and the cache, for their padding and for what an architecture has of its own.
+	llamaMargin = 0.01
 	// llamaPadding is the number of tokens to which llama.cpp rounds a cache up.
 	llamaPadding = 256
 )
@@ -69,7 +71,7 @@ func (m *llamaModel) need(o Options, own engine.Flags) (estimate, error) {
 		cards[0].compute += m.projector.compute
 	}
 	for i := range cards {
-		cards[i].compute += r.workingMemory(i == r.gpus-1)
+		cards[i].compute += r.workingMemory(i == r.gpus-1) + llamaMargin*(cards[i].weights+cards[i].cache)
 		cards[i].runtime = llamaCUDAContext + r.cudaScratch()
 		cards[i].context, cards[i].task = r.context, r.task
 	}
@@ -214,33 +216,54 @@ func (r llamaRun) attended() float64 {
 }
 
 // workingMemory gives the compute and output buffers of one GPU. llama.cpp reserves them for a full batch, with logits
-// for each of its tokens. The factors are the numbers of tensors of each width that are alive at once.
+// for each of its tokens.
 func (r llamaRun) workingMemory(hasOutput bool) float64 {
-	queries := r.most(func(l llamaLayer) float64 { return l.heads * l.headK })
-	inLayer := float32Bytes * max(3*r.feedForward, 4*queries, 8*r.recurrentWidth)
-	perToken := inLayer + float32Bytes*4*r.width
+	inLayer, inOutput := r.layerMemory(), 0.0
 	if hasOutput && !r.isEncoder {
-		perToken += float32Bytes * r.vocabulary
+		inOutput = r.batch * (r.vocabulary + 2*r.width) * float32Bytes
 	}
+	compute := inTurn(inLayer, inOutput)
+	output := r.slots * (r.vocabulary + r.width) * float32Bytes
+	return compute + output + r.borrowedWeights() + r.pipelineInputs() + mib
+}
 
-	masked := r.most(func(llamaLayer) float64 { return r.attended() })
-	if slices.ContainsFunc(r.layers, func(layer llamaLayer) bool { return layer.slides }) {
-		masked += r.slidingTokens()
-	}
-	// The mask is in 32 bits on the host and on the GPU, and in 16 for flash attention. Several GPUs work as a pipeline,
-	// for which each has four copies of its inputs.
-	copies := 1.0
-	if r.gpus > 1 {
-		copies = 4
-		perToken += copies * float32Bytes * r.width
-	}
-	perToken += masked * (copies*float32Bytes + float16Bytes)
+// inTurn gives the room for two sets of tensors, of which the later reuses the room of the earlier. Gaps may keep a part
+// of that room from it.
+func inTurn(first, second float64) float64 {
+	const unusable = 0.25
+	return max(first, second) + unusable*min(first, second)
+}
 
-	size := r.batch*perToken + r.slots*(r.vocabulary+r.width)*float32Bytes + r.borrowedWeights() + mib
+// layerMemory gives the most that a batch takes within a layer. The factors count the tensors that are alive at once.
+func (r llamaRun) layerMemory() float64 {
+	feedForward := 2 * r.feedForward
+	if r.isGated {
+		feedForward = 3 * r.feedForward
+	}
+	queries := r.most(func(l llamaLayer) float64 { return l.heads * l.headK })
+	widest := max(feedForward, 4*queries, 8*r.recurrentWidth)
 	if !r.usesFlashAttention() {
-		size += r.attentionScores()
+		return r.batch*(widest+4*r.width+r.masked())*float32Bytes + r.attentionScores()
 	}
-	return size
+	// The masks are made in 32 bits, and only a copy in 16 is kept.
+	return r.batch * ((inTurn(r.masked(), widest)+4*r.width)*float32Bytes + r.masked()*float16Bytes)
+}
+
+// masked gives the length of one token's attention masks.
+func (r llamaRun) masked() float64 {
+	length := r.most(func(llamaLayer) float64 { return r.attended() })
+	if slices.ContainsFunc(r.layers, func(layer llamaLayer) bool { return layer.slides }) {
+		length += r.slidingTokens()
+	}
+	return length
+}
+
+// pipelineInputs gives the size of the four copies of its inputs that each of several GPUs has, to work as a pipeline.
+func (r llamaRun) pipelineInputs() float64 {
+	if r.gpus == 1 {
+		return 0
+	}
+	return 4 * r.batch * (r.masked() + r.width) * float32Bytes
 }
 
 // borrowedWeights gives the room into which weights that stay on the host are copied for each batch.
@@ -265,8 +288,8 @@ func (r llamaRun) attentionScores() float64 {
 
 // cudaScratch gives what a build for CUDA needs, and a build for the CPU does not.
 func (r llamaRun) cudaScratch() float64 {
-	// On a GPU the mask has a second copy.
-	size := r.batch * r.attended() * float32Bytes
+	// The masks are made on the host, and a GPU keeps its copy of them beside the logits.
+	size := r.batch * r.masked() * float32Bytes
 	if !r.usesFlashAttention() {
 		return size
 	}

@@ -27,6 +27,8 @@ type llamaModel struct {
 	trained, vocabulary, width float64
 	// feedForward is the widest that a token gets within a layer, with all the experts that it uses.
 	feedForward float64
+	// isGated says that the feed-forward network has a gate, and so a third tensor of that width.
+	isGated bool
 	// window is the number of tokens that a layer with a sliding window looks back.
 	window float64
 	// state is the width of what a recurrent layer keeps for each slot, and recurrentWidth that of a token within it.
@@ -219,6 +221,8 @@ func (m *llamaModel) addTensors(tensors []ggufTensor) {
 	for _, tensor := range tensors {
 		if layer, name := m.layerOf(tensor.name); layer != nil {
 			layer.add(name, tensor.size)
+			// Some architectures have the gate and the upward matrix in one tensor.
+			m.isGated = m.isGated || strings.HasPrefix(name, "ffn_gate") || name == "ffn_up.weight" && tensor.rows > m.feedForward
 			continue
 		}
 		switch name := strings.TrimSuffix(tensor.name, ".weight"); name {

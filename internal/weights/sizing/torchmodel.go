@@ -182,6 +182,7 @@ func (m *torchModel) readLayerTypes(c config) {
 		m.cachedLayers = math.Ceil(m.layers / interval)
 		m.recurrentLayers = max(m.layers-m.cachedLayers, 0)
 	default:
+		// Every layer has both, if the model has both heads and a state. Most have only heads.
 		m.cachedLayers, m.recurrentLayers = m.layers, m.layers
 	}
 }
