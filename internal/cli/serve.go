@@ -225,6 +225,7 @@ func (p *clusterProvider) handler(ctx context.Context, api handlers.Config) (htt
 	api.Health = p.health.Stalled
 	api.OpenAI = p.openAI.config(openai.Models{Table: p.table, CheckNamespace: namespaces.CheckNamespace})
 	api.Secrets = k8s.Secrets{Client: cached, Live: live}
+	api.Weights = k8s.Weights{Client: cached, Live: live, Scope: p.cluster.scope}
 	api.Logs = k8s.Logs{Kubelets: p.logs, Lookup: lookup, Budget: p.serverOptions.logs}
 	p.addMetrics(&api, p.table, func() []model.Usage {
 		usage, _ := kubeclient.Usage(ctx, cached) // The cache fails only once it has stopped.

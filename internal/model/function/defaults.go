@@ -127,7 +127,7 @@ func defaultsInputs(written types.FunctionDeployment) string {
 	})
 	return hash([]any{
 		version, annotations, strings.TrimSpace(written.Image), strings.TrimSpace(labels[LabelZero]),
-		cmp.Or(written.EnvProcess, written.EnvVars["fprocess"]), written.EnvVars[EnvHubEndpoint],
+		cmp.Or(written.EnvProcess, written.EnvVars["fprocess"]), written.EnvVars[EnvHubEndpoint], wholeGPUs(written),
 	})[:length]
 }
 

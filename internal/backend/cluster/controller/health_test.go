@@ -24,7 +24,7 @@ func TestNewLeaderWaitsForTheAPIServerAndIsNotStalled(t *testing.T) {
 		w, back := newWorld(t), make(chan struct{})
 		w.deploy("f", "0.5", 1)
 		informers := &informertest.FakeInformers{Scheme: w.server.Scheme()}
-		w.config.Health, w.config.Parking.Informers = &Health{}, informers
+		w.config.Health, w.config.Parking.Informers, w.config.Weights.Informers = &Health{}, informers, informers
 		w.config.Live = interceptor.NewClient(w.server, interceptor.Funcs{
 			List: func(ctx context.Context, server client.WithWatch, list client.ObjectList, options ...client.ListOption) error {
 				<-back

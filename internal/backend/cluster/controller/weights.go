@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -60,7 +61,8 @@ type claimView struct {
 	replicas []corev1.Pod
 	// weightsPods are those of this claim, by name.
 	weightsPods map[string]*corev1.Pod
-	users       kubeobject.WeightsUsers
+	// users is worked out only when it is asked for, which few reconciles do.
+	users func() kubeobject.WeightsUsers
 	// versions are the wanted and last good versions with weights on the claim, the oldest function's first.
 	versions []*kubeobject.Function
 }
@@ -104,7 +106,8 @@ func (c *controller) viewClaim(ctx context.Context, key client.ObjectKey) (*clai
 			view.weightsPods[pod.Name] = pod
 		}
 	}
-	view.replicas, view.users = replicas.Items, kubeobject.WeightsUsersOf(sharePods.Items, replicas.Items)
+	view.replicas = replicas.Items
+	view.users = sync.OnceValue(func() kubeobject.WeightsUsers { return kubeobject.WeightsUsersOf(sharePods.Items, replicas.Items) })
 	for i := range sharePods.Items {
 		if sharePods.Items[i].DeletionTimestamp != nil {
 			continue

@@ -65,7 +65,7 @@ func (j *weightsJob) step(ctx context.Context) error {
 	return nil
 }
 
-func (j *weightsJob) isUsed() bool { return len(j.users[j.ref]) > 0 }
+func (j *weightsJob) isUsed() bool { return len(j.wantedBy) > 0 || len(j.users()[j.ref]) > 0 }
 
 // isInDoubt tells whether a replica that is newer than the last look at the files has exited. Someone may have deleted
 // them, so a pod looks again. That pod holds up no replica, unless it finds files missing.
@@ -195,6 +195,10 @@ func (j *weightsJob) poll(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, pollWeightsEvery)
 	defer cancel()
 	pod, record := j.pod, j.record
+	if node := pod.Spec.NodeName; node != "" && kubeobject.NodeLost(j.findNode(ctx, node)) {
+		record.Failure, record.Waits = "", "the pod "+pod.Name+" is on the node "+node+", which is not ready"
+		return nil
+	}
 	if pod.Status.Phase == corev1.PodRunning {
 		record.Waits = ""
 		return j.Logs.Read(ctx, pod, corev1.PodLogOptions{TailLines: new(int64(1))}, func(_ time.Time, line string) {

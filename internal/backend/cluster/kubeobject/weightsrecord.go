@@ -128,7 +128,8 @@ func (f *Function) FetchesWeights() bool { return f.Server.Weights != nil && !Si
 
 // WeightsPlace says where on its cache's claim the weights are of a function that FetchesWeights.
 func (f *Function) WeightsPlace() WeightsPlace {
-	return WeightsPlace{Cache: f.Server.Cache.Path, ID: f.Server.Weights.ID()}
+	// The model's folder is named by the ID, which spares each pass a hash of the list of files.
+	return WeightsPlace{Cache: f.Server.Cache.Path, ID: path.Base(f.Server.Model.Path)}
 }
 
 // Download says how far the weights of a function that FetchesWeights have got, by the record on its cache's claim.
