@@ -63,6 +63,7 @@ type Config struct {
 	Groups   groupStore
 	Profiles profileStore
 	Fleet    fleetReader
+	Weights  weightsStore
 	Logs     logs.Requester
 	Metrics  http.Handler
 	OpenAI   openai.Config
@@ -173,6 +174,8 @@ func (a *api) systemRoutes() http.Handler {
 	route(http.MethodDelete, "/namespace/{name}", a.deleteNamespace)
 	route(http.MethodGet, "/info", a.info)
 	route(http.MethodGet, "/fleet", a.fleet)
+	route(http.MethodGet, "/weights", a.answerWithWeights(weightsStore.StoredWeights))
+	route(http.MethodDelete, "/weights", a.answerWithWeights(weightsStore.PruneWeights))
 	route(http.MethodGet, "/groups", a.listGroups)
 	route(http.MethodPut, "/groups", a.putGroup)
 	route(http.MethodDelete, "/group/{name}", a.deleteGroup)

@@ -41,7 +41,7 @@ func newRoot() *cobra.Command {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	root.AddCommand(newDemo(), newSample(), newLocal(), newServe(), newAgent(), newMPS(), newSimulate(), newTop(),
-		newPlan(), newProfile(), newDoctor(), newDoctorTenant(), newReservation())
+		newPlan(), newProfile(), newDoctor(), newDoctorTenant(), newReservation(), newWeights())
 	return root
 }
 

@@ -164,6 +164,7 @@ func (o *localOptions) assemble(g *upgrade.Generation, r *runningLocal, log *slo
 	api.Groups = r.provider
 	api.Profiles = r.provider
 	api.Fleet = r.provider
+	api.Weights = r.provider
 	api.Health = r.provider.Health
 	api.Login = r.state.Login
 	api.OpenAI = o.openAI.config(openai.Models{Table: table})

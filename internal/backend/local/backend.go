@@ -46,6 +46,7 @@ func (b *backend) Observe(context.Context, time.Time) (control.State, error) {
 	b.observedGroupEdits = b.groupEdits
 	clear(b.observedVersions)
 	if b.closed {
+		b.downloads.Need(nil)
 		return state, nil
 	}
 	state.Functions = make([]control.Function, 0, len(b.functions))
@@ -57,6 +58,7 @@ func (b *backend) Observe(context.Context, time.Time) (control.State, error) {
 		state.Functions = append(state.Functions, f)
 		b.observedVersions[ref] = e.wanted
 	}
+	b.observeDownloads(state.Functions)
 	return state, nil
 }
 

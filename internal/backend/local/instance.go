@@ -67,7 +67,7 @@ func (r *replica) launch(in launchInputs) (*run, error) {
 	in.model, modelErr = p.modelDir(f)
 	in.cache, cacheErr = p.cacheDir(f, in.scratch)
 	in.secretEnv, secretErr = p.secrets.variables(f)
-	if err := cmp.Or(modelErr, cacheErr, secretErr, p.secrets.copyTo(in.secretsDir(), f)); err != nil {
+	if err := cmp.Or(modelErr, p.checkWeights(f), cacheErr, secretErr, p.secrets.copyTo(in.secretsDir(), f)); err != nil {
 		return nil, err
 	}
 	state := runState{

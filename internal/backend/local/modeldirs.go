@@ -32,6 +32,9 @@ func (p *Provider) modelDir(f *function.Function) (string, error) {
 	if model == nil {
 		return "", nil
 	}
+	if f.Server.Weights != nil {
+		return p.weightsDir(f.Server.Weights), nil
+	}
 	dir, err := p.findModel(model)
 	if err != nil {
 		return "", err

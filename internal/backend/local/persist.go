@@ -44,6 +44,7 @@ func (p *Provider) writeFile(ref function.Ref, change func(old *entry) (*record,
 		return p.removeFunction(ref)
 	}
 	e := p.newEntry(*r)
+	_ = p.checkWeights(e.function) // The next pass starts the download of weights that are missing.
 	err = p.store.save(e.onDisk())
 	if tookEffect(err) {
 		p.install(e, old)

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/faas-slice/faas-slice/internal/backend/local/downloads"
 	"github.com/faas-slice/faas-slice/internal/backend/local/hostproc"
 	"github.com/faas-slice/faas-slice/internal/backend/local/keeper"
 	"github.com/faas-slice/faas-slice/internal/control"
@@ -77,6 +78,8 @@ type Provider struct {
 	files   fileLocks
 	disk    disk
 	loop    *control.Loop
+	// downloads fetches the functions' weights into the state directory.
+	downloads *downloads.Manager
 	// routed has the ID of each function that the routing table knows. Only the loop's passes use it.
 	routed map[function.Ref]string
 	// writer saves the control loop's changes to disk in the background.
@@ -156,8 +159,9 @@ func load(config Config) (*Provider, error) {
 	return p, errors.Join(err, p.loadNamespaces(), p.loadFunctions(), p.loadGroups())
 }
 
-// start runs the supervisors of the replicas that exist already, the enforcers and the control loop.
+// start runs the supervisors of the replicas that exist already, the enforcers, the downloads and the control loop.
 func (p *Provider) start() {
+	p.checkAllWeights()
 	p.mu.Lock()
 	p.lifetime, p.stop = context.WithCancelCause(context.Background())
 	p.upgrade = notUpgrading
@@ -168,6 +172,7 @@ func (p *Provider) start() {
 	}
 	p.mu.Unlock()
 	p.startEnforcers(p.lifetime)
+	p.background.Go(func() { p.downloads.Run(p.lifetime) })
 	p.sync()
 	// Only Observe could make the loop fail, and this back end's Observe never does.
 	p.background.Go(func() { _ = p.loop.Run(p.lifetime) })
@@ -210,6 +215,7 @@ func newProvider(config Config) *Provider {
 		Metrics: config.Metrics, Scalers: config.Scalers, Limits: config.Limits, Log: config.Log,
 	})
 	p.writer = p.loop.NewWriter(control.UrgentSlots)
+	p.downloads = p.newDownloads()
 	return p
 }
 

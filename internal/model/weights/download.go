@@ -24,6 +24,9 @@ func (d Download) String() string {
 		humanize.IBytes(uint64(d.Done)), humanize.IBytes(uint64(d.Total)), int(100*float64(d.Done)/float64(max(d.Total, 1))))
 }
 
+// StoreTimeout bounds a request to /system/weights, for which a cluster has to start a pod on each claim.
+const StoreTimeout = 2 * time.Minute
+
 // Stored is one model in a store, as /system/weights lists it.
 type Stored struct {
 	ID   string `json:"id"`

@@ -160,3 +160,13 @@ func (d *download) publish() error {
 	}
 	return os.RemoveAll(s.partialDir(d.id))
 }
+
+// RetryDelay is the back-off before the next Fetch, after that many failures in a row of which err is the last. It is long
+// after a wrong checksum, since each such attempt fetches a whole file in vain.
+func RetryDelay(err error, failures int) time.Duration {
+	first, longest := time.Second, 30*time.Second
+	if errors.Is(err, ErrChecksum) {
+		first, longest = time.Minute, 6*time.Hour
+	}
+	return min(first<<min(max(failures-1, 0), 10), longest)
+}
