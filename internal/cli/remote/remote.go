@@ -90,17 +90,17 @@ func (c *Client) fleet(ctx context.Context, query url.Values) (fleet overview.Fl
 // Do sends an authenticated request, with value as its JSON body unless value is nil, and returns the reply's body. An
 // error status from the provider is returned as a *refusal.Error.
 func (c *Client) Do(ctx context.Context, method, path string, value any) ([]byte, error) {
-	return c.doWithin(ctx, requestTimeout, method, path, value)
+	return c.do(ctx, method, path, value, requestTimeout)
 }
 
-func (c *Client) doWithin(ctx context.Context, limit time.Duration, method, path string, value any) ([]byte, error) {
+func (c *Client) do(ctx context.Context, method, path string, value any, timeout time.Duration) ([]byte, error) {
 	var body bytes.Buffer
 	if value != nil {
 		if err := json.NewEncoder(&body).Encode(value); err != nil {
 			return nil, err
 		}
 	}
-	ctx, cancel := withTimeout(ctx, limit)
+	ctx, cancel := withTimeout(ctx, timeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, method, c.URL+path, &body)
 	if err != nil {

@@ -52,12 +52,20 @@ func (h *Hub) currentFaults() (Faults, <-chan struct{}) {
 func (h *Hub) serveContent(w http.ResponseWriter, r *http.Request, name string, file File) {
 	content, done := file.open()
 	defer done()
+	h.countSending(1)
+	defer h.countSending(-1)
 	if faults, _ := h.currentFaults(); faults.IgnoreRange {
 		r.Header.Del("Range")
 	}
 	w.Header().Set("ETag", strconv.Quote(file.checksum))
 	w.Header().Set("Content-Type", "application/octet-stream")
 	http.ServeContent(&sender{ResponseWriter: w, ctx: r.Context(), hub: h, name: name, file: file}, r, "", time.Time{}, content)
+}
+
+func (h *Hub) countSending(change int) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.counts.Sending += change
 }
 
 // sender counts the bytes of one reply, and applies the faults to them.

@@ -174,6 +174,8 @@ type Counts struct {
 	// Bytes is the files' content that was sent, in all and by path. What a socket still buffers counts as sent.
 	Bytes   int64
 	BytesOf map[string]int64
+	// Sending counts the replies with a file that are open now, such as those that are held.
+	Sending int
 	// Tokens are the different ones that the hub was sent, and StorageTokens those that its storage was.
 	Tokens, StorageTokens []string
 }
