@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -69,10 +70,11 @@ func fetchWeights(ctx context.Context, to *store.Store, manifestFile string, out
 }
 
 // leaveFailure makes an error, if there is one, the pod's termination message, and returns it.
-func leaveFailure(report weights.Download, err error) error {
+func leaveFailure(progress weights.Download, err error) error {
 	if err == nil {
 		return nil
 	}
+	report := kubeobject.WeightsReport{Download: progress, WrongChecksum: errors.Is(err, store.ErrChecksum)}
 	report.Failure = fmt.Sprintf("%.600s", err) // The kubelet keeps 4 KiB, and JSON may take six bytes for a character.
 	text, _ := json.Marshal(report)             // It holds only texts and numbers.
 	// The kubelet makes the file. Where it is missing, the error is still printed, and the exit code says that there is one.

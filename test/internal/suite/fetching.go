@@ -85,7 +85,7 @@ func (f Fetching) Prune(t *testing.T) string {
 func (f Fetching) RunAll(t *testing.T) {
 	t.Run("FunctionsShareOneDownloadAndBookNothingMeanwhile", f.functionsShareOneDownload)
 	t.Run("GatedModelNeedsTheSecret", f.gatedModelNeedsTheSecret)
-	t.Run("BadChecksumIsNamedAndTriedAgain", f.badChecksumIsNamedAndTriedAgain)
+	t.Run("BadChecksumIsNamedAndADeployTriesAgain", f.badChecksumIsNamedAndADeployTriesAgain)
 	t.Run("PruneRemovesOnlyWhatNothingUses", f.pruneRemovesOnlyWhatNothingUses)
 }
 
@@ -137,13 +137,14 @@ func (f Fetching) gatedModelNeedsTheSecret(t *testing.T) {
 	}
 }
 
-func (f Fetching) badChecksumIsNamedAndTriedAgain(t *testing.T) {
+func (f Fetching) badChecksumIsNamedAndADeployTriesAgain(t *testing.T) {
 	f.AddModel("acme/damaged")
 	f.Hub.SetFaults(fakehub.Faults{Corrupt: true})
 	defer f.Hub.SetFaults(fakehub.Faults{})
 	f.MustDeploy(t, f.Serving("damaged", "acme/damaged"))
 	f.AwaitStatus(t, "damaged", "its weights cannot be fetched", modelFile, "wrong checksum", "check the mirror")
 	f.Hub.SetFaults(fakehub.Faults{})
+	f.MustUpdate(t, f.Serving("damaged", "acme/damaged"))
 	f.AwaitModel(t, "damaged", "acme/damaged")
 }
 

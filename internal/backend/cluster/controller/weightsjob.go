@@ -14,12 +14,12 @@ import (
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeclient"
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
-	"github.com/faas-slice/faas-slice/internal/model/weights"
+	"github.com/faas-slice/faas-slice/internal/weights/store"
 )
 
 const (
 	// firstBackOff is how long a failed fetch, removal or look-up of defaults waits. Each further failure doubles that, up to
-	// longestBackOff.
+	// longestBackOff. That is slower than on one machine, since each attempt is a pod.
 	firstBackOff, longestBackOff = 5 * time.Second, 5 * time.Minute
 	// maxReasonBytes bounds a sentence in a record, since all of a claim's records share its room for annotations.
 	maxReasonBytes = 1 << 10
@@ -226,7 +226,7 @@ func (j *weightsJob) poll(ctx context.Context) error {
 }
 
 // recordReport takes in what a pod's process says. A fetch says nothing where all the files are there.
-func (j *weightsJob) recordReport(report *weights.Download) {
+func (j *weightsJob) recordReport(report *kubeobject.WeightsReport) {
 	j.record.Complete = false
 	if report.Total > 0 {
 		j.record.Done, j.record.Waits = report.Done, truncate(report.Waits, maxReasonBytes)
@@ -247,20 +247,25 @@ func (j *weightsJob) recordOutcome(ctx context.Context) error {
 	if ended := kubeobject.LastExit(pod); ended != nil {
 		if report := kubeobject.ReadWeightsReport(ended.Message); report != nil && report.Failure != "" {
 			j.recordReport(report)
+			if report.WrongChecksum {
+				return j.backOff(ctx, "", report.Failure, store.RetryDelay(store.ErrChecksum, record.Failures+1))
+			}
 			return j.failed(ctx, report.Failure)
 		}
 	}
 	why, interrupted := kubeobject.WhyWeightsPodFailed(pod)
 	if interrupted {
-		return j.backOff(ctx, why, "")
+		return j.backOff(ctx, why, "", retryDelay(record.Failures+1))
 	}
 	return j.failed(ctx, why)
 }
 
-func (j *weightsJob) failed(ctx context.Context, why string) error { return j.backOff(ctx, "", why) }
+func (j *weightsJob) failed(ctx context.Context, why string) error {
+	return j.backOff(ctx, "", why, retryDelay(j.record.Failures+1))
+}
 
 // backOff records an attempt that has not succeeded. A mere look at complete weights is not tried again.
-func (j *weightsJob) backOff(ctx context.Context, waits, failure string) error {
+func (j *weightsJob) backOff(ctx context.Context, waits, failure string, delay time.Duration) error {
 	record := j.record
 	if record.Complete {
 		record.Checked = time.Now().UTC()
@@ -268,8 +273,7 @@ func (j *weightsJob) backOff(ctx context.Context, waits, failure string) error {
 	}
 	record.Waits, record.Failure = truncate(waits, maxReasonBytes), truncate(failure, maxReasonBytes)
 	record.Failures++
-	j.again = retryDelay(record.Failures)
-	record.RetryAt = time.Now().UTC().Add(j.again)
+	j.again, record.RetryAt = delay, time.Now().UTC().Add(delay)
 	return j.save(ctx)
 }
 

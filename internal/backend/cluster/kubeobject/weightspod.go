@@ -21,7 +21,7 @@ import (
 const (
 	// LabelWeightsTask is on every weights pod. Its value is the command of faas-slice that the pod runs.
 	LabelWeightsTask = "faas-slice/weights-task"
-	// FetchCommand gets the store's folder and the manifest's file. It prints a weights.Download as a line of JSON each
+	// FetchCommand gets the store's folder and the manifest's file. It prints a WeightsReport as a line of JSON each
 	// second, and leaves one with a Failure as its termination message if it fails.
 	FetchCommand = "fetch-weights"
 	// RemoveCommand gets the store's folder and an ID, and fails in the same way.

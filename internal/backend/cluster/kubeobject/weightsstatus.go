@@ -10,9 +10,16 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/weights"
 )
 
-// ReadWeightsReport parses a weights pod's line of output, or its termination message. It returns nil for any other text.
-func ReadWeightsReport(text string) *weights.Download {
-	var report weights.Download
+// WeightsReport is a weights pod's line of output, or its termination message.
+type WeightsReport struct {
+	weights.Download
+	// WrongChecksum says that the Failure is a file with other bytes than the manifest lists.
+	WrongChecksum bool `json:"wrongChecksum,omitempty"`
+}
+
+// ReadWeightsReport parses what a weights pod has written. It returns nil for any other text.
+func ReadWeightsReport(text string) *WeightsReport {
+	var report WeightsReport
 	if json.Unmarshal([]byte(text), &report) != nil || report.Done < 0 || report.Done > report.Total ||
 		report.Total == 0 && report.Failure == "" {
 		return nil
