@@ -193,6 +193,7 @@ func TestCluster(t *testing.T) {
 		{"OneNamespaceIsAllThatItMayHave", oneNamespaceIsAllThatItMayHave},
 		{"UpgradeKeepsReplicasAndAddsNamespaces", upgradeKeepsReplicasAndAddsNamespaces},
 		{"NamespacesAreManagedThroughTheAPI", suite.Namespaces},
+		{"WeightsComeThroughTheChartsProxyToAnyNamespace", weightsComeThroughTheChartsProxyToAnyNamespace},
 		{"PodsGetTheirIdentityAndNode", podsGetTheirIdentityAndNode},
 		{"PodSpecsUIDGetsAHome", podSpecsUIDGetsAHome},
 		{"MissingRuntimeClassIsNamed", missingRuntimeClassIsNamed},

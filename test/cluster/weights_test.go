@@ -115,7 +115,12 @@ func downloadOutlastsItsPodAndItsLeader(t *testing.T, f suite.Fetching) {
 	leader, _, _ := strings.Cut(kubectl(t, holder), "_")
 	kubectl(t, "-n faas-slice delete pod "+leader)
 	awaitProvider(t)
-	awaitOutput(t, holder, "_")
+	harness.Eventually(t, func() error {
+		if next := kubectl(t, holder); next == "" || strings.HasPrefix(next, leader) {
+			return fmt.Errorf("the lease is held by %q", next)
+		}
+		return nil
+	})
 	harness.CloseConnections()
 	f.AwaitStatus(t, "first", "its weights are being fetched", "(50%)")
 	if now := kubectl(t, uid); now != second || second == first {
@@ -189,4 +194,43 @@ func kubectlsSharePodGetsItsDefaults(t *testing.T, f suite.Fetching) {
 
 	apply(t, manifest("acme/chat-GGUF", `, faas-slice/context-length: "1234"`, standIn))
 	harness.Eventually(t, func() error { return harness.Contains(strings.Join(f.Call(t, "chat").Args, " "), "1234") })
+}
+
+// The cluster has no DNS, so only the proxy finds the mirror. The stand-in for the hub plays both.
+func weightsComeThroughTheChartsProxyToAnyNamespace(t *testing.T, _ *harness.Provider) {
+	hub := startHub(t)
+	hub.StorageURL = ""
+	p := install(t, "allNamespaces=true", "weights.hubEndpoint=http://mirror.test", "weights.proxy="+hub.URL)
+	f := suite.Fetching{Provider: p, Hub: hub, Settings: []string{"faas-slice/cache=pvc://models/of team"}}
+	f.AddModel("acme/mirrored")
+	disk, err := os.MkdirTemp(os.Getenv("CLUSTER_STATE"), "disk")
+	harness.Must(t, err)
+	apply(t, fmt.Sprintf(`{apiVersion: v1, kind: Namespace, metadata: {name: fetchers, labels: {openfaas: "1"}}}
+---
+{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: models, namespace: fetchers},
+  spec: {accessModes: [ReadWriteMany], volumeName: fetchers, storageClassName: "", resources: {requests: {storage: 1Gi}}}}
+---
+{apiVersion: v1, kind: PersistentVolume, metadata: {name: fetchers}, spec: {accessModes: [ReadWriteMany], capacity: {storage: 1Gi},
+  claimRef: {name: models, namespace: fetchers}, hostPath: {path: %q}}}`, disk))
+	kubectl(t, "-n fetchers annotate pvc models example.com/poked=1")
+	awaitOutput(t, "-n fetchers get pvc,serviceaccounts", "Bound", "default")
+
+	t.Run("Deployed", func(t *testing.T) {
+		d := f.Serving("mirrored", "acme/mirrored")
+		delete(d.EnvVars, "HF_ENDPOINT")
+		d.Namespace, d.Constraints = "fetchers", []string{"disk=none"}
+		p.MustDeploy(t, d)
+		p.AwaitStatus(t, "mirrored.fetchers", "its weights are being fetched", "cannot be scheduled", "node affinity/selector")
+
+		// A hostPath volume ignores fsGroup.
+		d.Constraints = nil
+		p.MustUpdate(t, d)
+		p.AwaitStatus(t, "mirrored.fetchers", "its weights cannot be fetched", "let the user 12000 write")
+		harness.Must(t, os.Chmod(filepath.Join(disk, "of team", "weights"), 0o777))
+		f.AwaitModel(t, "mirrored.fetchers", "acme/mirrored")
+		f.AwaitStored(t, "acme/mirrored mirrored.fetchers")
+	})
+	f.AwaitStored(t, "acme/mirrored")
+	harness.Must(t, harness.Contains(f.Prune(t), "fetchers/models/of team"))
+	f.AwaitStored(t)
 }
