@@ -78,7 +78,7 @@ func readStack(t *testing.T, example string, settings ...string) types.FunctionD
 	gguf := weights.ChatModel(t)
 	shell := []string{
 		"IMAGE=", "CACHE=", "WEIGHTS=", "HF_MODEL=", "PYTHON=", "PWD=" + root,
-		"LLAMA_IMAGE=host", "MODEL=" + filepath.Base(filepath.Dir(gguf)), "GGUF=" + filepath.Base(gguf),
+		"MODEL=" + filepath.Join(filepath.Base(filepath.Dir(gguf)), filepath.Base(gguf)),
 	}
 	for _, setting := range slices.Concat(shell, settings) {
 		name, value, _ := strings.Cut(setting, "=")

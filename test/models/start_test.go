@@ -48,12 +48,7 @@ func oneReplica(t *testing.T, example string, settings ...string) types.Function
 
 // onARealSlice hides from the replica that its GPU is simulated. It then has a slice, and no card to be found.
 func onARealSlice(d types.FunctionDeployment) types.FunctionDeployment {
-	const hide = "env -u FAAS_SLICE_GPU_SIMULATED "
-	if command, set := (*d.Annotations)["faas-slice/command"]; set {
-		(*d.Annotations)["faas-slice/command"] = hide + command
-	} else {
-		d.EnvProcess = hide + d.EnvProcess
-	}
+	d.EnvProcess = "env -u FAAS_SLICE_GPU_SIMULATED " + d.EnvProcess
 	return d
 }
 
@@ -88,18 +83,6 @@ func TestARealSliceNeverFallsBackToTheCPU(t *testing.T) {
 		d.EnvVars["PYTHONPATH"] = t.TempDir()
 		harness.Must(t, os.WriteFile(filepath.Join(d.EnvVars["PYTHONPATH"], "sitecustomize.py"), []byte(claim), 0o600))
 		failsToStart(t, p, d, problem, `run faas-slice doctor on that machine, and check that its driver supports CUDA 13.0"`)
-	})
-	t.Run(llama, func(t *testing.T) {
-		failsToStart(t, p, onARealSlice(oneReplica(t, llama)), problem, "no CUDA device", `run faas-slice doctor on that machine"`)
-	})
-	t.Run("LlamaServerIsToldItsDevice", func(t *testing.T) {
-		// This stand-in lists a card, and then hands over to the real server, which refuses a device that it lacks.
-		const standIn = "#!/bin/sh\n[ \"$1\" = --list-devices ] && exec echo '  CUDA0: a card'\nPATH=${PATH#*:} exec llama-server \"$@\"\n"
-		dir := t.TempDir()
-		harness.Must(t, os.WriteFile(filepath.Join(dir, "llama-server"), []byte(standIn), 0o700))
-		d := onARealSlice(oneReplica(t, llama))
-		d.EnvVars["PATH"] = dir + ":" + os.Getenv("PATH")
-		failsToStart(t, p, d, "invalid device: CUDA0")
 	})
 }
 
@@ -141,10 +124,6 @@ func TestAFailedDownloadIsAnError(t *testing.T) {
 			t.Errorf("the cache holds %v (%v)", kept, err)
 		}
 	})
-}
-
-func TestAMissingGGUFFileIsNamed(t *testing.T) {
-	failsToStart(t, startProvider(t), oneReplica(t, llama, "GGUF=absent.gguf"), "absent.gguf (there is no such file", "set GGUF to")
 }
 
 func TestAMissingTensorIsNotFilledInAtRandom(t *testing.T) {

@@ -11,6 +11,10 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/weights"
 )
 
+// DefaultContext caps the context of a model whose user names none. Many models are trained for over 100,000 tokens, and
+// the KV cache for those would be larger than their weights.
+const DefaultContext = 8192
+
 // Engine is a model server.
 type Engine struct {
 	Name string
@@ -69,6 +73,8 @@ type Launch struct {
 	Simulated, OnHost, Parks bool
 	// Own has the user's own words: those of the command, and then those of the arguments.
 	Own []string
+	// HasCommand says that Own begins with a command, so that the engine's arguments come after the user's words.
+	HasCommand bool
 }
 
 // Settings are what an engine fills in.
@@ -101,7 +107,7 @@ func (e *Engine) Settings(l Launch) Settings {
 	}
 	line.set("--host", host)
 	line.set("--port", "$(port)")
-	s.Args = line.words
+	s.Args = append(line.words, line.last...)
 	// Each engine answers /health with a 200 only once its model is loaded.
 	s.ReadyPath = "/health"
 	s.PassivePaths = []string{"/health", "/metrics"}

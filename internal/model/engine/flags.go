@@ -14,14 +14,12 @@ type Flags struct {
 	values map[string]string
 	// words are the server's own arguments, without the program and whatever starts it.
 	words []string
-	// hasCommand says that the user's words begin with a program.
-	hasCommand bool
 }
 
 // Flags reads a user's own words. Where a flag is repeated the last counts, as it does for the servers.
 func (e *Engine) Flags(own []string) Flags {
-	f := Flags{values: map[string]string{}, words: own, hasCommand: len(own) > 0 && !isFlag(own[0])}
-	if f.hasCommand {
+	f := Flags{values: map[string]string{}, words: own}
+	if len(own) > 0 && !isFlag(own[0]) {
 		f.words = e.afterProgram(own)
 	}
 	for i, word := range f.words {
@@ -121,6 +119,8 @@ func (f Flags) Positive(name string, fallback int) int {
 type commandLine struct {
 	own   Flags
 	words []string
+	// last comes after all other words, straight before the user's own arguments.
+	last []string
 }
 
 // enable adds a flag that has no value.

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -28,6 +29,7 @@ var LlamaCpp = &Engine{
 		{"--cache-type-k", "-ctk"}, {"--cache-type-v", "-ctv"},
 		{"--device", "-dev"}, {"--n-gpu-layers", "--gpu-layers", "-ngl"},
 		{"--split-mode", "-sm"}, {"--tensor-split", "-ts"}, {"--cpu-moe", "-cmoe"}, {"--n-cpu-moe", "-ncmoe"},
+		{"--lora", "--lora-scaled"},
 		{"--model-draft", "--spec-draft-model", "-md", "--hf-repo-draft", "--spec-draft-hf", "-hfd", "-hfrd"},
 	},
 	settings: llamaSettings,
@@ -54,7 +56,7 @@ func llamaSettings(l Launch, line *commandLine) Settings {
 	}
 	line.set("--alias", l.ServedName)
 	_, parts := LlamaSlots(line.own)
-	line.setCount("--ctx-size", l.ContextLength*parts)
+	line.setCount("--ctx-size", cmp.Or(l.ContextLength, DefaultContext)*parts)
 
 	switch {
 	case line.own.Has("--embedding") || line.own.Has("--reranking"):
@@ -85,6 +87,9 @@ func llamaSettings(l Launch, line *commandLine) Settings {
 	}
 	if l.GPUs > 1 {
 		line.set("--tensor-split", strings.Join(slices.Repeat([]string{"1"}, l.GPUs), ","))
+	}
+	if l.GPUs > 0 && l.Model != "" && slices.ContainsFunc([]string{"--model", "--mmproj", "--model-draft", "--lora"}, line.own.Has) {
+		s.Notes = append(s.Notes, "the estimate of its memory leaves out the files that its own arguments name")
 	}
 	// The server would otherwise size itself by the card's free memory, which may be booked for a neighbour.
 	line.set("--fit", "off")

@@ -41,9 +41,14 @@ func TensorParallel(own Flags, gpus int) int {
 }
 
 func vllmSettings(l Launch, line *commandLine) Settings {
-	addVLLMModel(l.Model, line)
+	addVLLMModel(l, line)
 	line.set("--served-model-name", l.ServedName)
-	line.setCount("--max-model-len", l.ContextLength)
+	if l.ContextLength > 0 {
+		line.setCount("--max-model-len", l.ContextLength)
+	} else {
+		// This is as much as fits. vLLM would otherwise refuse to start unless the whole trained length does.
+		line.set("--max-model-len", "auto")
+	}
 	line.setCount("--max-num-seqs", BatchedCalls)
 	if l.Task != "" {
 		line.set("--runner", "pooling")
@@ -61,6 +66,9 @@ func vllmSettings(l Launch, line *commandLine) Settings {
 	case 1:
 		// The fraction is of the whole card, whatever the neighbours use.
 		line.set("--gpu-memory-utilization", memoryFraction)
+		if line.own.Has("--gpu-memory-utilization") && line.own.Text("--gpu-memory-utilization") != memoryFraction {
+			s.Notes = append(s.Notes, "its own --gpu-memory-utilization is a fraction of the whole card, and not of its slice")
+		}
 		// vLLM only estimates the memory of CUDA graphs, while a slice's cap is exact. Compiling also slows every start.
 		if !line.own.Has("--no-enforce-eager") {
 			line.enable("--enforce-eager")
@@ -81,16 +89,20 @@ func vllmSettings(l Launch, line *commandLine) Settings {
 	return s
 }
 
-// addVLLMModel names the model, unless the user has. vLLM wants it straight after "serve", and takes --model, with a
-// warning, where a user's own command has taken that place.
-func addVLLMModel(model string, line *commandLine) {
-	own := line.own
-	serve := slices.Index(own.words, "serve")
+// addVLLMModel names the model, unless the user has. vLLM wants it straight after "serve". Anywhere else it needs --model,
+// which vLLM takes with a warning.
+func addVLLMModel(l Launch, line *commandLine) {
+	words := line.own.words
+	serve := slices.Index(words, "serve")
 	switch {
-	case model == "" || own.Has("--model"):
-	case !own.hasCommand || serve >= 0 && serve == len(own.words)-1:
-		line.words = append(line.words, model)
-	case serve < 0 || isFlag(own.words[serve+1]):
-		line.set("--model", model)
+	case line.own.Has("--model"):
+	case !l.HasCommand && l.Model == "" && len(l.Own) > 0 && !isFlag(l.Own[0]):
+		// The user's arguments begin with the model, as they would for vLLM's own image.
+		line.last = []string{"--model"}
+	case l.Model == "":
+	case !l.HasCommand || serve >= 0 && serve == len(words)-1:
+		line.words = append(line.words, l.Model)
+	case serve < 0 || isFlag(words[serve+1]):
+		line.set("--model", l.Model)
 	}
 }

@@ -71,7 +71,7 @@ func (d Defaulter) forEngine(w *function.Written, found foundWeights) (function.
 	}
 	launch := engine.Launch{
 		ServedName: w.ServedName(), ContextLength: w.ContextLength, GPUs: size.gpus, OnHost: d.runsOnHost(w),
-		Own:       slices.Concat(w.Command, w.Args),
+		Own: slices.Concat(w.Command, w.Args), HasCommand: len(w.Command) > 0,
 		Simulated: len(d.GPUs) > 0 && !slices.ContainsFunc(d.GPUs, func(gpu model.GPU) bool { return !gpu.Simulated }),
 		// Parking frees nothing on a GPU whose memory is the host's.
 		Parks: w.MayPark() && !slices.ContainsFunc(d.GPUs, func(gpu model.GPU) bool { return gpu.Unified }),

@@ -69,13 +69,13 @@ func (r torchRun) contextLength() (int, error) {
 	switch {
 	case r.own.Has(flag):
 		// vLLM also takes -1 and auto, for as much as fits. It then gets the room for the default.
-		return r.own.Positive(flag, cmp.Or(r.ContextLength, cappedContext(r.trained, defaultContext))), nil
+		return r.own.Positive(flag, cmp.Or(r.ContextLength, cappedContext(r.trained, engine.DefaultContext))), nil
 	case r.trained > 0 && float64(r.ContextLength) > r.trained:
 		return 0, fmt.Errorf("the model reads at most %.0f tokens, so %s would refuse a context of %d; "+
 			"lower faas-slice/context-length, or pass %s yourself, with the flags that stretch the model",
 			r.trained, r.Engine.Name, r.ContextLength, flag)
 	default:
-		return cmp.Or(r.ContextLength, cappedContext(r.trained, defaultContext)), nil
+		return cmp.Or(r.ContextLength, cappedContext(r.trained, engine.DefaultContext)), nil
 	}
 }
 

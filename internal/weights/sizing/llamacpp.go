@@ -103,7 +103,7 @@ func (m *llamaModel) newRun(o Options, own engine.Flags) llamaRun {
 	case r.task != "":
 		r.context = cappedContext(m.trained, llamaEmbeddingContext)
 	default:
-		r.context = cappedContext(m.trained, defaultContext)
+		r.context = cappedContext(m.trained, engine.DefaultContext)
 	}
 	r.slots, r.parts, r.partTokens = float64(slots), float64(parts), roundUp(float64(r.context), llamaPadding)
 	if hasOwnContext {

@@ -16,9 +16,6 @@ import (
 )
 
 const (
-	// defaultContext caps the context of a model whose user names none. Many models are trained for over 100,000 tokens,
-	// and the KV cache for those would be larger than their weights.
-	defaultContext = 8192
 	// maxLayers and maxContext are far above any real model's. maxGPUs is above any node's.
 	maxLayers  = 1024
 	maxContext = 1 << 30
