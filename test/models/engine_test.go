@@ -29,8 +29,8 @@ func ofEngine(name, path string, further map[string]string) types.FunctionDeploy
 	return types.FunctionDeployment{Service: name, Annotations: &annotations, EnvVars: machineVariables()}
 }
 
-// post makes a call to /v1, and decodes its reply.
-func post[Reply any](t *testing.T, p *harness.Local, path string, body map[string]any) (reply Reply) {
+// callV1 makes a call to /v1, and decodes its reply.
+func callV1[Reply any](t *testing.T, p *harness.Local, path string, body map[string]any) (reply Reply) {
 	t.Helper()
 	text, err := json.Marshal(body)
 	harness.Must(t, err)
@@ -69,7 +69,7 @@ func TestTheEngineServesEachKindOfModel(t *testing.T) {
 
 func checkChat(t *testing.T, p *harness.Local) {
 	t.Helper()
-	reply := post[struct {
+	reply := callV1[struct {
 		Model   string
 		Choices []struct{ Message struct{ Content string } }
 	}](t, p, "/v1/chat/completions", map[string]any{
@@ -85,7 +85,7 @@ func checkEmbeddings(t *testing.T, p *harness.Local) {
 	t.Helper()
 	// The last text nearly fills the model's 512 tokens.
 	texts := []string{"A man plays the guitar.", "Someone makes music.", "The stock market fell.", strings.Repeat("word ", 500)}
-	reply := post[struct {
+	reply := callV1[struct {
 		Data []struct{ Embedding []float64 }
 	}](t, p, "/v1/embeddings", map[string]any{"model": "embed", "input": texts})
 	if len(reply.Data) != len(texts) {
@@ -103,7 +103,7 @@ func checkEmbeddings(t *testing.T, p *harness.Local) {
 
 func checkReranking(t *testing.T, p *harness.Local) {
 	t.Helper()
-	reply := post[struct{ Results []struct{ Index int } }](t, p, "/v1/rerank", map[string]any{
+	reply := callV1[struct{ Results []struct{ Index int } }](t, p, "/v1/rerank", map[string]any{
 		"model": "rerank", "query": "What is the capital of France?",
 		"documents": []string{"Bananas are yellow.", "Paris is the capital of France.", "The train was late."},
 	})
