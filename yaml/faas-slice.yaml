@@ -573,6 +573,12 @@ spec:
                         programs other than the replicas use now.
                       format: int64
                       type: integer
+                    links:
+                      description: |-
+                        Links says how well the GPU is connected to each other GPU of the node, as "UUID=LINK,UUID=LINK". A greater LINK is
+                        better: 1 crosses NUMA nodes, 2 is within a NUMA node, 3 is one host bridge, 4 is several PCIe switches, 5 is one
+                        PCIe switch, 6 is one board, and 6+N is N NVLinks. A link that the driver does not report is left out.
+                      type: string
                     memoryBytes:
                       description: MemoryBytes is the GPU memory that can be booked
                         for replicas.

@@ -53,7 +53,8 @@ type Driver struct {
 	// process whose environment it cannot read.
 	ProcessesWithoutContext func(uuid string) []int
 
-	health health
+	health   health
+	topology topology
 	// reopen tries again to load the checkpoint calls. It is nil unless cuInit failed when the driver was opened.
 	reopen func() (Checkpoints, error)
 	// reopened is the outcome of the last call to reopen.
@@ -119,6 +120,7 @@ func (d *Driver) Inventory(selection string) (Inventory, error) {
 			inventory.GPUs = append(inventory.GPUs, card)
 		}
 	}
+	d.addLinks(inventory.GPUs)
 	if !all && len(unmatched) > 0 {
 		return inventory, fmt.Errorf("%q names none of this machine's %d GPUs; "+
 			"give indexes or UUIDs as nvidia-smi -L shows them", unmatched[0], count)

@@ -178,7 +178,7 @@ func (e *Enforcer) measure(watch TenantSnapshot) (tenantUsage, error) {
 func (e *Enforcer) stopTenantsOverCap(watch TenantSnapshot, usage tenantUsage) {
 	for id, tenant := range watch.Tenants {
 		cause, isOver := overCap(tenant, usage.memory[id])
-		if !isOver {
+		if !isOver || e.mayHaveWoken(id, tenant) {
 			continue
 		}
 		if slices.ContainsFunc(usage.pids[id], func(pid int) bool { return watch.Owner(pid) != id }) {
@@ -197,7 +197,7 @@ func overCap(tenant model.Tenant, used slice.Bytes) (cause failure.Failure, isOv
 		return failure.GrewWhileParked(used, tenant.Parking.Residual), true
 	}
 	if used > tenant.Booking.Memory+memoryCapTolerance(tenant.Booking.Mode) {
-		return failure.OverCap(used, tenant.Booking.Memory), true
+		return failure.OverCap(used, tenant.Booking.Memory, len(tenant.Booking.GPUs)), true
 	}
 	return failure.Failure{}, false
 }
@@ -238,11 +238,11 @@ func (e *Enforcer) syncWorkers(ctx context.Context, watch TenantSnapshot, usage 
 		if presenceChanged := worker.updateOffGPU(time.Now(), usage.absent[id]); presenceChanged {
 			changed = true
 		}
-		if tenant.Booking.ParksByPath && e.followParkingByPath(ctx, worker) {
+		if tenant.Booking.ParksByPath && e.leads(tenant) && e.followParkingByPath(ctx, worker) {
 			changed = true
 		}
 
-		if !worker.started && tenant.Booking.Mode == slice.Temporal && e.driver.checkpoints() != nil {
+		if !worker.started && tenant.Booking.IsGated() && e.driver.checkpoints() != nil {
 			e.startWorker(ctx, worker)
 		}
 		if !worker.started {

@@ -2,7 +2,6 @@ package gpu
 
 import (
 	"context"
-	"maps"
 	"sync"
 )
 
@@ -25,10 +24,15 @@ func (e *Enforcers) Poke() {
 }
 
 // Reports returns the enforcers' reports on the replicas of all GPUs, by replica ID.
-func (e *Enforcers) Reports() map[string]Report {
-	reports := map[string]Report{}
-	for enforcer := range e.running.Range {
-		maps.Copy(reports, enforcer.(*Enforcer).Reports())
+func (e *Enforcers) Reports() map[string]ReplicaReport {
+	reports := map[string]ReplicaReport{}
+	for running := range e.running.Range {
+		enforcer := running.(*Enforcer)
+		for id, report := range enforcer.Reports() {
+			sum := reports[id]
+			sum.add(enforcer, report)
+			reports[id] = sum
+		}
 	}
 	return reports
 }

@@ -93,7 +93,8 @@ func (e *Enforcer) finishPathCall(worker *tenantWorker, parking model.Parking, o
 	e.Poke()
 }
 
-// parkOutcome divides the GPU memory that a tenant had into what its server has freed and what it still holds.
+// parkOutcome divides the GPU memory that a tenant had into what its server has freed and what it still holds. Of
+// several GPUs, the fullest counts.
 type parkOutcome struct{ freed, residual slice.Bytes }
 
 // freedEnough tells whether at least a tenth of the memory is free. That holds for a tenant that had none to free.
@@ -120,12 +121,12 @@ func (e *Enforcer) parkByPath(ctx context.Context, tenant *tenantWorker) (parkOu
 	return outcome, nil
 }
 
-// wakeByPath asks the tenant's server to wake, once the GPU has the memory for that.
+// wakeByPath asks the tenant's server to wake, once its GPUs have the memory for that.
 func (e *Enforcer) wakeByPath(ctx context.Context, tenant *tenantWorker) error {
 	needed := tenant.memoryFreed
 	if !tenant.seenAwake {
 		needed = tenant.Booking.Memory - max(tenant.Memory, tenant.Parking.Residual)
 	}
-	e.waitForFreeMemory(ctx, needed)
+	e.waitForFreeMemory(ctx, tenant.Tenant, needed)
 	return e.callServer(ctx, tenant.Tenant, failure.PathCall{Key: slice.KeyWakePath, Path: tenant.Server.WakePath})
 }

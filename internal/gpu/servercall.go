@@ -34,7 +34,7 @@ func serverCallLimit(memory slice.Bytes) time.Duration {
 
 // callServer sends a tenant's server a POST with no body, and waits for the whole reply. Any status but 2xx is an error.
 func (e *Enforcer) callServer(ctx context.Context, tenant model.Tenant, call failure.PathCall) error {
-	limit := serverCallLimit(tenant.Booking.Memory)
+	limit := serverCallLimit(tenant.Booking.Memory * slice.Bytes(len(e.gpusOf(tenant))))
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	status, body, err := e.post(ctx, "http://"+tenant.Server.Address+call.Path)

@@ -2,6 +2,7 @@ package gpu
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/model"
@@ -23,7 +24,7 @@ const (
 // is slow, or never returns, delays no other tenant.
 type tenantWorker struct {
 	id string
-	// started is true once the worker's goroutine runs. A spatial tenant's worker never starts one.
+	// started is true once the worker's goroutine runs. The worker of a tenant that is not gated never starts one.
 	started bool
 	// syncRequested tells the goroutine to bring the tenant's processes to the desired state.
 	syncRequested pause.Signal
@@ -160,7 +161,7 @@ func (s *processSyncer) sync(ctx context.Context, tenant *tenantWorker, isFirstS
 	if !s.processes.has(Checkpointed) {
 		s.memoryBeforeParking = tenant.Memory
 	} else if !wantParked {
-		s.enforcer.waitForFreeMemory(ctx, s.memoryBeforeParking)
+		s.enforcer.waitForFreeMemory(ctx, tenant.Tenant, s.memoryBeforeParking)
 		s.processes.restore()
 	}
 
@@ -257,11 +258,12 @@ func (s *processSyncer) park(parking model.Parking, applied *model.Applied) {
 	}
 }
 
-// waitForFreeMemory waits, for a limited time, until the GPU has the free memory that a wake needs. That gives the
-// enforcer time to stop another replica that is over its cap. A wake that runs out of memory cannot be retried.
-func (e *Enforcer) waitForFreeMemory(ctx context.Context, needed slice.Bytes) {
+// waitForFreeMemory waits, for a limited time, until each of a tenant's GPUs has the free memory that a wake needs. That
+// gives the enforcers time to stop another replica that is over its cap. A wake that runs out of memory cannot be retried.
+func (e *Enforcer) waitForFreeMemory(ctx context.Context, tenant model.Tenant, needed slice.Bytes) {
 	const timeout = 10 * time.Second
-	for start := time.Now(); needed > 0 && e.driver.hasLessFreeMemory(e.mps.UUID, needed) && time.Since(start) < timeout; {
+	isShort := func(uuid string) bool { return e.driver.hasLessFreeMemory(uuid, needed) }
+	for start := time.Now(); needed > 0 && slices.ContainsFunc(e.gpusOf(tenant), isShort) && time.Since(start) < timeout; {
 		if !pause.For(ctx, 50*time.Millisecond) {
 			return
 		}

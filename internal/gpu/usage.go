@@ -16,9 +16,9 @@ func (e *Enforcers) Use() overview.Use {
 		if size, ok := enforcer.driver.utilization(enforcer.mps.UUID); ok {
 			use.GPUs[enforcer.mps.UUID] = size
 		}
-		for _, report := range enforcer.Reports() {
-			use.Replicas[overview.UseKey(report.Function.Namespace, report.Name)] = report.Memory
-		}
+	}
+	for _, report := range e.Reports() {
+		use.Replicas[overview.UseKey(report.Function.Namespace, report.Name)] = report.Memory
 	}
 	return use
 }

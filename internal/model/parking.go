@@ -36,7 +36,8 @@ type Parking struct {
 	// ParkTook and WakeTook are how long the replica last spent in Saving and in Waking.
 	ParkTook time.Duration `json:"parkTook,omitempty"`
 	WakeTook time.Duration `json:"wakeTook,omitempty"`
-	// Residual is the GPU memory that the replica still held when it was last parked.
+	// Residual is the GPU memory that the replica still held when it was last parked. Of several GPUs it is the
+	// fullest one's, and is booked on each.
 	Residual slice.Bytes `json:"residual,omitempty"`
 	// Refusal is the driver's reason for refusing to park the replica, or empty. When another replica needs its room, a
 	// replica with a Refusal is stopped instead of parked.

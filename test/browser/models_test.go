@@ -82,3 +82,28 @@ func TestPagePromisesNoLoadWithoutRoomAndDrawsKeptHostMemory(t *testing.T) {
 	b.Await("Stopped: 1", "There is no room to load it")
 	harness.Must(t, harness.Contains(b.MustElement(`[data-place="stopped"] .chip`).MustText(), "model-000", "no room"))
 }
+
+func TestPageShowsAReplicaOnEachOfItsGPUsAndCountsItOnce(t *testing.T) {
+	whole := slice.Size{Compute: slice.Whole, Memory: 16 * slice.GiB}
+	fleet := overview.Fleet{
+		DefaultNamespace: "ns",
+		Functions: []overview.Function{{
+			Deployment: types.FunctionDeployment{Service: "big", Namespace: "ns"}, Count: function.Count{Replicas: 1}, State: function.Ready,
+		}},
+		Replicas: []overview.Replica{{
+			Function: "big", Namespace: "ns", Name: "big-0", State: overview.Ready,
+			Booking: &model.Booking{GPUs: model.GPUList{"GPU-0", "GPU-1"}, Size: whole},
+		}},
+	}
+	for _, uuid := range fleet.Replicas[0].Booking.GPUs {
+		fleet.GPUs = append(fleet.GPUs, model.Usage{GPU: model.GPU{UUID: uuid, Model: "Made up", Node: "n", Memory: whole.Memory}, Booked: whole})
+	}
+	b := openMadeUp(t, fleet)
+	b.Await("1 of 1")
+	if blocks := b.MustElements(`.block[title^="big-0, ready, on n GPU 0, 1"]`); len(blocks) != 4 {
+		t.Errorf("the bars of compute and memory of two GPUs have %d blocks", len(blocks))
+	}
+	b.MustElement(`[data-opens="big"]`).MustClick()
+	b.Await("n GPU 0, 1", "2 GPUs, 16Gi each")
+	look(b, "several-gpus")
+}

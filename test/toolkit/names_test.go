@@ -18,11 +18,11 @@ import (
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-// replica gives a container with the variables of a replica on that card, or on the CPU where uuid is empty.
-func replica(uuid string) *oci.Spec {
+// replica gives a container with the variables of a replica on those cards, or on the CPU where there are none.
+func replica(uuids ...string) *oci.Spec {
 	var booking *model.Booking
-	if uuid != "" {
-		booking = &model.Booking{GPUs: model.GPUList{uuid}, Size: slice.Size{Memory: 4 * slice.GiB}}
+	if len(uuids) > 0 {
+		booking = &model.Booking{GPUs: uuids, Size: slice.Size{Memory: 4 * slice.GiB}}
 	}
 	// The toolkit gives every GPU to an image with CUDA_VERSION, unless it is told otherwise.
 	container := withEnv("CUDA_VERSION=12.8.0")
@@ -36,10 +36,12 @@ func withEnv(env ...string) *oci.Spec {
 	return &oci.Spec{Version: oci.Version, Process: &oci.Process{Env: env, Capabilities: &oci.LinuxCapabilities{}}, Linux: &oci.Linux{}}
 }
 
-// podReplica adds the mount that the agent's device plugin gives where it uses no CDI device.
-func podReplica(uuid string) *oci.Spec {
-	container := replica(uuid)
-	container.Mounts = []oci.Mount{{Source: os.DevNull, Destination: devicename.VolumeMount(uuid)}}
+// podReplica adds the mount that each card's device plugin gives where it uses no CDI device.
+func podReplica(uuids ...string) *oci.Spec {
+	container := replica(uuids...)
+	for _, uuid := range uuids {
+		container.Mounts = append(container.Mounts, oci.Mount{Source: os.DevNull, Destination: devicename.VolumeMount(uuid)})
+	}
 	return container
 }
 
@@ -89,6 +91,16 @@ func (m *machine) wantOnly(container *oci.Spec, minor int) {
 	}
 }
 
+// wantBoth checks that a container has the driver and both cards.
+func (m *machine) wantBoth(container *oci.Spec) {
+	m.Helper()
+	want := []string{"/dev/nvidia-uvm", "/dev/nvidia-uvm-tools", "/dev/nvidia0", "/dev/nvidia1", "/dev/nvidiactl"}
+	if got := nodesOf(container); !slices.Equal(got, want) {
+		m.Errorf("the container has the devices %q, and not %q", got, want)
+	}
+	m.wantFiles(container, "libcuda.so."+driverVersion)
+}
+
 func (m *machine) mustCreate(container *oci.Spec) *oci.Spec {
 	m.Helper()
 	created, err := m.create(container)
@@ -99,7 +111,7 @@ func (m *machine) mustCreate(container *oci.Spec) *oci.Spec {
 // wantCPUAndDaemon checks that a replica on the CPU gets nothing, and that a DaemonSet gets every card and MPS.
 func (m *machine) wantCPUAndDaemon() {
 	m.Helper()
-	if created := m.mustCreate(replica("")); len(nodesOf(created))+len(created.Mounts) > 0 {
+	if created := m.mustCreate(replica()); len(nodesOf(created))+len(created.Mounts) > 0 {
 		m.Errorf("a replica on the CPU has %q and %+v", nodesOf(created), created.Mounts)
 	}
 	m.wantAll(m.mustCreate(daemon()))
@@ -130,6 +142,7 @@ func TestPodsUnderAPlainToolkit(t *testing.T) {
 				m.Error("the machine is taken for the GPU Operator's")
 			}
 			m.wantOnly(m.mustCreate(podReplica(card)), cardMinor)
+			m.wantBoth(m.mustCreate(podReplica(card, other)))
 			m.wantCPUAndDaemon()
 		})
 	}
@@ -137,7 +150,9 @@ func TestPodsUnderAPlainToolkit(t *testing.T) {
 
 func TestPodsUnderALegacyToolkit(t *testing.T) {
 	plainAndHardened(t, setup{mode: "legacy"}, func(m *machine) {
-		for want, container := range map[string]*oci.Spec{card: podReplica(card), "": replica(""), "all": daemon()} {
+		for want, container := range map[string]*oci.Spec{
+			card: podReplica(card), card + "," + other: podReplica(card, other), "": replica(), "all": daemon(),
+		} {
 			created := m.mustCreate(container)
 			if got := m.hookDevices(created); got != want || len(created.Hooks.Prestart) != 1 { //nolint:staticcheck // The toolkit's choice.
 				m.Errorf("the hook asks for %q and not %q, among %+v", got, want, created.Hooks)
@@ -169,6 +184,11 @@ func TestPodsUnderTheGPUOperator(t *testing.T) {
 			m.wantOnly(container, minor)
 			m.wantOnly(m.mustCreate(container), minor)
 		}
+		both := replica(card, other)
+		m.inject(both, devicename.CDI(card))
+		m.inject(both, devicename.CDI(other))
+		m.wantBoth(both)
+		m.wantBoth(m.mustCreate(both))
 		m.wantCPUAndDaemon()
 	})
 }
@@ -194,6 +214,9 @@ func TestDockerAndPodman(t *testing.T) {
 	container := replica(card)
 	m.inject(container, strings.TrimPrefix(devicename.PodmanFlag(card), "--device="))
 	m.wantOnly(container, cardMinor)
+
+	m.inject(container, strings.TrimPrefix(devicename.PodmanFlag(other), "--device="))
+	m.wantBoth(container)
 
 	// Docker either appends the variable and runs the hook, or makes a CDI name of the same ID.
 	id := strings.TrimPrefix(devicename.DockerFlag(card), "--gpus=device=")

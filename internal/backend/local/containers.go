@@ -70,7 +70,7 @@ func (r *replica) containerSpec(in launchInputs) container.Spec {
 		spec.Mounts = append(spec.Mounts, container.Mount{From: p.mps(r.gpu.UUID).Pipes(), To: sliceenv.ContainerPipes})
 	}
 	if r.initialBooking != nil && !r.gpu.Simulated {
-		spec.GPU = r.gpu.UUID
+		spec.GPUs = r.initialBooking.GPUs
 	}
 	if d.Limits != nil {
 		// These quantities were validated at the deploy. An empty one gives zero, which means no limit.

@@ -127,7 +127,8 @@ func (p *Provider) startPollingGPUs(ctx context.Context) {
 func (p *Provider) enforcerView(uuid string) gpu.TenantSnapshot {
 	tenants := map[string]model.Tenant{}
 	owners := p.owners(func(r *replica) bool {
-		if r.gpu.UUID == uuid {
+		isTenant := r.Booking != nil && r.Booking.GPUs.Has(uuid)
+		if isTenant {
 			tenants[r.ID] = model.Tenant{
 				Function: r.function.Ref, Name: r.Name, Booking: *r.Booking, Parking: r.Parking, Unreachable: r.unreachable,
 				Server: model.ParkingServer{
@@ -135,11 +136,11 @@ func (p *Provider) enforcerView(uuid string) gpu.TenantSnapshot {
 				},
 			}
 		}
-		return r.gpu.UUID == uuid
+		return isTenant
 	})
 	stop := func(violation gpu.Violation) { owners.byID[violation.Replica].abort(violation.Failure) }
 	return gpu.TenantSnapshot{Tenants: tenants, Owner: owners.of, Stop: stop}
 }
 
 // Tenants returns the enforcers' reports on the instances that run on a GPU, by replica ID.
-func (p *Provider) Tenants() map[string]gpu.Report { return p.enforcers.Reports() }
+func (p *Provider) Tenants() map[string]gpu.ReplicaReport { return p.enforcers.Reports() }

@@ -56,7 +56,8 @@ type handedImage struct {
 type handedReplica struct {
 	model.Replica
 	// Version is an index into Handover.Versions.
-	Version     int
+	Version int
+	// GPU is the first of the GPUs that the replica's Booking lists.
 	GPU         string
 	Unreachable string
 	Restart     *pendingRestart

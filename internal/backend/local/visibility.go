@@ -50,10 +50,10 @@ func (r *replica) checkHidden(ctx context.Context, c *container.Container) (hidd
 	return true, refuseIfHidden(engine, r.function)
 }
 
-// checkUser marks a temporal replica as unreachable if its container runs as a user whose processes the provider may
+// checkUser marks a gated replica as unreachable if its container runs as a user whose processes the provider may
 // not pause. Call it once the container is ready, since an entry point may start as root and then drop its privileges.
 func (r *replica) checkUser(c *container.Container) {
-	if r.initialBooking == nil || r.spatial() || c.Access() != container.OtherUser {
+	if r.initialBooking == nil || !r.initialBooking.IsGated() || c.Access() != container.OtherUser {
 		return
 	}
 	r.provider.update(func() {

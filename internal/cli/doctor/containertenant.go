@@ -83,7 +83,7 @@ func (t *containerTrial) spec(booking model.Booking, pipes string) (container.Sp
 		spec.Mounts = append(spec.Mounts, container.Mount{From: pipes, To: sliceenv.ContainerPipes})
 	}
 	if !t.card.Simulated {
-		spec.GPU = t.card.UUID
+		spec.GPUs = []string{t.card.UUID}
 	}
 	return spec, nil
 }

@@ -82,6 +82,26 @@ func TestNoLoadIsPromisedForAModelThatHasNoRoom(t *testing.T) {
 	}
 }
 
+func TestReplicaOnSeveralGPUsFillsEachAndIsListedOnce(t *testing.T) {
+	whole := slice.Size{Compute: slice.Whole, Memory: 16 * slice.GiB}
+	fleet := overview.Fleet{
+		Functions: []overview.Function{{Deployment: types.FunctionDeployment{Service: "big"}, Count: function.Count{Replicas: 1}, State: function.Ready}},
+		Replicas: []overview.Replica{{
+			Function: "big", Name: "big-0", State: overview.Ready, Booking: &model.Booking{GPUs: model.GPUList{"GPU-0", "GPU-1"}, Size: whole},
+		}},
+	}
+	for _, uuid := range fleet.Replicas[0].Booking.GPUs {
+		fleet.GPUs = append(fleet.GPUs, model.Usage{GPU: model.GPU{UUID: uuid, Node: "n", Memory: whole.Memory}, Booked: whole})
+	}
+	activity.Collected{}.AddTo(&fleet)
+	text := strings.Join(strings.Fields(strings.Join(view.Screen{Width: 80, Height: 24}.Draw(&fleet), " ")), " ")
+	for _, want := range []string{"n/0 [aaaaaaaaaa]", "n/1 [aaaaaaaaaa]", "big Ready 1/1", "big-0 n/0,1 2 x 16Gi"} {
+		if strings.Count(text, want) != 1 {
+			t.Errorf("%q is not once in %s", want, text)
+		}
+	}
+}
+
 func TestSmallScreenTellsWhereEachOfManyModelsIs(t *testing.T) {
 	gpu := model.Usage{GPU: model.GPU{UUID: "GPU-0", Memory: 16 * slice.GiB, ParkMemory: 32 * slice.GiB}, ParkedMemory: 20 * slice.GiB}
 	fleet := overview.Fleet{GPUs: []model.Usage{gpu}, HostMemory: overview.HostMemoryOf([]model.Usage{gpu})}

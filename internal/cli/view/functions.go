@@ -69,8 +69,11 @@ func (p renderer) replicas() *table {
 		size := "CPU"
 		state := string(r.State)
 		if b := r.Booking; b != nil {
-			gpu = cmp.Or(p.gpuLabels[b.GPUs.First()], "?")
+			gpu = p.labelOf(b.GPUs)
 			size = fmt.Sprintf("%s, %s", b.Compute, b.Memory)
+			if len(b.GPUs) > 1 {
+				size = fmt.Sprintf("%d x %s", len(b.GPUs), b.Memory)
+			}
 			if _, reported := p.Live.Used[b.GPUs.First()]; reported {
 				used = r.UsedMemory.String()
 			}

@@ -3,6 +3,7 @@ package view
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
 	"text/tabwriter"
 
@@ -39,8 +40,11 @@ func (p renderer) gpus() *table {
 	}
 	replicasOnGPU := map[string][]overview.Replica{}
 	for _, r := range p.Replicas {
-		if r.Booking != nil && r.State != overview.Parked {
-			replicasOnGPU[r.Booking.GPUs.First()] = append(replicasOnGPU[r.Booking.GPUs.First()], r)
+		if r.Booking == nil || r.State == overview.Parked {
+			continue
+		}
+		for _, uuid := range r.Booking.GPUs {
+			replicasOnGPU[uuid] = append(replicasOnGPU[uuid], r)
 		}
 	}
 	t := newTable([]string{"GPU", "BOOKED COMPUTE", "BUSY", "BOOKED MEMORY", "USED"}, p.ifWide("MODE"), []string{"MODEL"})
@@ -64,6 +68,15 @@ func (p renderer) gpus() *table {
 		}, p.ifWide(cmp.Or(string(gpu.Mode), "-")), []string{gpu.Model})...)
 	}
 	return t
+}
+
+// labelOf names a booking's GPUs, with their node only once, as in "node1/0,1".
+func (p renderer) labelOf(gpus model.GPUList) string {
+	label := cmp.Or(p.gpuLabels[gpus.First()], "?")
+	for _, uuid := range gpus[min(1, len(gpus)):] {
+		label += "," + path.Base(cmp.Or(p.gpuLabels[uuid], "?"))
+	}
+	return label
 }
 
 // withRemainder appends a segment of "#" that brings the segments' fractions up to total.

@@ -33,11 +33,11 @@ func (Checkpoints) State(pid int) (gpu.ProcessState, error) {
 
 func (c Checkpoints) transition(call string, pid int, from, to gpu.ProcessState) error {
 	state, err := c.State(pid)
-	p, uuid := readProcess(pid)
+	p, uuids := readProcess(pid)
 	switch {
 	case err != nil:
 		return err
-	case uuid == "":
+	case len(uuids) == 0:
 		return errors.New("the process has no CUDA context")
 	case p.pipes != "":
 		return errors.New("not supported for a client of MPS")

@@ -111,8 +111,8 @@ func (d *daemon) statusMayHaveChanged() bool {
 }
 
 func isOnAGPU(pid int) bool {
-	_, uuid := readProcess(pid)
-	return uuid != ""
+	_, uuids := readProcess(pid)
+	return len(uuids) > 0
 }
 
 // word returns the word at an index, or "" if the command has too few words.

@@ -1,6 +1,6 @@
 // Package simulated stands in for NVML, libcuda and MPS's control program, so that all the code above them runs without
 // a GPU. A simulated GPU computes nothing and limits nothing. A process counts as being on a simulated GPU if its
-// CUDA_VISIBLE_DEVICES names that GPU.
+// CUDA_VISIBLE_DEVICES names that GPU, alone or in a list.
 package simulated
 
 import (
@@ -32,9 +32,11 @@ func Open(list, machine string) (*gpu.Driver, error) {
 		}
 		for range count {
 			id := uuid.NewSHA1(uuid.NameSpaceOID, fmt.Appendf(nil, "%s/%d", machine, len(lib.devices)))
-			lib.devices = append(lib.devices, &device{uuid: "GPU-" + id.String(), memory: memory, scans: scans})
+			card := &device{uuid: "GPU-" + id.String(), index: uint32(len(lib.devices)), memory: memory, scans: scans}
+			lib.devices = append(lib.devices, card)
 		}
 	}
+	bridgePairs(lib.devices)
 	return &gpu.Driver{
 		Library:                 lib,
 		Control:                 Control{scans: scans},
@@ -77,7 +79,10 @@ func (l *library) DeviceGetHandleByUUID(uuid string) (nvml.Device, nvml.Return) 
 type device struct {
 	nvml.Device
 	uuid   string
+	index  uint32
 	memory slice.Bytes
+	// bridged is the GPU at the other end of this one's NVLinks, or nil.
+	bridged *device
 	// scans is shared by all the devices of a machine.
 	scans *scanCache
 	// cpu is the baseline for GetProcessUtilization.

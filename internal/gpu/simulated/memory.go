@@ -6,7 +6,8 @@ import (
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
-// envMemory names the environment variable that sets how much GPU memory a process appears to use.
+// envMemory names the environment variable that sets how much GPU memory a process appears to use on each
+// of its GPUs.
 const envMemory = "FAAS_SLICE_SIMULATED_MEMORY"
 
 // memoryLimitBase is added to a number of bytes to give the value of RLIMIT_RSS that declares them. That tells the value

@@ -20,7 +20,7 @@ type process struct {
 	pipes string
 	// xid is the Xid error that the process raises, or 0.
 	xid uint64
-	// memory is the GPU memory that the process appears to use, until it declares another amount. See currentMemory.
+	// memory is what the process appears to use on each of its GPUs, until it declares another amount. See currentMemory.
 	memory slice.Bytes
 	// failingCall names the call that fails for the process. See envFail.
 	failingCall string
@@ -52,29 +52,34 @@ func scanOnce() map[string][]process {
 	found := map[string][]process{}
 	all, _ := procfs.AllProcs() // Without /proc there is no process to find.
 	for _, proc := range all {
-		if p, uuid := parseProcess(proc); uuid != "" {
-			found[uuid] = append(found[uuid], p)
+		p, uuids := parseProcess(proc)
+		for i, uuid := range uuids {
+			onCard := p
+			if i < len(uuids)-1 {
+				onCard.xid = 0
+			}
+			found[uuid] = append(found[uuid], onCard)
 		}
 	}
 	return found
 }
 
-// readProcess returns one process and the UUID of its GPU. The UUID is "" if the process is gone or names no GPU.
-func readProcess(pid int) (p process, uuid string) {
+// readProcess returns one process and the UUIDs of its GPUs. There are none if the process is gone or names no GPU.
+func readProcess(pid int) (p process, uuids []string) {
 	if proc, err := findProc(pid); err == nil {
 		return parseProcess(proc)
 	}
-	return p, ""
+	return p, nil
 }
 
-func parseProcess(proc procfs.Proc) (p process, uuid string) {
+func parseProcess(proc procfs.Proc) (p process, uuids []string) {
 	environ, _ := proc.Environ() // A process that has exited, or whose environment is unreadable, is on no GPU.
 	p.pid = proc.PID
 	// A malformed number or size counts as zero, which simulates nothing.
 	for _, variable := range environ {
 		switch name, value, _ := strings.Cut(variable, "="); name {
 		case function.EnvCUDADevices:
-			uuid = value
+			uuids = strings.FieldsFunc(value, func(r rune) bool { return r == ',' })
 		case function.EnvMPSPipes:
 			p.pipes = value
 		case envXid:
@@ -88,9 +93,11 @@ func parseProcess(proc procfs.Proc) (p process, uuid string) {
 		}
 	}
 	if p.failingCall == "context" {
-		return p, noContextKey(uuid)
+		for i, uuid := range uuids {
+			uuids[i] = noContextKey(uuid)
+		}
 	}
-	return p, uuid
+	return p, uuids
 }
 
 // noContextKey returns the key that a scan uses, in place of the GPU's UUID, for the processes that simulate a failure

@@ -15,7 +15,8 @@ import (
 const ContainerPipes = "/run/faas-slice/mps"
 
 // For returns the environment variables that confine a process to its booked slice. With a nil booking, the variables
-// hide every GPU. The pipes argument is the MPS pipe directory as the process sees it.
+// hide every GPU. The pipes argument is the MPS pipe directory as the process sees it. The cards of a booking are
+// alike, so card may be any of them, and the variables about memory hold for each.
 func For(booking *model.Booking, card model.GPU, pipes string) map[string]string {
 	if booking == nil {
 		return map[string]string{function.EnvCUDADevices: "", function.EnvNVIDIADevices: devicename.None}
@@ -27,7 +28,7 @@ func For(booking *model.Booking, card model.GPU, pipes string) map[string]string
 	thousandths := (booking.Memory - contextAllowance) * slice.Bytes(slice.Whole) / card.TotalMemory
 	env := map[string]string{
 		function.EnvCUDADevices:    booking.GPUs.String(),
-		function.EnvNVIDIADevices:  devicename.Visible(booking.GPUs.First()),
+		function.EnvNVIDIADevices:  devicename.Visible(booking.GPUs...),
 		function.EnvMemoryBytes:    strconv.FormatInt(int64(booking.Memory), 10),
 		function.EnvMemoryFraction: slice.Share(thousandths).String(),
 	}

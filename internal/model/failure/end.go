@@ -34,6 +34,8 @@ var (
 	// gpuOutOfMemory matches how CUDA, PyTorch, TensorFlow, ONNX Runtime and llama.cpp report a failed GPU allocation.
 	gpuOutOfMemory = regexp.MustCompile(`(?i)cuda.*out[ _]of[ _]memory|cudaErrorMemoryAllocation|cudaMalloc failed|` +
 		`CUBLAS_STATUS_ALLOC_FAILED|OOM when allocating`)
+	// ncclLacksShm matches how NCCL reports that it cannot make one of its files in /dev/shm.
+	ncclLacksShm = regexp.MustCompile(`(?:creating shared memory segment|failed to extend) /dev/shm/nccl-`)
 	// errorWords matches a line of output that probably reports an error.
 	errorWords = regexp.MustCompile(`(?i)error|exception|fatal|failed|invalid|unrecognized|not defined`)
 )
@@ -55,6 +57,7 @@ func Ended(f *function.Function, e ExitInfo) Failure {
 		description += fmt.Sprintf(" after printing %q", Excerpt(last))
 	}
 	oomIndex := slices.IndexFunc(e.Lines, gpuOutOfMemory.MatchString)
+	shmIndex := slices.IndexFunc(e.Lines, ncclLacksShm.MatchString)
 	engine := engineErrorText(e.Lines)
 	switch {
 	case e.OutOfMemory:
@@ -65,7 +68,10 @@ func Ended(f *function.Function, e ExitInfo) Failure {
 		return Failure{HostMemory, "it was killed, as its machine ran out of host memory"}
 	case e.Cap > 0 && oomIndex >= 0:
 		return Failure{GPUMemory, fmt.Sprintf("it ran out of GPU memory: %s; raise %s; it printed %q",
-			describePeakAndCap(e.Peak, e.Cap), slice.KeyMemory, Excerpt(e.Lines[oomIndex]))}
+			describePeakAndCap(e.Peak, e.Cap), keysForMoreMemory(gpusOf(f)), Excerpt(e.Lines[oomIndex]))}
+	case shmIndex >= 0 && !f.OnHost():
+		return Failure{Exit, fmt.Sprintf("NCCL has too little shared memory in /dev/shm; raise %s; it printed %q",
+			function.KeyShmSize, Excerpt(e.Lines[shmIndex]))}
 	case e.Cap > 0 && RefusedByMPS(e.Lines):
 		return mpsRefusal(e.Lines[slices.IndexFunc(e.Lines, mpsNotReady.MatchString)])
 	// If the container runtime could not run the command, the function printed nothing, so the runtime's error is the
@@ -94,11 +100,10 @@ func RelevantLines(lines []string) (relevant []string) {
 	if runtimeError.MatchString(engineErrorText(lines)) {
 		return lines // The function never ran, so there are only a few lines.
 	}
-	if i := slices.IndexFunc(lines, gpuOutOfMemory.MatchString); i >= 0 {
-		relevant = append(relevant, lines[i])
-	}
-	if i := slices.IndexFunc(lines, mpsNotReady.MatchString); i >= 0 {
-		relevant = append(relevant, lines[i])
+	for _, cause := range []*regexp.Regexp{gpuOutOfMemory, ncclLacksShm, mpsNotReady} {
+		if i := slices.IndexFunc(lines, cause.MatchString); i >= 0 {
+			relevant = append(relevant, lines[i])
+		}
 	}
 	// Ended treats the first line specially if it is the runtime's error. Otherwise an empty line takes the first
 	// place, so that no other line is mistaken for that error.
@@ -109,10 +114,25 @@ func RelevantLines(lines []string) (relevant []string) {
 	return slices.Concat([]string{first}, relevant, []string{likelyCauseLine(lines)})
 }
 
-// OverCap returns the failure of a replica that is stopped for using more GPU memory than its limit.
-func OverCap(used, limit slice.Bytes) Failure {
+// OverCap returns the failure of a replica that is stopped for using more GPU memory than its limit on one of its GPUs.
+func OverCap(used, limit slice.Bytes, gpus int) Failure {
 	return Failure{GPUMemory,
-		fmt.Sprintf("it went over its GPU memory: %s; raise %s", describePeakAndCap(used, limit), slice.KeyMemory)}
+		fmt.Sprintf("it went over its GPU memory: %s; raise %s", describePeakAndCap(used, limit), keysForMoreMemory(gpus))}
+}
+
+// keysForMoreMemory names what to raise for a replica that lacks memory on that many GPUs.
+func keysForMoreMemory(gpus int) string {
+	if gpus < 2 {
+		return slice.KeyMemory
+	}
+	return fmt.Sprintf("%s, or %s if it is set, which is for each of the %d GPUs", slice.KeyCount, slice.KeyMemory, gpus)
+}
+
+func gpusOf(f *function.Function) int {
+	if f.Slice == nil {
+		return 0
+	}
+	return f.Slice.GPUs()
 }
 
 func describePeakAndCap(peak, limit slice.Bytes) string {

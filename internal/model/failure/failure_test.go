@@ -21,6 +21,7 @@ func TestEndIsToldByItsTellingLinesAsByAll(t *testing.T) {
 		{1, "RuntimeError: CUDA error: out of memory\nCompile with TORCH_USE_CUDA_DSA", failure.GPUMemory, "CUDA error"},
 		{1, "RuntimeError: Unexpected error from cudaGetDeviceCount(). Error 807: unknown\nexiting", failure.MPSRefused, "Error 807"},
 		{1, "ggml_cuda_init: failed to initialize CUDA: MPS server is not ready to accept new MPS client requests", failure.MPSRefused, "ggml"},
+		{1, "Error while creating shared memory segment /dev/shm/nccl-aKifJm (size 4194656)\nRuntimeError: the engine failed", failure.Exit, "raise faas-slice/shm-size"},
 		{1, "cuInit gave CUDA_ERROR_MPS_SERVER_NOT_READY", failure.MPSRefused, "faas-slice doctor"},
 		{1, "File \"torch/cuda/__init__.py\", line 807, in _lazy_init", failure.Exit, "line 807"},
 		{2, "flag provided but not defined: -x\nUsage:\n  -y\tsets y", failure.Exit, "not defined: -x"},

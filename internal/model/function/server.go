@@ -153,7 +153,8 @@ func (f *Function) readShmSize() error {
 	text := strings.TrimSpace((*f.Deployment.Annotations)[KeyShmSize])
 	if text == "" {
 		if f.Slice != nil {
-			f.Server.ShmBytes = int64(slice.GiB)
+			// A server on several GPUs runs a worker for each, and NCCL and the workers talk through /dev/shm.
+			f.Server.ShmBytes = int64(slice.GiB) * int64(f.Slice.GPUs())
 		}
 		return nil
 	}

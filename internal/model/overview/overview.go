@@ -124,7 +124,8 @@ type Replica struct {
 	// KeepsHostMemory says that the server has parked itself before, and so counts against host memory even while awake.
 	KeepsHostMemory bool `json:"keepsHostMemory,omitempty"`
 	// PeakMemory is the most GPU memory that the replica was seen to use. A cluster reports it only for the temporary
-	// copies that a profile makes, and for failing replicas.
+	// copies that a profile makes, and for failing replicas. Like Residual and UsedMemory, it is that of the fullest
+	// card for a replica on several GPUs.
 	PeakMemory   slice.Bytes   `json:"peakMemory,omitempty"`
 	UsedMemory   slice.Bytes   `json:"usedMemory,omitempty"`
 	RoutingStats *RoutingStats `json:"standing,omitempty"`
@@ -196,10 +197,13 @@ func (f *Fleet) KeepOnly(ref function.Ref) {
 	f.Replicas, f.Groups = f.ReplicasOf(ref), nil
 }
 
-// DropPlanningFields removes what only planning needs: the nodes, groups, profiles and residencies, and most of each
-// deployment, including its environment variables.
+// DropPlanningFields removes what only planning needs: the nodes, groups, profiles and residencies, the GPUs' links, and
+// most of each deployment, including its environment variables.
 func (f *Fleet) DropPlanningFields() {
 	f.Nodes, f.Groups = nil, nil
+	for i := range f.GPUs {
+		f.GPUs[i].Links = ""
+	}
 	for i := range f.Functions {
 		fn := &f.Functions[i]
 		d := fn.Deployment

@@ -16,7 +16,7 @@ import (
 // The reply is made of types that other packages own, and scripts depend on these names.
 func TestReplyKeepsItsFields(t *testing.T) {
 	const promised = `limits{replicas scaleDefaults oneMachine} defaultNamespace namespaces
-gpus{uuid model node memory totalMemory simulated noMPS noGate whyNoGate unified heldByOthers parkMemory noParkMemory
+gpus{uuid model node memory totalMemory links simulated noMPS noGate whyNoGate unified heldByOthers parkMemory noParkMemory
 fault unavailable lost noAgent booked{compute memory} parkedMemory replicas mode} hostMemory{node parked budget}
 nodes{name labels taints} functions{deployment created replicas reason ahead scaledDown floor floorSince extra state message whyWaiting
 place nextCallSeconds hostMemory residency{revision unloaded scaledAt why crashed parkError parkFailedAt inUse loadTook wakeTook} revision code profile

@@ -6,7 +6,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/faas-slice/faas-slice/internal/gpu"
-	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
 var (
@@ -24,14 +23,16 @@ var (
 )
 
 // Tenants returns a collector for the GPU memory and GPU time of each replica on one machine, as reported by the
-// enforcers of the machine's GPUs.
-func Tenants(reports func() map[string]gpu.Report) prometheus.Collector {
+// enforcers of the machine's GPUs. A replica on several GPUs has its series of memory for each.
+func Tenants(reports func() map[string]gpu.ReplicaReport) prometheus.Collector {
 	return prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
 		for _, r := range reports() {
-			labels := []string{r.Function.String(), r.Name, r.Booking.GPUs.First()}
-			out <- gauge(tenantMemory, float64(r.Memory), labels...)
-			out <- gauge(tenantMemoryCap, float64(r.Booking.Memory), labels...)
-			if r.Booking.Mode == slice.Temporal {
+			for uuid, memory := range r.MemoryByGPU {
+				out <- gauge(tenantMemory, float64(memory), r.Function.String(), r.Name, uuid)
+				out <- gauge(tenantMemoryCap, float64(r.Booking.Memory), r.Function.String(), r.Name, uuid)
+			}
+			if r.Booking.IsGated() {
+				labels := []string{r.Function.String(), r.Name, r.Booking.GPUs.First()}
 				out <- gauge(tenantRequest, r.Booking.Compute.Fraction(), labels...)
 				out <- gauge(tenantLimit, r.Booking.Limit.Fraction(), labels...)
 				out <- prometheus.MustNewConstMetric(tenantGateSeconds, prometheus.CounterValue, r.TurnTime.Seconds(), labels...)
@@ -41,6 +42,6 @@ func Tenants(reports func() map[string]gpu.Report) prometheus.Collector {
 }
 
 // NodeHandler serves the metrics of a cluster's node agent.
-func NodeHandler(reports func() map[string]gpu.Report, more ...prometheus.Collector) http.Handler {
+func NodeHandler(reports func() map[string]gpu.ReplicaReport, more ...prometheus.Collector) http.Handler {
 	return handlerFor(append(more, Tenants(reports))...)
 }

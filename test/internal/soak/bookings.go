@@ -64,21 +64,22 @@ func checkBookings(fleet *overview.Fleet) error {
 			continue
 		}
 		gpu := fleet.GPU(b.GPUs.First())
-		sum := onGPU[gpu.UUID]
 		if replica.State == overview.Parked || replica.KeepsHostMemory {
 			onHost[gpu.Node] += b.HostMemory()
 		}
+		taken := b.Size
 		if replica.State == overview.Parked {
+			taken = slice.Size{}
 			if b.ParksByPath {
-				sum.Memory += residual
+				taken.Memory = residual
 			}
-		} else {
-			sum.Compute += b.Compute
-			sum.Memory += b.Memory
 		}
-		onGPU[gpu.UUID] = sum
-		if sum.Compute > slice.Whole || sum.Memory > gpu.Memory {
-			return fmt.Errorf("%s is overbooked", b.GPUs.First())
+		for _, uuid := range b.GPUs {
+			sum := slice.Size{Compute: onGPU[uuid].Compute + taken.Compute, Memory: onGPU[uuid].Memory + taken.Memory}
+			onGPU[uuid] = sum
+			if sum.Compute > slice.Whole || sum.Memory > fleet.GPU(uuid).Memory {
+				return fmt.Errorf("%s is overbooked", uuid)
+			}
 		}
 		if onHost[gpu.Node] > ParkMemory {
 			return fmt.Errorf("the host memory beside %s is overbooked", gpu.UUID)

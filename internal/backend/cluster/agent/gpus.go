@@ -40,6 +40,7 @@ func (a *agent) syncGPUs(ctx context.Context, node *corev1.Node) (gpus []v1.GPU,
 			}
 			a.startGPU(ctx, found)
 		}
+		a.gpus[found.UUID].Links = found.Links
 		listed[found.UUID] = true
 		gpus = append(gpus, a.describe(found.UUID))
 	}

@@ -130,6 +130,9 @@ func (p *plugin) usesCDI() bool { return !p.driver.Simulated && p.specs.HasManag
 
 // Allocate tells the kubelet which mounts and devices a container gets. It never fails, because the kubelet would then
 // fail the pod permanently. Any work that can fail is done in PreStartContainer.
+//
+// A pod on several GPUs gets the answers of all their plugins. The kubelet keeps only one of the mounts of MPS's pipes,
+// and logs the conflict. That does no harm, as such a pod does not use MPS.
 func (p *plugin) Allocate(_ context.Context, request *api.AllocateRequest) (*api.AllocateResponse, error) {
 	response := &api.AllocateResponse{}
 	for range request.GetContainerRequests() {

@@ -65,8 +65,11 @@ func (a *agent) watch(ctx context.Context, card model.GPU) gpu.TenantSnapshot {
 		},
 		Stop: func(violation gpu.Violation) {
 			pod := pods[types.UID(violation.Replica)]
-			a.Log.Warn("stopping a replica", "pod", pod.Namespace+"/"+pod.Name, "reason", violation.Text)
 			cgroup := containerOf(violation.PID).cgroup
+			if cgroup == "" && len(kubeobject.BookingOf(pod).GPUs) > 1 {
+				return // The enforcer of another of the pod's GPUs has just stopped it, and that record must stay.
+			}
+			a.Log.Warn("stopping a replica", "pod", pod.Namespace+"/"+pod.Name, "reason", violation.Text)
 			a.recordAction(pod.UID, func(r *v1.PodReport) {
 				r.Stopped = violation.Text
 				r.StoppedFor = string(violation.Reason)

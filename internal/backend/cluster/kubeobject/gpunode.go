@@ -27,6 +27,7 @@ func ReportGPU(card model.GPU) v1.GPU {
 		UUID: card.UUID, Model: card.Model, MemoryBytes: int64(card.Memory), TotalMemoryBytes: int64(card.TotalMemory),
 		Healthy: card.Fault == "", Fault: card.Fault, MPS: !card.NoMPS, Gate: !card.NoGate, Simulated: card.Simulated,
 		WhyNoGate: card.WhyNoGate, Unified: card.Unified, HeldByOthersBytes: int64(card.UsedByOthers),
+		Links: string(card.Links),
 	}
 }
 
@@ -56,7 +57,7 @@ func UsageOf(gpuNode *v1.GPUNode, node *corev1.Node) []model.Usage {
 	for i, card := range gpuNode.Status.GPUs {
 		usage[i].GPU = model.GPU{
 			UUID: card.UUID, Model: card.Model, Node: gpuNode.Name, Simulated: card.Simulated,
-			NoMPS: !card.MPS, NoGate: !card.Gate,
+			NoMPS: !card.MPS, NoGate: !card.Gate, Links: model.Links(card.Links),
 			Memory: slice.Bytes(card.MemoryBytes), TotalMemory: slice.Bytes(card.TotalMemoryBytes),
 			WhyNoGate: card.WhyNoGate, Unified: card.Unified, UsedByOthers: slice.Bytes(card.HeldByOthersBytes),
 			Unavailable: whyUnavailable(card, node), Lost: NodeLost(node), NoAgent: NodeLost(node) || !advertisesGPU(node, card),

@@ -154,7 +154,7 @@ func (f *Function) addPreStopHook(pod *corev1.Pod, options PodOptions) {
 	pod.Spec.TerminationGracePeriodSeconds = new(ceilSeconds(f.CallTimeout) + ceilSeconds(detachTimeout) + stop)
 }
 
-// addSlice gives the pod its booking: the variables that limit it, the GPU's extended resource, and the GPU's node. A
+// addSlice gives the pod its booking: the variables that limit it, each GPU's extended resource, and the GPUs' node. A
 // pod with no booking gets only the variables, which hide all GPUs.
 func addSlice(pod *corev1.Pod, start fleet.Start, options PodOptions) {
 	// CUDA images ask for all GPUs by default, so every other container is told that it has none.
@@ -182,7 +182,9 @@ func addSlice(pod *corev1.Pod, start fleet.Start, options PodOptions) {
 	if container.Resources.Limits == nil {
 		container.Resources.Limits = corev1.ResourceList{}
 	}
-	container.Resources.Limits[GPUResourceName(start.GPU.UUID)] = resource.MustParse("1")
+	for _, uuid := range start.Booking.GPUs {
+		container.Resources.Limits[GPUResourceName(uuid)] = resource.MustParse("1")
+	}
 	if pod.Spec.RuntimeClassName == nil && options.RuntimeClass != "" {
 		pod.Spec.RuntimeClassName = &options.RuntimeClass
 	}

@@ -25,8 +25,8 @@ type Spec struct {
 	Mounts      []Mount
 	// InMemory lists the container's directories that get a tmpfs, which any user may write to.
 	InMemory []string
-	// GPU is the UUID of the one GPU that the container sees, or empty for none.
-	GPU string
+	// GPUs has the UUIDs of the GPUs that the container sees.
+	GPUs []string
 	// CPUs and MemoryBytes are limits, and CPUShares is the container's weight when CPU is scarce. Zero leaves each unset.
 	CPUs                   float64
 	MemoryBytes, CPUShares int64
@@ -83,8 +83,11 @@ func (e *Engine) args(s Spec) []string {
 	}
 	// Under systemd, Podman would otherwise speak for the provider's service, and give the container that service's socket.
 	add(e.podman, "--http-proxy=false", "--sdnotify=ignore")
-	add(s.GPU != "" && e.podman, devicename.PodmanFlag(s.GPU), "--security-opt=label=disable")
-	add(s.GPU != "" && !e.podman, devicename.DockerFlag(s.GPU))
+	for _, uuid := range s.GPUs {
+		add(e.podman, devicename.PodmanFlag(uuid))
+	}
+	add(len(s.GPUs) > 0 && e.podman, "--security-opt=label=disable")
+	add(len(s.GPUs) > 0 && !e.podman, devicename.DockerFlag(s.GPUs...))
 	add(s.CPUs > 0 && !e.NoCPULimit, "--cpus="+strconv.FormatFloat(s.CPUs, 'f', -1, 64))
 	add(s.CPUShares > 0 && !e.NoCPULimit, fmt.Sprint("--cpu-shares=", s.CPUShares))
 	add(s.MemoryBytes > 0 && !e.NoMemoryLimit,

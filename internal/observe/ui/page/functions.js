@@ -1,5 +1,5 @@
 import { element, some, tag } from "./dom.js";
-import { hue, isKeptOut, isOffGPU, isReady } from "./scene.js";
+import { gpusOf, hue, isKeptOut, isOffGPU, isReady } from "./scene.js";
 import { duration, memory, rate, share } from "./words.js";
 
 /** @import { Scene } from "./scene.js" */
@@ -108,13 +108,15 @@ function drawReplicas(scene, replicas) {
   const heads = ["Rank", "Replica", "State", "Runs on", "Slice", "Memory used", "Calls/s", "Can serve", "In flight", "Restarts"];
   const rows = replicas.map((r) => {
     const { standing: s, booking: b } = r;
+    const gpus = gpusOf(r);
+    const several = gpus.length > 1;
     const cells = [
       String(s?.rank || "–"),
       r.name,
       badge(s?.rank ? s.flag : r.state),
-      (b ? scene.cardNames.get(b.gpu) : r.node) ?? "–",
-      b ? `${share(b.compute)}, ${memory(b.memory)}` : "CPU",
-      b && scene.fleet.live.used?.[b.gpu] ? memory(r.usedMemory ?? 0) : "–",
+      (b ? scene.gpuNamesOf(r) : r.node) ?? "–",
+      b ? (several ? `${gpus.length} GPUs, ${memory(b.memory)} each` : `${share(b.compute)}, ${memory(b.memory)}`) : "CPU",
+      b && scene.fleet.live.used?.[gpus[0] ?? ""] ? memory(r.usedMemory ?? 0) + (several ? " on the fullest" : "") : "–",
       rate(s?.perSecond ?? 0),
       s?.rate ? `${rate(s.rate)}/s, ${s.trend}` : "–",
       String(s?.inflight ?? 0),

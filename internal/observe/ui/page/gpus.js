@@ -1,5 +1,5 @@
 import { element, some, tag } from "./dom.js";
-import { hue } from "./scene.js";
+import { gpusOf, hue } from "./scene.js";
 import { memory, share } from "./words.js";
 
 /** @import { Scene } from "./scene.js" */
@@ -81,9 +81,11 @@ function drawBar(scene, replicas, kind, whole, used, residual = 0) {
   const blocks = replicas.map((r) => {
     const name = scene.name(r.function, r.namespace);
     const booked = r.booking?.[kind] ?? 0;
-    const itsUse = used === undefined ? "" : `, of which ${memory(r.usedMemory ?? 0)} is used`;
+    const several = gpusOf(r).length > 1;
+    const itsUse = used === undefined ? "" : `, of which ${several ? "at most " : ""}${memory(r.usedMemory ?? 0)} is used`;
+    const where = several ? `, on ${scene.gpuNamesOf(r)}` : "";
     const amount = kind === "compute" ? share(booked) : memory(booked) + itsUse;
-    const look = { title: `${r.name}, ${r.state}: ${amount}`, "--part": (booked / whole).toFixed(4), ...hue(name) };
+    const look = { title: `${r.name}, ${r.state}${where}: ${amount}`, "--part": (booked / whole).toFixed(4), ...hue(name) };
     const own = kind === "memory" && element("b.use", { "--part": Math.min((r.usedMemory ?? 0) / booked, 1).toFixed(2) });
     return element(r.state === "ready" ? "span.block" : "span.block.unready", look, tag("span", name), own);
   });

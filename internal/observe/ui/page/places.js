@@ -1,5 +1,5 @@
 import { element, some, tag } from "./dom.js";
-import { hue, isKeptOut } from "./scene.js";
+import { gpusOf, hue, isKeptOut } from "./scene.js";
 import { duration, memory } from "./words.js";
 
 /** @import { Scene } from "./scene.js" */
@@ -68,7 +68,7 @@ function drawMachine(scene, { node, parked, budget }) {
   const replicas = scene.replicas.filter((r) => (r.state === "parked" || r.keepsHostMemory) && r.node === node);
   const blocks = replicas.map((r) => {
     const name = scene.name(r.function, r.namespace);
-    const size = (r.booking?.memory ?? 0) * (r.booking?.gpu.split(",").length ?? 0);
+    const size = (r.booking?.memory ?? 0) * gpusOf(r).length;
     const look = { title: `${r.name}: ${memory(size)}`, "--part": (size / Math.max(budget ?? 0, parked)).toFixed(4), ...hue(name) };
     return element("span.block", look, tag("span", name));
   });

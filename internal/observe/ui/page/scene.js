@@ -11,7 +11,9 @@ export class Scene {
     this.functions = fleet.functions ?? [];
     this.replicas = fleet.replicas ?? [];
     this.byFunction = Map.groupBy(this.replicas, (r) => this.name(r.function, r.namespace));
-    this.byGPU = Map.groupBy(this.replicas, (r) => r.booking?.gpu ?? "");
+    /** @type {Map<string, Replica[]>} A replica on several GPUs is listed for each. */
+    this.byGPU = new Map(this.gpus.map((card) => [card.uuid, []]));
+    for (const r of this.replicas) for (const uuid of gpusOf(r)) this.byGPU.get(uuid)?.push(r);
     /** @type {Map<string, string>} */
     this.cardNames = new Map();
     for (const [node, cards] of Map.groupBy(this.gpus, (card) => card.node ?? "")) {
@@ -32,6 +34,15 @@ export class Scene {
     return this.byFunction.get(this.nameOf(f)) ?? [];
   }
 
+  /**
+   * Names a replica's GPUs, with their node only once, as in "node1 GPU 0, 1".
+   * @param {Replica} r
+   */
+  gpuNamesOf(r) {
+    const names = gpusOf(r).map((uuid) => this.cardNames.get(uuid) ?? "–");
+    return names.map((name, i) => (i === 0 ? name : name.split(" ").at(-1))).join(", ");
+  }
+
   /** @param {...(string | undefined)} texts */
   matches(...texts) {
     return texts.some((text) => (text ?? "").toLowerCase().includes(this.choices.filter));
@@ -48,6 +59,12 @@ export function hue(name) {
   // Names that differ in their last letter still get colours that are far apart.
   return { "--hue": String((Math.imul(hash, 2654435761) >>> 16) % 360) };
 }
+
+/**
+ * Gives the UUIDs of the GPUs that a replica has booked.
+ * @param {Replica} r
+ */
+export const gpusOf = (r) => r.booking?.gpu.split(",") ?? [];
 
 /** @param {Replica} r */
 export const isReady = (r) => r.state === "ready" || r.state === "parked";

@@ -80,6 +80,11 @@ type GPU struct {
 	// HeldByOthersBytes is the part of MemoryBytes that programs other than the replicas use now.
 	// +optional
 	HeldByOthersBytes int64 `json:"heldByOthersBytes,omitempty"`
+	// Links says how well the GPU is connected to each other GPU of the node, as "UUID=LINK,UUID=LINK". A greater LINK is
+	// better: 1 crosses NUMA nodes, 2 is within a NUMA node, 3 is one host bridge, 4 is several PCIe switches, 5 is one
+	// PCIe switch, 6 is one board, and 6+N is N NVLinks. A link that the driver does not report is left out.
+	// +optional
+	Links string `json:"links,omitempty"`
 	// Simulated says that the GPU is not real.
 	// +optional
 	Simulated bool `json:"simulated,omitempty"`
