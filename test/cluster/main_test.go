@@ -187,6 +187,7 @@ func TestCluster(t *testing.T) {
 		{"PasswordReachesTheProvidersInTurn", passwordReachesTheProvidersInTurn},
 		{"NoCallIsLost", noCallIsLost},
 		{"KilledLeadersOverbookNothing", killedLeadersOverbookNothing},
+		{"ReplicasTakeSeveralGPUs", replicasTakeSeveralGPUs},
 		{"BadValuesFailAndOptionalObjectsAreValid", badValuesFailAndOptionalObjectsAreValid},
 		{"RolesGrantNoMoreThanIsNeeded", rolesGrantNoMoreThanIsNeeded},
 		{"OneNamespaceIsAllThatItMayHave", oneNamespaceIsAllThatItMayHave},

@@ -6,8 +6,8 @@ import (
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 )
 
-// envXid names the environment variable that makes a process raise an Xid error on its GPU, once. Its value is the
-// error's number. A process on several GPUs raises it only on the last.
+// envXid names the environment variable that makes a process raise an Xid error on each of its GPUs, once. Its value
+// is the error's number.
 const envXid = "FAAS_SLICE_SIMULATED_XID"
 
 // events is a simulated NVML event set, which delivers the Xid errors of one device.

@@ -53,12 +53,8 @@ func scanOnce() map[string][]process {
 	all, _ := procfs.AllProcs() // Without /proc there is no process to find.
 	for _, proc := range all {
 		p, uuids := parseProcess(proc)
-		for i, uuid := range uuids {
-			onCard := p
-			if i < len(uuids)-1 {
-				onCard.xid = 0
-			}
-			found[uuid] = append(found[uuid], onCard)
+		for _, uuid := range uuids {
+			found[uuid] = append(found[uuid], p)
 		}
 	}
 	return found
