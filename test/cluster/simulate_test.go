@@ -83,6 +83,15 @@ func simulatedFleetIsPlacedAndNeverDialled(t *testing.T, p *harness.Provider) {
 	awaitExactly(t, "get nodes,gpunodes"+labelled+names, "rack-0 rack-3 rack-0 rack-3")
 	awaitExactly(t, "get node rack-1 -o jsonpath={.metadata.uid}{.metadata.labels}", stranger)
 
+	harness.Must(t, os.WriteFile(template, []byte(`{metadata: {annotations: {faas-slice/gpu-count: "2"}},
+  spec: {replicas: 1, podSpec: {containers: [{name: f, image: simulated.invalid/function:1}]}}}`), 0o600))
+	simulate(t, "functions --replicas 2 --template "+template, "2 created")
+	p.AwaitReady(t, "sim-fn-0000", 1)
+	p.AwaitReady(t, "sim-fn-0001", 1)
+	awaitOutput(t, "get gpunode rack-0 -o jsonpath={.status.booked}{.status.gpus[0].links}", "2.00 of 2 GPUs", "=10")
+	simulate(t, "functions --replicas 0", "2 deleted")
+	p.AwaitEmpty(t)
+
 	// Only the simulated GPUs have room for this one, and it tolerates every taint.
 	apply(t, sharePod("real", "kubeshare/gpu_mem: 40Gi", "podSpec: {tolerations: [{operator: Exists}], containers: [{name: f, image: IMAGE}]}"))
 	kubectl(t, "label node rack-0 faas-slice/gpu=true")
