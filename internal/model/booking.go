@@ -32,7 +32,7 @@ type Booking struct {
 	Parked bool `json:"-"`
 	// KeepsHostMemory says that the replica takes its HostMemory even while it is awake.
 	KeepsHostMemory bool `json:"-"`
-	// Residual is the GPU memory that a parked replica still holds, and which stays booked.
+	// Residual is the memory that a parked replica still holds on each of its GPUs, and which stays booked.
 	Residual slice.Bytes `json:"-"`
 }
 
@@ -41,6 +41,9 @@ func (b Booking) Stored() Booking {
 	b.GivesWay, b.Parked, b.KeepsHostMemory, b.Residual = false, false, false, 0
 	return b
 }
+
+// OnSeveralGPUs tells whether the replica takes several whole GPUs. While it is awake, it shares them with no other.
+func (b Booking) OnSeveralGPUs() bool { return len(b.GPUs) > 1 }
 
 // HostMemory returns the most host memory that the replica takes while it is parked.
 func (b Booking) HostMemory() slice.Bytes {
@@ -73,6 +76,9 @@ func (l GPUList) First() string {
 
 // Has tells whether the GPU is in the list.
 func (l GPUList) Has(uuid string) bool { return slices.Contains(l, uuid) }
+
+// Overlaps tells whether two lists have a GPU in common.
+func (l GPUList) Overlaps(other GPUList) bool { return slices.ContainsFunc(l, other.Has) }
 
 func (l GPUList) String() string { return strings.Join(l, ",") }
 

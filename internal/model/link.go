@@ -36,6 +36,18 @@ func LinksOf(byUUID map[string]Link) Links {
 	return Links(strings.Join(pairs, ","))
 }
 
+// ByUUID returns the link to each other GPU, by its UUID.
+func (l Links) ByUUID() map[string]Link {
+	byUUID := map[string]Link{}
+	for pair := range strings.SplitSeq(string(l), ",") {
+		if other, text, found := strings.Cut(pair, "="); found {
+			link, _ := strconv.Atoi(text) // A link that cannot be read is not known.
+			byUUID[other] = Link(link)
+		}
+	}
+	return byUUID
+}
+
 // To returns the link to another GPU, or 0 where it is not known.
 func (l Links) To(uuid string) Link {
 	for pair := range strings.SplitSeq(string(l), ",") {

@@ -123,7 +123,7 @@ func (a allocator) replaceOwnReplica(f *functionState) bool {
 // Even a replica on another node can be in a new replica's way, through its affinity tag.
 func (a allocator) distance(from, to *model.Booking) int {
 	switch {
-	case slices.ContainsFunc(from.GPUs, to.GPUs.Has):
+	case from.GPUs.Overlaps(to.GPUs):
 		return 0
 	case nodeOf(from, a.room.Now) == nodeOf(to, a.room.Now):
 		return 1

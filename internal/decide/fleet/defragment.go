@@ -22,7 +22,7 @@ func (p *preemptor) defragment(f *functionState) bool {
 			continue
 		}
 		for _, mover := range movers {
-			p.startElsewhere(mover, onGPU.uuid)
+			p.startElsewhere(mover, model.GPUList{onGPU.uuid})
 		}
 		f.request.promised++
 		f.request.closed = true
@@ -83,7 +83,7 @@ func (p *preemptor) functionsToMove(f *functionState, uuid string) (movers []*fu
 		// A replica that is already starting on another GPU has its room, and needs no more.
 		startingElsewhere := elsewhere - readyElsewhere
 		for range mustMove - startingElsewhere {
-			toRelocate = append(toRelocate, p.room.want(other, other.request.version, uuid))
+			toRelocate = append(toRelocate, p.room.want(other, other.request.version, model.GPUList{uuid}))
 		}
 	}
 
@@ -109,11 +109,11 @@ func canMove(f *functionState) bool {
 		spec.Backoff.Reason == "" && spec.WhyInvalid == "" && f.update.Failure == ""
 }
 
-// startElsewhere gets a function one more replica on a GPU other than avoidGPU, unless one is already on its way.
+// startElsewhere gets a function one more replica on GPUs other than those to avoid, unless one is already on its way.
 // That replica may preempt as if it were part of the function's minimum.
-func (p *preemptor) startElsewhere(f *functionState, avoidGPU string) {
+func (p *preemptor) startElsewhere(f *functionState, avoid model.GPUList) {
 	isStartingElsewhere := func(replica model.Replica) bool {
-		return replica.Phase == model.Starting && replica.Booking != nil && !replica.Booking.GPUs.Has(avoidGPU)
+		return replica.Phase == model.Starting && replica.Booking != nil && !replica.Booking.GPUs.Overlaps(avoid)
 	}
 	if len(f.actions.start) > 0 || f.request.promised > 0 || slices.ContainsFunc(f.replicas.Current, isStartingElsewhere) {
 		return
@@ -125,13 +125,13 @@ func (p *preemptor) startElsewhere(f *functionState, avoidGPU string) {
 		}
 		return
 	}
-	if p.room.start(f, &f.request, avoidGPU) {
+	if p.room.start(f, &f.request, avoid) {
 		return
 	}
-	if p.room.promiseFreedRoom(f, avoidGPU) {
+	if p.room.promiseFreedRoom(f, avoid) {
 		return
 	}
 	if mayPreempt(f) {
-		p.preempt(&preemption{requester: f, want: p.room.want(f, f.request.version, avoidGPU), forMinimum: true})
+		p.preempt(&preemption{requester: f, want: p.room.want(f, f.request.version, avoid), forMinimum: true})
 	}
 }

@@ -37,7 +37,7 @@ func Step(s Snapshot) Plan {
 
 	// Phases 5 and 6 alternate, one missing replica at a time. A function's minimum must have had its chance to
 	// preempt before a function of lower priority is given any room.
-	preemptor := newPreemptor(functions, room)
+	preemptor := newPreemptor(functions, room, unloader)
 	allocator := allocator{room: room, unloader: unloader, preemptor: preemptor}
 	for f := range allocationOrder(functions) {
 		// 5. Allocate: find room that is free, or can be freed without preempting (allocate.go).
@@ -69,13 +69,18 @@ func Step(s Snapshot) Plan {
 	return plan
 }
 
-// Admit refuses a function whose slice would not fit on any known GPU, even if that GPU were empty.
+// Admit refuses a function whose slice would not fit on the known GPUs, even if they were empty. Nodes that are added
+// later are taken to be like the known ones.
 func Admit(f *function.Function, gpus []model.GPU) error {
 	if f.Slice == nil {
 		return nil
 	}
-	if err := placement.CouldEverFit(gpus, *f.Slice); err != nil {
+	switch err := placement.CouldEverFit(gpus, *f.Slice); {
+	case err == nil:
+		return nil
+	case f.Slice.Count > 1:
+		return refusal.Invalid("annotations: no node here could ever hold such a replica: it %v", err)
+	default:
 		return refusal.Invalid("annotations: no GPU here could ever hold this slice: it %v", err)
 	}
-	return nil
 }

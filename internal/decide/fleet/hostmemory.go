@@ -44,7 +44,11 @@ func newHostMemory(s Snapshot, u *unloader) hostMemory {
 			byNode[gpu.Node] = node
 			h.nodes = append(h.nodes, node)
 		}
-		node.occupants = append(node.occupants, u.byGPU[gpu.UUID]...)
+		for _, o := range u.byGPU[gpu.UUID] {
+			if !o.Booking.OnSeveralGPUs() || !slices.Contains(node.occupants, o) {
+				node.occupants = append(node.occupants, o)
+			}
+		}
 		h.byGPU[gpu.UUID] = node
 	}
 	for _, replicas := range s.Replicas {
@@ -74,13 +78,13 @@ func (n *nodeMemory) freeLater() slice.Bytes {
 
 // hasRoom tells whether a replica can be parked without stopping another.
 func (h hostMemory) hasRoom(o *occupant) bool {
-	node := h.byGPU[o.gpu]
+	node := h.byGPU[o.firstGPU()]
 	return node == nil || o.KeepsHostMemory() || node.freeLater() >= o.Booking.HostMemory()
 }
 
 // take counts a replica's host memory as used, if that much is free now.
 func (h hostMemory) take(o *occupant) bool {
-	node := h.byGPU[o.gpu]
+	node := h.byGPU[o.firstGPU()]
 	if node == nil || o.KeepsHostMemory() {
 		return true
 	}
@@ -94,7 +98,7 @@ func (h hostMemory) take(o *occupant) bool {
 // makeRoom tells whether a replica can be parked, if need be in the place of less valuable parked ones. It stops those once
 // the replica's calls are over, as its drain may be called off until then.
 func (h hostMemory) makeRoom(o *occupant) bool {
-	node := h.byGPU[o.gpu]
+	node := h.byGPU[o.firstGPU()]
 	if node == nil || o.KeepsHostMemory() {
 		return true
 	}

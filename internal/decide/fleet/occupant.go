@@ -33,8 +33,8 @@ const (
 type occupant struct {
 	*model.Replica
 	owner *functionState
-	// gpu is the UUID of the replica's GPU.
-	gpu string
+	// gpus are the replica's GPUs. They stay here when its booking gives them up.
+	gpus model.GPUList
 	// extra says that the replica's function has its minimum without it.
 	extra bool
 	// activity and loss rank the replica as a victim. The loss is in proportion to the waiting that its function's
@@ -77,6 +77,9 @@ const (
 func (o *occupant) idleFor() time.Duration  { return o.owner.idleFor(o.Replica) }
 func (o *occupant) awakeFor() time.Duration { return o.owner.awakeFor(o.Replica) }
 func (o *occupant) isDraining() bool        { return o.Parking.State == model.Draining }
+
+// firstGPU stands for the replica's node, which all its GPUs are on.
+func (o *occupant) firstGPU() string { return o.gpus.First() }
 
 // isGone tells whether the step has decided to stop the replica.
 func (o *occupant) isGone() bool { return len(o.Booking.GPUs) == 0 || o.owner.actions.stops(o.Replica) }

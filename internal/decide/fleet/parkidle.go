@@ -41,7 +41,7 @@ func (t turns) parkIdleReplicas() {
 // mayParkUnasked tells whether a replica may be parked although no call needs its room, if there is host memory for it.
 func (t turns) mayParkUnasked(o *occupant) bool {
 	f := o.owner
-	return f.parks() && o.canPark() && !o.Booking.Parked && !o.isGone() && !t.room.Now.GPU(o.gpu).NoAgent &&
+	return f.parks() && o.canPark() && !o.Booking.Parked && !o.isGone() && !t.room.Now.GPU(o.firstGPU()).NoAgent &&
 		f.demand.silent == 0 && o.mayLoseRoom(f, takeIdle)
 }
 

@@ -23,6 +23,7 @@ import (
 type preemptor struct {
 	functions          []*functionState
 	room               *room
+	unloader           *unloader
 	hasTemporaryCopies bool
 	// candidates is built on first use, since most steps preempt nothing. Read it through candidatesByGPU.
 	candidates       []gpuCandidates
@@ -52,10 +53,11 @@ type preemption struct {
 	onlyCopies bool
 }
 
-func newPreemptor(functions []*functionState, room *room) *preemptor {
+func newPreemptor(functions []*functionState, room *room, unloader *unloader) *preemptor {
 	return &preemptor{
 		functions:          functions,
 		room:               room,
+		unloader:           unloader,
 		hasTemporaryCopies: slices.ContainsFunc(functions, (*functionState).isTemporaryCopy),
 	}
 }
@@ -93,6 +95,9 @@ func mayPreempt(f *functionState) bool {
 // preempt picks the GPU that needs the fewest victims, stops those, and promises their room to the requester.
 // Between GPUs that need equally many, it picks the one whose first victim's function has the larger share.
 func (p *preemptor) preempt(attempt *preemption) bool {
+	if attempt.want.Count > 1 {
+		return p.preemptSet(attempt)
+	}
 	var (
 		bestGPU string
 		fewest  []candidate

@@ -10,9 +10,11 @@ import (
 //
 // It reads the ledgers and the unloader, and changes only the replicas' NeedsRelocation and Parking.Moving.
 func markForReplacement(functions []*functionState, room *room, unloader *unloader) {
-	for _, onGPU := range unloader.byGPU {
+	for uuid, onGPU := range unloader.byGPU {
 		for _, replica := range onGPU {
-			markToMove(replica, room, unloader)
+			if replica.firstGPU() == uuid {
+				markToMove(replica, room, unloader)
+			}
 		}
 	}
 	for _, f := range functions {
@@ -57,7 +59,7 @@ func isAwaitedWhileParked(r *occupant) bool {
 
 // isWakeBlocked tells whether unloading idle replicas would not be enough to wake a parked replica.
 func isWakeBlocked(r *occupant, u *unloader) bool {
-	return u.room.Now.GPU(r.gpu).NoAgent || !u.room.withoutSlowDrains(func() bool {
+	return u.room.Now.GPU(r.firstGPU()).NoAgent || !u.room.withoutSlowDrains(func() bool {
 		_, enough := u.findVictimsOfChange(r.owner, *r.Booking, asAwake(r.Booking), takeIdle)
 		return enough
 	})
@@ -81,18 +83,18 @@ func isLoadSooner(r *occupant, u *unloader) bool {
 // hasIdleRoomElsewhere tells whether a replacement would fit on another GPU, once idle replicas there were unloaded.
 func hasIdleRoomElsewhere(r *occupant, u *unloader) bool {
 	f := r.owner
-	if _, found := u.room.Later.Find(u.room.want(f, &f.spec.Version, r.gpu)); found {
+	if _, found := u.room.Later.Find(u.room.want(f, &f.spec.Version, r.gpus)); found {
 		return true
 	}
-	_, found := u.bestSite(f, &f.spec.Version, r.gpu, takeIdle)
+	_, found := u.bestSite(f, &f.spec.Version, r.gpus, takeIdle)
 	return found
 }
 
 // hasRoomElsewhere tells whether another GPU has room in which a replacement would not have to take turns.
 // If the replica's own node has no agent to wake it, any room elsewhere is better.
 func hasRoomElsewhere(r *occupant, room *room) bool {
-	booking, found := room.Now.Find(room.want(r.owner, &r.owner.spec.Version, r.gpu))
-	return found && (!room.Now.MustTakeTurns(booking) || room.Now.GPU(r.gpu).NoAgent)
+	booking, found := room.Now.Find(room.want(r.owner, &r.owner.spec.Version, r.gpus))
+	return found && (!room.Now.MustTakeTurns(booking) || room.Now.GPU(r.firstGPU()).NoAgent)
 }
 
 // markStartedWithoutParking marks the replicas that should park, but were started before their GPU became able to park

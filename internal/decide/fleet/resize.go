@@ -72,7 +72,7 @@ func pendingResizes(functions []*functionState, ledger *placement.Ledger) iter.S
 	return func(yield func(pendingResize) bool) {
 		for _, f := range functions {
 			ask := f.spec.Slice
-			if ask == nil || ask.Mode != slice.Temporal {
+			if ask == nil || ask.Mode != slice.Temporal || ask.Count > 1 {
 				continue
 			}
 			for i := range f.replicas.all {

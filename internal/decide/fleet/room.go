@@ -24,17 +24,17 @@ type room struct {
 	waits []roomWait
 }
 
-// anyGPU is passed as a GPU to avoid when every GPU will do.
-const anyGPU = ""
+// anyGPU is passed as the GPUs to avoid when every GPU will do.
+var anyGPU model.GPUList
 
-// start starts the first waiting replica of a request, if there is free room for it now on a GPU other than avoidGPU.
+// start starts the first waiting replica of a request, if there is free room for it now on GPUs other than those to avoid.
 // If there is none, it records the reason in the request and returns false.
-func (r *room) start(f *functionState, req *request, avoidGPU string) bool {
+func (r *room) start(f *functionState, req *request, avoid model.GPUList) bool {
 	start := Start{Function: f.spec.Ref, Name: req.waiting[0], Revision: req.version.Revision}
 	if req.version.Slice == nil {
 		start.Near = f.member.neighbourNames()
 	} else {
-		booking, err := r.Now.Place(r.want(f, req.version, avoidGPU))
+		booking, err := r.Now.Place(r.want(f, req.version, avoid))
 		if err != nil {
 			req.whyWaiting = err.Error()
 			req.awaitsGPU, req.keptForWake = placement.AwaitsGPU(err), placement.KeptForWake(err)
@@ -79,10 +79,10 @@ func (r *room) promise(f *functionState, booking model.Booking, whyWaiting strin
 	f.request.whyWaiting = whyWaiting
 }
 
-// promiseFreedRoom promises a function room that stopping or parking replicas are about to free on a GPU other than
-// avoidGPU. It returns false if they free too little.
-func (r *room) promiseFreedRoom(f *functionState, avoidGPU string) bool {
-	booking, found := r.Later.Find(r.wantAfterStops(f, nil, avoidGPU))
+// promiseFreedRoom promises a function room that stopping or parking replicas are about to free, on GPUs other than
+// those to avoid. It returns false if they free too little.
+func (r *room) promiseFreedRoom(f *functionState, avoid model.GPUList) bool {
+	booking, found := r.Later.Find(r.wantAfterStops(f, nil, avoid))
 	if found {
 		r.promise(f, booking, function.WaitsForDrain)
 	}
@@ -133,7 +133,7 @@ func nodeOf(booking *model.Booking, ledger *placement.Ledger) string {
 	return ledger.GPU(booking.GPUs.First()).Node
 }
 
-// temporalGPU gives the UUID of a temporal booking's GPU. A temporal booking has exactly one.
+// temporalGPU gives the UUID of the GPU of a time share, which has exactly one.
 func temporalGPU(booking *model.Booking) string { return booking.GPUs.First() }
 
 func asParked(booking *model.Booking) model.Booking {

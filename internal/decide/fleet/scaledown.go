@@ -80,7 +80,7 @@ func (r *room) isAwaited(stopping *model.Replica) bool {
 	r.Later.Book(held)
 	defer r.Later.Release(held)
 	return slices.ContainsFunc(r.waits, func(wait roomWait) bool {
-		if !slices.ContainsFunc(wait.needed.GPUs, held.GPUs.Has) {
+		if !wait.needed.GPUs.Overlaps(held.GPUs) {
 			// Replicas with the same affinity tag may not be on different GPUs.
 			return held.Tags.Affinity != "" && held.Tags.Affinity == wait.needed.Tags.Affinity
 		}

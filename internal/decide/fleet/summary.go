@@ -165,16 +165,16 @@ func (s *replicaSummary) addGPUs(f *functionState, replica *model.Replica, ledge
 		}
 		notes.Simulated = notes.Simulated || gpu.Simulated
 		notes.UnifiedMemory = notes.UnifiedMemory || gpu.Unified && f.parks()
-		if gpu.NoGate && replica.Booking.Mode == slice.Temporal {
+		if gpu.NoGate && replica.Booking.Mode == slice.Temporal && !replica.Booking.OnSeveralGPUs() {
 			notes.WhyNoGate = max(notes.WhyNoGate, cmp.Or(gpu.WhyNoGate, function.DriverLacksGate))
 		}
 		if ledger.OthersUseBookedMemory(uuid) && replica.Parking.State != model.Parked {
 			notes.UsedByOthers = max(notes.UsedByOthers, gpu.UsedByOthers)
 		}
-		if f.spec.Slice != nil && replica.Revision == f.spec.Revision {
-			if memory := f.spec.Slice.On(gpu.Memory).Memory; memory != replica.Booking.Memory {
-				notes.NextMemory = memory
-			}
+	}
+	if gpu := ledger.Smallest(replica.Booking.GPUs); gpu.UUID != "" && f.spec.Slice != nil && replica.Revision == f.spec.Revision {
+		if memory := f.spec.Slice.On(gpu.Memory).Memory; memory != replica.Booking.Memory {
+			notes.NextMemory = memory
 		}
 	}
 }

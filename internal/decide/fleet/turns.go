@@ -139,7 +139,7 @@ func (t turns) wakeFirstReplica(f *functionState, replicas byParking) {
 	}
 	first := replicas.parked[0]
 	replacementLoads := replicas.starting > replicas.failing
-	if first.Parking.Moving && (replacementLoads || mayStartOnGPU(f) && t.startInIdleRoom(f, first.Booking.GPUs.First())) {
+	if first.Parking.Moving && (replacementLoads || mayStartOnGPU(f) && t.startInIdleRoom(f, first.Booking.GPUs)) {
 		return
 	}
 	if wakeInIdleRoom() || t.wakeOne(f, replicas.parked, takeBusy) {
@@ -153,7 +153,7 @@ func (t turns) wakeFirstReplica(f *functionState, replicas byParking) {
 	}
 	// Room that is promised to others will be theirs for one turn. But no waiting frees the room of pinned replicas, or of
 	// other programs, so the replica is then stopped and a new one is placed afresh.
-	if t.room.Now.GPU(first.Booking.GPUs.First()).UUID != "" && !t.unloader.fitsBesidePinned(first.Booking) {
+	if t.room.Now.Smallest(first.Booking.GPUs).UUID != "" && !t.unloader.fitsBesidePinned(first.Booking) {
 		t.room.stop(f, *first)
 	}
 }
@@ -218,12 +218,12 @@ func (t turns) startFirstReplica(f *functionState) {
 }
 
 // startInIdleRoom starts the next replica of a request in free room, or promises it room that is free in a moment.
-func (t turns) startInIdleRoom(f *functionState, avoidGPU string) bool {
-	if t.room.start(f, &f.request, avoidGPU) {
+func (t turns) startInIdleRoom(f *functionState, avoid model.GPUList) bool {
+	if t.room.start(f, &f.request, avoid) {
 		return true
 	}
 	return t.room.withoutSlowDrains(func() bool {
-		return t.room.promiseFreedRoom(f, avoidGPU) || t.unloader.makeRoomForNewReplica(f, avoidGPU, takeIdle)
+		return t.room.promiseFreedRoom(f, avoid) || t.unloader.makeRoomForNewReplica(f, avoid, takeIdle)
 	})
 }
 
@@ -236,7 +236,7 @@ func (t turns) claim(f *functionState, s site) {
 	if overdue < 0 || slices.ContainsFunc(s.victims, inEarlierLoad) {
 		return
 	}
-	uuid, needed := s.booking.GPUs.First(), s.booking.Size
+	needed := s.booking.Size
 	for _, v := range s.victims {
 		v.claimed = true
 		if !v.Booking.Parked {
@@ -245,12 +245,15 @@ func (t turns) claim(f *functionState, s site) {
 		}
 	}
 	// A replica that may not share a GPU with these victims may not share it with more of their kind either.
-	if slices.ContainsFunc(s.victims, func(v victim) bool {
+	needsAll := s.booking.OnSeveralGPUs() || slices.ContainsFunc(s.victims, func(v victim) bool {
 		return v.Booking.Mode != s.booking.Mode || v.Booking.Tags.Exclusion != s.booking.Tags.Exclusion
-	}) {
-		needed = slice.Size{Compute: slice.Whole, Memory: t.room.Now.GPU(uuid).Memory}
+	})
+	for _, uuid := range s.booking.GPUs {
+		if needsAll {
+			needed = slice.Size{Compute: slice.Whole, Memory: t.room.Now.GPU(uuid).Memory}
+		}
+		t.room.Later.SetAside(uuid, needed)
 	}
-	t.room.Later.SetAside(uuid, needed)
 }
 
 // wakeMore wakes one more replica of each function that has more calls than its awake replicas take at once.

@@ -20,7 +20,8 @@ type unloader struct {
 	allGPUs   []model.GPU
 	// anyTakesTurns says that some function gives way. Without one, the unloader has nothing to do.
 	anyTakesTurns bool
-	// byGPU lists each GPU's occupants in the order in which they should be unloaded.
+	// byGPU lists each GPU's occupants in the order in which they should be unloaded. A replica with several GPUs
+	// is listed under each.
 	byGPU map[string][]*occupant
 	// gpus are the keys of byGPU, in order.
 	gpus []string
@@ -38,7 +39,9 @@ func newUnloader(s Snapshot, functions []*functionState, room *room) *unloader {
 	}
 	for _, f := range functions {
 		for _, o := range occupantsOf(f) {
-			u.byGPU[o.gpu] = append(u.byGPU[o.gpu], o)
+			for _, uuid := range o.gpus {
+				u.byGPU[uuid] = append(u.byGPU[uuid], o)
+			}
 		}
 	}
 	u.gpus = slices.Sorted(maps.Keys(u.byGPU))
@@ -64,7 +67,7 @@ func occupantsOf(f *functionState) (occupants []*occupant) {
 		if replica.Booking == nil || !isActive(replica) || replica.Lost {
 			continue
 		}
-		o := &occupant{Replica: replica, owner: f, gpu: replica.Booking.GPUs.First()}
+		o := &occupant{Replica: replica, owner: f, gpus: replica.Booking.GPUs}
 		o.extra = f.isTemporaryCopy() || f.prewarmedAndUnused() && !f.givesWay()
 		occupants = append(occupants, o)
 		if replica.Phase == model.Ready && !replica.Booking.Parked {
@@ -87,9 +90,9 @@ func occupantsOf(f *functionState) (occupants []*occupant) {
 }
 
 // makeRoomForNewReplica unloads other replicas, and promises their room to the next replica of f's request.
-// It returns false if that frees enough room on no GPU other than avoidGPU.
-func (u *unloader) makeRoomForNewReplica(f *functionState, avoidGPU string, how reach) bool {
-	best, found := u.bestSite(f, f.request.version, avoidGPU, how)
+// It returns false if that frees enough room nowhere, apart from the GPUs to avoid.
+func (u *unloader) makeRoomForNewReplica(f *functionState, avoid model.GPUList, how reach) bool {
+	best, found := u.bestSite(f, f.request.version, avoid, how)
 	if !found {
 		return false
 	}

@@ -38,12 +38,13 @@ func (v victim) booking() model.Booking {
 	return *v.Booking
 }
 
-// search is one attempt to free room on one GPU.
+// search is one attempt to free room on one GPU, or on each of several.
 type search struct {
 	requester *functionState
-	gpu       string
+	gpus      model.GPUList
 	how       reach
-	// size is the least room that must be free. The function fits, which consults the Later ledger, has the last word.
+	// size is the least room that must be free on each GPU. The function fits, which consults the Later ledger, has the
+	// last word.
 	size slice.Size
 	fits func() bool
 }
@@ -107,10 +108,10 @@ func (o *occupant) gentlestFate() fate {
 // candidates lists the occupants that a search may unload, each list in the order in which they should go.
 func (u *unloader) candidates(s search) (awake, parked []*occupant) {
 	f := s.requester
-	if s.how == takeNone || s.how != takeAll && u.room.Now.GPU(s.gpu).NoAgent {
+	if s.how == takeNone || s.how != takeAll && u.room.Now.GPU(s.gpus.First()).NoAgent {
 		return nil, nil
 	}
-	for _, o := range u.byGPU[s.gpu] {
+	for _, o := range u.occupantsOn(s.gpus) {
 		switch {
 		case o.owner == f && o.activity != useless, o.isGone(), o.claimed && s.how != takeAll, protectedByGroup(f, o.owner):
 		case !o.Booking.GivesWay && len(o.owner.actions.stop) > 0:
@@ -149,7 +150,10 @@ func protectedByGroup(f, other *functionState) bool {
 
 // couldBeEnough spares most hopeless searches the work of trying their candidates in the ledger.
 func (u *unloader) couldBeEnough(s search, awake, parked []*occupant) bool {
-	free := u.room.Later.Free(s.gpu)
+	if len(s.gpus) > 1 {
+		return len(awake)+len(parked) > 0
+	}
+	free := u.room.Later.Free(s.gpus.First())
 	for _, o := range awake {
 		free.Compute += o.Booking.Compute
 		free.Memory += o.Booking.Memory
@@ -158,6 +162,21 @@ func (u *unloader) couldBeEnough(s search, awake, parked []*occupant) bool {
 		free.Memory += o.Booking.Residual
 	}
 	return len(awake)+len(parked) > 0 && free.Compute >= s.size.Compute && free.Memory >= s.size.Memory
+}
+
+// occupantsOn lists the occupants of some GPUs, each once.
+func (u *unloader) occupantsOn(gpus model.GPUList) (occupants []*occupant) {
+	if len(gpus) == 1 {
+		return u.byGPU[gpus[0]]
+	}
+	for i, uuid := range gpus {
+		for _, o := range u.byGPU[uuid] {
+			if !o.gpus.Overlaps(gpus[:i]) {
+				occupants = append(occupants, o)
+			}
+		}
+	}
+	return occupants
 }
 
 // findVictimsOfChange is findVictims for one of f's bookings to wake or to grow.
@@ -170,26 +189,33 @@ func (u *unloader) findVictimsOfChange(f *functionState, from, to model.Booking,
 		size = slice.Size{Compute: to.Compute, Memory: to.Memory - from.Residual}
 	}
 	fits := func() bool { return u.room.Later.AllowsChange(from, to) }
-	return u.findVictims(search{requester: f, gpu: to.GPUs.First(), how: how, size: size, fits: fits})
+	return u.findVictims(search{requester: f, gpus: to.GPUs, how: how, size: size, fits: fits})
 }
 
-// site is a GPU on which a new replica would fit once the victims were unloaded.
+// site is a GPU, or a set of them, on which a new replica would fit once the victims were unloaded.
 type site struct {
 	booking model.Booking
 	victims []victim
 }
 
-// sites yields each GPU other than avoidGPU on which unloading frees enough room for one more replica of a version.
-func (u *unloader) sites(f *functionState, version *Version, avoidGPU string, how reach) iter.Seq[site] {
+// sites yields each GPU, other than those to avoid, on which unloading frees enough room for one more replica of a
+// version. For a replica on several GPUs it yields only the best set.
+func (u *unloader) sites(f *functionState, version *Version, avoid model.GPUList, how reach) iter.Seq[site] {
 	return func(yield func(site) bool) {
 		if len(u.gpus) == 0 {
 			return
 		}
-		want := u.room.want(f, version, avoidGPU)
+		want := u.room.want(f, version, avoid)
+		if want.Count > 1 {
+			if s, found := u.bestSet(f, want, how); found {
+				yield(s)
+			}
+			return
+		}
 		for _, uuid := range u.gpus {
 			booking := want.Booking(u.room.Now.GPU(uuid))
 			fits := func() bool { return u.room.Later.Fits(uuid, want) }
-			victims, enough := u.findVictims(search{requester: f, gpu: uuid, how: how, size: booking.Size, fits: fits})
+			victims, enough := u.findVictims(search{requester: f, gpus: booking.GPUs, how: how, size: booking.Size, fits: fits})
 			if enough && !yield(site{booking: booking, victims: victims}) {
 				return
 			}
@@ -198,8 +224,8 @@ func (u *unloader) sites(f *functionState, version *Version, avoidGPU string, ho
 }
 
 // bestSite gives the site where unloading does the least harm.
-func (u *unloader) bestSite(f *functionState, version *Version, avoidGPU string, how reach) (best site, found bool) {
-	for s := range u.sites(f, version, avoidGPU, how) {
+func (u *unloader) bestSite(f *functionState, version *Version, avoid model.GPUList, how reach) (best site, found bool) {
+	for s := range u.sites(f, version, avoid, how) {
 		if !found || compareHarm(s.victims, best.victims) < 0 {
 			best, found = s, true
 		}

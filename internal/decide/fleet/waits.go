@@ -149,10 +149,9 @@ func (u *unloader) onlyPinned() *placement.Ledger {
 	return u.pinnedLedger
 }
 
-// fitsBesidePinned tells whether a parked replica could wake if all others on its GPU gave way.
+// fitsBesidePinned tells whether a parked replica could wake if all others on its GPUs gave way.
 func (u *unloader) fitsBesidePinned(parked *model.Booking) bool {
-	free := u.onlyPinned().Free(parked.GPUs.First())
-	return parked.Compute <= free.Compute && parked.Memory <= free.Memory
+	return u.onlyPinned().HasRoomFor(*parked)
 }
 
 // pinnedBookings yields the booking of each pinned replica that stays or starts, with its function.

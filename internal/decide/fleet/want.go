@@ -8,16 +8,16 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model"
 )
 
-// want describes to package placement one more replica of a function's version, on any GPU other than avoidGPU.
+// want describes to package placement one more replica of a function's version, on any GPUs but those to avoid.
 // The version must have a slice.
-func (r *room) want(f *functionState, version *Version, avoidGPU string) placement.Want {
+func (r *room) want(f *functionState, version *Version, avoid model.GPUList) placement.Want {
 	want := placement.Want{
 		Ask:               *version.Slice,
 		GivesWay:          f.givesWay() || version.Slice.ParkAfter > 0,
 		OnNode:            version.OnNode,
 		Mounts:            r.mountRule(version, nil),
 		SchedulerRefusals: version.SchedulerRefusals,
-		AvoidGPU:          avoidGPU,
+		Avoid:             avoid,
 		Neighbours:        f.member.neighboursByNode(r.Now),
 	}
 	// Placement counts siblings by node, so one GPU stands for each of them.
@@ -38,7 +38,7 @@ func (r *room) want(f *functionState, version *Version, avoidGPU string) placeme
 // wantAfterStops describes the next replica of a function's request as it could be placed once some replicas are gone:
 // the given ones, and the function's stopping replicas of other versions. Their volumes are then detached. Their nodes
 // are also worth another try, since Kubernetes' scheduler may have lacked only what those replicas use there.
-func (r *room) wantAfterStops(f *functionState, gone []model.Replica, avoidGPU string) placement.Want {
+func (r *room) wantAfterStops(f *functionState, gone []model.Replica, avoid model.GPUList) placement.Want {
 	version := f.request.version
 	gone = slices.Clip(gone)
 	for i := range f.replicas.all {
@@ -48,7 +48,7 @@ func (r *room) wantAfterStops(f *functionState, gone []model.Replica, avoidGPU s
 			gone = append(gone, *replica)
 		}
 	}
-	want := r.want(f, version, avoidGPU)
+	want := r.want(f, version, avoid)
 	want.Mounts = r.mountRule(version, gone)
 	want.SchedulerRefusals = maps.Clone(want.SchedulerRefusals)
 	for i := range gone {

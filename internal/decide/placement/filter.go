@@ -26,6 +26,8 @@ const (
 	reservedForStart
 	// reservedForWake means that a parked replica could never wake if this replica took the room.
 	reservedForWake
+	// keptForSet means that the GPU is one of several that another function has waited longer for.
+	keptForSet
 	sameAntiAffinityTag
 	otherExclusionTag
 	// affinityTagElsewhere means that the replicas with the same affinity tag are on another GPU.
@@ -36,6 +38,8 @@ const (
 	// nodeRuledOut means that the pod's selector, affinity or tolerations do not allow the GPU's node.
 	nodeRuledOut
 	noMPS
+	// tooFewOfModel means that the GPU's node has fewer GPUs of its model than the replica takes.
+	tooFewOfModel
 	// gpuTooSmall means that the GPU would have too little memory even if it were empty.
 	gpuTooSmall
 	otherModel
@@ -73,7 +77,7 @@ func (g *gpuState) check(want *Want, affinityTagInUse bool) verdict {
 		return cannotMountVolume
 	case want.SchedulerRefusals[g.Node] != "":
 		return schedulerRefused
-	case want.AvoidGPU == g.UUID:
+	case want.Avoid.Has(g.UUID):
 		return reservedForStart
 	case affinityTagInUse && !g.hasAffinityTag(want.Tags.Affinity):
 		return affinityTagElsewhere
@@ -82,6 +86,9 @@ func (g *gpuState) check(want *Want, affinityTagInUse bool) verdict {
 	if v == accepted && g.later != nil && g.later.checkOtherReplicas(want, size) != accepted {
 		return reservedForStart
 	}
+	if v == accepted && want.KeptFor != nil && want.KeptFor(g.UUID) != "" {
+		return keptForSet
+	}
 	return v
 }
 
@@ -89,7 +96,10 @@ func (g *gpuState) check(want *Want, affinityTagInUse bool) verdict {
 // It runs for many GPUs in each placement, so it must not allocate.
 func (g *gpuState) checkOtherReplicas(want *Want, size slice.Size) verdict {
 	capacity := g.checkCapacity(size)
+	givesWay := want.GivesWay || want.parksOn(&g.GPU)
 	switch {
+	case want.Count > 1 && g.awake.any:
+		return littleCompute
 	case g.Replicas > 0 && g.exclusionTag != want.Tags.Exclusion:
 		return otherExclusionTag
 	case want.Tags.AntiAffinity != "" && g.hasAntiAffinityTag(want.Tags.AntiAffinity):
@@ -99,9 +109,11 @@ func (g *gpuState) checkOtherReplicas(want *Want, size slice.Size) verdict {
 		return littleMemory
 	case capacity != accepted:
 		return capacity
+	case g.awake.onSeveralGPUs:
+		return littleCompute
 	case g.Replicas > 0 && g.Mode != want.Mode:
 		return otherMode
-	case !g.leavesRoomToWake(size, want.GivesWay || want.parksOn(&g.GPU)):
+	case !g.leavesRoomToWake(size, givesWay), !givesWay && g.parked.excludes(want.Count > 1):
 		return reservedForWake
 	}
 	return accepted

@@ -23,12 +23,27 @@ type gpuState struct {
 	allAwake slice.Size
 	// largestParked is the most compute and the most memory that any one parked booking needs to wake.
 	largestParked slice.Size
-	// nodeIndex numbers the GPU's node among the ledger's nodes, from 0.
-	nodeIndex int
-	bucket    *gpuBucket
+	// awake and parked say which kinds of booking are in each state.
+	awake, parked presence
+	// position numbers the GPU in the ledger, and nodeIndex its node among the ledger's nodes, both from 0.
+	position, nodeIndex int
+	bucket              *gpuBucket
+	// links is GPU.Links in a form that is quick to read. It is filled in on first use.
+	links map[string]model.Link
 	// later is the same GPU in the Later ledger. It is set only in the Now ledger of a Room.
 	later *gpuState
 }
+
+// presence says which kinds of booking a GPU has. Sums alone cannot keep whole GPUs to one replica, since a time share
+// may ask for no guaranteed compute at all.
+type presence struct{ any, onSeveralGPUs bool }
+
+func (p *presence) add(b *model.Booking) {
+	p.any, p.onSeveralGPUs = true, p.onSeveralGPUs || len(b.GPUs) > 1
+}
+
+// excludes tells whether one more booking could not be awake beside these, as it or one of them takes the GPU whole.
+func (p presence) excludes(onSeveralGPUs bool) bool { return p.onSeveralGPUs || p.any && onSeveralGPUs }
 
 // recount computes the sums anew after the bookings have changed.
 func (g *gpuState) recount() {
@@ -41,6 +56,7 @@ func (g *gpuState) recount() {
 	var pinned, allAwake, largestParked slice.Size
 	booked := g.setAside
 	g.ParkedMemory = 0
+	g.awake, g.parked = presence{}, presence{}
 	for i := range g.bookings {
 		b := &g.bookings[i]
 		g.Mode = b.Mode
@@ -52,9 +68,11 @@ func (g *gpuState) recount() {
 			largestParked.Compute = max(largestParked.Compute, b.Compute)
 			largestParked.Memory = max(largestParked.Memory, b.Memory)
 			booked.Memory += b.Residual
+			g.parked.add(b)
 			continue
 		}
 		booked = plus(booked, b.Size)
+		g.awake.add(b)
 		if !b.Parkable && !b.GivesWay {
 			pinned = plus(pinned, b.Size)
 		}

@@ -25,6 +25,8 @@ type Ledger struct {
 	byUUID    map[string]*gpuState
 	nodeCount int
 	buckets   []*gpuBucket
+	// pools is built by allPools.
+	pools []*pool
 }
 
 // NewLedger makes a ledger with nothing booked. A GPU that is listed twice counts once.
@@ -43,7 +45,7 @@ func NewLedger(gpus []model.GPU) *Ledger {
 		if i == 0 || g.Node != l.gpus[i-1].Node {
 			l.nodeCount++
 		}
-		g.nodeIndex = l.nodeCount - 1
+		g.position, g.nodeIndex = i, l.nodeCount-1
 		l.addToBucket(g)
 	}
 	return l
@@ -111,7 +113,7 @@ func (l *Ledger) AllowsChange(from, to model.Booking) bool {
 			return false
 		case wakes && to.Memory > g.freeMemory():
 			return false
-		case !to.Parked && !g.fitTogether(g.Booked, to.Size):
+		case !to.Parked && (!g.fitTogether(g.Booked, to.Size) || g.awake.excludes(to.OnSeveralGPUs())):
 			return false
 		case !g.leavesRoomToWake(to.Size, to.Parkable || to.GivesWay):
 			return false
@@ -130,7 +132,29 @@ func (l *Ledger) Overbooked(b model.Booking) bool {
 
 // MustTakeTurns tells whether a new booking would use room that parked replicas need when they wake.
 func (l *Ledger) MustTakeTurns(b model.Booking) bool {
-	return slices.ContainsFunc(b.GPUs, func(uuid string) bool { return l.byUUID[uuid].mustTakeTurns(b.Size) })
+	return slices.ContainsFunc(b.GPUs, func(uuid string) bool {
+		g := l.byUUID[uuid]
+		return g.mustTakeTurns(b.Size) || g.parked.excludes(b.OnSeveralGPUs())
+	})
+}
+
+// HasRoomFor tells whether the room that a booking takes while it is awake is free on each of its GPUs.
+func (l *Ledger) HasRoomFor(b model.Booking) bool {
+	return !slices.ContainsFunc(b.GPUs, func(uuid string) bool {
+		g := l.byUUID[uuid]
+		return g == nil || b.Compute > g.free().Compute || b.Memory > g.freeMemory() || g.awake.excludes(b.OnSeveralGPUs())
+	})
+}
+
+// countByNode counts how many of the GPUs each node has, by the nodes' indexes. A GPU counts as often as it is listed.
+func (l *Ledger) countByNode(uuids []string) []int {
+	counts := make([]int, l.nodeCount)
+	for _, uuid := range uuids {
+		if g := l.byUUID[uuid]; g != nil {
+			counts[g.nodeIndex]++
+		}
+	}
+	return counts
 }
 
 // GPU finds a GPU by its UUID, and gives the zero value for an unknown one.

@@ -29,6 +29,10 @@ type noRoomError struct {
 	schedulerReason string
 	// gpuReturning says that an unavailable GPU on which the replica may run is about to be available again.
 	gpuReturning bool
+	// keptFor names a function for which GPUs are kept.
+	keptFor string
+	// mostAccepting is, for a replica on several GPUs, the most GPUs of one model on one node that would accept it.
+	mostAccepting int
 }
 
 // AwaitsGPU tells whether an error of Place may go away in a moment, because a GPU is about to be available again.
@@ -47,10 +51,32 @@ func KeptForWake(err error) bool {
 func (l *Ledger) explainNoRoom(want *Want) error {
 	e := &noRoomError{want: want.Ask, totalGPUs: len(l.gpus)}
 	tagInUse := l.affinityTagInUse(want)
+	if want.Count > 1 {
+		for _, p := range l.allPools() {
+			e.addPool(p, want, tagInUse)
+		}
+		return e
+	}
 	for _, g := range l.gpus {
 		e.add(g.check(want, tagInUse), g, want)
 	}
 	return e
+}
+
+// addPool records the verdicts of a pool's GPUs on a replica that takes several.
+func (e *noRoomError) addPool(p *pool, want *Want, tagInUse bool) {
+	accepting := 0
+	for _, g := range p.gpus {
+		why := g.check(want, tagInUse)
+		if why == accepted {
+			accepting++
+		}
+		if len(p.gpus) < want.Count && why != otherModel && why != gpuTooSmall {
+			why = tooFewOfModel
+		}
+		e.add(why, g, want)
+	}
+	e.mostAccepting = max(e.mostAccepting, accepting)
 }
 
 // add records one GPU's verdict.
@@ -65,6 +91,8 @@ func (e *noRoomError) add(why verdict, g *gpuState, want *Want) {
 		if left := max(g.freeMemory(), 0); left >= e.leftByOthers {
 			e.leftByOthers, e.usedByOthers = left, g.UsedByOthers
 		}
+	case keptForSet:
+		e.keptFor = want.KeptFor(g.UUID)
 	case schedulerRefused:
 		e.schedulerReason = want.SchedulerRefusals[g.Node]
 	case gpuTooSmall:
@@ -109,6 +137,8 @@ func (e *noRoomError) Error() string {
 func (e *noRoomError) describeSlice() string {
 	share := e.want.Request * e.want.Partition / slice.Whole
 	switch {
+	case e.want.Count > 1:
+		return e.describeSet()
 	case e.want.ByMemory:
 		return fmt.Sprintf("%s of a GPU", e.want.Memory)
 	case e.want.Memory == 0:
@@ -117,11 +147,25 @@ func (e *noRoomError) describeSlice() string {
 	return fmt.Sprintf("%s of a GPU and %s", share, e.want.Memory)
 }
 
+func (e *noRoomError) describeSet() string {
+	text := fmt.Sprintf("%d whole GPUs of one model on one node", e.want.Count)
+	if e.want.Memory > 0 {
+		text += fmt.Sprintf(", with %s on each", e.want.Memory)
+	}
+	if e.mostAccepting > 0 {
+		text += fmt.Sprintf(", and finds at most %d", e.mostAccepting)
+	}
+	return text
+}
+
 // describeVerdict words why n GPUs reject the replica, and what the user can do. The words follow the number n.
 func (e *noRoomError) describeVerdict(why verdict, n int) string {
 	has, is := plural(n, "has", "have"), plural(n, "is", "are")
 	switch why {
 	case littleCompute:
+		if e.want.Count > 1 {
+			return is + " in use"
+		}
 		return fmt.Sprintf("%s too little compute (most free: %s)", has, e.mostFree.Compute)
 	case littleMemory:
 		return fmt.Sprintf("%s too little memory (most free: %s)", has, e.mostFree.Memory)
@@ -141,6 +185,10 @@ func (e *noRoomError) describeVerdict(why verdict, n int) string {
 		return is + " kept for a replica that is about to start"
 	case reservedForWake:
 		return fmt.Sprintf("%s kept free for parked replicas to wake (to take turns with them, set %s)", is, slice.KeyParkAfter)
+	case keptForSet:
+		return fmt.Sprintf("%s kept for %s, which has waited longer for several GPUs (to go first, scale that to 0)", is, e.keptFor)
+	case tooFewOfModel:
+		return fmt.Sprintf("%s on a node with fewer than %d of that model", is, e.want.Count)
 	case sameAntiAffinityTag:
 		return fmt.Sprintf("%s a replica with the same %s", has, slice.KeyAntiAffinity)
 	case otherExclusionTag:
@@ -167,6 +215,8 @@ func (e *noRoomError) describeVerdict(why verdict, n int) string {
 // describeOtherMode names the mode that the replica did not ask for, with a change that a deploy would accept.
 func (e *noRoomError) describeOtherMode() string {
 	switch {
+	case e.want.Count > 1:
+		return "spatial mode, which parked replicas keep"
 	case e.want.Mode == slice.Spatial:
 		return fmt.Sprintf("temporal mode (to join, %s)", e.howToBeTemporal())
 	case e.want.ParksByCheckpoint():

@@ -1,6 +1,8 @@
 package placement
 
 import (
+	"fmt"
+
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
@@ -17,15 +19,17 @@ type Want struct {
 	// SchedulerRefusals has the nodes to which Kubernetes' scheduler could not bind such a replica,
 	// each with the scheduler's reason.
 	SchedulerRefusals map[string]string
-	// AvoidGPU, where set, is the UUID of a GPU on which the replica must not be placed.
-	AvoidGPU string
+	// Avoid lists GPUs on which the replica must not be placed.
+	Avoid model.GPUList
+	// KeptFor, where set, names the function for which a GPU is kept from this replica, or gives "".
+	KeptFor func(uuid string) string
 	// Siblings has one GPU's UUID for each of the function's other replicas. Replicas are spread over nodes by it.
 	Siblings []string
 	// Neighbours counts, for each node, the functions there that the replica's function calls or is called by.
 	Neighbours map[string]int
 }
 
-// Booking gives what the replica would book on a GPU.
+// Booking gives what the replica would book on one GPU.
 func (w *Want) Booking(gpu model.GPU) model.Booking {
 	b := model.Booking{
 		GPUs: model.GPUList{gpu.UUID}, Size: w.On(gpu.Memory), Mode: w.Mode, Tags: w.Tags,
@@ -98,8 +102,11 @@ func (l *Ledger) Place(want Want) (model.Booking, error) {
 }
 
 // Find gives the booking that a replica would have on the GPU with the best score, among the GPUs that accept it.
-// It books nothing.
+// A replica on several GPUs gets the best set of them, or none. Find books nothing.
 func (l *Ledger) Find(want Want) (model.Booking, bool) {
+	if want.Count > 1 {
+		return l.findSet(want)
+	}
 	siblingsByNode := make([]int, l.nodeCount)
 	for _, uuid := range want.Siblings {
 		if g := l.byUUID[uuid]; g != nil {
@@ -153,7 +160,7 @@ func (l *Ledger) FitsAlone(uuid string, want Want) bool {
 	return g != nil && (&gpuState{Usage: model.Usage{GPU: g.GPU}}).check(&want, false) == accepted
 }
 
-// CouldEverFit returns an error for a slice that none of the GPUs would accept even if it were empty and healthy.
+// CouldEverFit returns an error for a slice that the GPUs would not accept even if they were empty and healthy.
 // If no GPU is known, there is nothing to judge by, and it returns nil.
 func CouldEverFit(gpus []model.GPU, ask slice.Ask) error {
 	if len(gpus) == 0 {
@@ -164,6 +171,10 @@ func CouldEverFit(gpus []model.GPU, ask slice.Ask) error {
 		g.Fault = ""
 		g.Unavailable = ""
 		g.UsedByOthers = 0
+	}
+	if most, gpuModel := ledger.LargestPool(); ask.GPUs() > most {
+		return fmt.Errorf("needs %d whole GPUs of one model on one node, and the most that a node has is %d (%s); "+
+			"lower %s, or add a node with that many", ask.GPUs(), most, gpuModel, slice.KeyCount)
 	}
 	_, err := ledger.Place(Want{Ask: ask})
 	return err
