@@ -65,9 +65,7 @@ func planProbes(f *Function, r *model.Replica, limits function.Limits) probePlan
 }
 
 // isGated tells whether the replica shares its GPU by time, so that the gate may pause it between turns.
-func isGated(r *model.Replica) bool {
-	return r.Booking != nil && r.Booking.Mode == slice.Temporal && !r.Booking.OnSeveralGPUs()
-}
+func isGated(r *model.Replica) bool { return r.Booking != nil && r.Booking.IsGated() }
 
 // probeUntilHung probes a stalled replica until it proves hung, or the context ends.
 //

@@ -12,12 +12,12 @@ import (
 
 // leads tells whether this enforcer parks and wakes the tenant. That holds for every tenant that has only this GPU.
 func (e *Enforcer) leads(tenant model.Tenant) bool {
-	return len(tenant.Booking.GPUs) < 2 || tenant.Booking.GPUs.First() == e.mps.UUID
+	return !tenant.Booking.OnSeveralGPUs() || tenant.Booking.GPUs.First() == e.mps.UUID
 }
 
 // gpusOf returns the UUIDs of a tenant's GPUs.
 func (e *Enforcer) gpusOf(tenant model.Tenant) []string {
-	if len(tenant.Booking.GPUs) < 2 {
+	if !tenant.Booking.OnSeveralGPUs() {
 		return []string{e.mps.UUID}
 	}
 	return tenant.Booking.GPUs

@@ -27,7 +27,7 @@ type Tenant struct {
 
 // IsGated tells whether the replica shares a GPU by time, so that the gate may pause it between turns. A replica on
 // several GPUs has them whole, and is never paused.
-func (b Booking) IsGated() bool { return b.Mode == slice.Temporal && len(b.GPUs) < 2 }
+func (b Booking) IsGated() bool { return b.Mode == slice.Temporal && !b.OnSeveralGPUs() }
 
 // ParkingServer is a replica's HTTP server, which parks and wakes itself when it gets a POST.
 type ParkingServer struct {

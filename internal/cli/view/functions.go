@@ -71,7 +71,7 @@ func (p renderer) replicas() *table {
 		if b := r.Booking; b != nil {
 			gpu = p.labelOf(b.GPUs)
 			size = fmt.Sprintf("%s, %s", b.Compute, b.Memory)
-			if len(b.GPUs) > 1 {
+			if b.OnSeveralGPUs() {
 				size = fmt.Sprintf("%d x %s", len(b.GPUs), b.Memory)
 			}
 			if _, reported := p.Live.Used[b.GPUs.First()]; reported {

@@ -44,7 +44,8 @@ func newChurn(t *testing.T, p *harness.Provider) *churn {
 }
 
 func (c *churn) deploy(s shape) (name string) {
-	name = fmt.Sprintf("on%d-%d", s.gpus, len(c.gpusOf))
+	// A cluster knows a function's age to the second, and then goes by the name.
+	name = fmt.Sprintf("f%02d-on%d", len(c.gpusOf), s.gpus)
 	c.live, c.gpusOf[name] = append(c.live, name), s.gpus
 	c.p.MustDeploy(c.t, c.p.Function(name, s.settings...))
 	return name
@@ -157,27 +158,28 @@ func seededDeploysAndDeletesBookAllOrNone(t *testing.T, p *harness.Provider) {
 }
 
 // largeReplicaOutlastsAStreamOfSmallOnes keeps more small functions deployed than fit, so that one is always waiting for
-// the GPU that another has just left.
+// the GPU that another has just left. Those that overtake the large one may run to their end, but their successors must wait.
 func largeReplicaOutlastsAStreamOfSmallOnes(t *testing.T, p *harness.Provider) {
 	random, c := rand.New(rand.NewPCG(3, 4)), newChurn(t, p)
 	// No two of these share a GPU.
-	deploySmall := func() { c.deploy(smallShapes[random.IntN(2)]) }
+	deploySmall := func() string { return c.deploy(smallShapes[random.IntN(2)]) }
 	for range allGPUs {
 		deploySmall()
 	}
 	c.settle()
-	older := slices.Clone(c.live)
+	small := slices.Clone(c.live)
+	random.Shuffle(len(small), func(i, j int) { small[i], small[j] = small[j], small[i] })
 	large := c.deploy(quadShape)
 	if !slices.Contains(c.settle(), large) {
 		t.Fatal("it took the GPUs of pinned functions")
 	}
-	for n, i := range random.Perm(len(older)) {
-		deploySmall()
-		c.remove(older[i])
+	for n := range 2 * allGPUs {
+		small = append(small, deploySmall())
+		c.remove(small[n])
 		if !slices.Contains(c.settle(), large) {
-			t.Logf("it started once %d of the %d older functions were gone", n+1, len(older))
+			t.Logf("it started once %d small functions had come and gone", n+1)
 			return
 		}
 	}
-	t.Errorf("all older functions are gone, and newer ones have their GPUs: %s", statusOf(t, p, large))
+	t.Errorf("every GPU has changed hands twice, and its status is %q", statusOf(t, p, large))
 }

@@ -66,7 +66,7 @@ func (a *agent) watch(ctx context.Context, card model.GPU) gpu.TenantSnapshot {
 		Stop: func(violation gpu.Violation) {
 			pod := pods[types.UID(violation.Replica)]
 			cgroup := containerOf(violation.PID).cgroup
-			if cgroup == "" && len(kubeobject.BookingOf(pod).GPUs) > 1 {
+			if cgroup == "" && kubeobject.BookingOf(pod).OnSeveralGPUs() {
 				return // The enforcer of another of the pod's GPUs has just stopped it, and that record must stay.
 			}
 			a.Log.Warn("stopping a replica", "pod", pod.Namespace+"/"+pod.Name, "reason", violation.Text)
