@@ -2,6 +2,7 @@ package slice
 
 import (
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 )
@@ -12,25 +13,30 @@ const MaxCount = 64
 // GPUs returns the number of cards that one replica books.
 func (a Ask) GPUs() int { return max(a.Count, 1) }
 
-// ParseCount reads a number of whole GPUs, which may be 0.
+// ParseCount reads a number of whole GPUs, which may be 0. It also accepts "2.0", as some tools write numbers so.
 func ParseCount(text string) (int, error) {
-	count, err := strconv.ParseUint(strings.TrimSpace(text), 10, 31)
-	if err != nil || count > MaxCount {
-		return 0, fmt.Errorf("%.80q is not a number of GPUs; write a whole number up to %d, or ask for part of one GPU with %s",
-			text, MaxCount, KeyRequest)
+	count, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
+	switch {
+	case err != nil || count < 0 || count != math.Trunc(count):
+		return 0, fmt.Errorf("%.80q is not a number of GPUs; write a whole number such as 2, or ask for part of one GPU with %s",
+			text, KeyRequest)
+	case count > MaxCount:
+		return 0, fmt.Errorf("%.80q is more than the limit of %d GPUs for one replica; ask for fewer", text, MaxCount)
 	}
 	return int(count), nil
 }
 
-// refuseShareWithCount refuses the keys that ask for part of a GPU, for a function that has KeyCount.
-func (r *annotationReader) refuseShareWithCount(count int) error {
-	for _, key := range []string{KeyRequest, KeyLimit, KeyPartition} {
-		if _, found := r.annotations[key]; found {
-			return fmt.Errorf("%s asks for %d whole GPUs and %s for a share of one; remove one of the two", KeyCount, count, key)
+// refuseKeysAgainstCount refuses the keys that contradict KeyCount: those that ask for part of a GPU, and with a count
+// of 0 all that need a GPU.
+func (r *annotationReader) refuseKeysAgainstCount(count int) error {
+	for _, key := range Keys() {
+		switch {
+		case key == KeyCount || r.text(key) == "":
+		case count == 0:
+			return fmt.Errorf("%s: 0 asks for no GPU, and %s needs one; remove one of the two", KeyCount, key)
+		case key == KeyRequest || key == KeyLimit || key == KeyPartition:
+			return fmt.Errorf("%s asks for whole GPUs and %s for a share of one; remove one of the two", KeyCount, key)
 		}
-	}
-	if _, found := r.annotations[KeyMemory]; found && count == 0 {
-		return fmt.Errorf("%s: 0 asks for no GPU and %s for its memory; remove one of the two", KeyCount, KeyMemory)
 	}
 	return nil
 }
@@ -43,7 +49,7 @@ func (a Ask) checkSeveralGPUs() error {
 		return fmt.Errorf("%s: spatial needs MPS, which a replica on %d whole GPUs does not use; remove it", KeySharing, a.Count)
 	case a.ParksByCheckpoint():
 		return fmt.Errorf("%s: a replica on %d GPUs cannot be parked by the driver's checkpoint; "+
-			"set %s and %s, or let it be stopped with the label com.openfaas.scale.zero: true",
+			"set %s and %s, or remove it and let the replica be stopped with the label com.openfaas.scale.zero: true",
 			KeyParkAfter, a.Count, KeyParkPath, KeyWakePath)
 	case a.UUID != "":
 		return fmt.Errorf("%s names one GPU, and %s asks for %d; remove one of the two", KeyGPUID, KeyCount, a.Count)

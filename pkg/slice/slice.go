@@ -1,5 +1,5 @@
 // Package slice parses the annotations with which a function asks for a slice: a share of one GPU's compute, and an
-// amount of its memory. It also defines the units for both. It depends only on the standard library.
+// amount of its memory, or several whole GPUs. It also defines the units. It depends only on the standard library.
 package slice
 
 import (
@@ -95,9 +95,12 @@ type Size struct {
 	Memory  Bytes `json:"memory"`
 }
 
-// String gives the ask in a few words: "0.25, 2Gi, spatial".
+// String gives the ask in a few words: "0.25, 2Gi, spatial" or "2 whole GPUs".
 func (a Ask) String() string {
-	if a.Count > 1 {
+	switch {
+	case a.Count > 1 && a.Memory > 0:
+		return fmt.Sprintf("%d whole GPUs, %s on each", a.Count, a.Memory)
+	case a.Count > 1:
 		return fmt.Sprintf("%d whole GPUs", a.Count)
 	}
 	var parts []string
@@ -142,7 +145,7 @@ func Parse(annotations map[string]string) (*Ask, error) {
 	wakePath, _ := read(&r, KeyWakePath, ParsePath)
 	count, hasCount := read(&r, KeyCount, ParseCount)
 	if r.err == nil && hasCount {
-		r.err = r.refuseShareWithCount(count)
+		r.err = r.refuseKeysAgainstCount(count)
 	}
 	if r.err != nil {
 		return nil, r.err

@@ -16,6 +16,7 @@ func annotations(text string) map[string]string {
 	keys := map[string]string{
 		"request": slice.KeyRequest, "limit": slice.KeyLimit, "partition": slice.KeyPartition, "mem": slice.KeyMemory,
 		"sharing": slice.KeySharing, "id": slice.KeyGPUID, "affinity": slice.KeyAffinity, "model": slice.KeyModel,
+		"count": slice.KeyCount, "after": slice.KeyParkAfter, "park": slice.KeyParkPath, "wake": slice.KeyWakePath,
 	}
 	out := map[string]string{}
 	for pair := range strings.FieldsSeq(text) {

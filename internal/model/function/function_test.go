@@ -77,7 +77,7 @@ func TestRefusalsNameTheField(t *testing.T) {
 		`"envVars": {"A": "\u0000"}`:                                                     {"envVars", "NUL"},
 		`"limits": {"memory": "1e999999999"}`:                                            {"limits.memory"},
 		`"requests": {"cpu": "-1"}`:                                                      {"requests.cpu"},
-		`"limits": {"nvidia.com/gpu": "2"}`:                                              {"nvidia.com/gpu", "one GPU"},
+		`"limits": {"nvidia.com/gpu": "0.5"}`:                                            {"nvidia.com/gpu", "one GPU"},
 		`"limits": {"amd.com/gpu": "1"}`:                                                 {"amd.com/gpu"},
 		`"limits": {"nvidia.com/gpu": "1"}, "annotations": {"kubeshare/gpu_limit": "1"}`: {"nvidia.com/gpu", "kubeshare/gpu_limit"},
 	} {
