@@ -84,16 +84,14 @@ func (a allocator) unloadUnusedReplicas(f *functionState) bool {
 // the replicas of functions that are not in use. An update replaces one replica at a time, so success closes the request.
 func (a allocator) replaceOwnReplica(f *functionState) bool {
 	req := &f.request
-	candidates := slices.DeleteFunc(slices.Clone(req.replaceable), func(replica model.Replica) bool {
-		return replica.Booking == nil || replica.Lost || f.actions.stops(&replica)
-	})
-	if len(candidates) == 0 || !req.mayReplace && !isStoppingReplicas(f) {
+	candidates := replaceableNow(f)
+	if len(candidates) == 0 {
 		return false
 	}
 	for _, replica := range candidates {
 		a.room.Later.Release(*replica.Booking)
 	}
-	booking, found := a.room.Later.Find(a.room.wantAfterStops(f, candidates, anyGPU))
+	booking, found := a.room.findInPlaceOf(candidates, a.room.wantAfterStops(f, candidates, anyGPU))
 	if !found {
 		var withOthers site
 		withOthers, found = a.unloader.bestSite(f, req.version, anyGPU, takeUnused)
@@ -117,6 +115,17 @@ func (a allocator) replaceOwnReplica(f *functionState) bool {
 	a.room.promise(f, booking, function.WaitsForDrain)
 	req.closed = true
 	return true
+}
+
+// replaceableNow lists the replicas of other versions whose room a function's waiting replica can count on. There are
+// none while an earlier replacement is starting.
+func replaceableNow(f *functionState) []model.Replica {
+	if !f.request.mayReplace && !isStoppingReplicas(f) {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(f.request.replaceable), func(replica model.Replica) bool {
+		return replica.Booking == nil || replica.Lost || f.actions.stops(&replica)
+	})
 }
 
 // distance is 0 for two bookings that share a GPU, 1 for two that share only a node, and otherwise 2.

@@ -36,6 +36,10 @@ func compare(functions []*functionState, room *room) {
 				mayReplace:  f.replicas.MayReplace,
 			}
 		}
+		if f.isMoving {
+			// A replica that is moved for another function's sake serves until its replacement is ready.
+			f.request.replaceable = nil
+		}
 		if staysUnloaded(f) {
 			f.request.dormant, f.request.waiting = len(f.request.waiting), nil
 		}

@@ -17,10 +17,12 @@ import (
 // that needs that room is promised it in this step and starts in a later one.
 func Step(s Snapshot) Plan {
 	// 1. Observe: book the existing replicas on their GPUs, and build each function's working state (observe.go).
+	// Then reserve GPUs for the replicas that wait for several (reserve.go).
 	room := observeRoom(s)
 	functions, deleted := observeFunctions(s, room)
 	groups := joinGroups(functions, s.Groups, s.IgnoreGroupOrder)
 	sortByAge(functions)
+	reserveSets(functions, room, s.GPUs)
 	unloader := newUnloader(s, functions, room)
 
 	// 2. Resize: change the bookings of temporal replicas whose function asks for another share (resize.go).

@@ -40,12 +40,15 @@ type world struct {
 	streamsSince, streamsUntil map[string]int64
 	// amnesia makes the routers report nothing, as after a restart.
 	amnesia bool
+	// gpusOf has the number of GPUs that each revision asks for.
+	gpusOf map[string]int
 }
 
 func newWorld(sizes ...slice.Bytes) *world {
 	w := &world{functions: map[string]fleet.Function{}, replicas: map[function.Ref][]model.Replica{}, broken: map[string]bool{}}
 	w.waiting, w.usedAt, w.served, w.busy = map[string]int64{}, map[string]int64{}, map[string]int64{}, map[string]bool{}
 	w.popularity, w.streamsSince, w.streamsUntil = map[string]model.Popularity{}, map[string]int64{}, map[string]int64{}
+	w.gpusOf = map[string]int{}
 	for i, size := range sizes {
 		w.gpus = append(w.gpus, model.GPU{UUID: fmt.Sprint("GPU-", i), Memory: size * slice.GiB})
 	}
@@ -66,6 +69,9 @@ func (w *world) deploy(name string, ask *slice.Ask, replicas int) {
 		f.Previous = new(f.Version)
 	}
 	f.Slice, f.Replicas, f.Extra, f.Revision = ask, replicas, 0, fmt.Sprint("r", w.clock)
+	if ask != nil {
+		w.gpusOf[f.Revision] = ask.GPUs()
+	}
 	w.functions[name] = f
 }
 
@@ -138,15 +144,16 @@ func (w *world) status(name string) function.Status { return w.plan.Statuses[fun
 
 // checkBookings adds the bookings up without the ledger.
 func (w *world) checkBookings(t rapid.TB) {
-	var parked slice.Bytes
-	for _, replicas := range w.replicas {
-		for _, r := range replicas {
-			if r.UsesHostMemory() {
-				parked += r.Booking.Memory
+	w.checkSets(t)
+	for _, gpu := range w.gpus {
+		var parked slice.Bytes
+		for _, replicas := range w.replicas {
+			for _, r := range replicas {
+				if r.UsesHostMemory() && w.gpu(r.Booking.GPUs.First()).Node == gpu.Node {
+					parked += r.Booking.Memory * slice.Bytes(len(r.Booking.GPUs))
+				}
 			}
 		}
-	}
-	for _, gpu := range w.gpus {
 		if gpu.ParkMemory > 0 && parked > gpu.ParkMemory {
 			t.Fatalf("%s are parked in %s of host memory", parked, gpu.ParkMemory)
 		}
@@ -203,8 +210,17 @@ func drawAsk(t *rapid.T) *slice.Ask {
 }
 
 func TestAnySequenceOverbooksNothingAndEndsWithNothingBooked(t *testing.T) {
+	t.Run("slices", func(t *testing.T) {
+		checkAnySequence(t, drawAsk, func(t *rapid.T) *world {
+			return newWorld(rapid.SliceOfN(rapid.SampledFrom([]slice.Bytes{4, 16, 80}), 0, 4).Draw(t, "gpus")...)
+		})
+	})
+	t.Run("slices and whole GPUs", func(t *testing.T) { checkAnySequence(t, drawSliceOrGPUs, drawNodes) })
+}
+
+func checkAnySequence(t *testing.T, drawAsk func(*rapid.T) *slice.Ask, drawWorld func(*rapid.T) *world) {
 	rapid.Check(t, func(t *rapid.T) {
-		w := newWorld(rapid.SliceOfN(rapid.SampledFrom([]slice.Bytes{4, 16, 80}), 0, 4).Draw(t, "gpus")...)
+		w := drawWorld(t)
 		name := rapid.SampledFrom([]string{"a", "b", "c", "d", "e"})
 		t.Repeat(map[string]func(*rapid.T){
 			"deploy": func(t *rapid.T) { w.deploy(name.Draw(t, "name"), drawAsk(t), rapid.IntRange(1, 6).Draw(t, "replicas")) },
@@ -234,7 +250,7 @@ func TestAnySequenceOverbooksNothingAndEndsWithNothingBooked(t *testing.T) {
 		w.settle(t, func() { w.checkBookings(t) })
 		for name, f := range w.functions {
 			if status := w.status(name); status.Ready > f.Replicas || status.Ready < f.Replicas && !strings.Contains(status.Message(), "waiting: needs") ||
-				strings.Contains(status.Message(), "being drained") {
+				strings.Contains(status.Message(), "to make room") {
 				t.Fatalf("%s wants %d replicas, and has settled on %+v", name, f.Replicas, status)
 			}
 		}

@@ -4,16 +4,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
 // worldWithWideReplica has three GPUs, and a function "wide" whose one replica has booked the first two.
 func worldWithWideReplica(t *testing.T) *world {
 	w := newWorld(16, 16, 16)
-	w.deploy("wide", share(1000), 1)
+	w.deploy("wide", wholeGPUs(2), 1)
 	w.run(t, 2)
-	w.of("wide")[0].Booking.GPUs = model.GPUList{"GPU-0", "GPU-1"}
 	return w
 }
 
@@ -68,18 +66,13 @@ func TestExtraReplicaIsPreemptedForItsSecondGPU(t *testing.T) {
 }
 
 func TestShareOfAReplicaAddsUpOverItsGPUs(t *testing.T) {
-	w := newWorld(16, 16, 16)
-	w.deploy("wide", share(600), 1)
-	w.run(t, 2)
-	w.of("wide")[0].Booking.GPUs = model.GPUList{"GPU-0", "GPU-1"}
+	w := onNodes(8)
+	w.deploy("wide", wholeGPUs(2), 1)
 	w.deploy("narrow", share(1000), 1)
+	w.scale("narrow", 20)
 	w.run(t, 2)
-	// The one free GPU goes to narrow, since its 1.0 is less than wide's 2 × 0.6.
-	w.gpus = newWorld(16, 16, 16, 16).gpus
-	w.scale("wide", 2)
-	w.scale("narrow", 2)
-	w.step()
-	if len(w.plan.Start) != 1 || w.plan.Start[0].Function.Name != "narrow" {
-		t.Errorf("%+v", w.plan.Start)
+	w.scale("wide", 20)
+	if w.settle(t, func() { w.checkBookings(t) }); w.status("wide").Ready != 2 || w.status("narrow").Ready != 4 {
+		t.Errorf("%+v", w.plan.Statuses)
 	}
 }

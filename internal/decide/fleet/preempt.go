@@ -65,12 +65,19 @@ func newPreemptor(functions []*functionState, room *room, unloader *unloader) *p
 // makeRoom promises the next waiting replica of a function the room of other functions' extra replicas. If no GPU can
 // be freed by that alone, it tries to defragment one. It returns false if neither works.
 func (p *preemptor) makeRoom(f *functionState) bool {
+	if f.awaitsMoves() {
+		p.relocate(f)
+		return true
+	}
 	if !mayPreempt(f) {
 		return false
 	}
 	want := p.room.want(f, f.request.version, anyGPU)
 	if p.preempt(&preemption{requester: f, want: want, forMinimum: f.belowMinimum()}) {
 		return true
+	}
+	if want.Count > 1 {
+		return p.preemptBesideOwnReplicas(f)
 	}
 	return p.defragment(f)
 }
@@ -86,10 +93,12 @@ func (p *preemptor) preemptTemporaryCopies(f *functionState) bool {
 
 // mayPreempt is false during an update that is under way, since the update can use its old replicas' room. It is also
 // false for a version that Kubernetes' scheduler refuses, since that version would clear one node after another.
+// An update to several GPUs may need more than its old replicas free, so it may preempt between two replacements.
 func mayPreempt(f *functionState) bool {
 	req := &f.request
 	updating := req.granted > 0 && slices.ContainsFunc(req.replaceable, func(r model.Replica) bool { return !r.Lost })
-	return !updating && len(req.version.SchedulerRefusals) == 0
+	outgrowsItsRoom := req.takesSeveralGPUs() && req.mayReplace && req.promised == 0 && f.belowMinimum()
+	return (!updating || outgrowsItsRoom) && len(req.version.SchedulerRefusals) == 0
 }
 
 // preempt picks the GPU that needs the fewest victims, stops those, and promises their room to the requester.

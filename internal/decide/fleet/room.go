@@ -22,6 +22,8 @@ type room struct {
 	slowToFree []model.Booking
 	// waits are the replicas that the step has left waiting for room which is being freed.
 	waits []roomWait
+	// reserved has the reservation of each GPU that is kept for a replica on several GPUs.
+	reserved map[string]*reservation
 }
 
 // anyGPU is passed as the GPUs to avoid when every GPU will do.
@@ -45,6 +47,7 @@ func (r *room) start(f *functionState, req *request, avoid model.GPUList) bool {
 			return false
 		}
 		r.Book(booking)
+		f.endReservation(&booking)
 		f.share += r.weight(&booking)
 		start.Booking = new(booking.Stored())
 		start.GPU = r.Now.GPU(booking.GPUs.First())
@@ -72,6 +75,7 @@ func (r *room) stop(f *functionState, replicas ...model.Replica) {
 // functions would take that room piece by piece as it becomes free.
 func (r *room) promise(f *functionState, booking model.Booking, whyWaiting string) {
 	r.Later.Book(booking)
+	f.endReservation(&booking)
 	r.waits = append(r.waits, roomWait{booked: booking, needed: booking})
 	f.share += r.weight(&booking)
 	f.request.promised++

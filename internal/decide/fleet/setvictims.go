@@ -73,6 +73,28 @@ func union[T any](gpus model.GPUList, byGPU map[string][]T, replicaOf func(T) *m
 	return all
 }
 
+// findInPlaceOf finds room in the Later ledger, from which some old replicas have been released. A replica on several
+// GPUs gets the set that takes the room of the fewest of them, so that the others go on serving.
+func (r *room) findInPlaceOf(old []model.Replica, want placement.Want) (model.Booking, bool) {
+	if want.Count < 2 {
+		return r.Later.Find(want)
+	}
+	sets := placement.SetSearch[int]{
+		Want:   want,
+		Usable: func(uuid string) bool { return r.Later.Fits(uuid, want) },
+		Cost: func(gpus model.GPUList) (inTheWay int) {
+			for i := range old {
+				if old[i].Booking.GPUs.Overlaps(gpus) {
+					inTheWay++
+				}
+			}
+			return inTheWay
+		},
+		Compare: cmp.Compare[int],
+	}
+	return sets.Best(r.Later)
+}
+
 // clearance is what it takes to free some GPUs by preemption: extra replicas to stop, and unused ones to unload.
 type clearance struct {
 	preempted []candidate
@@ -125,6 +147,24 @@ func (p *preemptor) preemptSet(attempt *preemption) bool {
 	return false
 }
 
+// preemptBesideOwnReplicas is for an update that needs both the room of its old replicas and that of other functions'
+// extra ones. It stops only the extra ones. The next step then finds that replacing the old replicas is enough.
+func (p *preemptor) preemptBesideOwnReplicas(f *functionState) bool {
+	own := replaceableNow(f)
+	if len(own) == 0 || !f.belowMinimum() {
+		return false
+	}
+	for _, replica := range own {
+		p.room.Later.Release(*replica.Booking)
+		defer p.room.Later.Book(*replica.Booking)
+	}
+	if !p.preemptSet(&preemption{requester: f, want: p.room.wantAfterStops(f, own, anyGPU), forMinimum: true}) {
+		return false
+	}
+	f.request.closed = true
+	return true
+}
+
 func (p *preemptor) weightOf(candidates []candidate) (sum slice.Share) {
 	for _, c := range candidates {
 		sum += p.room.weight(c.Booking)
@@ -141,8 +181,9 @@ func (p *preemptor) clear(attempt *preemption, gpus model.GPUList, onGPU map[str
 	}
 	requesterShare := attempt.requester.share + slice.Whole*slice.Share(attempt.want.Count)
 	for _, next := range union(gpus, onGPU, func(c candidate) *model.Replica { return c.Replica }) {
-		// A parked replica is in the way only by its mode or its residual, which the unloader judges.
-		if !next.Booking.Parked && len(next.Booking.GPUs) > 0 && p.mayBeVictim(attempt, requesterShare, next, c.preempted) {
+		// A function that gives way can take turns with a parked replica. The unloader judges its mode and its residual.
+		inTheWay := len(next.Booking.GPUs) > 0 && (!next.Booking.Parked || !attempt.requester.givesWay())
+		if inTheWay && p.mayBeVictim(attempt, requesterShare, next, c.preempted) {
 			c.preempted = append(c.preempted, next)
 		}
 	}

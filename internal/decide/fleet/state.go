@@ -22,7 +22,11 @@ type functionState struct {
 	awaitsTurn bool
 	// lacksHostMemory says that a replica would be parked for being idle, if there were host memory for it.
 	lacksHostMemory bool
-	actions         actions
+	// reservation is the set of GPUs that is reserved for the function's next replica, or nil.
+	reservation *reservation
+	// isMoving says that replicas of the function are being replaced, to free a set of GPUs for another function.
+	isMoving bool
+	actions  actions
 	// share is the function's total share of the GPUs, counting both booked and promised room. Fairness between
 	// functions is judged by it. The methods of room keep it up to date.
 	share slice.Share
@@ -100,6 +104,14 @@ type actions struct {
 // isTemporaryCopy tells whether the function is a short-lived copy of another one, such as profiling deploys.
 func (in *input) isTemporaryCopy() bool { return !in.spec.Expiry.IsZero() }
 
+// nameFor gives the function's name as another function's status shows it: with its namespace, if that differs.
+func (in *input) nameFor(other *functionState) string {
+	if in.spec.Namespace != other.spec.Namespace {
+		return in.spec.String()
+	}
+	return in.spec.Name
+}
+
 // parks tells whether the function asks for its idle replicas to be parked.
 func (in *input) parks() bool { return in.spec.Slice != nil && in.spec.Slice.ParkAfter > 0 }
 
@@ -107,6 +119,9 @@ func (in *input) givesWay() bool { return in.spec.givesWay() }
 
 // prewarmedAndUnused tells whether the function has or wants room only for calls that may never come.
 func (in *input) prewarmedAndUnused() bool { return in.spec.Prewarmed && !in.demand.hasCalls() }
+
+// takesSeveralGPUs tells whether each of the request's replicas takes several whole GPUs.
+func (r *request) takesSeveralGPUs() bool { return r.version.Slice != nil && r.version.Slice.Count > 1 }
 
 // needsRoom tells whether the request is open and has a replica that has neither started nor been promised room.
 func (r *request) needsRoom() bool { return !r.closed && r.promised < len(r.waiting) }

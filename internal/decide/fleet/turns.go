@@ -25,6 +25,8 @@ func takeTurns(functions []*functionState, room *room, unloader *unloader) {
 	t := turns{functions: functions, room: room, unloader: unloader}
 	unloader.host.enforceBudgets()
 	t.restorePinned()
+	release := holdFreedSets(functions, room)
+	defer release()
 	t.serveWaitingCalls()
 	t.wakeMore()
 	t.prewarm()
@@ -189,9 +191,10 @@ func (t turns) wakeOne(f *functionState, parked []*model.Replica, how reach) boo
 	return true
 }
 
-// startFirstReplica finds room for a function that has no replica. If only preemption could, it leaves that to its phase.
+// startFirstReplica finds room for a function that has no replica. If only preemption or moves could, it leaves that
+// to their phase.
 func (t turns) startFirstReplica(f *functionState) {
-	if t.startInIdleRoom(f, anyGPU) || t.room.promiseFreedRoom(f, anyGPU) {
+	if t.startInIdleRoom(f, anyGPU) || t.room.promiseFreedRoom(f, anyGPU) || f.awaitsMoves() {
 		return
 	}
 	if t.unloader.makeRoomForNewReplica(f, anyGPU, takeBusy) {

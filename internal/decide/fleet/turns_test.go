@@ -401,8 +401,18 @@ func TestCrashingModelKeepsNobodyOffTheGPU(t *testing.T) {
 }
 
 func TestEveryModelIsServedAndNothingIsOverbooked(t *testing.T) {
+	t.Run("slices", func(t *testing.T) {
+		checkEveryModelIsServed(t, []int{0}, func(t *rapid.T) *world {
+			return newWorld(rapid.SliceOfN(rapid.SampledFrom([]slice.Bytes{4, 8}), 1, 2).Draw(t, "gpus")...)
+		})
+	})
+	t.Run("slices and whole GPUs", func(t *testing.T) { checkEveryModelIsServed(t, []int{0, 0, 1, 2, 4}, drawNodes) })
+}
+
+// checkEveryModelIsServed deploys models that take one of those numbers of whole GPUs, where 0 stands for a slice.
+func checkEveryModelIsServed(t *testing.T, counts []int, drawWorld func(*rapid.T) *world) {
 	rapid.Check(t, func(t *rapid.T) {
-		w := newWorld(rapid.SliceOfN(rapid.SampledFrom([]slice.Bytes{4, 8}), 1, 2).Draw(t, "gpus")...)
+		w := drawWorld(t)
 		budget := rapid.SampledFrom([]slice.Bytes{0, 1, 4, 7}).Draw(t, "budget") * slice.GiB
 		for i := range w.gpus {
 			w.gpus[i].ParkMemory = budget
@@ -418,6 +428,14 @@ func TestEveryModelIsServedAndNothingIsOverbooked(t *testing.T) {
 					ask.ParkAfter = 9 * time.Second
 				case 3:
 					ask.Mode, ask.ParkAfter, ask.ParkPath, ask.WakePath = slice.Spatial, time.Hour, "/sleep", "/wake_up"
+				}
+				if count := rapid.SampledFrom(counts).Draw(t, "count"); count > 0 {
+					whole := wholeGPUs(count)
+					whole.Memory = ask.Memory
+					if ask.ParkPath != "" {
+						whole.ParkAfter, whole.ParkPath, whole.WakePath = ask.ParkAfter, ask.ParkPath, ask.WakePath
+					}
+					ask = whole
 				}
 				w.deployToStop(name, ask)
 				w.edit(name, func(f *fleet.Function) {
@@ -458,7 +476,10 @@ func TestEveryModelIsServedAndNothingIsOverbooked(t *testing.T) {
 			t.Fatalf("it never settles: %+v", w.plan.Statuses)
 		}
 		for name, f := range w.functions {
-			if status := w.status(name); status.ReadyRevision != f.Revision && status.Residency.Why == "" {
+			// An update cannot end while the function's own new replica is awake in the room that the next one needs.
+			status := w.status(name)
+			inItsOwnWay := status.Ready > status.Counts.Older && f.Replicas*f.Slice.GPUs() > len(w.gpus) && f.Slice.Count > 1
+			if status.ReadyRevision != f.Revision && status.Residency.Why == "" && !inItsOwnWay {
 				t.Fatalf("%s never proves itself: %s", name, status.Message())
 			}
 		}

@@ -38,7 +38,7 @@ func newUnloader(s Snapshot, functions []*functionState, room *room) *unloader {
 		return u
 	}
 	for _, f := range functions {
-		for _, o := range occupantsOf(f) {
+		for _, o := range occupantsOf(f, room) {
 			for _, uuid := range o.gpus {
 				u.byGPU[uuid] = append(u.byGPU[uuid], o)
 			}
@@ -60,7 +60,7 @@ func takesTurns(f *functionState) bool {
 }
 
 // occupantsOf lists a function's replicas that could be made to give up their room.
-func occupantsOf(f *functionState) (occupants []*occupant) {
+func occupantsOf(f *functionState, room *room) (occupants []*occupant) {
 	var serving []*occupant
 	for i := range f.replicas.all {
 		replica := &f.replicas.all[i]
@@ -74,8 +74,18 @@ func occupantsOf(f *functionState) (occupants []*occupant) {
 			serving = append(serving, o)
 		}
 	}
+	// Any replica may count as the extra one, so those on reserved GPUs do first.
+	unreserved := func(o *occupant) int {
+		if room.isReserved(o.gpus) {
+			return 0
+		}
+		return 1
+	}
 	slices.SortStableFunc(serving, func(a, b *occupant) int {
-		return cmp.Or(cmp.Compare(b.Parking.State, a.Parking.State), cmp.Compare(b.idleFor(), a.idleFor()))
+		return cmp.Or(
+			cmp.Compare(unreserved(a), unreserved(b)), cmp.Compare(b.Parking.State, a.Parking.State),
+			cmp.Compare(b.idleFor(), a.idleFor()),
+		)
 	})
 	if f.spec.Extra > 0 {
 		for _, o := range serving[:max(len(serving)-max(f.minimum, 1), 0)] {

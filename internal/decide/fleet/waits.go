@@ -1,7 +1,9 @@
 package fleet
 
 import (
+	"cmp"
 	"slices"
+	"sync"
 
 	"github.com/faas-slice/faas-slice/internal/decide/placement"
 	"github.com/faas-slice/faas-slice/internal/model"
@@ -37,12 +39,19 @@ func explainWait(f *functionState, u *unloader) {
 
 // explainDormantWaits finds the unloaded functions whose next call would be refused, so that their status says so now.
 func explainDormantWaits(functions []*functionState, u *unloader) {
+	planner := sync.OnceValue(func() *setPlanner { return newSetPlanner(functions, u.room, u.allGPUs) })
 	for _, f := range functions {
 		req := &f.request
 		if req.dormant == 0 || req.granted > 0 || req.version.Slice == nil || u.couldMakeRoom(f) {
 			continue
 		}
-		if _, err := u.room.Later.Place(u.room.want(f, req.version, anyGPU)); err != nil {
+		want := u.room.want(f, req.version, anyGPU)
+		if want.Count > 1 {
+			if gpus, _ := planner().cheapestToFree(f, want); gpus != nil {
+				continue // A call would have others moved or preempted.
+			}
+		}
+		if _, err := u.room.Later.Place(want); err != nil {
 			req.waiting, req.whyWaiting = f.replicas.Missing, err.Error()
 			u.namePinned(f)
 		}
@@ -90,23 +99,66 @@ func (u *unloader) isInItsOwnWay(f *functionState) bool {
 }
 
 // namePinned adds to the reason for a wait the pinned functions on the first GPU that would otherwise take the replica.
+// For a replica on several GPUs, it names those on the set that has the fewest.
 func (u *unloader) namePinned(f *functionState) {
 	want := u.room.want(f, f.request.version, anyGPU)
+	var names []string
+	if want.Count > 1 {
+		names = u.pinnedOnBestSet(f, want)
+	} else {
+		names = u.pinnedOnFirstGPU(f, want)
+	}
+	if len(names) > 0 {
+		f.request.whyWaiting = function.BlockedByPinned(f.request.whyWaiting, names)
+	}
+}
+
+func (u *unloader) pinnedOnFirstGPU(f *functionState, want placement.Want) []string {
 	for _, onGPU := range u.pinnedByGPU() {
-		others := slices.DeleteFunc(slices.Clone(onGPU.functions), func(other *functionState) bool { return other == f })
-		if len(others) == 0 || !u.room.Now.FitsAlone(onGPU.uuid, want) {
-			continue
-		}
-		names := make([]string, len(others))
-		for i, other := range others {
-			names[i] = other.spec.Name
-			if other.spec.Namespace != f.spec.Namespace {
-				names[i] = other.spec.String()
+		if u.room.Now.FitsAlone(onGPU.uuid, want) {
+			if names := namesOfOthers(f, onGPU.functions); len(names) > 0 {
+				return names
 			}
 		}
-		f.request.whyWaiting = function.BlockedByPinned(f.request.whyWaiting, names)
-		return
 	}
+	return nil
+}
+
+func (u *unloader) pinnedOnBestSet(f *functionState, want placement.Want) []string {
+	byGPU := map[string][]*functionState{}
+	for _, onGPU := range u.pinnedByGPU() {
+		byGPU[onGPU.uuid] = onGPU.functions
+	}
+	pinnedOn := func(gpus model.GPUList) (pinned []*functionState) {
+		for _, uuid := range gpus {
+			for _, other := range byGPU[uuid] {
+				if !slices.Contains(pinned, other) {
+					pinned = append(pinned, other)
+				}
+			}
+		}
+		return pinned
+	}
+	search := placement.SetSearch[int]{
+		Want: want,
+		Usable: func(uuid string) bool {
+			return u.room.Now.FitsAlone(uuid, want) && (f.request.granted == 0 || !slices.Contains(byGPU[uuid], f))
+		},
+		Cost:    func(gpus model.GPUList) int { return len(pinnedOn(gpus)) },
+		Compare: cmp.Compare[int],
+	}
+	best, _ := search.Best(u.room.Now) // Where there is no set, there is nobody to name.
+	return namesOfOthers(f, pinnedOn(best.GPUs))
+}
+
+// namesOfOthers names some functions for the status of function f, and leaves f itself out.
+func namesOfOthers(f *functionState, functions []*functionState) (names []string) {
+	for _, other := range functions {
+		if other != f {
+			names = append(names, other.nameFor(f))
+		}
+	}
+	return names
 }
 
 // pinnedOnGPU lists the pinned functions that have a replica on one GPU.

@@ -20,6 +20,9 @@ func (r *room) want(f *functionState, version *Version, avoid model.GPUList) pla
 		Avoid:             avoid,
 		Neighbours:        f.member.neighboursByNode(r.Now),
 	}
+	if len(r.reserved) > 0 {
+		want.KeptFor = func(uuid string) string { return r.keptFor(uuid, f) }
+	}
 	// Placement counts siblings by node, so one GPU stands for each of them.
 	for i := range f.replicas.all {
 		replica := &f.replicas.all[i]
