@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"slices"
 	"sort"
+	"strings"
 
+	"github.com/faas-slice/faas-slice/internal/control"
 	"github.com/faas-slice/faas-slice/internal/decide/placement"
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/pkg/slice"
@@ -24,6 +26,36 @@ type Kind struct {
 	Count  int         `json:"count"`
 	Model  string      `json:"model"`
 	Memory slice.Bytes `json:"memory"`
+	// OnOneNode, if set, is the most of them that must be on one node of a cluster, for a replica on several GPUs.
+	OnOneNode int `json:"onOneNode,omitempty"`
+}
+
+func (k Kind) String() string {
+	text := fmt.Sprintf("%d more with %s", k.Count, k.Memory)
+	switch {
+	case k.OnOneNode == k.Count:
+		text += ", on one node"
+	case k.OnOneNode > 0:
+		text += fmt.Sprintf(", on nodes with %d each", k.OnOneNode)
+	}
+	return text
+}
+
+// poolKey identifies the GPUs of one model on one node, from which a replica on several GPUs takes its set.
+type poolKey struct{ node, model string }
+
+// poolOf returns a GPU and others of its model on its node, up to count in all.
+func (p *planner) poolOf(gpu model.GPU, count int) []model.GPU {
+	gpus := []model.GPU{gpu}
+	for _, other := range p.pools[poolKey{gpu.Node, gpu.Model}] {
+		if len(gpus) == count {
+			break
+		}
+		if other.UUID != gpu.UUID {
+			gpus = append(gpus, other)
+		}
+	}
+	return gpus
 }
 
 // needed adds GPUs like the existing ones until everything fits. It returns nil if no number of them is enough. Each
@@ -54,6 +86,7 @@ func (p *planner) needed(o outcome) *Needed {
 		used = try(more).inUse()
 	}
 	needed := &Needed{GPUs: len(used), More: []Kind{}}
+	onNode := map[string]int{}
 	for _, gpu := range more {
 		i := slices.IndexFunc(needed.More, func(k Kind) bool { return k.Model == gpu.Model && k.Memory == gpu.Memory })
 		if i < 0 {
@@ -61,34 +94,53 @@ func (p *planner) needed(o outcome) *Needed {
 			needed.More = append(needed.More, Kind{Model: gpu.Model, Memory: gpu.Memory})
 		}
 		needed.More[i].Count++
+		onNode[gpu.Node]++
+		if onNode[gpu.Node] > 1 && strings.HasPrefix(gpu.Node, addedNodePrefix) {
+			needed.More[i].OnOneNode = max(needed.More[i].OnOneNode, onNode[gpu.Node])
+		}
 	}
 	return needed
 }
 
-// addGPUs appends perReplica healthy, empty GPUs for each missing replica. They are of the kind with the most memory
-// that the replica fits on.
+// addedNodePrefix begins the names of the nodes that a plan adds. No real node can have such a name, and it sorts after theirs.
+const addedNodePrefix = "~more-"
+
+// addGPUs appends healthy, empty GPUs for perReplica times the missing replicas. They are of the kind with the most
+// memory that the replica fits on, from a node that has as many as the replica takes.
 func (p *planner) addGPUs(more []model.GPU, o outcome, perReplica int) []model.GPU {
 	kinds := slices.SortedStableFunc(slices.Values(p.kinds), func(a, b model.GPU) int { return cmp.Compare(b.Memory, a.Memory) })
 	for i := range kinds {
 		kinds[i].Fault, kinds[i].Unavailable, kinds[i].Lost, kinds[i].NoAgent = "", "", false, false
-		kinds[i].UsedByOthers = 0
+		kinds[i].UsedByOthers, kinds[i].Links = 0, ""
 		if kinds[i].Node != "" {
 			kinds[i].ParkMemory, kinds[i].NoParkMemory = 0, false // In a cluster, more GPUs come with more nodes, and so with more host memory.
 		}
 	}
 	empty := placement.NewLedger(kinds)
+	// In a cluster, an added GPU is on another node, and so cannot make up a set with an existing one.
+	ownNodes := slices.ContainsFunc(p.functions(), func(f control.Function) bool {
+		return f.Wanted != nil && f.Wanted.Spec.Slice != nil && f.Wanted.Spec.Slice.Count > 1
+	})
 	for _, w := range p.wanted {
 		missing := perReplica * o.missing(w)
 		if missing == 0 || w.parsed.Slice == nil {
 			continue
 		}
+		count := w.parsed.Slice.GPUs()
 		i := slices.IndexFunc(kinds, func(gpu model.GPU) bool {
-			return empty.Fits(gpu.UUID, placement.Want{Ask: *w.parsed.Slice, OnNode: w.Wanted.OnNode})
+			return len(p.pools[poolKey{gpu.Node, gpu.Model}]) >= count &&
+				empty.Fits(gpu.UUID, placement.Want{Ask: *w.parsed.Slice, OnNode: w.Wanted.OnNode})
 		})
 		for ; i >= 0 && missing > 0; missing-- {
 			gpu := kinds[i]
-			gpu.UUID = fmt.Sprint("more-", len(more))
-			more = append(more, gpu)
+			if ownNodes && gpu.Node != "" {
+				gpu.Node = fmt.Sprintf("%s%06d", addedNodePrefix, len(more))
+				p.nodes[gpu.Node] = p.nodes[kinds[i].Node]
+			}
+			for range count {
+				gpu.UUID = fmt.Sprint("more-", len(more))
+				more = append(more, gpu)
+			}
 		}
 	}
 	return more

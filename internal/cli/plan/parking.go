@@ -9,7 +9,6 @@ import (
 	"github.com/faas-slice/faas-slice/internal/cli/view"
 	"github.com/faas-slice/faas-slice/internal/control"
 	"github.com/faas-slice/faas-slice/internal/decide/placement"
-	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/overview"
 	"github.com/faas-slice/faas-slice/internal/sys/plain"
 	"github.com/faas-slice/faas-slice/pkg/slice"
@@ -66,8 +65,8 @@ func (p *planner) parking(o outcome) *Parking {
 func (p *planner) hostMemoryPerReplica(v *control.Version) (most slice.Bytes) {
 	want := placement.Want{Ask: *v.Spec.Slice}
 	for _, gpu := range p.kinds {
-		hostMemory := want.Booking(gpu).HostMemory()
-		if hostMemory > most && (want.UUID != "" || placement.CouldEverFit([]model.GPU{gpu}, want.Ask) == nil) {
+		hostMemory := want.Booking(gpu).HostMemory() * slice.Bytes(want.GPUs())
+		if hostMemory > most && (want.UUID != "" || placement.CouldEverFit(p.poolOf(gpu, want.GPUs()), want.Ask) == nil) {
 			most = hostMemory
 		}
 	}

@@ -68,6 +68,8 @@ type planner struct {
 	gpus []model.GPU
 	// kinds has one representative of each set of identical GPUs on a node.
 	kinds []model.GPU
+	// pools has the GPUs of each model on each node.
+	pools map[poolKey][]model.GPU
 	nodes map[string]*corev1.Node
 	// deployed has the functions that the target already has.
 	deployed map[function.Ref]overview.Function
@@ -113,11 +115,13 @@ func Make(in Input, target Target) Report {
 func newPlanner(target Target) *planner {
 	p := &planner{
 		Target: target, nodes: map[string]*corev1.Node{}, deployed: map[function.Ref]overview.Function{},
-		index: map[function.Ref]int{}, replicaCounts: map[function.Ref]int{},
+		index: map[function.Ref]int{}, replicaCounts: map[function.Ref]int{}, pools: map[poolKey][]model.GPU{},
 	}
 	seenKinds := map[model.GPU]bool{}
 	for _, usage := range target.GPUs {
 		p.gpus = append(p.gpus, usage.GPU)
+		pool := poolKey{usage.Node, usage.Model}
+		p.pools[pool] = append(p.pools[pool], usage.GPU)
 		kind := usage.GPU
 		kind.UUID, kind.Links = "", ""
 		if !seenKinds[kind] {

@@ -50,7 +50,7 @@ func (p *problems) warn(at source, message string) {
 func (p *problems) warnUnknown(at source, path string) {
 	message := fmt.Sprintf("%.200s is ignored, as there is no such field", path)
 	if strings.HasSuffix(path, "nvidia.com/gpu") {
-		message += `; for a whole GPU, write the annotation ` + slice.KeyRequest + `: "1"`
+		message += "; for whole GPUs, write their number in the annotation " + slice.KeyCount
 	}
 	p.warn(at, message)
 }

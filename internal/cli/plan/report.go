@@ -24,6 +24,8 @@ type Report struct {
 	GPUs      []model.Usage `json:"gpus"`
 	// Preempted lists the deployed functions whose extra replicas (those above the minimum) would be preempted.
 	Preempted []Loss `json:"makeWay"`
+	// Moved lists the deployed functions, other than those in the files, that would have replicas replaced on other GPUs.
+	Moved []Loss `json:"moved,omitempty"`
 	// Unloaded lists the deployed functions, other than those in the files, that would be parked or stopped to give way.
 	Unloaded []Unload `json:"unloaded,omitempty"`
 	// Needed is how many GPUs everything would take. It is nil if no number of GPUs like the target's would be enough.
@@ -66,12 +68,15 @@ type Function struct {
 type Replica struct {
 	// GPU is an index into Report.GPUs. It is nil for a replica that uses no GPU.
 	GPU *int `json:"gpu"`
+	// GPUs has all the indexes for a replica on several GPUs, of which GPU is the first.
+	GPUs []int `json:"gpus,omitempty"`
+	// Size is what the replica would book on each of its GPUs.
 	slice.Size
 	// Parked says that the replica would be parked in host memory, and take turns on the GPU with other replicas.
 	Parked bool `json:"parked,omitempty"`
 }
 
-// Loss is the number of replicas that a deployed function would lose.
+// Loss is the number of replicas that a deployed function would lose, or have moved.
 type Loss struct {
 	Function string `json:"function"`
 	Replicas int    `json:"replicas"`
@@ -102,11 +107,7 @@ func (p *planner) report(o outcome) Report {
 			f.Slice = w.parsed.Slice.String()
 		}
 		for _, placed := range o.placed(w) {
-			replica := Replica{Parked: placed.Parking.State == model.Parked}
-			if b := placed.Booking; b != nil {
-				replica.GPU, replica.Size = index[b.GPUs.First()], b.Size
-			}
-			f.Replicas = append(f.Replicas, replica)
+			f.Replicas = append(f.Replicas, replicaOf(&placed, index))
 		}
 		f.Stopped = o.stopped(w)
 		f.Waiting = w.Count.Replicas - len(f.Replicas) - f.Stopped
@@ -126,6 +127,22 @@ func (p *planner) report(o outcome) Report {
 	return r
 }
 
+// replicaOf describes a placed replica. The index has each GPU's position in Report.GPUs, by its UUID.
+func replicaOf(placed *model.Replica, index map[string]*int) Replica {
+	replica := Replica{Parked: placed.Parking.State == model.Parked}
+	booking := placed.Booking
+	if booking == nil {
+		return replica
+	}
+	replica.GPU, replica.Size = index[booking.GPUs.First()], booking.Size
+	for _, uuid := range booking.GPUs {
+		if position := index[uuid]; position != nil && booking.OnSeveralGPUs() {
+			replica.GPUs = append(replica.GPUs, *position)
+		}
+	}
+	return replica
+}
+
 // reportOther adds what the deploy would do to a function that is not in the files.
 func (p *planner) reportOther(r *Report, f *control.Function, o outcome) {
 	before, after := p.deployed[f.Ref], o.Statuses[f.Ref]
@@ -136,6 +153,9 @@ func (p *planner) reportOther(r *Report, f *control.Function, o outcome) {
 	if lost > 0 && function.Expiry(f.Annotations).IsZero() {
 		r.Preempted = append(r.Preempted, Loss{Function: f.String(), Replicas: lost})
 	}
+	if moved := p.moved(f, o); moved > 0 {
+		r.Moved = append(r.Moved, Loss{Function: f.String(), Replicas: moved})
+	}
 	hadItsTurns := before.LoadsOnCall() || before.State == function.ScaledToZero || p.replicaCounts[f.Ref] > 0
 	switch {
 	case !hadItsTurns:
@@ -144,6 +164,20 @@ func (p *planner) reportOther(r *Report, f *control.Function, o outcome) {
 	case givesWay(f) && after.Place != function.PlaceGPU && after.Place != before.Place && before.Place != "":
 		r.Unloaded = append(r.Unloaded, Unload{Function: f.String(), Place: after.Place})
 	}
+}
+
+// moved counts the replicas of a deployed, pinned function that the plan has started in the place of others.
+func (p *planner) moved(f *control.Function, o outcome) int {
+	if givesWay(f) {
+		return 0
+	}
+	kept := 0
+	for _, replica := range o.Replicas[f.Ref] {
+		if replica.Created.Before(deployTime) && !replica.Lost {
+			kept++
+		}
+	}
+	return min(o.Statuses[f.Ref].Running, p.replicaCounts[f.Ref]) - kept
 }
 
 // shortName returns a function's name, with its namespace unless that is the default.
@@ -208,6 +242,9 @@ func (r Report) Write(w io.Writer) error {
 	for _, loss := range r.Preempted {
 		fmt.Fprintf(table, "%s would give up %s beyond its minimum\n", loss.Function, view.Count(loss.Replicas, "replica"))
 	}
+	for _, moved := range r.Moved {
+		fmt.Fprintf(table, "%s would have %s moved to other GPUs\n", moved.Function, view.Count(moved.Replicas, "replica"))
+	}
 	for _, unload := range r.Unloaded {
 		fmt.Fprintf(table, "%s would be %s until its next call\n", unload.Function, unload.Place)
 	}
@@ -260,13 +297,21 @@ func (r Report) name(f Function) string {
 }
 
 func (r Replica) place() string {
-	switch {
-	case r.GPU == nil:
+	if r.GPU == nil {
 		return "the CPU"
-	case r.Parked:
-		return fmt.Sprintf("GPU %d, parked", *r.GPU)
 	}
-	return fmt.Sprint("GPU ", *r.GPU)
+	place := fmt.Sprint("GPU ", *r.GPU)
+	if len(r.GPUs) > 1 {
+		numbers := make([]string, len(r.GPUs))
+		for i, position := range r.GPUs {
+			numbers[i] = strconv.Itoa(position)
+		}
+		place = "GPUs " + strings.Join(numbers, ",")
+	}
+	if r.Parked {
+		place += ", parked"
+	}
+	return place
 }
 
 func (r Report) verdict() string {
@@ -286,7 +331,7 @@ func (r Report) verdict() string {
 	}
 	var more []string
 	for _, kind := range r.Needed.More {
-		more = append(more, fmt.Sprintf("%d more with %s", kind.Count, kind.Memory))
+		more = append(more, kind.String())
 	}
 	return fmt.Sprintf("%s would fit on %s: %s.", all, view.Count(r.Needed.GPUs, "GPU"), strings.Join(more, " and "))
 }
