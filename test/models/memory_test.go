@@ -39,7 +39,7 @@ func TestTheEstimateCoversWhatLlamaServerAllocates(t *testing.T) {
 		{"SmolLM2-135M in Q4_0", quantised(t, weights.ChatModel(t), "Q4_0"), []int{2048, 8192}},
 	} {
 		for _, length := range model.contexts {
-			t.Run(fmt.Sprint(model.name, "/", length), func(t *testing.T) { compare(t, allocated, model.path, length) })
+			t.Run(fmt.Sprint(model.name, "/", length), func(t *testing.T) { checkEstimate(t, allocated, model.path, length) })
 		}
 	}
 }
@@ -56,7 +56,7 @@ func TestTheEstimateFollowsTheUsersFlags(t *testing.T) {
 		"-c 3000", "-c 0", "-np 3", "-np 8 -kvu", "-c 5000 -np 3", "-ctk q8_0 -ctv q8_0", "-ub 2048", "-b 128", "-fa off",
 		"--embedding --pooling last",
 	} {
-		t.Run(own, func(t *testing.T) { compare(t, allocated, weights.ChatModel(t), 2048, strings.Fields(own)...) })
+		t.Run(own, func(t *testing.T) { checkEstimate(t, allocated, weights.ChatModel(t), 2048, strings.Fields(own)...) })
 	}
 }
 
@@ -69,24 +69,24 @@ func TestTheEstimateHoldsForTheShapesOfLargeModels(t *testing.T) {
 	}
 	for _, path := range paths {
 		for _, length := range []int{0, 131072} {
-			t.Run(fmt.Sprint(filepath.Base(path), "/", length), func(t *testing.T) { compare(t, planned, path, length) })
+			t.Run(fmt.Sprint(filepath.Base(path), "/", length), func(t *testing.T) { checkEstimate(t, planned, path, length) })
 		}
 	}
 	for _, own := range []string{"--swa-full", "-np 8"} {
 		t.Run(own, func(t *testing.T) {
-			compare(t, planned, filepath.Join(dir, "gemma-3-12b-q4_0.gguf"), 8192, strings.Fields(own)...)
+			checkEstimate(t, planned, filepath.Join(dir, "gemma-3-12b-q4_0.gguf"), 8192, strings.Fields(own)...)
 		})
 	}
 	t.Run("WithAProjector", func(t *testing.T) {
 		both := t.TempDir()
 		harness.Must(t, os.Symlink(weights.ChatModel(t), filepath.Join(both, "model.gguf")))
 		harness.Must(t, os.Symlink(filepath.Join(dir, "projector"), filepath.Join(both, "mmproj-f16.gguf")))
-		compare(t, allocated, both, 2048)
+		checkEstimate(t, allocated, both, 2048)
 	})
 }
 
-// compare holds the estimate against what measure reads from a llama-server with the engine's own command line.
-func compare(t *testing.T, measure func(*testing.T, []string) float64, path string, length int, own ...string) {
+// checkEstimate holds the estimate against what measure reads from a llama-server with the engine's own command line.
+func checkEstimate(t *testing.T, measure func(*testing.T, []string) float64, path string, length int, own ...string) {
 	t.Helper()
 	manifest, files, err := folder.Resolve(path, engine.LlamaCpp.Format)
 	harness.Must(t, err)

@@ -145,6 +145,7 @@ func TestBadSafetensorsAreRefused(t *testing.T) {
 		"at most 16 MiB":           {shard, whole("version https://git-lfs.github.com/spec/v1")},
 		"it ends early":            {shard, sparse{good.header, 50}},
 		"ends 1 bytes before":      {shard, sparse{good.header, good.size - 1}},
+		"header is over 2 MiB":     {shard, withLength([]byte(`{"`+strings.Repeat("a", 3<<20)+`": {}}`), 0)},
 		"is not an object":         {shard, withLength([]byte(`[1]`), 0)},
 		"its JSON is wrong":        {shard, withLength([]byte(`{"a": {"data_offsets": [-1, 2]}}`), 2)},
 		"ends before it begins":    {shard, withLength([]byte(`{"a": {"data_offsets": [2, 1]}}`), 2)},

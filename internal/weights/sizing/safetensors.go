@@ -8,8 +8,12 @@ import (
 	"regexp"
 )
 
-// maxSafetensorsHeader is enough for about 100,000 tensors in one file. Published files have a few thousand at most.
-const maxSafetensorsHeader = 16 << 20
+const (
+	// maxSafetensorsHeader is enough for about 100,000 tensors in one file. Published files have a few thousand at most.
+	maxSafetensorsHeader = 16 << 20
+	// maxSafetensorsEntry bounds one entry of the header, and so the memory that reading the header takes.
+	maxSafetensorsEntry = 2 << 20
+)
 
 // tensorSizes adds up the bytes of a model's tensors, by what an engine does with them.
 type tensorSizes map[tensorKind]float64
@@ -45,13 +49,23 @@ func parseSafetensors(file io.Reader, size int64) (tensorSizes, error) {
 		return nil, errTruncated
 	}
 
-	// The header is read a tensor at a time, so that its size in memory is that of one entry.
-	decoder := json.NewDecoder(io.LimitReader(file, int64(length)))
+	entry := &io.LimitedReader{R: io.LimitReader(file, int64(length)), N: maxSafetensorsEntry}
+	sizes, err := readEntries(entry, dataSize)
+	if err != nil && entry.N == 0 {
+		return nil, damaged("an entry of its header is over %d MiB", maxSafetensorsEntry>>20)
+	}
+	return sizes, err
+}
+
+// readEntries reads the header's JSON a tensor at a time, and renews the reader's limit for each.
+func readEntries(entry *io.LimitedReader, dataSize float64) (tensorSizes, error) {
+	decoder := json.NewDecoder(entry)
 	if start, err := decoder.Token(); err != nil || start != json.Delim('{') {
 		return nil, aboutJSON(err)
 	}
 	sizes := tensorSizes{}
 	for decoder.More() {
+		entry.N = maxSafetensorsEntry
 		key, err := decoder.Token()
 		if err != nil {
 			return nil, aboutJSON(err)
