@@ -20,7 +20,8 @@ type unloader struct {
 	allGPUs   []model.GPU
 	// anyTakesTurns says that some function gives way. Without one, the unloader has nothing to do.
 	anyTakesTurns bool
-	// byGPU lists each GPU's occupants in the order in which they should be unloaded.
+	// byGPU lists each GPU's occupants in the order in which they should be unloaded. A replica with several GPUs
+	// is listed under each.
 	byGPU map[string][]*occupant
 	// gpus are the keys of byGPU, in order.
 	gpus []string
@@ -37,8 +38,10 @@ func newUnloader(s Snapshot, functions []*functionState, room *room) *unloader {
 		return u
 	}
 	for _, f := range functions {
-		for _, o := range occupantsOf(f) {
-			u.byGPU[o.gpu] = append(u.byGPU[o.gpu], o)
+		for _, o := range occupantsOf(f, room) {
+			for _, uuid := range o.gpus {
+				u.byGPU[uuid] = append(u.byGPU[uuid], o)
+			}
 		}
 	}
 	u.gpus = slices.Sorted(maps.Keys(u.byGPU))
@@ -57,22 +60,32 @@ func takesTurns(f *functionState) bool {
 }
 
 // occupantsOf lists a function's replicas that could be made to give up their room.
-func occupantsOf(f *functionState) (occupants []*occupant) {
+func occupantsOf(f *functionState, room *room) (occupants []*occupant) {
 	var serving []*occupant
 	for i := range f.replicas.all {
 		replica := &f.replicas.all[i]
 		if replica.Booking == nil || !isActive(replica) || replica.Lost {
 			continue
 		}
-		o := &occupant{Replica: replica, owner: f, gpu: replica.Booking.GPUs.First()}
+		o := &occupant{Replica: replica, owner: f, gpus: replica.Booking.GPUs}
 		o.extra = f.isTemporaryCopy() || f.prewarmedAndUnused() && !f.givesWay()
 		occupants = append(occupants, o)
 		if replica.Phase == model.Ready && !replica.Booking.Parked {
 			serving = append(serving, o)
 		}
 	}
+	// Any replica may count as the extra one, so those on reserved GPUs do first.
+	unreserved := func(o *occupant) int {
+		if room.isReserved(o.gpus) {
+			return 0
+		}
+		return 1
+	}
 	slices.SortStableFunc(serving, func(a, b *occupant) int {
-		return cmp.Or(cmp.Compare(b.Parking.State, a.Parking.State), cmp.Compare(b.idleFor(), a.idleFor()))
+		return cmp.Or(
+			cmp.Compare(unreserved(a), unreserved(b)), cmp.Compare(b.Parking.State, a.Parking.State),
+			cmp.Compare(b.idleFor(), a.idleFor()),
+		)
 	})
 	if f.spec.Extra > 0 {
 		for _, o := range serving[:max(len(serving)-max(f.minimum, 1), 0)] {
@@ -87,9 +100,9 @@ func occupantsOf(f *functionState) (occupants []*occupant) {
 }
 
 // makeRoomForNewReplica unloads other replicas, and promises their room to the next replica of f's request.
-// It returns false if that frees enough room on no GPU other than avoidGPU.
-func (u *unloader) makeRoomForNewReplica(f *functionState, avoidGPU string, how reach) bool {
-	best, found := u.bestSite(f, f.request.version, avoidGPU, how)
+// It returns false if that frees enough room nowhere, apart from the GPUs to avoid.
+func (u *unloader) makeRoomForNewReplica(f *functionState, avoid model.GPUList, how reach) bool {
+	best, found := u.bestSite(f, f.request.version, avoid, how)
 	if !found {
 		return false
 	}
