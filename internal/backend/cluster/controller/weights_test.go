@@ -65,6 +65,9 @@ func (w *claimWorld) serve(name, model string, annotations ...string) {
 	for pair := range slices.Chunk(annotations, 2) {
 		(*d.Annotations)[pair[0]] = pair[1]
 	}
+	if (*d.Annotations)[slice.KeyCount] != "" {
+		delete(*d.Annotations, slice.KeyRequest)
+	}
 	if model != "" {
 		(*d.Annotations)[function.KeyModel] = "hf://acme/" + model
 		d = function.Defaults{Weights: manifestOf(model)}.ApplyTo(d)
@@ -281,7 +284,11 @@ func TestUnboundClaimWaitsForANodeThatCouldHoldTheReplica(t *testing.T) {
 		t.Fatal("a pod would bind the claim where no GPU is large enough")
 	}
 	w.wantStatus("f", function.Starting, "no node could run it")
-	w.serve("f", "x", slice.KeyMemory, "4Gi")
+	w.serve("f", "x", slice.KeyCount, "4")
+	if w.settle(); len(w.pods()) > 0 {
+		t.Fatal("a pod would bind the claim on a node with too few GPUs")
+	}
+	w.serve("f", "x", slice.KeyCount, "2")
 	w.settle()
 	if nodes := requiredNodes(w.weightsPods()[0]); !slices.Equal(nodes, []string{"node"}) {
 		t.Errorf("the pod may run on %q", nodes)
@@ -309,5 +316,18 @@ func TestFetchAndReplicasKeepASingleNodeVolumeOnOneNode(t *testing.T) {
 	w.finish()
 	if w.settle(); len(w.replicas()) != 2 || len(w.weightsPods()) > 0 {
 		t.Errorf("there are %d replicas among %d pods", len(w.replicas()), len(w.pods()))
+	}
+}
+
+func TestFunctionAtZeroHasItsWeightsFetchedAhead(t *testing.T) {
+	w := newClaimWorld(t)
+	w.serve("f", "x")
+	object := kubeclient.Find[v1.SharePod](t.Context(), w.server, "ns", "f")
+	kubeobject.SetCount(object, function.Count{})
+	must(t, w.server.Update(t.Context(), object))
+	w.settle()
+	w.finish()
+	if w.settle(); !w.disk[manifestOf("x").ID()] || len(w.pods()) > 0 {
+		t.Errorf("the volume has %v, and %d pods are left", w.disk, len(w.pods()))
 	}
 }
