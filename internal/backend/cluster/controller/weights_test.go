@@ -331,3 +331,19 @@ func TestFunctionAtZeroHasItsWeightsFetchedAhead(t *testing.T) {
 		t.Errorf("the volume has %v, and %d pods are left", w.disk, len(w.pods()))
 	}
 }
+
+func TestDrainingPodOfADeletedFunctionKeepsItsWeights(t *testing.T) {
+	w := newClaimWorld(t)
+	w.calls = true
+	w.serve("f", "x")
+	w.settle()
+	w.finish()
+	w.settle()
+	w.bind(w.replicas()[0], "node")
+	w.remove("f")
+	w.askToRemoveAll()
+	w.settle()
+	if len(w.replicas()) != 1 || len(w.weightsPods()) > 0 || !kubeobject.WeightsRecords(w.claim())[0].Complete {
+		t.Errorf("there are %d replicas among %d pods, and %v", len(w.replicas()), len(w.pods()), w.claim().Annotations)
+	}
+}
