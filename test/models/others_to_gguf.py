@@ -1,4 +1,4 @@
-"""Usage: others_to_gguf.py MODEL FILE. Download a GPT-2 or a BERT from Hugging Face, and write it as a GGUF file in fp16.
+"""Usage: others_to_gguf.py MODEL FILE. Download a GPT-2 or a BERT from Hugging Face, and write it as GGUF in fp16.
 
 A BERT with a classifier becomes a reranker, and any other a model for embeddings.
 """

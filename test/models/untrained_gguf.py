@@ -131,7 +131,13 @@ def gpt_oss(path: Path) -> Model:
 
 
 def deepseek2(path: Path) -> Model:
-    latent = {"key_length": 576, "value_length": 512, "key_length_mla": 192, "value_length_mla": 128, "kv_lora_rank": 512}
+    latent = {
+        "key_length": 576,
+        "value_length": 512,
+        "key_length_mla": 192,
+        "value_length_mla": 128,
+        "kv_lora_rank": 512,
+    }
     keys = shape(27, 2048, 10944, 102400) | heads(16, 1, 0) | experts(64, 6, 1408)
     keys |= {f"attention.{key}": value for key, value in latent.items()}
     keys |= {"expert_shared_count": 2, "leading_dense_block_count": 1, "rope.dimension_count": 64}
@@ -184,7 +190,10 @@ def bert(path: Path) -> Model:
     m.writer.add_layer_norm_eps(1e-5)
     m.writer.add_token_type_count(1)
     m.writer.add_causal_attention(False)
-    m.add("", {"position_embd.weight": (1024, 8192), "token_types.weight": (1024, 1)} | biased_norms(1024, "token_embd_norm"))
+    m.add(
+        "",
+        {"position_embd.weight": (1024, 8192), "token_types.weight": (1024, 1)} | biased_norms(1024, "token_embd_norm"),
+    )
     for i in m.layers:
         m.add(f"blk.{i}.", m.attention(16, 16, 64) | {"ffn_up": (1024, 4096), "ffn_down": (4096, 1024)})
         m.add(f"blk.{i}.", biased_norms(1024, "attn_output_norm", "layer_output_norm"))
@@ -198,7 +207,13 @@ def biased_norms(width: int, *names: str) -> dict[str, Shape]:
 def projector(path: Path) -> File:
     """SmolVLM's encoder of images, which goes with SmolLM2-135M."""
     f = File(path, "clip", Type.F16)
-    keys = {"image_size": 512, "patch_size": 16, "embedding_length": 768, "feed_forward_length": 3072, "block_count": 12}
+    keys = {
+        "image_size": 512,
+        "patch_size": 16,
+        "embedding_length": 768,
+        "feed_forward_length": 3072,
+        "block_count": 12,
+    }
     for key, value in (keys | {"attention.head_count": 12, "projection_dim": 576, "projector.scale_factor": 4}).items():
         f.writer.add_uint32(f"clip.vision.{key}", value)
     f.writer.add_float32("clip.vision.attention.layer_norm_epsilon", 1e-6)
