@@ -142,7 +142,8 @@ func trainedLength(c config) (length float64) {
 		}
 	}
 	// RoBERTa's first two positions are for padding.
-	if kind := valueOf[string](c, "model_type"); length > 2 && slices.Contains([]string{"roberta", "xlm-roberta", "camembert", "mpnet"}, kind) {
+	padded := []string{"roberta", "xlm-roberta", "camembert", "mpnet"}
+	if length > 2 && slices.Contains(padded, valueOf[string](c, "model_type")) {
 		length -= 2
 	}
 	for _, name := range []string{"rope_scaling", "rope_parameters"} {
