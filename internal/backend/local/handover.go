@@ -57,7 +57,7 @@ type handedReplica struct {
 	model.Replica
 	// Version is an index into Handover.Versions.
 	Version int
-	// GPU is the first of the GPUs that the replica's Booking lists.
+	// GPU is the largest of the GPUs that the replica's Booking lists.
 	GPU         string
 	Unreachable string
 	Restart     *pendingRestart

@@ -34,8 +34,8 @@ type replica struct {
 	function *function.Function
 	// functionID is the id of the function's entry when the replica was started.
 	functionID string
-	// gpu is the card that the replica was placed on, or the first of its booking's cards, which are all alike. It is
-	// zero for a replica without a GPU slice.
+	// gpu is the card that the replica was placed on, or the largest of its booking's cards. It is zero
+	// for a replica without a GPU slice.
 	gpu model.GPU
 	// initialBooking is the booking that the replica started with, or nil, and can be read without the lock.
 	// The current Booking differs from it only in the compute shares.

@@ -40,7 +40,7 @@ type Start struct {
 	Name, Revision string
 	// Booking is the room that is set aside for the replica. It is nil for a replica that runs on the CPU.
 	Booking *model.Booking
-	// GPU is the first GPU of the Booking, and so gives the replica's node.
+	// GPU is the Booking's GPU, or the largest of several. It gives the replica's node.
 	GPU model.GPU
 	// Near is set only for a replica on the CPU. It names the functions with which the replica should share a node.
 	Near []string

@@ -50,7 +50,7 @@ func (r *room) start(f *functionState, req *request, avoid model.GPUList) bool {
 		f.endReservation(&booking)
 		f.share += r.weight(&booking)
 		start.Booking = new(booking.Stored())
-		start.GPU = r.Now.GPU(booking.GPUs.First())
+		start.GPU = r.largest(booking.GPUs)
 		r.attachments.add(req.version.SingleNodeVolumes, start.GPU.Node)
 	}
 	f.actions.start = append(f.actions.start, start)

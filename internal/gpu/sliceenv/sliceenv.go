@@ -15,8 +15,8 @@ import (
 const ContainerPipes = "/run/faas-slice/mps"
 
 // For returns the environment variables that confine a process to its booked slice. With a nil booking, the variables
-// hide every GPU. The pipes argument is the MPS pipe directory as the process sees it. The cards of a booking are
-// alike, so card may be any of them, and the variables about memory hold for each.
+// hide every GPU. The pipes argument is the MPS pipe directory as the process sees it. The variables about memory
+// hold for each of the booking's GPUs, of which card must be the largest.
 func For(booking *model.Booking, card model.GPU, pipes string) map[string]string {
 	if booking == nil {
 		return map[string]string{function.EnvCUDADevices: "", function.EnvNVIDIADevices: devicename.None}
