@@ -3,32 +3,47 @@
 package cluster_test
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/faas-slice/faas-slice/test/internal/harness"
 	"github.com/faas-slice/faas-slice/test/internal/suite"
 )
 
-// replicasTakeSeveralGPUs gives each node four GPUs for a while.
+// replicasTakeSeveralGPUs gives each node four GPUs for a while. The MPS pods stay, and start a daemon for each new GPU.
 func replicasTakeSeveralGPUs(t *testing.T, _ *harness.Provider) {
-	installWith := func(values ...string) *harness.Provider {
-		p := install(t, values...)
-		for _, name := range []string{"agent", "mps"} {
-			kubectl(t, "-n faas-slice rollout status daemonset/faas-slice-"+name+" --timeout 90s")
-		}
-		return p
-	}
-	t.Cleanup(func() {
-		p := installWith()
-		// The agents report the GPUs that are gone as faulty, until their GPUNodes are deleted.
-		kubectl(t, "delete gpunodes --all")
-		p.AwaitSum(t, 2*16<<30, "faas_slice_gpu_bookable_memory_bytes")
-		p.AwaitSum(t, 2, "faas_slice_gpu_available")
-	})
-	p := installWith("gpus.simulate=4x16Gi")
+	// This is no t.Cleanup, since installing needs the test's context.
+	defer restoreOneGPUEach(t)
+	p := installAndAwaitAgents(t, "gpus.simulate=4x16Gi")
 	suite.SeveralGPUs(t, p)
+	t.Run("SharePodAsksByNVIDIAsResource", func(t *testing.T) {
+		apply(t, sharePod("by-resource", "", `podSpec: {containers: [{name: f, image: IMAGE, resources: {limits: {nvidia.com/gpu: 4}}}]}`))
+		awaitOutput(t, "get sharepod by-resource", "4 whole GPUs Ready")
+		awaitOutput(t, "get gpunodes", "4.00 of 4 GPUs, 64Gi of 64Gi")
+	})
+	p.AwaitEmpty(t)
+}
 
-	apply(t, sharePod("by-resource", "", `podSpec: {containers: [{name: f, image: IMAGE, resources: {limits: {nvidia.com/gpu: 4}}}]}`))
-	awaitOutput(t, "get sharepod by-resource", "4 whole GPUs Ready")
-	awaitOutput(t, "get gpunodes", "4.00 of 4 GPUs, 64Gi of 64Gi")
+func installAndAwaitAgents(t *testing.T, values ...string) *harness.Provider {
+	t.Helper()
+	p := install(t, values...)
+	kubectl(t, "-n faas-slice rollout status daemonset/faas-slice-agent --timeout 90s")
+	return p
+}
+
+func restoreOneGPUEach(t *testing.T) {
+	p := installAndAwaitAgents(t)
+	harness.Eventually(t, func() error {
+		healthy := kubectl(t, "get gpunodes -o jsonpath={..healthy}")
+		// An agent reports the GPUs that are gone as faulty, until its GPUNode is deleted.
+		if strings.Contains(healthy, "false") {
+			kubectl(t, "delete gpunodes --all --wait=false")
+		}
+		if healthy != "true true" {
+			return fmt.Errorf("the GPUs' health is %q", healthy)
+		}
+		return nil
+	})
+	p.AwaitSum(t, 2, "faas_slice_gpu_available")
 }
