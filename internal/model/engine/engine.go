@@ -69,6 +69,8 @@ type Launch struct {
 	Task          weights.Task
 	// GPUs is the number of GPUs of each replica, or 0 for the CPU.
 	GPUs int
+	// Capped says that the function has a gpu_mem, so that even on several GPUs it may not fill the cards.
+	Capped bool
 	// Simulated says that the GPUs are simulated, OnHost that the server is a host process, and Parks that it may be parked.
 	Simulated, OnHost, Parks bool
 	// Own has the user's own words: those of the command, and then those of the arguments.

@@ -66,11 +66,8 @@ func sglangSettings(l Launch, line *commandLine) Settings {
 		s.Notes = append(s.Notes, "on the CPU, SGLang needs an Intel Xeon with AMX; elsewhere use the engine vllm or llama.cpp")
 		line.set("--device", "cpu")
 		line.setCount("--max-total-tokens", PoolTokens(l.ContextLength))
-	case l.GPUs > 1:
+	case l.GPUs > 1 && !l.Capped:
 		line.set("--mem-fraction-static", fmt.Sprint(SGLangWholeGPUFraction))
-		line.setCount("--tensor-parallel-size", TensorParallel(line.own, l.GPUs))
-		// That kernel's check reads CUDA_VISIBLE_DEVICES as numbers, and a replica has UUIDs there. NCCL does its work.
-		line.enable("--disable-custom-all-reduce")
 	case l.ContextLength > 0 || line.own.Has("--max-total-tokens"):
 		// SGLang's fraction is of the memory that is free as it starts, which depends on the neighbours. So the pools
 		// of KV cache and of recurrent states are given their sizes, and the fraction is only kept out of its way.
@@ -82,6 +79,11 @@ func sglangSettings(l Launch, line *commandLine) Settings {
 		// No more than the whole card can be free, so this stays within the slice, but may leave some of it unused.
 		line.set("--mem-fraction-static", memoryFraction)
 		line.enable("--disable-prefill-cuda-graph")
+	}
+	if l.GPUs > 1 {
+		line.setCount("--tensor-parallel-size", TensorParallel(line.own, l.GPUs))
+		// That kernel's check reads CUDA_VISIBLE_DEVICES as numbers, and a replica has UUIDs there. NCCL does its work.
+		line.enable("--disable-custom-all-reduce")
 	}
 	return s
 }

@@ -74,7 +74,11 @@ func vllmSettings(l Launch, line *commandLine) Settings {
 			line.enable("--enforce-eager")
 		}
 	default:
-		line.set("--gpu-memory-utilization", fmt.Sprint(VLLMWholeGPUFraction))
+		fraction := fmt.Sprint(VLLMWholeGPUFraction)
+		if l.Capped {
+			fraction = memoryFraction
+		}
+		line.set("--gpu-memory-utilization", fraction)
 		line.setCount("--tensor-parallel-size", TensorParallel(line.own, l.GPUs))
 	}
 

@@ -15,6 +15,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/engine"
 	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
 // Timeout is how long Default may wait for a hub. It is below the 60 s after which faas-cli gives up on a deploy.
@@ -72,6 +73,7 @@ func (d Defaulter) forEngine(w *function.Written, found foundWeights) (function.
 	launch := engine.Launch{
 		ServedName: w.ServedName(), ContextLength: w.ContextLength, GPUs: size.gpus, OnHost: d.runsOnHost(w),
 		Own: slices.Concat(w.Command, w.Args), HasCommand: len(w.Command) > 0,
+		Capped:    w.Has(slice.KeyMemory) || size.annotations[slice.KeyMemory] != "",
 		Simulated: len(d.GPUs) > 0 && !slices.ContainsFunc(d.GPUs, func(gpu model.GPU) bool { return !gpu.Simulated }),
 		// Parking frees nothing on a GPU whose memory is the host's.
 		Parks: w.MayPark() && !slices.ContainsFunc(d.GPUs, func(gpu model.GPU) bool { return gpu.Unified }),

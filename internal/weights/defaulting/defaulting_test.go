@@ -218,6 +218,13 @@ func TestWholeGPUsThatAreTooSmallAreRuledOut(t *testing.T) {
 	if f.Slice.GPUs() != 2 || f.Slice.Memory < f.Defaults.Memory.Total() {
 		t.Errorf("it gets %s with %s, and needs %s", f.Slice, f.Slice.Memory, f.Defaults.Memory)
 	}
+	// A fixed fraction of a larger card would be more than that cap, and the replica would be restarted for ever.
+	for name, want := range map[string]string{"vllm": "--gpu-memory-utilization $(FAAS_SLICE_GPU_MEM_FRACTION)", "sglang": "--max-total-tokens"} {
+		line := commandLine(deploy(t, d, deployment("faas-slice/engine="+name, folderOf(t, 100*slice.GiB))))
+		if !strings.Contains(line, want) || !strings.Contains(line, "--tensor-parallel-size 2") {
+			t.Errorf("it runs %s", line)
+		}
+	}
 }
 
 func TestRevisionIsPinnedUntilTheNextDeploy(t *testing.T) {
