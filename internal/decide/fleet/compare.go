@@ -36,9 +36,8 @@ func compare(functions []*functionState, room *room) {
 				mayReplace:  f.replicas.MayReplace,
 			}
 		}
-		if f.isMoving {
-			// A replica that is moved for another function's sake serves until its replacement is ready.
-			f.request.replaceable = nil
+		if f.move != nil {
+			f.move.limit(&f.request)
 		}
 		if staysUnloaded(f) {
 			f.request.dormant, f.request.waiting = len(f.request.waiting), nil

@@ -16,13 +16,13 @@ func (p *preemptor) defragment(f *functionState) bool {
 	if !f.belowMinimum() || f.prewarmedAndUnused() {
 		return false
 	}
-	for _, onGPU := range p.candidatesByGPU() {
-		movers := p.functionsToMove(f, onGPU.uuid)
+	for _, uuid := range p.gpusToDefragment() {
+		movers := p.functionsToMove(f, uuid)
 		if len(movers) == 0 {
 			continue
 		}
 		for _, mover := range movers {
-			p.startElsewhere(mover, model.GPUList{onGPU.uuid})
+			p.startElsewhere(mover, model.GPUList{uuid})
 		}
 		f.request.promised++
 		f.request.closed = true
@@ -30,6 +30,31 @@ func (p *preemptor) defragment(f *functionState) bool {
 		return true
 	}
 	return false
+}
+
+// gpusToDefragment lists the GPUs that have a replica which might be preempted, or might become so by a move. A function
+// whose only extra replica was stopped for a move has none that could be preempted, and its move must still go on.
+func (p *preemptor) gpusToDefragment() (uuids []string) {
+	if p.defragmentable != nil {
+		return p.defragmentable
+	}
+	uuids = []string{}
+	for _, onGPU := range p.candidatesByGPU() {
+		uuids = append(uuids, onGPU.uuid)
+	}
+	for _, f := range p.functions {
+		if !canMove(f) || f.givesWay() || len(f.replicas.Current) != f.minimum {
+			continue
+		}
+		for i := range f.replicas.Current {
+			if replica := &f.replicas.Current[i]; staysOnGPU(replica) {
+				uuids = append(uuids, replica.Booking.GPUs...)
+			}
+		}
+	}
+	slices.Sort(uuids)
+	p.defragmentable = slices.Compact(uuids)
+	return p.defragmentable
 }
 
 // functionsToMove lists the functions that must move a replica off a GPU for f's next replica to fit there. It lists

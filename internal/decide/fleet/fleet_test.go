@@ -625,3 +625,15 @@ func TestUpdateTakesItsVolumeToTheNodeThatItFitsOn(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestLastReplicaIsRelocatedWhereThatTakesTheOnlyExtraOne(t *testing.T) {
+	w := newWorld(16, 16)
+	w.deployOn(t, 0, "fixed", share(250))
+	w.deployOn(t, 1, "moving", share(500))
+	w.scale("moving", 2)
+	w.run(t, 3)
+	w.deploy("whole", share(1000), 1)
+	if w.settle(t, func() {}); w.where("whole") != "1" || w.where("moving") != "0" {
+		t.Errorf("%+v", w.plan.Statuses)
+	}
+}

@@ -28,6 +28,8 @@ type preemptor struct {
 	// candidates is built on first use, since most steps preempt nothing. Read it through candidatesByGPU.
 	candidates       []gpuCandidates
 	candidatesListed bool
+	// defragmentable is built on first use, by gpusToDefragment.
+	defragmentable []string
 }
 
 // candidate is a replica that might be preempted.
@@ -197,7 +199,23 @@ func (p *preemptor) mayBeVictim(attempt *preemption, requesterShare slice.Share,
 	if !attempt.forMinimum && (startingNormally || shareLeft < requesterShare) {
 		return false
 	}
+	if len(p.room.reserved) > 0 && !p.room.awaitsMovesOn(c.Booking.GPUs) {
+		// The victim's function is about to lose its replicas on the set that is being freed as well.
+		readyPicked += p.readyOnSetBeingFreed(owner)
+	}
 	return keepsMinimumWithout(owner, c.Replica, readyPicked)
+}
+
+func (p *preemptor) readyOnSetBeingFreed(f *functionState) (ready int) {
+	for _, kept := range [][]model.Replica{f.replicas.Current, f.replicas.Old} {
+		for i := range kept {
+			replica := &kept[i]
+			if replica.Phase == model.Ready && staysOnGPU(replica) && !f.actions.stops(replica) && p.room.awaitsMovesOn(replica.Booking.GPUs) {
+				ready++
+			}
+		}
+	}
+	return ready
 }
 
 // keepsMinimumWithout tells whether a function still has its minimum if it loses one replica, after it has already lost

@@ -28,8 +28,8 @@ type reservation struct {
 // keepsOut tells whether the next replica of a function must stay off the reserved GPUs.
 func (r *reservation) keepsOut(f *functionState) bool {
 	switch {
-	case f.isMoving:
-		return true
+	case f.move != nil:
+		return f.move.destination == nil // A destination is on no older function's set, and goes before a younger one's.
 	case f == r.owner, r.granted, f.isTemporaryCopy():
 		return false
 	case f.givesWay() && (r.owner.givesWay() || !f.parks()):
@@ -53,6 +53,11 @@ func (f *functionState) endReservation(given *model.Booking) {
 // isReserved tells whether one of the GPUs is reserved for a replica on several GPUs.
 func (r *room) isReserved(gpus model.GPUList) bool {
 	return slices.ContainsFunc(gpus, func(uuid string) bool { return r.reserved[uuid] != nil })
+}
+
+// awaitsMovesOn tells whether one of the GPUs is in the set off which replicas are being moved.
+func (r *room) awaitsMovesOn(gpus model.GPUList) bool {
+	return slices.ContainsFunc(gpus, func(uuid string) bool { return r.reserved[uuid] != nil && len(r.reserved[uuid].movers) > 0 })
 }
 
 // keptFor gives the name of the function whose reservation keeps a function off a GPU, or "".
@@ -153,7 +158,7 @@ func (p *setPlanner) reserve(f *functionState, version *Version) {
 		p.add(&reservation{owner: f, gpus: gpus, movers: markToRelocate(blockers)})
 		return
 	}
-	isYounger := func(other *functionState) bool { return byAge(f, other) < 0 }
+	isYounger := func(b blocker) bool { return byAge(f, b.owner) < 0 }
 	for gpus := range p.sets(f, want, isYounger, compareWaits) {
 		if p.fitsOnceEmpty(gpus, want) {
 			p.add(&reservation{owner: f, gpus: gpus})
@@ -164,9 +169,7 @@ func (p *setPlanner) reserve(f *functionState, version *Version) {
 
 // cheapestToFree gives the set that takes the fewest moves to free now, with its blockers, or nil if there is none.
 func (p *setPlanner) cheapestToFree(f *functionState, want placement.Want) (model.GPUList, []blocker) {
-	mayMove := func(other *functionState) bool {
-		return !p.anyMoves && !f.prewarmedAndUnused() && canMoveFor(other, &want)
-	}
+	mayMove := func(b blocker) bool { return !p.anyMoves && !f.prewarmedAndUnused() && b.canMoveFor(&want) }
 	for gpus, blockers := range p.sets(f, want, mayMove, compareMoves) {
 		if p.couldFree(gpus, blockers, want) {
 			return gpus, blockers
@@ -213,10 +216,10 @@ func compareWaits(a, b setCost) int {
 // sets yields the unreserved sets that would suit f's replica, each with its blockers, the cheapest first. It leaves out
 // the sets from which a function's replica would have to leave, unless mayLeave allows that function.
 func (p *setPlanner) sets(
-	f *functionState, want placement.Want, mayLeave func(*functionState) bool, compare func(a, b setCost) int,
+	f *functionState, want placement.Want, mayLeave func(blocker) bool, compare func(a, b setCost) int,
 ) iter.Seq2[model.GPUList, []blocker] {
 	allowed := func(blockers []blocker) bool {
-		return !slices.ContainsFunc(blockers, func(b blocker) bool { return b.toLeave > 0 && (b.owner == f || !mayLeave(b.owner)) })
+		return !slices.ContainsFunc(blockers, func(b blocker) bool { return b.toLeave > 0 && (b.owner == f || !mayLeave(b)) })
 	}
 	search := placement.SetSearch[setCost]{
 		Want: want,

@@ -273,6 +273,19 @@ func TestCheapestSetIsPreempted(t *testing.T) {
 	}
 }
 
+func TestCheapestSetIsFoundAmongManyNodes(t *testing.T) {
+	w := onNodes(slices.Repeat([]int{2}, 20)...)
+	w.deploy("greedy", share(500), 1)
+	w.scale("greedy", 80)
+	w.run(t, 3)
+	greedy := function.Ref{Name: "greedy"}
+	w.replicas[greedy] = slices.DeleteFunc(w.of("greedy"), func(r model.Replica) bool { return r.Booking.GPUs.Has("GPU-31") })
+	w.deploy("big", wholeGPUs(2), 1)
+	if w.run(t, 3); w.where("big") != "30,31" {
+		t.Errorf("big is on %q", w.where("big"))
+	}
+}
+
 func TestGPUsThatAreFreedOneByOneStayPromised(t *testing.T) {
 	w := onNodes(2)
 	w.deployModels(t, false, 4, "called")
@@ -436,8 +449,11 @@ func TestLargeReplicaIsPlacedOrHarmsNobody(t *testing.T) {
 		for name := range w.functions {
 			if w.awake(name) {
 				serving = append(serving, name)
+			} else {
+				delete(w.functions, name) // As the older function, it would have the first right to a GPU that is freed.
 			}
 		}
+		w.settle(t, func() {})
 		w.deploy("big", wholeGPUs(rapid.SampledFrom([]int{2, 4}).Draw(t, "count")), 1)
 		stops := 0
 		w.settle(t, func() {
@@ -449,6 +465,39 @@ func TestLargeReplicaIsPlacedOrHarmsNobody(t *testing.T) {
 		})
 		if !w.awake("big") && (stops > 0 || w.status("big").State != function.Waiting) {
 			t.Fatalf("after %d stops: %s", stops, w.status("big").Message())
+		}
+	})
+}
+
+// Pinned functions with extra replicas, models that give way and several large replicas contend for one fleet.
+func TestMovesAndPreemptionForSeveralLargeReplicasComeToRest(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		w := drawNodes(t)
+		for i := range rapid.IntRange(3, 10).Draw(t, "functions") {
+			name := fmt.Sprint("f", i)
+			ask := rapid.SampledFrom([]*slice.Ask{share(250), share(500), temporal(100, 6, 0), wholeGPUs(2), wholeGPUs(4)}).Draw(t, "ask")
+			if ask.Count < 2 {
+				w.deployOn(t, rapid.IntRange(0, len(w.gpus)-1).Draw(t, "gpu"), name, new(*ask))
+			} else {
+				w.deploy(name, ask, 1)
+			}
+			w.edit(name, func(f *fleet.Function) {
+				f.GivesWay = rapid.IntRange(0, 3).Draw(t, "givesWay") == 3
+				f.Replicas = rapid.SampledFrom([]int{1, 1, 2, 6}).Draw(t, "replicas")
+				f.Extra = max(f.Replicas-rapid.IntRange(1, 2).Draw(t, "minimum"), 0)
+			})
+		}
+		for range 40 {
+			w.step()
+			w.checkBookings(t)
+			w.advance(func() bool { return rapid.Bool().Draw(t, "moves") })
+		}
+		w.run(t, 60)
+		w.runUndisturbed(t, 10)
+		for name := range w.functions {
+			if status := w.status(name); status.State == function.Starting {
+				t.Fatalf("%s waits for ever: %s", name, status.Message())
+			}
 		}
 	})
 }

@@ -24,9 +24,9 @@ type functionState struct {
 	lacksHostMemory bool
 	// reservation is the set of GPUs that is reserved for the function's next replica, or nil.
 	reservation *reservation
-	// isMoving says that replicas of the function are being replaced, to free a set of GPUs for another function.
-	isMoving bool
-	actions  actions
+	// move is set while replicas of the function are being replaced, to free a set of GPUs for another function.
+	move    *move
+	actions actions
 	// share is the function's total share of the GPUs, counting both booked and promised room. Fairness between
 	// functions is judged by it. The methods of room keep it up to date.
 	share slice.Share

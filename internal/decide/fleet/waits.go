@@ -147,8 +147,10 @@ func (u *unloader) pinnedOnBestSet(f *functionState, want placement.Want) []stri
 		Cost:    func(gpus model.GPUList) int { return len(pinnedOn(gpus)) },
 		Compare: cmp.Compare[int],
 	}
-	best, _ := search.Best(u.room.Now) // Where there is no set, there is nobody to name.
-	return namesOfOthers(f, pinnedOn(best.GPUs))
+	for best := range search.Ranked(u.room.Now) {
+		return namesOfOthers(f, pinnedOn(best.GPUs))
+	}
+	return nil
 }
 
 // namesOfOthers names some functions for the status of function f, and leaves f itself out.

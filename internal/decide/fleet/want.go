@@ -20,6 +20,9 @@ func (r *room) want(f *functionState, version *Version, avoid model.GPUList) pla
 		Avoid:             avoid,
 		Neighbours:        f.member.neighboursByNode(r.Now),
 	}
+	if f.move != nil {
+		want.Only = f.move.destination
+	}
 	if len(r.reserved) > 0 {
 		want.KeptFor = func(uuid string) string { return r.keptFor(uuid, f) }
 	}

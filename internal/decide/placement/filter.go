@@ -77,7 +77,7 @@ func (g *gpuState) check(want *Want, affinityTagInUse bool) verdict {
 		return cannotMountVolume
 	case want.SchedulerRefusals[g.Node] != "":
 		return schedulerRefused
-	case want.Avoid.Has(g.UUID):
+	case want.Avoid.Has(g.UUID), want.Only != nil && !want.Only.Has(g.UUID):
 		return reservedForStart
 	case affinityTagInUse && !g.hasAffinityTag(want.Tags.Affinity):
 		return affinityTagElsewhere

@@ -19,8 +19,8 @@ type Want struct {
 	// SchedulerRefusals has the nodes to which Kubernetes' scheduler could not bind such a replica,
 	// each with the scheduler's reason.
 	SchedulerRefusals map[string]string
-	// Avoid lists GPUs on which the replica must not be placed.
-	Avoid model.GPUList
+	// Avoid lists GPUs on which the replica must not be placed. Only, where set, lists all on which it may be.
+	Avoid, Only model.GPUList
 	// KeptFor, where set, names the function for which a GPU is kept from this replica, or gives "".
 	KeptFor func(uuid string) string
 	// Siblings has one GPU's UUID for each of the function's other replicas. Replicas are spread over nodes by it.

@@ -59,19 +59,22 @@ func (s *SetSearch[C]) Best(l *Ledger) (model.Booking, bool) {
 		best       model.GPUList
 		bestRating rating[C]
 	)
-	s.visitSets(l, func(gpus model.GPUList, r rating[C]) {
-		if best == nil || s.compare(r, bestRating) < 0 {
-			best, bestRating = append(best[:0], gpus...), r
-		}
-	})
+	for _, o := range s.offers(l) {
+		s.visitSets(o, func(gpus model.GPUList, r rating[C]) {
+			if best == nil || s.compare(r, bestRating) < 0 {
+				best, bestRating = append(best[:0], gpus...), r
+			}
+		})
+	}
 	if best == nil {
 		return model.Booking{}, false
 	}
 	return l.bookingOn(best, &s.Want), true
 }
 
-// maxRanked is how many sets Ranked yields at most, since its callers do much work for each.
-const maxRanked = 128
+// Ranked compares the sets of at most maxRankedPools pools and yields at most maxRanked, since its callers do much work
+// for each set.
+const maxRankedPools, maxRanked = 8, 128
 
 // Ranked yields the bookings on the best sets, the best first. It is for a caller that can still reject a set as a whole.
 func (s *SetSearch[C]) Ranked(l *Ledger) iter.Seq[model.Booking] {
@@ -80,7 +83,7 @@ func (s *SetSearch[C]) Ranked(l *Ledger) iter.Seq[model.Booking] {
 		rating[C]
 	}
 	var sets []ratedSet
-	s.visitSets(l, func(gpus model.GPUList, r rating[C]) {
+	keep := func(gpus model.GPUList, r rating[C]) {
 		position := len(sets)
 		for position > 0 && s.compare(r, sets[position-1].rating) < 0 {
 			position--
@@ -88,7 +91,10 @@ func (s *SetSearch[C]) Ranked(l *Ledger) iter.Seq[model.Booking] {
 		if position < maxRanked {
 			sets = slices.Insert(sets[:min(len(sets), maxRanked-1)], position, ratedSet{slices.Clone(gpus), r})
 		}
-	})
+	}
+	for _, o := range s.mostPromising(s.offers(l)) {
+		s.visitSets(o, keep)
+	}
 	return func(yield func(model.Booking) bool) {
 		for _, set := range sets {
 			if !yield(l.bookingOn(set.gpus, &s.Want)) {
@@ -98,8 +104,14 @@ func (s *SetSearch[C]) Ranked(l *Ledger) iter.Seq[model.Booking] {
 	}
 }
 
-// visitSets calls visit with the sets that are worth comparing. The list is reused.
-func (s *SetSearch[C]) visitSets(l *Ledger, visit func(model.GPUList, rating[C])) {
+// offer is the usable GPUs of a pool that has enough of them for the replica.
+type offer struct {
+	pool   *pool
+	usable []*gpuState
+	rating poolRating
+}
+
+func (s *SetSearch[C]) offers(l *Ledger) (offers []*offer) {
 	siblingsByNode := l.countByNode(s.Want.Siblings)
 	var usable []*gpuState
 	for _, p := range l.allPools() {
@@ -116,27 +128,43 @@ func (s *SetSearch[C]) visitSets(l *Ledger, visit func(model.GPUList, rating[C])
 			continue
 		}
 		first := p.gpus[0]
-		s.visitPool(p, usable, visit, &poolRating{
+		offers = append(offers, &offer{pool: p, usable: slices.Clone(usable), rating: poolRating{
 			neighbours: s.Want.Neighbours[first.Node], siblings: siblingsByNode[first.nodeIndex],
 			gpuMemory: first.Memory, usableGPUs: len(usable),
-		})
+		}})
 	}
+	return offers
 }
 
-func (s *SetSearch[C]) visitPool(p *pool, usable []*gpuState, visit func(model.GPUList, rating[C]), ofPool *poolRating) {
-	size := s.Want.GPUs()
+// mostPromising keeps maxRankedPools offers. It judges each by one set: that of the GPUs which cost the least alone.
+func (s *SetSearch[C]) mostPromising(offers []*offer) []*offer {
+	if len(offers) <= maxRankedPools {
+		return offers
+	}
+	ratings := make(map[*offer]rating[C], len(offers))
+	for _, o := range offers {
+		sample := offer{pool: o.pool, usable: s.cheapest(o.usable)[:s.Want.GPUs()], rating: o.rating}
+		s.visitSets(&sample, func(_ model.GPUList, r rating[C]) { ratings[o] = r })
+	}
+	slices.SortStableFunc(offers, func(a, b *offer) int { return s.compare(ratings[a], ratings[b]) })
+	return offers[:maxRankedPools]
+}
+
+// visitSets calls visit with those of an offer's sets that are worth comparing. The list is reused.
+func (s *SetSearch[C]) visitSets(o *offer, visit func(model.GPUList, rating[C])) {
+	usable, size := o.usable, s.Want.GPUs()
 	tryAll := fewSets(len(usable), size)
 	if !tryAll {
 		usable = s.cheapest(usable)
 	}
-	links := p.linksAmong(usable)
+	links := o.pool.linksAmong(usable)
 	gpus := make(model.GPUList, 0, size)
 	rate := func(set []int) rating[C] {
 		gpus = gpus[:0]
 		for _, i := range set {
 			gpus = append(gpus, usable[i].UUID)
 		}
-		return rating[C]{cost: s.Cost(gpus), connection: links.connectionOf(set), ofPool: ofPool}
+		return rating[C]{cost: s.Cost(gpus), connection: links.connectionOf(set), ofPool: &o.rating}
 	}
 	visitSet := func(set []int) {
 		r := rate(set)
@@ -149,13 +177,13 @@ func (s *SetSearch[C]) visitPool(p *pool, usable []*gpuState, visit func(model.G
 	}
 }
 
-// cheapest sorts GPUs by what each costs alone, and keeps as many as the largest set can have.
+// cheapest lists GPUs by what each costs alone, and keeps as many as the largest set can have.
 func (s *SetSearch[C]) cheapest(gpus []*gpuState) []*gpuState {
 	costs := make(map[*gpuState]C, len(gpus))
 	for _, g := range gpus {
 		costs[g] = s.Cost(model.GPUList{g.UUID})
 	}
-	slices.SortStableFunc(gpus, func(a, b *gpuState) int { return s.Compare(costs[a], costs[b]) })
+	gpus = slices.SortedStableFunc(slices.Values(gpus), func(a, b *gpuState) int { return s.Compare(costs[a], costs[b]) })
 	return gpus[:min(len(gpus), max(slice.MaxCount, s.Want.GPUs()))]
 }
 

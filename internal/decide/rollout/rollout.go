@@ -115,7 +115,7 @@ func keepMostUseful(replicas []model.Replica, count int) (kept, surplus []model.
 	slices.SortFunc(replicas, func(a, b model.Replica) int {
 		return cmp.Or(
 			cmp.Compare(usefulnessOf(&b), usefulnessOf(&a)),
-			compareAge(&a, &b),
+			CompareAge(&a, &b),
 			function.CompareReplicas(a.Name, b.Name),
 		)
 	})
@@ -151,8 +151,8 @@ func usefulnessOf(r *model.Replica) usefulness {
 	return serving
 }
 
-// compareAge puts the older replica first, and a replica with no time of creation last.
-func compareAge(a, b *model.Replica) int {
+// CompareAge puts the older replica first, and a replica with no time of creation last.
+func CompareAge(a, b *model.Replica) int {
 	if a.Created.IsZero() || b.Created.IsZero() {
 		return b.Created.Compare(a.Created)
 	}
