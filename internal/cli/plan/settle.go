@@ -110,6 +110,9 @@ func (p *planner) existingReplicas() map[function.Ref][]model.Replica {
 			Name: r.Name, Revision: r.Revision, Node: r.Node, Booking: r.Booking,
 			Phase: model.Ready, Created: r.Created, ReadySince: deployTime.Add(-settledFor - time.Second),
 		}
+		if r.Created.IsZero() {
+			replica.Created = replica.ReadySince // With no time, it would count as newer than the replicas that the plan starts.
+		}
 		// A function that is not in the files may be in the middle of an update. The plan does not carry that update
 		// out, and treats all its replicas as up to date.
 		if _, replaced := p.index[r.Ref()]; !replaced {

@@ -43,8 +43,14 @@ func drawNodes(t *rapid.T) *world {
 }
 
 func drawSliceOrGPUs(t *rapid.T) *slice.Ask {
-	if count := rapid.SampledFrom([]int{0, 0, 0, 1, 2, 2, 4}).Draw(t, "count"); count > 0 {
-		return wholeGPUs(count)
+	count := rapid.SampledFrom([]int{0, 0, 0, 1, 2, 2, 4}).Draw(t, "count")
+	switch {
+	case count > 0:
+		ask := wholeGPUs(count)
+		ask.Memory = rapid.SampledFrom([]slice.Bytes{0, 8}).Draw(t, "memory") * slice.GiB
+		return ask
+	case rapid.IntRange(0, 3).Draw(t, "guaranteed") == 0:
+		return temporal(0, 2, 0)
 	}
 	return drawAsk(t)
 }
@@ -401,7 +407,7 @@ func TestLargeModelsNeverStarveUnderSteadyCalls(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		w := drawNodes(t)
 		var names []string
-		for i := range len(w.gpus) + rapid.IntRange(0, 4).Draw(t, "more") {
+		for i := range 2*len(w.gpus) + rapid.IntRange(0, 4).Draw(t, "more") {
 			memory := rapid.SampledFrom([]slice.Bytes{6, 12}).Draw(t, "memory")
 			names = append(names, fmt.Sprint("small", i))
 			w.deployToStop(names[i], temporal(100, memory, rapid.SampledFrom([]time.Duration{0, time.Hour}).Draw(t, "parkAfter")))
@@ -426,6 +432,12 @@ func TestLargeModelsNeverStarveUnderSteadyCalls(t *testing.T) {
 			w.checkBookings(t)
 			// Each replica takes its own time to start, to park and to end.
 			w.advance(func() bool { return step%4 == 3 || rapid.Bool().Draw(t, "moves") })
+			// Turns of different lengths seldom end together.
+			for i, name := range names {
+				for j := range w.of(name) {
+					w.of(name)[j].StartTook = time.Duration(4+i%7) * time.Second
+				}
+			}
 		}
 	})
 }
