@@ -145,6 +145,14 @@ func (p *preemptor) startElsewhere(f *functionState, avoid model.GPUList) {
 	}
 	if len(f.request.waiting) == 0 {
 		// The function has all the replicas that it wants. An extra one is stopped, so that a later step can start one.
+		// One that is in the way goes first, since another may be the very replica that an earlier step has moved.
+		for _, replica := range slices.Backward(f.replicas.Current) {
+			inTheWay := staysOnGPU(&replica) && replica.Booking.GPUs.Overlaps(avoid) && !f.actions.stops(&replica)
+			if inTheWay && keepsMinimumWithout(f, &replica, 0) {
+				p.room.stop(f, replica)
+				return
+			}
+		}
 		if extras := extraReplicas(f); len(extras) > 0 {
 			p.room.stop(f, extras[len(extras)-1])
 		}

@@ -637,3 +637,21 @@ func TestLastReplicaIsRelocatedWhereThatTakesTheOnlyExtraOne(t *testing.T) {
 		t.Errorf("%+v", w.plan.Statuses)
 	}
 }
+
+func TestMinimumOfSeveralReplicasIsRelocatedOneAfterAnother(t *testing.T) {
+	w := newWorld(16, 4)
+	w.deployOn(t, 0, "moving", share(100))
+	w.edit("moving", func(f *fleet.Function) { f.Replicas, f.Extra = 4, 1 })
+	w.run(t, 3)
+	whole := share(1000)
+	whole.Memory = 16 * slice.GiB
+	w.deploy("whole", whole, 1)
+	w.settle(t, func() {
+		if w.status("moving").Ready < 3 {
+			t.Errorf("meanwhile: %s", w.status("moving").Message())
+		}
+	})
+	if w.where("whole") != "0" {
+		t.Errorf("%+v", w.plan.Statuses)
+	}
+}
