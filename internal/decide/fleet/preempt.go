@@ -210,7 +210,8 @@ func (p *preemptor) readyOnSetBeingFreed(f *functionState) (ready int) {
 	for _, kept := range [][]model.Replica{f.replicas.Current, f.replicas.Old} {
 		for i := range kept {
 			replica := &kept[i]
-			if replica.Phase == model.Ready && staysOnGPU(replica) && !f.actions.stops(replica) && p.room.awaitsMovesOn(replica.Booking.GPUs) {
+			serves := replica.Phase == model.Ready && staysOnGPU(replica) && !f.actions.stops(replica)
+			if serves && p.room.awaitsMovesOn(replica.Booking.GPUs) {
 				ready++
 			}
 		}
