@@ -96,7 +96,6 @@ func (g *gpuState) check(want *Want, affinityTagInUse bool) verdict {
 // It runs for many GPUs in each placement, so it must not allocate.
 func (g *gpuState) checkOtherReplicas(want *Want, size slice.Size) verdict {
 	capacity := g.checkCapacity(size)
-	givesWay := want.GivesWay || want.parksOn(&g.GPU)
 	switch {
 	case want.Count > 1 && g.awake.any:
 		return littleCompute
@@ -113,7 +112,9 @@ func (g *gpuState) checkOtherReplicas(want *Want, size slice.Size) verdict {
 		return littleCompute
 	case g.Replicas > 0 && g.Mode != want.Mode:
 		return otherMode
-	case !g.leavesRoomToWake(size, givesWay), !givesWay && g.parked.excludes(want.Count > 1):
+	}
+	givesWay := want.GivesWay || want.parksOn(&g.GPU)
+	if !g.leavesRoomToWake(size, givesWay) || !givesWay && g.parked.excludes(want.Count > 1) {
 		return reservedForWake
 	}
 	return accepted
