@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/openfaas/faas-provider/types"
 
@@ -253,11 +254,15 @@ func TestWeightsThatCannotBeFetched(t *testing.T) {
 
 	// A deploy ends the back-off, which is a minute after a wrong checksum.
 	hub.SetFaults(holdHalfway)
+	deployed := time.Now()
 	p.MustUpdate(t, d)
 	if status := (*p.AwaitStatus(t, "m").Annotations)["faas-slice/status"]; strings.Contains(status, "checksum") {
 		t.Errorf("after a deploy the status is %q", status)
 	}
 	p.AwaitStatus(t, "m", halfway)
+	if waited := time.Since(deployed); waited > 50*time.Second {
+		t.Errorf("the next attempt came after %v", waited)
+	}
 
 	// A download that fails is tried again by itself.
 	hub.SetFaults(fakehub.Faults{CutAfter: 1, Status: http.StatusNotFound})

@@ -88,7 +88,7 @@ func (c Client) explain(reply *http.Response, about subject) error {
 		return badGateway("%s answered %s; try again later", host, statusOf(reply))
 	case isGated && !hasToken:
 		return refusal.Invalid("%s is gated, and the function has no token; ask for access at %s, then %s", about.repo, page, howToGiveToken)
-	case hasToken && status == http.StatusUnauthorized:
+	case hasToken && status == http.StatusUnauthorized && code != "RepoNotFound":
 		return refusal.Invalid("%s refused the function's token; make a new one at %s/settings/tokens, and put it in the token's secret",
 			host, c.endpoint())
 	case isGated:

@@ -27,6 +27,7 @@ const (
 
 // Fetch makes the store have a model, and resumes what an earlier call has left. Where another process is fetching the same
 // model, it waits for that. progress, which may be nil, is called about once a second, by one goroutine at a time.
+// Its last call has all bytes done, and comes as soon as Has is true. Fetch returns once the files have reached the disk too.
 // An error names the cause and the cure, and leaves nothing in Dir that Has would accept.
 func (s *Store) Fetch(ctx context.Context, client hub.Client, m *weights.Manifest, progress func(weights.Download)) error {
 	if err := m.Check(); err != nil {
@@ -37,17 +38,27 @@ func (s *Store) Fetch(ctx context.Context, client hub.Client, m *weights.Manifes
 		progress = func(weights.Download) {}
 	}
 	report := func() { progress(weights.Download{Done: min(d.done.Load(), d.total), Total: d.total}) }
-	if !s.Has(m) || s.readIndex(d.id).Files == nil {
-		d.measure()
-		stop := repeat(progressInterval, report)
-		err := d.run(ctx)
-		stop()
-		if err != nil {
-			return cmp.Or(ctx.Err(), s.withCure(err))
-		}
+	reportAll := func() { progress(weights.Download{Done: d.total, Total: d.total}) }
+	if s.Has(m) && !s.isUnsynced(d.id) && s.readIndex(d.id).Files != nil {
+		reportAll()
+		return nil
 	}
-	d.done.Store(d.total)
-	report()
+	d.measure()
+	stopReports := sync.OnceFunc(repeat(progressInterval, report))
+	defer stopReports()
+	unlock, err := s.lock(ctx, d.id, d.measure)
+	if err == nil {
+		defer unlock()
+		err = d.run(ctx)
+	}
+	if err == nil {
+		stopReports()
+		reportAll()
+		err = d.sync(ctx)
+	}
+	if err != nil {
+		return cmp.Or(ctx.Err(), s.withCure(err))
+	}
 	return nil
 }
 
@@ -88,13 +99,9 @@ func (d *download) missing() int64 { return max(d.total-d.done.Load(), 0) }
 // measure sets the progress from the disk, which shows that of other processes too.
 func (d *download) measure() { d.done.Store(bytesBelow(d.store.partialDir(d.id))) }
 
+// run puts the model in its place. The caller holds the model's lock.
 func (d *download) run(ctx context.Context) error {
 	s := d.store
-	unlock, err := s.lock(ctx, d.id, d.measure)
-	if err != nil {
-		return err
-	}
-	defer unlock()
 	if err := s.writeIndex(d.manifest); err != nil || s.Has(d.manifest) {
 		return err
 	}
@@ -122,6 +129,14 @@ func (d *download) run(ctx context.Context) error {
 func (d *download) prepare() error {
 	s := d.store
 	checked, final := s.checkedDir(d.id), s.Dir(d.manifest)
+	if s.isSuspect(d.id) {
+		if err := d.distrust(); err != nil {
+			return err
+		}
+	}
+	if err := s.markUnsynced(d.id); err != nil {
+		return err
+	}
 	twins := s.filesByChecksum()
 	for _, file := range d.manifest.Files {
 		target := filepath.Join(checked, file.Path)

@@ -90,7 +90,7 @@ func (d *download) fetchPart(ctx context.Context, file weights.File, known twins
 		return fmt.Errorf("%s %w, and was discarded: it should be %s, and is %s; %s", file.Path, ErrChecksum, file.Checksum, got, cure)
 	}
 	if err := p.seal(); err != nil {
-		d.dropPart(file) // After a failed sync, the disk may hold other bytes than were checked.
+		d.dropPart(file) // After a failed write, the disk may hold other bytes than were checked.
 		return err
 	}
 	return os.Rename(d.partPath(file), d.checkedPath(file))

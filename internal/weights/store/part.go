@@ -19,8 +19,6 @@ const (
 	// A file's bytes pass through this many buffers, so that one is hashed while the next is read and written.
 	buffers    = 8
 	bufferSize = 256 << 10
-	// The kernel is told to write out every flushEvery bytes, so that little is left for the sync at the end.
-	flushEvery = 8 << 20
 )
 
 // part is the start of a file on the disk.
@@ -28,9 +26,8 @@ type part struct {
 	file weights.File
 	out  *os.File
 	// size counts the bytes that out has and digest has seen. digest is nil for a file with no checksum.
-	size    int64
-	digest  hash.Hash
-	flushed int64
+	size   int64
+	digest hash.Hash
 	// done is the progress of the whole download.
 	done *atomic.Int64
 }
@@ -72,11 +69,6 @@ func (p *part) write(bytes []byte) (int, error) {
 	n, err := p.out.WriteAt(bytes, p.size)
 	p.size += int64(n)
 	p.done.Add(int64(n))
-	if p.size-p.flushed >= flushEvery {
-		// This only starts the writing. The sync at the end reports a failure.
-		_ = unix.SyncFileRange(int(p.out.Fd()), p.flushed, p.size-p.flushed, unix.SYNC_FILE_RANGE_WRITE)
-		p.flushed = p.size
-	}
 	return n, err
 }
 
@@ -120,10 +112,10 @@ func (p *part) checksum() string {
 	return weights.ChecksumOf(p.digest)
 }
 
-// seal makes a whole part read-only, and waits until it would outlast a power cut.
+// seal makes a whole part read-only, and closes it. NFS reports a failed write only then.
 func (p *part) seal() error {
 	_ = p.out.Chmod(checkedMode) // A volume that refuses this, as SMB does, has one mode for all of its files.
-	return p.out.Sync()
+	return p.out.Close()
 }
 
 func (p *part) close() { _ = p.out.Close() } // seal reports a failed write, and an unsealed part is checked again.

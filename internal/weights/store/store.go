@@ -2,6 +2,7 @@
 //
 //	ID/                 a model's files. It appears by one rename, once all of them have been checked.
 //	.index/ID.json      the model's name and its list of files, from the start of its download
+//	.index/ID.unsynced  a mark that the model's files may not have reached the disk yet
 //	.partial/ID/files/  the files that have been checked, while others are still to come
 //	.partial/ID/*.part  the start of a file, from which its download resumes
 //	.locks/             a file for each model and each checksum that some process is working on
@@ -43,7 +44,8 @@ var ErrBusy = errors.New("it is being fetched")
 // Store is a folder of models, each named by its manifest's ID. Its methods may be called at the same time.
 type Store struct {
 	dir string
-	// freeBytes measures the disk's room, and is replaced in tests.
+	// boot identifies this run of the kernel, and freeBytes measures the disk's room. Tests replace both.
+	boot      string
 	freeBytes func(dir string) (int64, error)
 
 	mu sync.Mutex
@@ -53,7 +55,7 @@ type Store struct {
 
 // New returns the store in dir, which is made at the first download.
 func New(dir string) *Store {
-	return &Store{dir: dir, freeBytes: freeBytes, running: map[*download]bool{}}
+	return &Store{dir: dir, boot: thisBoot(), freeBytes: freeBytes, running: map[*download]bool{}}
 }
 
 // Dir returns the folder that has a model's files once they have been fetched. It does not look at the disk.
@@ -65,7 +67,13 @@ func (s *Store) indexFile(id string) string  { return filepath.Join(s.dir, index
 
 // Has tells whether all of a model's files are in Dir. That the folder exists says nothing, since a kubelet makes an empty
 // one for a pod that mounts it.
-func (s *Store) Has(m *weights.Manifest) bool { return m.Check() == nil && areIn(s.Dir(m), m.Files) }
+func (s *Store) Has(m *weights.Manifest) bool {
+	return m.Check() == nil && s.isComplete(m.ID(), m.Files)
+}
+
+func (s *Store) isComplete(id string, files []weights.File) bool {
+	return areIn(filepath.Join(s.dir, id), files) && !s.isSuspect(id)
+}
 
 func areIn(dir string, files []weights.File) bool {
 	return len(files) > 0 && !slices.ContainsFunc(files, func(file weights.File) bool { return !isIn(dir, file) })
@@ -91,7 +99,7 @@ func (s *Store) List() ([]weights.Stored, error) {
 		dir := filepath.Join(s.dir, id)
 		stored := weights.Stored{ID: id, Bytes: bytesBelow(dir) + bytesBelow(s.partialDir(id))}
 		indexed := s.readIndex(id)
-		stored.Name, stored.Complete = indexed.Name, areIn(dir, indexed.Files)
+		stored.Name, stored.Complete = indexed.Name, s.isComplete(id, indexed.Files)
 		if info, err := os.Stat(dir); err == nil && stored.Complete {
 			stored.Fetched = info.ModTime().UTC()
 		}
@@ -179,7 +187,7 @@ func (s *Store) Remove(id string) error {
 	if err := os.RemoveAll(partial); err != nil {
 		return err
 	}
-	return os.RemoveAll(s.indexFile(id))
+	return cmp.Or(os.RemoveAll(s.markFile(id)), os.RemoveAll(s.indexFile(id)))
 }
 
 // makeFolders is os.MkdirAll, but for the umask, which would close the folders to a container's user.

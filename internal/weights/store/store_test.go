@@ -212,6 +212,33 @@ func TestFetchResumes(t *testing.T) {
 	}
 }
 
+func TestPowerCutBeforeTheFilesHaveReachedTheDisk(t *testing.T) {
+	for name, timesSent := range map[string]float64{"intact": 1, "lost": 2} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			ctx, cutPower := context.WithCancel(t.Context())
+			defer cutPower()
+			_ = f.store.Fetch(ctx, f.client, f.model, func(weights.Download) {
+				if f.store.Has(f.model) {
+					cutPower()
+				}
+			})
+			if path := filepath.Join(f.store.Dir(f.model), large); name == "lost" {
+				f.must(errors.Join(os.Remove(path), os.WriteFile(path, make([]byte, size), 0o400)))
+			}
+			f.store.boot = "the next boot"
+			if list, _ := f.store.List(); f.store.Has(f.model) || list[0].Complete || len(f.store.filesByChecksum()) > 0 {
+				t.Fatalf("the model is trusted: %+v", list)
+			}
+			f.expectWhole(timesSent)
+			f.store.boot = "a boot after the sync"
+			if !f.store.Has(f.model) {
+				t.Error("the model is still suspect")
+			}
+		})
+	}
+}
+
 func TestWrongChecksum(t *testing.T) {
 	f := newFixture(t)
 	f.hub.SetFaults(fakehub.Faults{Corrupt: true})

@@ -17,6 +17,9 @@ func (s *Store) filesByChecksum() twins {
 	found := twins{}
 	ids, _ := s.idsIn(indexFolder) // Without the index, each file is fetched.
 	for _, id := range ids {
+		if s.isSuspect(id) {
+			continue
+		}
 		for _, file := range s.readIndex(id).Files {
 			if file.Checksum != "" {
 				// A file moves from the first place to the second, so that in this order it is found at one of them.

@@ -149,18 +149,20 @@ func (m *Manager) Run(ctx context.Context) {
 	}
 	jobs := map[*model]job{}
 	for {
-		missing := m.missing()
+		isMissing := m.neededModels()
 		for w, j := range jobs {
-			if !missing[w] || j.ctx.Err() != nil {
+			// The job of a model that is stored goes on, until the files have reached the disk.
+			if _, isNeeded := isMissing[w]; !isNeeded || j.ctx.Err() != nil {
 				j.cancel()
 				delete(jobs, w)
 			}
 		}
-		for w := range missing {
-			if _, runs := jobs[w]; !runs {
+		for w := range isMissing {
+			if _, runs := jobs[w]; !runs && isMissing[w] {
 				ctx, cancel := context.WithCancel(ctx)
 				jobs[w] = job{ctx, cancel}
 				all.Go(func() {
+					defer m.needsChanged.Raise() // The model may have been removed again meanwhile.
 					defer cancel()
 					m.fetchUntilStored(ctx, w)
 				})
@@ -176,16 +178,15 @@ func (m *Manager) Run(ctx context.Context) {
 	}
 }
 
-func (m *Manager) missing() map[*model]bool {
+// neededModels tells, for each model that is needed, whether the store lacks it.
+func (m *Manager) neededModels() (isMissing map[*model]bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	missing := map[*model]bool{}
+	isMissing = map[*model]bool{}
 	for id, w := range m.needed {
-		if !m.stored[id] {
-			missing[w] = true
-		}
+		isMissing[w] = !m.stored[id]
 	}
-	return missing
+	return isMissing
 }
 
 // checkStored finds the needed models that someone has removed from the disk.

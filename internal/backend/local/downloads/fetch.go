@@ -115,6 +115,9 @@ func (m *Manager) fetch(ctx context.Context, w *model, client hub.Client, manife
 				progress.Failure = ""
 			}
 		})
+		if now.Done == now.Total {
+			m.Check(manifest) // Replicas need not wait until the files have reached the disk.
+		}
 	})
 	if err != nil {
 		return err
