@@ -151,14 +151,14 @@ func (m *Manager) Run(ctx context.Context) {
 	for {
 		isMissing := m.neededModels()
 		for w, j := range jobs {
-			// The job of a model that is stored goes on, until the files have reached the disk.
-			if _, isNeeded := isMissing[w]; !isNeeded || j.ctx.Err() != nil {
+			if _, isNeeded := isMissing[w]; !isNeeded {
 				j.cancel()
 				delete(jobs, w)
 			}
 		}
 		for w := range isMissing {
-			if _, runs := jobs[w]; !runs && isMissing[w] {
+			// A model that is stored gets one job too, which sees that its files have reached the disk.
+			if j, hasJob := jobs[w]; !hasJob || j.ctx.Err() != nil && isMissing[w] {
 				ctx, cancel := context.WithCancel(ctx)
 				jobs[w] = job{ctx, cancel}
 				all.Go(func() {

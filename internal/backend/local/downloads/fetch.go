@@ -65,7 +65,9 @@ func (m *Manager) update(w *model, change func(*weights.Download)) {
 // attempt tries each different address and token that the model's functions have, so that one function's expired URL or
 // token does not hold up the others.
 func (m *Manager) attempt(ctx context.Context, w *model) (err error) {
-	if m.Check(m.versionsOf(w)[0].Server.Weights) {
+	if manifest := m.versionsOf(w)[0].Server.Weights; m.Check(manifest) {
+		// This only finishes a sync that an earlier provider has left. A model that fails it is gone at the next check.
+		_ = m.Store.Fetch(ctx, hub.Client{}, manifest, nil)
 		return nil
 	}
 	if err := m.awaitSlot(ctx, w); err != nil {
