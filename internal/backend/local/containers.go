@@ -35,15 +35,33 @@ func (r *replica) launchContainer(in launchInputs) (*container.Container, error)
 	}
 
 	env := r.environment(base, function.ModelPath, function.CachePath, sliceenv.ContainerPipes)
-	if process := r.function.Deployment.EnvProcess; process != "" {
-		env["fprocess"] = process
-	}
+	secretEnv := withProcess(r.function, env, in.secretEnv)
 	spec.Env = environList(env)
-	spec.SecretEnv = environList(in.secretEnv)
-	maps.Copy(env, in.secretEnv)
+	spec.SecretEnv = environList(secretEnv)
+	maps.Copy(env, secretEnv)
 	spec.Command = function.Expand(r.function.Server.Command, env)
 	spec.Args = function.Expand(r.function.Server.Args, env)
 	return engine.Start(p.config.Keeper, spec)
+}
+
+// withProcess adds the variable fprocess to env, and returns the secret variables. An fprocess that has a secret's value
+// in it becomes one of those instead, so that it stays off the engine's command line.
+func withProcess(f *function.Function, env, secretEnv map[string]string) map[string]string {
+	if f.Process() == "" {
+		return secretEnv
+	}
+	all := maps.Clone(env)
+	maps.Copy(all, secretEnv)
+	process, withoutSecrets := f.ContainerProcess(all), f.ContainerProcess(env)
+	// The file of secret variables cannot hold a line break.
+	if process == withoutSecrets || strings.Contains(process, "\n") {
+		env[function.EnvProcess] = withoutSecrets
+		return secretEnv
+	}
+	delete(env, function.EnvProcess)
+	secretEnv = maps.Clone(secretEnv)
+	secretEnv[function.EnvProcess] = process
+	return secretEnv
 }
 
 // containerSpec describes the replica's container, except for its user, its environment and its command.

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
+	"github.com/faas-slice/faas-slice/internal/cli/stackfile"
 	"github.com/faas-slice/faas-slice/internal/control"
 	"github.com/faas-slice/faas-slice/internal/decide/fleet"
 	"github.com/faas-slice/faas-slice/internal/decide/group"
@@ -87,25 +88,25 @@ func Make(in Input, target Target) Report {
 	p := newPlanner(target)
 	p.Errors, p.Warnings = append([]Problem{}, in.Errors...), append([]Problem{}, in.Warnings...)
 	replicas := 0
-	for _, e := range in.entries {
+	for _, e := range in.Entries {
 		w, err := p.admit(e)
 		replicas += w.Count.Replicas
 		if replicas > MaxReplicas {
-			p.fail(e.source, fmt.Errorf("with it the files ask for more than the limit of %d replicas; "+
+			p.fail(e.Source, fmt.Errorf("with it the files ask for more than the limit of %d replicas; "+
 				"plan fewer at once", MaxReplicas))
 			return Report{problems: p.problems}
 		}
 		if err != nil {
-			p.fail(e.source, err)
+			p.fail(e.Source, err)
 		} else {
 			p.addWanted(w)
 		}
 	}
-	if len(in.entries)+len(p.Errors) == 0 {
+	if len(in.Entries)+len(p.Errors) == 0 {
 		p.fail(source{}, errors.New("the files hold no function and no SharePod"))
 	}
 	p.collectOthers()
-	p.resolveGroups(in.groups)
+	p.resolveGroups(in.Groups)
 	p.checkModelNames()
 	return p.report(p.settle(p.gpus))
 }
@@ -162,7 +163,7 @@ func (p *planner) admit(e entry) (wantedFunction, error) {
 		}
 	}
 	for _, note := range f.Notes {
-		p.warn(e.source, note)
+		p.warn(e.Source, note)
 	}
 
 	return p.newWanted(e, f, pod), nil
@@ -170,7 +171,7 @@ func (p *planner) admit(e entry) (wantedFunction, error) {
 
 // newWanted works out the revision and the replica count that a valid function would have after its deploy.
 func (p *planner) newWanted(e entry, f *function.Function, pod *kubeobject.Function) wantedFunction {
-	w := wantedFunction{source: e.source, parsed: f}
+	w := wantedFunction{source: e.Source, parsed: f}
 	w.Ref, w.ID = f.Ref, f.String()
 	w.Autoscaled = true
 	// Creation times one nanosecond apart keep the functions in the order of the files.
@@ -181,15 +182,15 @@ func (p *planner) newWanted(e entry, f *function.Function, pod *kubeobject.Funct
 		count = f.Woken(next.Count) // A function that is at zero counts as it will be after its next call.
 		w.Created, w.History.ReadyRevision = old.Created, old.Revision
 		w.History.Residency = old.Residency
-		if next.Deploys == 0 || e.manifest != nil && f.SameReplicas(old.Deployment) {
+		if next.Deploys == 0 || e.Manifest != nil && f.SameReplicas(old.Deployment) {
 			revision = old.Revision
 		}
 	}
 	w.Wanted = dryRunVersion(*f, revision, p.nodeFilter(pod))
 	w.Count.Replicas = count.Replicas
 	w.required = count.Replicas - w.Extra()
-	if e.manifest != nil {
-		w.useManifestCount(e.manifest)
+	if e.Manifest != nil {
+		w.useManifestCount(e.Manifest)
 	}
 	return w
 }
@@ -205,10 +206,10 @@ func (p *planner) nodeFilter(pod *kubeobject.Function) func(node string) bool {
 // parse returns an entry's function, and also the function's Kubernetes form. The Kubernetes form is nil for an entry
 // from a stack file whose target is not a cluster.
 func (p *planner) parse(e entry) (*function.Function, *kubeobject.Function, error) {
-	object := e.manifest.DeepCopy()
+	object := e.Manifest.DeepCopy()
 	if object == nil {
-		e.deployment.Namespace = cmp.Or(e.deployment.Namespace, p.DefaultNamespace)
-		f, err := function.Parse(e.deployment, p.Limits)
+		e.Deployment.Namespace = cmp.Or(e.Deployment.Namespace, p.DefaultNamespace)
+		f, err := function.Parse(e.Deployment, p.Limits)
 		if err != nil || p.offline || p.Limits.OneMachine {
 			return f, nil, err
 		}
@@ -253,19 +254,19 @@ func (p *planner) addWanted(w wantedFunction) {
 
 // resolveGroups merges the files' function groups with the deployed ones, and checks the functions' dependencies. What
 // the API would refuse becomes an error, and what would be a group's status condition becomes a warning.
-func (p *planner) resolveGroups(written []declaredGroup) {
+func (p *planner) resolveGroups(written []stackfile.Group) {
 	p.groups = slices.Clone(p.Groups)
 	sources := map[function.Ref]source{}
 	for _, g := range written {
 		g.Namespace = cmp.Or(g.Namespace, p.DefaultNamespace)
 		if err := cmp.Or(function.CheckObjectName("metadata.name", g.Name), group.Check(g.FunctionGroup)); err != nil {
-			p.fail(g.source, err)
+			p.fail(g.Source, err)
 			continue
 		}
 		ref := group.RefOf(&g.FunctionGroup)
 		p.groups = slices.DeleteFunc(p.groups, func(other v1.FunctionGroup) bool { return group.RefOf(&other) == ref })
 		p.groups = append(p.groups, g.FunctionGroup)
-		sources[ref] = g.source
+		sources[ref] = g.Source
 	}
 	calls, statuses := group.Calls{}, map[function.Ref]function.Status{}
 	for _, f := range p.functions() {

@@ -14,6 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/faas-slice/faas-slice/internal/cli/plan"
+	"github.com/faas-slice/faas-slice/internal/cli/stackfile"
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
@@ -121,7 +122,7 @@ func TestProblemsNameTheFileTheFunctionAndTheKey(t *testing.T) {
 		head + "  a:\n    image: ${FOO\n":                                                                                   "error: f.yml: line 4: a ${…} cannot be read",
 		"# Nothing.":                                                                                                        "error: the files hold no function",
 		"functions: {a: {image: f}}":                                                                                        "error: f.yml:1: provider.name:",
-		strings.Repeat("#", plan.MaxFileBytes+1):                                                                            "error: f.yml: it is over the limit of 16 MiB",
+		strings.Repeat("#", stackfile.MaxFileBytes+1):                                                                       "error: f.yml: it is over the limit of 16 MiB",
 	} {
 		var got strings.Builder
 		r := planned(text, 1)

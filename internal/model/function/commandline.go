@@ -1,7 +1,6 @@
 package function
 
 import (
-	"cmp"
 	"encoding/json"
 	"regexp"
 	"slices"
@@ -74,16 +73,16 @@ func Expand(words []string, env map[string]string) (expanded []string) {
 	return expanded
 }
 
-// Argv returns the command line of a host process. Variables are expanded in the annotations' command and arguments,
-// but not in fprocess, which is the fallback if there is no command.
+// Argv returns the command line of a host process, with its variables expanded. Where there is no command,
+// fprocess takes its place.
 func (f *Function) Argv(env map[string]string) ([]string, error) {
 	argv := Expand(f.Server.Command, env)
 	if len(argv) == 0 {
-		var err error
-		argv, err = splitWords("envProcess", cmp.Or(f.Deployment.EnvProcess, f.Deployment.EnvVars["fprocess"]))
+		words, err := splitWords("envProcess", f.Process())
 		if err != nil {
 			return nil, err
 		}
+		argv = expandProcess(words, env)
 	}
 	if len(argv) == 0 {
 		return nil, refusal.Invalid("envProcess: it is missing; "+

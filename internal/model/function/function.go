@@ -57,6 +57,7 @@ func Parse(d types.FunctionDeployment, limits Limits) (*Function, error) {
 
 	defaults, defaultsErr := readDefaults(d)
 	if err := cmp.Or(
+		checkNotMisplaced(d),
 		CheckName("service", d.Service),
 		defaultsErr,
 		checkImage(d.Image),

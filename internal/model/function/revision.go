@@ -36,6 +36,11 @@ func (f *Function) InitialDesired() Desired {
 // digest.
 func (f *Function) DesiredAfterDeploy(old types.FunctionDeployment, previous Desired) Desired {
 	next := f.DesiredAfterEdit(old, previous)
+	// faas-cli knows nothing of KeyStack, so a deploy of what "faas-slice apply" has deployed differs in just that.
+	if _, named := (*f.Deployment.Annotations)[KeyStack]; !named && old.Annotations != nil {
+		old.Annotations = new(cloned(old.Annotations))
+		delete(*old.Annotations, KeyStack)
+	}
 	mayHaveNewCode := hash(old) == hash(f.Deployment) && !f.pinnedByDigest()
 	next.Amended = false
 	if mayHaveNewCode || !f.SameReplicas(old) {

@@ -72,10 +72,10 @@ func (f *Function) readServer() error {
 	return cmp.Or(portErr, commandErr, argsErr, f.readSecretEnv(), f.readShmSize(), f.readFolders())
 }
 
-// unsetVariableNotes returns a note for each variable of faas-slice that the command or the arguments refer to, but
+// unsetVariableNotes returns a note for each variable of faas-slice that the command line refers to, but
 // that the function will not be given.
 func (f *Function) unsetVariableNotes() (notes []string) {
-	words := slices.Concat(f.Server.Command, f.Server.Args)
+	words := slices.Concat(f.Server.Command, f.Server.Args, []string{f.Process()})
 	for _, v := range []struct {
 		name, needs string
 		given       bool

@@ -89,6 +89,7 @@ func (f *Function) NewPod(start fleet.Start, options PodOptions, deps PodDepende
 		options.RuntimeClass = "" // A cluster with no real GPU has no such RuntimeClass.
 	}
 	addSlice(pod, start, options)
+	f.expandProcess(&pod.Spec.Containers[0])
 	if start.Booking != nil {
 		addParkingMemory(pod, start.Booking.HostMemory(), options, deps.DefaultResources)
 	}

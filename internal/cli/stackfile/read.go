@@ -1,6 +1,9 @@
-package plan
+// Package stackfile reads stack.yml files as faas-cli does, and Kubernetes manifests beside them. Each problem that it
+// finds names its file and line. The commands plan, apply and run use it.
+package stackfile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -26,39 +29,43 @@ const MaxFileBytes = 16 << 20
 
 // Input collects the functions and groups that stack files and manifests define. Its zero value is ready for use.
 type Input struct {
-	entries  []entry
-	groups   []declaredGroup
-	gateways []gateway
-	problems
+	// ToApply says that faas-slice itself will deploy the files, and not faas-cli. A stack then needs no provider.name,
+	// and its environment_file must exist.
+	ToApply bool
+
+	Entries  []Entry
+	Groups   []Group
+	Gateways []Gateway
+	Problems
 	// aliases bounds what the YAML aliases of all files add together.
 	aliases safeyaml.Guard
 }
 
-// entry is one function as it is written in a file. It has a manifest if it is a SharePod, and a deployment if it comes
+// Entry is one function as it is written in a file. It has a Manifest if it is a SharePod, and a Deployment if it comes
 // from a stack file.
-type entry struct {
-	source
-	deployment types.FunctionDeployment
-	manifest   *v1.SharePod
+type Entry struct {
+	Source
+	Deployment types.FunctionDeployment
+	Manifest   *v1.SharePod
 }
 
-// gateway is the provider.gateway address in a stack file.
-type gateway struct {
-	source
-	address string
+// Gateway is a provider.gateway of a stack file, other than faas-cli's default.
+type Gateway struct {
+	Source
+	Address string
 }
 
-// declaredGroup is a FunctionGroup from a manifest.
-type declaredGroup struct {
-	source
+// Group is a FunctionGroup from a manifest.
+type Group struct {
+	Source
 	v1.FunctionGroup
 }
 
-// ReadFile reads a file of stacks and manifests. Any errors are kept, and appear in the plan's report.
+// ReadFile reads a file of stacks and manifests. Any errors are kept among the Problems.
 func (in *Input) ReadFile(path string) {
 	text, err := readText(path)
 	if err != nil {
-		in.fail(source{File: path}, err)
+		in.Fail(Source{File: path}, err)
 		return
 	}
 	in.readDocuments(path, text)
@@ -68,7 +75,7 @@ func (in *Input) ReadFile(path string) {
 func (in *Input) Read(name string, r io.Reader) {
 	text, err := decode(r)
 	if err != nil {
-		in.fail(source{File: name}, err)
+		in.Fail(Source{File: name}, err)
 		return
 	}
 	in.readDocuments(name, text)
@@ -126,24 +133,29 @@ type document struct {
 	file string
 	// linesBefore is the number of lines in the file before this document.
 	linesBefore int
+	// variables has, for each node into which a ${VAR} went, the names of those variables.
+	variables map[*yaml.Node][]string
 }
 
-func (d document) at(node *yaml.Node, function string) source {
-	return source{File: d.file, Line: d.linesBefore + node.Line, Function: function}
+func (d document) at(node *yaml.Node, function string) Source {
+	return Source{File: d.file, Line: d.linesBefore + node.Line, Function: function}
 }
 
 func (d document) read(text string) {
-	root, err := d.parse(text)
+	root, substituted, err := d.parse(text)
 	if err != nil {
-		d.fail(source{File: d.file}, err)
+		d.Fail(Source{File: d.file}, err)
 		return
 	}
 	if isNull(root) {
 		return
 	}
 	if err := d.aliases.Check(root, MaxFileBytes); err != nil {
-		d.failDecoding(source{File: d.file}, err)
+		d.failDecoding(Source{File: d.file}, err)
 		return
+	}
+	if substituted {
+		d.variables = findVariables(text, root)
 	}
 	switch {
 	case field(root, "kind") != nil:
@@ -151,21 +163,21 @@ func (d document) read(text string) {
 	case field(root, "functions") != nil || field(root, "provider") != nil:
 		d.readStack(root)
 	default:
-		d.warn(d.at(root, ""), "this document is skipped, as it has neither functions nor a kind")
+		d.Warn(d.at(root, ""), "this document is skipped, as it has neither functions nor a kind")
 	}
 }
 
 // failDecoding records an error. If that names a line of the document, the problem is placed at that line of the file.
-func (d document) failDecoding(at source, err error) {
+func (d document) failDecoding(at Source, err error) {
 	if refused, ok := errors.AsType[*safeyaml.Error](err); ok {
 		at.Line, err = d.linesBefore+refused.Line, errors.New(refused.Cause)
 	}
-	d.fail(at, err)
+	d.Fail(at, err)
 }
 
 // parse substitutes ${VAR} from the environment, as faas-cli does, and parses the result. If that fails and the
 // document is a manifest, it is parsed without substitution, as kubectl would parse it.
-func (d document) parse(text string) (*yaml.Node, error) {
+func (d document) parse(text string) (root *yaml.Node, substituted bool, err error) {
 	filled, err := substitute(text)
 	if errors.Is(err, errNestedSubstitution) {
 		err = fmt.Errorf("the document from line %d: %w", d.linesBefore+1, err)
@@ -177,13 +189,14 @@ func (d document) parse(text string) (*yaml.Node, error) {
 		err = fmt.Errorf("line %d: a ${…} cannot be read (%w); write it like ${VAR:-default}, and $$ for a plain $",
 			d.linesBefore+line+1, err)
 	} else if root, problem := parseYAML(filled); problem == nil {
-		return root, nil
+		return root, true, nil
 	} else {
 		// Parsing again after blank lines makes the error's line number count from the start of the file.
 		_, err = parseYAML(strings.Repeat("\n", d.linesBefore) + filled)
+		err = explainSyntaxError(text, cmp.Or(err, problem))
 	}
 	if root, problem := parseYAML(text); problem == nil && field(root, "kind") != nil {
-		return root, nil
+		return root, false, nil
 	}
-	return nil, err
+	return nil, false, err
 }

@@ -1,4 +1,4 @@
-package plan
+package stackfile
 
 import (
 	"encoding/json"
@@ -25,28 +25,29 @@ func (d document) readManifest(root *yaml.Node) {
 		kind := text(field(node, "kind"))
 		version := text(field(node, "apiVersion"))
 		at := d.at(node, text(field(node, "metadata", "name")))
+		at.filled = d.filledFields(node)
 		switch ours := strings.EqualFold(kind, "SharePod") || strings.EqualFold(kind, "FunctionGroup"); {
 		case ours && version != v1.GroupVersion.String():
-			d.fail(at, fmt.Errorf("apiVersion: it is %.80q; write %s", version, v1.GroupVersion))
+			d.Fail(at, fmt.Errorf("apiVersion: it is %.80q; write %s", version, v1.GroupVersion))
 		case kind == "SharePod":
 			if object := new(v1.SharePod); d.decodeManifest(at, node, object) {
-				d.entries = append(d.entries, entry{source: at, manifest: object})
+				d.Entries = append(d.Entries, Entry{Source: at, Manifest: object})
 			}
 		case kind == "FunctionGroup":
-			if g := (declaredGroup{source: at}); d.decodeManifest(at, node, &g.FunctionGroup) {
-				d.groups = append(d.groups, g)
+			if g := (Group{Source: at}); d.decodeManifest(at, node, &g.FunctionGroup) {
+				d.Groups = append(d.Groups, g)
 			}
 		case ours || version == v1.GroupVersion.String() && !slices.Contains([]string{"GPUNode", "FunctionProfile"}, kind):
-			d.fail(at, fmt.Errorf("kind: %.80q is not one of %s; write SharePod or FunctionGroup", kind, v1.GroupVersion))
+			d.Fail(at, fmt.Errorf("kind: %.80q is not one of %s; write SharePod or FunctionGroup", kind, v1.GroupVersion))
 		}
 	}
 }
 
 // decodeManifest decodes a node into a Kubernetes object, and tells whether it could. It records any error, and warns
 // of unknown fields.
-func (d document) decodeManifest(at source, node *yaml.Node, into any) bool {
+func (d document) decodeManifest(at Source, node *yaml.Node, into any) bool {
 	if unquoted := coerceToStrings(node); len(unquoted) > 0 {
-		d.warn(at, "kubectl needs quotes around the value of "+strings.Join(unquoted, ", "))
+		d.Warn(at, "kubectl needs quotes around the value of "+strings.Join(unquoted, ", "))
 	}
 	var (
 		value   any
