@@ -29,3 +29,8 @@ func (r ResizeRequest) ApplyTo(f *function.Function) types.FunctionDeployment {
 	}
 	return d
 }
+
+// StackRequest is the body of PUT /system/function/NAME/stack.
+type StackRequest struct {
+	Stack string `json:"stack"`
+}

@@ -1,0 +1,211 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/faas-slice/faas-slice/internal/cli/view"
+	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/model/overview"
+	"github.com/faas-slice/faas-slice/internal/model/weights"
+	"github.com/faas-slice/faas-slice/internal/sys/pause"
+	"github.com/faas-slice/faas-slice/internal/sys/plain"
+)
+
+// DefaultTimeout leaves time to pull a model server's image, and then for its own start-timeout.
+const DefaultTimeout = 30 * time.Minute
+
+// A function is given up once it has been restarted giveUpRestarts times, or is still or again in trouble giveUpAfter
+// after its trouble was first seen. A provider that does not answer is given as long.
+const (
+	giveUpRestarts = 3
+	giveUpAfter    = 10 * time.Second
+)
+
+// Wait returns once each of the stack's functions has been ready. It returns an error as soon as one will not be, or
+// after the timeout, which begins anew whenever a download gets further.
+func (c *Changes) Wait(ctx context.Context, timeout time.Duration, progress Progress) error {
+	defer progress.End()
+	began := time.Now()
+	pending := map[function.Ref]*watch{}
+	for _, f := range c.functions {
+		pending[f.ref] = &watch{change: f, name: c.name(f.ref), restarts: -1}
+	}
+	lastAnswer, lastProgress := began, began
+	for {
+		fleet, err := c.provider.Fleet(ctx, "")
+		now := time.Now()
+		if err == nil {
+			lastAnswer = now
+			if c.observe(fleet, pending, now, progress) {
+				lastProgress = now
+			}
+		}
+		switch givenUp := c.reasons(pending, func(w *watch) bool { return w.givenUp }); {
+		case len(pending) == 0:
+			return nil
+		case ctx.Err() != nil:
+			return errors.New("interrupted; what has been deployed stays")
+		case len(givenUp) > 0:
+			return errors.New(withList("deployed, but not ready:", givenUp))
+		case now.Sub(lastAnswer) > giveUpAfter:
+			return err
+		case now.Sub(lastProgress) > timeout:
+			heading := fmt.Sprintf("deployed, but not ready after %s (--timeout):", timeout)
+			return errors.New(withList(heading, c.reasons(pending, func(*watch) bool { return true })))
+		}
+		pause.For(ctx, min(50*time.Millisecond+now.Sub(began)/10, 500*time.Millisecond))
+	}
+}
+
+// reasons gives the status of the pending functions that include selects, in the stack's order.
+func (c *Changes) reasons(pending map[function.Ref]*watch, include func(*watch) bool) (lines []string) {
+	for _, f := range c.functions {
+		if w := pending[f.ref]; w != nil && include(w) {
+			lines = append(lines, plain.Text(w.name+": "+w.message))
+		}
+	}
+	return lines
+}
+
+// observe takes in one look at the provider, and drops the functions that are done from pending. It tells whether a
+// download has got further.
+func (c *Changes) observe(fleet overview.Fleet, pending map[function.Ref]*watch, now time.Time, progress Progress) (fetched bool) {
+	functions, replicas := map[function.Ref]overview.Function{}, map[function.Ref][]overview.Replica{}
+	for _, f := range fleet.Functions {
+		functions[f.Ref()] = f
+	}
+	roomIsComing := false
+	for _, r := range fleet.Replicas {
+		replicas[r.Ref()] = append(replicas[r.Ref()], r)
+		roomIsComing = roomIsComing || r.State == overview.Stopping && r.Booking != nil
+	}
+	for _, change := range c.functions {
+		w := pending[change.ref]
+		if w == nil {
+			continue
+		}
+		f, found := functions[w.ref]
+		if !found {
+			f = overview.Function{State: function.Invalid, Message: "it has been removed meanwhile"}
+		}
+		if isDone(f, replicas[w.ref]) {
+			delete(pending, w.ref)
+			// What was ready all along needs no second line.
+			if w.action == create || w.action == update || w.message != "" {
+				progress.Status(w.name, f.Message)
+			}
+			continue
+		}
+		// A function may crash until one that it calls is there.
+		mayMend := f.State == function.Waiting && roomIsComing || slices.ContainsFunc(w.dependencies, func(name string) bool {
+			return pending[function.Ref{Name: name, Namespace: w.ref.Namespace}] != nil
+		})
+		if f.Download.Done > w.fetched {
+			fetched, mayMend = true, true
+		}
+		w.judge(f, replicas[w.ref], mayMend, now)
+		w.show(f, progress)
+	}
+	return fetched
+}
+
+// isDone tells whether a function's next call would be served by its wanted version.
+func isDone(f overview.Function, replicas []overview.Replica) bool {
+	ready, older := 0, 0
+	for _, r := range replicas {
+		switch {
+		case r.State != overview.Ready && r.State != overview.Parked:
+		case r.Revision == f.Revision:
+			ready++
+		default:
+			older++
+		}
+	}
+	givesWay := f.Place != ""
+	switch {
+	case f.State == function.ScaledToZero:
+		return true
+	case f.State == function.Invalid || f.Download != (weights.Download{}):
+		return false
+	case f.State == function.Stopped, f.State == function.Waiting && f.Place == function.PlaceParked:
+		return true // Its next call loads it.
+	case older > 0 || ready == 0:
+		return false
+	}
+	// Replicas above the minimum come and go, and so do those of a function that gives way.
+	return ready >= f.Replicas-f.Extra || givesWay && f.State == function.Waiting
+}
+
+// watch is what is remembered of a function that is not ready yet.
+type watch struct {
+	*change
+	name string
+	// message is the latest status, and fetched how many bytes of the weights were there then.
+	message string
+	fetched int64
+	// shown is the state that was last reported, at shownAt.
+	shown   function.State
+	shownAt time.Time
+	// restarts counts those of the wanted version's replica that has most. It is -1 before the first look.
+	restarts int
+	// troubleSince is zero while all is well. RestartsInTrouble counts the restarts that were seen since.
+	troubleSince      time.Time
+	restartsInTrouble int
+	givenUp           bool
+}
+
+// judge decides whether the function is given up. MayMend says that something is under way which may end its trouble.
+func (w *watch) judge(f overview.Function, replicas []overview.Replica, mayMend bool, now time.Time) {
+	restarts := 0
+	for _, r := range replicas {
+		if r.Revision == f.Revision {
+			restarts = max(restarts, r.Restarts)
+		}
+	}
+	newRestarts := 0
+	if w.restarts >= 0 {
+		newRestarts = max(restarts-w.restarts, 0)
+	}
+	w.restarts, w.fetched, w.message = restarts, f.Download.Done, f.Message
+	if f.Download.Failure != "" {
+		w.message = function.WeightsFailed + f.Download.Failure
+	}
+
+	isStuck := f.State == function.Failing || f.State == function.Waiting || f.State == function.Invalid || f.Download.Failure != ""
+	switch {
+	case mayMend || !isStuck && restarts == 0:
+		w.troubleSince, w.restartsInTrouble = time.Time{}, 0
+	case isStuck || newRestarts > 0:
+		if w.troubleSince.IsZero() {
+			w.troubleSince = now
+		}
+		w.restartsInTrouble += newRestarts
+		w.givenUp = w.restartsInTrouble >= giveUpRestarts || now.Sub(w.troubleSince) >= giveUpAfter
+	}
+}
+
+// show reports a download's progress, and otherwise the status whenever its state changes and every so often.
+func (w *watch) show(f overview.Function, progress Progress) {
+	const repeatEvery = 15 * time.Second
+	if d := f.Download; d.Total > 0 && d.Failure == "" && d.Waits == "" {
+		progress.Download(w.name, d)
+		w.shown = ""
+	} else if !w.givenUp && (f.State != w.shown || time.Since(w.shownAt) > repeatEvery) {
+		progress.Status(w.name, w.message)
+		w.shown, w.shownAt = f.State, time.Now()
+	}
+}
+
+// Summary counts the changes, for the last line of a command that has made them.
+func (c *Changes) Summary() string {
+	counts := map[action]int{}
+	for _, f := range c.functions {
+		counts[f.action]++
+	}
+	return fmt.Sprintf("%s at %s: %d created, %d updated, %d unchanged, %d removed", view.Count(len(c.functions), "function"),
+		c.provider.URL, counts[create], counts[update], counts[keep]+counts[adopt], len(c.removed()))
+}
