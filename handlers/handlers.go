@@ -29,6 +29,8 @@ import (
 type functionStore interface {
 	Create(ctx context.Context, f *function.Function) error
 	Update(ctx context.Context, f *function.Function) error
+	// Admit returns the error with which Create or Update would refuse what the function asks for.
+	Admit(ctx context.Context, f *function.Function) error
 	Scale(ctx context.Context, ref function.Ref, replicas int) error
 	// Wake scales a function that is at zero replicas up to its minimum, and leaves any other function alone.
 	Wake(ctx context.Context, ref function.Ref) error
@@ -158,6 +160,8 @@ func (a *api) systemRoutes() http.Handler {
 	route(http.MethodPut, "/functions", a.deploy(a.Functions.Update))
 	route(http.MethodDelete, "/functions", a.deleteFunction)
 	route(http.MethodPost, "/defaults", a.showDefaults)
+	route(http.MethodPost, "/check", a.checkFunction)
+	route(http.MethodPut, "/function/{name}/stack", a.setStack)
 	route(http.MethodGet, "/function/{name}", a.functionStatus)
 	route(http.MethodPost, "/scale-function/{name}", a.scale)
 	route(http.MethodGet, "/secrets", a.listSecrets)

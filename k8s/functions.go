@@ -58,6 +58,11 @@ func (s Functions) Update(ctx context.Context, f *function.Function) error {
 	})
 }
 
+// Admit makes the checks of Create and Update, and stores nothing.
+func (s Functions) Admit(ctx context.Context, f *function.Function) error {
+	return s.store(ctx, &v1.SharePod{}, f, f.InitialDesired())
+}
+
 // Scale sets a function's replica count as a user asked for it.
 func (s Functions) Scale(ctx context.Context, ref function.Ref, replicas int) error {
 	return s.change(ctx, ref, func(object *v1.SharePod) error {

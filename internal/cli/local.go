@@ -7,8 +7,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"os"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"time"
@@ -18,6 +16,7 @@ import (
 
 	"github.com/faas-slice/faas-slice/handlers"
 	"github.com/faas-slice/faas-slice/internal/backend/local"
+	"github.com/faas-slice/faas-slice/internal/cli/remote"
 	"github.com/faas-slice/faas-slice/internal/cli/upgrade"
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
@@ -32,6 +31,7 @@ const localAddress = "127.0.0.1:8080"
 // localOptions are the flags of "faas-slice local".
 type localOptions struct {
 	serverOptions
+	stack      stackOptions
 	driver     driverOptions
 	stateDir   string
 	gpus       string
@@ -50,11 +50,11 @@ func newLocal() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if o.stateDir == "" {
-				home, err := os.UserHomeDir()
+				dir, err := remote.DefaultStateDir()
 				if err != nil {
-					return fmt.Errorf("%w; name a folder with --state-dir", err)
+					return err
 				}
-				o.stateDir = filepath.Join(home, ".local", "state", "faas-slice")
+				o.stateDir = dir
 			}
 			log := newLog()
 			return upgrade.Run(cmd.Context(), log, func(g *upgrade.Generation) error { return o.runGeneration(g, log) })
@@ -62,6 +62,7 @@ func newLocal() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	o.addFlags(flags)
+	o.stack.addFlags(flags)
 	o.driver.addFlags(flags)
 	flags.StringVar(&o.stateDir, "state-dir", "", "folder for the functions and the password (default ~/.local/state/faas-slice)")
 	flags.StringVar(&o.gpus, "gpus", "", "GPUs to use, by index or UUID, such as 0,1 (default all)")

@@ -15,6 +15,10 @@ import (
 
 // runGeneration runs "faas-slice local" until it is stopped, or has been upgraded and has finished its calls.
 func (o *localOptions) runGeneration(g *upgrade.Generation, log *slog.Logger) error {
+	stack, err := o.readStack(g, log)
+	if err != nil {
+		return err
+	}
 	r, err := o.start(g, log)
 	if err != nil {
 		return err
@@ -42,17 +46,24 @@ func (o *localOptions) runGeneration(g *upgrade.Generation, log *slog.Logger) er
 		Generation: g, Local: r.provider, Table: r.table, API: api, Containers: containers,
 		Listener: r.listener, Address: ownAddress(r.listener), Writes: writes,
 	}
+	notApplied := o.applyStack(serving, g, r, stack, log)
+	stop := func() error {
+		stopServing()
+		defer r.close()
+		log.Info(stoppingMessage)
+		defer time.AfterFunc(o.functions.CallTimeout, cutOff).Stop()
+		defer g.Predecessor.Await(calls)
+		return api.Drain(calls, 0)
+	}
 	for {
 		select {
 		case err := <-served:
 			r.close()
 			return err
 		case <-g.Stopping.Done():
-			defer r.close()
-			log.Info(stoppingMessage)
-			defer time.AfterFunc(o.functions.CallTimeout, cutOff).Stop()
-			defer g.Predecessor.Await(calls)
-			return api.Drain(calls, 0)
+			return stop()
+		case err := <-notApplied:
+			return errors.Join(err, stop())
 		case successor := <-g.Successors:
 			if provider.HandOver(successor) {
 				stopServing()

@@ -21,11 +21,16 @@ type remoteOptions struct {
 }
 
 func (o *remoteOptions) addFlags(flags *pflag.FlagSet) {
+	o.addAddressFlags(flags)
+	flags.BoolVar(&o.json, "json", false, "print JSON, for scripts")
+}
+
+// addAddressFlags leaves out --json, for a command that prints no report.
+func (o *remoteOptions) addAddressFlags(flags *pflag.FlagSet) {
 	flags.StringVarP(&o.gateway, "gateway", "g", "",
 		"the provider's address (default $OPENFAAS_URL, or http://"+localAddress+")")
 	flags.StringVar(&o.stateDir, "state-dir", "",
-		"take the password from this folder of \"faas-slice local\" (default: faas-cli's login)")
-	flags.BoolVar(&o.json, "json", false, "print JSON, for scripts")
+		"take the password from this folder of \"faas-slice local\" (default: faas-cli's login, or else the default folder)")
 }
 
 func (o *remoteOptions) address() string {

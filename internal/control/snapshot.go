@@ -82,7 +82,8 @@ func waitForWeights(download *weights.Download) fleet.StartBackoff {
 	case download == nil:
 		return fleet.StartBackoff{}
 	case download.Failure != "":
-		return fleet.StartBackoff{Reason: function.WeightsFailed + download.Failure}
+		return fleet.StartBackoff{Reason: function.WeightsFailed + download.Failure, Download: *download}
 	}
-	return fleet.StartBackoff{Reason: function.WaitsForWeights + cmp.Or(download.Waits, download.String()), Preparing: true}
+	reason := function.WaitsForWeights + cmp.Or(download.Waits, download.String())
+	return fleet.StartBackoff{Reason: reason, Preparing: true, Download: *download}
 }

@@ -33,6 +33,9 @@ func (p *Provider) Update(_ context.Context, f *function.Function) error {
 	})
 }
 
+// Admit makes the checks of Create and Update, and stores nothing.
+func (p *Provider) Admit(_ context.Context, f *function.Function) error { return p.admit(f) }
+
 // replace puts a new version into a record, and drops a profile that was measured on other code.
 func (r *record) replace(f *function.Function, desired function.Desired) {
 	r.Deployment, r.Desired = f.Deployment, desired

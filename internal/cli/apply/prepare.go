@@ -193,7 +193,8 @@ func (c *Changes) check(ctx context.Context, f *change) (err error) {
 		delete(*d.Annotations, function.KeyCalls)
 	}
 	reply, err := c.provider.Deploy(ctx, http.MethodPost, "/system/check", d)
-	if refusal.Status(err) == http.StatusNotFound && strings.HasPrefix(err.Error(), "404 ") {
+	// The namespace exists and a hub's refusal is a 400, so only the route itself can be missing.
+	if refusal.Status(err) == http.StatusNotFound {
 		return fmt.Errorf("the provider at %s is older than this command; upgrade it, or deploy with faas-cli", c.provider.URL)
 	} else if err != nil {
 		return err

@@ -56,5 +56,33 @@ func loginFor(gateway string) (*auth.BasicAuthCredentials, error) {
 			return &auth.BasicAuthCredentials{User: user, Password: password}, nil
 		}
 	}
-	return nil, fmt.Errorf("there is no login for %s; run faas-cli login, or give the provider's --state-dir", gateway)
+	return nil, fmt.Errorf("%w for %s; run faas-cli login, or give the provider's --state-dir", errNoLogin, gateway)
+}
+
+var errNoLogin = errors.New("there is no login")
+
+// DefaultStateDir returns the folder that "faas-slice local" uses unless it is given another.
+func DefaultStateDir() (string, error) {
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return "", fmt.Errorf("%w; name a folder with --state-dir", err)
+	}
+	return filepath.Join(home, ".local", "state", "faas-slice"), nil
+}
+
+// loginIn returns the credentials in a provider's state directory.
+func loginIn(stateDir string) (*auth.BasicAuthCredentials, error) {
+	credentials, err := (&auth.ReadBasicAuthFromDisk{SecretMountPath: stateDir}).Read()
+	if err != nil {
+		return nil, fmt.Errorf("--state-dir: %w", err)
+	}
+	return credentials, nil
+}
+
+func defaultLogin() (*auth.BasicAuthCredentials, error) {
+	stateDir, err := DefaultStateDir()
+	if err != nil {
+		return nil, err
+	}
+	return loginIn(stateDir)
 }

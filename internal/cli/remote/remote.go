@@ -9,15 +9,18 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"strings"
 	"time"
 
 	"github.com/openfaas/faas-provider/auth"
+	"github.com/openfaas/faas-provider/types"
 
 	"github.com/faas-slice/faas-slice/internal/model/overview"
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
 	"github.com/faas-slice/faas-slice/internal/sys/plain"
+	"github.com/faas-slice/faas-slice/internal/weights/defaulting"
 )
 
 const (
@@ -34,27 +37,45 @@ type Client struct {
 }
 
 // Connect returns a client for the provider at address, without contacting it. The credentials come from stateDir if
-// that is set, and otherwise from the login that faas-cli has saved.
+// that is set, and otherwise from the login that faas-cli has saved. Without such a login, those for a provider on
+// loopback come from the default state directory.
 func Connect(address, stateDir string) (*Client, error) {
+	parsed, err := ParseAddress(address)
+	if err != nil {
+		return nil, err
+	}
+	c := &Client{URL: parsed.String()}
+	if stateDir != "" {
+		c.credentials, err = loginIn(stateDir)
+		return c, err
+	}
+	c.credentials, err = loginFor(c.URL)
+	if errors.Is(err, errNoLogin) && IsLoopback(parsed) {
+		if own, ownErr := defaultLogin(); ownErr == nil {
+			c.credentials, err = own, nil
+		}
+	}
+	return c, err
+}
+
+// ParseAddress reads a provider's address, whose scheme may be left out. It drops a trailing slash.
+func ParseAddress(address string) (*url.URL, error) {
 	address = strings.TrimSpace(address)
 	if !strings.Contains(address, "://") {
 		address = "http://" + address
 	}
-	parsed, err := url.Parse(address)
+	parsed, err := url.Parse(strings.TrimRight(address, "/"))
 	if err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
 		return nil, fmt.Errorf("%.80q is not an address; write --gateway or OPENFAAS_URL like http://127.0.0.1:8080",
 			address)
 	}
-	c := &Client{URL: strings.TrimRight(address, "/")}
-	if stateDir == "" {
-		c.credentials, err = loginFor(c.URL)
-		return c, err
-	}
-	c.credentials, err = (&auth.ReadBasicAuthFromDisk{SecretMountPath: stateDir}).Read()
-	if err != nil {
-		err = fmt.Errorf("--state-dir: %w", err)
-	}
-	return c, err
+	return parsed, nil
+}
+
+// IsLoopback tells whether an address names this machine's loopback interface. It looks no name up.
+func IsLoopback(address *url.URL) bool {
+	ip, _ := netip.ParseAddr(address.Hostname()) // A name gives the zero value, which is not loopback.
+	return ip.IsLoopback() || strings.EqualFold(address.Hostname(), "localhost")
 }
 
 // Fleet fetches the provider's GPUs, functions and replicas. If function is not empty, other functions are left out.
@@ -90,13 +111,22 @@ func (c *Client) fleet(ctx context.Context, query url.Values) (fleet overview.Fl
 // Do sends an authenticated request, with value as its JSON body unless value is nil, and returns the reply's body. An
 // error status from the provider is returned as a *refusal.Error.
 func (c *Client) Do(ctx context.Context, method, path string, value any) ([]byte, error) {
+	return c.do(ctx, method, path, value, requestTimeout)
+}
+
+// Deploy is Do for a request whose body is a deployment, for which the provider may have to ask a hub.
+func (c *Client) Deploy(ctx context.Context, method, path string, d types.FunctionDeployment) ([]byte, error) {
+	return c.do(ctx, method, path, d, requestTimeout+defaulting.Timeout)
+}
+
+func (c *Client) do(ctx context.Context, method, path string, value any, timeout time.Duration) ([]byte, error) {
 	var body bytes.Buffer
 	if value != nil {
 		if err := json.NewEncoder(&body).Encode(value); err != nil {
 			return nil, err
 		}
 	}
-	ctx, cancel := withTimeout(ctx, requestTimeout)
+	ctx, cancel := withTimeout(ctx, timeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, method, c.URL+path, &body)
 	if err != nil {
@@ -104,7 +134,9 @@ func (c *Client) Do(ctx context.Context, method, path string, value any) ([]byte
 	}
 	request.SetBasicAuth(c.credentials.User, c.credentials.Password)
 	response, err := http.DefaultClient.Do(request)
-	if err != nil {
+	if errors.Is(ctx.Err(), context.Canceled) && err != nil {
+		return nil, errors.New("interrupted")
+	} else if err != nil {
 		return nil, fmt.Errorf("no provider answers at %s (%w); --gateway or OPENFAAS_URL names another",
 			c.URL, rootCause(err))
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/model/speed"
+	"github.com/faas-slice/faas-slice/internal/model/weights"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
@@ -100,4 +101,6 @@ type StartBackoff struct {
 	KeepsRoom bool
 	// Preparing says that nothing has failed: the version only waits for something, such as its weights, as Reason says.
 	Preparing bool
+	// Download is how far the weights have got, if they are what the version waits for.
+	Download weights.Download
 }

@@ -101,6 +101,7 @@ func detailsOf(f *functionState, s *replicaSummary) function.Details {
 		Counts:           s.counts,
 		WhyUpdateFailed:  f.update.Failure,
 		WhyScaled:        f.spec.WhyScaled,
+		Download:         f.spec.Backoff.Download,
 		CallsWaitForTurn: allParked && f.demand.waiting > 0 && f.demand.oldestWait > slowTurn,
 		GPU:              s.gpu,
 		ReplicaNote:      s.replicaNote,

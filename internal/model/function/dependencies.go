@@ -5,6 +5,8 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/openfaas/faas-provider/types"
+
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
 )
 
@@ -35,4 +37,12 @@ func (f *Function) readDependencies() error {
 		}
 	}
 	return nil
+}
+
+// DependenciesOf names the functions that a deployment calls, without parsing the rest of it.
+func DependenciesOf(d types.FunctionDeployment) ([]string, error) {
+	f := Function{Ref: Ref{Name: d.Service, Namespace: d.Namespace}}
+	f.Deployment.Annotations = new(cloned(d.Annotations))
+	err := f.readDependencies()
+	return f.Dependencies, err
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/faas-slice/faas-slice/internal/model/weights"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
@@ -43,6 +44,8 @@ type Details struct {
 	// WaitsOnlyForRoom says that WhyWaiting is about room on the GPUs, and quotes no other program. Callers without the
 	// password may then read it.
 	WaitsOnlyForRoom bool `json:"waitsOnlyForRoom,omitempty"`
+	// Download is the zero value unless the wanted version's weights are being fetched. WhyWaiting has it in words.
+	Download weights.Download `json:"download,omitzero"`
 	// CallsWaitForTurn says that calls have been waiting a while for one of the parked replicas to get its turn on the GPU.
 	CallsWaitForTurn bool `json:"callsWaitForTurn,omitempty"`
 
@@ -134,6 +137,7 @@ func (d Details) Normalized() Details {
 	for _, text := range []*string{
 		&d.Text, &d.WhyInvalid, &d.WhyScaled, &d.WhyUpdateFailed, &d.StartProgress, &d.WhyFailing, &d.LastRestart.Cause,
 		&d.WhyStopped, &d.WhyWaiting, &d.GPU.WhyNoGate, &d.GPU.WhyUnenforced, &d.GPU.PauseError, &d.GPU.ParkError, &d.ReplicaNote, &d.Notes,
+		&d.Download.Waits, &d.Download.Failure,
 	} {
 		if !utf8.ValidString(*text) {
 			*text = string([]rune(*text)) // The conversion replaces each invalid byte, as encoding/json does.

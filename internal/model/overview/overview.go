@@ -13,6 +13,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/model/speed"
+	"github.com/faas-slice/faas-slice/internal/model/weights"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
@@ -54,6 +55,8 @@ type Function struct {
 	Message string         `json:"message"`
 	// WhyWaiting is the part of Message that says why replicas have no room or are in back-off.
 	WhyWaiting string `json:"whyWaiting,omitempty"`
+	// Download is set while the function's weights are being fetched.
+	Download weights.Download `json:"download,omitzero"`
 	// Place is where the model is. It is set only for a function that gives way, or waits for one that is in use.
 	Place function.Place `json:"place,omitempty"`
 	// NextCallSeconds is about how long the next call will wait for a wake or a load. It is 0 for a model that is on its
@@ -85,7 +88,7 @@ func (f Function) Ref() function.Ref {
 func (f *Function) SetStatus(status function.Status, now time.Time) {
 	f.State, f.Message, f.WhyWaiting = status.State, status.MessageAt(now), status.WhyWaiting
 	f.Place, f.NextCallSeconds, f.HostMemory = status.Place, status.NextCallWaits.Seconds(), status.HostMemory
-	f.Residency = status.Residency
+	f.Residency, f.Download = status.Residency, status.Download
 	f.TakingItsTurn = status.Place != "" && status.State == function.Starting && status.StartingSince.IsZero() &&
 		status.FailingReplicas.Count == 0 && status.WhyUpdateFailed == ""
 }

@@ -1,0 +1,203 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/openfaas/faas-provider/types"
+
+	"github.com/faas-slice/faas-slice/internal/cli/apply"
+	"github.com/faas-slice/faas-slice/internal/cli/remote"
+	"github.com/faas-slice/faas-slice/internal/model/engine"
+	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/model/overview"
+	"github.com/faas-slice/faas-slice/internal/model/refusal"
+	"github.com/faas-slice/faas-slice/internal/model/weights"
+	"github.com/faas-slice/faas-slice/internal/sys/plain"
+	"github.com/faas-slice/faas-slice/pkg/slice"
+)
+
+// deployer has the state of one call of Deploy.
+type deployer struct {
+	Options
+	provider *remote.Client
+	out      io.Writer
+	fleet    overview.Fleet
+	ref      function.Ref
+	// existing is the function that has the name already, as it was written, or nil.
+	existing *types.FunctionDeployment
+}
+
+// Deploy makes a provider serve the model, waits until it does, and prints how to call it.
+func Deploy(ctx context.Context, provider *remote.Client, o Options, timeout time.Duration, out io.Writer) error {
+	fleet, err := provider.Fleet(ctx, "")
+	if err != nil {
+		return err
+	}
+	o.Namespace = cmp.Or(o.Namespace, fleet.DefaultNamespace)
+	r := deployer{Options: o, provider: provider, out: out, fleet: fleet}
+	d, err := r.complete(ctx)
+	if err != nil {
+		return err
+	}
+	changes, err := apply.Prepare(ctx, provider, apply.Of(d), apply.Options{})
+	if err != nil {
+		return err
+	}
+	r.describe(changes.Stored())
+	changes.Print(out)
+	if err := changes.Write(ctx); err != nil {
+		return err
+	}
+	if err := changes.Wait(ctx, timeout, apply.NewProgress(out)); err != nil {
+		return err
+	}
+	return printCall(ctx, out, provider.URL, changes.Stored())
+}
+
+// complete returns the function to deploy, with all that depends on the provider. It stores the token.
+func (r *deployer) complete(ctx context.Context) (d types.FunctionDeployment, err error) {
+	r.ref = function.Ref{Name: r.deployment().Service, Namespace: r.Namespace}
+	if f, found := r.fleet.Function(r.ref); found {
+		r.existing = new(function.AsWritten(f.Deployment))
+	}
+	if err := r.fitProvider(); err != nil {
+		return d, err
+	}
+	var secrets []string
+	if r.isSameModel() {
+		// A second run changes nothing and asks no hub, even in a shell with another PATH, or without the two variables.
+		earlier, _ := engine.Parse((*r.existing.Annotations)[function.KeyEngine]) // It is nil for a function with no engine.
+		r.Engine, secrets = cmp.Or(r.Engine, earlier), r.existing.Secrets
+		r.Endpoint = cmp.Or(r.Endpoint, r.existing.EnvVars[function.EnvHubEndpoint])
+	}
+	passesToken := r.Token != "" && r.Model.isOnHub()
+	if passesToken && !slices.Contains(secrets, function.HubTokenSecret) {
+		secrets = append(secrets, function.HubTokenSecret)
+	}
+	build := func() types.FunctionDeployment {
+		d := r.deployment()
+		d.Secrets = secrets
+		return d
+	}
+	if err := r.checkReplaceable(build()); err != nil {
+		return d, err
+	}
+	if passesToken {
+		if err := r.storeToken(ctx); err != nil {
+			return d, err
+		}
+	}
+	if r.Engine == nil {
+		format, err := r.findFormat(ctx, build())
+		if err != nil {
+			return d, err
+		}
+		r.Engine, err = pickEngine(format)
+		return build(), err
+	}
+	return build(), nil
+}
+
+// fitProvider refuses what the provider cannot do with the flags that were given, and asks a cluster with no GPU for the CPU.
+// One machine with no GPU uses the CPU by itself.
+func (r *deployer) fitProvider() error {
+	switch {
+	case !slices.Contains(r.fleet.Namespaces, r.Namespace):
+		return fmt.Errorf("--namespace: %s is not one of the provider's, which are %s", r.Namespace, someOf(r.fleet.Namespaces))
+	case r.fleet.Limits.OneMachine:
+		return nil
+	case r.Model.Source == nil:
+		return fmt.Errorf("%s is a cluster, which cannot read this machine's files; name the model as hf://ORG/REPO or by a URL", r.provider.URL)
+	case r.Cache == "":
+		return fmt.Errorf("%s is a cluster, which fetches weights to a PersistentVolumeClaim; name one with --cache pvc://CLAIM", r.provider.URL)
+	case len(r.fleet.GPUs) == 0 && r.GPUCount == "":
+		r.GPUCount = "0"
+		fmt.Fprintln(r.out, "the cluster has no GPU, so the model runs on the CPU")
+	}
+	return nil
+}
+
+func (r *deployer) isSameModel() bool {
+	return r.existing != nil && strings.TrimSpace((*r.existing.Annotations)[function.KeyModel]) == r.Model.Text
+}
+
+// ownKeys are the keys of a function that the command's flags and variables decide, as apply.Diff names them.
+var ownKeys = []string{
+	"annotations." + function.KeyEngine, "annotations." + function.KeyContextLength, "annotations." + slice.KeyCount,
+	"annotations." + function.KeyCache, "annotations." + function.KeyArgs, "environment." + function.EnvHubEndpoint, "secrets",
+}
+
+// checkReplaceable refuses to change a function of the same name, unless an earlier run of the same model could have made it.
+func (r *deployer) checkReplaceable(d types.FunctionDeployment) error {
+	if r.existing == nil || r.Replace {
+		return nil
+	}
+	differences := apply.Diff(*r.existing, d)
+	foreign := slices.IndexFunc(differences, func(d apply.Difference) bool { return !slices.Contains(ownKeys, d.Key) })
+	var why string
+	switch model, _, _ := strings.Cut((*r.existing.Annotations)[function.KeyModel], "?"); {
+	case !r.isSameModel():
+		why = "serves " + cmp.Or(model, "something else")
+	case foreign >= 0:
+		why = "has been given " + differences[foreign].Key + ", which it would lose"
+	case len(differences) > 0 && apply.StackOf(*r.existing) != "":
+		why = "has other settings from the stack " + apply.StackOf(*r.existing)
+	default:
+		return nil
+	}
+	return fmt.Errorf("the function %s exists and %s; choose another --name, or add --replace", r.ref.Name, plain.Text(why))
+}
+
+// storeToken stores the user's token as a secret. The API never shows a secret, so one that other functions use cannot be
+// compared with it, and stays.
+func (r *deployer) storeToken(ctx context.Context) error {
+	secret := types.Secret{Name: function.HubTokenSecret, Namespace: r.Namespace, Value: r.Token}
+	_, err := r.provider.Do(ctx, http.MethodPost, "/system/secrets", secret)
+	if refusal.Status(err) == http.StatusConflict {
+		user := slices.IndexFunc(r.fleet.Functions, func(f overview.Function) bool {
+			return f.Ref() != r.ref && f.Ref().Namespace == r.Namespace && slices.Contains(f.Deployment.Secrets, secret.Name)
+		})
+		if user >= 0 && !r.ReplaceToken {
+			fmt.Fprintf(r.out, "the secret %s is used in the place of $%s, as %s has it too; --replace-token overwrites it\n",
+				secret.Name, function.EnvHubToken, r.fleet.Functions[user].Ref().Name)
+			return nil
+		}
+		_, err = r.provider.Do(ctx, http.MethodPut, "/system/secrets", secret)
+	}
+	if err != nil {
+		return fmt.Errorf("storing $%s as the secret %s: %w", function.EnvHubToken, secret.Name, err)
+	}
+	fmt.Fprintf(r.out, "$%s is stored as the secret %s\n", function.EnvHubToken, secret.Name)
+	return nil
+}
+
+// findFormat finds out the weights' format. It has the provider ask the hub, since the provider's network, mirror and token
+// are those that will fetch the weights.
+func (r *deployer) findFormat(ctx context.Context, d types.FunctionDeployment) (weights.Format, error) {
+	if r.Model.Source == nil {
+		manifest, err := r.listFolder()
+		return manifest.Format, err
+	}
+	// With no engine, a deployment needs an image and cannot have a context length. Nothing is stored.
+	d.Image, d.Annotations = "unused", &map[string]string{function.KeyModel: r.Model.Text}
+	reply, err := r.provider.Deploy(ctx, http.MethodPost, "/system/defaults", d)
+	if err != nil {
+		return "", err
+	}
+	if err := json.Unmarshal(reply, &d); err != nil {
+		return "", err
+	}
+	defaults := function.DefaultsOf(d.Annotations)
+	if defaults == nil || defaults.Weights == nil {
+		return "", fmt.Errorf("the provider at %s has not looked the model up; upgrade it", r.provider.URL)
+	}
+	return defaults.Weights.Format, nil
+}
