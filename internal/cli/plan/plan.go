@@ -29,6 +29,7 @@ const MaxReplicas = 100_000
 // Target is the provider that the files are planned for, with its GPUs and deployed functions.
 type Target struct {
 	overview.Fleet
+	Default Defaulter
 	// offline says that the target is only a list of GPUs and no running provider. Any namespace is then accepted, as
 	// are the settings of either back end.
 	offline bool
@@ -209,7 +210,11 @@ func (p *planner) parse(e entry) (*function.Function, *kubeobject.Function, erro
 	object := e.Manifest.DeepCopy()
 	if object == nil {
 		e.Deployment.Namespace = cmp.Or(e.Deployment.Namespace, p.DefaultNamespace)
-		f, err := function.Parse(e.Deployment, p.Limits)
+		deployment, err := p.withDefaults(e.Deployment)
+		if err != nil {
+			return nil, nil, err
+		}
+		f, err := function.Parse(deployment, p.Limits)
 		if err != nil || p.offline || p.Limits.OneMachine {
 			return f, nil, err
 		}
