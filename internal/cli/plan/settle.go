@@ -73,7 +73,7 @@ func (p *planner) otherFunction(old overview.Function, booked, pinned *placement
 		f.History.ReadyRevision = old.Revision
 	}
 	f.History.Residency = old.Residency
-	parsed, pod, err := p.parse(entry{deployment: old.Deployment})
+	parsed, pod, err := p.parse(entry{Deployment: old.Deployment})
 	if err != nil || old.Revision == "" {
 		f.WhyInvalid = old.Message
 		return f

@@ -1,0 +1,103 @@
+package apply
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/faas-slice/faas-slice/internal/cli/remote"
+	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/model/overview"
+	"github.com/faas-slice/faas-slice/internal/model/weights"
+)
+
+// timeline plays a provider whose one function goes through states. It is given the seconds since the wait began.
+type timeline func(second int, f *overview.Function, r *overview.Replica)
+
+type transport func(*http.Request) (*http.Response, error)
+
+func (t transport) RoundTrip(r *http.Request) (*http.Response, error) { return t(r) }
+
+func (play timeline) wait(t *testing.T, timeout time.Duration) (took time.Duration, err error) {
+	dir, began, ref := t.TempDir(), time.Now(), function.Ref{Name: "f", Namespace: "ns"}
+	for _, name := range []string{"basic-auth-user", "basic-auth-password"} {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte("x"), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	defer func(real http.RoundTripper) { http.DefaultClient.Transport = real }(http.DefaultClient.Transport)
+	http.DefaultClient.Transport = transport(func(*http.Request) (*http.Response, error) {
+		f := overview.Function{State: function.Starting, Revision: "new", Message: "its status", Count: function.Count{Replicas: 1}}
+		f.Deployment.Service, f.Deployment.Namespace = ref.Name, ref.Namespace
+		r := overview.Replica{Function: ref.Name, Namespace: ref.Namespace, Revision: "new", State: overview.Starting}
+		play(int(time.Since(began).Seconds()), &f, &r)
+		reply := httptest.NewRecorder()
+		err := json.NewEncoder(reply).Encode(overview.Fleet{
+			Limits: function.DefaultLimits(), Functions: []overview.Function{f}, Replicas: []overview.Replica{r},
+		})
+		return reply.Result(), err
+	})
+	provider, err := remote.Connect("provider.invalid", dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	c := Changes{provider: provider, functions: []*change{{ref: ref, action: update}}}
+	err = c.Wait(t.Context(), timeout, NewProgress(io.Discard))
+	return time.Since(began), err
+}
+
+func TestWaitEndsWhenTheOutcomeIsKnown(t *testing.T) {
+	for name, c := range map[string]struct {
+		play timeline
+		// want is the seconds that the wait takes, and its error.
+		want string
+	}{
+		"a download outlasts the timeout": {func(s int, f *overview.Function, r *overview.Replica) {
+			if s < 200 {
+				f.Download = weights.Download{Done: int64(s / 20), Total: 10}
+			} else {
+				r.State = overview.Ready
+			}
+		}, "200 <nil>"},
+		"a download stands still": {func(s int, f *overview.Function, _ *overview.Replica) {
+			f.Download = weights.Download{Done: int64(min(s, 20)), Total: 100}
+		}, "80 deployed, but not ready after 1m0s (--timeout): f.ns: its status"},
+		"the download of a stopped model fails": {func(_ int, f *overview.Function, _ *overview.Replica) {
+			f.State, f.Download = function.Stopped, weights.Download{Total: 100, Failure: "the disk is full"}
+		}, "10 deployed, but not ready: f.ns: its weights cannot be fetched: the disk is full"},
+		"one crash, and then a long load": {func(s int, f *overview.Function, r *overview.Replica) {
+			r.Restarts = min(s/3, 1)
+			if s == 2 {
+				f.State = function.Failing
+			} else if s >= 40 {
+				r.State = overview.Ready
+			}
+		}, "40 <nil>"},
+		"quick crashes": {func(s int, _ *overview.Function, r *overview.Replica) { r.Restarts = s }, "3 deployed, but not ready: "},
+		"slow crashes":  {func(s int, _ *overview.Function, r *overview.Replica) { r.Restarts = s / 20 }, "40 deployed, but not ready: "},
+		"only the old version is ready": {func(_ int, f *overview.Function, r *overview.Replica) {
+			f.State, r.State, r.Revision = function.Ready, overview.Ready, "old"
+		}, "60 deployed, but not ready after"},
+		"extra replicas find no room": {func(_ int, f *overview.Function, r *overview.Replica) {
+			f.State, f.Replicas, f.Extra, r.State = function.Waiting, 3, 2, overview.Ready
+		}, "0 <nil>"},
+		"pinned functions keep it out": {func(_ int, f *overview.Function, _ *overview.Replica) {
+			f.State, f.Place = function.Waiting, function.PlaceStopped
+		}, "10 deployed, but not ready: "},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			took, err := c.play.wait(t, time.Minute)
+			if got := fmt.Sprint(int(took.Seconds()), " ", err); !strings.HasPrefix(got, c.want) {
+				t.Errorf("%s: %s", name, got)
+			}
+		})
+	}
+}
