@@ -42,7 +42,7 @@ func newRoot() *cobra.Command {
 	})
 	root.AddCommand(newRun(), newApply())
 	root.AddCommand(newDemo(), newSample(), newLocal(), newServe(), newAgent(), newMPS(), newSimulate(), newTop(),
-		newPlan(), newProfile(), newDoctor(), newDoctorTenant(), newReservation())
+		newPlan(), newProfile(), newDoctor(), newDoctorTenant(), newReservation(), newWeights())
 	return root
 }
 

@@ -68,7 +68,7 @@ func TestLocalExitsAtItsFirstStartIfItsStackIsNotReady(t *testing.T) {
 		want   string
 		starts bool
 	}{
-		"functions: [":                                    {"nothing was changed", false},
+		"functions: [": {"nothing was changed", false},
 		suite.StackText(f("a", "faas-slice/port=none")):   {"stack.yml:4: a: faas-slice/port", false},
 		suite.StackText(f("fine"), f("broken", "-crash")): {"not ready: broken: ", true},
 	} {

@@ -111,22 +111,22 @@ func (c *Client) fleet(ctx context.Context, query url.Values) (fleet overview.Fl
 // Do sends an authenticated request, with value as its JSON body unless value is nil, and returns the reply's body. An
 // error status from the provider is returned as a *refusal.Error.
 func (c *Client) Do(ctx context.Context, method, path string, value any) ([]byte, error) {
-	return c.do(ctx, method, path, value, requestTimeout)
+	return c.doWithin(ctx, requestTimeout, method, path, value)
 }
 
 // Deploy is Do for a request whose body is a deployment, for which the provider may have to ask a hub.
 func (c *Client) Deploy(ctx context.Context, method, path string, d types.FunctionDeployment) ([]byte, error) {
-	return c.do(ctx, method, path, d, requestTimeout+defaulting.Timeout)
+	return c.doWithin(ctx, requestTimeout+defaulting.Timeout, method, path, d)
 }
 
-func (c *Client) do(ctx context.Context, method, path string, value any, timeout time.Duration) ([]byte, error) {
+func (c *Client) doWithin(ctx context.Context, limit time.Duration, method, path string, value any) ([]byte, error) {
 	var body bytes.Buffer
 	if value != nil {
 		if err := json.NewEncoder(&body).Encode(value); err != nil {
 			return nil, err
 		}
 	}
-	ctx, cancel := withTimeout(ctx, timeout)
+	ctx, cancel := withTimeout(ctx, limit)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, method, c.URL+path, &body)
 	if err != nil {

@@ -99,7 +99,7 @@ func revisionOf(t *testing.T, p *harness.Provider, name string) string {
 	return ""
 }
 
-// atZero keeps a function that only has to be stored cheap, as its replica ends after a moment.
+// atZero is for a function that only has to be stored.
 const atZero = "com.openfaas.scale.min=0"
 
 func thirteenthFunctionRestartsNoneOfTwelve(t *testing.T, p *harness.Provider) {
@@ -205,11 +205,10 @@ func pruneRemovesOnlyWhatItsStackApplied(t *testing.T, p *harness.Provider) {
 func stackWithAnInvalidFunctionChangesNothing(t *testing.T, p *harness.Provider) {
 	fine, secretive := p.Function("innocent"), p.Function("guilty")
 	secretive.Secrets = []string{"no-such-secret"}
-	t.Setenv("APPLY_TEST_MEMORY", "lots")
 	stack := NewStack(t, p)
 	stack.Fails("nothing was changed", "no such file")
 	stack.Write(fine, secretive).Fails("nothing was changed", "stack.yml:5: guilty: secrets", "does not exist")
-	stack.Write(fine, p.Function("guilty", "kubeshare/gpu_mem=${APPLY_TEST_MEMORY}")).Fails("comes from ${APPLY_TEST_MEMORY}")
+	stack.Write(fine, p.Function("guilty", "kubeshare/gpu_mem=${NO_SUCH_SIZE:-lots}")).Fails("comes from ${NO_SUCH_SIZE}")
 	stack.Write(fine, p.Function("guilty", "faas-slice/engine=lama")).Fails("is not an engine")
 	stack.Write(fine, p.Function("guilty", "faas-slice/calls=partner"), p.Function("partner", "faas-slice/calls=guilty")).Fails("cycle")
 	stack.Write(fine, p.Function("guilty", "faas-slice/openai-model=twice"), p.Function("partner", "faas-slice/openai-model=twice")).Fails("is taken")
@@ -236,7 +235,7 @@ func applySwapsNamesAndTurnsADependencyRound(t *testing.T, p *harness.Provider) 
 	}
 }
 
-func applyCountsAModelThatGivesWayAsDoneAndOneWithNoRoomAsNot(t *testing.T, p *harness.Provider) {
+func applyTellsGivingWayFromHavingNoRoom(t *testing.T, p *harness.Provider) {
 	const givesWay = "com.openfaas.scale.zero=true"
 	stack := NewStack(t, p)
 	stack.Write(p.Function("turn-a", whole, givesWay), p.Function("turn-b", whole, givesWay), p.Function("turn-c", whole, givesWay)).Apply("3 created")
@@ -261,4 +260,17 @@ func processExpandsVariablesAsACommandDoes(t *testing.T, p *harness.Provider) {
 	if status := p.AwaitStatus(t, "expanding"); got != want || status.EnvProcess != d.EnvProcess {
 		t.Errorf("it was run as %q, and reads back as %q", got, status.EnvProcess)
 	}
+}
+
+// applyCreatesANamespace needs a provider that may create one.
+func applyCreatesANamespace(t *testing.T, p *harness.Provider) {
+	here, there := p.Function("namesake", atZero), p.Function("namesake", atZero, "faas-slice/calls=other.applied")
+	there.Namespace = "applied"
+	stack := NewStack(t, p).Write(here)
+	harness.Must(t, os.WriteFile(stack.Path, []byte(StackText(here)+"---\n"+StackText(there)), 0o600))
+	stack.Apply("--no-wait", "namespace applied: create", "namesake.applied: create", "2 created")
+	stack.Write(here).Apply("--prune", "--no-wait", "namesake.applied: remove")
+	requireDeployed(t, p, "namesake", "-namesake.applied")
+	harness.Must(t, p.DeleteFunction(t.Context(), "namesake", ""))
+	harness.Must(t, p.DeleteNamespace(t.Context(), "applied"))
 }

@@ -13,6 +13,8 @@ import (
 var gpuTests = tests{
 	"CallWakesAllThatItsFunctionDependsOn":                      callWakesAllThatItsFunctionDependsOn,
 	"ProfileIsMeasuredAppliedAndKeptUntilTheCodeChanges":        profileIsMeasuredAppliedAndKeptUntilTheCodeChanges,
+	"ThirteenthFunctionRestartsNoneOfTwelve":                    thirteenthFunctionRestartsNoneOfTwelve,
+	"ApplyTellsGivingWayFromHavingNoRoom":                       applyTellsGivingWayFromHavingNoRoom,
 	"KilledProfileLeavesNoCopy":                                 killedProfileLeavesNoCopy,
 	"PlanCountsWhatIsDeployedAndChangesNothing":                 planCountsWhatIsDeployedAndChangesNothing,
 	"GateHoldsAReplicaToItsLimitAndIsResizedLive":               gateHoldsAReplicaToItsLimitAndIsResizedLive,
