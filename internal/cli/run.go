@@ -40,9 +40,9 @@ func newRun() *cobra.Command {
 				return err
 			}
 			if o.onlyPrint {
-				return run.Print(cmd.Context(), o.function, cmd.OutOrStdout(), cmd.ErrOrStderr())
+				return o.withTokenHint(run.Print(cmd.Context(), o.function, cmd.OutOrStdout(), cmd.ErrOrStderr()))
 			}
-			return o.serve(cmd.Context(), cmd.OutOrStdout())
+			return o.withTokenHint(o.serve(cmd.Context(), cmd.OutOrStdout()))
 		},
 	}
 	flags, f := cmd.Flags(), &o.function
@@ -88,6 +88,14 @@ func (o *runOptions) complete(args []string, dash int) (err error) {
 		return err
 	}
 	return f.Check()
+}
+
+// withTokenHint adds this command's own way to a refusal that tells the user to make the token's secret.
+func (o *runOptions) withTokenHint(err error) error {
+	if err == nil || o.function.Token != "" || !strings.Contains(err.Error(), "secret "+function.HubTokenSecret) {
+		return err
+	}
+	return fmt.Errorf("%w; for faas-slice run, put the token in $%s", err, function.EnvHubToken)
 }
 
 // serve deploys the model. If it has to start a provider for that, it returns only when that provider ends.

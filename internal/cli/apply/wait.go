@@ -25,6 +25,9 @@ const (
 	giveUpAfter    = 10 * time.Second
 )
 
+// statusLag is how long a cluster's controller is given to write the status of a function whose annotations have changed.
+const statusLag = 2 * time.Second
+
 // Wait returns once each of the stack's functions has been ready. It returns an error as soon as one will not be, or
 // after the timeout, which begins anew whenever a download gets further.
 func (c *Changes) Wait(ctx context.Context, timeout time.Duration, progress Progress) error {
@@ -32,7 +35,7 @@ func (c *Changes) Wait(ctx context.Context, timeout time.Duration, progress Prog
 	began := time.Now()
 	pending := map[function.Ref]*watch{}
 	for _, f := range c.functions {
-		pending[f.ref] = &watch{change: f, name: c.name(f.ref), restarts: -1}
+		pending[f.ref] = &watch{change: f, name: c.name(f.ref), began: began, restarts: -1}
 	}
 	lastAnswer, lastProgress := began, began
 	for {
@@ -93,6 +96,11 @@ func (c *Changes) observe(fleet overview.Fleet, pending map[function.Ref]*watch,
 			f = overview.Function{State: function.Invalid, Message: "it has been removed meanwhile"}
 		}
 		if isDone(f, replicas[w.ref]) {
+			// With no replica to show the version, the status may still be that of the previous one.
+			if !fleet.Limits.OneMachine && w.action == update && len(replicas[w.ref]) == 0 && now.Sub(w.began) < statusLag {
+				w.message = f.Message
+				continue
+			}
 			delete(pending, w.ref)
 			// What was ready all along needs no second line.
 			if w.action == create || w.action == update || w.message != "" {
@@ -137,13 +145,15 @@ func isDone(f overview.Function, replicas []overview.Replica) bool {
 		return false
 	}
 	// Replicas above the minimum come and go, and so do those of a function that gives way.
-	return ready >= f.Replicas-f.Extra || givesWay && f.State == function.Waiting
+	hasItsMinimum := f.Extra > 0 && ready >= f.Replicas-f.Extra
+	return f.State == function.Ready || hasItsMinimum || givesWay && f.State == function.Waiting
 }
 
 // watch is what is remembered of a function that is not ready yet.
 type watch struct {
 	*change
-	name string
+	name  string
+	began time.Time
 	// message is the latest status, and fetched how many bytes of the weights were there then.
 	message string
 	fetched int64

@@ -64,7 +64,7 @@ func TestWaitEndsWhenTheOutcomeIsKnown(t *testing.T) {
 			if s < 200 {
 				f.Download = weights.Download{Done: int64(s / 20), Total: 10}
 			} else {
-				r.State = overview.Ready
+				f.State, r.State = function.Ready, overview.Ready
 			}
 		}, "200 <nil>"},
 		"a download stands still": {func(s int, f *overview.Function, _ *overview.Replica) {
@@ -78,7 +78,7 @@ func TestWaitEndsWhenTheOutcomeIsKnown(t *testing.T) {
 			if s == 2 {
 				f.State = function.Failing
 			} else if s >= 40 {
-				r.State = overview.Ready
+				f.State, r.State = function.Ready, overview.Ready
 			}
 		}, "40 <nil>"},
 		"quick crashes": {func(s int, _ *overview.Function, r *overview.Replica) { r.Restarts = s }, "3 deployed, but not ready: "},
