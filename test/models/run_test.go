@@ -21,7 +21,7 @@ func TestOneCommandAndOneCallGiveATrainedModelsReply(t *testing.T) {
 	for name, model := range map[string]string{"hub": "hf://acme/SmolLM2-135M-Instruct-GGUF", "file": weights.ChatModel(t)} {
 		t.Run(name, func(t *testing.T) {
 			shell := harness.NewShell(t, binaries.Provider, "HF_ENDPOINT="+hub.URL)
-			printed := shell.Serve(t, model).Log()
+			printed := shell.Serve(t, model, "--", "--temp", "0").Log() // Without sampling, the reply is always the same.
 			reply := shell.Paste(t, printed)
 			t.Log(printed, reply)
 			harness.Must(t, harness.Contains(reply, "Paris"))

@@ -25,7 +25,7 @@ func (r *deployer) describe(stored types.FunctionDeployment) {
 	defaults := cmp.Or(function.DefaultsOf(stored.Annotations), &function.Defaults{})
 	line := func(label, text string) { fmt.Fprintf(r.out, "%-8s %s\n", label+":", plain.Text(text)) }
 	if m := defaults.Weights; m != nil {
-		line("model", m.Name()+", "+humanize.IBytes(uint64(m.Size())))
+		line("model", m.Name()+", "+inBytes(slice.Bytes(m.Size())))
 	} else {
 		line("model", r.Model.Path)
 	}
@@ -37,7 +37,9 @@ func (r *deployer) describe(stored types.FunctionDeployment) {
 	count, _ := slice.ParseCount(cmp.Or((*stored.Annotations)[slice.KeyCount], "1")) // The provider has accepted it.
 	switch onCPU := count == 0 || len(r.fleet.GPUs) == 0; {
 	case defaults.Memory != nil && onCPU:
-		line("memory", defaults.Memory.String()+", on the CPU")
+		m := defaults.Memory
+		line("memory", fmt.Sprintf("%s of weights + %s of KV cache for %d tokens + %s of working memory = %s of the host's",
+			inBytes(m.Weights), inBytes(m.Cache), m.ContextLength, inBytes(m.Compute), inBytes(m.Weights+m.Cache+m.Compute)))
 	case defaults.Memory != nil:
 		line("memory", defaults.Memory.String())
 	}
@@ -45,6 +47,8 @@ func (r *deployer) describe(stored types.FunctionDeployment) {
 		line("note", note)
 	}
 }
+
+func inBytes(size slice.Bytes) string { return humanize.IBytes(uint64(size)) }
 
 // printCall prints the base URL, and a call that suits what the model does.
 func printCall(ctx context.Context, out io.Writer, address string, stored types.FunctionDeployment) error {
