@@ -36,6 +36,9 @@ func compare(functions []*functionState, room *room) {
 				mayReplace:  f.replicas.MayReplace,
 			}
 		}
+		if spec.Backoff.Preparing && spec.Previous != nil && f.request.version == &spec.Version && len(f.replicas.Current) == 0 {
+			servePreviousMeanwhile(f)
+		}
 		if f.move != nil {
 			f.move.limit(&f.request)
 		}

@@ -94,13 +94,14 @@ func detailsOf(f *functionState, s *replicaSummary) function.Details {
 	case f.spec.WhyInvalid != "":
 		return function.Details{WhyInvalid: f.spec.WhyInvalid}
 	case f.spec.Replicas == 0:
-		return function.Details{AtZero: true, WhyScaled: f.spec.WhyScaled}
+		return function.Details{AtZero: true, WhyScaled: f.spec.WhyScaled, Download: f.spec.Backoff.Download}
 	}
 	allParked := s.counts.Ready > 0 && s.notAwake == s.counts.Ready
 	d := function.Details{
 		Counts:           s.counts,
 		WhyUpdateFailed:  f.update.Failure,
 		WhyScaled:        f.spec.WhyScaled,
+		Download:         f.spec.Backoff.Download,
 		CallsWaitForTurn: allParked && f.demand.waiting > 0 && f.demand.oldestWait > slowTurn,
 		GPU:              s.gpu,
 		ReplicaNote:      s.replicaNote,

@@ -1,10 +1,12 @@
 package function
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
 
+	"github.com/faas-slice/faas-slice/internal/model/weights"
 	"github.com/faas-slice/faas-slice/internal/sys/plain"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
@@ -43,6 +45,17 @@ const (
 	NotParkedForResidual   = ", as a parked server still holds GPU memory, which was needed too"
 	NotParkedForSharing    = ", as a parked replica keeps its sharing mode and tags, which were in the way"
 )
+
+// DescribeDownload says how far the weights have got, or why they have not. It gives "" for the zero value.
+func DescribeDownload(download weights.Download) string {
+	switch {
+	case download == weights.Download{}:
+		return ""
+	case download.Failure != "":
+		return WeightsFailed + download.Failure
+	}
+	return WaitsForWeights + cmp.Or(download.Waits, download.String())
+}
 
 // StoppedFor is the value of Details.WhyStopped for a function that gave its room to another.
 func StoppedFor(other string) string { return stoppedToMakeRoomFor + other }
@@ -117,6 +130,9 @@ func (d *Details) message(wordSlowStart func(began time.Time) string) string {
 			out.add("on simulated GPUs")
 		}
 		out.add(d.Notes)
+	}
+	if d.WaitingReplicas.Count == 0 {
+		out.add(DescribeDownload(d.Download))
 	}
 	if lost := d.LostModelName; lost.Model != "" {
 		out.addf("calls for the model %q go to %s, which is older; give one of the two another %s",

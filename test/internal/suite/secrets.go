@@ -108,4 +108,5 @@ func Namespaces(t *testing.T, p *harness.Provider) {
 	p.AwaitSum(t, 1, "faas_slice_gpu_replicas")
 	p.Call(t, "twin")
 	harness.Must(t, p.DeleteSecret(ctx, "who", ""))
+	applyCreatesANamespace(t, p)
 }
