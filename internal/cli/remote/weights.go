@@ -16,7 +16,7 @@ func (c *Client) Weights(ctx context.Context, prune bool) (list []weights.Stored
 	if prune {
 		method = http.MethodDelete
 	}
-	reply, err := c.do(ctx, method, "/system/weights", nil, requestTimeout+weights.StoreTimeout)
+	reply, err := c.doWithin(ctx, requestTimeout+weights.StoreTimeout, method, "/system/weights", nil)
 	if refusal.Status(err) == http.StatusNotFound || err == nil && json.Unmarshal(reply, &list) != nil {
 		err = fmt.Errorf("%s is not faas-slice, or is a release that fetches no weights; behind an OpenFaaS gateway, "+
 			"give --gateway the provider's own address", c.URL)
