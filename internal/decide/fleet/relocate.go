@@ -85,8 +85,10 @@ func yieldsTo(f *functionState, c candidate) bool {
 	switch {
 	case !staysOnGPU(c.Replica):
 		return true
+	case c.owner == f && versionToRun(f) == f.spec.Previous:
+		return c.Revision == f.spec.Revision // The previous version replaces only the failed one.
 	case c.owner == f:
-		return c.Revision != versionToRun(f).Revision
+		return c.Revision != f.spec.Revision
 	case c.owner.isTemporaryCopy(), c.owner.prewarmedAndUnused():
 		return true
 	}
