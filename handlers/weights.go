@@ -19,8 +19,10 @@ type weightsStore interface {
 // answerWithWeights returns the handler that replies with the list that one method of Config.Weights gives.
 func (a *api) answerWithWeights(method func(weightsStore, context.Context) ([]weights.Stored, error)) handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		// Only a test's response recorder fails to set a deadline.
-		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(weights.StoreTimeout + a.WriteTimeout))
+		// An expired read deadline would end the request's context. Only a test's response recorder fails to set a deadline.
+		control := http.NewResponseController(w)
+		_ = control.SetReadDeadline(time.Time{})
+		_ = control.SetWriteDeadline(time.Now().Add(weights.StoreTimeout + a.WriteTimeout))
 		ctx, cancel := context.WithTimeout(r.Context(), weights.StoreTimeout)
 		defer cancel()
 		list, err := method(a.Weights, ctx)

@@ -68,7 +68,7 @@ func (p *Problems) WriteProblems(w io.Writer) {
 func (p *Problems) warnUnknown(at Source, path string) {
 	message := fmt.Sprintf("%.200s is ignored, as there is no such field", path)
 	if strings.HasSuffix(path, "nvidia.com/gpu") {
-		message += `; for a whole GPU, write the annotation ` + slice.KeyRequest + `: "1"`
+		message += "; for whole GPUs, write their number in the annotation " + slice.KeyCount
 	} else if home := homeOfKey(path); home != "" {
 		message += "; indent it under " + home
 	}

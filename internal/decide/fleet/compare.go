@@ -36,6 +36,9 @@ func compare(functions []*functionState, room *room) {
 				mayReplace:  f.replicas.MayReplace,
 			}
 		}
+		if f.move != nil {
+			f.move.limit(&f.request)
+		}
 		if staysUnloaded(f) {
 			f.request.dormant, f.request.waiting = len(f.request.waiting), nil
 		}

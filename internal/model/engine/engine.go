@@ -11,6 +11,10 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/weights"
 )
 
+// DefaultContext caps the context of a model whose user names none. Many models are trained for over 100,000 tokens, and
+// the KV cache for those would be larger than their weights.
+const DefaultContext = 8192
+
 // Engine is a model server.
 type Engine struct {
 	Name string
@@ -65,10 +69,14 @@ type Launch struct {
 	Task          weights.Task
 	// GPUs is the number of GPUs of each replica, or 0 for the CPU.
 	GPUs int
+	// Capped says that the function has a gpu_mem, so that even on several GPUs it may not fill the cards.
+	Capped bool
 	// Simulated says that the GPUs are simulated, OnHost that the server is a host process, and Parks that it may be parked.
 	Simulated, OnHost, Parks bool
 	// Own has the user's own words: those of the command, and then those of the arguments.
 	Own []string
+	// HasCommand says that Own begins with a command, so that the engine's arguments come after the user's words.
+	HasCommand bool
 }
 
 // Settings are what an engine fills in.
@@ -101,7 +109,7 @@ func (e *Engine) Settings(l Launch) Settings {
 	}
 	line.set("--host", host)
 	line.set("--port", "$(port)")
-	s.Args = line.words
+	s.Args = append(line.words, line.last...)
 	// Each engine answers /health with a 200 only once its model is loaded.
 	s.ReadyPath = "/health"
 	s.PassivePaths = []string{"/health", "/metrics"}

@@ -142,7 +142,8 @@ func trainedLength(c config) (length float64) {
 		}
 	}
 	// RoBERTa's first two positions are for padding.
-	if kind := valueOf[string](c, "model_type"); length > 2 && slices.Contains([]string{"roberta", "xlm-roberta", "camembert", "mpnet"}, kind) {
+	padded := []string{"roberta", "xlm-roberta", "camembert", "mpnet"}
+	if length > 2 && slices.Contains(padded, valueOf[string](c, "model_type")) {
 		length -= 2
 	}
 	for _, name := range []string{"rope_scaling", "rope_parameters"} {
@@ -182,6 +183,7 @@ func (m *torchModel) readLayerTypes(c config) {
 		m.cachedLayers = math.Ceil(m.layers / interval)
 		m.recurrentLayers = max(m.layers-m.cachedLayers, 0)
 	default:
+		// Every layer has both, if the model has both heads and a state. Most have only heads.
 		m.cachedLayers, m.recurrentLayers = m.layers, m.layers
 	}
 }

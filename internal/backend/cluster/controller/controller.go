@@ -1,6 +1,7 @@
 // Package controller is the control loop's back end in a cluster, and runs on the one provider that leads. It shows the
 // SharePods, pods and GPUNodes to package control, and turns the loop's decisions into writes to the API server. Beside the
-// loop, ordinary reconcilers keep the HPAs, FunctionProfiles and FunctionGroups, and find out why pods fail.
+// loop, ordinary reconcilers keep the HPAs, FunctionProfiles and FunctionGroups, fill in an engine's defaults,
+// fetch weights, and find out why pods fail.
 package controller
 
 import (
@@ -53,6 +54,7 @@ type Config struct {
 	Limits   function.Limits
 	Pods     kubeobject.PodOptions
 	Parking  Parking
+	Weights  Weights
 	// Health is told of each term's loop. Only Run needs it.
 	Health *Health
 	Log    *slog.Logger
@@ -79,11 +81,12 @@ type controller struct {
 	podWriter, statusWriter, checker, reserver *control.Writer
 
 	// These are safe for concurrent use.
-	sharePods   sharePodReader
-	diagnostics podDiagnostics
-	hangs       hangs
-	hpas        *hpaReconciler
-	groups      *groupReconciler
+	sharePods        sharePodReader
+	diagnostics      podDiagnostics
+	hangs            hangs
+	hpas             *hpaReconciler
+	groups           *groupReconciler
+	defaultsFailures defaultsFailures
 
 	// The next fields need no lock. Only passes use them, and the Begin function of a pod's write, which never runs at
 	// the same time as Observe.
@@ -148,8 +151,10 @@ func Run(ctx context.Context, informers cache.Informers, config Config) error {
 	if err := kubeclient.OnChange(ctx, informers, trigger, Kinds(c.Scope)...); err != nil {
 		return err
 	}
-	if err := kubeclient.OnChange(ctx, c.Parking.Informers, trigger, &corev1.Pod{}); err != nil {
-		return err
+	for _, pods := range []cache.Informers{c.Parking.Informers, c.Weights.Informers} {
+		if err := kubeclient.OnChange(ctx, pods, trigger, &corev1.Pod{}); err != nil {
+			return err
+		}
 	}
 	for _, r := range c.reconcilers() {
 		if err := c.startReconciler(ctx, &reconcilers, informers, r); err != nil {

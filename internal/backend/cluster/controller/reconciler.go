@@ -12,6 +12,7 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeclient"
 	"github.com/faas-slice/faas-slice/internal/control"
+	"github.com/faas-slice/faas-slice/internal/weights/defaulting"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 )
 
@@ -26,20 +27,31 @@ type reconciler struct {
 	// watches are the kinds of object whose changes lead to a reconcile of the key with the object's own name.
 	// A changed Namespace leads to a reconcile of each SharePod in it.
 	watches []client.Object
+	// keysOf, where set, gives the keys to reconcile for a changed object, in the place of its own name.
+	keysOf func(client.Object) []client.ObjectKey
+	// morePods, where set, is a further cache whose pods are watched.
+	morePods cache.Informers
+	// extraTime is how much longer than a write one reconcile may take.
+	extraTime time.Duration
 	// reconcile returns how soon it is due again without an event, or 0 for never. After an error it is retried with back-off.
 	reconcile func(ctx context.Context, key client.ObjectKey) (again time.Duration, err error)
 }
 
 func (c *controller) reconcilers() []reconciler {
-	sharePodsAnd := func(kind client.Object) []client.Object {
+	sharePodsAnd := func(kinds ...client.Object) []client.Object {
 		if c.Scope.All {
-			return []client.Object{&v1.SharePod{}, kind, &corev1.Namespace{}}
+			kinds = append(kinds, &corev1.Namespace{})
 		}
-		return []client.Object{&v1.SharePod{}, kind}
+		return append(kinds, &v1.SharePod{})
 	}
 	return []reconciler{
 		{kind: "hpa", watches: sharePodsAnd(&hpa{}), reconcile: c.hpas.reconcile},
 		{kind: "profile", watches: sharePodsAnd(&v1.FunctionProfile{}), reconcile: c.reconcileProfile},
+		{kind: "defaults", watches: sharePodsAnd(), extraTime: defaulting.Timeout, reconcile: c.reconcileDefaults},
+		{
+			kind: "weights", watches: []client.Object{&v1.SharePod{}, &corev1.Pod{}, &corev1.PersistentVolumeClaim{}},
+			morePods: c.Weights.Informers, keysOf: claimsConcerning, reconcile: c.reconcileWeights,
+		},
 		// These two have separate queues, so that many slow starts do not delay the cause of a crash.
 		{kind: "diagnose_start", watches: []client.Object{&corev1.Pod{}}, reconcile: c.diagnoseStart},
 		{kind: "diagnose_exit", watches: []client.Object{&corev1.Pod{}}, reconcile: c.diagnoseExit},
@@ -63,10 +75,22 @@ func (c *controller) startReconciler(
 			}
 		})
 	}
-	return kubeclient.OnChange(ctx, informers, func(object client.Object) { c.enqueue(ctx, queue, object) }, r.watches...)
+	changed := func(object client.Object) { c.enqueue(ctx, r, queue, object) }
+	if r.morePods != nil {
+		if err := kubeclient.OnChange(ctx, r.morePods, changed, &corev1.Pod{}); err != nil {
+			return err
+		}
+	}
+	return kubeclient.OnChange(ctx, informers, changed, r.watches...)
 }
 
-func (c *controller) enqueue(ctx context.Context, queue keyQueue, object client.Object) {
+func (c *controller) enqueue(ctx context.Context, r reconciler, queue keyQueue, object client.Object) {
+	if r.keysOf != nil {
+		for _, key := range r.keysOf(object) {
+			queue.Add(key)
+		}
+		return
+	}
 	if _, isNamespace := object.(*corev1.Namespace); !isNamespace {
 		queue.Add(client.ObjectKeyFromObject(object))
 		return
@@ -80,7 +104,7 @@ func (c *controller) enqueue(ctx context.Context, queue keyQueue, object client.
 
 func (c *controller) reconcileKey(term context.Context, r reconciler, queue keyQueue, key client.ObjectKey) {
 	defer queue.Done(key)
-	ctx, cancel := context.WithTimeout(term, control.WriteTimeout)
+	ctx, cancel := context.WithTimeout(term, control.WriteTimeout+r.extraTime)
 	defer cancel()
 	again, err := r.reconcile(ctx, key)
 	if err != nil && term.Err() == nil {
