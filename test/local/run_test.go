@@ -52,6 +52,7 @@ func requireNothingListens(t *testing.T, address string) {
 func TestRunStartsAProviderAndEndsIt(t *testing.T) {
 	t.Parallel()
 	shell, hub := newUser(t)
+	mustRun(t, shell, "run_test.go", false, "neither a .gguf file")
 	mustRun(t, shell, "acme/typo", false, "check the name")
 	requireNothingListens(t, shell.Address)
 

@@ -26,7 +26,7 @@ type Progress interface {
 // NewProgress returns a Progress that draws bars if out is a terminal, and otherwise prints plain lines.
 func NewProgress(out io.Writer) Progress {
 	if file, ok := out.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
-		return &bars{container: mpb.New(mpb.WithOutput(out), mpb.WithWidth(30)), byFunction: map[string]*mpb.Bar{}}
+		return &bars{out: out}
 	}
 	return &lines{out: out, printed: map[string]time.Time{}}
 }
@@ -53,19 +53,23 @@ func (l *lines) End() {}
 
 // bars draws a bar for each download, below the lines of the statuses.
 type bars struct {
+	out io.Writer
+	// container is nil while no bar is drawn.
 	container  *mpb.Progress
 	byFunction map[string]*mpb.Bar
 }
 
+// Status takes the bars away, since a line that is printed through their container may be lost when that ends. Each
+// download's next report draws its bar again.
 func (b *bars) Status(function, message string) {
-	if bar := b.byFunction[function]; bar != nil {
-		bar.Abort(true)
-		delete(b.byFunction, function)
-	}
-	fmt.Fprintln(b.container, plain.Text(function+": "+message))
+	b.End()
+	fmt.Fprintln(b.out, plain.Text(function+": "+message))
 }
 
 func (b *bars) Download(function string, d weights.Download) {
+	if b.container == nil {
+		b.container, b.byFunction = mpb.New(mpb.WithOutput(b.out), mpb.WithWidth(30)), map[string]*mpb.Bar{}
+	}
 	if b.byFunction[function] == nil {
 		// With no total at first, the bar stays until it is aborted, also while the files are being checked.
 		b.byFunction[function] = b.container.AddBar(0,
@@ -77,8 +81,12 @@ func (b *bars) Download(function string, d weights.Download) {
 }
 
 func (b *bars) End() {
+	if b.container == nil {
+		return
+	}
 	for _, bar := range b.byFunction {
-		bar.Abort(false)
+		bar.Abort(true)
 	}
 	b.container.Wait()
+	b.container = nil
 }

@@ -154,8 +154,9 @@ type watch struct {
 	*change
 	name  string
 	began time.Time
-	// message is the latest status, and fetched how many bytes of the weights were there then.
+	// message is the latest status.
 	message string
+	// fetched is the furthest that the download has got. One that begins anew after a failure makes no progress up to there.
 	fetched int64
 	// shown is the state that was last reported, at shownAt.
 	shown   function.State
@@ -180,14 +181,14 @@ func (w *watch) judge(f overview.Function, replicas []overview.Replica, mayMend 
 	if w.restarts >= 0 {
 		newRestarts = max(restarts-w.restarts, 0)
 	}
-	w.restarts, w.fetched, w.message = restarts, f.Download.Done, f.Message
+	w.restarts, w.fetched, w.message = restarts, max(w.fetched, f.Download.Done), f.Message
 	if f.Download.Failure != "" {
 		w.message = function.WeightsFailed + f.Download.Failure
 	}
 
 	isStuck := f.State == function.Failing || f.State == function.Waiting || f.State == function.Invalid || f.Download.Failure != ""
 	switch {
-	case mayMend || !isStuck && restarts == 0:
+	case mayMend || !isStuck && restarts == 0 && f.Download == (weights.Download{}):
 		w.troubleSince, w.restartsInTrouble = time.Time{}, 0
 	case isStuck || newRestarts > 0:
 		if w.troubleSince.IsZero() {

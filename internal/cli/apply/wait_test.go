@@ -73,6 +73,12 @@ func TestWaitEndsWhenTheOutcomeIsKnown(t *testing.T) {
 		"the download of a stopped model fails": {func(_ int, f *overview.Function, _ *overview.Replica) {
 			f.State, f.Download = function.Stopped, weights.Download{Total: 100, Failure: "the disk is full"}
 		}, "10 deployed, but not ready: f.ns: its weights cannot be fetched: the disk is full"},
+		"a download is discarded again and again": {func(s int, f *overview.Function, _ *overview.Replica) {
+			f.Download = weights.Download{Done: int64(s % 20), Total: 20}
+			if s%20 == 19 {
+				f.Download = weights.Download{Total: 20, Failure: "wrong checksum"}
+			}
+		}, "39 deployed, but not ready: "},
 		"one crash, and then a long load": {func(s int, f *overview.Function, r *overview.Replica) {
 			r.Restarts = min(s/3, 1)
 			if s == 2 {

@@ -2,6 +2,8 @@
 package folder
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -28,13 +30,18 @@ func Resolve(path string, format weights.Format) (weights.Manifest, fs.FS, error
 	dir, asked, wanted := path, "", func(string) bool { return true }
 	if !info.IsDir() {
 		dir, asked = filepath.Split(path)
-		if strings.EqualFold(filepath.Ext(asked), ".gguf") {
+		switch extension := strings.ToLower(filepath.Ext(asked)); {
+		case extension == ".gguf":
 			// The folder may hold many models, so only the other parts of a split file belong to this one.
 			wanted = func(name string) bool {
 				return partNumber.ReplaceAllString(name, "") == partNumber.ReplaceAllString(asked, "")
 			}
-		} else {
-			asked = "" // One safetensors file is no use without the others, and config.json.
+		case extension == ".safetensors" || asked == "config.json":
+			// One safetensors file is no use without the others, and config.json.
+			asked, format = "", cmp.Or(format, weights.Safetensors)
+		default:
+			return weights.Manifest{}, nil, errors.New("it is neither a .gguf file nor a .safetensors file; " +
+				"name one of those or the model's folder, or link to the file under such a name")
 		}
 	}
 	root := os.DirFS(filepath.Clean(dir))
