@@ -193,10 +193,23 @@ func (d document) parse(text string) (root *yaml.Node, substituted bool, err err
 	} else {
 		// Parsing again after blank lines makes the error's line number count from the start of the file.
 		_, err = parseYAML(strings.Repeat("\n", d.linesBefore) + filled)
-		err = explainSyntaxError(text, cmp.Or(err, problem))
+		err = explainSyntaxError(text, explainPasting(text, cmp.Or(err, problem)))
 	}
 	if root, problem := parseYAML(text); problem == nil && field(root, "kind") != nil {
 		return root, false, nil
 	}
 	return nil, false, err
+}
+
+// explainPasting adds to a syntax error what a copy from a web page or a chat often brings along, and an editor hides.
+func explainPasting(text string, err error) error {
+	switch {
+	case strings.HasPrefix(strings.TrimSpace(text), "```"):
+		return fmt.Errorf("%w; remove the lines with ```", err)
+	case strings.ContainsRune(text, '\u00a0'):
+		return fmt.Errorf("%w; the file has no-break spaces, which YAML does not take for spaces", err)
+	case strings.Contains(text, "\n\t"):
+		return fmt.Errorf("%w; indent with spaces, and not with tabs", err)
+	}
+	return err
 }

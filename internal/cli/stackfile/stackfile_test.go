@@ -52,6 +52,16 @@ func TestFieldAtTheWrongDepthIsToldSo(t *testing.T) {
 	}
 }
 
+func TestSyntaxErrorNamesWhatAnEditorHides(t *testing.T) {
+	for text, want := range map[string]string{
+		"```yaml\n" + head + "```": "remove the lines", head + "  a:\n    image:\u00a0f\n    lang: go": "no-break", head + "\ta:": "tabs",
+	} {
+		if got := problemsOf(text); !strings.Contains(got, want) {
+			t.Errorf("%s\ngives %s", text, got)
+		}
+	}
+}
+
 func TestErrorNamesTheVariableThatItComesFrom(t *testing.T) {
 	for name, value := range map[string]string{
 		"MEM": "lots", "TAG": "1", "NAME": "My_Fn", "COLON": "a: b", "LIST": "[a]", "EMPTY": "", "LINES": "a\n  b", "MIN": "x",
