@@ -18,7 +18,7 @@ import (
 // providersDefaults has a running provider fill in engines and weights, since only that knows its files, programs and secrets.
 func providersDefaults(ctx context.Context, provider *remote.Client) plan.Defaulter {
 	return func(d types.FunctionDeployment) (filled types.FunctionDeployment, err error) {
-		reply, err := provider.Do(ctx, http.MethodPost, "/system/defaults", d)
+		reply, err := provider.Deploy(ctx, http.MethodPost, "/system/defaults", d)
 		if err != nil {
 			return d, err
 		}

@@ -78,12 +78,10 @@ func (l *Loop) fleetVersion(f *Function, v *Version, now time.Time) fleet.Versio
 
 // waitForWeights keeps a version from starting replicas while its weights are being fetched. The download may be nil.
 func waitForWeights(download *weights.Download) fleet.StartBackoff {
-	switch {
-	case download == nil:
+	if download == nil {
 		return fleet.StartBackoff{}
-	case download.Failure != "":
-		return fleet.StartBackoff{Reason: function.WeightsFailed + download.Failure, Download: *download}
 	}
-	reason := function.WaitsForWeights + cmp.Or(download.Waits, download.String())
-	return fleet.StartBackoff{Reason: reason, Preparing: true, Download: *download}
+	// A download that has no size yet still keeps replicas from starting.
+	reason := cmp.Or(function.DescribeDownload(*download), function.WaitsForWeights+download.String())
+	return fleet.StartBackoff{Reason: reason, Preparing: download.Failure == "", Download: *download}
 }

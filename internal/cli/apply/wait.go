@@ -135,11 +135,9 @@ func isDone(f overview.Function, replicas []overview.Replica) bool {
 	}
 	givesWay := f.Place != ""
 	switch {
-	case f.State == function.ScaledToZero:
-		return true
 	case f.State == function.Invalid || f.Download != (weights.Download{}):
 		return false
-	case f.State == function.Stopped, f.State == function.Waiting && f.Place == function.PlaceParked:
+	case f.State == function.ScaledToZero, f.State == function.Stopped, f.State == function.Waiting && f.Place == function.PlaceParked:
 		return true // Its next call loads it.
 	case older > 0 || ready == 0:
 		return false

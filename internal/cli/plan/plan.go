@@ -230,6 +230,13 @@ func (p *planner) parse(e entry) (*function.Function, *kubeobject.Function, erro
 		return nil, nil, errors.New("spec.replicas: it is negative; write 0 or more")
 	}
 	object.Namespace = cmp.Or(object.Namespace, p.DefaultNamespace)
+	if written := kubeobject.DeploymentOf(object); e.Manifest != nil && function.TakesDefaults(written) {
+		deployment, err := p.withDefaults(written)
+		if err != nil {
+			return nil, nil, err
+		}
+		kubeobject.StoreDefaults(object, deployment)
+	}
 	pod, err := kubeobject.Parse(object, p.Limits)
 	if err != nil {
 		return nil, nil, err

@@ -87,6 +87,15 @@ func requestPreviousInstead(f *functionState) {
 	}
 }
 
+// servePreviousMeanwhile lets the previous version scale, wake and replace its replicas while the wanted one is being
+// prepared. A download can take an hour, and calls should not wait for it.
+func servePreviousMeanwhile(f *functionState) {
+	preparing := f.request
+	preparing.whyWaiting = f.spec.Backoff.Reason
+	f.unplacedUpdate = &preparing
+	f.request = requestForPrevious(f)
+}
+
 // requestForPrevious gives the request that brings the previous version up to the wanted number of replicas.
 func requestForPrevious(f *functionState) request {
 	existing := 0

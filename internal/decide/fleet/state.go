@@ -15,7 +15,7 @@ type functionState struct {
 	replicas replicaView
 	update   updateState
 	request  request
-	// unplacedUpdate is set if the wanted version found no room at all, so that request is now for the previous
+	// unplacedUpdate is set if the wanted version found no room at all, or is being prepared, so that request is now for the previous
 	// version. It is the wanted version's request, kept so that the status can say why that version waits.
 	unplacedUpdate *request
 	// awaitsTurn says that calls wait for the function, and that no replica of it is awake or on its way.

@@ -94,7 +94,7 @@ func detailsOf(f *functionState, s *replicaSummary) function.Details {
 	case f.spec.WhyInvalid != "":
 		return function.Details{WhyInvalid: f.spec.WhyInvalid}
 	case f.spec.Replicas == 0:
-		return function.Details{AtZero: true, WhyScaled: f.spec.WhyScaled}
+		return function.Details{AtZero: true, WhyScaled: f.spec.WhyScaled, Download: f.spec.Backoff.Download}
 	}
 	allParked := s.counts.Ready > 0 && s.notAwake == s.counts.Ready
 	d := function.Details{

@@ -44,7 +44,7 @@ type Details struct {
 	// WaitsOnlyForRoom says that WhyWaiting is about room on the GPUs, and quotes no other program. Callers without the
 	// password may then read it.
 	WaitsOnlyForRoom bool `json:"waitsOnlyForRoom,omitempty"`
-	// Download is the zero value unless the wanted version's weights are being fetched. WhyWaiting has it in words.
+	// Download is the zero value unless the wanted version's weights are being fetched.
 	Download weights.Download `json:"download,omitzero"`
 	// CallsWaitForTurn says that calls have been waiting a while for one of the parked replicas to get its turn on the GPU.
 	CallsWaitForTurn bool `json:"callsWaitForTurn,omitempty"`
