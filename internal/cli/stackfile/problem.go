@@ -70,7 +70,7 @@ func (p *Problems) warnUnknown(at Source, path string) {
 	if strings.HasSuffix(path, "nvidia.com/gpu") {
 		message += "; for whole GPUs, write their number in the annotation " + slice.KeyCount
 	} else if home := homeOfKey(path); home != "" {
-		message += "; for whole GPUs, write their number in the annotation " + slice.KeyCount
+		message += "; indent it under " + home
 	}
 	p.Warn(at, message)
 }
