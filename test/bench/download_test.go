@@ -69,7 +69,9 @@ func BenchmarkDownload(b *testing.B) {
 		})
 	}
 	b.Logf("seconds in each round: curl %.2f, faas-slice %.2f", seconds["curl"], seconds["ours"])
-	speed := func(name string) float64 { return size / (1 << 20) / slices.Sorted(slices.Values(seconds[name]))[rounds/2] }
+	speed := func(name string) float64 {
+		return size / (1 << 20) / slices.Sorted(slices.Values(seconds[name]))[rounds/2]
+	}
 	printHead([]string{fmt.Sprintf("1 GiB in MiB/s, medians of %d", rounds), "curl", "faas-slice", "Of curl's"})
 	fmt.Printf("| Until it can be read | %.0f | %.0f | %s |\n", speed("curl"), speed("ours"), atLeast(b, speed("ours")/speed("curl"), 0.8))
 	fmt.Printf("| Until it is on the disk | %.0f | %.0f | %.2f |\n",

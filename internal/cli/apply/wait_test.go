@@ -33,7 +33,7 @@ func (play timeline) wait(t *testing.T, timeout time.Duration) (took time.Durati
 			t.Fatal(err)
 		}
 	}
-	defer func(real http.RoundTripper) { http.DefaultClient.Transport = real }(http.DefaultClient.Transport)
+	defer func(before http.RoundTripper) { http.DefaultClient.Transport = before }(http.DefaultClient.Transport)
 	http.DefaultClient.Transport = transport(func(*http.Request) (*http.Response, error) {
 		f := overview.Function{State: function.Starting, Revision: "new", Message: "its status", Count: function.Count{Replicas: 1}}
 		f.Deployment.Service, f.Deployment.Namespace = ref.Name, ref.Namespace

@@ -283,7 +283,7 @@ func TestRefusalsNameTheCure(t *testing.T) {
 		"write it like hf://ORG/REPO":          {vllm},
 		"not a repository's name":              {vllm, "faas-slice/model=hf://qwen"},
 		"has a user name or a password":        {vllm, "faas-slice/model=http://me:secret@127.0.0.1:1/m.gguf"},
-		"the closest is faas-slice/context":    {vllm, small, "faas-slice/context-lenght=1"},
+		"the closest is faas-slice/context":    {vllm, small, "faas-slice/context-len=1"},
 		"is not a count":                       {vllm, small, "faas-slice/context-length=long"},
 		"serve them with the engine vllm":      {"faas-slice/engine=llama.cpp", small},
 		"or set kubeshare/gpu_mem":             {vllm, "faas-slice/model=pvc://models/chat"},

@@ -66,7 +66,7 @@ func list(root fs.FS, wanted func(path string) bool) (files []weights.File, err 
 			if entry.IsDir() {
 				return fs.SkipDir
 			}
-			return nil //nolint:nilerr // What cannot be read, such as lost+found, is no part of the model.
+			return nil // What cannot be read, such as lost+found, is no part of the model.
 		}
 		entries++
 		if entries > maxEntries {
