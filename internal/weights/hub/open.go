@@ -32,7 +32,7 @@ func (c Client) Open(ctx context.Context, m *weights.Manifest, file weights.File
 	b.stall = time.AfterFunc(b.timeout, func() { cancel(stallError(b.timeout)) })
 	defer b.stall.Stop()
 
-	reply, err := c.getRange(ctx, m, file, offset, length)
+	reply, err := c.getRange(ctx, m, file, offset, length) //nolint:bodyclose // The body that is returned closes it.
 	if err != nil {
 		cancel(nil)
 		return nil, err
