@@ -106,6 +106,9 @@ func TestWhichDeploysReplaceTheReplicas(t *testing.T) {
 		{"a new minimum", ``, `"labels": {"com.openfaas.scale.min": "2"}`, false, 5},
 		{"a minimum above the count", ``, `"labels": {"com.openfaas.scale.min": "7"}`, false, 7},
 		{"a maximum below the count", ``, `"labels": {"com.openfaas.scale.max": "2"}`, false, 2},
+		{"the same tag from a stack", ``, `"annotations": {"faas-slice/stack": "a"}`, true, 5},
+		{"the same tag from another stack", `"annotations": {"faas-slice/stack": "a"}`, `"annotations": {"faas-slice/stack": "b"}`, true, 5},
+		{"the same tag from no stack", `"annotations": {"faas-slice/stack": "a"}`, ``, true, 5},
 		{"what was read back", pinned, pinned + `, "labels": {"faas_function": "resnet"}, "annotations": {"faas-slice/status": "x"}`, false, 5},
 	} {
 		before, after := mustParse(t, c.before), mustParse(t, c.after)

@@ -36,12 +36,8 @@ func (f *Function) InitialDesired() Desired {
 // digest.
 func (f *Function) DesiredAfterDeploy(old types.FunctionDeployment, previous Desired) Desired {
 	next := f.DesiredAfterEdit(old, previous)
-	// faas-cli knows nothing of KeyStack, so a deploy of what "faas-slice apply" has deployed differs in just that.
-	if _, named := (*f.Deployment.Annotations)[KeyStack]; !named && old.Annotations != nil {
-		old.Annotations = new(cloned(old.Annotations))
-		delete(*old.Annotations, KeyStack)
-	}
-	mayHaveNewCode := hash(old) == hash(f.Deployment) && !f.pinnedByDigest()
+	// A deploy counts as unchanged whether it comes from faas-cli, from the same stack or from another.
+	mayHaveNewCode := hash(withoutStack(old)) == hash(withoutStack(f.Deployment)) && !f.pinnedByDigest()
 	next.Amended = false
 	if mayHaveNewCode || !f.SameReplicas(old) {
 		next.Deploys++
@@ -50,6 +46,12 @@ func (f *Function) DesiredAfterDeploy(old types.FunctionDeployment, previous Des
 		next.Pushes++
 	}
 	return next
+}
+
+func withoutStack(d types.FunctionDeployment) types.FunctionDeployment {
+	d.Annotations = new(cloned(d.Annotations))
+	delete(*d.Annotations, KeyStack)
+	return d
 }
 
 // DesiredAfterEdit returns the desired state once an Edit has turned the deployment old into f. Unlike a deploy, an edit leaves
