@@ -126,8 +126,8 @@ func defaultsInputs(written types.FunctionDeployment) string {
 		return !isOurs || slices.Contains([]string{KeyStatus, KeyStack, KeyCalls, keyRouting, keyCopyUntil}, key)
 	})
 	return hash([]any{
-		version, annotations, strings.TrimSpace(written.Image), strings.TrimSpace(labels[LabelZero]),
-		cmp.Or(written.EnvProcess, written.EnvVars["fprocess"]), written.EnvVars[EnvHubEndpoint], wholeGPUs(written),
+		version, annotations, strings.TrimSpace(written.Image), strings.TrimSpace(labels[LabelZero]), isZero(labels[LabelMin]),
+		processOf(written), written.EnvVars[EnvHubEndpoint], written.EnvVars["ready_path"], wholeGPUs(written),
 	})[:length]
 }
 

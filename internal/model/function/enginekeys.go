@@ -3,6 +3,7 @@ package function
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -30,6 +31,8 @@ type Written struct {
 	ContextLength int
 	// Command and Args are the user's own words. Command comes from fprocess where the annotation is missing.
 	Command, Args []string
+	// fromProcess says that Command comes from fprocess, which in a container only a watchdog runs.
+	fromProcess bool
 	// GPUs is the number of whole GPUs that the user asks for, or -1 where that is left open.
 	GPUs int
 }
@@ -43,7 +46,8 @@ func ReadWritten(d types.FunctionDeployment) (*Written, error) {
 	var commandErr, argsErr error
 	w.Command, commandErr = splitWords(KeyCommand, annotations[KeyCommand])
 	if len(w.Command) == 0 && commandErr == nil {
-		w.Command, commandErr = splitWords("envProcess", cmp.Or(w.EnvProcess, w.EnvVars["fprocess"]))
+		w.Command, commandErr = splitWords("envProcess", processOf(w.FunctionDeployment))
+		w.fromProcess = len(w.Command) > 0
 	}
 	w.Args, argsErr = splitWords(KeyArgs, annotations[KeyArgs])
 	return w, cmp.Or(
@@ -117,6 +121,24 @@ func (w *Written) Program() string {
 	return w.Engine.Program
 }
 
+// CheckProcess refuses an fprocess that nothing would run, since the engine's own image has no watchdog.
+func (w *Written) CheckProcess(onHost bool) error {
+	if !w.fromProcess || onHost || w.Image != "" {
+		return nil
+	}
+	return refusal.Invalid("envProcess: the provider cannot run %.200q as a host process, and the image of %s ignores fprocess; "+
+		"name a program on the provider's machine, or write it as %s to run it in that image", w.Program(), w.Engine.Name, KeyCommand)
+}
+
+// TakesFlags tells whether the engine's flags can be added to the command line. They go into whichever of KeyCommand and
+// KeyArgs the user has left free. A watchdog's image takes neither.
+func (w *Written) TakesFlags(onHost bool) bool {
+	if len(w.Command) == 0 {
+		return !w.Has(KeyCommand) || !w.Has(KeyArgs)
+	}
+	return !w.Has(KeyArgs) && (onHost || !w.fromProcess)
+}
+
 // ServedName is the name by which OpenAI's clients call the model.
 func (w *Written) ServedName() string {
 	return cmp.Or(strings.TrimSpace((*w.Annotations)[KeyOpenAIModel]), w.Service)
@@ -140,14 +162,14 @@ func (w *Written) EngineDefaults(s engine.Settings, onHost bool) Defaults {
 	} else {
 		set(KeyPort, strconv.Itoa(s.Port))
 	}
-	// The engine's flags go into whichever of the two keys the user has left free. A watchdog's image takes neither.
 	switch {
-	case len(w.Command) == 0 && len(w.Args) == 0:
+	case !w.TakesFlags(onHost):
+	case w.Has(KeyArgs):
+		set(KeyCommand, joinWords(slices.Concat(s.Command, s.Args)))
+	case len(w.Command) == 0:
 		set(KeyCommand, joinWords(s.Command))
 		set(KeyArgs, joinWords(s.Args))
-	case len(w.Command) == 0:
-		set(KeyCommand, joinWords(append(s.Command, s.Args...)))
-	case onHost || w.Has(KeyCommand):
+	default:
 		set(KeyArgs, joinWords(s.Args))
 	}
 	if w.EnvVars["ready_path"] == "" {

@@ -5,15 +5,17 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/openfaas/faas-provider/types"
 )
 
 // EnvProcess is the variable from which an OpenFaaS watchdog takes its command.
 const EnvProcess = "fprocess"
 
 // Process returns the function's fprocess, as it was written.
-func (f *Function) Process() string {
-	return cmp.Or(f.Deployment.EnvProcess, f.Deployment.EnvVars[EnvProcess])
-}
+func (f *Function) Process() string { return processOf(f.Deployment) }
+
+func processOf(d types.FunctionDeployment) string { return cmp.Or(d.EnvProcess, d.EnvVars[EnvProcess]) }
 
 // processReference matches $(VAR) and $$(VAR), and $$ so that its second half does not begin a reference.
 var processReference = regexp.MustCompile(`\$\$?\([^()$]*\)|\$\$`)

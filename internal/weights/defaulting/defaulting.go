@@ -66,17 +66,20 @@ func (d Defaulter) Default(ctx context.Context, deployment types.FunctionDeploym
 
 // forEngine works out where an engine runs, with how much memory, and with which settings.
 func (d Defaulter) forEngine(w *function.Written, found foundWeights) (function.Defaults, error) {
+	onHost := d.runsOnHost(w)
+	if err := w.CheckProcess(onHost); err != nil {
+		return function.Defaults{}, err
+	}
 	size, err := d.size(w, found)
 	if err != nil {
 		return function.Defaults{}, err
 	}
 	launch := engine.Launch{
-		ServedName: w.ServedName(), ContextLength: w.ContextLength, GPUs: size.gpus, OnHost: d.runsOnHost(w),
+		ServedName: w.ServedName(), ContextLength: w.ContextLength, GPUs: size.gpus, OnHost: onHost,
 		Own: slices.Concat(w.Command, w.Args), HasCommand: len(w.Command) > 0,
 		Capped:    w.Has(slice.KeyMemory) || size.annotations[slice.KeyMemory] != "",
 		Simulated: len(d.GPUs) > 0 && !slices.ContainsFunc(d.GPUs, func(gpu model.GPU) bool { return !gpu.Simulated }),
-		// Parking frees nothing on a GPU whose memory is the host's.
-		Parks: w.MayPark() && !slices.ContainsFunc(d.GPUs, func(gpu model.GPU) bool { return gpu.Unified }),
+		Parks:     d.mayPark(w, onHost),
 	}
 	if w.Source != nil || w.Folder != nil {
 		launch.Model = function.InModelFolder(found.Main)
@@ -87,7 +90,7 @@ func (d Defaulter) forEngine(w *function.Written, found foundWeights) (function.
 	if size.need != nil {
 		launch.ContextLength, launch.Task = size.need.ContextLength, size.need.Task
 	}
-	defaults := w.EngineDefaults(w.Engine.Settings(launch), launch.OnHost)
+	defaults := w.EngineDefaults(w.Engine.Settings(launch), onHost)
 	size.addTo(&defaults)
 	// One server already uses all of a machine's cores, so a second would only take memory.
 	labels := *w.Labels
@@ -95,6 +98,15 @@ func (d Defaulter) forEngine(w *function.Written, found foundWeights) (function.
 		defaults.Labels[function.LabelMax] = "1"
 	}
 	return defaults, nil
+}
+
+// mayPark tells whether an engine that can park itself is to do so.
+func (d Defaulter) mayPark(w *function.Written, onHost bool) bool {
+	// vLLM has its sleep mode only with this flag, which cannot be added to every command line.
+	canSleep := w.TakesFlags(onHost) || w.Engine.Flags(slices.Concat(w.Command, w.Args)).Has("--enable-sleep-mode")
+	// Parking frees nothing on a GPU whose memory is the host's.
+	isUnified := slices.ContainsFunc(d.GPUs, func(gpu model.GPU) bool { return gpu.Unified })
+	return w.MayPark() && canSleep && !isUnified
 }
 
 // runsOnHost tells whether an engine runs as a host process. Without an image it does so if its program is at hand.

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -169,7 +170,18 @@ func TestOwnKeysWin(t *testing.T) {
 		{[]string{"faas-slice/command=/opt/vllm serve"}, func(f *function.Function) bool {
 			return strings.HasPrefix(commandLine(f), "/opt/vllm serve $(FAAS_SLICE_MODEL_DIR) --")
 		}},
-		{[]string{"faas-slice/command=mine", "faas-slice/args=a b"}, func(f *function.Function) bool { return commandLine(f) == "mine a b" }},
+		// These are exactly its words, so its server has no sleep mode to be parked by.
+		{[]string{"faas-slice/command=mine", "faas-slice/args=a b"}, func(f *function.Function) bool {
+			return commandLine(f) == "mine a b" && f.Slice.ParkPath == "" && f.Scaling.Zero
+		}},
+		{[]string{"faas-slice/command=vllm", "faas-slice/args=serve --enable-sleep-mode"}, func(f *function.Function) bool {
+			return f.Slice.ParkPath != "" && function.HiddenBy(f.Paths.Hidden, "/collective_rpc") != ""
+		}},
+		{[]string{"image=watchdog:1", "fprocess=vllm serve"}, func(f *function.Function) bool {
+			return commandLine(f) == "" && f.Slice.ParkPath == "" && f.Scaling.Zero
+		}},
+		// A stack's ${EXTRA_ARGS} may be empty.
+		{[]string{"faas-slice/args="}, func(f *function.Function) bool { return strings.HasPrefix(commandLine(f), "vllm serve $(") }},
 		{[]string{"ready_path=/mine"}, func(f *function.Function) bool { return f.Ready.Path == "/mine" }},
 		{[]string{"faas-slice/allowed-paths="}, func(f *function.Function) bool { return function.HiddenBy(f.Paths.Hidden, "/any") == "" }},
 	} {
@@ -261,6 +273,34 @@ func TestRevisionIsPinnedUntilTheNextDeploy(t *testing.T) {
 	}
 }
 
+// A function that needs no estimate still takes its context and its task from the headers.
+func TestHeadersThatCannotBeFetchedFailTheDeploy(t *testing.T) {
+	hub, d := fakehub.Start(t), machine(cards("n", 1, 16*slice.GiB)...)
+	hub.Add("acme/chat", repository(1))
+	hub.SetFaults(fakehub.Faults{CutAfter: 10})
+	for _, size := range []string{"faas-slice/gpu-count=0", "faas-slice/gpu-count=1", "kubeshare/gpu_mem=4Gi", "kubeshare/gpu_request=1"} {
+		_, err := d.Default(t.Context(), deployment(vllm, "faas-slice/model=hf://acme/chat", "HF_ENDPOINT="+hub.URL, size))
+		if refusal.Status(err) != http.StatusBadGateway {
+			t.Errorf("with %s: %v", size, err)
+		}
+	}
+}
+
+func TestKeysThatDefaultsFollowFromMakeThemStale(t *testing.T) {
+	d, weights := machine(cards("n", 1, 16*slice.GiB)...), folderOf(t, slice.MiB)
+	for setting, isStale := range map[string]bool{
+		"ready_path=/mine": true, "com.openfaas.scale.min=0": true, "com.openfaas.scale.zero=false": true,
+		"com.openfaas.scale.min=2": false, "OTHER=1": false,
+	} {
+		edited, edit := deploy(t, d, deployment(vllm, weights)).Deployment, deployment(setting)
+		maps.Copy(*edited.Labels, *edit.Labels)
+		maps.Copy(edited.EnvVars, edit.EnvVars)
+		if _, err := function.Parse(edited, d.Limits); errors.Is(err, function.ErrNeedsDefaults) != isStale {
+			t.Errorf("with %s: %v", setting, err)
+		}
+	}
+}
+
 func TestTokenComesFromTheFunctionsSecrets(t *testing.T) {
 	hub, d := fakehub.Start(t), machine()
 	hub.Add("acme/gated", repository(1))
@@ -284,6 +324,7 @@ func TestRefusalsNameTheCure(t *testing.T) {
 		"not a repository's name":              {vllm, "faas-slice/model=hf://qwen"},
 		"has a user name or a password":        {vllm, "faas-slice/model=http://me:secret@127.0.0.1:1/m.gguf"},
 		"the closest is faas-slice/context":    {vllm, small, "faas-slice/context-len=1"},
+		"or write it as faas-slice/command":    {vllm, small, "fprocess=/opt/misspelt/vllm serve"},
 		"is not a count":                       {vllm, small, "faas-slice/context-length=long"},
 		"serve them with the engine vllm":      {"faas-slice/engine=llama.cpp", small},
 		"or set kubeshare/gpu_mem":             {vllm, "faas-slice/model=pvc://models/chat"},

@@ -1,6 +1,7 @@
 package defaulting
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -47,10 +48,14 @@ func (d Defaulter) size(w *function.Written, found foundWeights) (size, error) {
 	needsEstimate := s.gpus > 0 && w.GPUs < 0 && !w.Has(slice.KeyMemory)
 
 	shape, err := readShape(found)
-	if err != nil && needsEstimate {
+	switch _, isFromHub := errors.AsType[*refusal.Error](err); {
+	case isFromHub || errors.Is(err, context.Canceled):
+		// To go on would store a context and a task that are not the model's.
+		return s, aboutModel(err)
+	case err != nil && needsEstimate:
 		return s, refusal.Invalid("%s: the memory for the model cannot be worked out, as %v; or set %s",
 			function.KeyModel, err, slice.KeyMemory)
-	} else if err != nil {
+	case err != nil:
 		return s, nil //nolint:nilerr // The engine may know a model that the estimate does not, and the user has given the size.
 	}
 	needOn := func(gpus int) (weights.Need, error) {
