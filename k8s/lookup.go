@@ -78,7 +78,7 @@ func NewFunctionLookup(
 	return l, err
 }
 
-// Lease is LeaseFor for an ordinary call, whose path is of no concern.
+// Lease is LeaseFor for an ordinary call, whose path is of no concern. A function with allowed paths refuses it.
 func (l *FunctionLookup) Lease(ctx context.Context, name string) (*routing.Lease, error) {
 	return l.LeaseFor(ctx, name, "")
 }

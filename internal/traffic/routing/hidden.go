@@ -40,14 +40,17 @@ func (p *pool) setHiddenPaths(target model.Target) {
 // checkNotHidden refuses a call that could reach the path by which one of the function's replicas is parked or woken, or
 // whose path is not among those that the function allows.
 func (p *pool) checkNotHidden(target string) error {
-	key := function.HiddenBy(p.hidden, target)
-	if key == "" {
+	switch key := function.HiddenBy(p.hidden, target); {
+	case key == "":
 		return nil
+	case key == function.KeyAllowedPaths && target == "":
+		return refusal.Public(http.StatusForbidden, "%s has %s, so a lease needs the call's path; use LeaseFor", p.ref, key)
+	case key == function.KeyAllowedPaths:
+		return refusal.Public(http.StatusForbidden, "%.80q is not among the %s of %s; to let callers reach it, add it there, "+
+			"and wait until no replica of an older version is left", target, key, p.ref)
+	default:
+		return refusal.Public(http.StatusForbidden,
+			"%.80q may lead to the %s of %s, which only faas-slice itself calls; the function parks when it is idle, "+
+				"and an ordinary call wakes it", target, key, p.ref)
 	}
-	if key == function.KeyAllowedPaths {
-		return refusal.Public(http.StatusForbidden, "%.80q is not among the %s of %s; to let callers reach it, add it there", target, key, p.ref)
-	}
-	return refusal.Public(http.StatusForbidden,
-		"%.80q may lead to the %s of %s, which only faas-slice itself calls; the function parks when it is idle, "+
-			"and an ordinary call wakes it", target, key, p.ref)
 }

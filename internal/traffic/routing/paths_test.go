@@ -153,6 +153,25 @@ func TestAnOlderVersionsPathsStayHiddenWhileItHasAReplica(t *testing.T) {
 	})
 }
 
+func TestPathMustBeAllowedByEveryVersionThatHasAReplica(t *testing.T) {
+	inRig(t, 0, "a", func(r *rig) {
+		allow := func(revision, list string) {
+			paths, _ := function.ReadPaths(map[string]string{function.KeyAllowedPaths: list})
+			r.target.HiddenPaths = map[string][]function.HiddenPath{revision: paths.Hidden}
+			r.Set(ref, r.target)
+		}
+		r.target.Endpoints[0].Revision = "v1"
+		allow("v1", "/both, /old")
+		allow("v2", "/both, /new")
+		r.leaseFor("/both").End(routing.Cancelled)
+		r.refusedAtOnce("/old", http.StatusForbidden, function.KeyAllowedPaths)
+		r.refusedAtOnce("/new", http.StatusForbidden, "older version")
+		r.refusedAtOnce("", http.StatusForbidden, "use LeaseFor")
+		r.set(function.Ready, "b")
+		r.leaseFor("/new")
+	})
+}
+
 func TestWaitingCallIsRefusedOnceAnUpdateHidesItsPath(t *testing.T) {
 	inRig(t, 0, "", func(r *rig) {
 		r.set(function.Starting, "")

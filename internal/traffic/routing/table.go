@@ -157,7 +157,7 @@ func (t *Table) LeaseFor(ctx context.Context, ref function.Ref, target string) (
 	return p.lease(ctx, call, nil)
 }
 
-// Lease is LeaseFor for an ordinary call, whose path is of no concern.
+// Lease is LeaseFor for an ordinary call, whose path is of no concern. A function with allowed paths refuses it.
 func (t *Table) Lease(ctx context.Context, ref function.Ref) (*Lease, error) {
 	return t.LeaseFor(ctx, ref, "")
 }
