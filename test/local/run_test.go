@@ -1,6 +1,8 @@
 package local_test
 
 import (
+	"encoding/binary"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -17,7 +19,7 @@ import (
 	"github.com/faas-slice/faas-slice/test/internal/suite"
 )
 
-// newUser returns a shell that uses a hub's stand-in, and in which the test function plays llama-server. The hub's files
+// newUser returns a shell that uses a hub's stand-in, and in which the test function plays the engines. The hub's files
 // only begin like GGUF files, so they have no estimate and must run on the CPU.
 func newUser(t *testing.T) (harness.Shell, *fakehub.Hub) {
 	t.Helper()
@@ -26,7 +28,9 @@ func newUser(t *testing.T) (harness.Shell, *fakehub.Hub) {
 		hub.Add(repo, fakehub.Files{"tiny-Q4_K_M.gguf": fakehub.Text("GGUF " + repo), "tiny-Q8_0.gguf": fakehub.Text("GGUF 8")})
 	}
 	script := fmt.Sprintf("#!/bin/sh\nexec %q -- \"$@\"\n", binaries.Function)
-	harness.Must(t, os.WriteFile(filepath.Join(bin, "llama-server"), []byte(script), 0o700))
+	for _, program := range []string{"llama-server", "vllm"} {
+		harness.Must(t, os.WriteFile(filepath.Join(bin, program), []byte(script), 0o700))
+	}
 	return harness.NewShell(t, binaries.Provider, "HF_ENDPOINT="+hub.URL, "PATH="+bin+":"+os.Getenv("PATH")), hub
 }
 
@@ -109,6 +113,60 @@ func TestRunPassesTheTokenOnAndKeepsAnothers(t *testing.T) {
 	if strings.Contains(outputs, "hf_first") || strings.Contains(outputs, "hf_second") {
 		t.Errorf("a token is shown: %s", outputs)
 	}
+}
+
+func TestRunSendsATokenOnlyToItsOwnHub(t *testing.T) {
+	t.Parallel()
+	shell, hub := newUser(t)
+	mirror := fakehub.Start(t)
+	mirror.Add("acme/mirrored", fakehub.Files{"m.gguf": fakehub.Text("GGUF mirrored")})
+	hub.Gate("acme/gated", "hf_first")
+	shell.With("HF_TOKEN=hf_first").Serve(t, "acme/gated", "--gpu-count", "0")
+
+	elsewhere := shell.With("HF_ENDPOINT="+mirror.URL, "HF_TOKEN=hf_mirror")
+	mustRun(t, elsewhere, "acme/mirrored", false, "gated uses the secret hf-token for another hub")
+	mustRun(t, elsewhere, "acme/mirrored --replace-token", false, "for another hub")
+	if asked := mirror.Counts().Requests; asked > 0 {
+		t.Errorf("the mirror got %d requests", asked)
+	}
+	// The mirror would let the function in if that brought along its token for the first hub.
+	mirror.Add("acme/gated", fakehub.Files{"m.gguf": fakehub.Text("GGUF mirrored")})
+	mirror.Gate("acme/gated", "hf_first")
+	mustRun(t, elsewhere.With("HF_TOKEN="), "acme/gated", false, "has no token")
+
+	// The function keeps its mirror, for which the token of a shell with no HF_ENDPOINT is not meant.
+	mustRun(t, elsewhere.With("HF_TOKEN="), "acme/mirrored", true)
+	mustRun(t, shell.With("HF_ENDPOINT=", "HF_TOKEN=hf_real"), "acme/mirrored", true, "$HF_TOKEN is not used", "mirrored: unchanged")
+}
+
+func TestRunWorksOutDefaultsAgainThatNoLongerHold(t *testing.T) {
+	t.Parallel()
+	shell, hub := newUser(t)
+	const header = `{"model.layers.0.mlp.up_proj.weight":{"dtype":"BF16","shape":[2,2],"data_offsets":[0,8]}}`
+	publish := func(weights string) (commit string) {
+		return hub.Add("acme/chat", fakehub.Files{
+			"config.json": fakehub.Text(`{"architectures": ["LlamaForCausalLM"], "model_type": "llama", "hidden_size": 64,
+				"intermediate_size": 64, "num_hidden_layers": 1, "num_attention_heads": 2, "vocab_size": 100}`),
+			"model.safetensors": fakehub.Bytes(append(binary.LittleEndian.AppendUint64(nil, uint64(len(header))), header+weights...)),
+		})
+	}
+	publish("11111111")
+	p := shell.Serve(t, "acme/chat", "--simulate-gpus", "1x16Gi")
+	first, newer := p.Call(t, "chat/v1/models").PID, publish("22222222")
+	output, err := shell.Run(t, "run", "acme/chat", "--replace")
+	if err != nil || !strings.Contains(output, newer[:7]) {
+		t.Fatalf("--replace gives %v: %s", err, output)
+	}
+	harness.Eventually(t, func() error {
+		if p.Call(t, "chat/v1/models").PID == first {
+			return errors.New("the first revision still serves")
+		}
+		return nil
+	})
+	p.Signal(syscall.SIGINT)
+
+	// The stored function asks for a GPU, which this provider lacks.
+	harness.Must(t, harness.Contains(shell.Serve(t, "acme/chat").Log(), "runs on the CPU", "of the host's"))
 }
 
 func TestPrintedStackAppliesAndItsWeightsStayPinned(t *testing.T) {

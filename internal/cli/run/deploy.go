@@ -18,7 +18,6 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/engine"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/model/overview"
-	"github.com/faas-slice/faas-slice/internal/model/refusal"
 	"github.com/faas-slice/faas-slice/internal/model/weights"
 	"github.com/faas-slice/faas-slice/internal/sys/plain"
 	"github.com/faas-slice/faas-slice/pkg/slice"
@@ -33,6 +32,8 @@ type deployer struct {
 	ref      function.Ref
 	// existing is the function that has the name already, as it was written, or nil.
 	existing *types.FunctionDeployment
+	// isInvalid says that the provider no longer accepts the existing function, as when its GPUs are gone.
+	isInvalid bool
 }
 
 // Deploy makes a provider serve the model, waits until it does, and prints how to call it.
@@ -47,7 +48,8 @@ func Deploy(ctx context.Context, provider *remote.Client, o Options, timeout tim
 	if err != nil {
 		return err
 	}
-	changes, err := apply.Prepare(ctx, provider, apply.Of(d), apply.Options{})
+	// Only a deploy works the defaults out again, for the model's newest revision and the GPUs that there are now.
+	changes, err := apply.Prepare(ctx, provider, apply.Of(d), apply.Options{Redeploy: o.Replace || r.isInvalid})
 	if err != nil {
 		return err
 	}
@@ -66,28 +68,22 @@ func Deploy(ctx context.Context, provider *remote.Client, o Options, timeout tim
 func (r *deployer) complete(ctx context.Context) (d types.FunctionDeployment, err error) {
 	r.ref = function.Ref{Name: r.deployment().Service, Namespace: r.Namespace}
 	if f, found := r.fleet.Function(r.ref); found {
-		r.existing = new(function.AsWritten(f.Deployment))
+		r.existing, r.isInvalid = new(function.AsWritten(f.Deployment)), f.State == function.Invalid
 	}
 	if err := r.fitProvider(); err != nil {
 		return d, err
 	}
-	var secrets []string
 	if r.isSameModel() {
 		// A second run changes nothing and asks no hub, even in a shell with another PATH, or without the two variables.
 		earlier, _ := engine.Parse((*r.existing.Annotations)[function.KeyEngine]) // It is nil for a function with no engine.
-		r.Engine, secrets = cmp.Or(r.Engine, earlier), r.existing.Secrets
-		r.Endpoint = cmp.Or(r.Endpoint, r.existing.EnvVars[function.EnvHubEndpoint])
+		r.Engine = cmp.Or(r.Engine, earlier)
+		r.keepHub()
 	}
 	passesToken := r.Token != "" && r.Model.isOnHub()
-	if passesToken && !slices.Contains(secrets, function.HubTokenSecret) {
-		secrets = append(secrets, function.HubTokenSecret)
+	if passesToken && !slices.Contains(r.secrets, function.HubTokenSecret) {
+		r.secrets = append(r.secrets, function.HubTokenSecret)
 	}
-	build := func() types.FunctionDeployment {
-		d := r.deployment()
-		d.Secrets = secrets
-		return d
-	}
-	if err := r.checkReplaceable(build()); err != nil {
+	if err := r.checkReplaceable(r.deployment()); err != nil {
 		return d, err
 	}
 	if passesToken {
@@ -96,14 +92,14 @@ func (r *deployer) complete(ctx context.Context) (d types.FunctionDeployment, er
 		}
 	}
 	if r.Engine == nil {
-		format, err := r.findFormat(ctx, build())
+		format, err := r.findFormat(ctx, r.deployment())
 		if err != nil {
 			return d, err
 		}
 		r.Engine, err = pickEngine(format)
-		return build(), err
+		return r.deployment(), err
 	}
-	return build(), nil
+	return r.deployment(), nil
 }
 
 // fitProvider refuses what the provider cannot do with the flags that were given, and asks a cluster with no GPU for the CPU.
@@ -154,29 +150,6 @@ func (r *deployer) checkReplaceable(d types.FunctionDeployment) error {
 		return nil
 	}
 	return fmt.Errorf("the function %s exists and %s; choose another --name, or add --replace", r.ref.Name, plain.Text(why))
-}
-
-// storeToken stores the user's token as a secret. The API never shows a secret, so one that other functions use cannot be
-// compared with it, and stays.
-func (r *deployer) storeToken(ctx context.Context) error {
-	secret := types.Secret{Name: function.HubTokenSecret, Namespace: r.Namespace, Value: r.Token}
-	_, err := r.provider.Do(ctx, http.MethodPost, "/system/secrets", secret)
-	if refusal.Status(err) == http.StatusConflict {
-		user := slices.IndexFunc(r.fleet.Functions, func(f overview.Function) bool {
-			return f.Ref() != r.ref && f.Ref().Namespace == r.Namespace && slices.Contains(f.Deployment.Secrets, secret.Name)
-		})
-		if user >= 0 && !r.ReplaceToken {
-			fmt.Fprintf(r.out, "the secret %s is used in the place of $%s, as %s has it too; --replace-token overwrites it\n",
-				secret.Name, function.EnvHubToken, r.fleet.Functions[user].Ref().Name)
-			return nil
-		}
-		_, err = r.provider.Do(ctx, http.MethodPut, "/system/secrets", secret)
-	}
-	if err != nil {
-		return fmt.Errorf("storing $%s as the secret %s: %w", function.EnvHubToken, secret.Name, err)
-	}
-	fmt.Fprintf(r.out, "$%s is stored as the secret %s\n", function.EnvHubToken, secret.Name)
-	return nil
 }
 
 // findFormat finds out the weights' format. It has the provider ask the hub, since the provider's network, mirror and token

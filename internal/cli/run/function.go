@@ -33,11 +33,13 @@ type Options struct {
 	Args []string
 	// Endpoint and Token are the user's HF_ENDPOINT and HF_TOKEN.
 	Endpoint, Token string
-	// Replace allows replacing a function of the same name, and ReplaceToken a token that other functions use.
+	// Replace deploys over a function of the same name, whatever that is. ReplaceToken overwrites a token that others use.
 	Replace, ReplaceToken bool
+
+	secrets []string
 }
 
-// deployment returns the function as a user would write it, but for the engine if that is still to be picked, and the token.
+// deployment returns the function as a user would write it, but for the engine if that is still to be picked.
 func (o *Options) deployment() types.FunctionDeployment {
 	annotations := map[string]string{}
 	set := func(key, value string) {
@@ -58,7 +60,9 @@ func (o *Options) deployment() types.FunctionDeployment {
 	}
 	set(function.KeyArgs, shellquote.Join(args...))
 
-	d := types.FunctionDeployment{Service: cmp.Or(o.Name, o.Model.FunctionName()), Namespace: o.Namespace, Annotations: &annotations}
+	d := types.FunctionDeployment{
+		Service: cmp.Or(o.Name, o.Model.FunctionName()), Namespace: o.Namespace, Annotations: &annotations, Secrets: o.secrets,
+	}
 	if o.Model.isOnHub() && o.Endpoint != "" {
 		d.EnvVars = map[string]string{function.EnvHubEndpoint: o.Endpoint}
 	}
@@ -121,16 +125,15 @@ func Print(ctx context.Context, o Options, out, notes io.Writer) error {
 			return err
 		}
 	}
-	d := o.deployment()
 	if needsToken {
-		d.Secrets = []string{function.HubTokenSecret}
+		o.secrets = []string{function.HubTokenSecret}
 		fmt.Fprintf(notes, "the model needs your token, so the provider must have that as the secret %s\n", function.HubTokenSecret)
 	}
 	if len(manifest.Others) > 0 {
 		fmt.Fprintln(notes, plain.Text(fmt.Sprintf("it serves %s; for one of %s, add that to the model's name",
 			manifest.Main, someOf(manifest.Others))))
 	}
-	return stackfile.Write(out, d)
+	return stackfile.Write(out, o.deployment())
 }
 
 // lookUp lists the model's files from this machine. It tries without the token first, so that the stack of a public model

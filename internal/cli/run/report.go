@@ -34,9 +34,9 @@ func (r *deployer) describe(stored types.FunctionDeployment) {
 	} else {
 		line("engine", r.Engine.Name+", from the image "+stored.Image)
 	}
-	count, _ := slice.ParseCount(cmp.Or((*stored.Annotations)[slice.KeyCount], "1")) // The provider has accepted it.
-	switch onCPU := count == 0 || len(r.fleet.GPUs) == 0; {
-	case defaults.Memory != nil && onCPU:
+	ask, _ := slice.Parse(*stored.Annotations) // The provider has accepted them. Ask is nil for the CPU.
+	switch {
+	case defaults.Memory != nil && ask == nil:
 		m := defaults.Memory
 		line("memory", fmt.Sprintf("%s of weights + %s of KV cache for %d tokens + %s of working memory = %s of the host's",
 			inBytes(m.Weights), inBytes(m.Cache), m.ContextLength, inBytes(m.Compute), inBytes(m.Weights+m.Cache+m.Compute)))
