@@ -34,6 +34,15 @@ type Client struct {
 	// URL is the provider's base URL, without a trailing slash.
 	URL         string
 	credentials *auth.BasicAuthCredentials
+	// transport is nil for the default one, which honours HTTP_PROXY.
+	transport http.RoundTripper
+}
+
+// ConnectOwn returns a client for the provider in this process. It uses no proxy, which would see the password.
+func ConnectOwn(address, stateDir string) (*Client, error) {
+	credentials, err := loginIn(stateDir)
+	// The client is never closed, so it keeps no idle connection.
+	return &Client{URL: "http://" + address, credentials: credentials, transport: &http.Transport{DisableKeepAlives: true}}, err
 }
 
 // Connect returns a client for the provider at address, without contacting it. The credentials come from stateDir if
@@ -133,7 +142,7 @@ func (c *Client) doWithin(ctx context.Context, limit time.Duration, method, path
 		return nil, err
 	}
 	request.SetBasicAuth(c.credentials.User, c.credentials.Password)
-	response, err := http.DefaultClient.Do(request)
+	response, err := (&http.Client{Transport: c.transport}).Do(request)
 	if errors.Is(ctx.Err(), context.Canceled) && err != nil {
 		return nil, errors.New("interrupted")
 	} else if err != nil {
