@@ -40,10 +40,9 @@ func newRoot() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(newRun(), newApply())
-	root.AddCommand(newDemo(), newSample(), newLocal(), newServe(), newAgent(), newMPS(), newSimulate(), newTop(),
-		newPlan(), newProfile(), newDoctor(), newDoctorTenant(), newReservation(), newWeights())
-	root.AddCommand(newFetchWeights(), newRemoveWeights())
+	root.AddCommand(newRun(), newApply(), newDemo(), newSample(), newLocal(), newServe(), newAgent(), newMPS(), newSimulate(),
+		newTop(), newPlan(), newProfile(), newDoctor(), newDoctorTenant(), newReservation(), newWeights(), newFetchWeights(),
+		newRemoveWeights())
 	return root
 }
 

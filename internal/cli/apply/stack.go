@@ -1,4 +1,4 @@
-// Package apply makes a provider match a stack, through its API. It works in four steps, a file each: Read reads the files,
+// Package apply makes a provider match a stack, through its API. It works in four steps: Read reads the files,
 // Prepare compares them with what is deployed and checks every change, Write makes the changes, and Wait waits for them.
 // Nothing is changed until all is known to be valid. The commands apply, local -f and run use it.
 package apply

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/faas-slice/faas-slice/internal/cli/view"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/model/overview"
 	"github.com/faas-slice/faas-slice/internal/model/weights"
@@ -207,14 +206,4 @@ func (w *watch) show(f overview.Function, progress Progress) {
 		progress.Status(w.name, w.message)
 		w.shown, w.shownAt = f.State, time.Now()
 	}
-}
-
-// Summary counts the changes, for the last line of a command that has made them.
-func (c *Changes) Summary() string {
-	counts := map[action]int{}
-	for _, f := range c.functions {
-		counts[f.action]++
-	}
-	return fmt.Sprintf("%s at %s: %d created, %d updated, %d unchanged, %d removed", view.Count(len(c.functions), "function"),
-		c.provider.URL, counts[create], counts[update], counts[keep]+counts[adopt], len(c.removed()))
 }
