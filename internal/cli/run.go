@@ -55,8 +55,7 @@ func newRun() *cobra.Command {
 	flags.StringVar(&f.ContextLength, "context-length", "", "most tokens of one call (default: from the model)")
 	flags.StringVar(&f.GPUCount, "gpu-count", "", "whole GPUs for each replica, or 0 for the CPU (default: what the model needs)")
 	flags.StringVar(&f.Cache, "cache", "", "in a cluster, the claim that the weights are fetched to, as pvc://CLAIM")
-	flags.BoolVar(&f.Replace, "replace", false,
-		"replace a function of the same name: one that serves something else, or an older revision")
+	flags.BoolVar(&f.Replace, "replace", false, "replace a function of the same name that serves something else")
 	flags.BoolVar(&f.ReplaceToken, "replace-token", false, "store $HF_TOKEN even where other functions use the secret hf-token")
 	flags.BoolVar(&o.onlyPrint, "print", false, "print the stack.yml, and deploy nothing")
 	return cmd
