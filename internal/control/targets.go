@@ -1,6 +1,8 @@
 package control
 
 import (
+	"slices"
+
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 )
@@ -28,7 +30,7 @@ func Target(
 		}
 	}
 	target := model.Target{CallSettings: f.calls(limits), Status: status, ModelName: f.modelName(), Endpoints: ready}
-	addPaths(&target, f)
+	addPaths(&target, f, replicas)
 	if f.Wanted != nil && f.Wanted.Spec.Slice != nil {
 		target.ParkAfter = f.Wanted.Spec.Slice.ParkAfter
 	}
@@ -40,7 +42,8 @@ func Target(
 }
 
 // addPaths gives a target the wanted version's passive paths, and the hidden paths of that and of the last good version.
-func addPaths(target *model.Target, f *Function) {
+// The latter count only while that version has a replica. Otherwise a path that an update allows could not wake the function.
+func addPaths(target *model.Target, f *Function, replicas []model.Replica) {
 	hide := func(revision string, paths []function.HiddenPath) {
 		if len(paths) == 0 {
 			return
@@ -50,7 +53,7 @@ func addPaths(target *model.Target, f *Function) {
 		}
 		target.HiddenPaths[revision] = paths
 	}
-	if f.LastGood != nil {
+	if f.LastGood != nil && slices.ContainsFunc(replicas, func(r model.Replica) bool { return r.Revision == f.LastGood.Revision }) {
 		hide(f.LastGood.Revision, f.LastGood.Spec.Paths.Hidden)
 	}
 	switch {

@@ -9,6 +9,7 @@ import (
 	"github.com/openfaas/faas-provider/types"
 
 	"github.com/faas-slice/faas-slice/internal/control"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
@@ -28,7 +29,7 @@ func TestTargetHidesThePathsOfEveryVersionThatMayServe(t *testing.T) {
 	updating := &control.Function{Wanted: version("new"), LastGood: version("old")}
 	invalid := &control.Function{Annotations: updating.Wanted.Spec.Deployment.Annotations}
 	for f, paths := range map[*control.Function][]string{updating: {"/new", "/old"}, invalid: {"/new"}} {
-		target := control.Target(f, function.Status{}, nil, nil, limits)
+		target := control.Target(f, function.Status{}, []model.Replica{{Revision: "old"}}, nil, limits)
 		hidden := slices.Concat(slices.Collect(maps.Values(target.HiddenPaths))...)
 		for _, path := range paths {
 			if function.HiddenBy(hidden, path) == "" {
@@ -41,5 +42,9 @@ func TestTargetHidesThePathsOfEveryVersionThatMayServe(t *testing.T) {
 		if f == updating && target.ParkAfter != 5*time.Second {
 			t.Errorf("it parks after %s", target.ParkAfter)
 		}
+	}
+	// The old version's allowed paths would keep the calls to a new path from waking a function that is at zero.
+	if hidden := control.Target(updating, function.Status{}, nil, nil, limits).HiddenPaths; len(hidden) != 1 || hidden["new"] == nil {
+		t.Errorf("with no replica it hides %v", hidden)
 	}
 }
