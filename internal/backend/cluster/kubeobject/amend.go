@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"maps"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -19,6 +20,11 @@ func (f *Function) Amend(object *v1.SharePod, edited *function.Function) {
 	object.Labels = labelsOf(edited.Deployment)
 	if next := edited.DesiredAfterEdit(f.Deployment, was); next.Count != was.Count {
 		SetCount(object, next.Count)
+	}
+	// Only a resize takes nvidia.com/gpu out of the deployment.
+	if equality.Semantic.DeepEqual(edited.Deployment.Limits, f.Deployment.Limits) &&
+		equality.Semantic.DeepEqual(edited.Deployment.Requests, f.Deployment.Requests) {
+		return
 	}
 	if spec, changed := withoutWholeGPU(object.Spec.PodSpec.Raw); changed {
 		object.Spec.PodSpec.Raw, _ = json.Marshal(spec) // It has just been decoded.
