@@ -140,6 +140,7 @@ func (o *localOptions) assemble(g *upgrade.Generation, r *runningLocal, log *slo
 		Keeper: g.Keeper, KeeperPID: g.FirstPID,
 		State: r.state, Limits: o.functions, Table: table, Scalers: o.scalers, Metrics: o.loopMetrics, Log: log,
 		Engine: o.engine, NonRoot: o.nonRoot, SameUser: o.sameUser, ServeCalls: r.calls.open, Logs: o.logs,
+		HostMemory: hostMemory(),
 	}
 	config.ModelRoot, err = local.CheckModelRoot(o.modelRoot)
 	if err != nil {
@@ -266,9 +267,14 @@ func (o *localOptions) parkMemoryLimit() (slice.Bytes, error) {
 	if o.parkMemory != "" {
 		return model.ParseParkMemory(o.parkMemory)
 	}
-	var machine unix.Sysinfo_t
-	if err := unix.Sysinfo(&machine); err != nil || o.driver.simulate != "" {
-		return 0, err
+	if o.driver.simulate != "" {
+		return 0, nil
 	}
-	return slice.Bytes(machine.Totalram) * slice.Bytes(machine.Unit) / 2, nil
+	return hostMemory() / 2, nil
+}
+
+func hostMemory() slice.Bytes {
+	var machine unix.Sysinfo_t
+	_ = unix.Sysinfo(&machine) // It fails only for a bad pointer.
+	return slice.Bytes(machine.Totalram) * slice.Bytes(machine.Unit)
 }

@@ -195,3 +195,14 @@ func TestPrintedStackAppliesAndItsWeightsStayPinned(t *testing.T) {
 		t.Errorf("it ran with %q, and was replaced or asked the hub %d times", before.Args, hub.Counts().Requests-asked)
 	}
 }
+
+func TestRunRemovesANewFunctionThatFails(t *testing.T) {
+	t.Parallel()
+	shell, hub := newUser(t)
+	p := shell.Serve(t, "other/tiny", "--gpu-count", "0")
+	hub.SetFaults(fakehub.Faults{Corrupt: true})
+	mustRun(t, shell, "acme/Tiny-GGUF --name corrupt", false, "checksum", "removed again")
+	if functions, err := p.GetFunctions(t.Context(), ""); err != nil || len(functions) != 1 {
+		t.Errorf("the provider has %v, %v", functions, err)
+	}
+}

@@ -60,7 +60,7 @@ func (p *Provider) admit(f *function.Function) error {
 func (p *Provider) checkRunnable(f *function.Function) error {
 	if f.Slice != nil && len(p.config.GPUs) == 0 {
 		return refusal.Invalid("annotations: the function asks for a GPU, but %v; "+
-			"start the provider with --simulate-gpus 2x16Gi to try it without one, or remove the gpu_ keys", p.config.NoGPUs)
+			"start the provider with --simulate-gpus 2x16Gi to try it without one, or remove the gpu_ keys and gpu-count", p.config.NoGPUs)
 	}
 	if err := f.Server.CheckFolders(true); err != nil || !f.OnHost() {
 		return err

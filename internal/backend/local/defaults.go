@@ -17,7 +17,7 @@ import (
 // Default fills in a deployment's engine and weights, for this machine's GPUs, programs and files.
 func (p *Provider) Default(ctx context.Context, d types.FunctionDeployment) (types.FunctionDeployment, error) {
 	defaulter := defaulting.Defaulter{
-		Limits: p.config.Limits, GPUs: p.config.GPUs, FindModel: p.findModel,
+		Limits: p.config.Limits, GPUs: p.config.GPUs, FindModel: p.findModel, HostMemory: p.config.HostMemory,
 		Secret: func(_ context.Context, ref function.SecretRef) (string, error) {
 			value, err := os.ReadFile(p.secrets.path(ref))
 			if errors.Is(err, fs.ErrNotExist) {

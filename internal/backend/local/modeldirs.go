@@ -84,7 +84,7 @@ func (p *Provider) resolveModelPath(model *function.Folder, written string) (str
 	}
 	if root == "" {
 		return "", refuseModel(model, "is not below --model-root, as there is none; "+
-			"start the provider with --model-root and the folder that holds your models")
+			"start the provider with --model-root and the folder that holds your models, or write file:///PATH or hf://ORG/REPO")
 	}
 	realRoot, rootErr := filepath.EvalSymlinks(root)
 	switch {

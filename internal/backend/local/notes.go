@@ -51,7 +51,7 @@ func (p *Provider) notes(f *function.Function) []string {
 	if host && len(d.Secrets) > 0 {
 		notes = append(notes, "its secrets are in $"+envSecretsPath+", as a host process has no mounts")
 	}
-	if host && f.Server.Model != nil {
+	if host && f.Server.Model != nil && f.Defaults == nil {
 		notes = append(notes, "its model is not made read-only, as a host process has no mounts")
 	}
 	if traits.NoCPULimit && limits.CPU+requests.CPU != "" || traits.NoMemoryLimit && limits.Memory != "" {

@@ -26,6 +26,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
+	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
 // Config has the settings and dependencies of a Provider.
@@ -46,6 +47,8 @@ type Config struct {
 	Engine string
 	// ModelRoot is the folder that holds all models; empty for none.
 	ModelRoot string
+	// HostMemory is the size of the machine's memory, or 0 where that is not known.
+	HostMemory slice.Bytes
 	// NonRoot runs containers as function.NonRootUID.
 	NonRoot bool
 	// SameUser runs the containers of temporal slices as the provider's user, so that a provider that is not root can

@@ -146,7 +146,7 @@ func (c *Client) doWithin(ctx context.Context, limit time.Duration, method, path
 	if errors.Is(ctx.Err(), context.Canceled) && err != nil {
 		return nil, errors.New("interrupted")
 	} else if err != nil {
-		return nil, fmt.Errorf("no provider answers at %s (%w); --gateway or OPENFAAS_URL names another",
+		return nil, fmt.Errorf("no provider answers at %s (%w); \"faas-slice local\" starts one, and --gateway or OPENFAAS_URL names another",
 			c.URL, rootCause(err))
 	}
 	defer response.Body.Close()

@@ -59,9 +59,22 @@ func Deploy(ctx context.Context, provider *remote.Client, o Options, timeout tim
 		return err
 	}
 	if err := changes.Wait(ctx, timeout, apply.NewProgress(out)); err != nil {
-		return err
+		return r.undoCreate(ctx, err)
 	}
 	return printCall(ctx, out, provider.URL, changes.Stored())
+}
+
+// undoCreate removes a function that this command has created and that has failed, and returns the failure. It would
+// otherwise be started again with every later provider. After Ctrl-C the function stays, so that its download goes on.
+func (r *deployer) undoCreate(ctx context.Context, failure error) error {
+	if r.existing != nil || ctx.Err() != nil {
+		return failure
+	}
+	request := types.DeleteFunctionRequest{FunctionName: r.ref.Name, Namespace: r.ref.Namespace}
+	if _, err := r.provider.Do(ctx, http.MethodDelete, "/system/functions", request); err != nil {
+		return fmt.Errorf("%w\nThe function could not be removed again: %w", failure, err)
+	}
+	return fmt.Errorf("%w\nThe function has been removed again. Fetched weights stay until \"faas-slice weights --prune\"", failure)
 }
 
 // complete returns the function to deploy, with all that depends on the provider. It stores the token.

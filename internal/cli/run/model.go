@@ -81,11 +81,8 @@ func localModel(name string) (Model, error) {
 	return Model{Text: "file://" + absolute, Path: absolute}, nil
 }
 
-// quantisationTag matches the :Q4_K_M with which llama.cpp and Ollama choose among a repository's files.
-var quantisationTag = regexp.MustCompile(`^([^/]+/[^/:]+):([\w.-]+)$`)
-
 func hubModel(name string) (Model, error) {
-	return remoteModel("hf://" + quantisationTag.ReplaceAllString(strings.TrimRight(name, "/"), "$1/$2"))
+	return remoteModel("hf://" + weights.PlainHubName(name))
 }
 
 func remoteModel(text string) (Model, error) {
@@ -125,7 +122,9 @@ func (m Model) isOnHub() bool { return m.Source != nil && m.Source.Repo != "" }
 var (
 	// formatSuffix matches what the name of a file or a repository says of its format, and not of its model.
 	formatSuffix = regexp.MustCompile(`(-\d{5}-of-\d{5})?([._-](gguf|safetensors))+$`)
-	notInName    = regexp.MustCompile(`[^a-z0-9]+`)
+	// cachedSnapshot matches a model's folder in Hugging Face's cache, whose own name is only a commit.
+	cachedSnapshot = regexp.MustCompile(`/models--[^/]+--([^/]+)/snapshots/[^/]+(?:/[^/]+\.safetensors)?$`)
+	notInName      = regexp.MustCompile(`[^a-z0-9]+`)
 )
 
 // FunctionName derives a valid name from the model's: its GGUF file's if that is named, or else its repository's or folder's.
@@ -133,7 +132,9 @@ func (m Model) FunctionName() string {
 	const longest = 63
 	isGGUF := func(name string) bool { return strings.EqualFold(path.Ext(name), ".gguf") }
 	var name string
-	switch {
+	switch snapshot := cachedSnapshot.FindStringSubmatch(m.Path); {
+	case snapshot != nil:
+		name = snapshot[1]
 	case m.Source == nil && strings.EqualFold(filepath.Ext(m.Path), ".safetensors"):
 		name = filepath.Base(filepath.Dir(m.Path))
 	case m.Source == nil:

@@ -57,3 +57,9 @@ func FuzzAcceptedModelMakesAValidFunction(f *testing.F) {
 		}
 	})
 }
+
+func TestSnapshotInTheHubsCacheIsNamedByItsRepository(t *testing.T) {
+	if name := (Model{Path: "/hub/models--acme--Tiny-1B/snapshots/12fd25f7"}).FunctionName(); name != "tiny-1b" {
+		t.Errorf("it is named %s", name)
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"maps"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/openfaas/faas-provider/types"
@@ -19,6 +20,7 @@ import (
 
 // readStack reads a stack.yml as faas-cli deploy does.
 func (d document) readStack(root *yaml.Node) {
+	before := len(d.Entries)
 	for _, p := range pairs(root) {
 		switch t := typeOfKey(reflect.TypeFor[stack.Services](), p.key.Value); {
 		case p.key.Value == "functions" && p.value.Kind == yaml.MappingNode:
@@ -35,7 +37,13 @@ func (d document) readStack(root *yaml.Node) {
 		at.filled = d.filledFields(field(root, path...), path...)
 		return at
 	}
-	if name := field(root, "provider", "name"); text(name) != "openfaas" && (name != nil || !d.ToApply) {
+	// A stack that uses an engine is as likely to be meant for apply as for faas-cli.
+	usesEngine := slices.ContainsFunc(d.Entries[before:], func(e Entry) bool { return function.TakesDefaults(e.Deployment) })
+	switch name := field(root, "provider", "name"); {
+	case text(name) == "openfaas", name == nil && d.ToApply:
+	case name == nil && usesEngine:
+		d.Warn(d.at(root, ""), "provider.name: it is missing, which faas-slice apply allows; for faas-cli, write openfaas")
+	default:
 		d.Fail(about(root, "provider", "name"),
 			fmt.Errorf("provider.name: it is %.80q, and faas-cli takes only openfaas; write that", text(name)))
 	}

@@ -66,7 +66,9 @@ type Launch struct {
 	ServedName string
 	// ContextLength is the most tokens of one call, or 0 where it is not known.
 	ContextLength int
-	Task          weights.Task
+	// CacheBytes is the estimate of the KV cache, or 0 where there is none.
+	CacheBytes int64
+	Task       weights.Task
 	// GPUs is the number of GPUs of each replica, or 0 for the CPU.
 	GPUs int
 	// Capped says that the function has a gpu_mem, so that even on several GPUs it may not fill the cards.

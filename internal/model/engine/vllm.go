@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -62,7 +63,8 @@ func vllmSettings(l Launch, line *commandLine) Settings {
 	case 0:
 		s.Image = vllmCPUImage
 		// This is in GiB. Without it the KV cache would take most of the machine's memory.
-		s.Env["VLLM_CPU_KVCACHE_SPACE"] = "4"
+		const gib, withoutEstimate = 1 << 30, 4
+		s.Env["VLLM_CPU_KVCACHE_SPACE"] = fmt.Sprint(cmp.Or((l.CacheBytes+gib-1)/gib, withoutEstimate))
 	case 1:
 		// The fraction is of the whole card, whatever the neighbours use.
 		line.set("--gpu-memory-utilization", memoryFraction)

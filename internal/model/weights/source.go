@@ -32,8 +32,10 @@ func IsRemote(text string) bool {
 }
 
 var (
-	hubName  = regexp.MustCompile(`^(\w[\w.-]*/\w[\w.-]*)(?:@([^/]+))?(?:/(.*))?$`)
-	checksum = regexp.MustCompile(`^(?i)sha256=[0-9a-f]{64}$`)
+	hubName = regexp.MustCompile(`^(\w[\w.-]*/\w[\w.-]*)(?:@([^/]+))?(?:/(.*))?$`)
+	// quantisationTag matches the :Q4_K_M with which llama.cpp and Ollama choose among a repository's files.
+	quantisationTag = regexp.MustCompile(`^([^/]+/[^/:]+):([\w.-]+)$`)
+	checksum        = regexp.MustCompile(`^(?i)sha256=[0-9a-f]{64}$`)
 )
 
 // ParseSource reads hf://ORG/REPO[@REVISION][/FILE], or an http(s) URL that may end in #sha256=CHECKSUM.
@@ -56,8 +58,13 @@ func ParseSource(text string) (Source, error) {
 	return Source{URL: address.String(), SHA256: sum}, nil
 }
 
+// PlainHubName writes ORG/REPO:TAG as ORG/REPO/TAG, and drops a slash at the end.
+func PlainHubName(name string) string {
+	return quantisationTag.ReplaceAllString(strings.TrimRight(name, "/"), "$1/$2")
+}
+
 func parseHubName(name string) (Source, error) {
-	match := hubName.FindStringSubmatch(strings.TrimRight(name, "/"))
+	match := hubName.FindStringSubmatch(PlainHubName(name))
 	if match == nil {
 		return Source{}, fmt.Errorf("%.200q is not a repository's name; write hf://ORG/REPO, or hf://ORG/REPO@REVISION/FILE", name)
 	}

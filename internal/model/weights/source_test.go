@@ -11,6 +11,7 @@ func TestParseSource(t *testing.T) {
 		"hf://Qwen/Qwen2.5-0.5B":                    {Repo: "Qwen/Qwen2.5-0.5B"},
 		" HF://a/b/\n":                              {Repo: "a/b"},
 		"hf://a/b@v1/q4/m.gguf":                     {Repo: "a/b", Revision: "v1", File: "q4/m.gguf"},
+		"hf://a/b:Q8_0":                             {Repo: "a/b", File: "Q8_0"},
 		"hf://a/b@refs%2Fpr%2F1":                    {Repo: "a/b", Revision: "refs/pr/1"},
 		"https://example.com/m.gguf?download=true":  {URL: "https://example.com/m.gguf?download=true"},
 		"http://h/m#SHA256=" + strings.ToUpper(sum): {URL: "http://h/m", SHA256: sum},

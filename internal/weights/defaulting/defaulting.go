@@ -28,7 +28,7 @@ type Defaulter struct {
 	// Secret reads a secret's value, for a hub's token.
 	Secret func(context.Context, function.SecretRef) (string, error)
 
-	// The rest is nil in a cluster.
+	// The rest is unset in a cluster.
 
 	// FindModel returns the file or the folder that holds weights which are in place, or "" if it cannot tell.
 	FindModel func(*function.Folder) (path string, err error)
@@ -36,6 +36,8 @@ type Defaulter struct {
 	CanRun func(program string) bool
 	// NoGPUs, where set, says why the machine has no GPU. An engine then runs on the CPU.
 	NoGPUs error
+	// HostMemory is the size of the machine's memory.
+	HostMemory slice.Bytes
 }
 
 // Default returns the deployment with its defaults, in the place of any that it had. Every error is a refusal.
@@ -89,6 +91,7 @@ func (d Defaulter) forEngine(w *function.Written, found foundWeights) (function.
 	}
 	if size.need != nil {
 		launch.ContextLength, launch.Task = size.need.ContextLength, size.need.Task
+		launch.CacheBytes = int64(size.need.Cache)
 	}
 	defaults := w.EngineDefaults(w.Engine.Settings(launch), onHost)
 	size.addTo(&defaults)

@@ -212,6 +212,19 @@ func TestProgramOnPathComesBeforeTheImage(t *testing.T) {
 	}
 }
 
+func TestModelOnTheCPUIsHeldAgainstTheMachinesMemory(t *testing.T) {
+	d := machine()
+	d.NoGPUs, d.HostMemory = errors.New("no driver"), 4*slice.GiB
+	_, err := d.Default(t.Context(), deployment(vllm, folderOf(t, slice.MiB), "faas-slice/context-length=131072"))
+	if err == nil || !strings.Contains(err.Error(), "this machine has 4.0 GiB") {
+		t.Errorf("with a long context: %v", err)
+	}
+	f := deploy(t, d, deployment(vllm, folderOf(t, 8*slice.GiB)))
+	if !strings.Contains(fmt.Sprint(f.Notes), "very slow") || f.Deployment.EnvVars["VLLM_CPU_KVCACHE_SPACE"] != "2" {
+		t.Errorf("with large weights it has the notes %q, %v and %s", f.Notes, f.Deployment.EnvVars, f.Defaults.Memory)
+	}
+}
+
 func TestModelLargerThanACardTakesTheFewestThatHoldIt(t *testing.T) {
 	d := machine(cards("n", 8, 16*slice.GiB)...)
 	// Its 32 heads cannot be split in three.
@@ -329,7 +342,7 @@ func TestRefusalsNameTheCure(t *testing.T) {
 		"serve them with the engine vllm":      {"faas-slice/engine=llama.cpp", small},
 		"or set kubeshare/gpu_mem":             {vllm, "faas-slice/model=pvc://models/chat"},
 		"end the path with the GGUF file":      {"faas-slice/engine=llama.cpp", "faas-slice/model=pvc://models/chat"},
-		"lower faas-slice/context-length":      {vllm, folderOf(t, 40*slice.GiB)},
+		"on each of 2 GPUs, which is more":     {vllm, folderOf(t, 40*slice.GiB)},
 		"more than the GPUs here can give it":  {vllm, folderOf(t, 20*slice.GiB), "kubeshare/gpu_request=0.5"},
 		"smaller or more quantised":            {vllm, folderOf(t, 20*slice.GiB), "faas-slice/gpu-count=1"},
 	} {

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/faas-slice/faas-slice/internal/decide/placement"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
@@ -55,8 +57,12 @@ func (d Defaulter) size(w *function.Written, found foundWeights) (size, error) {
 	case err != nil && needsEstimate:
 		return s, refusal.Invalid("%s: the memory for the model cannot be worked out, as %v; or set %s",
 			function.KeyModel, err, slice.KeyMemory)
+	case errors.Is(err, errUnreadable):
+		return s, nil
 	case err != nil:
-		return s, nil //nolint:nilerr // The engine may know a model that the estimate does not, and the user has given the size.
+		// The engine may know a model that the estimate does not, and no size is needed.
+		s.notes = append(s.notes, fmt.Sprintf("its weights may be damaged: %v", err))
+		return s, nil
 	}
 	needOn := func(gpus int) (weights.Need, error) {
 		return shape.Need(sizing.Options{
@@ -70,6 +76,7 @@ func (d Defaulter) size(w *function.Written, found foundWeights) (size, error) {
 	s.need = &need
 	switch {
 	case s.gpus == 0:
+		return s, d.checkHostMemory(&s)
 	case w.Has(slice.KeyMemory):
 		// Parse reports an amount that cannot be read.
 		if own, err := slice.ParseMemory((*w.Annotations)[slice.KeyMemory]); err == nil && own < need.Total() {
@@ -98,6 +105,24 @@ func readShape(found foundWeights) (*sizing.Model, error) {
 	return sizing.Read(found.files, &found.Manifest)
 }
 
+// checkHostMemory refuses a model for the CPU whose cache and working memory alone exceed the machine's memory. Weights that
+// do not fit are only remarked on, since an engine may map them from the disk.
+func (d Defaulter) checkHostMemory(s *size) error {
+	allocated := s.need.Cache + s.need.Compute
+	switch {
+	case d.HostMemory == 0:
+	case allocated > d.HostMemory:
+		return refusal.Invalid("%s: on the CPU, %d tokens need %s beside the weights, and this machine has %s; lower it",
+			function.KeyContextLength, s.need.ContextLength, inBytes(allocated), inBytes(d.HostMemory))
+	case allocated+s.need.Weights > d.HostMemory:
+		s.notes = append(s.notes, fmt.Sprintf("it needs %s, and this machine has %s, so it will be very slow or fail",
+			inBytes(allocated+s.need.Weights), inBytes(d.HostMemory)))
+	}
+	return nil
+}
+
+func inBytes(size slice.Bytes) string { return humanize.IBytes(uint64(size)) }
+
 // spread puts a model that no single GPU holds on the fewest whole GPUs that do, unless the user has asked for a share.
 func (d Defaulter) spread(w *function.Written, s *size, needOn func(gpus int) (weights.Need, error)) error {
 	if w.Has(slice.KeyRequest, slice.KeyLimit, slice.KeyPartition, slice.KeyGPUID, slice.KeySharing) {
@@ -105,8 +130,12 @@ func (d Defaulter) spread(w *function.Written, s *size, needOn func(gpus int) (w
 	}
 	for count := 2; count <= slice.MaxCount && d.fits(w, count, slice.MinMemory); count++ {
 		// The engine cannot split every model over every count.
-		if need, err := needOn(count); err == nil && d.fits(w, count, need.Total()) {
-			s.gpus, s.need = count, &need
+		need, err := needOn(count)
+		if err != nil {
+			continue
+		}
+		s.gpus, s.need = count, &need
+		if d.fits(w, count, need.Total()) {
 			s.annotations[slice.KeyCount] = strconv.Itoa(count)
 			return d.takeWholeGPUs(w, s)
 		}
