@@ -34,22 +34,32 @@ var (
 )
 
 // IsSplit tells whether a file's name is that of one of several parts, such as model-00001-of-00003.gguf.
-func IsSplit(name string) bool { return len(partsOf(name)) > 1 }
+func IsSplit(name string) bool { return splitOf(name).count > 1 }
 
-// partsOf names all parts of the split file that name is a part of. For any other file it returns name alone.
-func partsOf(name string) (parts []string) {
-	match := shard.FindStringSubmatch(name)
-	if match == nil {
-		return []string{name}
+// split stands for the names of all parts of a file. It does not hold them, since one name may claim a thousand parts.
+type split struct {
+	// stem and extension surround each part's number. For a file that is not split, stem is the whole name.
+	stem, extension string
+	count           int
+}
+
+// splitOf returns the split file that name is a part of. Any other file is its own only part.
+func splitOf(name string) split {
+	if match := shard.FindStringSubmatch(name); match != nil {
+		count, _ := strconv.Atoi(match[3]) // The pattern allows only digits.
+		if match[2] != "00000" && match[2] <= match[3] && count <= MaxFiles {
+			return split{stem: match[1], extension: match[4], count: count}
+		}
 	}
-	count, _ := strconv.Atoi(match[3]) // The pattern allows only digits.
-	if match[2] == "00000" || match[2] > match[3] || count > MaxFiles {
-		return []string{name}
+	return split{stem: name, count: 1}
+}
+
+// part names one of the parts, which are counted from 1.
+func (s split) part(number int) string {
+	if s.extension == "" {
+		return s.stem
 	}
-	for i := range count {
-		parts = append(parts, fmt.Sprintf("%s-%05d-of-%s%s", match[1], i+1, match[3], match[4]))
-	}
-	return parts
+	return fmt.Sprintf("%s-%05d-of-%05d%s", s.stem, number, s.count, s.extension)
 }
 
 // quantisationOf reads a quantisation's name from a file's path, in upper case. It returns "" where the path has none.
@@ -70,43 +80,50 @@ func rank(order []string, name string) int {
 
 // ggufModel is a model in one GGUF file, or in several parts.
 type ggufModel struct {
-	parts []string
+	// first names the first of count parts. files has those of them that come before any that is missing.
+	first string
+	count int
+	files listing
 	// missing is a part that the listing lacks, or "".
 	missing string
 	rank    int
 }
 
-func (l listing) ggufModelOf(name string) ggufModel {
-	model := ggufModel{parts: partsOf(name), rank: rank(quantisations, name)}
-	if i := slices.IndexFunc(model.parts, func(part string) bool { return !l.has(part) }); i >= 0 {
-		model.missing = model.parts[i]
-		model.rank = len(quantisations) + 1
+func (l listing) ggufModelOf(parts split) ggufModel {
+	model := ggufModel{first: parts.part(1), count: parts.count}
+	model.rank = rank(quantisations, model.first)
+	for number := 1; number <= parts.count; number++ {
+		file, found := l.find(parts.part(number))
+		if !found {
+			model.missing, model.rank = parts.part(number), len(quantisations)+1
+			break
+		}
+		model.files = append(model.files, file)
 	}
 	return model
 }
 
 // ggufModels returns a listing's GGUF models, with the preferred one first.
 func (l listing) ggufModels() (models []ggufModel) {
-	seen := map[string]bool{}
+	seen := map[split]bool{}
 	for _, file := range l {
-		if seen[file.Path] || !hasExtension(file.Path, ".gguf") || notAModel.MatchString(path.Base(file.Path)) {
+		if !hasExtension(file.Path, ".gguf") || notAModel.MatchString(path.Base(file.Path)) {
 			continue
 		}
-		model := l.ggufModelOf(file.Path)
-		for _, part := range model.parts {
-			seen[part] = true
+		if parts := splitOf(file.Path); !seen[parts] {
+			seen[parts] = true
+			models = append(models, l.ggufModelOf(parts))
 		}
-		models = append(models, model)
 	}
 	slices.SortStableFunc(models, func(a, b ggufModel) int {
-		return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(len(a.parts[0]), len(b.parts[0])))
+		return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(len(a.first), len(b.first)))
 	})
 	return models
 }
 
 func firstParts(models []ggufModel) (names []string) {
 	for _, model := range models {
-		names = append(names, model.parts[0])
+		names = append(names, model.first)
 	}
 	return names
 }
@@ -116,18 +133,19 @@ func (l listing) ggufManifest(models []ggufModel) (Manifest, error) {
 	chosen := models[0]
 	if chosen.missing != "" {
 		return Manifest{}, refusal.Invalid("it lacks %s, which is one of the model's %d parts; name another file or revision",
-			chosen.missing, len(chosen.parts))
+			chosen.missing, chosen.count)
 	}
-	m := Manifest{Format: GGUF, Main: chosen.parts[0], Others: firstParts(models[1:min(len(models), 1+maxOthers)])}
-	m.Projector = l.projectorFor(m.Main)
-	m.Files = l.where(func(file File) bool { return file.Path == m.Projector || slices.Contains(chosen.parts, file.Path) })
+	m := Manifest{Format: GGUF, Main: chosen.first, Files: chosen.files, Others: firstParts(models[1:min(len(models), 1+maxOthers)])}
+	if projector, found := l.find(l.projectorFor(m.Main)); found {
+		m.Projector, m.Files = projector.Path, append(m.Files, projector)
+	}
 	return m, nil
 }
 
 func (l listing) chooseGGUFFile(file File, format Format) (Manifest, error) {
 	switch {
 	case !isProjector(file):
-		return l.ggufManifest([]ggufModel{l.ggufModelOf(file.Path)})
+		return l.ggufManifest([]ggufModel{l.ggufModelOf(splitOf(file.Path))})
 	case format == "":
 		return Manifest{Files: []File{file}, Main: file.Path}, nil
 	}
@@ -138,7 +156,7 @@ func (l listing) chooseGGUFFile(file File, format Format) (Manifest, error) {
 func (l listing) chooseQuantisation(asked string, format Format) (Manifest, error) {
 	models := l.ggufModels()
 	matching := slices.DeleteFunc(slices.Clone(models), func(model ggufModel) bool {
-		return !strings.EqualFold(quantisationOf(model.parts[0]), asked)
+		return !strings.EqualFold(quantisationOf(model.first), asked)
 	})
 	if len(matching) > 0 && format != Safetensors {
 		return l.ggufManifest(matching)
@@ -157,18 +175,19 @@ func isProjector(file File) bool {
 // projectorFor returns the nearest projector in the model's folder or above it, or "". One whose name is that of another
 // model is passed over, since a folder on a user's disk may hold many models.
 func (l listing) projectorFor(model string) string {
-	modelWords := word.FindAllString(strings.ToLower(model), -1)
+	isKnown := map[string]bool{"mmproj": true, "model": true}
+	for _, w := range word.FindAllString(strings.ToLower(model), -1) {
+		isKnown[w] = true
+	}
 	projectors := l.where(func(file File) bool {
 		if !isProjector(file) {
 			return false
 		}
 		name := strings.ToLower(quantisation.ReplaceAllString(path.Base(file.Path), ""))
-		return !slices.ContainsFunc(word.FindAllString(name, -1), func(w string) bool {
-			return w != "mmproj" && w != "model" && !slices.Contains(modelWords, w)
-		})
-	})
+		return !slices.ContainsFunc(word.FindAllString(name, -1), func(w string) bool { return !isKnown[w] })
+	}).byFolder()
 	for folder := folderOf(model); ; folder = folderOf(folder) {
-		if names := projectors.in(folder).paths(); len(names) > 0 {
+		if names := projectors[folder].paths(); len(names) > 0 {
 			return slices.MinFunc(names, func(a, b string) int { return rank(projectorQuantisations, a) - rank(projectorQuantisations, b) })
 		}
 		if folder == "" {

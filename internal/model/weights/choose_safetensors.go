@@ -3,7 +3,6 @@ package weights
 import (
 	"path"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
@@ -115,7 +114,8 @@ func (l listing) safetensorsManifest(folder, asked string) Manifest {
 	m := Manifest{Format: Safetensors, Main: folder}
 	for subfolder, files := range l.below(folder).byFolder() {
 		if subfolder == folder || moduleFolder.MatchString(relativeTo(folder, subfolder+"/")) {
-			m.Files = slices.Concat(m.Files, files.oneCopy(asked), files.where(isSupport))
+			m.Files = append(m.Files, files.oneCopy(asked)...)
+			m.Files = append(m.Files, files.where(isSupport)...)
 		}
 	}
 	return m
@@ -136,11 +136,12 @@ func (l listing) generalManifest(folder string) (Manifest, error) {
 			m.Files = append(m.Files, files.where(isSupport)...)
 			continue
 		}
-		m.Files = slices.Concat(m.Files, weights, files.where(func(file File) bool {
+		m.Files = append(m.Files, weights...)
+		m.Files = append(m.Files, files.where(func(file File) bool {
 			isCopy := isSafetensors(file) || isPyTorch(file) || strings.Contains(file.Path, ".index.") ||
 				hasExtension(file.Path, ".h5", ".msgpack", ".ot", ".tflite", ".ckpt", ".onnx", ".onnx_data")
 			return !forPeople.MatchString(path.Base(file.Path)) && (len(weights) == 0 || !isCopy)
-		}))
+		})...)
 	}
 	if len(m.Files) == 0 {
 		return Manifest{}, refusal.Invalid("it has no weights, only %s; check its name and its revision", some(l.paths()))

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"reflect"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -145,4 +146,25 @@ func FuzzChoose(f *testing.F) {
 			t.Fatalf("got %+v", m)
 		}
 	})
+}
+
+// A hub's listing is read in the provider, so its cost must stay in proportion to its length.
+func TestChooseAllocatesInProportionToTheListing(t *testing.T) {
+	const count, mostPerFile = 5000, 10 << 10
+	for _, pattern := range []string{"m%d-00001-of-01000.gguf", "%d/m.onnx", "%d_Dense/config.json"} {
+		files := listed("config.json model.safetensors")
+		if strings.HasSuffix(pattern, ".onnx") {
+			files = nil
+		}
+		for i := range count {
+			files = append(files, weights.File{Path: fmt.Sprintf(pattern, i)})
+		}
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_, err := weights.Choose(files, "", "")
+		runtime.ReadMemStats(&after)
+		if perFile := (after.TotalAlloc - before.TotalAlloc) / count; err == nil || perFile > mostPerFile {
+			t.Errorf("%s took %d bytes for each file, and gave %v", pattern, perFile, err)
+		}
+	}
 }

@@ -24,7 +24,7 @@ func (d Download) String() string {
 		humanize.IBytes(uint64(d.Done)), humanize.IBytes(uint64(d.Total)), int(100*float64(d.Done)/float64(max(d.Total, 1))))
 }
 
-// StoreTimeout bounds a request to /system/weights, for which a cluster has to start a pod on each claim.
+// StoreTimeout bounds a request to /system/weights. To prune, a cluster has to start a pod for each model.
 const StoreTimeout = 2 * time.Minute
 
 // Stored is one model in a store, as /system/weights lists it.

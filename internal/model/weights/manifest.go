@@ -93,8 +93,11 @@ func (m *Manifest) Check() error {
 }
 
 // IsLocalPath tells whether a path with slashes names something strictly below a folder, and has no control characters.
+// It must also be short enough to leave room for that folder within the 4,096 bytes that Linux allows a path.
 func IsLocalPath(path string) bool {
-	return fs.ValidPath(path) && path != "." && !strings.Contains(path, `\`) && !strings.ContainsFunc(path, unicode.IsControl)
+	const maxLength = 1024
+	return len(path) <= maxLength && fs.ValidPath(path) && path != "." &&
+		!strings.Contains(path, `\`) && !strings.ContainsFunc(path, unicode.IsControl)
 }
 
 // CacheFolder is the folder of a function's cache claim that holds fetched weights in a cluster, each below its ID.

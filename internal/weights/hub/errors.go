@@ -24,15 +24,19 @@ func MayPass(err error) bool { return refusal.Status(err) == http.StatusBadGatew
 
 // unreachable words a failure of the connection to a host. It returns the context's error where the caller gave up.
 func unreachable(ctx context.Context, host string, err error) error {
-	cause := context.Cause(ctx)
+	stalled, hasStalled := errors.AsType[stallError](context.Cause(ctx))
 	switch {
-	case errors.Is(cause, context.Canceled):
-		return cause
+	case hasStalled:
+		err = stalled
+	case errors.Is(ctx.Err(), context.Canceled):
+		return ctx.Err()
+	case ctx.Err() != nil:
+		err = ctx.Err()
 	case errors.Is(err, errLinkLocal):
 		return refusal.Invalid("%s: %v; serve the weights from another address", host, errLinkLocal)
 	}
 	return badGateway("cannot read from %s: %s; check the address and the network, and set HTTPS_PROXY for faas-slice if it needs a proxy",
-		host, describe(cmp.Or(cause, err)))
+		host, describe(err))
 }
 
 // describe names a network's error. It passes on only the texts that are known to be safe: others from net/http quote the
@@ -71,7 +75,11 @@ func isTemporary(status int) bool {
 const howToGiveToken = "put a token in the secret " + function.HubTokenSecret + ", and list that among the function's secrets"
 
 // subject is what a request to the hub was about. Its revision and its file may be empty.
-type subject struct{ repo, revision, file string }
+type subject struct {
+	repo, revision, file string
+	// isListing is set for the list of files, which is asked for only once the hub has found the revision.
+	isListing bool
+}
 
 // explain words a reply of the hub that is not a success. The hub gives the cause in X-Error-Code, which mirrors may drop.
 func (c Client) explain(reply *http.Response, about subject) error {
@@ -94,6 +102,9 @@ func (c Client) explain(reply *http.Response, about subject) error {
 	case isGated:
 		return refusal.Invalid("%s is gated, and the function's token has no access to it; ask for access at %s, "+
 			"and let the token read gated repositories", about.repo, page)
+	case about.isListing && status == http.StatusNotFound && code == "":
+		return refusal.Invalid("%s has %s, but does not list its files; set %s to a mirror that serves /api/models/ORG/REPO/tree, "+
+			"or give the URL of the file that you need", host, about.repo, function.EnvHubEndpoint)
 	case code == "RevisionNotFound":
 		return refusal.Invalid("%s has no revision %.80q; name one of its branches, tags or commits, or leave the revision out",
 			about.repo, cmp.Or(about.revision, mainBranch))

@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"runtime"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -160,7 +161,7 @@ func TestHubThatFails(t *testing.T) {
 		expectRefusal(t, err, http.StatusBadGateway, want)
 	}
 
-	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	ctx, cancel := context.WithTimeoutCause(t.Context(), 50*time.Millisecond, errors.New("the deploy is over"))
 	defer cancel()
 	silent := serve(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
 	_, err := Client{Endpoint: silent}.Resolve(ctx, weights.Source{Repo: "acme/m"}, "")
@@ -344,4 +345,44 @@ func FuzzReplyHeaders(f *testing.F) {
 			t.Errorf("the next page is %v, %v", next, err)
 		}
 	})
+}
+
+// withListing is a hub that has one commit, and leaves its listing to a handler.
+func withListing(t *testing.T, list http.HandlerFunc) Client {
+	return Client{Endpoint: serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if strings.Contains(r.URL.Path, "/tree/") {
+			list(w, r)
+			return
+		}
+		fmt.Fprintf(w, `{"sha": "%040d"}`, 0)
+	})}
+}
+
+func TestListingIsReadInBoundedMemory(t *testing.T) {
+	for want, page := range map[string][]byte{
+		"more than 100000 files": []byte("[" + strings.Repeat("{},", 2<<20) + "{}]"),
+		"over 8 MiB of names":    fmt.Appendf(nil, `[{"type": "file", "path": "%s"}]`, strings.Repeat("a", 100_000)),
+	} {
+		c := withListing(t, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Link", `<?cursor=again>; rel="next"`)
+			_, _ = w.Write(page)
+		})
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_, err := resolve(t, c, "hf://acme/m", "")
+		runtime.ReadMemStats(&after)
+		if mib := (after.TotalAlloc - before.TotalAlloc) >> 20; mib > 100 {
+			t.Errorf("%s took %d MiB", want, mib)
+		}
+		expectRefusal(t, err, http.StatusBadRequest, want)
+	}
+}
+
+func TestMirrorThatListsNoFiles(t *testing.T) {
+	_, err := resolve(t, withListing(t, http.NotFound), "hf://acme/m", "")
+	expectRefusal(t, err, http.StatusBadRequest, "has acme/m, but does not list its files")
+	for _, page := range []string{`{"error": "sesame"}`, `[{"type": "file", "path": "m.gguf", "size": 4}`} {
+		_, err = resolve(t, withListing(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, page) }), "hf://acme/m", "")
+		expectRefusal(t, err, http.StatusBadGateway, "does not answer as Hugging Face's API")
+	}
 }

@@ -5,10 +5,8 @@ import (
 	"context"
 	"encoding/json"
 	"io"
-	"io/fs"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"time"
 
@@ -22,15 +20,8 @@ const (
 	ResolveTimeout = 20 * time.Second
 
 	mainBranch = "main"
-	// maxReplyBytes bounds one reply of the hub's API, and maxListed the entries of a repository.
+	// maxReplyBytes bounds one reply of the hub's API.
 	maxReplyBytes = 16 << 20
-	maxListed     = 100_000
-)
-
-var (
-	gitID    = regexp.MustCompile(`^[0-9a-f]{40}$`)
-	sha256ID = regexp.MustCompile(`^[0-9a-f]{64}$`)
-	nextLink = regexp.MustCompile(`<([^>]*)>\s*;\s*rel="?next\b`)
 )
 
 // Resolve pins a source, and chooses the files that an engine of that format needs, as weights.Choose does. It fetches a
@@ -68,97 +59,31 @@ func (c Client) commitOf(ctx context.Context, source weights.Source) (string, er
 		Commit string `json:"sha"`
 	}
 	address := c.endpoint() + "/api/models/" + source.Repo + "/revision/" + url.PathEscape(cmp.Or(source.Revision, mainBranch))
-	if _, err := c.getJSON(ctx, address, subject{repo: source.Repo, revision: source.Revision}, &info); err != nil {
+	body, _, err := c.ask(ctx, address, subject{repo: source.Repo, revision: source.Revision})
+	if err != nil {
 		return "", err
 	}
-	if !gitID.MatchString(info.Commit) {
+	if json.Unmarshal(body, &info) != nil || !gitID.MatchString(info.Commit) {
 		return "", c.notAHub()
 	}
 	return info.Commit, nil
 }
 
-// treeEntry is a file or a folder, as the hub lists it.
-type treeEntry struct {
-	Type string `json:"type"`
-	Path string `json:"path"`
-	Size int64  `json:"size"`
-	// OID is the ID of the Git blob. For a large file that blob is only a pointer, and LFS has the content's SHA-256.
-	OID string `json:"oid"`
-	LFS *struct {
-		OID string `json:"oid"`
-	} `json:"lfs"`
-}
-
-func (e treeEntry) file() weights.File {
-	file := weights.File{Path: e.Path, Size: e.Size}
-	switch {
-	case e.LFS != nil && sha256ID.MatchString(e.LFS.OID):
-		file.Checksum = weights.SHA256Prefix + e.LFS.OID
-	case e.LFS == nil && gitID.MatchString(e.OID):
-		file.Checksum = weights.GitPrefix + e.OID
-	}
-	return file
-}
-
-// list returns all files of a commit.
-func (c Client) list(ctx context.Context, repo, commit string) (files []weights.File, _ error) {
-	tree := c.endpoint() + "/api/models/" + repo + "/tree/" + commit + "?"
-	listed := 0
-	for query := "recursive=true&expand=false"; query != ""; {
-		var page []treeEntry
-		header, err := c.getJSON(ctx, tree+query, subject{repo: repo, revision: commit}, &page)
-		if err != nil {
-			return nil, err
-		}
-		listed += max(len(page), 1)
-		if listed > maxListed {
-			return nil, refusal.Invalid("%s lists more than %d files, which is the limit; give the URL of the file that you need", repo, maxListed)
-		}
-		for _, entry := range page {
-			if entry.Type != "file" {
-				continue
-			}
-			if !fs.ValidPath(entry.Path) || entry.Size < 0 || entry.Size > weights.MaxFileSize {
-				return nil, refusal.Invalid("%s lists %.200q, which is not a file within the model's folder; use another repository or hub",
-					repo, entry.Path)
-			}
-			files = append(files, entry.file())
-		}
-		query = nextQuery(header)
-	}
-	return files, nil
-}
-
-// nextQuery returns the query of a listing's next page, or "". The link's host is not followed, since a mirror may pass on
-// the links of the hub behind it.
-func nextQuery(header http.Header) string {
-	for _, links := range header.Values("Link") {
-		if match := nextLink.FindStringSubmatch(links); match != nil {
-			if next, err := url.Parse(match[1]); err == nil {
-				return next.RawQuery
-			}
-		}
-	}
-	return ""
-}
-
-func (c Client) getJSON(ctx context.Context, address string, about subject, into any) (http.Header, error) {
+// ask returns the reply to one request to the hub's API.
+func (c Client) ask(ctx context.Context, address string, about subject) ([]byte, http.Header, error) {
 	reply, err := c.get(ctx, address, nil)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	defer discard(reply)
 	if reply.StatusCode != http.StatusOK {
-		return nil, c.explain(reply, about)
+		return nil, nil, c.explain(reply, about)
 	}
 	body, err := io.ReadAll(io.LimitReader(reply.Body, maxReplyBytes))
 	if err != nil {
-		return nil, unreachable(ctx, reply.Request.URL.Host, err)
+		return nil, nil, unreachable(ctx, reply.Request.URL.Host, err)
 	}
-	if json.Unmarshal(body, into) != nil {
-		return nil, c.notAHub()
-	}
-	return reply.Header, nil
+	return body, reply.Header, nil
 }
 
 func (c Client) notAHub() error {

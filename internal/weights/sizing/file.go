@@ -30,7 +30,7 @@ func readFile[T any](files fs.FS, file weights.File, kind string, parse func(r i
 	}
 	defer f.Close()
 	size := file.Size
-	// The length of a file at a URL may not have been known when it was listed.
+	// A file that the manifest does not list comes with no size.
 	if info, err := f.Stat(); size == 0 && err == nil {
 		size = info.Size()
 	}
