@@ -287,3 +287,18 @@ func TestWeightsOnADiskWithoutRoom(t *testing.T) {
 	awaitStored(t, p, "m*(m)")
 	expectSent(t, hub, 0)
 }
+
+func TestPruneOnADiskThatIsFull(t *testing.T) {
+	t.Parallel()
+	disk := harness.NewDisk(t, binaries, false)
+	p := startOn(t, disk)
+	// The disk is too small for a download, so the test leaves there what an earlier one would have.
+	model := disk.Path(filepath.Join(disk.StateDir, "weights", strings.Repeat("0", 32)))
+	harness.Must(t, os.MkdirAll(model, 0o755))
+	harness.Must(t, os.WriteFile(filepath.Join(model, modelFile), make([]byte, 1<<20), 0o444))
+	disk.Fill(t, true)
+	expectPruned(t, p, "*()")
+	if _, err := os.Stat(model); err == nil {
+		t.Error("the weights are still there")
+	}
+}

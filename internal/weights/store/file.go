@@ -19,6 +19,8 @@ const (
 	// A download fails after this many requests in a row that brought nothing. The pause between them doubles.
 	maxFruitless = 3
 	firstPause   = 250 * time.Millisecond
+	// maxHubRequest is well below 50 GB. Hugging Face serves a file that is larger than that only in ranges.
+	maxHubRequest = 16 << 30
 )
 
 // ErrChecksum is in the error of a Fetch that got other bytes than the manifest lists.
@@ -99,12 +101,15 @@ func (d *download) fetchPart(ctx context.Context, file weights.File, known twins
 // fetchRest asks for what a part lacks, and again whenever the connection breaks.
 func (d *download) fetchRest(ctx context.Context, p *part) error {
 	for fruitless := 0; p.missing() > 0; {
-		before := p.size
-		body, err := d.client.Open(ctx, d.manifest, p.file, p.size, p.missing())
+		before, length := p.size, p.missing()
+		if d.manifest.Repo != "" {
+			length = min(length, d.store.maxRequest)
+		}
+		body, err := d.client.Open(ctx, d.manifest, p.file, p.size, length)
 		if err == nil {
 			err = cmp.Or(p.append(ctx, body), body.Close())
 		}
-		if !hub.MayPass(err) {
+		if err != nil && !hub.MayPass(err) {
 			return err
 		}
 		if p.size > before {

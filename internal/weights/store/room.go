@@ -48,10 +48,12 @@ func (s *Store) reserve(d *download) (release func(), _ error) {
 	}, nil
 }
 
+func isDiskFull(err error) bool { return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) }
+
 // withCure adds what to do to an error of the disk.
 func (s *Store) withCure(err error) error {
 	switch {
-	case errors.Is(err, unix.ENOSPC), errors.Is(err, unix.EDQUOT):
+	case isDiskFull(err):
 		return fmt.Errorf("the disk of %s has no room left; %s", s.dir, howToMakeRoom)
 	case errors.Is(err, unix.EACCES), errors.Is(err, unix.EROFS):
 		return fmt.Errorf("%w; let the user %d write to %s", err, unix.Getuid(), s.dir)

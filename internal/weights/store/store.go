@@ -44,9 +44,11 @@ var ErrBusy = errors.New("it is being fetched")
 // Store is a folder of models, each named by its manifest's ID. Its methods may be called at the same time.
 type Store struct {
 	dir string
-	// boot identifies this run of the kernel, and freeBytes measures the disk's room. Tests replace both.
+	// Tests replace the next three. boot identifies this run of the kernel, and freeBytes measures the disk's room.
 	boot      string
 	freeBytes func(dir string) (int64, error)
+	// maxRequest is the most bytes that one request asks a hub for.
+	maxRequest int64
 
 	mu sync.Mutex
 	// running has this process's downloads that have been found room for.
@@ -55,7 +57,7 @@ type Store struct {
 
 // New returns the store in dir, which is made at the first download.
 func New(dir string) *Store {
-	return &Store{dir: dir, boot: thisBoot(), freeBytes: freeBytes, running: map[*download]bool{}}
+	return &Store{dir: dir, boot: thisBoot(), freeBytes: freeBytes, maxRequest: maxHubRequest, running: map[*download]bool{}}
 }
 
 // Dir returns the folder that has a model's files once they have been fetched. It does not look at the disk.
@@ -167,27 +169,24 @@ func (s *Store) writeIndex(m *weights.Manifest) error {
 }
 
 // Remove deletes a model, or what there is of it. It returns ErrBusy while some process is fetching that model.
+// It needs no room, since it is the cure for a disk that is full.
 func (s *Store) Remove(id string) error {
 	if !validID.MatchString(id) {
 		return fmt.Errorf("%.80q is not the ID of stored weights", id)
 	}
-	unlock, err := s.tryLock(id)
-	if err != nil {
+	// If the lock's file cannot be made, it does not exist, and so nobody holds the lock.
+	if unlock, err := s.tryLock(id); err == nil {
+		defer unlock()
+	} else if !isDiskFull(err) {
 		return err
 	}
-	defer unlock()
-	// The model leaves its place in one step, so that nobody finds half of it there.
-	partial := s.partialDir(id)
-	if err := cmp.Or(os.RemoveAll(partial), makeFolders(partial)); err != nil {
-		return err
+	// The model stops counting as complete with the first file that goes. Its mark must outlast its files.
+	for _, path := range []string{filepath.Join(s.dir, id), s.partialDir(id), s.markFile(id), s.indexFile(id)} {
+		if err := os.RemoveAll(path); err != nil {
+			return err
+		}
 	}
-	if err := os.Rename(filepath.Join(s.dir, id), s.checkedDir(id)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	if err := os.RemoveAll(partial); err != nil {
-		return err
-	}
-	return cmp.Or(os.RemoveAll(s.markFile(id)), os.RemoveAll(s.indexFile(id)))
+	return nil
 }
 
 // makeFolders is os.MkdirAll, but for the umask, which would close the folders to a container's user.

@@ -239,6 +239,30 @@ func TestPowerCutBeforeTheFilesHaveReachedTheDisk(t *testing.T) {
 	}
 }
 
+// Hugging Face does not send over 50 GB in one reply. Here the limit is a quarter of the file.
+func TestLargeFileIsAskedForInPieces(t *testing.T) {
+	f := newFixture(t)
+	f.store.maxRequest = size / 4
+	before := f.hub.Counts().Requests
+	f.expectWhole(1)
+	const configuration, perPiece = 1, 2 // The hub redirects to its storage.
+	if got := f.hub.Counts().Requests - before; got != configuration+4*perPiece {
+		t.Errorf("it took %d requests", got)
+	}
+}
+
+func TestFileThatCannotBeOpenedForTheSyncIsKept(t *testing.T) {
+	f := newFixture(t)
+	// A file that is away for the moment stands for any failure to open it, such as a lack of descriptors.
+	config, away := filepath.Join(f.store.Dir(f.model), "config.json"), filepath.Join(t.TempDir(), "away")
+	err := f.store.Fetch(t.Context(), f.client, f.model, func(weights.Download) { _ = os.Rename(config, away) })
+	if err == nil || !f.store.isUnsynced(f.model.ID()) {
+		t.Fatalf("it counts as synced, after %v", err)
+	}
+	f.must(os.Rename(away, config))
+	f.expectWhole(1)
+}
+
 func TestWrongChecksum(t *testing.T) {
 	f := newFixture(t)
 	f.hub.SetFaults(fakehub.Faults{Corrupt: true})

@@ -76,15 +76,18 @@ func (d *download) distrust() error {
 func (d *download) sync(ctx context.Context) error {
 	s, final := d.store, d.store.Dir(d.manifest)
 	for _, file := range d.manifest.Files {
-		if err := syncFile(ctx, filepath.Join(final, file.Path), file); ctx.Err() != nil {
-			return ctx.Err()
-		} else if err != nil {
+		err := syncFile(ctx, filepath.Join(final, file.Path), file)
+		if isLostWrite(err) {
 			// The disk may hold other bytes than were checked.
 			return errors.Join(err, os.RemoveAll(final))
+		} else if err != nil {
+			return err // Replicas may be using the files, and the mark stays for the next try.
 		}
 	}
 	return os.RemoveAll(s.markFile(d.id))
 }
+
+func isLostWrite(err error) bool { return errors.Is(err, unix.EIO) || isDiskFull(err) }
 
 func syncFile(ctx context.Context, path string, file weights.File) error {
 	opened, err := os.Open(path)
@@ -95,13 +98,16 @@ func syncFile(ctx context.Context, path string, file weights.File) error {
 	const writeAndWait = unix.SYNC_FILE_RANGE_WAIT_BEFORE | unix.SYNC_FILE_RANGE_WRITE | unix.SYNC_FILE_RANGE_WAIT_AFTER
 	for offset := int64(0); offset < file.Size && ctx.Err() == nil; offset += syncStep {
 		// A failed write is reported only once, so it counts here. Any other error leaves the work to Sync.
-		err := unix.SyncFileRange(int(opened.Fd()), offset, syncStep, writeAndWait)
-		if errors.Is(err, unix.EIO) || errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) {
+		if err := unix.SyncFileRange(int(opened.Fd()), offset, syncStep, writeAndWait); isLostWrite(err) {
 			return &fs.PathError{Op: "sync", Path: path, Err: err}
 		}
 	}
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	return opened.Sync()
+	err = opened.Sync()
+	if errors.Is(err, unix.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
+		return nil // This file system has no way to sync.
+	}
+	return err
 }
