@@ -57,7 +57,9 @@ func fetchWeights(ctx context.Context, to *store.Store, manifestFile string, out
 		return last, fmt.Errorf("reading the list of files: %w", err)
 	}
 	if to.Has(&manifest) {
-		return last, nil
+		// An earlier pod may have ended before the files reached the disk. Left like that, they would count as suspect on
+		// every other node.
+		return last, to.Fetch(ctx, hub.Client{}, &manifest, nil)
 	}
 	client := hub.Client{Endpoint: manifest.Endpoint, Token: os.Getenv(function.EnvHubToken)}
 	err = to.Fetch(ctx, client, &manifest, func(progress weights.Download) {
