@@ -77,17 +77,21 @@ func (m *Manager) attempt(ctx context.Context, w *model) (err error) {
 	tried := map[[4]string]bool{}
 	for _, f := range m.versionsOf(w) {
 		manifest := f.Server.Weights
-		token, tokenErr := m.Token(f)
+		token, failure := m.Token(f)
 		source := [...]string{manifest.Endpoint, manifest.Repo, manifest.URL, token}
-		switch {
-		case tokenErr != nil:
-			err = tokenErr
-		case !tried[source]:
+		if failure == nil {
+			if tried[source] {
+				continue
+			}
 			tried[source] = true
-			err = m.fetch(ctx, w, hub.Client{Endpoint: manifest.Endpoint, Token: token}, manifest)
+			failure = m.fetch(ctx, w, hub.Client{Endpoint: manifest.Endpoint, Token: token}, manifest)
 		}
-		if err == nil || ctx.Err() != nil {
-			break
+		if failure == nil || ctx.Err() != nil {
+			return failure
+		}
+		// A wrong checksum decides the back-off, or its file would be fetched again at the pace of a lesser failure.
+		if !errors.Is(err, store.ErrChecksum) {
+			err = failure
 		}
 	}
 	return err
