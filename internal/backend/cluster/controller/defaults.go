@@ -52,7 +52,7 @@ func (c *controller) lookUpDefaults(ctx context.Context, object *v1.SharePod) (t
 	d := kubeobject.DeploymentOf(object)
 	gpus, gpusErr := kubeclient.GPUs(ctx, c.Client)
 	selector, token, err := c.hubToken(ctx, object)
-	if err := errors.Join(gpusErr, err); err != nil {
+	if err := errors.Join(gpusErr, err, kubeobject.CheckHubEndpoint(object)); err != nil {
 		return d, err
 	}
 	if selector != nil && function.HubTokenSecretOf(d) == "" {

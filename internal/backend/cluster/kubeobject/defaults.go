@@ -10,7 +10,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/model/refusal"
+	"github.com/faas-slice/faas-slice/internal/model/weights"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
+	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
 // A SharePod that was written past the API gets its defaults as labels and annotations. The default image and variables
@@ -101,4 +104,28 @@ func HubTokenOf(object *v1.SharePod) *corev1.SecretKeySelector {
 		}
 	}
 	return nil
+}
+
+// CheckHubEndpoint refuses a SharePod with weights to fetch whose HF_ENDPOINT only a kubelet can read. The token that is
+// meant for that hub would go to the default one.
+func CheckHubEndpoint(object *v1.SharePod) error {
+	spec, _, _ := decodePodSpec(object) // A podSpec that cannot be decoded counts as empty.
+	isIndirect := func(variable corev1.EnvVar) bool {
+		return variable.Name == function.EnvHubEndpoint && variable.ValueFrom != nil
+	}
+	if len(spec.Containers) > 0 && weights.IsRemote(object.Annotations[function.KeyModel]) &&
+		slices.ContainsFunc(spec.Containers[0].Env, isIndirect) {
+		return refusal.Invalid("%s comes from a valueFrom, which is not read for fetching weights; give it a value",
+			function.EnvHubEndpoint)
+	}
+	return nil
+}
+
+// noteUnseenArguments warns where the memory is an estimate, and the container has words that the estimate has not seen.
+func (f *Function) noteUnseenArguments() {
+	container := f.PodSpec.Containers[0]
+	if f.Defaults != nil && f.Defaults.Memory != nil && f.isDefault(slice.KeyMemory) && len(container.Command)+len(container.Args) > 0 {
+		f.Notes = append(f.Notes, "the estimate of its memory leaves out the container's command and args; "+
+			"put the flags in "+function.KeyArgs+", or set "+slice.KeyMemory)
+	}
 }

@@ -24,6 +24,7 @@ func engineDefaults(engine string) function.Defaults {
 	return function.Defaults{
 		Image: engine + ":1", Env: map[string]string{strings.ToUpper(engine): "$(ON)"}, Labels: map[string]string{function.LabelZero: "true"},
 		Annotations: map[string]string{function.KeyCommand: engine, function.KeyArgs: "--model m", slice.KeyMemory: "2Gi"},
+		Memory:      &weights.Need{},
 		Weights:     &weights.Manifest{Repo: "acme/m", Files: []weights.File{{Path: engine, Size: 1}}},
 	}
 }
@@ -119,5 +120,11 @@ func TestKubectlsPodSpecGetsItsDefaultsWithoutBeingChanged(t *testing.T) {
 	if container.Image != "vllm:1" || !slices.Contains(container.Env, corev1.EnvVar{Name: "VLLM", Value: "$$(ON)"}) ||
 		strings.Join(slices.Concat(container.Command, container.Args), " ") != "vllm --model m --mine" {
 		t.Errorf("the container is %+v", container)
+	}
+	isAboutArgs := func(note string) bool { return strings.Contains(note, "leaves out the container's command and args") }
+	withoutArgs, _ := deployedWithDefaults(t)
+	if notes := mustParse(t, &object).Notes; !slices.ContainsFunc(notes, isAboutArgs) ||
+		slices.ContainsFunc(mustParse(t, withoutArgs).Notes, isAboutArgs) {
+		t.Errorf("with args, the notes are %q", notes)
 	}
 }

@@ -93,6 +93,7 @@ func Parse(object *v1.SharePod, limits function.Limits) (*Function, error) {
 	parsed.RunsOn = parsed.nodeFilter()
 	parsed.Profile = parsed.profile()
 	parsed.claims = parsed.claimsOf()
+	parsed.noteUnseenArguments()
 	for _, field := range object.Spec.Unknown {
 		unknown = append(unknown, "spec."+field)
 	}
