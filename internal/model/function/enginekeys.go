@@ -80,6 +80,11 @@ func (w *Written) readModel() (err error) {
 		return refusal.Invalid("%s: %v", KeyModel, err)
 	}
 	w.Source = &source
+	// The provider would not see such a mirror, and would send the mirror's token to its own hub.
+	variables, _ := splitSecretEnv((*w.Annotations)[KeySecretEnv]) // Parse reports a list that cannot be read.
+	if slices.ContainsFunc(variables, func(v SecretVariable) bool { return v.Name == EnvHubEndpoint }) {
+		return refusal.Invalid("%s: weights are not fetched from a secret %s; write that under environment", KeySecretEnv, EnvHubEndpoint)
+	}
 	return nil
 }
 

@@ -71,7 +71,7 @@ func TestStreamIsTimedByItsTokensAndEveryByteIsPassedOnAtOnce(t *testing.T) {
 }
 
 func TestSlowCallerDoesNotCountAsTimeBetweenTokens(t *testing.T) {
-	const pause = time.Second
+	const pause = 3 * time.Second // Busy cores can take most of a second to copy the bulk.
 	for name, bulk := range map[string]string{"a token": "data: ", "a comment": ": "} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

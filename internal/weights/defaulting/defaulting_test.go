@@ -338,6 +338,7 @@ func TestRefusalsNameTheCure(t *testing.T) {
 		"has a user name or a password":        {vllm, "faas-slice/model=http://me:secret@127.0.0.1:1/m.gguf"},
 		"the closest is faas-slice/context":    {vllm, small, "faas-slice/context-len=1"},
 		"or write it as faas-slice/command":    {vllm, small, "fprocess=/opt/misspelt/vllm serve"},
+		"write that under environment":         {vllm, "faas-slice/model=hf://a/b", "HF_ENDPOINT=http://127.0.0.1:1", "faas-slice/secret-env=HF_ENDPOINT=mirror"},
 		"is not a count":                       {vllm, small, "faas-slice/context-length=long"},
 		"serve them with the engine vllm":      {"faas-slice/engine=llama.cpp", small},
 		"or set kubeshare/gpu_mem":             {vllm, "faas-slice/model=pvc://models/chat"},

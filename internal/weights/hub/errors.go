@@ -103,8 +103,7 @@ func (c Client) explain(reply *http.Response, about subject) error {
 		return refusal.Invalid("%s is gated, and the function's token has no access to it; ask for access at %s, "+
 			"and let the token read gated repositories", about.repo, page)
 	case about.isListing && status == http.StatusNotFound && code == "":
-		return refusal.Invalid("%s has %s, but does not list its files; set %s to a mirror that serves /api/models/ORG/REPO/tree, "+
-			"or give the URL of the file that you need", host, about.repo, function.EnvHubEndpoint)
+		return errNoTree
 	case code == "RevisionNotFound":
 		return refusal.Invalid("%s has no revision %.80q; name one of its branches, tags or commits, or leave the revision out",
 			about.repo, cmp.Or(about.revision, mainBranch))

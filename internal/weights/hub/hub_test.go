@@ -358,6 +358,29 @@ func withListing(t *testing.T, list http.HandlerFunc) Client {
 	})}
 }
 
+func TestMirrorWithNoTreeIsReadByItsSiblings(t *testing.T) {
+	sum := strings.Repeat("ab", 32)
+	for siblings, want := range map[string]string{
+		`[{"rfilename": "m.gguf", "size": 4, "lfs": {"sha256": "` + sum + `"}}]`: "sha256:" + sum,
+		`[{"rfilename": "m.gguf"}]`:               "does not list its files",
+		`[{"rfilename": "../m.gguf", "size": 4}]`: "not a file within the model's folder",
+	} {
+		c := Client{Endpoint: serve(t, func(w http.ResponseWriter, r *http.Request) {
+			switch {
+			case strings.Contains(r.URL.Path, "/revision/") && r.FormValue("blobs") == "true":
+				fmt.Fprintf(w, `{"sha": "%040d", "siblings": %s}`, 0, siblings)
+			case strings.Contains(r.URL.Path, "/resolve/"):
+				fmt.Fprint(w, "GGUF")
+			default:
+				http.NotFound(w, r)
+			}
+		})}
+		if m, err := resolve(t, c, "hf://acme/m", ""); !strings.Contains(fmt.Sprint(m, err), want) {
+			t.Errorf("%s gives %v, %v", siblings, m, err)
+		}
+	}
+}
+
 func TestListingIsReadInBoundedMemory(t *testing.T) {
 	for want, page := range map[string][]byte{
 		"more than 100000 files": []byte("[" + strings.Repeat("{},", 2<<20) + "{}]"),

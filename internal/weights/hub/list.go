@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"io/fs"
 	"net/http"
 	"net/url"
 	"regexp"
 
+	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
 	"github.com/faas-slice/faas-slice/internal/model/weights"
 )
@@ -25,16 +27,20 @@ var (
 	nextLink = regexp.MustCompile(`<([^>]*)>\s*;\s*rel="?next\b`)
 )
 
+var errNoTree = errors.New("the hub has no route for a tree")
+
 // treeEntry is a file or a folder, as the hub lists it.
 type treeEntry struct {
 	Type string `json:"type"`
 	Path string `json:"path"`
 	Size int64  `json:"size"`
 	// OID is the ID of the Git blob. For a large file that blob is only a pointer, and LFS has the content's SHA-256.
+	OID string    `json:"oid"`
+	LFS *lfsEntry `json:"lfs"`
+}
+
+type lfsEntry struct {
 	OID string `json:"oid"`
-	LFS *struct {
-		OID string `json:"oid"`
-	} `json:"lfs"`
 }
 
 func (e treeEntry) file() weights.File {
@@ -74,8 +80,22 @@ func (l *listing) add(entry treeEntry) error {
 	return nil
 }
 
-// list returns all files of a commit. Only ctx ends a series of empty pages.
-func (c Client) list(ctx context.Context, repo, commit string) ([]weights.File, error) {
+// list returns all files of a commit. It takes the revision's siblings only where a mirror has no tree.
+func (c Client) list(ctx context.Context, repo string, revision revisionInfo) ([]weights.File, error) {
+	files, err := c.listTree(ctx, repo, revision.Commit)
+	if !errors.Is(err, errNoTree) {
+		return files, err
+	}
+	siblings := &listing{repo: repo}
+	if usable, siblingsErr := readSiblings(revision.Siblings, siblings); usable || siblingsErr != nil {
+		return siblings.files, siblingsErr
+	}
+	return nil, refusal.Invalid("%s has %s, but does not list its files; set %s to a mirror that serves /api/models/ORG/REPO/tree, "+
+		"or give the URL of the file that you need", c.endpoint(), repo, function.EnvHubEndpoint)
+}
+
+// listTree reads the pages of a commit's tree. Only ctx ends a series of empty pages.
+func (c Client) listTree(ctx context.Context, repo, commit string) ([]weights.File, error) {
 	tree := c.endpoint() + "/api/models/" + repo + "/tree/" + commit + "?"
 	all := &listing{repo: repo}
 	for query := "recursive=true&expand=false"; query != ""; {

@@ -35,11 +35,11 @@ func (c Client) Resolve(ctx context.Context, source weights.Source, format weigh
 	if err := c.check(); err != nil {
 		return weights.Manifest{}, err
 	}
-	commit, err := c.commitOf(ctx, source)
+	revision, err := c.describe(ctx, source)
 	if err != nil {
 		return weights.Manifest{}, err
 	}
-	files, err := c.list(ctx, source.Repo, commit)
+	files, err := c.list(ctx, source.Repo, revision)
 	if err != nil {
 		return weights.Manifest{}, err
 	}
@@ -47,26 +47,29 @@ func (c Client) Resolve(ctx context.Context, source weights.Source, format weigh
 	if err != nil {
 		return weights.Manifest{}, refusal.Invalid("%s: %v", source.Repo, err)
 	}
-	m.Endpoint, m.Repo, m.Commit = c.endpoint(), source.Repo, commit
+	m.Endpoint, m.Repo, m.Commit = c.endpoint(), source.Repo, revision.Commit
 	if err := c.checkAccess(ctx, &m); err != nil {
 		return weights.Manifest{}, err
 	}
 	return m, nil
 }
 
-func (c Client) commitOf(ctx context.Context, source weights.Source) (string, error) {
-	var info struct {
-		Commit string `json:"sha"`
-	}
+// revisionInfo is the hub's description of a branch, a tag or a commit.
+type revisionInfo struct {
+	Commit   string          `json:"sha"`
+	Siblings json.RawMessage `json:"siblings"`
+}
+
+func (c Client) describe(ctx context.Context, source weights.Source) (info revisionInfo, err error) {
 	address := c.endpoint() + "/api/models/" + source.Repo + "/revision/" + url.PathEscape(cmp.Or(source.Revision, mainBranch))
-	body, _, err := c.ask(ctx, address, subject{repo: source.Repo, revision: source.Revision})
+	body, _, err := c.ask(ctx, address+"?blobs=true", subject{repo: source.Repo, revision: source.Revision})
 	if err != nil {
-		return "", err
+		return info, err
 	}
 	if json.Unmarshal(body, &info) != nil || !gitID.MatchString(info.Commit) {
-		return "", c.notAHub()
+		return info, c.notAHub()
 	}
-	return info.Commit, nil
+	return info, nil
 }
 
 // ask returns the reply to one request to the hub's API.
