@@ -77,8 +77,8 @@ func linksOfFirst(t *testing.T, driver *gpu.Driver, selection string) (links []m
 	}
 	first := inventory.GPUs[0]
 	for _, other := range inventory.GPUs[1:] {
-		link := first.Links.To(other.UUID)
-		if back := other.Links.To(first.UUID); back != link {
+		link := first.Links.ByUUID()[other.UUID]
+		if back := other.Links.ByUUID()[first.UUID]; back != link {
 			t.Errorf("the link to %s is %d, and the link back is %d", other.UUID, link, back)
 		}
 		links = append(links, link)

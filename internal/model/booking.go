@@ -45,6 +45,10 @@ func (b Booking) Stored() Booking {
 // OnSeveralGPUs tells whether the replica takes several whole GPUs. While it is awake, it shares them with no other.
 func (b Booking) OnSeveralGPUs() bool { return len(b.GPUs) > 1 }
 
+// IsGated tells whether the replica shares a GPU by time, so that the gate may pause it between turns. A replica on
+// several GPUs has them whole, and is never paused.
+func (b Booking) IsGated() bool { return b.Mode == slice.Temporal && !b.OnSeveralGPUs() }
+
 // HostMemory returns the most host memory that the replica takes while it is parked.
 func (b Booking) HostMemory() slice.Bytes {
 	if b.Parkable {

@@ -47,14 +47,3 @@ func (l Links) ByUUID() map[string]Link {
 	}
 	return byUUID
 }
-
-// To returns the link to another GPU, or 0 where it is not known.
-func (l Links) To(uuid string) Link {
-	for pair := range strings.SplitSeq(string(l), ",") {
-		if other, text, _ := strings.Cut(pair, "="); other == uuid {
-			link, _ := strconv.Atoi(text) // A link that cannot be read is not known.
-			return Link(link)
-		}
-	}
-	return 0
-}

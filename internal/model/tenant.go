@@ -1,9 +1,6 @@
 package model
 
-import (
-	"github.com/faas-slice/faas-slice/internal/model/function"
-	"github.com/faas-slice/faas-slice/pkg/slice"
-)
+import "github.com/faas-slice/faas-slice/internal/model/function"
 
 // Tenant is a replica as its GPU's enforcer sees it: which replica it is, and what it is entitled to. A replica on
 // several GPUs is a tenant of each one's enforcer.
@@ -24,10 +21,6 @@ type Tenant struct {
 	// has appeared.
 	Unreachable string
 }
-
-// IsGated tells whether the replica shares a GPU by time, so that the gate may pause it between turns. A replica on
-// several GPUs has them whole, and is never paused.
-func (b Booking) IsGated() bool { return b.Mode == slice.Temporal && !b.OnSeveralGPUs() }
 
 // ParkingServer is a replica's HTTP server, which parks and wakes itself when it gets a POST.
 type ParkingServer struct {

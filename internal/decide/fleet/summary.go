@@ -165,7 +165,7 @@ func (s *replicaSummary) addGPUs(f *functionState, replica *model.Replica, ledge
 		}
 		notes.Simulated = notes.Simulated || gpu.Simulated
 		notes.UnifiedMemory = notes.UnifiedMemory || gpu.Unified && f.parks()
-		if gpu.NoGate && replica.Booking.Mode == slice.Temporal && !replica.Booking.OnSeveralGPUs() {
+		if gpu.NoGate && replica.Booking.IsGated() {
 			notes.WhyNoGate = max(notes.WhyNoGate, cmp.Or(gpu.WhyNoGate, function.DriverLacksGate))
 		}
 		if ledger.OthersUseBookedMemory(uuid) && replica.Parking.State != model.Parked {

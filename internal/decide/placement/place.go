@@ -107,12 +107,7 @@ func (l *Ledger) Find(want Want) (model.Booking, bool) {
 	if want.Count > 1 {
 		return l.findSet(want)
 	}
-	siblingsByNode := make([]int, l.nodeCount)
-	for _, uuid := range want.Siblings {
-		if g := l.byUUID[uuid]; g != nil {
-			siblingsByNode[g.nodeIndex]++
-		}
-	}
+	siblingsByNode := l.countByNode(want.Siblings)
 	var (
 		best      *gpuState
 		bestScore score

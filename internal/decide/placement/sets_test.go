@@ -164,7 +164,7 @@ func TestNoFreeSetIsBetterConnectedThanTheChosenOne(t *testing.T) {
 			weakest, sum := model.Link(100), model.Link(0)
 			for i, a := range set {
 				for _, b := range set[:i] {
-					weakest, sum = min(weakest, a.Links.To(b.UUID)), sum+a.Links.To(b.UUID)
+					weakest, sum = min(weakest, a.Links.ByUUID()[b.UUID]), sum+a.Links.ByUUID()[b.UUID]
 				}
 			}
 			return int(weakest*1000 + min(weakest, 1)*sum)

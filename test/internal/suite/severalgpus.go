@@ -62,7 +62,7 @@ func replicaGetsALinkedPairAndIsUpdatedAndScaled(t *testing.T, p *harness.Provid
 	p.MustDeploy(t, p.Function("pair", gpuCount+"2", "FAAS_SLICE_SIMULATED_MEMORY=3Gi"))
 	env := p.Call(t, "pair").Env
 	gpus := strings.Split(env["CUDA_VISIBLE_DEVICES"], ",")
-	if len(gpus) != 2 || fleetOf(t, p, "").GPU(gpus[0]).Links.To(gpus[1]) < model.NVLink {
+	if len(gpus) != 2 || fleetOf(t, p, "").GPU(gpus[0]).Links.ByUUID()[gpus[1]] < model.NVLink {
 		t.Fatalf("its GPUs %q are no linked pair", gpus)
 	}
 	for name, want := range map[string]string{
