@@ -36,14 +36,14 @@ func compare(functions []*functionState, room *room) {
 				mayReplace:  f.replicas.MayReplace,
 			}
 		}
-		if spec.Backoff.Preparing && spec.Previous != nil && f.request.version == &spec.Version && len(f.replicas.Current) == 0 {
+		if isUpdateBeingPrepared(f) {
 			servePreviousMeanwhile(f)
 		}
 		if f.move != nil {
 			f.move.limit(&f.request)
 		}
 		if staysUnloaded(f) {
-			f.request.dormant, f.request.waiting = len(f.request.waiting), nil
+			f.request.makeDormant()
 		}
 	}
 }

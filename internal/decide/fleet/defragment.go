@@ -76,7 +76,7 @@ func (p *preemptor) functionsToMove(f *functionState, uuid string) (movers []*fu
 	}()
 
 	for _, other := range p.functions {
-		if other == f || !canMove(other) {
+		if other == f || !canMove(other) || p.readyOnSetClearedBefore(f, other) > 0 {
 			continue
 		}
 		// Take away the function's replicas on this GPU, and its replicas elsewhere that exceed its minimum.

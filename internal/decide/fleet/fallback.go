@@ -2,9 +2,11 @@ package fleet
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/decide/rollout"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 )
 
@@ -85,6 +87,20 @@ func requestPreviousInstead(f *functionState) {
 	if len(unplaced.version.SchedulerRefusals) > 0 && len(f.request.waiting) > 0 {
 		f.update.giveUp(f.spec.Revision, function.FailedForLackOfRoom(unplaced.whyWaiting))
 	}
+	// Without this, the previous version and the model that it gave way to would unload each other for ever.
+	if f.update.Residency.PreviousUnloaded && !isNeeded(f) {
+		f.request.makeDormant()
+	}
+}
+
+// isUpdateBeingPrepared tells whether the wanted version has no replica and waits for something such as its weights,
+// while there is a previous version that can serve.
+func isUpdateBeingPrepared(f *functionState) bool {
+	spec := f.spec
+	if !spec.Backoff.Preparing || spec.Previous == nil || f.update.FailedRevision == spec.Revision {
+		return false
+	}
+	return !slices.ContainsFunc(f.replicas.all, func(r model.Replica) bool { return r.Revision == spec.Revision && isActive(&r) })
 }
 
 // servePreviousMeanwhile lets the previous version scale, wake and replace its replicas while the wanted one is being

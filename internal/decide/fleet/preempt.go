@@ -199,19 +199,23 @@ func (p *preemptor) mayBeVictim(attempt *preemption, requesterShare slice.Share,
 	if !attempt.forMinimum && (startingNormally || shareLeft < requesterShare) {
 		return false
 	}
-	if len(p.room.reserved) > 0 && !p.room.awaitsMovesOn(c.Booking.GPUs) {
+	if !p.room.isClearedBefore(requester, c.Booking.GPUs) {
 		// The victim's function is about to lose its replicas on the set that is being freed as well.
-		readyPicked += p.readyOnSetBeingFreed(owner)
+		readyPicked += p.readyOnSetClearedBefore(requester, owner)
 	}
 	return keepsMinimumWithout(owner, c.Replica, readyPicked)
 }
 
-func (p *preemptor) readyOnSetBeingFreed(f *functionState) (ready int) {
+// readyOnSetClearedBefore counts f's ready replicas on the reserved sets whose owners go before the requester.
+func (p *preemptor) readyOnSetClearedBefore(requester, f *functionState) (ready int) {
+	if len(p.room.reserved) == 0 {
+		return 0
+	}
 	for _, kept := range [][]model.Replica{f.replicas.Current, f.replicas.Old} {
 		for i := range kept {
 			replica := &kept[i]
 			serves := replica.Phase == model.Ready && staysOnGPU(replica) && !f.actions.stops(replica)
-			if serves && p.room.awaitsMovesOn(replica.Booking.GPUs) {
+			if serves && p.room.isClearedBefore(requester, replica.Booking.GPUs) {
 				ready++
 			}
 		}

@@ -103,7 +103,7 @@ func (b *blocker) canMoveFor(want *placement.Want) bool {
 	if spec.Slice == nil || spec.Slice.GPUs() >= want.Count || spec.Slice.UUID != "" || spec.Slice.Tags.Affinity != "" {
 		return false
 	}
-	return !b.replacing && !spec.givesWay() && spec.Backoff.Reason == "" && spec.WhyInvalid == ""
+	return !b.replacing && !staysUnloaded(b.owner) && spec.Backoff.Reason == "" && spec.WhyInvalid == ""
 }
 
 // couldFree tells whether the wanted replica would fit on a set once its blockers had moved, and whether they all would

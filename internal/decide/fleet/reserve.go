@@ -12,7 +12,8 @@ import (
 
 // This file keeps a replica on several GPUs from starving. Such a replica needs all its GPUs free at the same moment,
 // which pinned replicas that come and go might never allow. So a set of GPUs is reserved for it, and the pinned replicas
-// there are moved away or waited for. Nothing is stored: each step arrives at the same set, since that only gets cheaper.
+// there are moved away or waited for. No reservation is stored. Each step chooses the set that is cheapest to free, which
+// is the same set as before, because a reserved set takes no newcomer and each move makes it cheaper.
 
 // reservation is a set of GPUs that takes no replica which its owner could not get rid of again. Replicas that give way
 // may still use the GPUs meanwhile.
@@ -21,6 +22,8 @@ type reservation struct {
 	gpus  model.GPUList
 	// movers are the functions that must get a replica ready elsewhere before the GPUs can be freed.
 	movers []*functionState
+	// precedesMoves says that any replicas which are being moved are moved for a younger function than the owner.
+	precedesMoves bool
 	// granted says that the owner has been given room in this step, and so needs the reservation no longer.
 	granted bool
 }
@@ -29,11 +32,14 @@ type reservation struct {
 func (r *reservation) keepsOut(f *functionState) bool {
 	switch {
 	case f.move != nil:
-		return f.move.destination == nil // A destination is on no older function's set, and goes before a younger one's.
+		// The planner has kept the destination off the sets of older functions, and it may be on a younger one's.
+		return f.move.destination == nil
 	case f == r.owner, r.granted, f.isTemporaryCopy():
 		return false
 	case f.givesWay() && (r.owner.givesWay() || !f.parks()):
 		return false
+	case r.owner.givesWay() && isAwaited(f) && waitedFor(f) >= waitedFor(r.owner):
+		return false // Otherwise the owner would be unloaded for these calls, and then keep them out of the room.
 	case !f.belowMinimum():
 		// An extra replica can be preempted, but it would be as soon as it had started.
 		return len(r.movers) > 0 || isAwaited(r.owner)
@@ -55,9 +61,14 @@ func (r *room) isReserved(gpus model.GPUList) bool {
 	return slices.ContainsFunc(gpus, func(uuid string) bool { return r.reserved[uuid] != nil })
 }
 
-// awaitsMovesOn tells whether one of the GPUs is in the set off which replicas are being moved.
-func (r *room) awaitsMovesOn(gpus model.GPUList) bool {
-	return slices.ContainsFunc(gpus, func(uuid string) bool { return r.reserved[uuid] != nil && len(r.reserved[uuid].movers) > 0 })
+// isClearedBefore tells whether one of the GPUs is in a reserved set whose owner goes before function f. The set was
+// chosen on the assumption that its replicas can be preempted, so f must not count on those staying.
+func (r *room) isClearedBefore(f *functionState, gpus model.GPUList) bool {
+	precedesMoves := f.reservation != nil && f.reservation.precedesMoves
+	return slices.ContainsFunc(gpus, func(uuid string) bool {
+		reserved := r.reserved[uuid]
+		return reserved != nil && (reserved.keepsOut(f) || len(reserved.movers) > 0 && !precedesMoves)
+	})
 }
 
 // keptFor gives the name of the function whose reservation keeps a function off a GPU, or "".
@@ -87,9 +98,9 @@ func reserveSets(functions []*functionState, room *room, gpus []model.GPU) {
 	}
 }
 
-// versionToRun gives the wanted version, or the previous one if the wanted one has been given up.
+// versionToRun gives the wanted version, or the previous one if the wanted one has been given up or is being prepared.
 func versionToRun(f *functionState) *Version {
-	if f.spec.Previous != nil && f.update.FailedRevision == f.spec.Revision {
+	if f.spec.Previous != nil && f.update.FailedRevision == f.spec.Revision || isUpdateBeingPrepared(f) {
 		return f.spec.Previous
 	}
 	return &f.spec.Version
@@ -159,8 +170,10 @@ func (p *setPlanner) reserve(f *functionState, version *Version) {
 		return
 	}
 	isYounger := func(b blocker) bool { return byAge(f, b.owner) < 0 }
-	for gpus := range p.sets(f, want, isYounger, compareWaits) {
+	for gpus, blockers := range p.sets(f, want, isYounger, compareWaits) {
 		if p.fitsOnceEmpty(gpus, want) {
+			// A move for a younger function may be what has made this set eligible. It must end, or it would begin again.
+			markToRelocate(slices.DeleteFunc(blockers, func(b blocker) bool { return b.toLeave > 0 }))
 			p.add(&reservation{owner: f, gpus: gpus})
 			return
 		}
@@ -181,6 +194,7 @@ func (p *setPlanner) cheapestToFree(f *functionState, want placement.Want) (mode
 func (p *setPlanner) add(r *reservation) {
 	r.owner.reservation = r
 	p.anyMoves = p.anyMoves || len(r.movers) > 0
+	r.precedesMoves = !p.anyMoves
 	for _, uuid := range r.gpus {
 		p.room.reserved[uuid] = r
 	}

@@ -61,11 +61,17 @@ func waitedFor(f *functionState) time.Duration {
 }
 
 // staysUnloaded tells whether a function does without its missing replicas, as they gave way and nobody needs them now.
+// The previous version of a model has nothing to prove, so it too is loaded only when needed while an update is prepared.
 func staysUnloaded(f *functionState) bool {
+	return (f.update.Residency.Unloaded || f.givesWay() && isUpdateBeingPrepared(f)) && !isNeeded(f)
+}
+
+// isNeeded tells whether a function has calls, is about to get one, or has just been scaled by hand.
+func isNeeded(f *functionState) bool {
 	r := &f.update.Residency
 	scaledAnew := !f.spec.ScaledAt.IsZero() && !f.spec.ScaledAt.Equal(r.ScaledAt)
 	prewarmed := !r.Crashed && (f.member.expectsCall || f.spec.Prewarmed && r.Why == "")
-	return r.Unloaded && !f.demand.hasCalls() && !scaledAnew && !prewarmed
+	return f.demand.hasCalls() || scaledAnew || prewarmed
 }
 
 // updateResidency is part of the report phase. It records what the step has seen and done.
@@ -86,7 +92,7 @@ func updateResidency(f *functionState, s *replicaSummary) {
 		r.Unloaded, r.Why, r.Crashed = f.spec.WokenByCalls, "", false
 	case f.update.justUnloaded:
 	case scaledAnew, len(f.request.waiting)+f.request.dormant == 0:
-		r.Unloaded, r.Why, r.Crashed = false, "", false
+		r.Unloaded, r.PreviousUnloaded, r.Why, r.Crashed = false, false, "", false
 	}
 }
 

@@ -488,6 +488,9 @@ func TestMovesAndPreemptionForSeveralLargeReplicasComeToRest(t *testing.T) {
 		for i := range rapid.IntRange(3, 10).Draw(t, "functions") {
 			name := fmt.Sprint("f", i)
 			ask := rapid.SampledFrom([]*slice.Ask{share(250), share(500), temporal(100, 6, 0), wholeGPUs(2), wholeGPUs(4)}).Draw(t, "ask")
+			if rapid.IntRange(0, 2).Draw(t, "parks") == 2 {
+				parksByPath(ask)
+			}
 			if ask.Count < 2 {
 				w.deployOn(t, rapid.IntRange(0, len(w.gpus)-1).Draw(t, "gpu"), name, new(*ask))
 			} else {

@@ -123,6 +123,9 @@ func (in *input) prewarmedAndUnused() bool { return in.spec.Prewarmed && !in.dem
 // takesSeveralGPUs tells whether each of the request's replicas takes several whole GPUs.
 func (r *request) takesSeveralGPUs() bool { return r.version.Slice != nil && r.version.Slice.Count > 1 }
 
+// makeDormant withdraws the request's replicas until somebody asks for them.
+func (r *request) makeDormant() { r.dormant, r.waiting = len(r.waiting), nil }
+
 // needsRoom tells whether the request is open and has a replica that has neither started nor been promised room.
 func (r *request) needsRoom() bool { return !r.closed && r.promised < len(r.waiting) }
 

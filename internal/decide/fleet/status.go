@@ -122,7 +122,7 @@ func detailsOf(f *functionState, s *replicaSummary) function.Details {
 	if replica := s.restarted.first; replica != nil {
 		d.LastRestart = function.Restart{Replica: replica.Name, Number: replica.Restarts, Cause: replica.LastFailure.Text}
 	}
-	if waiting := reportedRequest(f).waiting; len(waiting) > 0 && !isUnloaded(f, s) {
+	if waiting := reportedRequest(f).waiting; len(waiting) > 0 && (f.unplacedUpdate != nil || !isUnloaded(f, s)) {
 		d.WaitingReplicas = function.ReplicaNames{First: waiting[0], Count: len(waiting)}
 	}
 	return d
@@ -131,7 +131,7 @@ func detailsOf(f *functionState, s *replicaSummary) function.Details {
 // isUnloaded tells whether the function has no replica only because no call waits for it.
 func isUnloaded(f *functionState, s *replicaSummary) bool {
 	req := &f.request
-	wasJustUnloaded := f.update.Residency.Unloaded && len(req.waiting) == 0
+	wasJustUnloaded := (f.update.Residency.Unloaded || req.dormant > 0) && len(req.waiting) == 0
 	return f.spec.Replicas > 0 && s.running == 0 && req.promised == 0 && (req.deferred || wasJustUnloaded)
 }
 
@@ -156,7 +156,7 @@ func addPlace(d *function.Details, f *functionState, s *replicaSummary) {
 	}
 	switch {
 	case !isUnloaded(f, s):
-	case residency.Unloaded:
+	case residency.Unloaded, f.request.dormant > 0:
 		d.WhyStopped = cmp.Or(residency.Why, function.StoppedAsNobodyWaits)
 	default:
 		d.WhyStopped = function.NotLoadedYet

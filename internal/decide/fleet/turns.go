@@ -52,7 +52,9 @@ func (t turns) restorePinned() {
 			continue
 		}
 		lost := f.minimum - len(f.replicas.Current) - len(f.replicas.Old)
-		freedRoomForUpdate := f.spec.ReadyRevision != f.spec.Revision && rank(f) < rankInUse
+		// The previous version's extra replicas are no part of an update. They may just have been preempted.
+		isExtraOfPrevious := req.version == f.spec.Previous && !f.belowMinimum()
+		freedRoomForUpdate := f.spec.ReadyRevision != f.spec.Revision && rank(f) < rankInUse && !isExtraOfPrevious
 		switch backoff := req.version.Backoff; {
 		case backoff.Reason == "" && freedRoomForUpdate:
 			t.grantFreeRoom(f, max(lost, 1))

@@ -485,3 +485,21 @@ func checkEveryModelIsServed(t *testing.T, counts []int, drawWorld func(*rapid.T
 		}
 	})
 }
+
+func TestPreviousVersionThatGaveWayStaysUnloadedWhileItsUpdateFitsNowhere(t *testing.T) {
+	w := newWorld(16)
+	w.deploy("pinned", temporal(100, 8, 0), 1)
+	w.deployModels(t, false, 6, "a b")
+	w.deployToStop("a", temporal(100, 12, 0))
+	w.deployToStop("b", temporal(100, 12, 0))
+	for _, name := range []string{"a", "b"} {
+		w.run(t, 40)
+		w.runUndisturbed(t, 40)
+		w.expectStatus(t, name, "needs 0.10 of a GPU and 12Gi")
+		w.serve(t, name)
+	}
+	delete(w.functions, "pinned")
+	if w.run(t, 60); w.status("a").ReadyRevision != w.functions["a"].Revision {
+		t.Errorf("once there is room: %s", w.status("a").Message())
+	}
+}

@@ -183,8 +183,13 @@ func (u *unloader) stop(o *occupant, why string) {
 	u.room.stop(f, *o.Replica)
 	proven := f.spec.ReadyRevision == f.spec.Revision || f.spec.FailedRevision == f.spec.Revision
 	tried := o.Revision == f.spec.Revision && (o.Phase == model.Ready || whyFailing(o.Replica) != "")
-	if f.givesWay() && (proven || tried) {
+	switch {
+	case !f.givesWay():
+	case proven || tried:
 		f.update.Residency.Unloaded, f.update.Residency.Why = true, why
+		f.update.justUnloaded = true
+	case o.Revision != f.spec.Revision:
+		f.update.Residency.PreviousUnloaded = true
 		f.update.justUnloaded = true
 	}
 }

@@ -23,11 +23,14 @@ func (f *Function) GivesWay() bool {
 
 // Residency is what is remembered of a function that gives way, beyond the life of its replicas and of the provider.
 type Residency struct {
-	// Revision is the wanted revision to which Unloaded, Why, Crashed and ParkError refer.
+	// Revision is the wanted revision for which Unloaded, PreviousUnloaded, Why, Crashed and ParkError were recorded.
 	Revision string `json:"revision,omitempty"`
 	// Unloaded says that a replica was stopped to give way, or that the function was scaled to zero.
 	// The missing replicas are then started only once somebody asks for them.
 	Unloaded bool `json:"unloaded,omitempty"`
+	// PreviousUnloaded says that a replica of the previous version was stopped to give way. If the wanted version finds
+	// no room, the previous one is then started again only once somebody asks for it.
+	PreviousUnloaded bool `json:"previousUnloaded,omitempty"`
 	// ScaledAt is the time of the last scaling by hand that has been answered with a ready replica.
 	ScaledAt time.Time `json:"scaledAt,omitzero"`
 	// Why says why the replica was stopped, for the status. It is empty for a function that was scaled to zero.

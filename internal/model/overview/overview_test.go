@@ -19,7 +19,7 @@ func TestReplyKeepsItsFields(t *testing.T) {
 gpus{uuid model node memory totalMemory links simulated noMPS noGate whyNoGate unified heldByOthers parkMemory noParkMemory
 fault unavailable lost noAgent booked{compute memory} parkedMemory replicas mode} hostMemory{node parked budget}
 nodes{name labels taints} functions{deployment created replicas reason ahead scaledDown floor floorSince extra state message whyWaiting
-download{done total waits failure} place nextCallSeconds hostMemory residency{revision unloaded scaledAt why crashed parkError parkFailedAt inUse loadTook wakeTook} revision code profile
+download{done total waits failure} place nextCallSeconds hostMemory residency{revision unloaded previousUnloaded scaledAt why crashed parkError parkFailedAt inUse loadTook wakeTook} revision code profile
 calls{perSecond inflight waiting failed p50Seconds p99Seconds past{perSecond p99Seconds ready}} trouble}
 replicas{function namespace name revision node created state restarts
 booking{gpu compute memory mode tags{affinity antiAffinity exclusion} limit parks parksByPath} residual keepsHostMemory peakMemory usedMemory standing{rank flag rate trend perSecond inflight}} groups
