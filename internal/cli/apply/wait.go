@@ -136,6 +136,8 @@ func isDone(f overview.Function, replicas []overview.Replica) bool {
 	switch {
 	case f.State == function.Invalid || f.Download != (weights.Download{}):
 		return false
+	case fitsNowhere(f):
+		return false
 	case f.State == function.ScaledToZero, f.State == function.Stopped, f.State == function.Waiting && f.Place == function.PlaceParked:
 		return true // Its next call loads it.
 	case older > 0 || ready == 0:
@@ -145,6 +147,9 @@ func isDone(f overview.Function, replicas []overview.Replica) bool {
 	hasItsMinimum := f.Extra > 0 && ready >= f.Replicas-f.Extra
 	return f.State == function.Ready || hasItsMinimum || givesWay && f.State == function.Waiting
 }
+
+// fitsNowhere tells whether a stopped function's next call would load its previous version, as the wanted one has no room.
+func fitsNowhere(f overview.Function) bool { return f.State == function.Stopped && f.WhyWaiting != "" }
 
 // watch is what is remembered of a function that is not ready yet.
 type watch struct {
@@ -183,7 +188,8 @@ func (w *watch) judge(f overview.Function, replicas []overview.Replica, mayMend 
 		w.message = function.WeightsFailed + f.Download.Failure
 	}
 
-	isStuck := f.State == function.Failing || f.State == function.Waiting || f.State == function.Invalid || f.Download.Failure != ""
+	isStuck := f.State == function.Failing || f.State == function.Waiting || f.State == function.Invalid || f.Download.Failure != "" ||
+		fitsNowhere(f) && f.Download == (weights.Download{})
 	switch {
 	case mayMend || !isStuck && restarts == 0 && f.Download == (weights.Download{}):
 		w.troubleSince, w.restartsInTrouble = time.Time{}, 0

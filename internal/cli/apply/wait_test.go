@@ -33,8 +33,8 @@ func (play timeline) wait(t *testing.T, timeout time.Duration) (took time.Durati
 			t.Fatal(err)
 		}
 	}
-	defer func(before http.RoundTripper) { http.DefaultClient.Transport = before }(http.DefaultClient.Transport)
-	http.DefaultClient.Transport = transport(func(*http.Request) (*http.Response, error) {
+	defer func(before http.RoundTripper) { http.DefaultTransport = before }(http.DefaultTransport)
+	http.DefaultTransport = transport(func(*http.Request) (*http.Response, error) {
 		f := overview.Function{State: function.Starting, Revision: "new", Message: "its status", Count: function.Count{Replicas: 1}}
 		f.Deployment.Service, f.Deployment.Namespace = ref.Name, ref.Namespace
 		r := overview.Replica{Function: ref.Name, Namespace: ref.Namespace, Revision: "new", State: overview.Starting}
@@ -45,7 +45,7 @@ func (play timeline) wait(t *testing.T, timeout time.Duration) (took time.Durati
 		})
 		return reply.Result(), err
 	})
-	provider, err := remote.Connect("provider.invalid", dir)
+	provider, err := remote.Connect("127.0.0.1:1", dir)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -95,6 +95,9 @@ func TestWaitEndsWhenTheOutcomeIsKnown(t *testing.T) {
 		"extra replicas find no room": {func(_ int, f *overview.Function, r *overview.Replica) {
 			f.State, f.Replicas, f.Extra, r.State = function.Waiting, 3, 2, overview.Ready
 		}, "0 <nil>"},
+		"the update of a stopped model fits nowhere": {func(_ int, f *overview.Function, _ *overview.Replica) {
+			f.State, f.Place, f.WhyWaiting = function.Stopped, function.PlaceStopped, "needs 2 whole GPUs"
+		}, "10 deployed, but not ready: "},
 		"pinned functions keep it out": {func(_ int, f *overview.Function, _ *overview.Replica) {
 			f.State, f.Place = function.Waiting, function.PlaceStopped
 		}, "10 deployed, but not ready: "},
