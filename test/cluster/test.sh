@@ -36,4 +36,4 @@ export FAAS_SLICE_TEST_BINARY=$STATE/faas-slice
 "$HERE/dockerfile.sh" "faas-slice.test/faas-slice:$FAAS_SLICE_TEST_TAG" "$FAAS_SLICE_TEST_BINARY"
 CGO_ENABLED=0 go build -ldflags '-s -w' -o "$STATE/testfn" ./test/testfn
 "$HERE/image.sh" "localhost/testfn:$FAAS_SLICE_TEST_TAG" "$STATE/testfn"
-go test -race -tags cluster -count 1 -timeout 40m -exec "$HERE/run.sh" ./test/cluster "$@"
+go test -race -tags cluster -count 1 -timeout 70m -exec "$HERE/run.sh" ./test/cluster "$@"

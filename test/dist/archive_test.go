@@ -63,7 +63,7 @@ func checkNotices(t *testing.T, prefix string) {
 
 	var licences []string
 	harness.Must(t, fs.WalkDir(os.DirFS(filepath.Join(doc, "third-party")), ".", func(path string, _ fs.DirEntry, err error) error {
-		if strings.HasPrefix(strings.ToLower(filepath.Base(path)), "licen") {
+		if strings.Contains(strings.ToLower(filepath.Base(path)), "licen") {
 			licences = append(licences, path)
 		}
 		return err
