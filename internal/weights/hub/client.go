@@ -18,18 +18,19 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/hashicorp/go-retryablehttp"
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
+	"github.com/faas-slice/faas-slice/internal/sys/backoff"
+	"github.com/faas-slice/faas-slice/internal/sys/pause"
 	"github.com/faas-slice/faas-slice/internal/sys/version"
 )
 
 // HuggingFace is the endpoint that is used where no other is set.
 const HuggingFace = "https://huggingface.co"
 
-const maxRedirects = 10
+const maxRedirects, maxAttempts = 10, 3
 
 // Client reads from one hub. The zero value reads public models from Hugging Face.
 type Client struct {
@@ -134,7 +135,7 @@ func checkRedirect(next *http.Request, earlier []*http.Request) error {
 
 // get sends a GET, and twice more after a failure that may pass. The reply may have any status.
 func (c Client) get(ctx context.Context, address string, header http.Header) (*http.Response, error) {
-	request, err := retryablehttp.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
 		return nil, refusal.Invalid("its address is not a URL; deploy it again")
 	}
@@ -144,25 +145,20 @@ func (c Client) get(ctx context.Context, address string, header http.Header) (*h
 	release, _ := version.Get()
 	request.Header.Set("User-Agent", "faas-slice/"+release)
 	request.Header.Set("Accept-Encoding", "identity")
-	client := retryablehttp.Client{
-		HTTPClient:   &http.Client{Transport: authorizer{c}, CheckRedirect: checkRedirect},
-		RetryMax:     2,
-		RetryWaitMin: 100 * time.Millisecond,
-		RetryWaitMax: 3 * time.Second,
-		CheckRetry:   retryablehttp.DefaultRetryPolicy,
-		Backoff: func(least, most time.Duration, attempt int, reply *http.Response) time.Duration {
-			return min(most, retryablehttp.DefaultBackoff(least, most, attempt, reply)) // Retry-After may ask for hours.
-		},
-		ErrorHandler: retryablehttp.PassthroughErrorHandler,
-	}
-	reply, err := client.Do(request)
-	if err != nil {
-		if reply != nil {
+	client := http.Client{Transport: authorizer{c}, CheckRedirect: checkRedirect}
+	var delays backoff.Backoff
+	for attempt := 1; ; attempt++ {
+		reply, err := client.Do(request)
+		switch isLast := attempt == maxAttempts || ctx.Err() != nil; {
+		case err != nil && isLast:
+			return nil, unreachable(ctx, request.URL.Host, err)
+		case err == nil && (isLast || !isTemporary(reply.StatusCode)):
+			return reply, nil
+		case err == nil:
 			discard(reply)
 		}
-		return nil, unreachable(ctx, request.URL.Host, err)
+		pause.For(ctx, delays.Fail(time.Now()))
 	}
-	return reply, nil
 }
 
 func discard(reply *http.Response) { _ = reply.Body.Close() } // Nothing is lost where a reply cannot be closed.
