@@ -22,7 +22,7 @@ import (
 // compares a SHA-256, and its time runs from the deploy's request.
 // The targets are 0.8 times curl's speed, and under 50 MiB of memory above that of the idle provider.
 func BenchmarkDownload(b *testing.B) {
-	const size, rounds, mostMiB = 1 << 30, 5, 50
+	const size, rounds, mostMiB = 1 << 30, 15, 50
 	dir := b.TempDir()
 	checksum := writeRandomFile(b, filepath.Join(dir, "model.bin"), size)
 	// The file server sends from the page cache with sendfile, and so leaves the cores to the client.

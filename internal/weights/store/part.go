@@ -19,6 +19,9 @@ const (
 	// A file's bytes pass through this many buffers, so that one is hashed while the next is read and written.
 	buffers    = 8
 	bufferSize = 256 << 10
+	// writeSize is small because the kernel backs a large write with large blocks of memory. A virtual machine gives just
+	// those back to its host while they are free, and using them again can make writes seven times slower.
+	writeSize = 32 << 10
 )
 
 // part is the start of a file on the disk.
@@ -65,11 +68,15 @@ func (p *part) append(ctx context.Context, from io.Reader) error {
 	return p.hashThrough(ctx, from, p.write)
 }
 
-func (p *part) write(bytes []byte) (int, error) {
-	n, err := p.out.WriteAt(bytes, p.size)
-	p.size += int64(n)
-	p.done.Add(int64(n))
-	return n, err
+func (p *part) write(bytes []byte) (written int, err error) {
+	for written < len(bytes) && err == nil {
+		var n int
+		n, err = p.out.WriteAt(bytes[written:min(written+writeSize, len(bytes))], p.size)
+		written += n
+		p.size += int64(n)
+	}
+	p.done.Add(int64(written))
+	return written, err
 }
 
 // hashThrough hands all that from gives to write, and hashes on another core what write has accepted.
