@@ -117,7 +117,8 @@ func (defaults *Defaults) text() string {
 	return string(text)
 }
 
-// defaultsInputs hashes the parts of a deployment, as it was written, that its defaults follow from.
+// defaultsInputs hashes the parts of a deployment, as it was written, that its defaults follow from. The hash is stored,
+// so any change to it would make every deployed function with an engine invalid.
 func defaultsInputs(written types.FunctionDeployment) string {
 	const version, length = 1, 12
 	annotations, labels := cloned(written.Annotations), cloned(written.Labels)
