@@ -150,7 +150,9 @@ func FuzzChoose(f *testing.F) {
 
 // A hub's listing is read in the provider, so its cost must stay in proportion to its length.
 func TestChooseAllocatesInProportionToTheListing(t *testing.T) {
-	const count, mostPerFile = 5000, 10 << 10
+	// Under the race detector, regexp loses its pooled buffers and takes about 30 KiB for each file. Listing every part
+	// that a name claims would take 200 KiB.
+	const count, mostPerFile = 5000, 64 << 10
 	for _, pattern := range []string{"m%d-00001-of-01000.gguf", "%d/m.onnx", "%d_Dense/config.json"} {
 		files := listed("config.json model.safetensors")
 		if strings.HasSuffix(pattern, ".onnx") {
