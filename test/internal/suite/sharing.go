@@ -55,18 +55,18 @@ func providersKeepMaxInflightTogether(t *testing.T, p *harness.Provider) {
 }
 
 func conversationStaysOnItsReplica(t *testing.T, p *harness.Provider) {
-	p.MustDeploy(t, p.Function("talker", "faas-slice/openai-model=talker", "com.openfaas.scale.min=2", "com.openfaas.scale.max=2"))
-	p.AwaitReady(t, "talker", 2)
-	routers, calls := eachRouter(t, p, "talker", 2), 0
+	p.MustDeploy(t, p.Function("chatterer", "faas-slice/openai-model=chatterer", "com.openfaas.scale.min=2", "com.openfaas.scale.max=2"))
+	p.AwaitReady(t, "chatterer", 2)
+	routers, calls := eachRouter(t, p, "chatterer", 2), 0
 	instanceFor := func(path, fields string) string {
 		calls++
-		response := routers[calls%len(routers)].Do(t, http.MethodPost, path, `{"model": "talker", `+fields+`}`)
+		response := routers[calls%len(routers)].Do(t, http.MethodPost, path, `{"model": "chatterer", `+fields+`}`)
 		var reply echo.Reply
 		if err := json.Unmarshal([]byte(response.Body), &reply); err != nil {
 			t.Fatalf("%s gave %+v", path, response)
 		}
 		// Once the calls are seen to be over, the providers have also told each other of them.
-		p.AwaitSum(t, 0, "faas_slice_replica_inflight", "function_name=talker.openfaas-fn")
+		p.AwaitSum(t, 0, "faas_slice_replica_inflight", "function_name=chatterer.openfaas-fn")
 		return reply.Instance
 	}
 	for path, format := range map[string]string{
@@ -86,5 +86,5 @@ func conversationStaysOnItsReplica(t *testing.T, p *harness.Provider) {
 	}
 	// A body that is no prompt is answered, and is not counted as one.
 	instanceFor("/v1/chat/completions", `"messages": 7`)
-	p.AwaitSum(t, 16, "faas_slice_function_prompt_cached_share", "function_name=talker.openfaas-fn")
+	p.AwaitSum(t, 16, "faas_slice_function_prompt_cached_share", "function_name=chatterer.openfaas-fn")
 }
