@@ -120,7 +120,8 @@ func (r *deployer) complete(ctx context.Context) (d types.FunctionDeployment, er
 func (r *deployer) fitProvider() error {
 	switch {
 	case !slices.Contains(r.fleet.Namespaces, r.Namespace):
-		return fmt.Errorf("--namespace: %s is not one of the provider's, which are %s", r.Namespace, someOf(r.fleet.Namespaces))
+		return fmt.Errorf("--namespace: %s is not one of the provider's, which are %s", r.Namespace,
+			weights.ListNames(r.fleet.Namespaces))
 	case r.fleet.Limits.OneMachine:
 		return nil
 	case r.Model.Source == nil:

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os/exec"
-	"strconv"
 	"strings"
 
 	"github.com/kballard/go-shellquote"
@@ -131,7 +130,7 @@ func Print(ctx context.Context, o Options, out, notes io.Writer) error {
 	}
 	if len(manifest.Others) > 0 {
 		fmt.Fprintln(notes, plain.Text(fmt.Sprintf("it serves %s; for one of %s, add that to the model's name",
-			manifest.Main, someOf(manifest.Others))))
+			manifest.Main, weights.ListNames(manifest.Others))))
 	}
 	return stackfile.Write(out, o.deployment())
 }
@@ -150,12 +149,4 @@ func (o *Options) lookUp(ctx context.Context) (manifest weights.Manifest, needsT
 		manifest, err = client.Resolve(ctx, *o.Model.Source, o.format())
 	}
 	return manifest, needsToken, err
-}
-
-func someOf(names []string) string {
-	const most = 30
-	if len(names) <= most {
-		return strings.Join(names, ", ")
-	}
-	return strings.Join(names[:most], ", ") + " and " + strconv.Itoa(len(names)-most) + " more"
 }

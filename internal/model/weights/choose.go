@@ -163,9 +163,13 @@ func (l listing) offer() string {
 	return fmt.Sprintf("it has %s: serve them with an image of your own and no engine", some(largest.paths()))
 }
 
-// some names the first few of a list, and counts the rest.
-func some(names []string) string {
-	const most = 8
+// some shortens a list of names for a refusal.
+func some(names []string) string { return firstNames(names, 8) }
+
+// ListNames joins names for a person to choose from. It gives the first 30, and counts the rest.
+func ListNames(names []string) string { return firstNames(names, 30) }
+
+func firstNames(names []string, most int) string {
 	if len(names) <= most {
 		return strings.Join(names, ", ")
 	}

@@ -54,7 +54,7 @@ func (d Defaulter) resolve(ctx context.Context, w *function.Written, format weig
 		if err != nil {
 			return foundWeights{}, err
 		}
-		client.Token = strings.TrimSpace(token)
+		client.Token = token
 	}
 	manifest, err := client.Resolve(ctx, *w.Source, format)
 	if err != nil {
@@ -93,13 +93,8 @@ func (found foundWeights) addTo(defaults *function.Defaults, w *function.Written
 			defaults.Files = append(defaults.Files, file.Path)
 		}
 	}
-	const mostNames = 30
-	if others := found.Others; len(others) > 0 {
-		names := strings.Join(others[:min(len(others), mostNames)], ", ")
-		if len(others) > mostNames {
-			names += fmt.Sprintf(" and %d more", len(others)-mostNames)
-		}
+	if len(found.Others) > 0 {
 		defaults.Notes = append(defaults.Notes,
-			fmt.Sprintf("it serves %s (for one of %s, add that to %s)", found.Main, names, function.KeyModel))
+			fmt.Sprintf("it serves %s (for one of %s, add that to %s)", found.Main, weights.ListNames(found.Others), function.KeyModel))
 	}
 }
