@@ -6,7 +6,7 @@ import (
 )
 
 // sibling is a file as a revision's description lists it. Hugging Face's own clients fetch by that list, so some mirrors
-// have it and no tree.
+// serve the list and no tree.
 type sibling struct {
 	Path string `json:"rfilename"`
 	// Size is missing unless the hub honours ?blobs=true.
@@ -17,7 +17,7 @@ type sibling struct {
 	} `json:"lfs"`
 }
 
-// readSiblings adds a JSON list of siblings to a listing. It reports false if there are none, or one has no size.
+// readSiblings adds a JSON list of siblings to a listing. It reports false if the list is empty, or a sibling has no size.
 func readSiblings(list json.RawMessage, into *listing) (usable bool, err error) {
 	decoder := json.NewDecoder(bytes.NewReader(list))
 	if start, _ := decoder.Token(); start != json.Delim('[') { // What cannot be read is no list either.

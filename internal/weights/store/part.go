@@ -111,7 +111,7 @@ func (p *part) hashThrough(ctx context.Context, from io.Reader, write func([]byt
 	return ctx.Err()
 }
 
-// checksum returns that of the part's bytes, or "" for a file that has none to compare with.
+// checksum returns the checksum of the part's bytes, or "" where the manifest has none to compare with.
 func (p *part) checksum() string {
 	if p.digest == nil {
 		return ""
