@@ -5,7 +5,6 @@ package handlers
 import (
 	"context"
 	"net/http"
-	"strings"
 	"sync"
 	"time"
 
@@ -19,6 +18,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
 	"github.com/faas-slice/faas-slice/internal/observe/ui"
 	"github.com/faas-slice/faas-slice/internal/sys/credentials"
+	"github.com/faas-slice/faas-slice/internal/traffic/access"
 	"github.com/faas-slice/faas-slice/internal/traffic/memory"
 	"github.com/faas-slice/faas-slice/internal/traffic/openai"
 	"github.com/faas-slice/faas-slice/internal/traffic/proxy"
@@ -69,6 +69,8 @@ type Config struct {
 	Logs     logs.Requester
 	Metrics  http.Handler
 	OpenAI   openai.Config
+	// Gate checks the keys of calls. Where it is nil, no call needs one.
+	Gate *access.Gate
 	// Health, where set, returns an error while /healthz should fail. It must not block, and the error must name no path.
 	Health func() error
 	// Calls keeps the gateway's metrics. It is used only if Standalone is set.
@@ -112,12 +114,15 @@ func New(config Config) http.Handler {
 	if a.Login == nil {
 		a.Login = credentials.Fixed(a.Credentials)
 	}
+	if a.Gate == nil {
+		a.Gate = &access.Gate{Keys: &access.Keyring{}}
+	}
 	if a.OpenAI.Bodies == nil {
 		a.OpenAI.Bodies = memory.NewBodyBudget(memory.DefaultBodies, "body-memory", nil)
 	}
 	router := mux.NewRouter()
 	if a.Standalone {
-		router.PathPrefix("/async-function/").HandlerFunc(refuseAsync)
+		router.PathPrefix(asyncPrefix).HandlerFunc(refuseAsync)
 	}
 	router.HandleFunc("/healthz", a.healthz).Methods(http.MethodGet, http.MethodHead)
 	router.HandleFunc("/readyz", readyz).Methods(http.MethodGet, http.MethodHead)
@@ -131,19 +136,7 @@ func New(config Config) http.Handler {
 	system := a.guard(a.withinBodyBudget(a.systemRoutes()))
 	router.Handle(fleetPath, allowAnyOrigin(system))
 	router.PathPrefix("/system").Handler(system)
-	openAIHandler := a.openAIHandler()
-
-	// Function calls bypass the mux router, which would normalize their paths and copy each request twice.
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch {
-		case strings.HasPrefix(r.URL.Path, functionPrefix):
-			a.invoke(w, r)
-		case openai.Serves(r.URL.Path):
-			openAIHandler.ServeHTTP(w, r)
-		default:
-			router.ServeHTTP(w, r)
-		}
-	})
+	return a.withCallRoutes(router)
 }
 
 // systemRoutes returns the routes under /system, without authentication.

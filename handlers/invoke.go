@@ -12,6 +12,7 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
+	"github.com/faas-slice/faas-slice/internal/traffic/calltrace"
 	"github.com/faas-slice/faas-slice/internal/traffic/proxy"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
@@ -48,6 +49,9 @@ func (a *api) invoke(w http.ResponseWriter, r *http.Request) {
 // forward sends a call to a replica of a function, which is given as "name" or "name.namespace".
 func (a *api) forward(w http.ResponseWriter, r *http.Request, name string, route proxy.Route) {
 	target := route.Target
+	if trace := calltrace.From(r.Context()); trace != nil {
+		trace.Function = function.ParseRef(name, a.DefaultNamespace)
+	}
 	route.Lease = func(ctx context.Context) (*routing.Lease, error) { return a.leaseForCaller(ctx, name, target) }
 	if a.Standalone {
 		a.actAsGateway(w, r, name, &route)

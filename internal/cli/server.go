@@ -35,6 +35,7 @@ type serverOptions struct {
 	routing    routing.Limits
 	clients    server.Limits
 	openAI     openAIOptions
+	access     accessOptions
 	nonRoot    bool
 	scalers    *autoscale.Scalers
 	// logs is the budget for the replicas' log lines.
@@ -54,6 +55,7 @@ func defaultServerOptions(listen string) serverOptions {
 		functions: function.DefaultLimits(), routing: routing.DefaultLimits(),
 		clients: defaultClientLimits(), scalers: &autoscale.Scalers{}, loopMetrics: metrics.NewLoop(),
 		openAI: openAIOptions{limits: openai.DefaultLimits(), memory: defaultMemoryOptions()}, logs: logstore.NewBudget(),
+		access: defaultAccessOptions(),
 	}
 }
 
@@ -82,6 +84,7 @@ func (o *serverOptions) addFlags(flags *pflag.FlagSet) {
 		"how long a call waits while no replica is ready or starting")
 	o.addScaleFlags(flags)
 	o.openAI.addFlags(flags)
+	o.access.addFlags(flags)
 }
 
 func (o *serverOptions) check() error {
@@ -96,7 +99,7 @@ func (o *serverOptions) check() error {
 			return fmt.Errorf("--%s must be more than 0", flag)
 		}
 	}
-	return errors.Join(o.checkScaleFlags(), o.openAI.load())
+	return errors.Join(o.checkScaleFlags(), o.openAI.load(), o.access.load())
 }
 
 // completeAPIConfig fills in the part of the API's configuration that does not depend on the back end.
@@ -106,6 +109,7 @@ func (o *serverOptions) completeAPIConfig(config handlers.Config) (handlers.Conf
 		return config, err
 	}
 	config.Standalone = o.standalone
+	config.Gate = o.access.gate
 	config.MaxBody = o.maxBody
 	config.Limits = o.functions
 	config.CallerTimeout = o.clients.ClientTimeout

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strconv"
+	"time"
 
 	"github.com/faas-slice/faas-slice/internal/sys/plain"
 )
@@ -16,6 +18,8 @@ type Error struct {
 	text   string
 	// public says that a caller without the password may read the text.
 	public bool
+	// retryAfter is how long the caller of a 429 should wait, if that is known.
+	retryAfter time.Duration
 }
 
 func (e *Error) Error() string { return e.text }
@@ -36,6 +40,11 @@ func Unavailable(format string, args ...any) error {
 	return New(http.StatusServiceUnavailable, format, args...)
 }
 
+// TooMany returns a refusal with status 429, for a request that may be sent again after a wait.
+func TooMany(wait time.Duration, format string, args ...any) error {
+	return &Error{Status: http.StatusTooManyRequests, text: fmt.Sprintf(format, args...), retryAfter: wait}
+}
+
 // Status gives the HTTP status for an error: 500 unless it is a refusal.
 func Status(err error) int {
 	if refused, ok := errors.AsType[*Error](err); ok {
@@ -47,14 +56,14 @@ func Status(err error) int {
 // Write sends err as the response. The body is plain text, since OpenFaaS's go-sdk takes a 404 with a JSON body for a
 // function with empty fields.
 func Write(w http.ResponseWriter, err error) {
-	status := Status(err)
-	SetRetryHeader(w.Header(), status)
-	http.Error(w, plain.Lines(err.Error()), status)
+	SetRetryHeader(w.Header(), err)
+	http.Error(w, plain.Lines(err.Error()), Status(err))
 }
 
-// SetRetryHeader sets the headers that go with a refusal's status, which is Retry-After for 429.
-func SetRetryHeader(header http.Header, status int) {
-	if status == http.StatusTooManyRequests {
-		header.Set("Retry-After", "1")
+// SetRetryHeader sets Retry-After for a refusal with status 429. It is in whole seconds, rounded up, and at least 1.
+func SetRetryHeader(header http.Header, err error) {
+	if refused, ok := errors.AsType[*Error](err); ok && refused.Status == http.StatusTooManyRequests {
+		seconds := max((refused.retryAfter+time.Second-1)/time.Second, 1)
+		header.Set("Retry-After", strconv.Itoa(int(seconds)))
 	}
 }

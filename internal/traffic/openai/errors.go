@@ -31,16 +31,13 @@ func refuse(w http.ResponseWriter, err error) {
 		f.Type = "server_error"
 	}
 	proxy.MarkRefused(w.Header())
-	refusal.SetRetryHeader(w.Header(), status)
+	refusal.SetRetryHeader(w.Header(), err)
 	writeJSON(w, status, map[string]apiError{"error": f})
 }
 
-// refuseUnread refuses a call whose body has not been read to its end. It closes the connection, because Go's server
-// would otherwise wait for the rest of the body before it answers.
-func refuseUnread(w http.ResponseWriter, r *http.Request, err error) {
-	if r.ContentLength != 0 {
-		w.Header().Set("Connection", "close")
-	}
+// RefuseUnread refuses a call whose body has not been read to its end.
+func RefuseUnread(w http.ResponseWriter, r *http.Request, err error) {
+	proxy.CloseIfUnread(w, r)
 	refuse(w, err)
 }
 

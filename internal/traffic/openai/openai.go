@@ -23,7 +23,6 @@ const (
 // Config is what the /v1 handler needs.
 type Config struct {
 	Models Models
-	Key    Key
 	Limits Limits
 	// Bodies is the provider's one budget for request bodies, which /v1 shares with the other routes.
 	Bodies *memory.Budget
@@ -49,11 +48,6 @@ func New(config Config, callerTimeout time.Duration, forward ForwardFunc) http.H
 }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if err := h.Key.check(r.Header); err != nil {
-		w.Header().Set("WWW-Authenticate", "Bearer")
-		refuseUnread(w, r, err)
-		return
-	}
 	asksForModels := r.URL.Path == modelsPath || strings.HasPrefix(r.URL.Path, modelsPath+"/")
 	serve := h.forwardCall
 	if asksForModels && (r.Method == http.MethodGet || r.Method == http.MethodHead) {
@@ -65,13 +59,13 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // forwardCall reads the request's body, finds the function that serves the model named there, and forwards the call.
 func (h *handler) forwardCall(w http.ResponseWriter, r *http.Request) {
 	if err := checkPath(r.URL.Path); err != nil {
-		refuseUnread(w, r, err)
+		RefuseUnread(w, r, err)
 		return
 	}
 	buffer, err := h.bodies.read(w, r)
 	defer buffer.Release()
 	if err != nil {
-		refuseUnread(w, r, err)
+		RefuseUnread(w, r, err)
 		return
 	}
 	var body []byte
@@ -86,10 +80,6 @@ func (h *handler) forwardCall(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		refuse(w, err)
 		return
-	}
-	// The API key gives access to every model, so no single function may see it.
-	if h.Key.isSet() {
-		r.Header.Del("Authorization")
 	}
 	route := proxy.Route{Target: targetOf(r), Bodies: h.Bodies, Body: buffer, Refuse: refuse}
 	modelInQuery := strings.Contains(r.URL.RawQuery, modelField+"=")

@@ -9,6 +9,7 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
 	"github.com/faas-slice/faas-slice/internal/sys/openfiles"
+	"github.com/faas-slice/faas-slice/internal/traffic/calltrace"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
 
@@ -52,6 +53,9 @@ func (r *retryError) Error() string { return r.outcome.String() }
 // attempt sends the call to the leased replica, and relays the reply. It ends the lease, unless it returns a
 // retryError.
 func (c *call) attempt(lease *routing.Lease) error {
+	if trace := calltrace.From(c.ctx); trace != nil {
+		trace.Replica, trace.Queued = lease.Name, lease.Queued()
+	}
 	if lease.Passive {
 		undo := c.cancelOnEviction(lease)
 		defer undo()

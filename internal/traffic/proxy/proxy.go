@@ -132,6 +132,14 @@ func Refuse(w http.ResponseWriter, err error) {
 	refusal.Write(w, err)
 }
 
+// CloseIfUnread has the connection closed after the reply to a call whose body will not be read. Go's server would otherwise
+// wait for the rest of the body before it answers.
+func CloseIfUnread(w http.ResponseWriter, r *http.Request) {
+	if r.ContentLength != 0 {
+		w.Header().Set("Connection", "close")
+	}
+}
+
 // MarkRefused marks a reply as coming from the proxy, and not from the function.
 func MarkRefused(header http.Header) { header.Set(headerInternal, "proxy") }
 

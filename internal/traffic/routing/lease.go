@@ -128,6 +128,9 @@ func (p *pool) newLease(r *replica, call request, now time.Time) *Lease {
 	}
 }
 
+// Queued returns how long the call waited, from its arrival until it got this lease.
+func (l *Lease) Queued() time.Duration { return l.queueTime }
+
 // ExcludeUploadWait subtracts time that was spent waiting for the caller from the replica's measured latency, so that a
 // slow caller does not make the replica look slow. That is mostly time in which the caller was sending its body.
 func (l *Lease) ExcludeUploadWait(waited time.Duration) {

@@ -3,6 +3,7 @@ package routing
 import (
 	"time"
 
+	"github.com/faas-slice/faas-slice/internal/model/apikey"
 	"github.com/faas-slice/faas-slice/internal/traffic/prefix"
 )
 
@@ -12,6 +13,8 @@ type request struct {
 	target string
 	// arrived is when the call came to the router.
 	arrived time.Time
+	// key is the caller's API key, or nil.
+	key *apikey.Key
 	// prompt is nil unless the call came through /v1 with a prompt.
 	prompt prefix.Prompt
 	// storedState is the hash of the ID of something that the call needs and one replica has stored, or 0.

@@ -13,6 +13,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
+	"github.com/faas-slice/faas-slice/internal/traffic/calltrace"
 	"github.com/faas-slice/faas-slice/internal/traffic/prefix"
 )
 
@@ -153,7 +154,9 @@ func (t *Table) LeaseFor(ctx context.Context, ref function.Ref, target string) (
 	if p == nil {
 		return nil, ref.NotFound()
 	}
-	call := request{target: target, arrived: time.Now(), prompt: promptOf(ctx), storedState: storedStateOf(ctx)}
+	call := request{
+		target: target, arrived: time.Now(), key: calltrace.KeyOf(ctx), prompt: promptOf(ctx), storedState: storedStateOf(ctx),
+	}
 	return p.lease(ctx, call, nil)
 }
 
