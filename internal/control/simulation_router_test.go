@@ -17,6 +17,10 @@ type servedModel struct {
 	workload.Model
 	ref    function.Ref
 	status function.Status
+	// priority is that of all the model's calls. slots is how many calls its replica takes at once, or 0 for any number.
+	priority, slots int
+	// lastEnd is when a call last ended, or 0.
+	lastEnd time.Duration
 	// queue has the indexes of the waiting calls.
 	queue []int
 	// endpoints has the replicas that have been ready, by ID. open is the one that takes calls now, or nil.
@@ -71,13 +75,26 @@ func (s *simulation) arrive(call int) {
 	m.accrue(s.now)
 	m.totals.Arrived++
 	m.popularity, m.lastActive = m.popularity.WithCall(), s.now
-	if m.open != nil {
+	if m.hasFreeSlot() {
 		s.serve(m, call)
 		return
 	}
 	m.queue = append(m.queue, call)
 	if len(m.queue) == 1 {
 		s.passIn(passDelay) // The product also runs a pass for each further call, which mostly changes nothing.
+	}
+}
+
+func (m *servedModel) hasFreeSlot() bool {
+	return m.open != nil && (m.slots == 0 || len(m.open.calls) < m.slots)
+}
+
+// serveQueue gives the free slots to the waiting calls.
+func (s *simulation) serveQueue(m *servedModel) {
+	for len(m.queue) > 0 && m.hasFreeSlot() {
+		m.accrue(s.now)
+		s.serve(m, m.queue[0])
+		m.queue = m.queue[1:]
 	}
 }
 
@@ -94,7 +111,9 @@ func (s *simulation) serve(m *servedModel, call int) {
 			m.totals.Served++
 		}
 		e.warm, e.usedAt = true, s.now
+		m.lastEnd = s.now
 		s.unanswered--
+		s.serveQueue(m)
 		if len(e.calls) == 0 {
 			s.lastCallEnded = s.now
 			s.passAtNextPoll()
@@ -115,14 +134,7 @@ func (s *simulation) route(m *servedModel) {
 			m.open = m.endpoints[r.ID]
 		}
 	}
-	if m.open == nil || len(m.queue) == 0 {
-		return
-	}
-	m.accrue(s.now)
-	for _, call := range m.queue {
-		s.serve(m, call)
-	}
-	m.queue = nil
+	s.serveQueue(m)
 }
 
 // checkNotRefused fails the run where the real router would give up on a function's oldest waiting call.
@@ -145,6 +157,13 @@ func (s *simulation) Loads(ref function.Ref) []model.Load {
 	load := model.Load{Epoch: 1, Totals: m.totals, Popularity: m.popularity, Waiting: len(m.queue), Quiet: s.now - m.lastActive}
 	if len(m.queue) > 0 {
 		load.OldestWait = s.now - s.calls[m.queue[0]].At
+		load.WaitsByPriority = []model.PriorityWait{{Priority: m.priority, OldestWait: load.OldestWait}}
+	}
+	if load.Quiet < model.PriorityLasts {
+		load.Priority = m.priority
+	}
+	if m.lastEnd > 0 {
+		load.SinceServed = max(s.now-m.lastEnd, 1)
 	}
 	if len(m.endpoints) > 0 {
 		load.Idle = map[string]time.Duration{}

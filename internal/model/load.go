@@ -51,13 +51,29 @@ type Load struct {
 	// Answering has the IDs of the ready replicas that gave their first answer at least 5 s ago (answeringAfter in
 	// package routing).
 	Answering []string `json:"answering,omitempty"`
-	// OldestWait is how long the first call in the queue has been waiting.
+	// OldestWait is how long the oldest call in the queue has been waiting.
 	OldestWait time.Duration `json:"oldestWait,omitempty"`
+	// WaitsByPriority has an entry for each priority that has calls in the queue. If it is empty, all those calls have priority 0.
+	WaitsByPriority []PriorityWait `json:"waitsByPriority,omitempty"`
+	// Priority is the highest priority among the calls that wait, are in flight, or have ended within PriorityLasts.
+	Priority int `json:"priority,omitempty"`
+	// SinceServed is the time since a call last ended on a replica, or 0 if none has.
+	SinceServed time.Duration `json:"sinceServed,omitempty"`
 	// Quiet is the time since the router last had a call waiting or in flight. A silent call counts until its last message.
 	Quiet time.Duration `json:"quiet,omitempty"`
 	// Idle has the time since each replica's last call, by replica ID. It lists only replicas that give way and
 	// have had a call.
 	Idle map[string]time.Duration `json:"idle,omitempty"`
+}
+
+// PriorityLasts is for how long after its end a call still gives its priority to its function. It spans the pauses between the
+// calls of one task.
+const PriorityLasts = 5 * time.Second
+
+// PriorityWait says how long the oldest call of one priority has been waiting in a queue.
+type PriorityWait struct {
+	Priority   int           `json:"priority,omitempty"`
+	OldestWait time.Duration `json:"oldestWait,omitempty"`
 }
 
 // QuietFor returns the time since any router last had a call for a function. If no router ever had one, it returns the

@@ -20,6 +20,12 @@ type demand struct {
 	slots int
 	// oldestWait is how long the oldest queued call has waited.
 	oldestWait time.Duration
+	// waits has the oldest wait of each priority in each router's queue.
+	waits []model.PriorityWait
+	// priority is the highest priority among the calls that wait, are in flight or have just ended. It is 0 if there are none.
+	priority int
+	// sinceServed is the time since a call last ended on a replica. It is the longest possible duration if none has.
+	sinceServed time.Duration
 	// callTime estimates how much longer the calls in flight will take. It is the age of the oldest of them, since a call
 	// that has run long tends to run on, or the function's mean call time if that is more.
 	callTime time.Duration
@@ -32,6 +38,7 @@ type demand struct {
 
 func sumLoads(loads []model.Load) demand {
 	sum := demand{quiet: model.QuietFor(loads)}
+	sum.addPriorities(loads)
 	for i := range loads {
 		load := &loads[i]
 		sum.waiting += load.Waiting

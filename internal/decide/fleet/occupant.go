@@ -162,16 +162,22 @@ func (o *occupant) lossForSize(gpuMemory slice.Bytes) float64 {
 	return o.loss / math.Sqrt(float64(max(dominantShare(o.Booking.Size, gpuMemory), 1)))
 }
 
-// turnLeft gives how much longer a busy replica keeps its room, however long others have waited.
-func (o *occupant) turnLeft() time.Duration {
-	turn := max(cmp.Or(wakesPerTurn*o.Parking.WakeTook, min(o.StartTook, longestFirstTurn)), shortestTurn)
-	return turn - o.awakeFor()
+// turn gives how long a busy replica keeps its room, however long others have waited and whatever their priority.
+func (o *occupant) turn() time.Duration {
+	return max(cmp.Or(wakesPerTurn*o.Parking.WakeTook, min(o.StartTook, longestFirstTurn)), shortestTurn)
 }
 
-// patience gives how long a call waits for a busy replica to fall idle, before the replica is drained. A drain holds the
+func (o *occupant) turnLeft() time.Duration { return o.turn() - o.awakeFor() }
+
+// patience gives how long f's calls wait for a busy replica to fall idle, before the replica is drained. A drain holds the
 // replica's new calls back for about as long as its open calls take, and those new calls must then wait for room in turn.
-// So a drain pays only once the waiting call has lost about twice that time.
-func (o *occupant) patience() time.Duration { return min(2*o.owner.demand.callTime, longestPatience) }
+// So a drain pays only once the waiting call has lost about twice that time, or if that call has the higher priority.
+func (o *occupant) patience(f *functionState) time.Duration {
+	if isAwaited(f) && turnPriority(f) > o.owner.demand.priority {
+		return 0
+	}
+	return min(2*o.owner.demand.callTime, longestPatience)
+}
 
 // drainTime estimates how long a busy replica takes to finish its calls. A drain that has begun counts for less, so that
 // another replica is drained in its place only if that is far quicker.
@@ -195,6 +201,8 @@ func (o *occupant) mayLoseRoom(f *functionState, how reach) bool {
 	case o.activity == idle && how == takeUnused:
 		wasNoticed := o.canPark() || o.awakeFor() >= noticeReadyWithin
 		return o.Phase == model.Ready && !o.owner.inUse && wasNoticed
+	case o.protectionLeft(f) > 0:
+		return false
 	case o.activity == idle:
 		return true
 	case how < takeBusy || o.Phase != model.Ready:
@@ -202,17 +210,18 @@ func (o *occupant) mayLoseRoom(f *functionState, how reach) bool {
 	case o.activity == busyExtra || o.isDraining():
 		return true
 	}
-	// A turn also lasts until all the calls that were waiting when the replica woke have been served.
-	return o.turnLeft() <= 0 && o.owner.demand.oldestWait < o.awakeFor() && waitedFor(f) >= o.patience()
+	// A turn also lasts until all the calls that were waiting when the replica woke have been served, apart from
+	// those of a lower priority than f's.
+	return o.turnLeft() <= 0 && o.owner.demand.oldestWaitFrom(turnPriority(f)) < o.awakeFor() && waitedFor(f) >= o.patience(f)
 }
 
 // expectedWait estimates how long function f will wait for a replica's room.
 func (o *occupant) expectedWait(f *functionState) time.Duration {
 	switch {
 	case o.activity <= idle:
-		return 0
+		return o.protectionLeft(f)
 	case o.Phase != model.Ready:
 		return o.loadTime() // This stands for the rest of the load and the first calls.
 	}
-	return max(o.turnLeft(), o.patience()-waitedFor(f), 0) + o.owner.demand.callTime
+	return max(o.turnLeft(), o.patience(f)-waitedFor(f), o.protectionLeft(f)) + o.owner.demand.callTime
 }

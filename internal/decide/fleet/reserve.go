@@ -38,7 +38,7 @@ func (r *reservation) keepsOut(f *functionState) bool {
 		return false
 	case f.givesWay() && (r.owner.givesWay() || !f.parks()):
 		return false
-	case r.owner.givesWay() && isAwaited(f) && waitedFor(f) >= waitedFor(r.owner):
+	case r.owner.givesWay() && isAwaited(f) && !hasTurnBefore(r.owner, f):
 		return false // Otherwise the owner would be unloaded for these calls, and then keep them out of the room.
 	case !f.belowMinimum():
 		// An extra replica can be preempted, but it would be as soon as it had started.

@@ -20,6 +20,10 @@ type functionState struct {
 	unplacedUpdate *request
 	// awaitsTurn says that calls wait for the function, and that no replica of it is awake or on its way.
 	awaitsTurn bool
+	// outranksWaiters says that the function is awaited, and that so is one of a lower priority whose turn comes later.
+	outranksWaiters bool
+	// overtakes is the function of a higher priority before which this one has its turn, because it is overdue. It may be nil.
+	overtakes *functionState
 	// lacksHostMemory says that a replica would be parked for being idle, if there were host memory for it.
 	lacksHostMemory bool
 	// reservation is the set of GPUs that is reserved for the function's next replica, or nil.

@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -77,13 +76,13 @@ func (t turns) grantFreeRoom(f *functionState, count int) {
 	}
 }
 
-// serveWaitingCalls gives a turn to each function that calls wait for and that has no replica awake, beginning with the
-// one that has waited longest. All the calls that wait for a function are served in its turn.
+// serveWaitingCalls gives a turn to each function that calls wait for and that has no replica awake, in the order
+// of sortForTurns.
 func (t turns) serveWaitingCalls() {
 	awaited := slices.DeleteFunc(slices.Clone(t.functions), func(f *functionState) bool {
 		return !isAwaited(f) || f.isTemporaryCopy()
 	})
-	slices.SortStableFunc(awaited, func(a, b *functionState) int { return cmp.Compare(waitedFor(b), waitedFor(a)) })
+	sortForTurns(awaited)
 	for _, f := range awaited {
 		replicas := classifyByParking(f)
 		switch {
@@ -232,11 +231,15 @@ func (t turns) startInIdleRoom(f *functionState, avoid model.GPUList) bool {
 	})
 }
 
-// claim keeps a site for a function that has waited long: later calls may take neither its victims nor its free room.
+// claim keeps a site for a function that has waited long, or that goes before calls of a lower priority. Later calls may
+// then take neither its victims nor its free room.
 // While one of the victims is in a load that began before the claim was due, the site stays open, as that can take minutes.
 func (t turns) claim(f *functionState, s site) {
 	t.room.waits = append(t.room.waits, roomWait{needed: asAwake(&s.booking)})
-	overdue := waitedFor(f) - overtakeFor
+	overdue := waitedFor(f)
+	if !f.outranksWaiters {
+		overdue -= overtakeFor
+	}
 	inEarlierLoad := func(v victim) bool { return v.Phase != model.Ready && f.now.Sub(v.StartingSince) > overdue }
 	if overdue < 0 || slices.ContainsFunc(s.victims, inEarlierLoad) {
 		return

@@ -79,6 +79,8 @@ type Lease struct {
 
 	// The pool's lock guards the fields below.
 
+	// use is what the call counts for in its key's share of the slots.
+	use slotUse
 	// inherited says that an older provider carries the call, and ended that the lease is over.
 	inherited, ended bool
 	// awaitingSince is when the router began to wait for the replica's next chunk of the reply.
@@ -230,5 +232,8 @@ func (l *Lease) Retry(ctx context.Context, outcome Outcome) (*Lease, error) {
 	if l.Passive {
 		return l.retryPassive()
 	}
-	return l.pool.lease(ctx, l.request, func(now time.Time) { l.release(outcome, now) })
+	return l.pool.lease(ctx, l.request, func(now time.Time) {
+		l.pool.flows.takeBack(&l.use)
+		l.release(outcome, now)
+	})
 }

@@ -169,6 +169,7 @@ func (p *pool) load() (model.Load, bool) {
 	if len(p.queue) > 0 {
 		load.OldestWait = now.Sub(p.queue[0].arrived)
 	}
+	p.flows.addPrioritiesTo(&load, now)
 	if lateAfter > 0 && len(p.ready) > 0 && load.OldestWait > lateAfter {
 		load.Overdue++
 	}

@@ -69,9 +69,10 @@ type pool struct {
 	waits    Waits
 	// cachedShare counts the prompts by how much of each was expected to be cached.
 	cachedShare Ratios
-	// queue lists the calls that wait for a replica, oldest first.
+	// queue lists the calls that wait for a replica, oldest first. flows has the same calls, and those in flight, by key.
 	queue []*waiter
-	// claims lists the calls that have left the queue, and wait for the other routers to see their slots, oldest first.
+	flows flowSet
+	// claims lists the calls that have left the queue, and wait for the other routers to see their slots.
 	claims []*waiter
 	// yieldingSince is when a free slot began to be left for another router's call, or zero.
 	yieldingSince time.Time
@@ -92,7 +93,7 @@ type pool struct {
 func (t *Table) newPool(ref function.Ref) *pool {
 	return &pool{
 		ref: ref, limits: t.limits, wakes: t.wakes, prefixes: t.prefixes, prefixKey: rand.Uint64(), links: &t.links,
-		random: rand.New(rand.NewPCG(1, 1)), models: newBatchModels(),
+		random: rand.New(rand.NewPCG(1, 1)), models: newBatchModels(), flows: newFlowSet(),
 		known: map[string]*replica{}, evictable: map[*Lease]bool{}, byCache: map[prefix.CacheID]*replica{},
 		seenVersions: map[string]int64{}, remote: map[string]*remoteReport{},
 	}

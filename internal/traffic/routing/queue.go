@@ -38,6 +38,9 @@ type waiter struct {
 	lostClaim    bool
 	// turnVersion is the pool's version in which the call began to wait its turn, or 0 if it takes no turn.
 	turnVersion int64
+	// flow has the call while it is in the queue, and is nil otherwise. older and newer are its neighbours in the flow.
+	flow         *flow
+	older, newer *waiter
 }
 
 // insertByArrival adds a waiter to a list that is ordered oldest first.
@@ -102,11 +105,12 @@ func (p *pool) leaseOrEnqueue(call request, endPrevious func(now time.Time)) (*L
 		}
 	}
 	if len(p.queue) >= p.limits.MaxWaiting && !isRetry {
-		return nil, nil, refusal.Public(http.StatusTooManyRequests,
-			"%s has %d calls waiting, which is the limit (--max-waiting); try again, or add replicas", p.ref, len(p.queue))
+		if err := p.shedFor(call); err != nil {
+			return nil, nil, err
+		}
 	}
 	w := &waiter{request: call, done: make(chan struct{})}
-	p.queue = insertByArrival(p.queue, w)
+	p.enqueue(w)
 	p.changed()
 	if takesTurns {
 		w.turnVersion = p.version
@@ -125,9 +129,10 @@ func (p *pool) leaveQueue(w *waiter) {
 	defer p.mu.Unlock()
 	now := time.Now()
 	p.accrue(now)
-	isThis := func(other *waiter) bool { return other == w }
-	p.queue = slices.DeleteFunc(p.queue, isThis)
-	p.claims = slices.DeleteFunc(p.claims, isThis)
+	if w.flow != nil {
+		p.dequeue(p.positionOf(w))
+	}
+	p.claims = slices.DeleteFunc(p.claims, func(other *waiter) bool { return other == w })
 	p.changed()
 	if w.lease != nil {
 		p.takeOff(w.lease)
@@ -141,16 +146,18 @@ func (p *pool) serveQueue(now time.Time) {
 	p.accrue(now)
 	p.settleClaims(now)
 	for {
-		position, r := p.nextToServe(now)
+		w, r := p.nextToServe(now)
 		if r == nil {
 			break
 		}
-		w := p.dequeue(position)
+		// The call has its slot before it leaves the queue, so that its key is not forgotten in between.
+		w.lease = p.reserve(r, w.request, now)
+		p.dequeue(p.positionOf(w))
 		if p.needsClaims() {
-			p.claim(w, r, now)
+			p.claim(w)
 			continue
 		}
-		w.lease = p.grant(r, w.request, now)
+		p.start(w.lease, now)
 		close(w.done)
 	}
 	for len(p.queue) > 0 {
@@ -176,15 +183,20 @@ func (p *pool) reconsider() {
 	p.serveQueue(time.Now())
 }
 
-// nextToServe returns the position of the waiting call that should get a replica now, and that replica. The replica is nil if
-// no call should. Calls take their turns in the order of their arrival at any router.
-func (p *pool) nextToServe(now time.Time) (int, *replica) {
+// nextToServe returns the waiting call that should get a replica now, and that replica. Both are nil if no call should. The
+// calls of all routers take their turns in the order that order.go describes.
+func (p *pool) nextToServe(now time.Time) (*waiter, *replica) {
+	if len(p.queue) == 0 || len(p.index.idle)+len(p.index.open) == 0 {
+		p.yieldingSince = time.Time{}
+		return nil, nil
+	}
 	// The choice for plain calls is made only once.
 	var (
 		plain     *replica
 		plainSkip int
 	)
-	for position, w := range p.queue {
+	order := p.walkQueue()
+	for w := order.next(); w != nil; w = order.next() {
 		if p.awaitsTurn(w, now) {
 			continue
 		}
@@ -195,7 +207,7 @@ func (p *pool) nextToServe(now time.Time) (int, *replica) {
 		if w.isPlain() {
 			plain, plainSkip = r, skip
 		}
-		if r == nil && w.storedState != 0 && len(p.index.idle)+len(p.index.open) > 0 {
+		if r == nil && w.storedState != 0 {
 			continue // The call waits for its own replica, and others may be free.
 		}
 		if r == nil {
@@ -203,26 +215,42 @@ func (p *pool) nextToServe(now time.Time) (int, *replica) {
 		}
 		var waiting, claiming int
 		if p.settings.MaxInflight > 0 {
-			waiting, claiming = p.olderRemoteCalls(w)
+			waiting, claiming = p.remoteCallsAhead(w, &order)
 		}
-		ahead := position + waiting
+		ahead := order.position + waiting
 		if ahead < skip {
 			continue
 		}
 		if p.yields(w, min(waiting, ahead-skip), claiming, now) {
-			return 0, nil
+			return nil, nil
 		}
 		p.yieldingSince = time.Time{}
-		return position, r
+		return w, r
 	}
 	p.yieldingSince = time.Time{}
-	return 0, nil
+	return nil, nil
+}
+
+// enqueue adds a waiter to the queue.
+func (p *pool) enqueue(w *waiter) {
+	p.queue = insertByArrival(p.queue, w)
+	p.flows.addWaiter(w)
+}
+
+// positionOf returns the position of a waiter that is in the queue.
+func (p *pool) positionOf(w *waiter) int {
+	if p.queue[0] == w {
+		return 0
+	}
+	first, _ := slices.BinarySearchFunc(p.queue, w, func(a, b *waiter) int { return a.arrived.Compare(b.arrived) })
+	return first + slices.Index(p.queue[first:], w)
 }
 
 // dequeue takes the waiter at a position out of the queue.
 func (p *pool) dequeue(position int) *waiter {
 	w := p.queue[position]
 	p.queue = slices.Delete(p.queue, position, position+1)
+	p.flows.removeWaiter(w)
 	p.changed()
 	return w
 }

@@ -1,12 +1,15 @@
 package routing
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 const (
 	// reportLifetime is how long another router's calls are counted after its last report. A router that has calls repeats
 	// its report every heartbeat, so the calls of a router that has died are forgotten after this time.
 	reportLifetime = 3 * time.Second
-	// maxReportedWaiters bounds FunctionReport.Waiting.
+	// maxReportedWaiters bounds FunctionReport.Waiting, and the waiting calls of all its KeyReports together.
 	maxReportedWaiters = 64
 	// recentAnswer is for how long a replica is still reported after its last answer.
 	recentAnswer = 100 * time.Millisecond
@@ -47,6 +50,8 @@ func (p *pool) report(now time.Time) FunctionReport {
 	if len(p.ready) > 0 {
 		report.Waiting = arrivalTimes(p.queue[:min(len(p.queue), maxReportedWaiters)])
 		report.Claiming = arrivalTimes(p.claims)
+		slices.Sort(report.Claiming)
+		p.reportFlows(&report)
 	}
 	return report
 }
@@ -81,7 +86,7 @@ func (p *pool) applyReport(from string, report FunctionReport, now time.Time) {
 	if report.Version < latest.Version {
 		return
 	}
-	earlier := latest.Replicas
+	earlier, hadPriorities := latest.Replicas, len(latest.Priorities) > 0
 	latest.FunctionReport = report
 	latest.received = now
 	latest.expiry.Reset(reportLifetime)
@@ -92,6 +97,9 @@ func (p *pool) applyReport(from string, report FunctionReport, now time.Time) {
 	}
 	p.recountRemoteCalls(earlier)
 	p.recountRemoteCalls(report.Replicas)
+	if hadPriorities || len(report.Priorities) > 0 {
+		p.recountRemoteFlows()
+	}
 }
 
 // recordRemoteActivity notes when the replica last answered another router.
@@ -113,6 +121,7 @@ func (p *pool) expireReport(from string) {
 	}
 	delete(p.remote, from)
 	p.recountRemoteCalls(latest.Replicas)
+	p.recountRemoteFlows()
 	p.serveQueue(now)
 }
 

@@ -26,8 +26,41 @@ type FunctionReport struct {
 	// is not settled yet. Both are in Unix nanoseconds, oldest first. Clocks that differ affect only whose turn it is.
 	Waiting  []int64 `json:"waiting,omitempty"`
 	Claiming []int64 `json:"claiming,omitempty"`
+	// Priorities has the router's calls by priority and key, and Grants its latest grants. Both are sent only while some router
+	// has a call with a key, and some router has a call that waits.
+	Priorities []PriorityReport `json:"priorities,omitempty"`
+	Grants     []Grant          `json:"grants,omitempty"`
 	// Prompts are the prompts that the router has sent since its last report.
 	Prompts []SentPrompt `json:"prompts,omitempty"`
+}
+
+// PriorityReport is one router's calls of one priority. Its times, and those of its keys, are in Unix nanoseconds.
+type PriorityReport struct {
+	Priority int `json:"priority,omitempty"`
+	// LastGrant is when such a call was last given a slot, or 0.
+	LastGrant int64 `json:"lastGrant,omitempty"`
+	// Keys has the keys that have calls in flight, calls near the front of the queue, or calls at other routers too. UnlistedKeys
+	// counts the other keys that have calls waiting.
+	Keys         []KeyReport `json:"keys,omitempty"`
+	UnlistedKeys int         `json:"unlistedKeys,omitempty"`
+}
+
+// KeyReport is one router's calls of one API key.
+type KeyReport struct {
+	// ID is the key's, or "" for the calls without a key.
+	ID string `json:"id,omitempty"`
+	// Calls counts the calls in flight, claims included.
+	Calls int `json:"calls,omitempty"`
+	// Due is when the other keys will have had as much of the replicas' time as this one, or 0.
+	Due int64 `json:"due,omitempty"`
+	// Waiting has the arrival times of the key's calls that are near the front of the queue, oldest first.
+	Waiting []int64 `json:"waiting,omitempty"`
+}
+
+// Grant says that a call of some priority was given a slot, at a time in Unix nanoseconds.
+type Grant struct {
+	At       int64 `json:"at"`
+	Priority int   `json:"priority,omitempty"`
 }
 
 // ReplicaReport is one router's calls on one replica.

@@ -17,6 +17,7 @@ func (p *pool) grant(r *replica, call request, now time.Time) *Lease {
 // reserve counts a call on a replica.
 func (p *pool) reserve(r *replica, call request, now time.Time) *Lease {
 	lease := p.newLease(r, call, now)
+	lease.use = p.flows.grant(call.key, now)
 	p.counters.addCallsOf(r, -1)
 	r.calls = append(r.calls, lease)
 	p.counters.addCallsOf(r, 1)
@@ -73,6 +74,7 @@ func (p *pool) finish(l *Lease, now time.Time) {
 		p.counters.upgraded--
 		delete(p.evictable, l)
 	}
+	p.flows.charge(&l.use, l.granted, now)
 	p.takeOff(l)
 }
 
@@ -80,6 +82,7 @@ func (p *pool) finish(l *Lease, now time.Time) {
 func (p *pool) takeOff(l *Lease) {
 	r := l.replica
 	l.ended = true
+	p.flows.release(&l.use)
 	position := slices.Index(r.calls, l)
 	p.counters.addCallsOf(r, -1)
 	r.calls = slices.Delete(r.calls, position, position+1)
