@@ -71,6 +71,9 @@ type Config struct {
 	OpenAI   openai.Config
 	// Gate checks the keys of calls. Where it is nil, no call needs one.
 	Gate *access.Gate
+	// Keys stores the keys on the Gate's keyring, and MaxKeys is the most that there may be.
+	Keys    keyStore
+	MaxKeys int
 	// Health, where set, returns an error while /healthz should fail. It must not block, and the error must name no path.
 	Health func() error
 	// Calls keeps the gateway's metrics. It is used only if Standalone is set.
@@ -103,6 +106,8 @@ type api struct {
 	dependenciesMu sync.Mutex
 	// modelNamesMu is held across each write that claims an OpenAI model name.
 	modelNamesMu sync.Mutex
+	// newKeysMu is held from the counting of the API keys until a new one is stored.
+	newKeysMu sync.Mutex
 }
 
 // handler writes a successful response itself, or returns the error that the client should get.
@@ -162,6 +167,10 @@ func (a *api) systemRoutes() http.Handler {
 	route(http.MethodPost, "/secrets", a.writeSecret(a.Secrets.CreateSecret))
 	route(http.MethodPut, "/secrets", a.writeSecret(a.Secrets.UpdateSecret))
 	route(http.MethodDelete, "/secrets", a.deleteSecret)
+	route(http.MethodGet, "/keys", a.listKeys)
+	route(http.MethodPost, "/keys", a.createKey)
+	route(http.MethodDelete, "/keys", a.revokeKey)
+	route(http.MethodDelete, "/keys/{name}", a.revokeKey)
 	route(http.MethodGet, "/logs", a.streamLogs)
 	route(http.MethodGet, "/namespaces", a.listNamespaces)
 	route(http.MethodPost, "/namespace{slash:/?}", a.createNamespace)

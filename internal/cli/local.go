@@ -140,7 +140,7 @@ func (o *localOptions) assemble(g *upgrade.Generation, r *runningLocal, log *slo
 		Keeper: g.Keeper, KeeperPID: g.FirstPID,
 		State: r.state, Limits: o.functions, Table: table, Scalers: o.scalers, Metrics: o.loopMetrics, Log: log,
 		Engine: o.engine, NonRoot: o.nonRoot, SameUser: o.sameUser, ServeCalls: r.calls.open, Logs: o.logs,
-		HostMemory: hostMemory(),
+		HostMemory: hostMemory(), Keys: api.Gate.Keys,
 	}
 	config.ModelRoot, err = local.CheckModelRoot(o.modelRoot)
 	if err != nil {
@@ -162,6 +162,7 @@ func (o *localOptions) assemble(g *upgrade.Generation, r *runningLocal, log *slo
 	api.Namespaces = r.provider
 	api.Lookup = r.provider
 	api.Secrets = r.provider
+	api.Keys = r.provider
 	api.Logs = r.provider
 	api.Groups = r.provider
 	api.Profiles = r.provider

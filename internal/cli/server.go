@@ -31,6 +31,7 @@ type serverOptions struct {
 	// standalone says that the provider also does the work of an OpenFaaS gateway.
 	standalone bool
 	maxBody    int64
+	maxKeys    int
 	functions  function.Limits
 	routing    routing.Limits
 	clients    server.Limits
@@ -51,7 +52,7 @@ type serverOptions struct {
 
 func defaultServerOptions(listen string) serverOptions {
 	return serverOptions{
-		listen: listen, standalone: true, maxBody: 2 << 20,
+		listen: listen, standalone: true, maxBody: 2 << 20, maxKeys: handlers.DefaultMaxKeys,
 		functions: function.DefaultLimits(), routing: routing.DefaultLimits(),
 		clients: defaultClientLimits(), scalers: &autoscale.Scalers{}, loopMetrics: metrics.NewLoop(),
 		openAI: openAIOptions{limits: openai.DefaultLimits(), memory: defaultMemoryOptions()}, logs: logstore.NewBudget(),
@@ -73,6 +74,7 @@ func (o *serverOptions) addFlags(flags *pflag.FlagSet) {
 		"most bytes that the log lines of all replicas hold together; whoever holds the most loses the oldest")
 	flags.Int64Var(&o.clients.HeadMemory, "header-memory", o.clients.HeadMemory,
 		"most bytes that the large headers of all requests hold together")
+	flags.IntVar(&o.maxKeys, "max-keys", o.maxKeys, "most API keys, including those that have expired")
 	flags.IntVar(&o.functions.Replicas, "max-replicas", o.functions.Replicas, "most replicas of one function")
 	flags.IntVar(&o.routing.MaxWaiting, "max-waiting", o.routing.MaxWaiting, "most calls that wait for one function")
 	flags.IntVar(&o.routing.PrefixBlocks, "max-prefix-blocks", o.routing.PrefixBlocks,
@@ -93,7 +95,7 @@ func (o *serverOptions) check() error {
 		"max-prefix-blocks": int64(o.routing.PrefixBlocks),
 		"call-timeout":      int64(o.functions.CallTimeout), "no-replica-timeout": int64(o.routing.NoReplicaTimeout),
 		"max-connections": int64(o.clients.Connections), "client-timeout": int64(o.clients.ClientTimeout),
-		"log-memory": o.logs.Limit, "header-memory": o.clients.HeadMemory,
+		"log-memory": o.logs.Limit, "header-memory": o.clients.HeadMemory, "max-keys": int64(o.maxKeys),
 	} {
 		if value <= 0 {
 			return fmt.Errorf("--%s must be more than 0", flag)
@@ -110,7 +112,7 @@ func (o *serverOptions) completeAPIConfig(config handlers.Config) (handlers.Conf
 	}
 	config.Standalone = o.standalone
 	config.Gate = o.access.gate
-	config.MaxBody = o.maxBody
+	config.MaxBody, config.MaxKeys = o.maxBody, o.maxKeys
 	config.Limits = o.functions
 	config.CallerTimeout = o.clients.ClientTimeout
 	config.ReadTimeout, config.WriteTimeout = provider.GetReadTimeout(), provider.WriteTimeout

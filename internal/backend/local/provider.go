@@ -24,6 +24,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/observe/activity"
 	"github.com/faas-slice/faas-slice/internal/observe/logstore"
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
+	"github.com/faas-slice/faas-slice/internal/traffic/access"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 	"github.com/faas-slice/faas-slice/pkg/slice"
@@ -60,7 +61,9 @@ type Config struct {
 	ServeCalls func(net.Listener)
 	Limits     function.Limits
 	// Table is the routing table, which the provider keeps up to date with the ready replicas.
-	Table   *routing.Table
+	Table *routing.Table
+	// Keys is the keyring, which the provider keeps up to date with the stored API keys.
+	Keys    *access.Keyring
 	Scalers *autoscale.Scalers
 	Metrics control.Metrics
 	Log     *slog.Logger
@@ -73,6 +76,7 @@ type Provider struct {
 	config  Config
 	store   store
 	secrets secretStore
+	keys    keyStore
 	engine  engineFinder
 	// tracker starts and tracks the host processes.
 	tracker *hostproc.Tracker
@@ -159,7 +163,7 @@ func load(config Config) (*Provider, error) {
 	p := newProvider(config)
 	var err error
 	p.tracker, err = hostproc.NewTracker(config.State.ID, filepath.Join(config.State.Path, "run"), config.Keeper, config.KeeperPID)
-	return p, errors.Join(err, p.loadNamespaces(), p.loadFunctions(), p.loadGroups())
+	return p, errors.Join(err, p.loadNamespaces(), p.loadFunctions(), p.loadGroups(), p.loadKeys())
 }
 
 // start runs the supervisors of the replicas that exist already, the enforcers, the downloads and the control loop.
@@ -197,6 +201,7 @@ func newProvider(config Config) *Provider {
 		routed:  map[function.Ref]string{},
 		store:   store{dir: filepath.Join(dir, "functions")},
 		secrets: secretStore{dir: filepath.Join(dir, "secrets")},
+		keys:    keyStore{dir: filepath.Join(dir, "keys"), ring: cmp.Or(config.Keys, &access.Keyring{}), damaged: map[string]string{}},
 		disk:    disk{dir: dir, log: config.Log},
 		engine: engineFinder{
 			program: config.Engine, owner: config.State.ID, programFile: filepath.Join(dir, "engine"),

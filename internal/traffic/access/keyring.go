@@ -68,6 +68,13 @@ func (k *Keyring) Named(name string) *apikey.Key {
 	return k.byName[name]
 }
 
+// Len returns the number of keys.
+func (k *Keyring) Len() int {
+	k.mu.RLock()
+	defer k.mu.RUnlock()
+	return len(k.byName)
+}
+
 // List returns all keys, sorted by name. The caller must not change them.
 func (k *Keyring) List() []*apikey.Key {
 	k.mu.RLock()
