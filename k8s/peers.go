@@ -29,10 +29,8 @@ func (l *FunctionLookup) DoneWith(ctx context.Context, asked peers.Pod) bool {
 
 // Await waits briefly until this provider's cache and router show a write to a function or a namespace.
 func (l *FunctionLookup) Await(ctx context.Context, write peers.Write) {
-	const maxWait = 1500 * time.Millisecond
 	ref, deleted := function.Ref{Name: write.Name, Namespace: write.Namespace}, write.ResourceVersion == ""
-	// A timeout is harmless: the write is stored, and the cache shows it later.
-	_ = wait.PollUntilContextTimeout(ctx, 2*time.Millisecond, maxWait, true, func(context.Context) (bool, error) {
+	awaitCache(ctx, func() (bool, error) {
 		if ref.Name == "" {
 			return deleted == (l.namespaces.CheckNamespace(ctx, ref.Namespace) != nil), nil
 		}
@@ -46,4 +44,10 @@ func (l *FunctionLookup) Await(ctx context.Context, write peers.Write) {
 	if ref.Name != "" {
 		l.refresh(context.WithoutCancel(ctx), ref)
 	}
+}
+
+// awaitCache waits briefly until a cache shows a write. A timeout is harmless: the write is stored, and the cache shows it later.
+func awaitCache(ctx context.Context, shows func() (bool, error)) {
+	const maxWait = 1500 * time.Millisecond
+	_ = wait.PollUntilContextTimeout(ctx, 2*time.Millisecond, maxWait, true, func(context.Context) (bool, error) { return shows() })
 }

@@ -1119,6 +1119,7 @@ metadata:
 rules:
   - {apiGroups: [""], resources: [services], resourceNames: [faas-slice, faas-slice-drain], verbs: [get]}
   - {apiGroups: [""], resources: [pods], verbs: [list, watch, create, delete]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, delete]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [faas-slice], verbs: [get, update]}
 ---
@@ -1432,6 +1433,29 @@ spec:
           secret: {secretName: basic-auth}
 
 ---
+# Source: faas-slice/templates/apikeys.yaml
+# The provider keeps its API keys as ConfigMaps in this namespace. A Role cannot say which ConfigMaps it may create and delete.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: faas-slice-keys}
+spec:
+  matchConstraints:
+    namespaceSelector:
+      matchLabels: {kubernetes.io/metadata.name: "faas-slice"}
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [configmaps], operations: [CREATE, DELETE]}
+  matchConditions:
+    - name: provider
+      expression: request.userInfo.username == "system:serviceaccount:faas-slice:faas-slice"
+  variables:
+    - name: configMap
+      expression: 'request.operation == "DELETE" ? oldObject : object'
+  validations:
+    - message: the provider may create and delete only the ConfigMaps of its API keys
+      expression: >-
+        variables.configMap.metadata.name.startsWith("faas-slice-key-") ||
+        request.operation == "CREATE" && object.metadata.name == "faas-slice-keys-ever-made"
+---
 # Source: faas-slice/templates/parking.yaml
 # This namespace admits privileged pods, and has the agent's account. A Role cannot say which pods the provider may create.
 apiVersion: admissionregistration.k8s.io/v1
@@ -1460,6 +1484,15 @@ spec:
         object.spec.containers.all(c, !has(c.env) && !has(c.envFrom) && !has(c.ports) &&
           c.?securityContext.?runAsNonRoot.orValue(false) && !c.securityContext.?allowPrivilegeEscalation.orValue(true) &&
           !c.securityContext.?privileged.orValue(false) && !c.securityContext.?capabilities.?add.hasValue())
+---
+# Source: faas-slice/templates/apikeys.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: faas-slice-keys}
+spec:
+  policyName: faas-slice-keys
+  validationActions: [Deny]
+
 ---
 # Source: faas-slice/templates/parking.yaml
 apiVersion: admissionregistration.k8s.io/v1

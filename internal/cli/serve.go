@@ -31,6 +31,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/observe/activity"
 	"github.com/faas-slice/faas-slice/internal/observe/metrics"
 	"github.com/faas-slice/faas-slice/internal/sys/credentials"
+	"github.com/faas-slice/faas-slice/internal/traffic/access"
 	"github.com/faas-slice/faas-slice/internal/traffic/openai"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 	"github.com/faas-slice/faas-slice/internal/traffic/server"
@@ -115,6 +116,9 @@ func (o *serveOptions) run(ctx context.Context, log *slog.Logger) error {
 	if err := p.watchWeightsPods(ctx, lifetime); err != nil {
 		return err
 	}
+	if err := p.watchKeys(ctx, lifetime, api.Gate.Keys); err != nil {
+		return err
+	}
 	api.Stopping = ctx.Done()
 	handler, err := p.handler(lifetime, api)
 	if err != nil {
@@ -157,6 +161,7 @@ type clusterProvider struct {
 	drainService corev1.Service
 	// peers are all the providers in the cluster, including this one.
 	peers   *peers.Group
+	keys    *k8s.Keys
 	parking controller.Parking
 	weights controller.Weights
 	health  controller.Health
@@ -207,6 +212,20 @@ func (p *clusterProvider) watchWeightsPods(ctx, lifetime context.Context) error 
 	return err
 }
 
+// watchKeys fills the keyring, and keeps it up to date. No call may be taken before it has returned.
+func (p *clusterProvider) watchKeys(ctx, lifetime context.Context, ring *access.Keyring) error {
+	objects := kubeobject.KeyObjects{Provider: p.self}
+	cached, err := kubeclient.WatchKeys(ctx, lifetime, p.connection, objects)
+	if err != nil {
+		return err
+	}
+	p.keys = &k8s.Keys{
+		Objects: objects, Client: p.connection.GetClient(), Cached: cached, Live: p.connection.GetAPIReader(),
+		Ring: ring, Announce: p.peers.Announce, Log: p.log,
+	}
+	return p.keys.Follow(lifetime, cached)
+}
+
 // handler connects the API to the cluster, and returns the API's HTTP handler.
 func (p *clusterProvider) handler(ctx context.Context, api handlers.Config) (http.Handler, error) {
 	cached, live := p.connection.GetClient(), p.connection.GetAPIReader()
@@ -215,7 +234,7 @@ func (p *clusterProvider) handler(ctx context.Context, api handlers.Config) (htt
 	if err != nil {
 		return nil, err
 	}
-	p.peers.Router = lookup
+	p.peers.Router = p.keys.AddTo(lookup)
 	functions := k8s.Functions{
 		Client: cached, Live: live, Lookup: lookup, Peers: p.peers, Agents: &kubeclient.Agents{Client: cached},
 	}
@@ -225,6 +244,7 @@ func (p *clusterProvider) handler(ctx context.Context, api handlers.Config) (htt
 	api.Health = p.health.Stalled
 	api.OpenAI = p.openAI.config(openai.Models{Table: p.table, CheckNamespace: namespaces.CheckNamespace})
 	api.Secrets = k8s.Secrets{Client: cached, Live: live}
+	api.Keys = p.keys
 	api.Weights = k8s.Weights{Client: cached, Live: live, Scope: p.cluster.scope}
 	api.Logs = k8s.Logs{Kubelets: p.logs, Lookup: lookup, Budget: p.serverOptions.logs}
 	p.addMetrics(&api, p.table, func() []model.Usage {

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	strictjson "sigs.k8s.io/json"
 
+	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
 )
 
@@ -23,7 +24,7 @@ const (
 	// MaxPerMinute is the highest limit of requests or tokens.
 	MaxPerMinute = 1_000_000_000_000
 	// A key's models are limited so that the key is always a small object in a cluster's etcd.
-	maxModels, maxModelBytes = 200, 256
+	maxModels, maxModelBytes = 200, function.MaxModelNameBytes
 )
 
 // ParseSpec reads and checks the JSON of a key that is to be made now. It refuses every field that it does not know, because a

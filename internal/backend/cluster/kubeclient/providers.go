@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 
 	"github.com/faas-slice/faas-slice/internal/backend/cluster/kubeobject"
@@ -47,7 +48,14 @@ func WatchProviders(
 func watchPods(
 	ctx, lifetime context.Context, connection cluster.Cluster, namespace string, selector labels.Selector,
 ) (cache.Cache, error) {
-	pods, err := cache.New(connection.GetConfig(), cache.Options{
+	return watchSelected(ctx, lifetime, connection, namespace, selector, &corev1.Pod{})
+}
+
+// watchSelected starts a cache of the objects of one kind that a selector picks in a namespace, and waits until it is filled.
+func watchSelected(
+	ctx, lifetime context.Context, connection cluster.Cluster, namespace string, selector labels.Selector, kind client.Object,
+) (cache.Cache, error) {
+	objects, err := cache.New(connection.GetConfig(), cache.Options{
 		Scheme: connection.GetScheme(), HTTPClient: connection.GetHTTPClient(), Mapper: connection.GetRESTMapper(),
 		DefaultNamespaces: map[string]cache.Config{namespace: {}}, DefaultLabelSelector: selector,
 		DefaultTransform: cache.TransformStripManagedFields(), DefaultUnsafeDisableDeepCopy: new(true),
@@ -55,7 +63,7 @@ func watchPods(
 	if err != nil {
 		return nil, err
 	}
-	return pods, StartCache(ctx, lifetime, pods, &corev1.Pod{})
+	return objects, StartCache(ctx, lifetime, objects, kind)
 }
 
 func peerOf(pod *corev1.Pod) (peers.Peer, bool) {

@@ -41,9 +41,10 @@ type Pod struct {
 }
 
 // Write identifies a change that a provider has made to a SharePod (a function's custom resource). If Name is empty,
-// the change was to the namespace.
+// the change was to the namespace, or to the API key that Key names.
 type Write struct {
 	Namespace, Name string
+	Key             string `json:",omitempty"`
 	// ResourceVersion is empty for a deletion.
 	ResourceVersion string
 }
