@@ -42,7 +42,7 @@ func newRoot() *cobra.Command {
 	})
 	root.AddCommand(newRun(), newApply(), newDemo(), newSample(), newLocal(), newServe(), newAgent(), newMPS(), newSimulate(),
 		newTop(), newPlan(), newProfile(), newDoctor(), newDoctorTenant(), newReservation(), newWeights(), newFetchWeights(),
-		newRemoveWeights())
+		newRemoveWeights(), newKey())
 	return root
 }
 

@@ -38,6 +38,7 @@ func (r *run) measure(
 	name := strings.ToLower(fmt.Sprintf("%.40s-copy-%.10s", r.function.Name, rand.Text()))
 	ref := function.Ref{Name: name, Namespace: r.function.Namespace}
 	size := slice.Size{Compute: share, Memory: r.function.Slice.On(r.card.Memory).Memory}
+	needsKey := r.needsKey(ctx, ref)
 	// The removal is deferred before the request is sent, because an interrupted request may still create the copy.
 	defer r.remove(ctx, ref)
 	request := overview.CopyRequest{Name: ref.Name, Size: size, GPUModel: r.card.Model}
@@ -50,8 +51,17 @@ func (r *run) measure(
 		return measured, err
 	}
 
+	call := r.Call
+	if needsKey {
+		defer r.revokeKey(ctx, ref)
+		call, err = r.callWithKey(ctx, ref)
+		if err != nil {
+			return measured, err
+		}
+	}
+
 	measured.ComputeThousandths = int32(share)
-	measured.Loads, err = r.measureLoads(ctx, r.provider.URL+"/function/"+ref.String(), reportProgress)
+	measured.Loads, err = r.measureLoads(ctx, call, r.provider.URL+"/function/"+ref.String(), reportProgress)
 	if err == nil {
 		reportProgress(0.9, "reading its memory")
 		pause.For(ctx, r.memoryLag)

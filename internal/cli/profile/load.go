@@ -44,9 +44,11 @@ var loadClient = &http.Client{
 
 // measureLoads warms a replica up, and then measures it with 1, 2, 4 and more concurrent callers, until the throughput
 // stops growing or the function's concurrency limit is reached.
-func (r *run) measureLoads(ctx context.Context, url string, reportProgress progressFunc) ([]v1.MeasuredLoad, error) {
+func (r *run) measureLoads(
+	ctx context.Context, call Call, url string, reportProgress progressFunc,
+) ([]v1.MeasuredLoad, error) {
 	reportProgress(0.2, "warming up")
-	if _, err := r.Call.load(ctx, url, 1, r.Window/3); err != nil {
+	if _, err := call.load(ctx, url, 1, r.Window/3); err != nil {
 		return nil, err
 	}
 	callerLimit := min(cmp.Or(r.function.MaxInflight, maxCallers), maxCallers)
@@ -54,7 +56,7 @@ func (r *run) measureLoads(ctx context.Context, url string, reportProgress progr
 	var loads []v1.MeasuredLoad
 	for callers := 1; ; callers = min(2*callers, callerLimit) {
 		reportProgress(0.3+0.08*float64(len(loads)), fmt.Sprintf("%d at once", callers))
-		load, err := r.Call.load(ctx, url, callers, r.Window)
+		load, err := call.load(ctx, url, callers, r.Window)
 		loads = append(loads, load)
 		if err != nil || callers == callerLimit || load.CallsPerSecond < minWorthwhileGain*best {
 			return loads, err

@@ -71,7 +71,7 @@ func printCall(ctx context.Context, out io.Writer, address string, stored types.
 	fmt.Fprintf(&text, "\nbase URL: %s\nmodel:    %s\n", base, name)
 	headers := `-H 'Content-Type: application/json'`
 	if needsKey(ctx, base) {
-		text.WriteString("key:      the provider asks for one; put it in OPENAI_API_KEY\n")
+		text.WriteString("key:      the provider asks for one; put it in OPENAI_API_KEY (\"faas-slice key create NAME\" makes one)\n")
 		headers += ` -H "Authorization: Bearer $OPENAI_API_KEY"`
 	}
 	fmt.Fprintf(&text, "\ncurl %s %s \\\n  -d '{\"model\": %s, %s}'\n", shellquote.Join(base+path), headers, quoted, rest)
