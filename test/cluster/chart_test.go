@@ -11,6 +11,7 @@ import (
 
 	"github.com/openfaas/faas-provider/types"
 
+	"github.com/faas-slice/faas-slice/internal/model/apikey"
 	"github.com/faas-slice/faas-slice/test/internal/harness"
 	"github.com/faas-slice/faas-slice/test/internal/suite"
 )
@@ -21,6 +22,7 @@ func rolesGrantNoMoreThanIsNeeded(t *testing.T, _ *harness.Provider) {
 		{"faas-slice", "create pods -n kube-system", "no"},
 		{"faas-slice", "list pods -n default", "no"},
 		{"faas-slice", "get secrets -n faas-slice", "no"},
+		{"faas-slice", "list configmaps -n openfaas-fn", "no"},
 		{"faas-slice", "patch nodes", "no"},
 		{"faas-slice", "patch persistentvolumes", "no"},
 		{"faas-slice", "create persistentvolumeclaims -n openfaas-fn", "no"},
@@ -38,6 +40,7 @@ func rolesGrantNoMoreThanIsNeeded(t *testing.T, _ *harness.Provider) {
 		}
 	}
 	providerMayOnlyReserveInItsOwnNamespace(t)
+	providerMayWriteOnlyItsKeysConfigMaps(t)
 }
 
 func upgradeKeepsReplicasAndAddsNamespaces(t *testing.T, before *harness.Provider) {
@@ -169,11 +172,14 @@ func uninstallKeepsSharePods(t *testing.T, p *harness.Provider) {
 	apply(t, sharePod("survivor", "", "podSpec: {containers: [{name: f, image: IMAGE}]}"))
 	p.AwaitReady(t, "survivor", 1)
 	before := containers(t, "survivor")
+	secret := p.MustCreateKey(t, apikey.Spec{Name: "survivor"})
 	run(t, "", "helm", "uninstall", "faas-slice", "--namespace", "faas-slice", "--wait")
 	awaitOutput(t, "get sharepods,pods", "sharepod.faasshare.tum/survivor", "1/1 Running")
 
 	again := install(t)
 	p.Client, p.URL = again.Client, again.URL
+	suite.KeyGets(t, http.StatusOK, secret, p)
+	suite.KeyGets(t, http.StatusUnauthorized, "", p)
 	if p.Call(t, "survivor"); containers(t, "survivor") != before || again.Password != p.Password {
 		t.Error("a new install replaced the pod or the password")
 	}

@@ -134,7 +134,7 @@ func TestCluster(t *testing.T) {
 	// A kept cluster may hold the last run's release.
 	for _, words := range []string{
 		"delete sharepods --all -A", "label nodes --all faas-slice/gpu-",
-		"-n faas-slice delete pods -l app.kubernetes.io/component=agent", "delete gpunodes --all",
+		"-n faas-slice delete pods -l app.kubernetes.io/component=agent", "delete gpunodes --all", deleteAllKeys,
 	} {
 		_, _ = try("", "kubectl", strings.Fields(words)...)
 	}
@@ -186,6 +186,7 @@ func TestCluster(t *testing.T) {
 		{"KilledAgentsSuccessorReleasesWhatItHeld", killedAgentsSuccessorReleasesWhatItHeld},
 		{"FiveModelsShareOneGPUThroughAnAgentsRestart", fiveModelsShareOneGPUThroughAnAgentsRestart},
 		{"PasswordReachesTheProvidersInTurn", passwordReachesTheProvidersInTurn},
+		{"SuiteWithKeys", suiteWithKeys},
 		{"NoCallIsLost", noCallIsLost},
 		{"KilledLeadersOverbookNothing", killedLeadersOverbookNothing},
 		{"ReplicasTakeSeveralGPUs", replicasTakeSeveralGPUs},

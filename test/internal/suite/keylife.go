@@ -1,9 +1,13 @@
 package suite
 
 import (
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"net/http"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -79,4 +83,91 @@ func keyIsMadeUsedListedAndRevoked(t *testing.T, p *harness.Provider) {
 	}
 	KeyGets(t, http.StatusOK, first.MustCreateKey(t, apikey.Spec{Name: "life"}), all...)
 	KeyGets(t, http.StatusUnauthorized, issued.Secret, all...)
+}
+
+func keyExpires(t *testing.T, p *harness.Provider) {
+	expires := time.Now().Add(5 * time.Second)
+	secret := p.MustCreateKey(t, apikey.Spec{Name: "brief", Expires: expires})
+	if early := p.DoWithKey(t, secret, http.MethodGet, "/v1/models", ""); early.Status != http.StatusOK && time.Now().Before(expires) {
+		t.Errorf("before it expired, it gave %+v", early)
+	}
+	time.Sleep(time.Until(expires))
+	KeyGets(t, http.StatusUnauthorized, secret, eachProvider(p)...)
+	harness.Must(t, harness.Contains(p.DoWithKey(t, secret, http.MethodGet, "/v1/models", "").Body, "brief expired"))
+	p.MustRevokeKey(t, "brief")
+}
+
+func oneOfManyMakersGetsAKeysName(t *testing.T, p *harness.Provider) {
+	all := eachProvider(p)
+	responses := make([]harness.Response, 8)
+	var making sync.WaitGroup
+	for i := range responses {
+		request := all[i%len(all)].Request(t, http.MethodPost, "/system/keys", `{"name": "contested"}`)
+		making.Go(func() { responses[i], _ = harness.Send(request) }) // An error leaves a status of 0.
+	}
+	making.Wait()
+	winners := slices.DeleteFunc(responses, func(r harness.Response) bool { return r.Status == http.StatusConflict })
+	var issued apikey.Issued
+	if len(winners) != 1 || json.Unmarshal([]byte(winners[0].Body), &issued) != nil {
+		t.Fatalf("those that met no conflict got %+v", winners)
+	}
+	KeyGets(t, http.StatusOK, issued.Secret, all...)
+}
+
+func keyCommandMakesListsAndRevokes(t *testing.T, p *harness.Provider) {
+	run := func(words string) (string, error) { return p.Run(t, "", strings.Fields("key "+words)...) }
+	output, err := run("create typed --models a,org/b --priority -5 --requests-per-minute 600 --tokens-per-minute 7000 --expires 2999-01-31")
+	harness.Must(t, err)
+	secret := strings.TrimSuffix(output, "\n")
+	KeyGets(t, http.StatusOK, secret, p)
+
+	output, err = run("list")
+	harness.Must(t, err)
+	harness.Must(t, harness.Contains(strings.Join(strings.Fields(output), " "), "typed -5 600 7000 ", " 2999-01-31T00:00:00Z a,org/b"))
+	for words, cause := range map[string]string{
+		"create typed": "already", "create open --models=": "list is empty", "create open --expires=": "--expires",
+		"revoke absent": "no key named absent", "revoke " + secret: "give its name", "remove typed": "not a command",
+	} {
+		if _, err := run(words); err == nil || !strings.Contains(err.Error(), cause) || apikey.ContainsSecret(err.Error()) {
+			t.Errorf("%s gave %v", words, err)
+		}
+	}
+	_, err = run("revoke typed")
+	harness.Must(t, err)
+	KeyGets(t, http.StatusUnauthorized, secret, p)
+
+	output, err = run("create scripted --json")
+	harness.Must(t, err)
+	var issued apikey.Issued
+	harness.Must(t, json.Unmarshal([]byte(output), &issued))
+	KeyGets(t, http.StatusOK, issued.Secret, p)
+}
+
+// KeysOutlastRestarts checks that keys, revocations and the closing of /v1 are stored, and that no secret is. The function restart
+// replaces all providers, and kept returns all that they have stored and logged.
+func KeysOutlastRestarts(t *testing.T, p *harness.Provider, restart func() *harness.Provider, kept func() string) {
+	lasting := p.MustCreateKey(t, apikey.Spec{Name: "lasting", Models: []string{"m"}, Priority: 7, TokensPerMinute: 5000})
+	revoked := p.MustCreateKey(t, apikey.Spec{Name: "revoked"})
+	KeyGets(t, http.StatusOK, revoked, p)
+	p.MustRevokeKey(t, "revoked")
+	before := p.Do(t, http.MethodGet, "/system/keys", "").Body
+	hash := fmt.Sprintf("%x", sha256.Sum256([]byte(lasting)))
+	if text := kept(); apikey.ContainsSecret(text+before) || !strings.Contains(text, hash) || strings.Contains(before, hash) {
+		t.Errorf("only a hash may be kept, and not even that listed; the list is %s, and this is kept:\n%s", before, text)
+	}
+
+	p = restart()
+	KeyGets(t, http.StatusOK, lasting, eachProvider(p)...)
+	KeyGets(t, http.StatusUnauthorized, revoked, eachProvider(p)...)
+	after := p.Do(t, http.MethodGet, "/system/keys", "").Body
+	if after != before {
+		t.Errorf("the keys were %s, and are %s", before, after)
+	}
+
+	var list []apikey.Listed
+	harness.Must(t, json.Unmarshal([]byte(after), &list))
+	for _, key := range list {
+		p.MustRevokeKey(t, key.Name)
+	}
+	KeyGets(t, http.StatusUnauthorized, "", eachProvider(restart())...)
 }
