@@ -31,6 +31,7 @@ func Target(
 	}
 	target := model.Target{CallSettings: f.calls(limits), Status: status, ModelName: f.modelName(), Endpoints: ready}
 	addPaths(&target, f, replicas)
+	allowForOlderSlots(&target, f, replicas)
 	if f.Wanted != nil && f.Wanted.Spec.Slice != nil {
 		target.ParkAfter = f.Wanted.Spec.Slice.ParkAfter
 	}
@@ -39,6 +40,16 @@ func Target(
 		target.Endpoints = lastSeenReady
 	}
 	return target
+}
+
+// allowForOlderSlots keeps an update from limiting the last good version's replicas to fewer calls than they have slots for.
+func allowForOlderSlots(target *model.Target, f *Function, replicas []model.Replica) {
+	if f.LastGood == nil || !slices.ContainsFunc(replicas, func(r model.Replica) bool { return r.Revision == f.LastGood.Revision }) {
+		return
+	}
+	if older := f.LastGood.Spec.Slots; target.Slots.Most > 0 && (older.Most == 0 || older.Most > target.Slots.Most) {
+		target.Slots = older
+	}
 }
 
 // addPaths gives a target the wanted version's passive paths, and the hidden paths of that and of the last good version.

@@ -40,7 +40,7 @@ type Load struct {
 	// each replica with such a call, and one for the queue.
 	Overdue int `json:"overdue,omitempty"`
 	// Slots is how many calls one replica takes at once, or 0 for no limit. It is the function's max_inflight, or else
-	// is learned from the calls that the replicas' watchdogs rejected.
+	// a model server's number of slots, or is learned from the calls that the replicas' watchdogs rejected.
 	Slots int `json:"slots,omitempty"`
 	// Flagged has the IDs of the ready replicas that the router has flagged as suspect or timed out, because their
 	// calls were slow or failed.

@@ -30,6 +30,10 @@ type Engine struct {
 	// abbreviates says that the server takes any unambiguous beginning of a long flag, as Python's argparse does.
 	abbreviates bool
 	settings    func(Launch, *commandLine) Settings
+	// imageName is a part of the names of its makers' images, and modules are what "python -m" starts it by.
+	imageName string
+	modules   []string
+	slots     func(Server, Flags) Slots
 }
 
 // all lists the engines in order of preference.

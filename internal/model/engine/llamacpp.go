@@ -13,6 +13,8 @@ import (
 const (
 	llamaCUDAImage = "ghcr.io/ggml-org/llama.cpp:server-cuda-b9246"
 	llamaCPUImage  = "ghcr.io/ggml-org/llama.cpp:server-b9246"
+	// llamaDefaultSlots is how many calls the server works on at once without --parallel.
+	llamaDefaultSlots = 4
 )
 
 // LlamaCpp is llama.cpp's llama-server.
@@ -32,7 +34,9 @@ var LlamaCpp = &Engine{
 		{"--lora", "--lora-scaled"},
 		{"--model-draft", "--spec-draft-model", "-md", "--hf-repo-draft", "--spec-draft-hf", "-hfd", "-hfrd"},
 	},
-	settings: llamaSettings,
+	settings:  llamaSettings,
+	imageName: "ggml-org/llama.cpp:server",
+	slots:     llamaServerSlots,
 }
 
 // LlamaSlots gives the number of calls that llama-server serves at once, and the number of equal parts into which it cuts
@@ -41,7 +45,7 @@ func LlamaSlots(own Flags) (slots, parts int) {
 	slots = own.Positive("--parallel", 0)
 	switch {
 	case slots == 0:
-		return 4, 1
+		return llamaDefaultSlots, 1
 	case own.Has("--kv-unified"):
 		return slots, 1
 	default:

@@ -36,6 +36,9 @@ var SGLang = &Engine{
 	},
 	abbreviates: true,
 	settings:    sglangSettings,
+	imageName:   "lmsysorg/sglang",
+	modules:     []string{"sglang.launch_server"},
+	slots:       sglangSlots,
 }
 
 func sglangSettings(l Launch, line *commandLine) Settings {

@@ -29,6 +29,9 @@ var VLLM = &Engine{
 	},
 	abbreviates: true,
 	settings:    vllmSettings,
+	imageName:   "vllm/vllm-openai",
+	modules:     []string{"vllm.entrypoints.openai.api_server"},
+	slots:       vllmSlots,
 }
 
 // TensorParallel gives the number of GPUs over which vLLM or SGLang cuts each layer, on a replica with that many GPUs.

@@ -86,6 +86,7 @@ func Parse(d types.FunctionDeployment, limits Limits) (*Function, error) {
 	); err != nil {
 		return nil, err
 	}
+	f.readSlots()
 	f.Notes = f.ineffectiveSettings()
 	if defaults != nil {
 		f.Notes = append(f.Notes, defaults.Notes...)

@@ -3,6 +3,7 @@ package function
 import (
 	"time"
 
+	"github.com/faas-slice/faas-slice/internal/model/engine"
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
 )
 
@@ -22,6 +23,10 @@ type CallSettings struct {
 	Policy Policy
 	// MaxInflight is how many calls a replica takes at once. Zero means no limit.
 	MaxInflight int
+	// ServesModel says that the function is a model server, which queues the calls that it has no slot for. Slots is
+	// what its flags tell of their number. Both count only where MaxInflight is 0.
+	ServesModel bool
+	Slots       engine.Slots
 	// CallTimeout is the idle timeout of a call: how long a replica may send nothing before the call fails.
 	CallTimeout time.Duration
 	// SlowAfter is the call duration above which the router flags a replica as timed out. If it is 0, a replica is

@@ -70,9 +70,11 @@ func oneIf(condition bool) float64 {
 }
 
 var (
-	functionWaiting = describe("function_waiting_calls", "Calls that wait for a replica.", "function_name")
-	functionWanted  = describe("function_wanted_replicas", "Replicas that the function should have.", "function_name")
-	functionLoad    = describe("function_load",
+	functionWaiting   = describe("function_waiting_calls", "Calls that wait for a replica.", "function_name")
+	functionWanted    = describe("function_wanted_replicas", "Replicas that the function should have.", "function_name")
+	functionCallLimit = describe("function_max_inflight",
+		"Calls that one replica is given at once: max_inflight, or a model server's slots. 0 stands for no limit.", "function_name")
+	functionLoad = describe("function_load",
 		"What the function is scaled by: millicores for the type cpu, calls present for capacity, and else calls per second.",
 		"function_name", "type")
 	replicaRate = describe("replica_rate",
@@ -94,6 +96,7 @@ func collectRouting(out chan<- prometheus.Metric, functions []routing.FunctionSt
 	for _, f := range functions {
 		name := f.String()
 		out <- gauge(functionWaiting, float64(f.Waiting), name)
+		out <- gauge(functionCallLimit, float64(f.CallLimit), name)
 		out <- gauge(functionWanted, float64(f.Wanted), name)
 		for _, r := range f.Replicas {
 			out <- gauge(replicaRate, r.Rate, name, r.Name)

@@ -62,6 +62,7 @@ func (p *pool) forgetLimits() {
 	p.cacheSize = cacheSize{}
 	p.streams.width = batchWidth{}
 	p.counters.refusals = refusals{}
+	p.serverSlots.search = slotSearch{}
 	for kind := range p.models {
 		p.models[kind].slowdownSamples = slowdownSamples{}
 		p.refit(replyKind(kind))

@@ -68,8 +68,8 @@ func (p *pool) batchSize() float64 {
 	if p.usualKind() == tokenStream && p.streams.width.widest > 0 {
 		size = p.streams.width.limit()
 	}
-	if p.settings.MaxInflight > 0 {
-		size = min(size, float64(p.settings.MaxInflight))
+	if limit := p.callLimit(); limit > 0 {
+		size = min(size, float64(limit))
 	}
 	return size
 }

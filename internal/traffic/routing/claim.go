@@ -106,11 +106,11 @@ func (p *pool) yields(w *waiter, rivals, claiming int, now time.Time) bool {
 	return now.Sub(p.yieldingSince) < longestYield
 }
 
-// freeSlots counts the calls that the ready replicas could still take, for a function with a max_inflight.
+// freeSlots counts the calls that the ready replicas could still take, for a function with a callLimit.
 func (p *pool) freeSlots() int {
-	free := len(p.index.idle) * p.settings.MaxInflight
+	free := len(p.index.idle) * p.callLimit()
 	for _, r := range p.index.open {
-		free += p.settings.MaxInflight - r.inflight()
+		free += p.callLimit() - r.slotsTaken()
 	}
 	return free
 }

@@ -48,10 +48,11 @@ func (p *pool) reindex(r *replica) {
 	*r.indexList = append(*r.indexList, r)
 }
 
-// isFull reports whether a replica has as many calls as the function's max_inflight allows, or as many as the replica
-// has been seen to accept.
+// isFull reports whether a replica has as many calls as the function's max_inflight allows, as many as its model server
+// has slots for, or as many as the replica has been seen to accept.
 func (p *pool) isFull(r *replica) bool {
 	return p.settings.MaxInflight > 0 && r.inflight() >= p.settings.MaxInflight ||
+		p.serverSlots.limit > 0 && r.slotsTaken() >= p.serverSlots.limit ||
 		r.learnedLimit > 0 && r.inflight() >= r.learnedLimit
 }
 

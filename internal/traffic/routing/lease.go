@@ -76,6 +76,8 @@ type Lease struct {
 	coldReplica bool
 	// queueTime is the time from the call's arrival until it got this lease.
 	queueTime time.Duration
+	// slot is set only for a model server's call.
+	slot slotCall
 
 	// The pool's lock guards the fields below.
 
@@ -170,6 +172,7 @@ func (l *Lease) TokensReceived(count int) {
 		l.pool.waits.BetweenTokens.observeEach(waited/time.Duration(count), count)
 	}
 	l.recordChunk(count, now)
+	l.pool.slotShowedTokens(l, count, now)
 	if !l.sampled && l.laterTokens >= sampleTokens {
 		l.pool.recordSample(l)
 		l.replica.judgeInBatch(l, now)

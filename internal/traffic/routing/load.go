@@ -1,6 +1,7 @@
 package routing
 
 import (
+	"cmp"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -175,7 +176,7 @@ func (p *pool) load() (model.Load, bool) {
 	}
 	// A learned limit creeps up while no call runs into it, so it is reported only while it keeps calls waiting.
 	if load.Slots == 0 && len(p.queue) > 0 {
-		load.Slots = learnedLimit
+		load.Slots = cmp.Or(learnedLimit, p.slotsForScaling())
 	}
 	return load, true
 }

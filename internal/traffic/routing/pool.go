@@ -61,6 +61,8 @@ type pool struct {
 	modelRevision string
 	streams       streamStats
 	cacheSize     cacheSize
+	// serverSlots keeps a model server without a max_inflight to the calls that it works on at once.
+	serverSlots serverSlots
 	// prompts counts the prompts that all routers have sent, and byCache finds the replica that has a cache.
 	prompts uint32
 	byCache map[prefix.CacheID]*replica
@@ -118,6 +120,7 @@ func (p *pool) setTarget(target model.Target) {
 	if needsRebuild {
 		p.setEndpoints(target.Endpoints, now)
 	}
+	p.applySlotLimit()
 	if p.hasUsableReplica() || p.expectsReplica() {
 		p.noReplicaSince = time.Time{}
 	} else if p.noReplicaSince.IsZero() {

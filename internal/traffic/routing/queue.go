@@ -98,8 +98,11 @@ func (p *pool) leaseOrEnqueue(call request, endPrevious func(now time.Time)) (*L
 	if !isRetry {
 		p.counters.recordArrival(now)
 	}
+	if r := p.admitToServer(call, now); r != nil {
+		return p.grant(r, call, now), nil, nil
+	}
 	takesTurns := p.takesTurns(call)
-	if len(p.queue) == 0 && !p.needsClaims() && !takesTurns {
+	if len(p.queue) == 0 && !p.needsClaims() && !takesTurns && !p.othersWaitForSlots() {
 		if r, skip := p.choose(call, now); r != nil && skip == 0 {
 			return p.grant(r, call, now), nil, nil
 		}
@@ -145,6 +148,7 @@ func (p *pool) leaveQueue(w *waiter) {
 func (p *pool) serveQueue(now time.Time) {
 	p.accrue(now)
 	p.settleClaims(now)
+	p.reviewSlotLimit(now)
 	for {
 		w, r := p.nextToServe(now)
 		if r == nil {
@@ -214,7 +218,7 @@ func (p *pool) nextToServe(now time.Time) (*waiter, *replica) {
 			break
 		}
 		var waiting, claiming int
-		if p.settings.MaxInflight > 0 {
+		if p.callLimit() > 0 {
 			waiting, claiming = p.remoteCallsAhead(w, &order)
 		}
 		ahead := order.position + waiting

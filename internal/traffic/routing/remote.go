@@ -25,7 +25,8 @@ type remoteReport struct {
 
 // remoteCalls are the other routers' calls on one replica.
 type remoteCalls struct {
-	count int
+	// count is their number, and exempt that of those which need no slot of a model server.
+	count, exempt int
 	// oldestBegan is when the oldest of them began.
 	oldestBegan time.Time
 }
@@ -36,12 +37,14 @@ func (r *replica) inflight() int { return len(r.calls) + r.remote.count }
 // report describes this router's calls for the other routers. The caller holds the pool's lock.
 func (p *pool) report(now time.Time) FunctionReport {
 	report := FunctionReport{Ref: p.ref, Version: p.version, Replicas: map[string]ReplicaReport{}}
+	report.SlotSearch = p.serverSlots.search.SlotSearch
 	for id, r := range p.known {
 		if len(r.calls) == 0 && now.Sub(r.usedAt) > recentAnswer {
 			continue
 		}
 		// Only what this router saw itself is reported. An event that went back and forth would seem later each time.
 		entry := ReplicaReport{Calls: len(r.calls), SinceAnswer: now.Sub(r.ownAnswer), SinceProgress: now.Sub(r.ownProgress)}
+		entry.Exempt, entry.Ends = r.occupancy.exempt, r.occupancy.ownEnds
 		if len(r.calls) > 0 {
 			entry.Oldest = now.Sub(r.calls[0].granted)
 		}
@@ -95,6 +98,7 @@ func (p *pool) applyReport(from string, report FunctionReport, now time.Time) {
 			r.recordRemoteActivity(entry, now)
 		}
 	}
+	p.applySlotReport(report, earlier, now)
 	p.recountRemoteCalls(earlier)
 	p.recountRemoteCalls(report.Replicas)
 	if hadPriorities || len(report.Priorities) > 0 {
@@ -145,6 +149,7 @@ func (p *pool) remoteCallsOn(id string) (calls remoteCalls) {
 			calls.oldestBegan = began
 		}
 		calls.count += entry.Calls
+		calls.exempt += entry.Exempt
 	}
 	return calls
 }

@@ -23,6 +23,8 @@ type replica struct {
 	// calls lists the calls in flight, oldest first. It leaves out the passive ones, which passiveCalls counts.
 	calls        []*Lease
 	passiveCalls int
+	// occupancy is kept only for a model server.
+	occupancy occupancy
 	// remote are the other routers' calls in flight.
 	remote remoteCalls
 	// ended counts the finished calls, indexed by Outcome.

@@ -30,6 +30,8 @@ type FunctionReport struct {
 	// has a call with a key, and some router has a call that waits.
 	Priorities []PriorityReport `json:"priorities,omitempty"`
 	Grants     []Grant          `json:"grants,omitempty"`
+	// SlotSearch is the state of the search for a model server's slots, if there is one.
+	SlotSearch SlotSearch `json:"slotSearch,omitzero"`
 	// Prompts are the prompts that the router has sent since its last report.
 	Prompts []SentPrompt `json:"prompts,omitempty"`
 }
@@ -67,6 +69,9 @@ type Grant struct {
 type ReplicaReport struct {
 	// Calls counts the calls in flight, claims included.
 	Calls int `json:"calls,omitempty"`
+	// Exempt counts those of a model server's calls that need no slot, and Ends is the running total of the others that have ended.
+	Exempt int    `json:"exempt,omitempty"`
+	Ends   uint64 `json:"ends,omitempty"`
 	// Oldest is the age of the oldest of those calls.
 	Oldest time.Duration `json:"oldest,omitempty"`
 	// SinceAnswer and SinceProgress are the times since the replica last ended a reply, and last sent any part of one.

@@ -124,7 +124,7 @@ func (l *link) mark(p *pool, prompts ...SentPrompt) {
 	l.unsent[p] = unsent
 	l.mu.Unlock()
 	l.changed.Raise()
-	if p.settings.MaxInflight > 0 || p.prompts > 0 || len(p.queue) > 0 {
+	if p.callLimit() > 0 || p.prompts > 0 || len(p.queue) > 0 {
 		l.urgent.Raise()
 	}
 }

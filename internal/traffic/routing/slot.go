@@ -19,6 +19,7 @@ func (p *pool) reserve(r *replica, call request, now time.Time) *Lease {
 	lease := p.newLease(r, call, now)
 	lease.use = p.flows.grant(call.key, now)
 	p.counters.addCallsOf(r, -1)
+	p.takeSlot(lease, now)
 	r.calls = append(r.calls, lease)
 	p.counters.addCallsOf(r, 1)
 	p.reindex(r)
@@ -60,6 +61,7 @@ func (l *Lease) release(outcome Outcome, now time.Time) bool {
 	if wasWarm {
 		p.counters.recordServed(l, outcome, p.settings.LateAfter, now)
 	}
+	p.slotCallEnded(l, outcome, now)
 	p.finish(l, now)
 	return true
 }
@@ -82,6 +84,7 @@ func (p *pool) finish(l *Lease, now time.Time) {
 func (p *pool) takeOff(l *Lease) {
 	r := l.replica
 	l.ended = true
+	r.occupancy.free(l)
 	p.flows.release(&l.use)
 	position := slices.Index(r.calls, l)
 	p.counters.addCallsOf(r, -1)

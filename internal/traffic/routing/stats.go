@@ -13,6 +13,8 @@ type FunctionStats struct {
 	function.Ref
 	// Waiting counts the calls in the function's queue.
 	Waiting int
+	// CallLimit is the most calls that a replica is given at once, or 0 where there is no limit.
+	CallLimit int
 	// Wanted is how many replicas the function should have.
 	Wanted int
 	// Replicas lists the ready and parked replicas, and those that are finishing their last calls, by name.
@@ -56,6 +58,7 @@ func (p *pool) stats() FunctionStats {
 	defer p.mu.Unlock()
 	now := time.Now()
 	stats := FunctionStats{Ref: p.ref, Waiting: len(p.queue), Wanted: p.status.Wanted, Waits: p.waits, CachedShare: p.cachedShare}
+	stats.CallLimit = p.callLimit()
 	if p.status.State == function.Stopped {
 		stats.Wanted = 0 // The function keeps its count, but lacks no replica until it is called.
 	}
