@@ -59,7 +59,8 @@ type flowSet struct {
 	// reported lists the flows that other routers' reports name.
 	reported []*flow
 	// grants are this router's latest grants, oldest first. They are recorded only while some call has a key.
-	grants    []Grant
+	grants []Grant
+	// lastGrant is the time of the latest grant that is known, from any router. Each new grant is given a later time.
 	lastGrant int64
 	// lastEnd is when a call last ended. peak is the highest priority among the calls that ended of late, as of peakAt.
 	lastEnd, peakAt time.Time

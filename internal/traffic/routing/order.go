@@ -20,6 +20,9 @@ import (
 // longestRun is how many grants in a row a priority gets while a lower one waits.
 const longestRun = 9
 
+// farFuture is later than any real grant or arrival. A walk's own grants have times from there on.
+const farFuture = math.MaxInt64 / 4 * 3
+
 // queueOrder walks through a pool's waiting calls in the order in which they should be served, as if each were granted in turn.
 // It keeps its place in the flows and classes themselves, so a pool can have only one walk at a time, and must not change meanwhile.
 type queueOrder struct {
@@ -91,8 +94,6 @@ func (o *queueOrder) next() *waiter {
 	}
 	for {
 		c := o.nextClass()
-		// No real grant or arrival is as late as the walk's own grants.
-		const farFuture = math.MaxInt64 / 4 * 3
 		c.cursor.passedOverSince = farFuture + int64(o.position+o.remoteAhead)
 		o.addToRun(Grant{At: c.cursor.passedOverSince, Priority: c.priority})
 		if w := c.passCall(); w != nil {

@@ -226,15 +226,16 @@ func TestManyKeysAtOneRouterShareWithOneAtAnother(t *testing.T) {
 	})
 }
 
-// A router of the release before priorities neither sends nor reads them, and knows no keys.
-func TestRouterOfAnEarlierReleaseSharesTheSlots(t *testing.T) {
+// inTwoRouters gives a test two routers that share one slot, and whose reports are changed on their way.
+func inTwoRouters(t *testing.T, change func(from int, report *routing.FunctionReport), test func(*rig, []*routing.Table)) {
+	t.Helper()
 	inRig(t, 1, "a", func(r *rig) {
 		tables := []*routing.Table{r.Table, routing.NewTable(routing.DefaultLimits())}
 		tables[1].Set(ref, r.target)
-		asEarlier := func(report routing.Report) routing.Report {
+		carry := func(from int, report routing.Report) routing.Report {
 			time.Sleep(ms)
 			for i := range report.Functions {
-				report.Functions[i].Priorities, report.Functions[i].Grants = nil, nil
+				change(from, &report.Functions[i])
 			}
 			return report
 		}
@@ -243,13 +244,51 @@ func TestRouterOfAnEarlierReleaseSharesTheSlots(t *testing.T) {
 		defer links.Wait()
 		defer stop()
 		for from := range tables {
-			links.Go(func() {
-				tables[from].Share(ctx, fmt.Sprint(from), fmt.Sprint(1-from), func(_ context.Context, report routing.Report) (routing.Report, error) {
-					return asEarlier(tables[1-from].Receive(asEarlier(report))), nil
-				})
-			})
+			exchange := func(_ context.Context, report routing.Report) (routing.Report, error) {
+				return carry(1-from, tables[1-from].Receive(carry(from, report))), nil
+			}
+			links.Go(func() { tables[from].Share(ctx, fmt.Sprint(from), fmt.Sprint(1-from), exchange) })
 		}
 		synctest.Wait()
+		test(r, tables)
+	})
+}
+
+func TestPrioritiesHoldBetweenRoutersWhoseClocksDiffer(t *testing.T) {
+	for _, ahead := range []time.Duration{3 * time.Second, -3 * time.Second} {
+		shift := func(from int, report *routing.FunctionReport) {
+			move := func(at *int64) {
+				if *at != 0 {
+					*at += int64(ahead) * int64(1-2*from)
+				}
+			}
+			for i := range report.Grants {
+				move(&report.Grants[i].At)
+			}
+			for i, entry := range report.Priorities {
+				move(&report.Priorities[i].LastGrant)
+				for _, key := range entry.Keys {
+					for j := range key.Waiting {
+						move(&key.Waiting[j])
+					}
+				}
+			}
+		}
+		inTwoRouters(t, shift, func(r *rig, tables []*routing.Table) {
+			got := r.runClients(tables, 43*time.Second,
+				client{name: "high", priority: 1, calls: 4, lasts: 200 * ms},
+				client{name: "low", calls: 30, lasts: 200 * ms, from: 50 * ms, via: []int{1}})[:200]
+			if count := len(got.of("low")); count < 17 || count > 22 {
+				r.Errorf("with the higher calls' clock %s ahead, the lower had %d of 200 grants", ahead, count)
+			}
+		})
+	}
+}
+
+// A router of the release before priorities neither sends nor reads them, and knows no keys.
+func TestRouterOfAnEarlierReleaseSharesTheSlots(t *testing.T) {
+	asEarlier := func(_ int, report *routing.FunctionReport) { report.Priorities, report.Grants = nil, nil }
+	inTwoRouters(t, asEarlier, func(r *rig, tables []*routing.Table) {
 		got := r.runClients(tables, 30*time.Second,
 			client{name: "batch", priority: -1, calls: 5, lasts: 200 * ms},
 			client{name: "chat", calls: 1, lasts: 200 * ms, pause: 300 * ms, from: 20 * ms},

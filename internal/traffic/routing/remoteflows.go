@@ -86,6 +86,12 @@ func (p *pool) recountRemoteFlows() {
 		for _, entry := range report.Priorities {
 			s.addRemoteClass(entry, from < p.links.name())
 		}
+		// This router's next grant must count as later than these, even if the other router's clock is ahead.
+		for _, g := range report.Grants {
+			if g.At < farFuture {
+				s.lastGrant = max(s.lastGrant, g.At)
+			}
+		}
 	}
 	if len(p.remote) > 1 {
 		for _, f := range s.reported {
