@@ -51,3 +51,27 @@ func TestDrainDependsOnThePrioritiesAtAllRouters(t *testing.T) {
 		}
 	}
 }
+
+func TestLowerCallDoesNotTakeRoomThatAHigherOneWaitsFor(t *testing.T) {
+	for priority, wakes := range map[int]bool{0: true, 1: false} {
+		w := newWorld(8)
+		w.deployModels(t, true, 4, "small")
+		w.deployModels(t, true, 8, "large")
+		w.deployModels(t, true, 4, "busy")
+		large, small, busy := w.functions["large"], w.functions["small"], w.functions["busy"]
+		large.Loads = []model.Load{{
+			Epoch: 1, Waiting: 1, OldestWait: 2 * time.Second, Priority: priority,
+			WaitsByPriority: []model.PriorityWait{{Priority: priority, OldestWait: 2 * time.Second}},
+		}}
+		small.Loads = []model.Load{{Epoch: 1, Waiting: 1, OldestWait: time.Second}}
+		busy.Loads = []model.Load{{Epoch: 1, Inflight: 1, Idle: map[string]time.Duration{"": 0}}}
+		w.of("busy")[0].StartTook = time.Minute // Its turn is not over.
+		plan := fleet.Step(fleet.Snapshot{
+			Now: time.Unix(w.clock, 0), Functions: []fleet.Function{large, small, busy}, Replicas: w.replicas, GPUs: w.gpus,
+		})
+		isWake := func(change fleet.Change) bool { return change.Function == small.Ref && change.Parking.State == model.Waking }
+		if slices.ContainsFunc(plan.Change, isWake) != wakes {
+			t.Errorf("where the large model's call has priority %d: %+v", priority, plan.Change)
+		}
+	}
+}

@@ -219,8 +219,8 @@ func TestManyKeysAtOneRouterShareWithOneAtAnother(t *testing.T) {
 		for i := range 149 {
 			clients = append(clients, client{name: fmt.Sprint(i), calls: 2, lasts: 100 * ms})
 		}
-		got := r.runClients(tables, 48*time.Second, clients...)
-		if count := len(got.of("alone")); len(got) < 450 || count < 3 || count > 5 {
+		got := r.runClients(tables, 93*time.Second, clients...)
+		if count := len(got.of("alone")); len(got) < 890 || count < 5 || count > 7 {
 			r.Errorf("one of 150 keys had %d of %d grants", count, len(got))
 		}
 	})
