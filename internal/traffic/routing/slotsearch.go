@@ -41,8 +41,8 @@ const (
 	// sendingOrderGap is how long before another a call must have been sent, to have surely reached the server first.
 	sendingOrderGap = 10 * time.Millisecond
 	// A phase lasts for some rounds, in each of which every replica ends as many calls as its limit. The search for whole replies
-	// is repeated less often, since its timing phase leaves slots empty.
-	probeRounds, holdRoundsOfStreams, holdRounds = 2, 8, 32
+	// is repeated less often, since its timing phase leaves slots empty, and least often while the server's flag seems right.
+	probeRounds, holdRoundsOfStreams, holdRounds, holdRoundsAtTheFlag = 2, 8, 32, 128
 	// leastRound, leastProbe and leastHold are the fewest calls of a round, a probe and a hold, where a server has few slots.
 	leastRound, leastProbe, leastHold = 8, 16, 64
 	// clearGain is the gain after which the search goes on. Calls are then timed again, since a larger batch makes each longer.
@@ -244,11 +244,11 @@ func (p *pool) slotCallEnded(l *Lease, outcome Outcome, now time.Time) {
 		if counts && s.Phase == timingCalls {
 			s.time(took)
 		}
-		together := 1 + l.earlierStillOpen()
+		endedTogether := 1
 		if took >= s.shortCall {
-			together += use.answered.since(now.Add(-s.shortCall))
+			endedTogether += use.answered.since(now.Add(-s.shortCall))
 		}
-		p.showSlots(s.confirmed(together))
+		p.showSlots(max(endedTogether, s.confirmed(endedTogether+l.earlierStillOpen())))
 	}
 	if l.shownWorkFor(now) >= s.shortCall {
 		use.answered.add(now, 1, s.timesToKeep())
@@ -269,7 +269,7 @@ func (l *Lease) shownWorkFor(now time.Time) time.Duration {
 // confirmed returns as much of a whole reply's evidence as another reply of the same round bears out. One call that is far shorter
 // than the others, and has waited in the server, shows too much.
 func (s *slotSearch) confirmed(together int) int {
-	confirmed := max(min(together, s.unconfirmed), 1)
+	confirmed := min(together, s.unconfirmed)
 	s.unconfirmed = max(s.unconfirmed, together)
 	s.witnesses++
 	if s.witnesses >= max(s.limit(), leastRound) {
@@ -307,12 +307,16 @@ func (p *pool) endSlotPhaseIfDone() {
 	hasLasted := func(rounds, leastCalls int) bool {
 		return s.ended >= max(rounds*p.serverSlots.limit*len(p.ready), leastCalls)
 	}
+	rounds := holdRounds
+	if s.Base == p.settings.Slots.Most {
+		rounds = holdRoundsAtTheFlag
+	}
 	switch {
 	case s.Phase == timingCalls && (len(s.timed) >= timedCalls || hasLasted(probeRounds, leastProbe)):
 		p.enterSlotPhase(probingSlots, p.slotsAfterTiming())
 	case s.Phase == probingSlots && hasLasted(probeRounds, leastProbe):
 		p.endSlotProbe()
-	case s.Phase == holdingSlots && s.sawWholeReply && hasLasted(holdRounds, leastHold):
+	case s.Phase == holdingSlots && s.sawWholeReply && hasLasted(rounds, leastHold):
 		s.Base, s.Shown, s.shortCall = max(s.Base, s.Shown), 0, 0
 		p.enterSlotPhase(timingCalls, s.Base*2/3)
 	case s.Phase == holdingSlots && !s.sawWholeReply && hasLasted(holdRoundsOfStreams, leastHold):

@@ -12,11 +12,12 @@ import (
 //
 // They run in parallel on a provider whose /v1 needs a key already. Each needs its own names for keys, functions and models.
 var keyTests = tests{
-	"KeyExpires":                            keyExpires,
-	"CallsGoBeforeABacklogByPriorityAndKey": callsGoBeforeABacklogByPriorityAndKey,
-	"OneOfManyMakersGetsAKeysName":          oneOfManyMakersGetsAKeysName,
-	"KeyCommandMakesListsAndRevokes":        keyCommandMakesListsAndRevokes,
-	"KeyIsMadeUsedListedAndRevoked":         keyIsMadeUsedListedAndRevoked,
+	"KeyExpires": keyExpires,
+	"CallsBeyondAnEnginesSlotsWaitInTheProvider": callsBeyondAnEnginesSlotsWaitInTheProvider,
+	"CallsGoBeforeABacklogByPriorityAndKey":      callsGoBeforeABacklogByPriorityAndKey,
+	"OneOfManyMakersGetsAKeysName":               oneOfManyMakersGetsAKeysName,
+	"KeyCommandMakesListsAndRevokes":             keyCommandMakesListsAndRevokes,
+	"KeyIsMadeUsedListedAndRevoked":              keyIsMadeUsedListedAndRevoked,
 }
 
 // RunWithKeys runs the tests that make API keys, on a provider that has never had one.
