@@ -15,6 +15,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/sys/credentials"
+	"github.com/faas-slice/faas-slice/internal/traffic/ratelimit"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
 
@@ -30,7 +31,7 @@ func FuzzNoMessageOfAPeerStopsCalls(f *testing.F) {
 	f.Fuzz(func(t *testing.T, body string) {
 		g := &Group{
 			Self: "a", Login: credentials.Fixed(auth.BasicAuthCredentials{Password: "secret"}), Router: idleRouter{},
-			Table: routing.NewTable(routing.DefaultLimits()), Log: slog.New(slog.DiscardHandler),
+			Table: routing.NewTable(routing.DefaultLimits()), Limiter: ratelimit.New(), Log: slog.New(slog.DiscardHandler),
 		}
 		ref := function.Ref{Name: "f", Namespace: "ns"}
 		g.Table.Set(ref, model.Target{
@@ -46,7 +47,7 @@ func FuzzNoMessageOfAPeerStopsCalls(f *testing.F) {
 			lease.End(routing.Answered)
 		}
 		call()
-		for _, path := range []string{pathDone, pathAwait, pathLoads, pathWaiting, pathCalls} {
+		for _, path := range []string{pathDone, pathAwait, pathLoads, pathWaiting, pathCalls, pathLimits} {
 			request, reply := httptest.NewRequest(http.MethodPost, path, strings.NewReader(body)), httptest.NewRecorder()
 			request.Header.Set("Authorization", g.tokens(g.Self)[0])
 			g.Handler().ServeHTTP(reply, request)

@@ -1,6 +1,6 @@
 // Package peers lets the providers of one cluster, which all route calls, talk to each other. They exchange each
-// function's calls, load and recent activity, agree on when a pod has been drained of calls, and wait for each other to see
-// a write to the API server.
+// function's calls, load and recent activity, and what keys have used of their limits. They agree on when a pod has been drained
+// of calls, and wait for each other to see a write to the API server.
 package peers
 
 import (
@@ -18,6 +18,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/observe/activity"
 	"github.com/faas-slice/faas-slice/internal/sys/credentials"
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
+	"github.com/faas-slice/faas-slice/internal/traffic/ratelimit"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
 
@@ -67,6 +68,8 @@ type Group struct {
 	Router  Router
 	// Table is this provider's routing table, which measures its functions' loads.
 	Table *routing.Table
+	// Limiter counts what keys have used of their limits.
+	Limiter *ratelimit.Limiter
 	// Recorder has this provider's recent activity.
 	Recorder *activity.Recorder
 	Log      *slog.Logger

@@ -17,6 +17,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/sys/credentials"
+	"github.com/faas-slice/faas-slice/internal/traffic/ratelimit"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
 
@@ -32,7 +33,7 @@ func (r *router) DoneWith(_ context.Context, pod peers.Pod) bool {
 func (r *router) Await(_ context.Context, write peers.Write) { r.awaited = append(r.awaited, write) }
 
 func start(t *testing.T, name, password string, r *router) (*peers.Group, peers.Peer) {
-	g := &peers.Group{Self: name, Login: credentials.Fixed(auth.BasicAuthCredentials{Password: password}), Router: r, Table: routing.NewTable(routing.DefaultLimits()), Log: slog.New(slog.DiscardHandler)}
+	g := &peers.Group{Self: name, Login: credentials.Fixed(auth.BasicAuthCredentials{Password: password}), Router: r, Limiter: ratelimit.New(), Table: routing.NewTable(routing.DefaultLimits()), Log: slog.New(slog.DiscardHandler)}
 	server := httptest.NewServer(g.Handler())
 	t.Cleanup(server.Close)
 	return g, peers.Peer{Name: name, Address: server.Listener.Addr().String()}

@@ -4,10 +4,11 @@ import (
 	"context"
 	"sync"
 
+	"github.com/faas-slice/faas-slice/internal/traffic/ratelimit"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
 
-// sharing keeps this provider's router sharing its calls with the router of each other provider.
+// sharing keeps this provider's router and limiter sharing their counts with those of each other provider.
 type sharing struct {
 	group *Group
 	// stop ends the sharing with one provider.
@@ -46,6 +47,12 @@ func (s *sharing) start(ctx context.Context, peer Peer) context.CancelFunc {
 	s.running.Go(func() {
 		g.Table.Share(ctx, g.Self, peer.Name, func(ctx context.Context, report routing.Report) (reply routing.Report, err error) {
 			err = g.call(ctx, peer, pathCalls, report, &reply)
+			return reply, err
+		})
+	})
+	s.running.Go(func() {
+		g.Limiter.Share(ctx, func(ctx context.Context, report ratelimit.Report) (reply ratelimit.Report, err error) {
+			err = g.call(ctx, peer, pathLimits, report, &reply)
 			return reply, err
 		})
 	})

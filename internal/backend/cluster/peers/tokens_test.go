@@ -10,6 +10,7 @@ import (
 	"github.com/openfaas/faas-provider/auth"
 
 	"github.com/faas-slice/faas-slice/internal/sys/credentials"
+	"github.com/faas-slice/faas-slice/internal/traffic/ratelimit"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
 
@@ -25,7 +26,7 @@ func runAlone(t *testing.T, name string) (g *Group, change func(password string)
 	}
 	g = &Group{
 		Self: name, Login: login, Members: func() []Peer { return nil },
-		Table: routing.NewTable(routing.DefaultLimits()), Log: slog.New(slog.DiscardHandler),
+		Table: routing.NewTable(routing.DefaultLimits()), Limiter: ratelimit.New(), Log: slog.New(slog.DiscardHandler),
 	}
 	go login.Follow(t.Context(), g.Log)
 	go g.Run(t.Context())

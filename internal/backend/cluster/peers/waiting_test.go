@@ -11,6 +11,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/sys/credentials"
+	"github.com/faas-slice/faas-slice/internal/traffic/ratelimit"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
 
@@ -20,7 +21,7 @@ func TestCallThatWaitsForAStoppedFunctionBringsTheLeadersPollForward(t *testing.
 	server := httptest.NewServer(leader.Handler())
 	defer server.Close()
 	other := &Group{
-		Self: "other", Login: login, Table: routing.NewTable(routing.DefaultLimits()), Log: slog.New(slog.DiscardHandler),
+		Self: "other", Login: login, Table: routing.NewTable(routing.DefaultLimits()), Limiter: ratelimit.New(), Log: slog.New(slog.DiscardHandler),
 		Members: func() []Peer { return []Peer{{Name: "leader", Address: server.Listener.Addr().String()}} },
 	}
 	ref := function.Ref{Name: "f", Namespace: "ns"}

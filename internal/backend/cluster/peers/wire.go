@@ -11,6 +11,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/observe/activity"
+	"github.com/faas-slice/faas-slice/internal/traffic/ratelimit"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
 
@@ -23,6 +24,7 @@ const (
 	pathActivity = "/v1/activity"
 	pathWaiting  = "/v1/waiting"
 	pathCalls    = "/v1/calls"
+	pathLimits   = "/v1/limits"
 )
 
 // functionLoad is one entry in the reply to pathLoads.
@@ -78,6 +80,7 @@ func (g *Group) Handler() http.Handler {
 		return struct{}{}
 	})
 	handleJSON(mux, pathCalls, func(_ context.Context, report routing.Report) routing.Report { return g.Table.Receive(report) })
+	handleJSON(mux, pathLimits, func(_ context.Context, report ratelimit.Report) ratelimit.Report { return g.Limiter.Receive(report) })
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !g.accepts(r.Header.Values("Authorization")) {
 			http.Error(w, "this port is for faas-slice's own providers", http.StatusUnauthorized)
