@@ -17,7 +17,8 @@ func (a *api) withCallRoutes(rest http.Handler) http.Handler {
 	byName := access.Route{Refuse: refuseUnread}
 	invoke := a.Gate.Guard(byName, http.HandlerFunc(a.invoke))
 	async := a.Gate.Guard(byName, rest)
-	modelAPI := a.Gate.Guard(access.Route{ModelAPI: true, Refuse: openai.RefuseUnread}, a.openAIHandler())
+	modelAPI := a.Gate.Guard(access.Route{ModelAPI: true, IsFree: openai.AsksForModels, Refuse: openai.RefuseUnread},
+		a.openAIHandler())
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch path := r.URL.Path; {

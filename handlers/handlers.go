@@ -115,7 +115,7 @@ func New(config Config) http.Handler {
 		a.Login = credentials.Fixed(a.Credentials)
 	}
 	if a.Gate == nil {
-		a.Gate = &access.Gate{Keys: &access.Keyring{}}
+		a.Gate = access.NewGate()
 	}
 	if a.OpenAI.Bodies == nil {
 		a.OpenAI.Bodies = memory.NewBodyBudget(memory.DefaultBodies, "body-memory", nil)

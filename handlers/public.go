@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"time"
 
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
+	"github.com/faas-slice/faas-slice/internal/traffic/calltrace"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
 
@@ -14,6 +16,10 @@ import (
 // end pass through here. Only a public refusal keeps its text, since any other error may quote a path on the machine, a
 // replica's output or the API server.
 func (a *api) leaseForCaller(ctx context.Context, name, target string) (*routing.Lease, error) {
+	if trace := calltrace.From(ctx); trace != nil {
+		// A call that gets no replica has waited too.
+		defer func(start time.Time) { trace.Queued = time.Since(start) }(time.Now())
+	}
 	lease, err := a.lease(ctx, name, target)
 	if err == nil || errors.Is(err, context.Cause(ctx)) {
 		return lease, err // The cause comes from the proxy, and is about the caller's own request.

@@ -2,37 +2,56 @@ package cli
 
 import (
 	"fmt"
+	"os"
 
 	"github.com/spf13/pflag"
 
+	"github.com/faas-slice/faas-slice/internal/sys/logqueue"
 	"github.com/faas-slice/faas-slice/internal/traffic/access"
 )
 
-// accessOptions are the flags that say who may call.
+// accessOptions are the flags that say who may call, and where calls are logged.
 type accessOptions struct {
-	keyFile string
+	keyFile, logFile string
 	// gate is complete after load. The back end keeps its Keys up to date.
 	gate *access.Gate
 }
 
 func defaultAccessOptions() accessOptions {
-	return accessOptions{gate: &access.Gate{Keys: &access.Keyring{}}}
+	return accessOptions{gate: access.NewGate()}
 }
 
 func (o *accessOptions) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.keyFile, "openai-key-file", "", "file that holds one more API key, which has no limits")
 	flags.BoolVar(&o.gate.RequireKey, "require-key", false,
 		"ask every call for an API key (default: only /v1 asks, once a key has been made)")
+	flags.StringVar(&o.logFile, "access-log", "", "file to which a line of JSON is added for each call, or - for standard output")
 }
 
-// load reads the files that the flags name.
+// load opens the files that the flags name.
 func (o *accessOptions) load() (err error) {
-	if o.keyFile == "" {
+	if o.keyFile != "" {
+		o.gate.FileKey, err = access.ReadFileKey(o.keyFile)
+		if err != nil {
+			return fmt.Errorf("--openai-key-file: %w", err)
+		}
+	}
+	return o.openLog()
+}
+
+func (o *accessOptions) openLog() error {
+	switch o.logFile {
+	case "":
 		return nil
+	case "-":
+		o.gate.Log = access.NewLog(os.Stdout)
+	default:
+		file, err := logqueue.OpenFile(o.logFile)
+		if err != nil {
+			return fmt.Errorf("--access-log: %w; name a file in a folder that exists and can be written to", err)
+		}
+		o.gate.Log = access.NewLog(file)
 	}
-	o.gate.FileKey, err = access.ReadFileKey(o.keyFile)
-	if err != nil {
-		return fmt.Errorf("--openai-key-file: %w", err)
-	}
+	queuedAccessLog.Store(o.gate.Log.Queue)
 	return nil
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/sys/logqueue"
 )
 
-// flushTimeout is how long a process that is exiting waits for each of its two outputs to be read.
+// flushTimeout is how long a process that is exiting waits for each of its outputs to be read.
 const flushTimeout = 2 * time.Second
 
 // The commands that keep running write through these queues, so that a reader who stalls or leaves cannot stop them.
@@ -25,6 +25,8 @@ var (
 	queuedStderr = logqueue.New(os.Stderr, logqueue.Notice)
 	// outputIsQueued says that the command is one of those.
 	outputIsQueued atomic.Bool
+	// queuedAccessLog is set where --access-log is.
+	queuedAccessLog atomic.Pointer[logqueue.Queue]
 )
 
 // queueOutput sends the libraries' own logs through the queue. From then on, a write to a closed pipe does not end the
@@ -55,6 +57,9 @@ func printError(err error) { fmt.Fprintln(errorOutput(), "faas-slice:", err) }
 
 // flushOutput writes what is still queued. It must be called before the process exits or is replaced.
 func flushOutput() {
+	if accessLog := queuedAccessLog.Load(); accessLog != nil {
+		accessLog.Flush(flushTimeout)
+	}
 	queuedStdout.Flush(flushTimeout)
 	queuedStderr.Flush(flushTimeout)
 }

@@ -181,6 +181,7 @@ func (p *clusterProvider) connect(ctx, lifetime context.Context, login *credenti
 	p.logs = kubeclient.Logs{Pods: core, Live: live}
 	p.peers = &peers.Group{
 		Self: p.podName, Login: login, Table: p.table, Recorder: activity.NewRecorder(p.table), Log: p.log,
+		Limiter: p.access.gate.Limiter,
 	}
 	p.peers.Members, err = kubeclient.WatchProviders(ctx, lifetime, p.connection, &p.service)
 	return err

@@ -12,6 +12,9 @@ import (
 	"github.com/faas-slice/faas-slice/internal/sys/plain"
 )
 
+// StatusCallerLeft is the status that is recorded for a call whose caller hung up before the reply, as in nginx.
+const StatusCallerLeft = 499
+
 // Error is the reason for refusing a request. Its text names the cause and how to fix it.
 type Error struct {
 	Status int

@@ -3,21 +3,34 @@ package access
 import (
 	"net/http"
 
+	"github.com/faas-slice/faas-slice/internal/model/apikey"
+	"github.com/faas-slice/faas-slice/internal/model/refusal"
 	"github.com/faas-slice/faas-slice/internal/traffic/calltrace"
+	"github.com/faas-slice/faas-slice/internal/traffic/ratelimit"
 )
 
-// Gate stands before every route that leads to a function.
+// Gate stands before every route that leads to a function. Its fields must not change once it is in use.
 type Gate struct {
 	Keys    *Keyring
 	FileKey FileKey
 	// RequireKey says that every call needs a key.
 	RequireKey bool
+	Limiter    *ratelimit.Limiter
+	// Log, if set, gets a line for each call.
+	Log *Log
+
+	refusals refusalCounts
 }
+
+// NewGate returns a gate that has no keys yet.
+func NewGate() *Gate { return &Gate{Keys: &Keyring{}, Limiter: ratelimit.New()} }
 
 // Route says how the gate treats a group of paths.
 type Route struct {
 	// ModelAPI is set for /v1 and its siblings, which need a key as soon as any has been made.
 	ModelAPI bool
+	// IsFree, if set, tells the requests that reach no function, and so do not count against a key's limits.
+	IsFree func(*http.Request) bool
 	// Refuse answers a call whose body has not been read, in the format that its client expects.
 	Refuse func(http.ResponseWriter, *http.Request, error)
 }
@@ -30,18 +43,48 @@ func (g *Gate) Guard(route Route, next http.Handler) http.Handler {
 			return
 		}
 		key, err := g.identify(r, g.requiresKey(route))
-		if err != nil {
-			w.Header().Set("WWW-Authenticate", "Bearer")
-			route.Refuse(w, r, err)
+		if key == nil && err == nil && !route.ModelAPI && g.Log == nil {
+			next.ServeHTTP(w, r) // Nothing would read this call's trace.
 			return
 		}
-		if key != nil || route.ModelAPI {
-			r = r.WithContext(calltrace.With(r.Context(), &calltrace.Trace{Key: key}))
-		}
-		next.ServeHTTP(w, r)
+		trace := &calltrace.Trace{Key: key}
+		r = r.WithContext(calltrace.With(r.Context(), trace))
+		g.Log.record(w, r, trace, func(w http.ResponseWriter) {
+			if err == nil {
+				err = g.serveWithinLimits(w, r, trace, route, next)
+			}
+			if err != nil {
+				g.refuse(w, r, key, route, err)
+			}
+		})
 	})
 }
 
 func (g *Gate) requiresKey(route Route) bool {
 	return g.RequireKey || route.ModelAPI && (g.FileKey.isSet() || g.Keys.EverUsed())
+}
+
+// serveWithinLimits has next serve a call, or returns the limit that its key has reached.
+func (g *Gate) serveWithinLimits(w http.ResponseWriter, r *http.Request, trace *calltrace.Trace, route Route, next http.Handler) error {
+	if route.IsFree == nil || !route.IsFree(r) {
+		if err := g.Limiter.Admit(r.Context(), trace.Key); err != nil {
+			return err
+		}
+		// A call whose reply breaks off ends in a panic, and its tokens count too.
+		defer func() { g.Limiter.End(trace.Key, trace.Tokens.Total()) }()
+	}
+	next.ServeHTTP(w, r)
+	return nil
+}
+
+func (g *Gate) refuse(w http.ResponseWriter, r *http.Request, key *apikey.Key, route Route, err error) {
+	status := refusal.Status(err)
+	switch status {
+	case http.StatusUnauthorized:
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	case http.StatusInternalServerError:
+		panic(http.ErrAbortHandler) // The error is no refusal: the caller has hung up while its limit was being checked.
+	}
+	g.refusals.add(key, status)
+	route.Refuse(w, r, err)
 }

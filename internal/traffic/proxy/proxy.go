@@ -61,9 +61,6 @@ type Route struct {
 	Inspect func(lease *routing.Lease, chunk []byte) (more bool)
 }
 
-// statusCallerLeft is the status that is recorded for a call whose caller hung up before the reply, as in nginx.
-const statusCallerLeft = 499
-
 // Serve leases a replica, forwards the call, and ends the lease. A call that cannot have run is retried. Headers that
 // are already set on the reply take precedence over the replica's headers. If the reply breaks midway, Serve panics
 // with http.ErrAbortHandler, so that the caller sees a broken connection and not a complete reply.
@@ -89,7 +86,7 @@ func (p *Proxy) Serve(w http.ResponseWriter, r *http.Request, route Route) {
 	case c.status != 0:
 		panic(http.ErrAbortHandler)
 	case c.ctx.Err() != nil && refusal.Status(context.Cause(c.ctx)) == http.StatusInternalServerError:
-		c.status = statusCallerLeft
+		c.status = refusal.StatusCallerLeft
 		panic(http.ErrAbortHandler)
 	default:
 		err = c.forCaller(err)
