@@ -13,6 +13,7 @@ import (
 // They run in parallel on a provider whose /v1 needs a key already. Each needs its own names for keys, functions and models.
 var keyTests = tests{
 	"KeyExpires":                     keyExpires,
+	"LimitIsForAllProviders":         limitOfRequestsIsForAllProvidersTogether,
 	"OneOfManyMakersGetsAKeysName":   oneOfManyMakersGetsAKeysName,
 	"KeyCommandMakesListsAndRevokes": keyCommandMakesListsAndRevokes,
 	"KeyIsMadeUsedListedAndRevoked":  keyIsMadeUsedListedAndRevoked,
