@@ -23,6 +23,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/traffic/openai"
 	"github.com/faas-slice/faas-slice/internal/traffic/proxy"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
+	"github.com/faas-slice/faas-slice/internal/traffic/usage"
 )
 
 // functionStore stores functions and runs their replicas. When a write returns, it has taken effect in the store.
@@ -78,6 +79,8 @@ type Config struct {
 	Health func() error
 	// Calls keeps the gateway's metrics. It is used only if Standalone is set.
 	Calls callCounter
+	// Tokens, where set, is given the tokens of each call to a model.
+	Tokens *usage.Ledger
 	// Stopping is closed when the server begins to stop. It ends the log streams, which would delay the shutdown.
 	Stopping <-chan struct{}
 
@@ -100,6 +103,8 @@ type Config struct {
 type api struct {
 	Config
 	proxy *proxy.Proxy
+	// modelServers remembers how each replica takes being asked for usage.
+	modelServers usage.Servers
 	// wakes merges the wakes of concurrent calls to a function at zero replicas into one write.
 	wakes singleflight.Group
 	// dependenciesMu is held across each write that adds dependencies between functions.

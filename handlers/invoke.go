@@ -49,12 +49,18 @@ func (a *api) invoke(w http.ResponseWriter, r *http.Request) {
 // forward sends a call to a replica of a function, which is given as "name" or "name.namespace".
 func (a *api) forward(w http.ResponseWriter, r *http.Request, name string, route proxy.Route) {
 	target := route.Target
-	if trace := calltrace.From(r.Context()); trace != nil {
+	trace := calltrace.From(r.Context())
+	if trace != nil {
 		trace.Function = function.ParseRef(name, a.DefaultNamespace)
 	}
 	route.Lease = func(ctx context.Context) (*routing.Lease, error) { return a.leaseForCaller(ctx, name, target) }
 	if a.Standalone {
 		a.actAsGateway(w, r, name, &route)
+	}
+	route.Meter = a.modelServers.NewMeter(r, target, trace != nil && trace.Key != nil)
+	if route.Meter != nil {
+		a.serveMetered(w, r, function.ParseRef(name, a.DefaultNamespace), trace, route)
+		return
 	}
 	a.proxy.Serve(w, r, route)
 }

@@ -136,11 +136,12 @@ func (o *localOptions) assemble(g *upgrade.Generation, r *runningLocal, log *slo
 		return fmt.Errorf("%s: %w", r.state.Path, err)
 	}
 	table := o.newTable()
+	api.Tokens = o.newLedger(table)
 	config := local.Config{
 		Keeper: g.Keeper, KeeperPID: g.FirstPID,
 		State: r.state, Limits: o.functions, Table: table, Scalers: o.scalers, Metrics: o.loopMetrics, Log: log,
 		Engine: o.engine, NonRoot: o.nonRoot, SameUser: o.sameUser, ServeCalls: r.calls.open, Logs: o.logs,
-		HostMemory: hostMemory(), Keys: api.Gate.Keys,
+		HostMemory: hostMemory(), Keys: api.Gate.Keys, Tokens: api.Tokens,
 	}
 	config.ModelRoot, err = local.CheckModelRoot(o.modelRoot)
 	if err != nil {

@@ -35,6 +35,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/traffic/openai"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 	"github.com/faas-slice/faas-slice/internal/traffic/server"
+	"github.com/faas-slice/faas-slice/internal/traffic/usage"
 	"github.com/faas-slice/faas-slice/k8s"
 )
 
@@ -107,6 +108,8 @@ func (o *serveOptions) run(ctx context.Context, log *slog.Logger) error {
 	lifetime, end := context.WithCancel(context.WithoutCancel(ctx))
 	defer end()
 	p := &clusterProvider{serveOptions: o, log: log, table: o.newTable(), leader: metrics.NewLeader()}
+	p.tokens = o.newLedger(p.table)
+	api.Tokens = p.tokens
 	if err := p.connect(ctx, lifetime, login); err != nil {
 		return err
 	}
@@ -149,8 +152,9 @@ func (o *serveOptions) run(ctx context.Context, log *slog.Logger) error {
 // clusterProvider has the running parts of "faas-slice serve".
 type clusterProvider struct {
 	*serveOptions
-	log   *slog.Logger
-	table *routing.Table
+	log    *slog.Logger
+	table  *routing.Table
+	tokens *usage.Ledger
 	// leader is the metric that is 1 while this provider is the elected leader.
 	leader     prometheus.Gauge
 	connection cluster.Cluster
@@ -185,8 +189,8 @@ func (p *clusterProvider) connect(ctx, lifetime context.Context, login *credenti
 	}
 	p.logs = kubeclient.Logs{Pods: core, Live: live}
 	p.peers = &peers.Group{
-		Self: p.podName, Login: login, Table: p.table, Recorder: activity.NewRecorder(p.table), Log: p.log,
-		Limiter: p.access.gate.Limiter,
+		Self: p.podName, Login: login, Table: p.table, Recorder: activity.NewRecorder(p.table).WithTokens(p.tokens),
+		Log: p.log, Limiter: p.access.gate.Limiter,
 	}
 	p.peers.Members, err = kubeclient.WatchProviders(ctx, lifetime, p.connection, &p.service)
 	return err

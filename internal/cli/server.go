@@ -133,6 +133,7 @@ func (o *serverOptions) addMetrics(
 	config.Calls = gateway
 	more = append(more, metrics.Output(queuedStderr), metrics.LogMemory(o.logs),
 		metrics.OpenFilesRefusals(o.clients.Files.Refused), metrics.Access(o.access.gate))
+	more = append(more, metrics.Tokens(config.Tokens, table, o.access.gate.Callers))
 	config.Metrics = metrics.Handler(table, o.scalers, usage, gateway, append(more, o.loopMetrics.Collectors()...)...)
 }
 

@@ -10,3 +10,10 @@ type Tokens struct {
 
 // Total is what counts against a key's limit.
 func (t Tokens) Total() int64 { return t.Input + t.Output }
+
+// Add adds other counts to these.
+func (t *Tokens) Add(more Tokens) {
+	t.Input += more.Input
+	t.Cached += more.Cached
+	t.Output += more.Output
+}

@@ -26,6 +26,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
 	"github.com/faas-slice/faas-slice/internal/traffic/access"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
+	"github.com/faas-slice/faas-slice/internal/traffic/usage"
 	v1 "github.com/faas-slice/faas-slice/pkg/apis/faasshare/v1"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
@@ -62,6 +63,8 @@ type Config struct {
 	Limits     function.Limits
 	// Table is the routing table, which the provider keeps up to date with the ready replicas.
 	Table *routing.Table
+	// Tokens, where set, has the tokens that the overview shows.
+	Tokens *usage.Ledger
 	// Keys is the keyring, which the provider keeps up to date with the stored API keys.
 	Keys    *access.Keyring
 	Scalers *autoscale.Scalers
@@ -207,7 +210,7 @@ func newProvider(config Config) *Provider {
 			program: config.Engine, owner: config.State.ID, programFile: filepath.Join(dir, "engine"),
 			serveCalls: config.ServeCalls, log: config.Log,
 		},
-		recorder:    activity.NewRecorder(config.Table),
+		recorder:    activity.NewRecorder(config.Table).WithTokens(config.Tokens),
 		logBudget:   cmp.Or(config.Logs, logstore.NewBudget()),
 		tagsChanged: pause.NewSignal(),
 		gpus:        slices.Clone(config.GPUs),

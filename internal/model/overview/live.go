@@ -20,6 +20,9 @@ type Live struct {
 	Used map[string]slice.Size `json:"used,omitempty"`
 	// Decisions lists the recent scaling decisions, newest first.
 	Decisions []Decision `json:"decisions,omitempty"`
+	// Tokens lists the keys' use of the functions, busiest first. MoreTokens says that the least busy are left out.
+	Tokens     []TokenUse `json:"tokens,omitempty"`
+	MoreTokens bool       `json:"moreTokens,omitempty"`
 	// UnreachableProviders names the provider instances that did not answer, and whose calls are therefore
 	// missing from the figures.
 	UnreachableProviders []string `json:"unheard,omitempty"`

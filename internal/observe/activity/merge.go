@@ -63,6 +63,7 @@ func (h Collected) AddTo(fleet *overview.Fleet) {
 	}
 	rankReplicas(fleet.Replicas, totals)
 	h.addUse(fleet)
+	h.addTokens(fleet.Live, totals)
 }
 
 // describeTrouble returns a sentence on what is wrong with a function, or "" if nothing is.

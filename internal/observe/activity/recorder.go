@@ -13,6 +13,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/overview"
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
+	"github.com/faas-slice/faas-slice/internal/traffic/usage"
 )
 
 const (
@@ -32,6 +33,9 @@ type Report struct {
 	Step      int64               `json:"step"`
 	Functions []Function          `json:"functions"`
 	Decisions []overview.Decision `json:"decisions"`
+	// Tokens and MoreTokens are as in overview.Live, for this provider alone.
+	Tokens     []overview.TokenUse `json:"tokens,omitempty"`
+	MoreTokens bool                `json:"moreTokens,omitempty"`
 }
 
 // Function is one function's activity in a Report.
@@ -65,7 +69,8 @@ type Point struct {
 
 // Recorder keeps one provider's recent activity, which it reads from the routing table. It is safe for concurrent use.
 type Recorder struct {
-	table *routing.Table
+	table  *routing.Table
+	tokens *usage.Ledger
 
 	mu sync.Mutex // guards the fields below
 	// current is the number of the interval to which each history's last point belongs.
@@ -86,6 +91,12 @@ type history struct {
 // NewRecorder returns a recorder with an empty history.
 func NewRecorder(table *routing.Table) *Recorder {
 	return &Recorder{table: table, current: intervalAt(time.Now()), histories: map[function.Ref]*history{}}
+}
+
+// WithTokens adds a ledger's tokens to the reports, and returns the recorder. It must be called before the recorder is used.
+func (r *Recorder) WithTokens(ledger *usage.Ledger) *Recorder {
+	r.tokens = ledger
+	return r
 }
 
 func intervalAt(t time.Time) int64 { return t.UnixNano() / int64(interval) }
@@ -144,10 +155,12 @@ func (r *Recorder) Scaled(ref function.Ref, before, after function.Count) {
 // Report returns everything that the recorder has, brought up to date.
 func (r *Recorder) Report() Report {
 	stats := r.table.Stats()
+	tokens, moreTokens := tokenUses(r.tokens)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.catchUp()
 	report := Report{Step: r.current, Decisions: slices.Clone(r.decisions), Functions: make([]Function, 0, len(stats))}
+	report.Tokens, report.MoreTokens = tokens, moreTokens
 	for i := range stats {
 		s := &stats[i]
 		if r.histories[s.Ref] == nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/sys/openfiles"
 	"github.com/faas-slice/faas-slice/internal/traffic/calltrace"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
+	"github.com/faas-slice/faas-slice/internal/traffic/usage"
 )
 
 // minConnectAttempts is how many times in a row a call tries to connect before it may fail, however quickly the
@@ -30,6 +31,8 @@ type call struct {
 	publicTarget func(target string, repeated bool) string
 	// inspect is Route.Inspect, or nil once that wants no more.
 	inspect func(*routing.Lease, []byte) bool
+	// meter is nil unless the call's tokens are counted.
+	meter *usage.Meter
 	// ctx ends when the caller hangs up or stalls, or a passive call is evicted.
 	ctx context.Context
 	// stopCancelOnEviction keeps an eviction from ending ctx. It is nil unless the call is passive.
@@ -50,12 +53,16 @@ type retryError struct{ outcome routing.Outcome }
 
 func (r *retryError) Error() string { return r.outcome.String() }
 
+// errAskedTooMuch says that a replica has refused a call to which the meter had added. The same lease serves the next attempt.
+var errAskedTooMuch = errors.New("the replica has refused the options that ask for usage")
+
 // attempt sends the call to the leased replica, and relays the reply. It ends the lease, unless it returns a
-// retryError.
+// retryError or errAskedTooMuch.
 func (c *call) attempt(lease *routing.Lease) error {
 	if trace := calltrace.From(c.ctx); trace != nil {
 		trace.Replica, trace.Queued = lease.Name, lease.Queued()
 	}
+	c.meter.Attempt(lease.ID, lease.PathPrefix != "")
 	if lease.Passive {
 		undo := c.cancelOnEviction(lease)
 		defer undo()
@@ -87,6 +94,8 @@ func (c *call) attempt(lease *routing.Lease) error {
 		return c.fail(lease, routing.Failed, err)
 	case refusedAsFull(response) && !lease.Passive && c.body.rewind():
 		return &retryError{routing.Full}
+	case c.meter.Refused(response.StatusCode) && c.body.rewind():
+		return errAskedTooMuch
 	case response.StatusCode == http.StatusSwitchingProtocols:
 		return x.tunnel(response)
 	}

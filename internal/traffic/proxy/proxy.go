@@ -19,6 +19,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/sys/openfiles"
 	"github.com/faas-slice/faas-slice/internal/traffic/memory"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
+	"github.com/faas-slice/faas-slice/internal/traffic/usage"
 )
 
 // Proxy forwards calls to replicas. It is safe for concurrent use.
@@ -59,6 +60,8 @@ type Route struct {
 	Refuse func(http.ResponseWriter, error)
 	// Inspect, if set, is shown each chunk of a successful reply before the caller gets it, until it asks for no more.
 	Inspect func(lease *routing.Lease, chunk []byte) (more bool)
+	// Meter, if set, counts the call's tokens. It may add to Body on its way, and take the effects of that out of the reply.
+	Meter *usage.Meter
 }
 
 // Serve leases a replica, forwards the call, and ends the lease. A call that cannot have run is retried. Headers that
@@ -67,7 +70,7 @@ type Route struct {
 func (p *Proxy) Serve(w http.ResponseWriter, r *http.Request, route Route) {
 	c := &call{
 		proxy: p, w: w, r: r, control: http.NewResponseController(w), ctx: r.Context(),
-		target: route.Target, mount: route.Mount, publicTarget: route.PublicTarget, inspect: route.Inspect,
+		target: route.Target, mount: route.Mount, publicTarget: route.PublicTarget, inspect: route.Inspect, meter: route.Meter,
 	}
 	if route.Done != nil {
 		defer func() { route.Done(c.status) }()
@@ -111,6 +114,10 @@ func (c *call) run(route *Route) error {
 	lease, err := route.Lease(c.ctx)
 	for err == nil {
 		err = c.attempt(lease)
+		if errors.Is(err, errAskedTooMuch) {
+			err = nil
+			continue
+		}
 		retry, ok := errors.AsType[*retryError](err)
 		if !ok {
 			break

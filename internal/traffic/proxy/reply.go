@@ -13,6 +13,7 @@ import (
 func (x *exchange) relay(response *http.Response) error {
 	x.awaitUpload()
 	x.body.endReplay()
+	metered := x.meter.Reply(response)
 	x.copyHeader(response)
 	if refusedAsFull(response) {
 		x.w.Header().Set("Retry-After", "1")
@@ -45,18 +46,22 @@ func (x *exchange) relay(response *http.Response) error {
 		if x.inspect != nil && (outcomeOf(response) != routing.Answered || !x.inspect(x.lease, buffer[:n])) {
 			x.inspect = nil
 		}
+		chunk := buffer[:n]
+		if metered {
+			chunk = x.meter.Pass(chunk, err != nil)
+		}
 		if errors.Is(err, io.EOF) {
 			if !fullyBuffered {
 				x.extendWriteDeadline()
 			}
-			if tokens, _ := counter.count(buffer[:n]); n > 0 && tokens > 0 {
+			if tokens, _ := counter.count(chunk); len(chunk) > 0 && tokens > 0 {
 				x.lease.TokensReceived(tokens)
 			}
-			x.finish(response, buffer[:n])
+			x.finish(response, chunk)
 			return nil
 		}
-		if n > 0 {
-			if err := x.relayChunk(buffer[:n], counter); err != nil {
+		if n > 0 || len(chunk) > 0 {
+			if err := x.relayChunk(chunk, counter); err != nil {
 				x.lease.End(routing.Cancelled)
 				return err
 			}

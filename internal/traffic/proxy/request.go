@@ -26,7 +26,7 @@ func (x *exchange) send() error {
 	// A replica may answer while the body is still arriving. Only a test's response recorder cannot do that.
 	_ = x.control.EnableFullDuplex()
 	x.uploadDone = make(chan error, 1)
-	source := x.body.newReader()
+	source := x.meter.Edit(x.body.newReader())
 	go func() { x.uploadDone <- x.upload(source) }()
 	return nil
 }
@@ -70,7 +70,7 @@ func (x *exchange) writeHead() {
 	if r.ContentLength < 0 {
 		header("Transfer-Encoding", "chunked")
 	} else if r.Header["Content-Length"] != nil {
-		header("Content-Length", strconv.FormatInt(r.ContentLength, 10))
+		header("Content-Length", strconv.FormatInt(r.ContentLength+x.meter.Growth(), 10))
 	}
 	write("\r\n")
 }
