@@ -2,7 +2,8 @@
 //
 // A call answers with what it saw, after ?burn=MILLISECONDS of CPU and ?sleep=DURATION, and with ?status=CODE.
 // ?gpu=MILLISECONDS works on a simulated GPU, ?serial makes it wait for its turn, and ?exit=CODE ends the process.
-// The paths in paths.go do other things, and those in sleepmode.go park and wake it.
+// The paths in paths.go do other things, and those in sleepmode.go park and wake it. A call with the header of
+// package dialect is answered as a model server would.
 package main
 
 import (
@@ -25,6 +26,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/faas-slice/faas-slice/internal/testing/dialect"
 	"github.com/faas-slice/faas-slice/test/internal/echo"
 )
 
@@ -108,6 +110,8 @@ func main() {
 			w.WriteHeader(http.StatusTooManyRequests)
 		case r.URL.Path == "/ready" && time.Since(started) < *readyAfter:
 			w.WriteHeader(http.StatusServiceUnavailable)
+		case r.Header.Get(dialect.Header) != "":
+			dialect.Serve(w, r)
 		case paths[r.URL.Path] != nil:
 			paths[r.URL.Path](w, r)
 		default:

@@ -35,11 +35,11 @@ type Meter struct {
 // NewMeter returns the meter for a call, or nil if the call is not counted. target is the path and query that the replica gets.
 // A caller with a key is counted on any path, since a model server may have more routes than are known here.
 func (s *Servers) NewMeter(r *http.Request, target string, hasKey bool) *Meter {
-	if r.Method != http.MethodPost || !hasKey && target == "/" {
+	if r.Method != http.MethodPost || !hasKey && !isPlainlyForAModel(target) {
 		return nil
 	}
 	called := apiOf(target)
-	if called == storedAPI || called == unknownAPI && !hasKey {
+	if called == storedAPI {
 		return nil
 	}
 	if called != unknownAPI {

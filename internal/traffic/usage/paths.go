@@ -26,6 +26,14 @@ var ownRoutes = map[string]bool{
 	"/completion": true, "/completions": true, "/infill": true, "/embedding": true, "/embeddings": true, "/responses": true,
 	"/rerank": true, "/reranking": true, "/v2/rerank": true, "/v2/embed": true, "/score": true, "/classify": true,
 	"/pooling": true, "/generate": true, "/encode": true, "/invocations": true, "/audio/transcriptions": true,
+	"/chat/completions": true,
+}
+
+// isPlainlyForAModel reports whether a path and query is a model server's, as clients spell those. It is the only cost of counting
+// to other calls without a key.
+func isPlainlyForAModel(target string) bool {
+	p, _, _ := strings.Cut(target, "?")
+	return strings.HasPrefix(p, "/v1/") || ownRoutes[p]
 }
 
 // apiOf reads a path and query as the most lenient server would, so that no spelling keeps a call from being counted.
