@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"os/exec"
-	"path/filepath"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -84,10 +82,7 @@ type arena struct {
 
 // withOneAndTwoProviders runs a race as two sub-benchmarks.
 func withOneAndTwoProviders(b *testing.B, race func(b *testing.B, a *arena)) {
-	testServer := filepath.Join(b.TempDir(), "llmserver")
-	if output, err := exec.Command("go", "build", "-buildvcs=false", "-o", testServer, "../llmserver").CombinedOutput(); err != nil {
-		b.Fatalf("building the test server: %v\n%s", err, output)
-	}
+	testServer := buildTestServer(b)
 	for _, count := range []int{1, 2} {
 		b.Run(fmt.Sprint("providers=", count), func(b *testing.B) {
 			a := &arena{b: b, balancers: count, sites: map[string]site{}, testServer: testServer}

@@ -26,6 +26,8 @@ func main() {
 func routes(engine *llm.Engine) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("POST /v1/chat/completions", completions{engine})
+	// The provider does not take this path for a model's, so a benchmark can compare the two.
+	mux.Handle("POST /uncounted", completions{engine})
 	mux.HandleFunc("GET /health", func(http.ResponseWriter, *http.Request) {})
 	// SGLang's router learns the model's name from these two.
 	for _, path := range []string{"/server_info", "/model_info"} {
