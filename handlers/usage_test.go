@@ -115,7 +115,7 @@ func TestCallerGetsTheServersOwnStreamAndIsCounted(t *testing.T) {
 		r := newMeteredRig(t, dialect.Serve)
 		for _, path := range []string{"/v1/chat/completions", "/v1/completions", "/v1/responses", "/v1/messages"} {
 			// The first stream shows what vLLM's fingerprint is.
-			r.post(r.front+"/function/f"+path, strings.NewReader(streamOfThree), dialect.Header, server)
+			r.post(r.front+"/function/f"+path, strings.NewReader(`{"stop":".",`+streamOfThree[1:]), dialect.Header, server)
 			<-r.ended
 			options := []string{``, `,"stream":false`, `,"stop":"."`, `,"stream_options":{"include_usage":false}`, `,"stream_options":{"include_usage":true}`}
 			if server != dialect.OpenAI {

@@ -89,6 +89,11 @@ func everyPanelHasData(t *testing.T, prometheus promv1.API) {
 				}
 			}
 		}
+		for _, line := range []string{"Tokens a minute by key: team", "Tokens by key and model: no key, chat.openfaas-fn"} {
+			if shown[line] <= 0 {
+				problems = errors.Join(problems, fmt.Errorf("%q shows nothing", line))
+			}
+		}
 		for line, want := range figures {
 			if got := shown[line]; math.Abs(got-want) > 1e-9 {
 				problems = errors.Join(problems, fmt.Errorf("%q is %v, and not %v", line, got, want))

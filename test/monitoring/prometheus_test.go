@@ -19,7 +19,9 @@ import (
 	"github.com/prometheus/client_golang/api"
 	promv1 "github.com/prometheus/client_golang/api/prometheus/v1"
 
+	"github.com/faas-slice/faas-slice/internal/model/apikey"
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
+	"github.com/faas-slice/faas-slice/internal/testing/dialect"
 	"github.com/faas-slice/faas-slice/test/internal/harness"
 )
 
@@ -49,6 +51,8 @@ func startTroubledProvider(t *testing.T) *harness.Provider {
 	p.MustDeploy(t, p.Function("chat", "faas-slice/openai-model=m"))
 	p.AwaitReady(t, "chat", 1)
 
+	secret := p.MustCreateKey(t, apikey.Spec{Name: "team"})
+
 	p.Load(t, "queued?sleep=400ms", 5)
 	p.Load(t, "shared?gpu=20&sleep=50ms", 1)
 	var caller sync.WaitGroup
@@ -62,11 +66,16 @@ func startTroubledProvider(t *testing.T) *harness.Provider {
 	})
 	caller.Go(func() {
 		for pause.For(t.Context(), 100*time.Millisecond) {
-			// The test function streams tokens on one path, and answers a prompt on another.
+			// The test function streams tokens on one path, and answers a prompt on others, with a key and without.
+			const prompt = `{"model": "m", "prompt": "Once upon a time", "max_tokens": 2}`
 			for _, request := range []*http.Request{
 				p.Request(t, http.MethodGet, "/function/chat/stream?seconds=0.5", ""),
-				p.Request(t, http.MethodPost, "/v1/completions", `{"model": "m", "prompt": "Once upon a time"}`),
+				p.KeyRequest(t, secret, http.MethodPost, "/v1/completions", prompt),
+				p.KeyRequest(t, "", http.MethodPost, "/function/chat/v1/embeddings", prompt),
 			} {
+				if request.Method == http.MethodPost {
+					request.Header.Set(dialect.Header, dialect.VLLM)
+				}
 				reply, err := harness.Send(request)
 				if reply.Status != http.StatusOK && t.Context().Err() == nil {
 					t.Errorf("%s gave %d, %v", request.URL.Path, reply.Status, err)

@@ -128,8 +128,8 @@ func (m *Meter) Reply(response *http.Response) bool {
 	}
 	mediaType, _, _ := strings.Cut(response.Header.Get("Content-Type"), ";")
 	events := strings.EqualFold(strings.TrimSpace(mediaType), "text/event-stream")
-	// A client that has turned on some of the options itself shows nothing about the others.
-	if a := &m.asks[askRunning]; !m.known && !m.toSuccessor && a.running && a.timings {
+	// The reply shows what the server accepts if a higher level has been refused, or if every option has been sent.
+	if all := &m.asks[askRunning]; !m.known && !m.toSuccessor && (m.habit.accepts > askRunning || all.running && all.timings) {
 		m.habit.since, m.known = time.Now(), true
 		m.servers.remember(m.server, m.habit)
 	}
@@ -183,7 +183,7 @@ func (m *Meter) End() model.Tokens {
 	if m.gunzipper != nil {
 		m.gunzipper.stop()
 	}
-	if m.filter != nil && m.known && m.filter.fingerprint != m.habit.fingerprint {
+	if m.filter != nil && !m.toSuccessor && m.filter.fingerprint != m.habit.fingerprint {
 		m.habit.fingerprint = m.filter.fingerprint
 		m.servers.remember(m.server, m.habit)
 	}

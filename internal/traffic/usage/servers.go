@@ -27,7 +27,7 @@ type server struct {
 }
 
 type habit struct {
-	// accepts is the level at which the server has answered a call, and since is when that was found.
+	// accepts is the level at which the server has answered a call, and since is when that was found, or zero.
 	accepts level
 	since   time.Time
 	// fingerprint is that of filter.
@@ -37,11 +37,11 @@ type habit struct {
 func (s *Servers) recall(at server) (h habit, known bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	h, known = s.habits[at]
-	if known && h.accepts != askRunning && time.Since(h.since) > askAgainAfter {
+	h = s.habits[at]
+	if h.accepts != askRunning && time.Since(h.since) > askAgainAfter {
 		return habit{}, false
 	}
-	return h, known
+	return h, !h.since.IsZero()
 }
 
 func (s *Servers) remember(at server, h habit) {

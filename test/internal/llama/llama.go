@@ -34,7 +34,7 @@ func Start(t testing.TB, binaries harness.Binaries, flags ...string) *harness.Lo
 	p := harness.StartLocal(t, binaries, t.TempDir(), append(flags, "--model-root", root, "--simulate-gpus", "1x16Gi")...)
 	d := p.Function(Function, "kubeshare/gpu_request=0.25", "faas-slice/model=weights", "faas-slice/openai-model="+Model,
 		"faas-slice/command=llama-server", "com.openfaas.ready.http.path=/health",
-		"faas-slice/args=--port $(port) --model $(FAAS_SLICE_MODEL_DIR)/tiny.gguf --threads 1 --alias "+Model)
+		"faas-slice/args=--port $(port) --model $(FAAS_SLICE_MODEL_DIR)/tiny.gguf --threads 1 --metrics --alias "+Model)
 	d.EnvProcess = ""
 	p.MustDeploy(t, d)
 	p.AwaitReady(t, Function, 1)

@@ -16,6 +16,7 @@ var keyTests = tests{
 	"OneOfManyMakersGetsAKeysName":   oneOfManyMakersGetsAKeysName,
 	"KeyCommandMakesListsAndRevokes": keyCommandMakesListsAndRevokes,
 	"KeyIsMadeUsedListedAndRevoked":  keyIsMadeUsedListedAndRevoked,
+	"TokensEqualTheServersOwnCounts": tokensEqualTheServersOwnCounts,
 }
 
 // RunWithKeys runs the tests that make API keys, on a provider that has never had one.

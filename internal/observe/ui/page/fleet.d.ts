@@ -72,13 +72,31 @@ interface Decision {
   reason: string;
 }
 
+interface TokenUse {
+  key: string;
+  function: string;
+  namespace: string;
+  input: number;
+  cached: number;
+  output: number;
+  lastMinute: number;
+}
+
 interface Fleet {
   defaultNamespace: string;
   gpus?: Card[];
   hostMemory?: HostMemory[];
   functions?: Fn[];
   replicas?: Replica[];
-  live: { time: string; askEverySeconds: number; used?: Record<string, Size>; decisions?: Decision[]; unheard?: string[] };
+  live: {
+    time: string;
+    askEverySeconds: number;
+    used?: Record<string, Size>;
+    decisions?: Decision[];
+    tokens?: TokenUse[];
+    moreTokens?: boolean;
+    unheard?: string[];
+  };
 }
 
 /** What the user has chosen to see. */

@@ -5,6 +5,7 @@ import { drawPlaces } from "./places.js";
 import { follow } from "./provider.js";
 import { Scene } from "./scene.js";
 import { drawDecisions, drawTotals, drawTroubles } from "./summary.js";
+import { drawTokens } from "./tokens.js";
 import { ago } from "./words.js";
 
 // Figures are old once so many answers are overdue.
@@ -16,6 +17,7 @@ const parts = {
   gpus: drawGPUs,
   places: drawPlaces,
   functions: drawFunctions,
+  tokens: drawTokens,
   decisions: drawDecisions,
 };
 
@@ -34,7 +36,7 @@ function draw() {
   const scene = shown && new Scene(shown.fleet, choices);
   const opens = document.activeElement?.getAttribute("data-opens");
   for (const [id, drawPart] of Object.entries(parts)) patch(part(id), scene ? drawPart(scene) : []);
-  for (const id of ["troubles", "places"]) part(`${id}-part`).hidden = !part(id).hasChildNodes();
+  for (const id of ["troubles", "places", "tokens"]) part(`${id}-part`).hidden = !part(id).hasChildNodes();
   // The button that had the focus may have been replaced.
   for (const button of opens ? document.querySelectorAll("button") : []) {
     if (button.dataset.opens === opens) button.focus({ preventScroll: true });
