@@ -19,6 +19,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/sys/openfiles"
 	"github.com/faas-slice/faas-slice/internal/traffic/memory"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
+	"github.com/faas-slice/faas-slice/internal/traffic/usage"
 )
 
 // Proxy forwards calls to replicas. It is safe for concurrent use.
@@ -59,10 +60,9 @@ type Route struct {
 	Refuse func(http.ResponseWriter, error)
 	// Inspect, if set, is shown each chunk of a successful reply before the caller gets it, until it asks for no more.
 	Inspect func(lease *routing.Lease, chunk []byte) (more bool)
+	// Meter, if set, counts the call's tokens. It may add to Body on its way, and take the effects of that out of the reply.
+	Meter *usage.Meter
 }
-
-// statusCallerLeft is the status that is recorded for a call whose caller hung up before the reply, as in nginx.
-const statusCallerLeft = 499
 
 // Serve leases a replica, forwards the call, and ends the lease. A call that cannot have run is retried. Headers that
 // are already set on the reply take precedence over the replica's headers. If the reply breaks midway, Serve panics
@@ -70,7 +70,7 @@ const statusCallerLeft = 499
 func (p *Proxy) Serve(w http.ResponseWriter, r *http.Request, route Route) {
 	c := &call{
 		proxy: p, w: w, r: r, control: http.NewResponseController(w), ctx: r.Context(),
-		target: route.Target, mount: route.Mount, publicTarget: route.PublicTarget, inspect: route.Inspect,
+		target: route.Target, mount: route.Mount, publicTarget: route.PublicTarget, inspect: route.Inspect, meter: route.Meter,
 	}
 	if route.Done != nil {
 		defer func() { route.Done(c.status) }()
@@ -89,7 +89,7 @@ func (p *Proxy) Serve(w http.ResponseWriter, r *http.Request, route Route) {
 	case c.status != 0:
 		panic(http.ErrAbortHandler)
 	case c.ctx.Err() != nil && refusal.Status(context.Cause(c.ctx)) == http.StatusInternalServerError:
-		c.status = statusCallerLeft
+		c.status = refusal.StatusCallerLeft
 		panic(http.ErrAbortHandler)
 	default:
 		err = c.forCaller(err)
@@ -114,6 +114,10 @@ func (c *call) run(route *Route) error {
 	lease, err := route.Lease(c.ctx)
 	for err == nil {
 		err = c.attempt(lease)
+		if errors.Is(err, errAskedTooMuch) {
+			err = nil
+			continue
+		}
 		retry, ok := errors.AsType[*retryError](err)
 		if !ok {
 			break
