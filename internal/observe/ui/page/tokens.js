@@ -33,6 +33,7 @@ export function drawTokens(scene) {
     tag("tbody", ...rows),
     uses.length > 1 && tag("tfoot", tag("tr", tag("td", `All ${uses.length}`), tag("td"), ...sums)),
   );
+  /** @type {Element[]} */
   const drawn = [element("div.scrolls", { tabindex: "0", role: "region", "aria-label": "Tokens by key and model" }, table)];
   if (uses.length > most) {
     const label = all ? `Show the first ${most}` : `Show all ${uses.length}`;
