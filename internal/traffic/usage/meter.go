@@ -71,8 +71,15 @@ func (m *Meter) WantsBody() bool { return m.server.api == chatAPI || m.server.ap
 // ReadRequest finds out how to ask for the usage of a call that has this body. It keeps no part of the body.
 func (m *Meter) ReadRequest(header http.Header, body []byte) {
 	m.asks = asksFor(body)
-	if m.asks[askRunning].splices != nil && header["Accept-Encoding"] != nil {
+	if m.asks[askRunning].splices == nil {
+		return
+	}
+	if header["Accept-Encoding"] != nil {
 		header["Accept-Encoding"] = []string{"identity"}
+	}
+	// A checksum would not match the body that the server gets.
+	for _, name := range []string{"Content-Md5", "Content-Digest", "Repr-Digest", "Digest"} {
+		delete(header, name)
 	}
 }
 
