@@ -11,7 +11,7 @@ import (
 )
 
 // The test function stands in for a vLLM with one slot. It would serve any number of calls, so only the provider makes them wait.
-func callsBeyondAnEnginesSlotsWaitInTheProvider(t *testing.T, p *harness.Provider) {
+func callsBeyondAnEnginesSlotsWait(t *testing.T, p *harness.Provider) {
 	const backlog, ours = 8, "function_name=one-slot.openfaas-fn"
 	providers := eachProvider(p)
 	first, last := providers[0], providers[len(providers)-1]
