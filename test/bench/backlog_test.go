@@ -61,9 +61,10 @@ func BenchmarkChatBehindABatch(b *testing.B) {
 		config, err := json.Marshal(llm.Config{Slots: backlogSlots, FirstToken: 20 * time.Millisecond, Token: 20 * time.Millisecond})
 		harness.Must(b, err)
 		command := fmt.Sprintf("faas-slice/command=%s -listen 127.0.0.1:$(port) -config '%s'", server, config)
+		asEngine := []string{fmt.Sprint(command, " -- --max-num-seqs ", backlogSlots), "faas-slice/engine=vllm"}
 		runBacklogRows(b, nil,
 			backlogRow{name: "no limit", settings: []string{command, noLimit}},
-			backlogRow{name: "engine", settings: []string{fmt.Sprint(command, " -- --max-num-seqs ", backlogSlots), "faas-slice/engine=vllm"}},
+			backlogRow{name: "engine", settings: asEngine},
 			backlogRow{name: "by hand", settings: []string{command}},
 			backlogRow{name: "by hand, streamed batch", settings: []string{command}, streamed: true})
 	})

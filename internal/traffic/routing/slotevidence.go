@@ -72,6 +72,10 @@ func (p *pool) slotCallEnded(l *Lease, outcome Outcome, now time.Time) {
 		if counts && s.Phase == timingCalls {
 			s.time(took)
 		}
+		// A shorter call corrects the timing. One that is far shorter is of another kind, and says nothing of the usual calls.
+		if took > s.shortCall/2 {
+			s.shortCall = min(s.shortCall, time.Duration(shortCallShare*float64(took)))
+		}
 		endedTogether := 1
 		if took >= s.shortCall {
 			endedTogether += use.answered.since(now.Add(-s.shortCall))

@@ -27,8 +27,8 @@ const (
 	wideBatch = 32
 	// timedCalls is how many whole replies the timing phase measures. The shortest and the longest may be odd, and do not count.
 	timedCalls = 8
-	// shortCallShare is the share of a short call's time that is relied on. The rest may have been spent outside the slot.
-	shortCallShare = 0.9
+	// shortCallShare is the share of a short call's time that is relied on. The rest allows for a server whose speed varies.
+	shortCallShare = 0.8
 	// sendingOrderGap is how long before another a call must have been sent, to have surely reached the server first.
 	sendingOrderGap = 10 * time.Millisecond
 	// A phase lasts for some rounds, in each of which every replica ends as many calls as its limit. The search for whole replies

@@ -60,7 +60,8 @@ func callsBeyondAnEnginesSlotsWait(t *testing.T, p *harness.Provider) {
 	p.AwaitSum(t, backlog+1, "faas_slice_function_waiting_calls", ours)
 	p.AwaitSum(t, float64(len(providers)), "faas_slice_function_max_inflight", ours)
 	// A call that does not run the model waits for no slot.
-	if answer := first.DoWithKey(t, secrets["slot-batch"], http.MethodGet, "/function/one-slot/version", ""); answer.Status != http.StatusOK {
+	answer := first.DoWithKey(t, secrets["slot-batch"], http.MethodGet, "/function/one-slot/version", "")
+	if answer.Status != http.StatusOK {
 		t.Errorf("/version answers %d %.200s", answer.Status, answer.Body)
 	}
 	freeTheSlot()
