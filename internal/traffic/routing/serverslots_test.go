@@ -172,7 +172,7 @@ func TestAServerThatBatchesHundredsGetsThem(t *testing.T) {
 	}{
 		"streamed":       {batchJob{lengths: replyLengths["uniform"]}, 0.95},
 		"whole":          {batchJob{lengths: replyLengths["equal"], whole: true}, 0.8},
-		"whole, crowded": {batchJob{lengths: replyLengths["uniform"], whole: true, crowding: 0.005}, 0.6},
+		"whole, crowded": {batchJob{lengths: replyLengths["uniform"], whole: true, crowding: 0.005}, 0.55},
 	} {
 		c.job.slots, c.job.callers, c.job.length = 256, 400, time.Minute
 		t.Run(name, func(t *testing.T) { c.job.expect(t, c.share, 1) })

@@ -181,6 +181,11 @@ func (p *pool) endSlotPhaseIfDone() {
 	hasLasted := func(rounds, leastCalls int) bool {
 		return s.ended >= max(rounds*p.serverSlots.limit*len(p.ready), leastCalls)
 	}
+	probeCalls := leastProbe
+	if s.Found == 0 && s.sawWholeReply {
+		// A few whole replies may show nothing by chance, which would hold a server with hundreds of slots to a handful.
+		probeCalls = leastHold
+	}
 	rounds := holdRounds
 	if s.Base == p.settings.Slots.Most {
 		rounds = holdRoundsAtTheFlag
@@ -188,7 +193,7 @@ func (p *pool) endSlotPhaseIfDone() {
 	switch {
 	case s.Phase == timingCalls && (len(s.timed) >= timedCalls || hasLasted(probeRounds, leastProbe)):
 		p.enterSlotPhase(probingSlots, p.slotsAfterTiming())
-	case s.Phase == probingSlots && hasLasted(probeRounds, leastProbe):
+	case s.Phase == probingSlots && hasLasted(probeRounds, probeCalls):
 		p.endSlotProbe()
 	case s.Phase == holdingSlots && s.sawWholeReply && hasLasted(rounds, leastHold):
 		s.Base, s.Shown, s.shortCall = max(s.Base, s.Shown), 0, 0
