@@ -106,6 +106,8 @@ type api struct {
 	dependenciesMu sync.Mutex
 	// modelNamesMu is held across each write that claims an OpenAI model name.
 	modelNamesMu sync.Mutex
+	// modelAPI serves /v1.
+	modelAPI *openai.Handler
 	// newKeysMu is held from the counting of the API keys until a new one is stored.
 	newKeysMu sync.Mutex
 }

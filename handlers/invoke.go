@@ -43,7 +43,10 @@ func mountOf(r *http.Request, name string) string {
 
 func (a *api) invoke(w http.ResponseWriter, r *http.Request) {
 	name, target := splitTarget(r)
-	a.forward(w, r, name, proxy.Route{Target: target, Mount: mountOf(r, name), Bodies: a.OpenAI.Bodies})
+	route := proxy.Route{Target: target, Mount: mountOf(r, name), Bodies: a.OpenAI.Bodies}
+	if served := a.checkAsModelCall(w, r, name, route); !served {
+		a.forward(w, r, name, route)
+	}
 }
 
 // forward sends a call to a replica of a function, which is given as "name" or "name.namespace".

@@ -5,19 +5,35 @@ import (
 	"net/http"
 
 	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/traffic/calltrace"
 	"github.com/faas-slice/faas-slice/internal/traffic/openai"
 	"github.com/faas-slice/faas-slice/internal/traffic/proxy"
 )
 
-// openAIHandler returns the handler for /v1, which forwards the calls of OpenAI clients just as /function/ does.
-func (a *api) openAIHandler() http.Handler {
+// openAIHandler sets up the handler for /v1, which forwards the calls of OpenAI clients just as /function/ does.
+func (a *api) openAIHandler() *openai.Handler {
 	forward := func(w http.ResponseWriter, r *http.Request, ref function.Ref, route proxy.Route) {
 		a.forward(w, r, ref.String(), route)
 	}
-	return openai.New(a.OpenAI, a.CallerTimeout, forward)
+	a.modelAPI = openai.New(a.OpenAI, a.CallerTimeout, forward)
+	return a.modelAPI
 }
 
-// withModelNameCheck wraps store so that it refuses a function whose OpenAI model name belongs to another function.
+// checkAsModelCall keeps a call to /function/NAME from getting round what /v1 checks: a key's models, and whose a response
+// is. It returns false for a call that is still to be forwarded.
+func (a *api) checkAsModelCall(w http.ResponseWriter, r *http.Request, name string, route proxy.Route) (served bool) {
+	if trace := calltrace.From(r.Context()); trace != nil && !trace.Forwarded {
+		ref := function.ParseRef(name, a.DefaultNamespace)
+		if err := a.OpenAI.Models.CheckFunction(r.Context(), trace.Key, ref, a.DefaultNamespace); err != nil {
+			refuseUnread(w, r, err)
+			return true
+		}
+	}
+	return openai.MayBeAboutResponses(route.Target) &&
+		a.modelAPI.ServeResponses(w, r, function.ParseRef(name, a.DefaultNamespace), route, a.Gate.KeysInUse())
+}
+
+// withModelNameCheck wraps store so that it refuses a function if one of its OpenAI model names belongs to another function.
 // Such writes run one at a time, so that two functions which claim the same name cannot both pass the check.
 func (a *api) withModelNameCheck(store storeFunc) storeFunc {
 	return func(ctx context.Context, f *function.Function) error {

@@ -25,7 +25,7 @@ func (a *api) leaseForCaller(ctx context.Context, name, target string) (*routing
 		return lease, err // The cause comes from the proxy, and is about the caller's own request.
 	}
 	if public := refusal.PublicPart(err); public != nil {
-		return nil, public
+		return nil, a.OpenAI.Models.HideOthers(ctx, function.ParseRef(name, a.DefaultNamespace), public)
 	}
 	ref := function.ParseRef(name, a.DefaultNamespace)
 	if _, isWake := errors.AsType[wakeError](err); isWake {

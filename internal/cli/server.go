@@ -79,6 +79,8 @@ func (o *serverOptions) addFlags(flags *pflag.FlagSet) {
 	flags.IntVar(&o.routing.MaxWaiting, "max-waiting", o.routing.MaxWaiting, "most calls that wait for one function")
 	flags.IntVar(&o.routing.PrefixBlocks, "max-prefix-blocks", o.routing.PrefixBlocks,
 		"most hashes of prompts that are kept to find each prompt's cache; the oldest are dropped")
+	flags.IntVar(&o.routing.StoredIDs, "max-responses", o.routing.StoredIDs,
+		"most IDs of the responses API that are kept to find each response's replica; the key that has the most loses its oldest")
 	flags.DurationVar(&o.functions.CallTimeout, "call-timeout", o.functions.CallTimeout,
 		"how long a replica may be silent during a call, a call may wait, and an awaited drain may last; "+
 			"a function's exec_timeout overrides it")
@@ -92,8 +94,8 @@ func (o *serverOptions) addFlags(flags *pflag.FlagSet) {
 func (o *serverOptions) check() error {
 	for flag, value := range map[string]int64{
 		"max-body": o.maxBody, "max-replicas": int64(o.functions.Replicas), "max-waiting": int64(o.routing.MaxWaiting),
-		"max-prefix-blocks": int64(o.routing.PrefixBlocks),
-		"call-timeout":      int64(o.functions.CallTimeout), "no-replica-timeout": int64(o.routing.NoReplicaTimeout),
+		"max-prefix-blocks": int64(o.routing.PrefixBlocks), "max-responses": int64(o.routing.StoredIDs),
+		"call-timeout": int64(o.functions.CallTimeout), "no-replica-timeout": int64(o.routing.NoReplicaTimeout),
 		"max-connections": int64(o.clients.Connections), "client-timeout": int64(o.clients.ClientTimeout),
 		"log-memory": o.logs.Limit, "header-memory": o.clients.HeadMemory, "max-keys": int64(o.maxKeys),
 	} {

@@ -81,6 +81,6 @@ func (f *Function) calls(limits function.Limits) function.CallSettings {
 	return f.Wanted.Spec.CallSettings
 }
 
-func (f *Function) modelName() function.ModelName {
-	return function.ModelNameOf(f.Ref, f.Annotations, f.Created)
+func (f *Function) modelNames() []function.ModelName {
+	return function.ModelNamesOf(f.Ref, f.Annotations, f.Created)
 }

@@ -31,7 +31,7 @@ func (l *Loop) fleetFunction(f *Function, now time.Time) fleet.Function {
 		Loads:      l.config.Routers.Loads(f.Ref),
 		DrainLimit: f.calls(l.config.Limits).CallTimeout,
 		Expiry:     function.Expiry(f.Annotations),
-		ModelName:  f.modelName(),
+		ModelNames: f.modelNames(),
 	}
 	if f.Wanted == nil {
 		return out

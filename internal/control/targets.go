@@ -29,7 +29,7 @@ func Target(
 			lastSeenReady = append(lastSeenReady, endpoint)
 		}
 	}
-	target := model.Target{CallSettings: f.calls(limits), Status: status, ModelName: f.modelName(), Endpoints: ready}
+	target := model.Target{CallSettings: f.calls(limits), Status: status, ModelNames: f.modelNames(), Endpoints: ready}
 	addPaths(&target, f, replicas)
 	if f.Wanted != nil && f.Wanted.Spec.Slice != nil {
 		target.ParkAfter = f.Wanted.Spec.Slice.ParkAfter

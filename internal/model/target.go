@@ -48,6 +48,6 @@ type Target struct {
 	HiddenPaths map[string][]function.HiddenPath
 	// ParkAfter is how long a replica may be idle before it is parked, or 0 if the function does not park.
 	ParkAfter time.Duration
-	// ModelName is the name by which OpenAI clients call the function.
-	ModelName function.ModelName
+	// ModelNames are the names by which OpenAI clients call the function.
+	ModelNames []function.ModelName
 }

@@ -90,33 +90,42 @@ func (c *Changes) others() []overview.Function {
 func (c *Changes) checkModelNames() {
 	owners := map[string]function.Ref{}
 	for _, f := range c.others() {
-		owners[modelNameOf(f.Deployment)] = f.Ref()
-	}
-	isKept := func(f *change) bool {
-		return f.deployed != nil && modelNameOf(f.deployed.Deployment) == modelNameOf(f.stored)
-	}
-	for _, f := range c.functions {
-		if isKept(f) {
-			owners[modelNameOf(f.stored)] = f.ref
+		for _, name := range modelNamesOf(f.Deployment) {
+			owners[name.Model] = f.Ref()
 		}
+	}
+	isKept := func(f *change, name function.ModelName) bool {
+		return f.deployed != nil && hasModelName(f.deployed.Deployment, name.Model)
 	}
 	for _, f := range c.functions {
-		name := modelNameOf(f.stored)
-		owner, taken := owners[name]
-		if name == "" || isKept(f) || !taken {
-			owners[name] = cmp.Or(owner, f.ref)
-			continue
+		for _, name := range modelNamesOf(f.stored) {
+			if isKept(f, name) {
+				owners[name.Model] = f.ref
+			}
 		}
-		err := function.ModelName{Model: name, By: owner}.Taken()
-		if slices.ContainsFunc(c.leftover, func(old *change) bool { return old.ref == owner }) {
-			err = fmt.Errorf("%w, which --prune does", err)
+	}
+	for _, f := range c.functions {
+		for _, name := range modelNamesOf(f.stored) {
+			owner, taken := owners[name.Model]
+			if isKept(f, name) || !taken {
+				owners[name.Model] = cmp.Or(owner, f.ref)
+				continue
+			}
+			err := name.TakenBy(owner)
+			if slices.ContainsFunc(c.leftover, func(old *change) bool { return old.ref == owner }) {
+				err = fmt.Errorf("%w, which --prune does", err)
+			}
+			c.problems.Fail(f.Source, err)
 		}
-		c.problems.Fail(f.Source, err)
 	}
 }
 
-func modelNameOf(d types.FunctionDeployment) string {
-	return function.ModelNameOf(function.Ref{}, d.Annotations, time.Time{}).Model
+func modelNamesOf(d types.FunctionDeployment) []function.ModelName {
+	return function.ModelNamesOf(function.Ref{}, d.Annotations, time.Time{})
+}
+
+func hasModelName(d types.FunctionDeployment, model string) bool {
+	return slices.ContainsFunc(modelNamesOf(d), func(name function.ModelName) bool { return name.Model == model })
 }
 
 // checkDependencies refuses a deploy that would leave a cycle of functions that call each other.

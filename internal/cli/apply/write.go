@@ -3,8 +3,10 @@ package apply
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 
 	"github.com/openfaas/faas-provider/types"
 
@@ -23,8 +25,11 @@ func (c *Changes) Write(ctx context.Context) error {
 	w := writer{Changes: c, begun: map[*change]bool{}, holders: map[string]*change{}}
 	for _, list := range [][]*change{c.functions, c.removed()} {
 		for _, f := range list {
-			if f.deployed != nil && modelNameOf(f.deployed.Deployment) != "" {
-				w.holders[modelNameOf(f.deployed.Deployment)] = f
+			if f.deployed == nil {
+				continue
+			}
+			for _, name := range modelNamesOf(f.deployed.Deployment) {
+				w.holders[name.Model] = f
 			}
 		}
 	}
@@ -61,35 +66,37 @@ func (w writer) write(ctx context.Context, f *change) error {
 			}
 		}
 	}
-	if err := w.freeModelName(ctx, f); err != nil {
-		return err
+	for _, name := range modelNamesOf(f.stored) {
+		if err := w.freeModelName(ctx, f, name.Model); err != nil {
+			return err
+		}
 	}
 	if err := w.send(ctx, f); err != nil {
 		return fmt.Errorf("%s: %w", w.name(f.ref), err)
 	}
-	if f.deployed != nil && w.holders[modelNameOf(f.deployed.Deployment)] == f {
-		delete(w.holders, modelNameOf(f.deployed.Deployment))
-	}
+	maps.DeleteFunc(w.holders, func(_ string, holder *change) bool { return holder == f })
 	return nil
 }
 
-// freeModelName takes the OpenAI name that f is to get off the function that has had it so far.
-func (w writer) freeModelName(ctx context.Context, f *change) error {
-	name := modelNameOf(f.stored)
-	holder := w.holders[name]
+// freeModelName takes an OpenAI name that f is to get off the function that has had it so far.
+func (w writer) freeModelName(ctx context.Context, f *change, model string) error {
+	holder := w.holders[model]
 	if holder == nil || holder == f || holder.action != update && holder.action != remove {
 		return nil
 	}
 	if !w.begun[holder] && len(holder.dependencies) == 0 {
 		return w.write(ctx, holder)
 	}
-	// The holder's own change has to wait for f's, as where two functions swap their names.
+	// The holder's own change has to wait for f's, as where two functions swap their names. Until then it keeps its other names.
+	kept := slices.DeleteFunc(modelNamesOf(holder.deployed.Deployment), func(name function.ModelName) bool {
+		return w.holders[name.Model] != holder || hasModelName(f.stored, name.Model)
+	})
 	d := function.AsWritten(holder.deployed.Deployment)
-	(*d.Annotations)[function.KeyOpenAIModel] = ""
+	function.SetModelNames(*d.Annotations, kept)
 	if _, err := w.provider.Deploy(ctx, http.MethodPut, "/system/functions", d); err != nil {
 		return fmt.Errorf("%s: %w", w.name(holder.ref), err)
 	}
-	delete(w.holders, name)
+	maps.DeleteFunc(w.holders, func(name string, had *change) bool { return had == holder && !hasModelName(d, name) })
 	return nil
 }
 

@@ -52,7 +52,10 @@ func inBytes(size slice.Bytes) string { return humanize.IBytes(uint64(size)) }
 
 // printCall prints the base URL, and a call that suits what the model does.
 func printCall(ctx context.Context, out io.Writer, address string, stored types.FunctionDeployment) error {
-	name := (*stored.Annotations)[function.KeyOpenAIModel]
+	var name string
+	if names := function.ModelNamesOf(function.Ref{}, stored.Annotations, time.Time{}); len(names) > 0 {
+		name = names[0].Model
+	}
 	quoted, _ := json.Marshal(name) // Any text can be encoded.
 	var task weights.Task
 	if defaults := function.DefaultsOf(stored.Annotations); defaults != nil && defaults.Memory != nil {

@@ -12,7 +12,8 @@ func TestYoungerFunctionWithAModelsNameIsToldEvenAtZero(t *testing.T) {
 	for _, name := range []string{"older", "late", "plain"} {
 		w.deploy(name, nil, 0)
 		if f := w.functions[name]; name != "plain" {
-			f.ModelName = function.ModelName{Model: "m", By: f.Ref, Created: f.Created}
+			f.ModelNames = function.ModelNamesOf(f.Ref,
+				&map[string]string{function.KeyOpenAIModel: name, function.KeyOpenAIAliases: "m"}, f.Created)
 			w.functions[name] = f
 		}
 	}

@@ -73,12 +73,10 @@ func appendChanges(changes []Change, f *functionState, stored []model.Replica) [
 func modelNameOwners(functions []Function) map[string]function.ModelName {
 	owners := map[string]function.ModelName{}
 	for i := range functions {
-		name := functions[i].ModelName
-		if name.Model == "" {
-			continue
-		}
-		if owner, taken := owners[name.Model]; !taken || name.Compare(owner) < 0 {
-			owners[name.Model] = name
+		for _, name := range functions[i].ModelNames {
+			if owner, taken := owners[name.Model]; !taken || name.Compare(owner) < 0 {
+				owners[name.Model] = name
+			}
 		}
 	}
 	return owners

@@ -68,8 +68,8 @@ type Function struct {
 	// Expiry is set only for a temporary copy of a function, and is when the copy is to be deleted.
 	// A copy takes only room that no other function wants, and any other function may preempt it.
 	Expiry time.Time
-	// ModelName is the name by which OpenAI clients call the function.
-	ModelName function.ModelName
+	// ModelNames are the names by which OpenAI clients call the function.
+	ModelNames []function.ModelName
 }
 
 // givesWay tells whether the function's replicas may be parked or stopped for other functions.

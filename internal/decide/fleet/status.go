@@ -30,10 +30,12 @@ func statusOf(
 		details.WaitsOnlyForRoom = state == function.Waiting && len(req.version.SchedulerRefusals) == 0
 	}
 	addPlace(&details, f, s)
-	// Even a function that is scaled to zero is told that it has lost its model name, as no call by that name wakes it.
-	name := f.spec.ModelName
-	if owner := nameOwners[name.Model]; owner != name {
-		details.LostModelName = function.LostModelName{Model: name.Model, To: owner.By.String()}
+	// Even a function that is scaled to zero is told that it has lost a model name, as no call by that name wakes it.
+	for _, name := range f.spec.ModelNames {
+		if owner := nameOwners[name.Model]; owner != name {
+			details.LostModelName = function.LostModelName{Model: name.Model, To: owner.By.String()}
+			break
+		}
 	}
 
 	status := function.Status{

@@ -64,6 +64,8 @@ type Launch struct {
 	Model, Projector string
 	// ServedName is the model's name in OpenAI's API.
 	ServedName string
+	// FurtherNames are the other names that callers may send. Only vLLM refuses a name that it has not been told.
+	FurtherNames []string
 	// ContextLength is the most tokens of one call, or 0 where it is not known.
 	ContextLength int
 	// CacheBytes is the estimate of the KV cache, or 0 where there is none.

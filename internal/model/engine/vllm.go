@@ -20,7 +20,7 @@ var VLLM = &Engine{
 	Name: "vllm", Format: weights.Safetensors, Program: "vllm",
 	aliases: []string{"vllmopenai"},
 	spellings: [][]string{
-		{"--model"}, {"--served-model-name"}, {"--host"}, {"--port"}, {"--runner"},
+		{"--model"}, {"--served-model-name"}, {"--host"}, {"--port"}, {"--runner"}, {"--enable-lora"},
 		{"--max-model-len"}, {"--max-num-seqs"}, {"--max-num-batched-tokens"},
 		{"--gpu-memory-utilization"}, {"--kv-cache-memory-bytes"}, {"--dtype"}, {"--kv-cache-dtype"},
 		{"--quantization", "-q"}, {"--cpu-offload-gb"},
@@ -44,6 +44,10 @@ func TensorParallel(own Flags, gpus int) int {
 func vllmSettings(l Launch, line *commandLine) Settings {
 	addVLLMModel(l, line)
 	line.set("--served-model-name", l.ServedName)
+	// With LoRA, the further names are those of adapters, for which the base model must not answer.
+	if !line.own.Has("--served-model-name") && !line.own.Has("--enable-lora") {
+		line.words = append(line.words, l.FurtherNames...)
+	}
 	if l.ContextLength > 0 {
 		line.setCount("--max-model-len", l.ContextLength)
 	} else {

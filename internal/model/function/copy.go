@@ -65,7 +65,7 @@ func (f *Function) Copy(name string, size slice.Size, model string, now time.Tim
 	annotations := *d.Annotations
 	for _, key := range []string{
 		slice.KeyLimit, slice.KeyParkAfter, slice.KeyAffinity, slice.KeyAntiAffinity, slice.KeyGPUID,
-		KeyCalls, KeyOpenAIModel,
+		KeyCalls, KeyOpenAIModel, KeyOpenAIAliases,
 	} {
 		delete(annotations, key)
 	}

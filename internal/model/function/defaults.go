@@ -124,7 +124,7 @@ func defaultsInputs(written types.FunctionDeployment) string {
 	annotations, labels := cloned(written.Annotations), cloned(written.Labels)
 	maps.DeleteFunc(annotations, func(key, _ string) bool {
 		isOurs := strings.HasPrefix(key, "faas-slice/") || strings.HasPrefix(key, "kubeshare/") || key == prefixReady+"path"
-		return !isOurs || slices.Contains([]string{KeyStatus, KeyStack, KeyCalls, keyRouting, keyCopyUntil}, key)
+		return !isOurs || slices.Contains([]string{KeyStatus, KeyStack, KeyCalls, keyRouting, keyCopyUntil, KeyOpenAIAliases}, key)
 	})
 	return hash([]any{
 		version, annotations, strings.TrimSpace(written.Image), strings.TrimSpace(labels[LabelZero]), isZero(labels[LabelMin]),

@@ -144,9 +144,16 @@ func (w *Written) TakesFlags(onHost bool) bool {
 	return !w.Has(KeyArgs) && (onHost || !w.fromProcess)
 }
 
-// ServedName is the name by which OpenAI's clients call the model.
-func (w *Written) ServedName() string {
-	return cmp.Or(strings.TrimSpace((*w.Annotations)[KeyOpenAIModel]), w.Service)
+// ServedName is the first of the names by which the server knows its model.
+func (w *Written) ServedName() string { return w.ServedNames()[0] }
+
+// ServedNames are the names that the server is to know. There is at least one.
+func (w *Written) ServedNames() []string {
+	// Parse reports a list that cannot be read.
+	if names, _ := readNameList(*w.Annotations, KeyOpenAIModel); len(names) > 0 {
+		return names
+	}
+	return []string{w.Service}
 }
 
 // InModelFolder returns the word of a command line that stands for a path within the function's model folder.

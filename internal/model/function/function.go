@@ -41,7 +41,7 @@ type Function struct {
 	ServiceAccount string
 	// Dependencies names the functions that this function calls. They are all in its namespace.
 	Dependencies []string
-	// OpenAIModel, if set, is the model name by which OpenAI clients call the function.
+	// OpenAIModel, if set, is the first of the names by which OpenAI clients call the function. ModelNames has all.
 	OpenAIModel string
 	// Notes are remarks for the function's status about settings that have no effect, and about its Defaults.
 	Notes []string

@@ -33,7 +33,7 @@ const maxAnnotationBytes = 200 << 10
 
 // ownKeys lists the annotations of faas-slice that a user may set.
 var ownKeys = slices.Concat(slice.Keys(), serverKeys,
-	[]string{keyRouting, keySlowAfter, KeyStartTimeout, keyHPAMetrics, keyHPABehavior, KeyCalls, KeyOpenAIModel},
+	[]string{keyRouting, keySlowAfter, KeyStartTimeout, keyHPAMetrics, keyHPABehavior, KeyCalls, KeyOpenAIModel, KeyOpenAIAliases},
 	[]string{KeyPassivePaths, KeyAllowedPaths, KeyEngine, KeyContextLength, KeyStack, KeyDefaults})
 
 // checkKeys refuses keys that are meant for faas-slice but would be ignored, because they are misspelt or are written

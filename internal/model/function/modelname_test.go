@@ -23,7 +23,7 @@ func TestModelsNamesAreThoseInUse(t *testing.T) {
 			t.Errorf("%q gave %v", name, err)
 		}
 	}
-	for _, name := range []string{"a,b", "a b", `"a"`, "a?b", strings.Repeat("a", function.MaxModelNameBytes+1)} {
+	for _, name := range []string{"a,b c", "a b", `"a"`, "a?b", strings.Repeat("a", function.MaxModelNameBytes+1)} {
 		if _, err := naming(name); !strings.HasPrefix(fmt.Sprint(err), function.KeyOpenAIModel) {
 			t.Errorf("%q gave %v", name, err)
 		}
@@ -37,7 +37,7 @@ func TestModelsNameAppliesLiveAndIsNotCopied(t *testing.T) {
 		t.Error("a new name replaces the replicas")
 	}
 	duplicate := f.Copy("copy", slice.Size{Compute: 250, Memory: slice.GiB}, "H100", time.Now())
-	if name := function.ModelNameOf(f.Ref, duplicate.Annotations, time.Now()); name.Model != "" {
-		t.Errorf("a copy is named %q", name.Model)
+	if names := function.ModelNamesOf(f.Ref, duplicate.Annotations, time.Now()); len(names) > 0 {
+		t.Errorf("a copy is named %v", names)
 	}
 }

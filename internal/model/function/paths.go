@@ -28,7 +28,7 @@ type Paths struct {
 func ReadPaths(annotations map[string]string) (paths Paths, err error) {
 	for _, key := range []string{slice.KeyParkPath, slice.KeyWakePath} {
 		if written := strings.TrimSpace(annotations[key]); written != "" {
-			segments, _ := segmentsOf(path.Clean("/" + withoutQuery(written)))
+			segments, _ := SegmentsOf(path.Clean("/" + withoutQuery(written)))
 			paths.Hidden = append(paths.Hidden, HiddenPath{Key: key, segments: segments})
 		}
 	}
@@ -78,7 +78,7 @@ type listedPath struct {
 func parseListedPath(written string) (listed listedPath, problem string) {
 	listed.path, listed.subtree = strings.CutSuffix("/"+strings.TrimPrefix(written, "/"), "/*")
 	listed.path = strings.TrimSuffix(listed.path, "/")
-	_, ambiguous := segmentsOf(listed.path)
+	_, ambiguous := SegmentsOf(listed.path)
 	switch {
 	case strings.Contains(written, "?"):
 		problem = "has a query, but a path counts with any query; write the path alone, like /metrics"
@@ -102,7 +102,7 @@ func (paths PathList) Match(target string) bool {
 		case rest == "" || rest == "/":
 			return true
 		case listed.subtree && rest[0] == '/':
-			_, ambiguous := segmentsOf(rest)
+			_, ambiguous := SegmentsOf(rest)
 			return !ambiguous
 		}
 	}
@@ -124,7 +124,7 @@ func HiddenBy(hidden []HiddenPath, target string) (key string) {
 	if len(hidden) == 0 {
 		return ""
 	}
-	called, ambiguous := segmentsOf(withoutQuery(target))
+	called, ambiguous := SegmentsOf(withoutQuery(target))
 	for _, h := range hidden {
 		if h.Key == KeyAllowedPaths {
 			if !h.allBut.Match(target) {

@@ -99,7 +99,7 @@ func (f *Function) ImmutableMetadata() (labels, annotations map[string]string) {
 }
 
 // withoutHotReloadKeys returns d without the labels and annotations that can change while a replica keeps running:
-// those for scaling, routing, dependencies, the model name, a copy's lease, and a temporal slice's time share.
+// those for scaling, routing, dependencies, the model names, a copy's lease, and a temporal slice's time share.
 func withoutHotReloadKeys(d types.FunctionDeployment) types.FunctionDeployment {
 	labels, annotations := cloned(d.Labels), cloned(d.Annotations)
 	maps.DeleteFunc(labels, func(key, _ string) bool { return strings.HasPrefix(key, scaleLabelPrefix) })
@@ -110,6 +110,7 @@ func withoutHotReloadKeys(d types.FunctionDeployment) types.FunctionDeployment {
 	delete(annotations, keyHPABehavior)
 	delete(annotations, KeyCalls)
 	delete(annotations, KeyOpenAIModel)
+	delete(annotations, KeyOpenAIAliases)
 	delete(annotations, keyCopyUntil)
 	delete(annotations, KeyStack)
 	// The defaults are among the other keys. Of their record, only the weights make a difference to a replica.

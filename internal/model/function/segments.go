@@ -20,11 +20,11 @@ func withoutQuery(target string) string {
 	return path
 }
 
-// segmentsOf splits a URL's path as finely as any server might, and leaves out the segments that name nothing.
+// SegmentsOf splits a URL's path as finely as any server might, and leaves out the segments that name nothing.
 //
 // A path is ambiguous if servers differ in which of its segments they keep. That is so if it has "..", a cut mark, or
 // two slashes at its start, after which some servers expect a host's name.
-func segmentsOf(path string) (segments []string, ambiguous bool) {
+func SegmentsOf(path string) (segments []string, ambiguous bool) {
 	path = unescapeFully(path)
 	if strings.ContainsAny(path, "\t\r\n") {
 		path = lineNoise.Replace(path)

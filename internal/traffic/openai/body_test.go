@@ -12,8 +12,8 @@ import (
 	"github.com/faas-slice/faas-slice/internal/traffic/memory"
 )
 
-func limited(body, inAll int64) func(*handler) {
-	return func(h *handler) {
+func limited(body, inAll int64) func(*Handler) {
+	return func(h *Handler) {
 		h.Bodies = memory.NewBodyBudget(inAll, "body-memory", nil)
 		h.bodies.maxBody, h.bodies.budget = body, h.Bodies
 	}
@@ -83,7 +83,7 @@ func TestUploadsThatFillTheMemoryLeaveRoomForPrompts(t *testing.T) {
 }
 
 func TestClientThatStallsOrTricklesLosesItsMemory(t *testing.T) {
-	r := newRig(t, func(h *handler) { h.bodies.clientTimeout = 100 * time.Millisecond })
+	r := newRig(t, func(h *Handler) { h.bodies.clientTimeout = 100 * time.Millisecond })
 	r.begin(chat, length(1<<20)).send(strings.Repeat(" ", 1<<19)).reply().refuses(408, "--client-timeout")
 
 	trickling := r.begin(chat, length(1<<20))
@@ -98,7 +98,7 @@ func TestClientThatStallsOrTricklesLosesItsMemory(t *testing.T) {
 
 func TestTimeForTheBodyDoesNotCutTheReplyOff(t *testing.T) {
 	const stall = 200 * time.Millisecond
-	r := newRig(t, func(h *handler) { h.bodies.clientTimeout = stall })
+	r := newRig(t, func(h *Handler) { h.bodies.clientTimeout = stall })
 	r.deploy("f", "m", func(w http.ResponseWriter, request *http.Request) {
 		time.Sleep(2 * stall)
 		echo(w, request)

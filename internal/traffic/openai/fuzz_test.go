@@ -3,6 +3,7 @@ package openai
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"mime/multipart"
 	"net/http"
 	"net/url"
@@ -24,9 +25,17 @@ func FuzzJSONBody(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
 		model, err := modelInJSON(body)
-		id := previousResponse(body)
-		if err != nil && refusal.Status(err) != http.StatusBadRequest || len(model) > 3*longestValue || len(id) > 3*longestID {
+		var id string
+		for _, m := range readJSON(body).previousResponses {
+			if m.exact {
+				id = m.value
+			}
+		}
+		if err != nil && refusal.Status(err) != http.StatusBadRequest || len(model) > 3*longestValue || len(id) > 3*longestValue {
 			t.Fatalf("it gives %q, %q, %v", model, id, err)
+		}
+		if errors.Is(err, errRepeated) {
+			return
 		}
 		var fields map[string]json.RawMessage
 		if json.Unmarshal(body, &fields) != nil {

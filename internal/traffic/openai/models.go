@@ -3,11 +3,10 @@ package openai
 import (
 	"context"
 	"fmt"
-	"net/http"
-	"strings"
 
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
+	"github.com/faas-slice/faas-slice/internal/traffic/calltrace"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
 
@@ -29,9 +28,13 @@ func (m Models) owner(ctx context.Context, model string) (function.ModelName, bo
 	return function.ModelName{}, false
 }
 
-// list returns the owner's claim for every model name, sorted by name.
+// list returns the owner's claim for every model name that the context's API key may call, sorted by name.
 func (m Models) list(ctx context.Context) (owners []function.ModelName) {
+	key := calltrace.KeyOf(ctx)
 	for _, model := range m.Table.ModelNames() {
+		if !key.MayCall(model) {
+			continue
+		}
 		if name, owned := m.owner(ctx, model); owned {
 			owners = append(owners, name)
 		}
@@ -39,65 +42,44 @@ func (m Models) list(ctx context.Context) (owners []function.ModelName) {
 	return owners
 }
 
-// Admit refuses to deploy a function whose model name is owned by another function.
+// Admit refuses to deploy a function if another function owns one of its model names.
 func (m Models) Admit(ctx context.Context, f *function.Function) error {
-	if name, owned := m.owner(ctx, f.OpenAIModel); owned && name.By != f.Ref {
-		return name.Taken()
+	for _, claim := range f.ModelNames() {
+		if owner, owned := m.owner(ctx, claim.Model); owned && owner.By != f.Ref {
+			return claim.TakenBy(owner.By)
+		}
 	}
 	return nil
 }
 
-// find returns the owner's claim to a model name, or a refusal that lists the known names.
+// find returns the owner's claim to a model name, or a refusal that lists the names which the context's API key may call.
 func (m Models) find(ctx context.Context, model string) (function.ModelName, error) {
-	name, owned := m.owner(ctx, model)
-	if !owned {
-		return name, refusal.NotFound("model: no function serves %.80q; %s", model, suggestModels(m.list(ctx)))
+	if err := checkMayCall(calltrace.KeyOf(ctx), model); err != nil {
+		return function.ModelName{}, err
 	}
-	return name, nil
+	name, owned := m.owner(ctx, model)
+	if owned {
+		return name, nil
+	}
+	var known []string
+	for _, other := range m.list(ctx) {
+		known = append(known, other.Model)
+	}
+	return name, refusal.NotFound("model: no function serves %.80q; %s", model, suggestModels(known))
 }
 
-// suggestModels words the advice for an unknown model. It lists as many known models as fit in a message.
-func suggestModels(known []function.ModelName) string {
+// suggestModels words the advice for a model that cannot be called. It lists as many others as fit in a message.
+func suggestModels(known []string) string {
 	const maxBytes = 1000
 	if len(known) == 0 {
 		return "deploy one with the annotation " + function.KeyOpenAIModel
 	}
-	text := "use one of " + known[0].Model
+	text := "use one of " + known[0]
 	for i, name := range known[1:] {
-		if len(text)+len(name.Model) > maxBytes {
+		if len(text)+len(name) > maxBytes {
 			return fmt.Sprintf("%s, or of the %d more that GET %s lists", text, len(known)-1-i, modelsPath)
 		}
-		text += ", " + name.Model
+		text += ", " + name
 	}
 	return text
-}
-
-// modelObject is a model as OpenAI's API shows it.
-type modelObject struct {
-	ID      string `json:"id"`
-	Object  string `json:"object"`
-	Created int64  `json:"created"`
-	OwnedBy string `json:"owned_by"`
-}
-
-func objectOf(name function.ModelName) modelObject {
-	return modelObject{ID: name.Model, Object: "model", Created: name.Created.Unix(), OwnedBy: name.By.String()}
-}
-
-// describeModels serves GET /v1/models and GET /v1/models/NAME, without waking any function. It reads the decoded path,
-// because clients differ in whether they escape the slashes in a name.
-func (h *handler) describeModels(w http.ResponseWriter, r *http.Request) {
-	if model := strings.TrimPrefix(r.URL.Path[len(modelsPath):], "/"); model != "" {
-		if name, err := h.Models.find(r.Context(), model); err != nil {
-			refuse(w, err)
-		} else {
-			writeJSON(w, http.StatusOK, objectOf(name))
-		}
-		return
-	}
-	objects := []modelObject{}
-	for _, name := range h.Models.list(r.Context()) {
-		objects = append(objects, objectOf(name))
-	}
-	writeJSON(w, http.StatusOK, map[string]any{"object": "list", "data": objects})
 }

@@ -44,7 +44,7 @@ func TestUnknownModelsMessageIsBounded(t *testing.T) {
 }
 
 func TestOldestServedFunctionHoldsTheName(t *testing.T) {
-	r := newRig(t, func(h *handler) {
+	r := newRig(t, func(h *Handler) {
 		h.Models.CheckNamespace = func(_ context.Context, name string) error {
 			if name != "ns" {
 				return errors.New("it is not served")
@@ -65,7 +65,9 @@ func TestOldestServedFunctionHoldsTheName(t *testing.T) {
 	}
 	heldBy("yy")
 	admit := func(name string) error {
-		return r.Models.Admit(t.Context(), &function.Function{Ref: function.ParseRef(name, "ns"), OpenAIModel: "m"})
+		f := &function.Function{Ref: function.ParseRef(name, "ns")}
+		f.Deployment.Annotations = &map[string]string{function.KeyOpenAIModel: "free,m"}
+		return r.Models.Admit(t.Context(), f)
 	}
 	if owner, other := admit("yy"), admit("zz"); owner != nil || !strings.Contains(fmt.Sprint(other), `faas-slice/openai-model: "m" is taken by the function yy.ns`) {
 		t.Errorf("deploying the holder gives %v, and another %v", owner, other)

@@ -1,23 +1,20 @@
 // Package openai serves an OpenAI-compatible API under /v1, in front of every function that has a model name. It finds
-// the function from the request's "model" field, and leaves the forwarding to its caller.
+// the function from the request's "model" field or from a response's ID, holds the call to what its API key may reach, and
+// leaves the forwarding to its caller.
 package openai
 
 import (
 	"net/http"
-	"net/url"
+	"strconv"
 	"strings"
 	"time"
 
+	"github.com/faas-slice/faas-slice/internal/model/apikey"
 	"github.com/faas-slice/faas-slice/internal/model/function"
-	"github.com/faas-slice/faas-slice/internal/model/refusal"
+	"github.com/faas-slice/faas-slice/internal/traffic/calltrace"
 	"github.com/faas-slice/faas-slice/internal/traffic/memory"
 	"github.com/faas-slice/faas-slice/internal/traffic/proxy"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
-)
-
-const (
-	basePath   = "/v1"
-	modelsPath = basePath + "/models"
 )
 
 // Config is what the /v1 handler needs.
@@ -32,105 +29,148 @@ type Config struct {
 // needs, such as the lease.
 type ForwardFunc func(w http.ResponseWriter, r *http.Request, ref function.Ref, route proxy.Route)
 
-type handler struct {
+// Handler serves the paths that Serves accepts.
+type Handler struct {
 	Config
 	bodies  *bodyBuffers
 	forward ForwardFunc
 }
 
-// Serves reports whether a path is /v1 or lies below it.
-func Serves(path string) bool { return path == basePath || strings.HasPrefix(path, basePath+"/") }
-
-// New returns the handler for the paths that Serves accepts. callerTimeout is how long a client may stall its body.
-func New(config Config, callerTimeout time.Duration, forward ForwardFunc) http.Handler {
+// New returns a handler. callerTimeout is how long a client may stall its body.
+func New(config Config, callerTimeout time.Duration, forward ForwardFunc) *Handler {
 	bodies := &bodyBuffers{maxBody: config.Limits.Body, budget: config.Bodies, clientTimeout: callerTimeout}
-	return &handler{Config: config, bodies: bodies, forward: forward}
+	return &Handler{Config: config, bodies: bodies, forward: forward}
 }
 
-func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	asksForModels := r.URL.Path == modelsPath || strings.HasPrefix(r.URL.Path, modelsPath+"/")
-	serve := h.forwardCall
-	if asksForModels && (r.Method == http.MethodGet || r.Method == http.MethodHead) {
-		serve = h.describeModels
+// call is one request on its way to a function.
+type call struct {
+	// r is the handler's own copy of the request, which describes the body that the server gets.
+	r     *http.Request
+	route proxy.Route
+	// key is nil for a call without one.
+	key *apikey.Key
+	// keysInUse says that a response is for its own key alone, and that a call which cannot be checked for that is refused.
+	keysInUse     bool
+	fields        bodyFields
+	modelsInQuery []mention
+	responses     responsesRoute
+}
+
+func newCall(r *http.Request, route proxy.Route) *call {
+	path, query, _ := strings.Cut(route.Target, "?")
+	key := calltrace.KeyOf(r.Context())
+	return &call{
+		r: r.WithContext(r.Context()), route: route, key: key, keysInUse: key != nil,
+		modelsInQuery: modelsInQuery(query), responses: responsesRouteOf(r.Method, path),
 	}
-	serve(w, r)
 }
 
-// forwardCall reads the request's body, finds the function that serves the model named there, and forwards the call.
-func (h *handler) forwardCall(w http.ResponseWriter, r *http.Request) {
+func (c *call) bytes() []byte {
+	if c.route.Body == nil {
+		return nil
+	}
+	return c.route.Body.Bytes
+}
+
+// describeNewBody makes the request's headers true of a body that has been unpacked or edited.
+func (c *call) describeNewBody() {
+	c.r.ContentLength, c.r.TransferEncoding = int64(len(c.bytes())), nil
+	c.r.Header.Set("Content-Length", strconv.Itoa(len(c.bytes())))
+	for _, name := range []string{"Content-Encoding", "Content-Md5", "Content-Digest", "Repr-Digest", "Digest"} {
+		c.r.Header.Del(name)
+	}
+}
+
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if AsksForModels(r) {
+		h.describeModels(w, r)
+		return
+	}
 	if err := checkPath(r.URL.Path); err != nil {
 		RefuseUnread(w, r, err)
 		return
 	}
-	buffer, err := h.bodies.read(w, r)
-	defer buffer.Release()
-	if err != nil {
+	c := newCall(r, proxy.Route{Target: targetOf(r), Bodies: h.Bodies})
+	defer func() { c.route.Body.Release() }()
+	if err := h.readBody(w, c); err != nil {
 		RefuseUnread(w, r, err)
 		return
 	}
-	var body []byte
-	if buffer != nil {
-		body = buffer.Bytes
-	}
-	var name function.ModelName
-	model, err := modelOf(r, body)
+	name, err := h.resolve(c)
 	if err == nil {
-		name, err = h.Models.find(r.Context(), model)
+		err = h.replaceAliases(c, name)
 	}
 	if err != nil {
-		refuse(w, err)
+		refuse(w, r, err)
 		return
 	}
-	route := proxy.Route{Target: targetOf(r), Bodies: h.Bodies, Body: buffer, Refuse: refuse}
-	modelInQuery := strings.Contains(r.URL.RawQuery, modelField+"=")
-	route.PublicTarget = func(target string, repeated bool) string {
-		return publicTarget(name, target, repeated && !modelInQuery)
+	c.route.Refuse = func(w http.ResponseWriter, err error) { refuse(w, r, err) }
+	c.route.PublicTarget = func(target string, repeated bool) string {
+		return publicTarget(name, target, repeated && len(c.modelsInQuery) == 0)
 	}
 	if r.Method == http.MethodPost {
 		// Every lease of the call is taken with a context that derives from the request's.
-		ctx := routing.WithPrompt(r.Context(), h.bodies.readPrompt(r.URL.Path, body))
-		if r.URL.Path == responsesPath {
-			ctx = followResponses(ctx, body, &route)
-		}
-		r = r.WithContext(ctx)
+		c.r = c.r.WithContext(routing.WithPrompt(c.r.Context(), h.bodies.readPrompt(r.URL.Path, c.bytes())))
 	}
-	h.forward(w, r, name.By, route)
+	c.watchForResponse(name.Model)
+	h.forward(w, c.r, name.By, c.route)
 }
 
-// publicTarget returns the path and query by which a caller reaches a target on a model's replica. A target under /v1
-// stays there, since an ingress may expose nothing else. It gets the model's name in its query, unless the caller
-// will send a body that has the name.
-func publicTarget(name function.ModelName, target string, bodyNamesModel bool) string {
-	parsed, err := url.Parse(target)
-	switch {
-	// The parser takes a target that starts with two slashes for a host and a path.
-	case err != nil || strings.HasPrefix(target, "//") || !Serves(parsed.Path):
-		return "/function/" + name.By.String() + target
-	case bodyNamesModel || parsed.Query().Has(modelField):
-		return target
-	case parsed.RawQuery != "":
-		parsed.RawQuery += "&"
+// readBody reads, unpacks and parses a call's body. The route's Body must be released, even after an error.
+func (h *Handler) readBody(w http.ResponseWriter, c *call) error {
+	encoding, err := encodingOf(c.r.Header)
+	if err != nil && c.r.ContentLength != 0 {
+		w.Header().Set("Accept-Encoding", acceptedEncodings)
+		return err
 	}
-	parsed.RawQuery += modelField + "=" + url.QueryEscape(name.Model)
-	return parsed.String()
-}
-
-// checkPath refuses a path with a ".." segment, which a replica that normalizes paths would resolve to outside /v1.
-func checkPath(path string) error {
-	for segment := range strings.FieldsFuncSeq(path, func(r rune) bool { return r == '/' || r == '\\' }) {
-		if name, _, _ := strings.Cut(segment, ";"); name == ".." {
-			return refusal.Invalid(
-				`path: %.80q has ".." in it; write it without, or call /function/NAME for a path outside %s`, path, basePath)
+	c.route.Body, err = h.bodies.read(w, c.r)
+	if err != nil {
+		return err
+	}
+	if packed := c.route.Body; encoding != "" && len(c.bytes()) > 0 {
+		c.route.Body, err = h.bodies.unpack(encoding, packed.Bytes)
+		packed.Release()
+		if err != nil {
+			return err
 		}
+		c.describeNewBody()
 	}
+	c.fields = readFields(c.r.Header, c.bytes())
 	return nil
 }
 
-// targetOf returns the request's path and query exactly as they came. If the client sent an absolute URL, as it would
-// to a forward proxy, they are taken from the parsed URL.
-func targetOf(r *http.Request) string {
-	if strings.HasPrefix(r.RequestURI, "/") {
-		return r.RequestURI
+// resolve returns the name under which a call goes to a function, if its key allows that. A call that is about a stored
+// response is tied to that response's replica.
+func (h *Handler) resolve(c *call) (name function.ModelName, err error) {
+	model, modelErr := modelOf(&c.fields, c.modelsInQuery)
+	c.traceModel(model)
+	home, found, err := h.findResponse(c, model != "")
+	if err != nil {
+		return name, err
 	}
-	return r.URL.RequestURI()
+	switch {
+	case model != "":
+		name, err = h.Models.find(c.r.Context(), model)
+	case c.responses.id != "":
+		name = function.ModelName{Model: home.Model, First: home.Model, By: home.Function}
+		c.traceModel(home.Model)
+	default:
+		err = modelErr
+	}
+	if err == nil {
+		err = c.checkMentions()
+	}
+	if err == nil {
+		err = c.checkNotDefault(name)
+	}
+	if err == nil && found {
+		err = c.tieTo(home, name.By)
+	}
+	return name, err
+}
+
+func (c *call) traceModel(model string) {
+	if trace := calltrace.From(c.r.Context()); trace != nil && len(model) <= function.MaxModelNameBytes {
+		trace.Model = model
+	}
 }

@@ -14,7 +14,9 @@ import (
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/model"
+	"github.com/faas-slice/faas-slice/internal/model/apikey"
 	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/traffic/calltrace"
 	"github.com/faas-slice/faas-slice/internal/traffic/memory"
 	"github.com/faas-slice/faas-slice/internal/traffic/proxy"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
@@ -23,35 +25,61 @@ import (
 // rig is the base URL before the real router and proxy.
 type rig struct {
 	*testing.T
-	*handler
+	*Handler
 	front *httptest.Server
 }
 
 // newRig takes changes to the handler, which it makes before any call.
-func newRig(t *testing.T, changes ...func(*handler)) *rig {
+func newRig(t *testing.T, changes ...func(*Handler)) *rig {
 	limits := routing.DefaultLimits()
 	limits.MaxWaiting, limits.NoReplicaTimeout = 1, time.Millisecond
 	table, p := routing.NewTable(limits), proxy.New(time.Minute)
 	bodies := memory.NewBodyBudget(memory.DefaultBodies, "body-memory", nil)
 	h := New(Config{Models: Models{Table: table}, Limits: DefaultLimits(), Bodies: bodies}, time.Minute,
 		func(w http.ResponseWriter, r *http.Request, ref function.Ref, route proxy.Route) {
-			route.Lease = func(ctx context.Context) (*routing.Lease, error) { return table.Lease(ctx, ref) }
+			route.Lease = func(ctx context.Context) (*routing.Lease, error) { return table.LeaseFor(ctx, ref, route.Target) }
 			p.Serve(w, r, route)
-		}).(*handler)
+		})
 	for _, change := range changes {
 		change(h)
 	}
-	r := &rig{T: t, handler: h, front: httptest.NewServer(h)}
+	r := &rig{T: t, Handler: h, front: httptest.NewServer(withKeys(h))}
 	t.Cleanup(r.front.Close)
 	return r
 }
 
+// withKeys stands in for the gate and for /function/NAME. The header Key has a key's name and then its models, and the
+// header Keys-In-Use says so for a call without one.
+func withKeys(h *Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		trace := &calltrace.Trace{}
+		if words := strings.Fields(r.Header.Get("Key")); len(words) > 0 {
+			trace.Key = &apikey.Key{Spec: apikey.Spec{Name: words[0], Models: words[1:]}, Hash: apikey.HashOf(words[0])}
+		}
+		r = r.WithContext(calltrace.With(r.Context(), trace))
+		named, byName := strings.CutPrefix(r.RequestURI, functionPrefix)
+		if !byName {
+			h.ServeHTTP(w, r)
+			return
+		}
+		name, rest, _ := strings.Cut(named, "/")
+		ref, route := function.ParseRef(name, "ns"), proxy.Route{Target: "/" + rest, Bodies: h.Bodies}
+		if err := h.Models.CheckFunction(r.Context(), trace.Key, ref, "ns"); err != nil {
+			RefuseUnread(w, r, err)
+		} else if !h.ServeResponses(w, r, ref, route, trace.Key != nil || r.Header.Get("Keys-In-Use") != "") {
+			h.forward(w, r, ref, route)
+		}
+	})
+}
+
 // deploy sets "name.namespace", with one replica unless serve is nil. A function is as old as its name is short.
+// Any aliases follow the names after a "|".
 func (r *rig) deploy(name, modelName string, serve http.HandlerFunc, changes ...func(*model.Target)) {
 	ref := function.ParseRef(name, "ns")
+	names, aliases, _ := strings.Cut(modelName, "|")
 	target := model.Target{
 		CallSettings: function.DefaultLimits().DefaultCallSettings(),
-		ModelName:    function.ModelNameOf(ref, &map[string]string{function.KeyOpenAIModel: modelName}, time.Unix(int64(len(ref.Name)), 0)),
+		ModelNames:   function.ModelNamesOf(ref, &map[string]string{function.KeyOpenAIModel: names, function.KeyOpenAIAliases: aliases}, time.Unix(int64(len(ref.Name)), 0)),
 	}
 	if serve != nil {
 		replica := httptest.NewServer(serve)

@@ -22,7 +22,7 @@ const (
 func (p *pool) choose(call request, now time.Time) (chosen *replica, skip int) {
 	// No other replica could answer such a call, so neither the policy nor the flags apply.
 	if r := p.replicaThatStored(call); r != nil {
-		if !p.canTakeCall(r, now) {
+		if r.Parked || !p.canTakeCall(r, now) {
 			return nil, 0
 		}
 		return r, 0

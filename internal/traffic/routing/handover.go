@@ -20,6 +20,8 @@ type FunctionUse struct {
 	LastArrival, LastActive time.Time
 	// Replicas lists those that are ready or parked.
 	Replicas []ReplicaUse
+	// Stored has the IDs that its replicas have stored.
+	Stored []StoredIDs `json:",omitempty"`
 }
 
 // ReplicaUse names a replica, and says when a call last ended on it.
@@ -40,10 +42,12 @@ type OpenCall struct {
 	LastMessage time.Time
 }
 
-// CallChange says that an OpenCall has ended, or else has carried a message.
+// CallChange says that an OpenCall has ended, or else has stored an ID or carried a message.
 type CallChange struct {
 	ID    int
 	Ended bool
+	// Stored is the ID that the call has stored since the last change, if any.
+	Stored []StoredIDs `json:",omitempty"`
 }
 
 // handedOverError tells a call to take its lease from another pool. No caller sees it.
@@ -68,6 +72,7 @@ func (t *Table) HandOver(address string) ([]FunctionUse, *OpenCalls) {
 		open.addFrom(p)
 		p.mu.Unlock()
 	}
+	t.addStoredTo(uses)
 	return uses, open
 }
 
@@ -175,12 +180,15 @@ func (o *OpenCalls) Changes(limit int) (changes []CallChange) {
 		}
 		l := call.lease
 		l.pool.mu.Lock()
-		ended, lastMessage := l.ended, l.lastMessage
+		ended, lastMessage, stored := l.ended, l.lastMessage, l.unreported
+		l.unreported = nil
 		l.pool.mu.Unlock()
 		switch {
 		case ended:
 			delete(o.byID, id)
-			changes = append(changes, CallChange{ID: id, Ended: true})
+			changes = append(changes, CallChange{ID: id, Ended: true, Stored: stored})
+		case stored != nil:
+			changes = append(changes, CallChange{ID: id, Stored: stored})
 		case lastMessage.After(call.reported.LastMessage):
 			call.reported.LastMessage = lastMessage
 			changes = append(changes, CallChange{ID: id})

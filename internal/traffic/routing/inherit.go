@@ -10,6 +10,7 @@ import (
 
 // InheritUse gives a new table its predecessor's functions. Each must get its first Set before it gets a call.
 func (t *Table) InheritUse(uses []FunctionUse) {
+	t.inheritStored(uses)
 	for _, use := range uses {
 		var target model.Target
 		for _, r := range use.Replicas {
@@ -83,6 +84,7 @@ func (c *InheritedCalls) add(p *pool, call OpenCall) {
 	// The older provider watches the replica's silence.
 	l.inherited, l.awaitingSince = true, time.Time{}
 	c.leases[call.ID] = l
+	p.stored.inheritedCalls.Add(1)
 	if !call.LastMessage.IsZero() {
 		c.recordMessage(call.ID, l, call.LastMessage)
 	}
@@ -124,11 +126,15 @@ func (c *InheritedCalls) apply(change CallChange, l *Lease) {
 	defer p.mu.Unlock()
 	now := time.Now()
 	p.accrue(now)
+	p.stored.learn(change.Stored)
 	if !change.Ended {
-		c.recordMessage(change.ID, l, now)
+		if change.Stored == nil {
+			c.recordMessage(change.ID, l, now)
+		}
 		return
 	}
 	delete(c.leases, change.ID)
+	p.stored.inheritedCalls.Add(-1)
 	if l.Passive {
 		l.releasePassive()
 		return

@@ -93,6 +93,8 @@ type Lease struct {
 	laterTokensTook time.Duration
 	// keptAliveAt is when the replica last sent a chunk that holds no part of the answer, such as a ping, or zero.
 	keptAliveAt time.Time
+	// unreported has the ID that the call has stored, until a successor of this provider has been told of it.
+	unreported []StoredIDs
 	// turnedAway says that the replica answered that it is too busy.
 	turnedAway bool
 	// sampled says that the call has been added to a batch model, and slow that the model found it slow.

@@ -19,7 +19,7 @@ func targetWith(ref function.Ref, id string) model.Target {
 	return model.Target{
 		CallSettings: function.DefaultLimits().DefaultCallSettings(),
 		Endpoints:    []model.Endpoint{{ID: id, Name: id}},
-		ModelName:    function.ModelName{Model: id, By: ref},
+		ModelNames:   []function.ModelName{{Model: id, By: ref}},
 	}
 }
 

@@ -24,20 +24,39 @@ func (t *Table) ModelNames() []string {
 	return models
 }
 
-// setModelName replaces a function's claim to a model name. It copies each list that it changes, because readers keep
+// ClaimsOf returns a function's claims to model names. The caller must not change the list.
+func (t *Table) ClaimsOf(ref function.Ref) []function.ModelName {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	if p := t.pools[ref]; p != nil {
+		return p.modelNames
+	}
+	return nil
+}
+
+// Status returns a function's status, or the zero value if the function is not in the table.
+func (t *Table) Status(ref function.Ref) function.Status {
+	p := t.pool(ref)
+	if p == nil {
+		return function.Status{}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.status
+}
+
+// setModelNames replaces a function's claims to model names. It copies each list that it changes, because readers keep
 // the old lists without a lock. The caller holds the table's lock.
-func (t *Table) setModelName(p *pool, name function.ModelName) {
-	old := p.modelName
-	if name == old {
-		return
+func (t *Table) setModelNames(p *pool, names []function.ModelName) {
+	for _, old := range p.modelNames {
+		isOld := func(claim function.ModelName) bool { return claim == old }
+		t.modelClaims[old.Model] = slices.DeleteFunc(slices.Clone(t.modelClaims[old.Model]), isOld)
+		if len(t.modelClaims[old.Model]) == 0 {
+			delete(t.modelClaims, old.Model)
+		}
 	}
-	p.modelName = name
-	isOld := func(claim function.ModelName) bool { return claim == old }
-	t.modelClaims[old.Model] = slices.DeleteFunc(slices.Clone(t.modelClaims[old.Model]), isOld)
-	if len(t.modelClaims[old.Model]) == 0 {
-		delete(t.modelClaims, old.Model)
-	}
-	if name.Model != "" {
+	p.modelNames = names
+	for _, name := range names {
 		claims := append(slices.Clone(t.modelClaims[name.Model]), name)
 		slices.SortFunc(claims, function.ModelName.Compare)
 		t.modelClaims[name.Model] = claims

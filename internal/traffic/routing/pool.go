@@ -22,9 +22,11 @@ type pool struct {
 	prefixes  *prefix.Index
 	prefixKey uint64
 	links     *links
-	// modelName is the OpenAI model name that the function claims. Once the pool is published, a write needs both
+	// stored belongs to the table too.
+	stored *storedIndex
+	// modelNames are the OpenAI model names that the function claims. Once the pool is published, a write needs both
 	// the pool's lock and the table's lock, so either lock is enough for a read.
-	modelName function.ModelName
+	modelNames []function.ModelName
 	// pathPrefix is that of the pool's leases.
 	pathPrefix string
 
@@ -94,7 +96,7 @@ func (t *Table) newPool(ref function.Ref) *pool {
 		ref: ref, limits: t.limits, wakes: t.wakes, prefixes: t.prefixes, prefixKey: rand.Uint64(), links: &t.links,
 		random: rand.New(rand.NewPCG(1, 1)), models: newBatchModels(),
 		known: map[string]*replica{}, evictable: map[*Lease]bool{}, byCache: map[prefix.CacheID]*replica{},
-		seenVersions: map[string]int64{}, remote: map[string]*remoteReport{},
+		seenVersions: map[string]int64{}, remote: map[string]*remoteReport{}, stored: t.stored,
 	}
 }
 

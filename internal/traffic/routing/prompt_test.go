@@ -193,32 +193,6 @@ func TestCallThatWaitsForItsCacheKeepsNoOtherCallWaiting(t *testing.T) {
 	})
 }
 
-func TestCallThatNeedsStoredStateWaitsForItsReplicaAtAnyRouter(t *testing.T) {
-	inRouters(t, 2, 1, "a b", oneMillisecond, func(r *rig, tables []*routing.Table) {
-		needing := func(id string) *routing.Lease {
-			lease, err := tables[1].Lease(routing.WithStoredState(r.Context(), id), ref)
-			if err != nil {
-				r.Error(err)
-			}
-			return lease
-		}
-		first := r.lease()
-		first.Stored("resp_1")
-		time.AfterFunc(time.Minute, func() { first.End(routing.Answered) })
-		time.Sleep(time.Second)
-		next := make(chan string)
-		go func() { next <- needing("resp_1").Name }()
-		synctest.Wait()
-
-		start, unknown := time.Now(), needing("resp_2")
-		waited := time.Since(start)
-		unknown.End(routing.Answered)
-		if name := <-next; name != first.Name || unknown.Name == first.Name || waited > 10*ms {
-			r.Errorf("after %s, the known ID went to %s, and an unknown one to %s after %s", first.Name, name, unknown.Name, waited)
-		}
-	})
-}
-
 func TestBurstOnOneCachedDocumentDoesNotQueueInAServerBesideAnIdleOne(t *testing.T) {
 	server := llm.Config{Slots: 4, Prefill: 100 * time.Microsecond, CacheBlocks: 1000, Token: 20 * ms}
 	short := func(random *rand.Rand) llm.Call { return llm.Call{OutputTokens: 5 + random.IntN(10)} }

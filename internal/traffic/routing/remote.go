@@ -63,8 +63,6 @@ func (p *pool) applyReport(from string, report FunctionReport, now time.Time) {
 	for _, sent := range report.Prompts {
 		switch r := p.known[sent.Replica]; {
 		case r == nil || r.withdrawn:
-		case sent.Stored != 0:
-			p.recordStored(r, sent.Stored)
 		case len(sent.Dropped) > 0:
 			p.dropPrompt(r, sent.Dropped, sent.DroppedBytes, r.prefill.sent)
 		case len(sent.Prompt) > 0:

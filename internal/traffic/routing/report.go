@@ -11,7 +11,9 @@ import (
 // reports during an upgrade, so fields may be added, but never changed.
 type Report struct {
 	// From is the name of the reporting router.
-	From      string           `json:"from"`
+	From string `json:"from"`
+	// Stored is set in the reports about stored IDs, and in their replies.
+	Stored    *StoredReport    `json:"stored,omitempty"`
 	Functions []FunctionReport `json:"functions,omitempty"`
 }
 
@@ -41,16 +43,14 @@ type ReplicaReport struct {
 	SinceProgress time.Duration `json:"sinceProgress"`
 }
 
-// SentPrompt is news of what a replica has in its cache. It is one of three things: a prompt that was sent to the replica, a
-// prompt that the replica has dropped, and an ID that it has stored.
+// SentPrompt is news of what a replica has in its cache. It is either a prompt that was sent to the replica, or a
+// prompt that the replica has dropped.
 type SentPrompt struct {
 	Replica string        `json:"replica"`
 	Prompt  prefix.Prompt `json:"prompt,omitempty"`
 	// Dropped lists the blocks of an earlier prompt that the replica will not prefill after all. DroppedBytes is their length.
 	Dropped      prefix.Prompt `json:"dropped,omitempty"`
 	DroppedBytes int           `json:"droppedBytes,omitempty"`
-	// Stored is the hash of an ID that the replica has stored.
-	Stored uint64 `json:"stored,omitempty"`
 }
 
 // blocks returns the size of the news.

@@ -17,7 +17,7 @@ type request struct {
 	key *apikey.Key
 	// prompt is nil unless the call came through /v1 with a prompt.
 	prompt prefix.Prompt
-	// storedState is the hash of the ID of something that the call needs and one replica has stored, or 0.
+	// storedState is the hash of the ID of the replica that has stored something which the call needs, or 0.
 	storedState uint64
 }
 

@@ -38,6 +38,9 @@ func (t *Table) Share(ctx context.Context, self, other string, exchange Exchange
 	t.links.add(l)
 	defer t.links.remove(l)
 	defer l.stopWaitingForAnswers()
+	var sharingStored sync.WaitGroup
+	defer sharingStored.Wait()
+	sharingStored.Go(func() { l.shareStored(ctx) })
 
 	ticker := time.NewTicker(heartbeat)
 	defer ticker.Stop()
@@ -56,6 +59,7 @@ func (t *Table) Share(ctx context.Context, self, other string, exchange Exchange
 // Receive takes in another router's report. The reply has this router's calls to each function that has calls
 // waiting or claiming at the other router.
 func (t *Table) Receive(report Report) (reply Report) {
+	reply.Stored = t.receiveStored(report.Stored)
 	for _, f := range report.Functions {
 		p := t.pool(f.Ref)
 		if p == nil {

@@ -25,11 +25,13 @@ type Limits struct {
 	NoReplicaTimeout time.Duration
 	// PrefixBlocks is how many blocks of prompts the prefix index remembers, for all functions together.
 	PrefixBlocks int
+	// StoredIDs is how many IDs of stored responses the router remembers, for all functions together.
+	StoredIDs int
 }
 
 // DefaultLimits are the defaults of the flags that set Limits.
 func DefaultLimits() Limits {
-	return Limits{MaxWaiting: 1000, NoReplicaTimeout: 10 * time.Second, PrefixBlocks: 400_000}
+	return Limits{MaxWaiting: 1000, NoReplicaTimeout: 10 * time.Second, PrefixBlocks: 400_000, StoredIDs: 200_000}
 }
 
 // Table routes the calls of all functions. It is safe for concurrent use.
@@ -42,6 +44,8 @@ type Table struct {
 	wakes pause.Signal
 	// prefixes remembers which replica was sent which prompt.
 	prefixes *prefix.Index
+	// stored remembers which replica has stored which ID.
+	stored *storedIndex
 	// links lead to the other routers that this router shares its calls with.
 	links links
 
@@ -58,6 +62,7 @@ func NewTable(limits Limits) *Table {
 	return &Table{
 		limits: limits, wakes: pause.NewSignal(), prefixes: prefix.NewIndex(limits.PrefixBlocks),
 		pools: map[function.Ref]*pool{}, modelClaims: map[string][]function.ModelName{},
+		stored: newStoredIndex(limits.StoredIDs),
 	}
 }
 
@@ -86,7 +91,7 @@ func (t *Table) addPool(ref function.Ref, target model.Target) bool {
 		return false
 	}
 	t.pools[ref] = p
-	t.setModelName(p, target.ModelName)
+	t.setModelNames(p, target.ModelNames)
 	return true
 }
 
@@ -98,9 +103,9 @@ func (t *Table) updatePool(p *pool, target model.Target) bool {
 		return false
 	}
 	p.setTarget(target)
-	if target.ModelName != p.modelName {
+	if !slices.Equal(target.ModelNames, p.modelNames) {
 		t.mu.Lock()
-		t.setModelName(p, target.ModelName)
+		t.setModelNames(p, target.ModelNames)
 		t.mu.Unlock()
 	}
 	return true
@@ -125,7 +130,7 @@ func (t *Table) removePool(p *pool) {
 	t.mu.Lock()
 	delete(t.pools, p.ref)
 	t.removed = append(t.removed, p)
-	t.setModelName(p, function.ModelName{})
+	t.setModelNames(p, nil)
 	t.mu.Unlock()
 	p.close()
 }

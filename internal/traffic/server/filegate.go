@@ -11,6 +11,7 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
 	"github.com/faas-slice/faas-slice/internal/sys/openfiles"
+	"github.com/faas-slice/faas-slice/internal/traffic/openai"
 	"github.com/faas-slice/faas-slice/internal/traffic/proxy"
 )
 
@@ -82,7 +83,11 @@ func (g *fileGate) refuseExcessCalls(next http.Handler) http.Handler {
 			// Setting the deadline fails only if the connection is closed already.
 			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(minIdleToClose))
 			w.Header().Set("Connection", "close")
-			proxy.Refuse(w, refusal.Unavailable("%s", openfiles.Shortage()))
+			if err := refusal.Unavailable("%s", openfiles.Shortage()); openai.Serves(r.URL.Path) {
+				openai.RefuseUnread(w, r, err)
+			} else {
+				proxy.Refuse(w, err)
+			}
 			return
 		}
 		defer g.countCalls(-1)

@@ -83,6 +83,7 @@ func (d Defaulter) forEngine(w *function.Written, found foundWeights) (function.
 		Simulated: len(d.GPUs) > 0 && !slices.ContainsFunc(d.GPUs, func(gpu model.GPU) bool { return !gpu.Simulated }),
 		Parks:     d.mayPark(w, onHost),
 	}
+	launch.FurtherNames = w.ServedNames()[1:]
 	if w.Source != nil || w.Folder != nil {
 		launch.Model = function.InModelFolder(found.Main)
 	}

@@ -30,6 +30,20 @@ var (
 	}))
 )
 
+func modelInBody(contentType string, body []byte) (string, error) {
+	fields := readFields(http.Header{"Content-Type": {contentType}}, body)
+	return fields.model()
+}
+
+func modelInJSON(body []byte) (string, error) {
+	fields := readJSON(body)
+	return fields.model()
+}
+
+func modelOfRequest(r *http.Request, body []byte) (string, error) {
+	return modelOf(new(readFields(r.Header, body)), modelsInQuery(r.URL.RawQuery))
+}
+
 func values(depth int) *rapid.Generator[any] {
 	choices := []*rapid.Generator[any]{decoys.AsAny(), rapid.Int().AsAny(), rapid.Bool().AsAny(), rapid.Just[any](nil)}
 	if depth > 0 {
@@ -119,7 +133,7 @@ func TestCallThatNamesNoModelIsToldWhy(t *testing.T) {
 	} {
 		r := httptest.NewRequest(http.MethodPost, "/v1/completions", nil)
 		r.Header.Set("Content-Type", c.contentType)
-		if model, err := modelOf(r, []byte(c.body)); refusal.Status(err) != http.StatusBadRequest || !strings.Contains(err.Error(), c.why) {
+		if model, err := modelOfRequest(r, []byte(c.body)); refusal.Status(err) != http.StatusBadRequest || !strings.Contains(err.Error(), c.why) {
 			t.Errorf("%.60q gave %q, %v", c.body, model, err)
 		}
 	}
@@ -130,7 +144,7 @@ func TestQueryNamesTheModelWhereTheBodyDoesNot(t *testing.T) {
 	for body, want := range map[string]string{
 		"": "org/query", "{}": "org/query", "RIFF": "org/query", `{"model": "body"}`: "body", `{"model": "first", "model": "last"}`: "last",
 	} {
-		if got, err := modelOf(r, []byte(body)); got != want || err != nil {
+		if got, err := modelOfRequest(r, []byte(body)); got != want || err != nil {
 			t.Errorf("%q gave %q, %v", body, got, err)
 		}
 	}
