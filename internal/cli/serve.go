@@ -31,9 +31,11 @@ import (
 	"github.com/faas-slice/faas-slice/internal/observe/activity"
 	"github.com/faas-slice/faas-slice/internal/observe/metrics"
 	"github.com/faas-slice/faas-slice/internal/sys/credentials"
+	"github.com/faas-slice/faas-slice/internal/traffic/access"
 	"github.com/faas-slice/faas-slice/internal/traffic/openai"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 	"github.com/faas-slice/faas-slice/internal/traffic/server"
+	"github.com/faas-slice/faas-slice/internal/traffic/usage"
 	"github.com/faas-slice/faas-slice/k8s"
 )
 
@@ -106,6 +108,8 @@ func (o *serveOptions) run(ctx context.Context, log *slog.Logger) error {
 	lifetime, end := context.WithCancel(context.WithoutCancel(ctx))
 	defer end()
 	p := &clusterProvider{serveOptions: o, log: log, table: o.newTable(), leader: metrics.NewLeader()}
+	p.tokens = o.newLedger(p.table)
+	api.Tokens = p.tokens
 	if err := p.connect(ctx, lifetime, login); err != nil {
 		return err
 	}
@@ -113,6 +117,9 @@ func (o *serveOptions) run(ctx context.Context, log *slog.Logger) error {
 		return err
 	}
 	if err := p.watchWeightsPods(ctx, lifetime); err != nil {
+		return err
+	}
+	if err := p.watchKeys(ctx, lifetime, api.Gate.Keys); err != nil {
 		return err
 	}
 	api.Stopping = ctx.Done()
@@ -145,8 +152,9 @@ func (o *serveOptions) run(ctx context.Context, log *slog.Logger) error {
 // clusterProvider has the running parts of "faas-slice serve".
 type clusterProvider struct {
 	*serveOptions
-	log   *slog.Logger
-	table *routing.Table
+	log    *slog.Logger
+	table  *routing.Table
+	tokens *usage.Ledger
 	// leader is the metric that is 1 while this provider is the elected leader.
 	leader     prometheus.Gauge
 	connection cluster.Cluster
@@ -157,6 +165,7 @@ type clusterProvider struct {
 	drainService corev1.Service
 	// peers are all the providers in the cluster, including this one.
 	peers   *peers.Group
+	keys    *k8s.Keys
 	parking controller.Parking
 	weights controller.Weights
 	health  controller.Health
@@ -180,8 +189,8 @@ func (p *clusterProvider) connect(ctx, lifetime context.Context, login *credenti
 	}
 	p.logs = kubeclient.Logs{Pods: core, Live: live}
 	p.peers = &peers.Group{
-		Self: p.podName, Login: login, Table: p.table, Recorder: activity.NewRecorder(p.table), Log: p.log,
-		Limiter: p.access.gate.Limiter,
+		Self: p.podName, Login: login, Table: p.table, Recorder: activity.NewRecorder(p.table).WithTokens(p.tokens),
+		Log: p.log, Limiter: p.access.gate.Limiter,
 	}
 	p.peers.Members, err = kubeclient.WatchProviders(ctx, lifetime, p.connection, &p.service)
 	return err
@@ -208,6 +217,20 @@ func (p *clusterProvider) watchWeightsPods(ctx, lifetime context.Context) error 
 	return err
 }
 
+// watchKeys fills the keyring, and keeps it up to date. No call may be taken before it has returned.
+func (p *clusterProvider) watchKeys(ctx, lifetime context.Context, ring *access.Keyring) error {
+	objects := kubeobject.KeyObjects{Provider: p.self}
+	cached, err := kubeclient.WatchKeys(ctx, lifetime, p.connection, objects)
+	if err != nil {
+		return err
+	}
+	p.keys = &k8s.Keys{
+		Objects: objects, Client: p.connection.GetClient(), Cached: cached, Live: p.connection.GetAPIReader(),
+		Ring: ring, Announce: p.peers.Announce, Log: p.log,
+	}
+	return p.keys.Follow(lifetime, cached)
+}
+
 // handler connects the API to the cluster, and returns the API's HTTP handler.
 func (p *clusterProvider) handler(ctx context.Context, api handlers.Config) (http.Handler, error) {
 	cached, live := p.connection.GetClient(), p.connection.GetAPIReader()
@@ -216,7 +239,7 @@ func (p *clusterProvider) handler(ctx context.Context, api handlers.Config) (htt
 	if err != nil {
 		return nil, err
 	}
-	p.peers.Router = lookup
+	p.peers.Router = p.keys.AddTo(lookup)
 	functions := k8s.Functions{
 		Client: cached, Live: live, Lookup: lookup, Peers: p.peers, Agents: &kubeclient.Agents{Client: cached},
 	}
@@ -226,6 +249,7 @@ func (p *clusterProvider) handler(ctx context.Context, api handlers.Config) (htt
 	api.Health = p.health.Stalled
 	api.OpenAI = p.openAI.config(openai.Models{Table: p.table, CheckNamespace: namespaces.CheckNamespace})
 	api.Secrets = k8s.Secrets{Client: cached, Live: live}
+	api.Keys = p.keys
 	api.Weights = k8s.Weights{Client: cached, Live: live, Scope: p.cluster.scope}
 	api.Logs = k8s.Logs{Kubelets: p.logs, Lookup: lookup, Budget: p.serverOptions.logs}
 	p.addMetrics(&api, p.table, func() []model.Usage {
