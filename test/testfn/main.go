@@ -112,6 +112,8 @@ func main() {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		case r.Header.Get(dialect.Header) != "":
 			dialect.Serve(w, r)
+		case os.Getenv("STORES_RESPONSES") != "" && strings.HasPrefix(r.URL.Path, "/v1/responses"):
+			responses.ServeHTTP(w, r)
 		case paths[r.URL.Path] != nil:
 			paths[r.URL.Path](w, r)
 		default:

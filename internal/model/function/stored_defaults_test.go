@@ -16,4 +16,10 @@ func TestStoredDefaultsStayValid(t *testing.T) {
 	if err != nil || f.Server.Weights.Size() != 4 {
 		t.Errorf("it is read as %+v, %v", f, err)
 	}
+	// An alias that kubectl adds needs no new defaults.
+	before := defaultsInputs(types.FunctionDeployment{Annotations: &annotations})
+	annotations[KeyOpenAIAliases] = "gpt-4o"
+	if after := defaultsInputs(types.FunctionDeployment{Annotations: &annotations}); after != before {
+		t.Errorf("an alias changes the hash from %s to %s", before, after)
+	}
 }

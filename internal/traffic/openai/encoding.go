@@ -63,15 +63,15 @@ func (b *bodyBuffers) unpacksTooLarge() error {
 		"body: once unpacked, it is over the limit of %d bytes (--openai-max-body); send less", b.maxBody)
 }
 
-// enlarge gives a buffer that has proved too small its next capacity, which is at least atLeast. The largest is one byte over
-// the limit, so that a read can find the end of the largest body.
-func (b *bodyBuffers) enlarge(plain *memory.Buffer, atLeast int) error {
+// enlarge gives a buffer that has proved too small its next capacity, which is at least atLeast. The largest is over the limit
+// by the slack that a decoder needs to find the end of the largest body.
+func (b *bodyBuffers) enlarge(plain *memory.Buffer, atLeast int, slack int64) error {
 	if int64(cap(plain.Bytes)) > b.maxBody {
 		return b.unpacksTooLarge()
 	}
 	capacity := int64(max(2*cap(plain.Bytes), atLeast, initialBufferSize))
 	if capacity >= b.maxBody {
-		capacity = b.maxBody + 1
+		capacity = b.maxBody + slack
 	}
 	return plain.Grow(capacity, memory.ShareFor(min(capacity, b.maxBody)))
 }
@@ -97,7 +97,7 @@ func (b *bodyBuffers) fill(plain *memory.Buffer, decoder io.Reader, packedSize i
 	for {
 		size := len(plain.Bytes)
 		if size == cap(plain.Bytes) {
-			if err := b.enlarge(plain, packedSize); err != nil {
+			if err := b.enlarge(plain, packedSize, 1); err != nil {
 				return err
 			}
 		}
@@ -120,6 +120,7 @@ var zstdDecoder = sync.OnceValues(func() (*zstd.Decoder, error) {
 
 // unzstd begins anew with a larger buffer whenever the content does not fit, since a frame need not declare its size.
 func (b *bodyBuffers) unzstd(packed []byte, plain *memory.Buffer) error {
+	const largestBlock = 128 << 10
 	decoder, err := zstdDecoder()
 	if err != nil {
 		return err
@@ -133,12 +134,14 @@ func (b *bodyBuffers) unzstd(packed []byte, plain *memory.Buffer) error {
 		expected = int(frame.FrameContentSize)
 	}
 	for {
-		if err := b.enlarge(plain, expected); err != nil {
+		if err := b.enlarge(plain, expected, largestBlock); err != nil {
 			return err
 		}
 		content, err := decoder.DecodeAll(packed, plain.Bytes)
 		switch {
 		case errors.Is(err, zstd.ErrDecoderSizeExceeded), err == nil && len(content) > cap(plain.Bytes):
+		case err != nil && len(content)+largestBlock > cap(plain.Bytes):
+			// The decoder takes a block that does not fit for a broken one, so only a try with room for it can tell.
 		case err != nil:
 			return err
 		default:

@@ -160,6 +160,15 @@ func TestOwnKeysWin(t *testing.T) {
 		{[]string{"faas-slice/openai-model=org/big"}, func(f *function.Function) bool {
 			return f.OpenAIModel == "org/big" && strings.Contains(commandLine(f), "--served-model-name org/big")
 		}},
+		{[]string{"faas-slice/openai-model=a, b"}, func(f *function.Function) bool {
+			return len(f.ModelNames()) == 2 && strings.Contains(commandLine(f), "--served-model-name a b --")
+		}},
+		{[]string{"faas-slice/openai-model=a,b", "faas-slice/args=--enable-lora --lora-modules b=/b"}, func(f *function.Function) bool {
+			return len(f.ModelNames()) == 2 && strings.Contains(commandLine(f), "--served-model-name a --")
+		}},
+		{[]string{"faas-slice/openai-aliases=gpt-4o"}, func(f *function.Function) bool {
+			return f.ModelNames()[1].Served() == f.Name && strings.Contains(commandLine(f), "--served-model-name "+f.Name+" --")
+		}},
 		{[]string{"faas-slice/context-length=1000"}, func(f *function.Function) bool {
 			return strings.Contains(commandLine(f), "--max-model-len 1000 ")
 		}},

@@ -212,6 +212,8 @@ func stackWithAnInvalidFunctionChangesNothing(t *testing.T, p *harness.Provider)
 	stack.Write(fine, p.Function("guilty", "faas-slice/engine=lama")).Fails("is not an engine")
 	stack.Write(fine, p.Function("guilty", "faas-slice/calls=partner"), p.Function("partner", "faas-slice/calls=guilty")).Fails("cycle")
 	stack.Write(fine, p.Function("guilty", "faas-slice/openai-model=twice"), p.Function("partner", "faas-slice/openai-model=twice")).Fails("is taken")
+	stack.Write(fine, p.Function("guilty", "faas-slice/openai-model=once,twice"),
+		p.Function("partner", "faas-slice/openai-model=thrice", "faas-slice/openai-aliases=twice")).Fails(`aliases: "twice" is taken`)
 	for more, want := range map[string]string{
 		"  labels:\n    team: a\n":                           "indented as if it were a function",
 		"  guilty: {image: f, environment_file: [none.yml]}": "environment_file",
@@ -224,11 +226,13 @@ func stackWithAnInvalidFunctionChangesNothing(t *testing.T, p *harness.Provider)
 }
 
 func applySwapsNamesAndTurnsADependencyRound(t *testing.T, p *harness.Provider) {
-	const name, calls = "faas-slice/openai-model=", "faas-slice/calls="
+	const name, aliases, calls = "faas-slice/openai-model=", "faas-slice/openai-aliases=", "faas-slice/calls="
 	stack := NewStack(t, p)
-	stack.Write(p.Function("swap-a", name+"first", calls+"swap-b"), p.Function("swap-b", name+"second")).Apply()
+	stack.Write(p.Function("swap-a", name+"first", aliases+"third", calls+"swap-b"), p.Function("swap-b", name+"second,fourth")).Apply()
 	before := revisionOf(t, p, "swap-a") + revisionOf(t, p, "swap-b")
-	stack.Write(p.Function("swap-b", name+"first", calls+"swap-a"), p.Function("swap-a", name+"second")).Apply("2 updated")
+	stack.Write(
+		p.Function("swap-b", name+"first,third", calls+"swap-a"), p.Function("swap-a", name+"second", aliases+"fourth"),
+	).Apply("2 updated")
 	harness.Eventually(t, func() error { return harness.Contains(p.Do(t, http.MethodGet, "/v1/models/first", "").Body, "swap-b") })
 	if revisionOf(t, p, "swap-a")+revisionOf(t, p, "swap-b") != before {
 		t.Error("keys that apply at once have replaced replicas")

@@ -12,6 +12,8 @@ import (
 //
 // They run in parallel on a provider whose /v1 needs a key already. Each needs its own names for keys, functions and models.
 var keyTests = tests{
+	"KeyReachesOnlyItsModels":               keyReachesOnlyItsModels,
+	"ResponseIsOnItsReplicaForItsKeyAlone":  responseIsOnItsReplicaForItsKeyAlone,
 	"KeyExpires":                            keyExpires,
 	"LimitIsForAllProviders":                limitOfRequestsIsForAllProvidersTogether,
 	"OneOfManyMakersGetsAKeysName":          oneOfManyMakersGetsAKeysName,
