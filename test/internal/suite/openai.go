@@ -51,7 +51,7 @@ func modelsNameFindsAndWakesItsFunction(t *testing.T, p *harness.Provider) {
 	p.MustUpdate(t, p.Function("chatty", named+"renamed,chatty-lora", "faas-slice/openai-aliases=chatty-alias"))
 	requireAliasInAPackedBodyIsRouted(t, p, first.Instance)
 	status, err = p.Deploy(t.Context(), p.Function("rival", named+"rival,chatty-alias"))
-	if status != http.StatusBadRequest || harness.Contains(fmt.Sprint(err), `"chatty-alias" is taken`) != nil {
+	if status != http.StatusBadRequest || harness.Contains(fmt.Sprint(err), "chatty-alias", "is taken by the function chatty") != nil {
 		t.Errorf("a function that is named as another's alias gave %d, %v", status, err)
 	}
 	if again := call(`{"model": "renamed"}`); again.Instance != first.Instance {

@@ -2,12 +2,14 @@ package suite
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
 	"testing"
 
 	"github.com/faas-slice/faas-slice/internal/model/apikey"
+	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/test/internal/harness"
 )
 
@@ -76,4 +78,29 @@ func responseIsOnItsReplicaForItsKeyAlone(t *testing.T, p *harness.Provider) {
 	if status := p.AwaitStatus(t, "responder"); status.Replicas != 0 {
 		t.Errorf("the call has woken %d replicas", status.Replicas)
 	}
+}
+
+func responseWakesItsParkedReplicaBesideAnAwakeOne(t *testing.T, p *harness.Provider) {
+	p.MustDeploy(t, p.Function("dozer", twoGi, "faas-slice/openai-model=dozer", "STORES_RESPONSES=1", "faas-slice/routing=random",
+		"faas-slice/park-after=1s", "com.openfaas.scale.min=2", "com.openfaas.scale.max=2"))
+	retrieve := func(id string) (instance string) {
+		response := p.Do(t, http.MethodGet, "/v1/responses/"+id, "")
+		var stored struct{ Instance string }
+		if err := json.Unmarshal([]byte(response.Body), &stored); err != nil || response.Status != http.StatusOK {
+			t.Fatalf("retrieving a response gave %+v", response)
+		}
+		return stored.Instance
+	}
+	polled, resting := MustMakeResponse(t, p, "", "dozer"), ""
+	harness.Eventually(t, func() error {
+		if resting = MustMakeResponse(t, p, "", "dozer"); retrieve(resting) == retrieve(polled) {
+			return errors.New("one replica has made all responses")
+		}
+		return nil
+	})
+	harness.Eventually(t, func() error {
+		retrieve(polled)
+		return harness.Contains((*p.AwaitStatus(t, "dozer").Annotations)[function.KeyStatus], "1 parked")
+	})
+	retrieve(resting)
 }

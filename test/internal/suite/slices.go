@@ -20,6 +20,7 @@ var gpuTests = tests{
 	"GateHoldsAReplicaToItsLimitAndIsResizedLive":               gateHoldsAReplicaToItsLimitAndIsResizedLive,
 	"ReplicaThatOutgrowsItsGPUMovesAndLosesNoCall":              replicaThatOutgrowsItsGPUMovesAndLosesNoCall,
 	"ReplicaOverItsMemoryIsRestarted":                           replicaOverItsMemoryIsRestarted,
+	"ResponseWakesItsParkedReplicaBesideAnAwakeOne":             responseWakesItsParkedReplicaBesideAnAwakeOne,
 	"ScrapedModelParksAndStaysParked":                           scrapedModelParksAndStaysParked,
 	"SilentWebSocketGivesWayOnlyWhenItsRoomIsNeeded":            silentWebSocketGivesWayOnlyWhenItsRoomIsNeeded,
 	"EngineParksItselfAndKeepsItsDevelopmentRoutesClosed":       engineParksItselfAndKeepsItsDevelopmentRoutesClosed,
