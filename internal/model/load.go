@@ -51,6 +51,8 @@ type Load struct {
 	// Answering has the IDs of the ready replicas that gave their first answer at least 5 s ago (answeringAfter in
 	// package routing).
 	Answering []string `json:"answering,omitempty"`
+	// Needed has the IDs of the parked replicas that calls wait for, because no other replica has what those calls refer to.
+	Needed []string `json:"needed,omitempty"`
 	// OldestWait is how long the oldest call in the queue has been waiting.
 	OldestWait time.Duration `json:"oldestWait,omitempty"`
 	// WaitsByPriority has an entry for each priority that has calls in the queue. If it is empty, all those calls have priority 0.

@@ -18,7 +18,7 @@ type functionState struct {
 	// unplacedUpdate is set if the wanted version found no room at all, or is being prepared, so that request is now for the previous
 	// version. It is the wanted version's request, kept so that the status can say why that version waits.
 	unplacedUpdate *request
-	// awaitsTurn says that calls wait for the function, and that no replica of it is awake or on its way.
+	// awaitsTurn says that calls wait for the function, and that no replica which could serve them is awake or on its way.
 	awaitsTurn bool
 	// outranksWaiters says that the function is awaited, and that so is one of a lower priority whose turn comes later.
 	outranksWaiters bool

@@ -77,7 +77,7 @@ func (t turns) grantFreeRoom(f *functionState, count int) {
 }
 
 // serveWaitingCalls gives a turn to each function that calls wait for and that has no replica awake, in the order
-// of sortForTurns.
+// of sortForTurns. A parked replica that a call cannot do without gets a turn even beside awake ones.
 func (t turns) serveWaitingCalls() {
 	awaited := slices.DeleteFunc(slices.Clone(t.functions), func(f *functionState) bool {
 		return !isAwaited(f) || f.isTemporaryCopy()
@@ -85,8 +85,13 @@ func (t turns) serveWaitingCalls() {
 	sortForTurns(awaited)
 	for _, f := range awaited {
 		replicas := classifyByParking(f)
+		needed := neededAmong(f, replicas.parked)
+		if len(needed) > 0 {
+			replicas.parked = needed
+		}
 		switch {
 		case replicas.awake > 0:
+			t.wakeNeeded(f, needed)
 		case len(replicas.parked) > 0:
 			f.awaitsTurn = true
 			t.wakeFirstReplica(f, replicas)

@@ -170,6 +170,7 @@ func (p *pool) load() (model.Load, bool) {
 		load.OldestWait = now.Sub(p.queue[0].arrived)
 	}
 	p.flows.addPrioritiesTo(&load, now)
+	load.Needed = p.neededReplicas()
 	if lateAfter > 0 && len(p.ready) > 0 && load.OldestWait > lateAfter {
 		load.Overdue++
 	}

@@ -2,6 +2,7 @@ package routing
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -114,6 +115,17 @@ func (p *pool) replicaThatStored(call request) *replica {
 		}
 	}
 	return nil
+}
+
+// neededReplicas returns the IDs of the parked replicas that have what a waiting call needs.
+func (p *pool) neededReplicas() (ids []string) {
+	for _, r := range p.parked {
+		hash := xxhash.Sum64String(r.ID)
+		if slices.ContainsFunc(p.queue, func(w *waiter) bool { return w.storedState == hash }) {
+			ids = append(ids, r.ID)
+		}
+	}
+	return ids
 }
 
 func (r *replica) keepsStoredState() bool { return !r.withdrawn || r.Parked }

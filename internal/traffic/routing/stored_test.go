@@ -105,6 +105,9 @@ func TestCallThatNeedsStoredStateWakesItsParkedReplica(t *testing.T) {
 		go func() {
 			<-r.Wakes()
 			time.Sleep(time.Second)
+			if needed := r.Load(ref).Needed; len(needed) != 1 || needed[0] != "a" {
+				r.Errorf("the load asks for %v", needed)
+			}
 			park(false)
 		}()
 		if start, lease := time.Now(), r.leaseAtHome(r.Table, "resp_1"); lease.Name != "a" || time.Since(start) < time.Second {

@@ -1,0 +1,28 @@
+package fleet
+
+import (
+	"slices"
+
+	"github.com/faas-slice/faas-slice/internal/model"
+)
+
+// neededAmong returns those of a function's parked replicas that a call waits for because no other replica can serve it. A
+// call that retrieves a stored response is such a call.
+func neededAmong(f *functionState, parked []*model.Replica) (needed []*model.Replica) {
+	for _, replica := range parked {
+		if slices.ContainsFunc(f.spec.Loads, func(load model.Load) bool { return slices.Contains(load.Needed, replica.ID) }) {
+			needed = append(needed, replica)
+		}
+	}
+	return needed
+}
+
+// wakeNeeded wakes one of the needed replicas of a function that has others awake. Idle room comes before that of busy replicas.
+func (t turns) wakeNeeded(f *functionState, needed []*model.Replica) {
+	for _, how := range []reach{takeIdle, takeBusy} {
+		if t.wakeOne(f, needed, how) {
+			f.awaitsTurn = true
+			return
+		}
+	}
+}
