@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/faas-slice/faas-slice/internal/traffic/access"
+	"github.com/faas-slice/faas-slice/internal/traffic/crossorigin"
 	"github.com/faas-slice/faas-slice/internal/traffic/openai"
 	"github.com/faas-slice/faas-slice/internal/traffic/proxy"
 )
@@ -19,6 +20,8 @@ func (a *api) withCallRoutes(rest http.Handler) http.Handler {
 	async := a.Gate.Guard(byName, rest)
 	modelAPI := a.Gate.Guard(access.Route{ModelAPI: true, IsFree: openai.AsksForModels, Refuse: openai.RefuseUnread},
 		a.openAIHandler())
+	// A browser sends no key with a preflight, and must be able to read the gate's refusals.
+	invoke, modelAPI = crossorigin.Allow(a.CORSOrigins, invoke), crossorigin.Allow(a.CORSOrigins, modelAPI)
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch path := r.URL.Path; {

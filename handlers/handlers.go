@@ -19,6 +19,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/observe/ui"
 	"github.com/faas-slice/faas-slice/internal/sys/credentials"
 	"github.com/faas-slice/faas-slice/internal/traffic/access"
+	"github.com/faas-slice/faas-slice/internal/traffic/crossorigin"
 	"github.com/faas-slice/faas-slice/internal/traffic/memory"
 	"github.com/faas-slice/faas-slice/internal/traffic/openai"
 	"github.com/faas-slice/faas-slice/internal/traffic/proxy"
@@ -74,6 +75,8 @@ type Config struct {
 	// Keys stores the keys on the Gate's keyring, and MaxKeys is the most that there may be.
 	Keys    keyStore
 	MaxKeys int
+	// CORSOrigins are the origins whose pages may call functions. Where there are none, functions answer for themselves.
+	CORSOrigins []crossorigin.Origin
 	// Health, where set, returns an error while /healthz should fail. It must not block, and the error must name no path.
 	Health func() error
 	// Calls keeps the gateway's metrics. It is used only if Standalone is set.

@@ -10,6 +10,7 @@ import (
 	"github.com/openfaas/faas-provider/logs"
 
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
+	"github.com/faas-slice/faas-slice/internal/traffic/proxy"
 )
 
 // streamLogs streams a function's logs as lines of JSON. It replaces faas-provider's handler, which hides the cause of
@@ -27,6 +28,7 @@ func (a *api) streamLogs(w http.ResponseWriter, r *http.Request) error {
 	}
 
 	w.Header().Set("Content-Type", "application/x-ndjson")
+	proxy.MarkStreamed(w.Header())
 	control, encoder := http.NewResponseController(w), json.NewEncoder(w)
 	// Only a closed connection or a test's response recorder fails to set a deadline.
 	extendDeadline := func() { _ = control.SetWriteDeadline(time.Now().Add(a.CallerTimeout)) }

@@ -24,8 +24,22 @@ basicAuth:
   existingSecret: ""
 
 openai:
-  # A Secret whose key api-key holds the API key of /v1. Without one, /v1 asks for none. /function/NAME never does.
+  # A Secret whose key api-key holds one more API key, beside those of "faas-slice key create". /v1 then always asks for a key.
   existingSecret: ""
+
+# Ask every call for an API key, /function/NAME included. Otherwise only /v1 asks, once a key has been made.
+requireKey: false
+
+# Write a line of JSON for each call to the providers' standard output.
+accessLog: false
+
+tls:
+  # A Secret of the type kubernetes.io/tls, such as cert-manager writes. The Service's port then takes only HTTPS.
+  # A renewed certificate is used without a restart.
+  existingSecret: ""
+
+# The origins whose pages may call /v1 and /function, such as https://chat.example.com, or "*" for any.
+corsOrigins: []
 
 service:
   type: ClusterIP
@@ -95,6 +109,9 @@ serviceMonitor:
   enabled: false
   interval: 15s
   labels: {}
+  # How Prometheus checks the certificate of tls.existingSecret, as a ServiceMonitor's tlsConfig with ca and serverName.
+  # Empty checks nothing, since Prometheus calls each pod by its IP address, and sends no password.
+  tlsConfig: {}
 
 # The alerts of monitoring/alerts.yaml. Needs the Prometheus Operator's CRDs.
 prometheusRule:

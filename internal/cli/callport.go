@@ -71,12 +71,3 @@ func callsOnly(api http.Handler) http.Handler {
 		proxy.Refuse(w, refusal.NotFound("this address takes only calls, at /function/NAME and /v1"))
 	})
 }
-
-// ownAddress returns the host and port at which processes on this machine can reach the listener.
-func ownAddress(listener net.Listener) string {
-	address := *listener.Addr().(*net.TCPAddr)
-	if address.IP.IsUnspecified() {
-		address.IP = net.IPv4(127, 0, 0, 1)
-	}
-	return address.String()
-}

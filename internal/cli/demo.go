@@ -95,7 +95,7 @@ func runDemo(ctx context.Context, o *localOptions, run *demo.Demo, anyPort bool)
 	served := make(chan error, 1)
 	handler := running.handler(serving)
 	running.calls.serve(handler, o.clients, discardLog)
-	go func() { served <- o.serve(serving, running.listener, handler, discardLog) }()
+	go func() { served <- o.serve(serving, running.ports.API, handler, discardLog) }()
 	run.URL = running.url()
 	run.State = running.state
 	run.Provider = running.provider

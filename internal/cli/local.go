@@ -79,8 +79,10 @@ func newLocal() *cobra.Command {
 
 // runningLocal is a local provider that has started its functions and opened its port.
 type runningLocal struct {
-	state    *local.StateDir
-	listener *net.TCPListener
+	state *local.StateDir
+	ports upgrade.Ports
+	// scheme is that of the port which --listen names.
+	scheme   string
 	table    *routing.Table
 	provider *local.Provider
 	// calls is the second port, on which containers call other functions.
@@ -89,7 +91,7 @@ type runningLocal struct {
 	handler func(context.Context) http.Handler
 }
 
-func (r *runningLocal) url() string { return "http://" + r.listener.Addr().String() }
+func (r *runningLocal) url() string { return r.scheme + "://" + r.ports.API.Addr().String() }
 
 // close stops the replicas, and releases the ports and the state directory. It also works after a failed assemble.
 func (r *runningLocal) close() {
@@ -97,9 +99,7 @@ func (r *runningLocal) close() {
 		r.provider.Close()
 	}
 	r.calls.close()
-	if r.listener != nil {
-		_ = r.listener.Close() // The server has usually closed the listener already.
-	}
+	r.ports.Close()
 	_ = r.state.Close() // The lock is released anyway when the process exits.
 }
 
@@ -118,7 +118,7 @@ func (o *localOptions) start(g *upgrade.Generation, log *slog.Logger) (*runningL
 	if err != nil {
 		return nil, err
 	}
-	r := &runningLocal{state: state, calls: newCallPort()}
+	r := &runningLocal{state: state, scheme: o.exposure.scheme(), calls: newCallPort()}
 	if err := o.assemble(g, r, log); err != nil {
 		r.close()
 		return nil, err
@@ -191,8 +191,11 @@ func (o *localOptions) openProvider(g *upgrade.Generation, r *runningLocal, conf
 	if err != nil {
 		return err
 	}
-	r.listener = listener.(*net.TCPListener)
-	r.provider, err = local.Open(o.listeningAt(r.listener, config))
+	r.ports, err = o.openPorts(g.Stopping, listener.(*net.TCPListener))
+	if err != nil {
+		return err
+	}
+	r.provider, err = local.Open(o.listeningAt(r.ports, config))
 	return err
 }
 
@@ -202,8 +205,11 @@ func (o *localOptions) inheritProvider(g *upgrade.Generation, r *runningLocal, c
 	if err != nil {
 		return err
 	}
-	r.listener = inheritance.API
-	provider, err := local.Inherit(o.listeningAt(r.listener, config), inheritance.Provider, inheritance.Containers)
+	r.ports = inheritance.Ports
+	if err := o.checkInherited(r.ports); err != nil {
+		return err
+	}
+	provider, err := local.Inherit(o.listeningAt(r.ports, config), inheritance.Provider, inheritance.Containers)
 	if err != nil {
 		return err
 	}
@@ -217,9 +223,9 @@ func (o *localOptions) inheritProvider(g *upgrade.Generation, r *runningLocal, c
 }
 
 // listeningAt completes a configuration with what follows from the API's address.
-func (o *localOptions) listeningAt(listener net.Listener, config local.Config) local.Config {
-	config.AllowHost = o.allowHost || listener.Addr().(*net.TCPAddr).IP.IsLoopback()
-	config.URL = "http://" + ownAddress(listener)
+func (o *localOptions) listeningAt(ports upgrade.Ports, config local.Config) local.Config {
+	config.AllowHost = o.allowHost || ports.API.Addr().(*net.TCPAddr).IP.IsLoopback()
+	config.URL = "http://" + ports.OwnAddress()
 	return config
 }
 

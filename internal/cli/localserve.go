@@ -29,10 +29,10 @@ func (o *localOptions) runGeneration(g *upgrade.Generation, log *slog.Logger) er
 	serving, stopServing := context.WithCancel(g.Stopping)
 	defer stopServing()
 	writes := upgrade.NewWriteGate(r.handler(serving))
-	api := o.newServer(calls, writes, log)
-	containers := r.calls.serve(writes, o.clients, log)
-	served := make(chan error, 1)
-	go func() { served <- api.ServeMovable(r.listener) }()
+	relay := upgrade.NewRelay(writes, o.clients.ClientTimeout, o.openAI.memory.bodies)
+	api := o.newServer(calls, r.ports.Pass.Admit(relay), log)
+	containers := r.calls.serve(r.ports.Pass.Admit(writes), o.clients, log)
+	served := o.servePorts(api, r.ports)
 	g.Predecessor.Follow(api, containers)
 	g.Serving(r.provider.Health)
 	if g.Predecessor == nil {
@@ -44,7 +44,7 @@ func (o *localOptions) runGeneration(g *upgrade.Generation, log *slog.Logger) er
 
 	provider := upgrade.Provider{
 		Generation: g, Local: r.provider, Table: r.table, API: api, Containers: containers,
-		Listener: r.listener, Address: ownAddress(r.listener), Writes: writes,
+		Ports: r.ports, Writes: writes, Relay: relay,
 	}
 	notApplied := o.applyStack(serving, g, r, stack, log)
 	stop := func() error {
@@ -74,17 +74,21 @@ func (o *localOptions) runGeneration(g *upgrade.Generation, log *slog.Logger) er
 }
 
 // finishCalls waits for the open calls of a provider that has been upgraded. They may take as long as they like, until the
-// provider is stopped. Served receives once the API's listener is closed.
+// provider is stopped. Served is closed once the API's listeners are.
 func (o *localOptions) finishCalls(g *upgrade.Generation, r *runningLocal, served <-chan error, servers ...*server.Server) error {
 	defer r.calls.close()
 	ctx, cutOff := context.WithCancel(g.CutOff)
 	defer cutOff()
 	defer context.AfterFunc(g.Stopping, func() { time.AfterFunc(o.functions.CallTimeout, cutOff) })()
-	if err := <-served; !errors.Is(err, net.ErrClosed) {
-		return err
+	for err := range served {
+		if !errors.Is(err, net.ErrClosed) {
+			return err
+		}
 	}
 	r.calls.awaitLastAccept()
 	for _, s := range servers {
+		// TLS connections stay with this provider, and an idle one must not delay the stop.
+		defer context.AfterFunc(g.Stopping, s.CloseWhenIdle)()
 		s.AwaitNoConnections(ctx)
 	}
 	return nil

@@ -44,7 +44,7 @@ func (o *localOptions) applyStack(
 	}
 	failed := make(chan error, 1)
 	go func() {
-		provider, err := remote.ConnectOwn(ownAddress(r.listener), r.state.Path)
+		provider, err := remote.ConnectOwn(r.ports.OwnAddress(), r.state.Path)
 		if err == nil {
 			err = o.stack.applyTo(ctx, provider, stack, logLines(log.Info), logLines(log.Warn))
 		}

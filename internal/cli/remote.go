@@ -17,7 +17,7 @@ import (
 // remoteOptions are the flags of the commands that talk to a provider.
 type remoteOptions struct {
 	gateway, stateDir string
-	json              bool
+	json, tlsNoVerify bool
 }
 
 func (o *remoteOptions) addFlags(flags *pflag.FlagSet) {
@@ -31,6 +31,7 @@ func (o *remoteOptions) addAddressFlags(flags *pflag.FlagSet) {
 		"the provider's address (default $OPENFAAS_URL, or http://"+localAddress+")")
 	flags.StringVar(&o.stateDir, "state-dir", "",
 		"take the password from this folder of \"faas-slice local\" (default: faas-cli's login, or else the default folder)")
+	flags.BoolVar(&o.tlsNoVerify, "tls-no-verify", false, "accept any certificate from an https:// address")
 }
 
 func (o *remoteOptions) address() string {
@@ -38,7 +39,11 @@ func (o *remoteOptions) address() string {
 }
 
 func (o *remoteOptions) connect() (*remote.Client, error) {
-	return remote.Connect(o.address(), o.stateDir)
+	client, err := remote.Connect(o.address(), o.stateDir)
+	if err == nil && o.tlsNoVerify {
+		client.AcceptAnyCertificate()
+	}
+	return client, err
 }
 
 // print writes a report as text, or as JSON if --json is set.

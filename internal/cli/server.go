@@ -37,6 +37,7 @@ type serverOptions struct {
 	clients    server.Limits
 	openAI     openAIOptions
 	access     accessOptions
+	exposure   exposureOptions
 	nonRoot    bool
 	scalers    *autoscale.Scalers
 	// logs is the budget for the replicas' log lines.
@@ -85,6 +86,7 @@ func (o *serverOptions) addFlags(flags *pflag.FlagSet) {
 	flags.DurationVar(&o.routing.NoReplicaTimeout, "no-replica-timeout", o.routing.NoReplicaTimeout,
 		"how long a call waits while no replica is ready or starting")
 	o.addScaleFlags(flags)
+	o.exposure.addFlags(flags)
 	o.openAI.addFlags(flags)
 	o.access.addFlags(flags)
 }
@@ -101,7 +103,7 @@ func (o *serverOptions) check() error {
 			return fmt.Errorf("--%s must be more than 0", flag)
 		}
 	}
-	return errors.Join(o.checkScaleFlags(), o.openAI.load(), o.access.load())
+	return errors.Join(o.checkScaleFlags(), o.exposure.load(), o.openAI.load(), o.access.load())
 }
 
 // completeAPIConfig fills in the part of the API's configuration that does not depend on the back end.
@@ -112,6 +114,7 @@ func (o *serverOptions) completeAPIConfig(config handlers.Config) (handlers.Conf
 	}
 	config.Standalone = o.standalone
 	config.Gate = o.access.gate
+	config.CORSOrigins = o.exposure.origins
 	config.MaxBody, config.MaxKeys = o.maxBody, o.maxKeys
 	config.Limits = o.functions
 	config.CallerTimeout = o.clients.ClientTimeout
@@ -147,6 +150,7 @@ func (o *serverOptions) listener(ctx context.Context) (net.Listener, error) {
 // newServer returns the server of the API's port. Its calls are cut off when the context ends.
 func (o *serverOptions) newServer(calls context.Context, handler http.Handler, log *slog.Logger) *server.Server {
 	go o.clients.Files.Watch(calls)
+	o.exposure.followCertificate(calls, log)
 	return server.New(calls, handler, o.clients, log)
 }
 
@@ -158,7 +162,13 @@ func (o *serverOptions) serve(ctx context.Context, listener net.Listener, handle
 	defer cutOff()
 	server := o.newServer(calls, handler, log)
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
+	go func() {
+		if o.exposure.hasTLS() {
+			failed <- server.ServeOverTLS(listener, o.exposure.certificate)
+			return
+		}
+		failed <- server.Serve(listener)
+	}()
 	select {
 	case err := <-failed:
 		return err

@@ -192,6 +192,7 @@ func TestCluster(t *testing.T) {
 		{"BadValuesFailAndOptionalObjectsAreValid", badValuesFailAndOptionalObjectsAreValid},
 		{"RolesGrantNoMoreThanIsNeeded", rolesGrantNoMoreThanIsNeeded},
 		{"OneNamespaceIsAllThatItMayHave", oneNamespaceIsAllThatItMayHave},
+		{"ChartServesTLSAndTakesARenewal", chartServesTLSAndTakesARenewal},
 		{"UpgradeKeepsReplicasAndAddsNamespaces", upgradeKeepsReplicasAndAddsNamespaces},
 		{"NamespacesAreManagedThroughTheAPI", suite.Namespaces},
 		{"WeightsComeThroughTheChartsProxyToAnyNamespace", weightsComeThroughTheChartsProxyToAnyNamespace},

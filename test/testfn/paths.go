@@ -81,6 +81,7 @@ var paths = map[string]http.HandlerFunc{
 	},
 	"/websocket": websocket.Handler(func(conn *websocket.Conn) { _, _ = io.Copy(conn, conn) }).ServeHTTP,
 	"/v1/tokens": streamTokens,
+	"/v1/open":   allowEveryOrigin,
 	"/sleep":     sleeper.sleep,
 	"/wake_up":   sleeper.wake,
 	"/wake-self": sleeper.wakeSelf,

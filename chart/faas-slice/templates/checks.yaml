@@ -17,3 +17,8 @@
 {{- fail (printf "openai.existingSecret: there is no Secret %s with the key api-key in %s; create it first" . $.Release.Namespace) }}
 {{- end }}
 {{- end }}
+{{- with (.Values.tls).existingSecret }}
+{{- if and (lookup "v1" "Service" $.Release.Namespace "faas-slice") (not (dig "data" "tls.key" "" (lookup "v1" "Secret" $.Release.Namespace .))) }}
+{{- fail (printf "tls.existingSecret: there is no Secret %s with the key tls.key in %s; create it first, or wait for its Certificate" . $.Release.Namespace) }}
+{{- end }}
+{{- end }}

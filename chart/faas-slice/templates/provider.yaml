@@ -1,3 +1,5 @@
+{{- $tls := (.Values.tls).existingSecret -}}
+{{- $scheme := ternary ", scheme: HTTPS" "" (not (empty $tls)) -}}
 apiVersion: v1
 kind: Service
 metadata:
@@ -11,7 +13,7 @@ spec:
   type: {{ .Values.service.type }}
   selector: {{- include "faas-slice.labels" "provider" | nindent 4 }}
   ports:
-    - {name: http, port: {{ .Values.service.port }}, targetPort: http}
+    - {name: http, port: {{ .Values.service.port }}, targetPort: http{{ if $tls }}, appProtocol: https{{ end }}}
 ---
 # Its address is in the preStop hook of every function's pod, so it outlives the release as they do.
 apiVersion: v1
@@ -39,7 +41,9 @@ spec:
   template:
     metadata:
       labels: {{- include "faas-slice.labels" "provider" | nindent 8 }}
-      annotations: {{- merge (dict) .Values.provider.podAnnotations (dict "prometheus.io/scrape" "true" "prometheus.io/port" "8080") | toYaml | nindent 8 }}
+      {{- $scrape := dict "prometheus.io/scrape" "true" "prometheus.io/port" "8080" }}
+      {{- if $tls }}{{ $_ := set $scrape "prometheus.io/scheme" "https" }}{{ end }}
+      annotations: {{- merge (dict) .Values.provider.podAnnotations $scrape | toYaml | nindent 8 }}
     spec:
       serviceAccountName: faas-slice
       {{- with .Values.imagePullSecrets }}
@@ -77,6 +81,19 @@ spec:
             {{- if (.Values.openai).existingSecret }}
             - --openai-key-file=/var/openai/api-key
             {{- end }}
+            {{- if .Values.requireKey }}
+            - --require-key
+            {{- end }}
+            {{- if .Values.accessLog }}
+            - --access-log=-
+            {{- end }}
+            {{- if $tls }}
+            - --tls-cert=/var/tls/tls.crt
+            - --tls-key=/var/tls/tls.key
+            {{- end }}
+            {{- range .Values.corsOrigins }}
+            - {{ printf "--cors-origin=%s" . | quote }}
+            {{- end }}
             {{- range .Values.provider.extraArgs }}
             - {{ quote . }}
             {{- end }}
@@ -98,9 +115,9 @@ spec:
             - {name: http, containerPort: 8080}
             - {name: peers, containerPort: 8082}
           # No probe depends on the API server, since calls do not. A stalled control loop fails /healthz, but not /readyz.
-          startupProbe: {httpGet: {path: /healthz, port: http}, periodSeconds: 1, failureThreshold: 300}
-          readinessProbe: {httpGet: {path: /readyz, port: http}, periodSeconds: 2, timeoutSeconds: 5}
-          livenessProbe: {httpGet: {path: /healthz, port: http}, timeoutSeconds: 5, failureThreshold: 6}
+          startupProbe: {httpGet: {path: /healthz, port: http{{ $scheme }}}, periodSeconds: 1, failureThreshold: 300}
+          readinessProbe: {httpGet: {path: /readyz, port: http{{ $scheme }}}, periodSeconds: 2, timeoutSeconds: 5}
+          livenessProbe: {httpGet: {path: /healthz, port: http{{ $scheme }}}, timeoutSeconds: 5, failureThreshold: 6}
           resources: {{- toYaml .Values.provider.resources | nindent 12 }}
           securityContext:
             runAsNonRoot: true
@@ -114,10 +131,18 @@ spec:
             {{- if (.Values.openai).existingSecret }}
             - {name: openai, mountPath: /var/openai, readOnly: true}
             {{- end }}
+            {{- if $tls }}
+            # The kubelet would never update a file that was mounted with subPath.
+            - {name: tls, mountPath: /var/tls, readOnly: true}
+            {{- end }}
       volumes:
         - name: basic-auth
           secret: {secretName: {{ include "faas-slice.secret" . }}}
         {{- with (.Values.openai).existingSecret }}
         - name: openai
           secret: {secretName: {{ quote . }}, items: [{key: api-key, path: api-key}]}
+        {{- end }}
+        {{- with $tls }}
+        - name: tls
+          secret: {secretName: {{ quote . }}, items: [{key: tls.crt, path: tls.crt}, {key: tls.key, path: tls.key}]}
         {{- end }}

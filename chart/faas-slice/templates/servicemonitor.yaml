@@ -9,7 +9,13 @@ spec:
   selector:
     matchLabels: {{- include "faas-slice.labels" "provider" | nindent 6 }}
   endpoints:
-    - {port: http, path: /metrics, interval: {{ .Values.serviceMonitor.interval }}}
+    - port: http
+      path: /metrics
+      interval: {{ .Values.serviceMonitor.interval }}
+      {{- if (.Values.tls).existingSecret }}
+      scheme: https
+      tlsConfig: {{ .Values.serviceMonitor.tlsConfig | default (dict "insecureSkipVerify" true) | toJson }}
+      {{- end }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor

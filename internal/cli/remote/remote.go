@@ -4,6 +4,7 @@ package remote
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -36,6 +37,8 @@ type Client struct {
 	credentials *auth.BasicAuthCredentials
 	// transport is nil for the default one, which honours HTTP_PROXY.
 	transport http.RoundTripper
+	// TLS is nil unless it differs from Go's default. Any other client of the same provider should use it too.
+	TLS *tls.Config
 }
 
 // ConnectOwn returns a client for the provider in this process. It uses no proxy, which would see the password.
@@ -142,12 +145,11 @@ func (c *Client) doWithin(ctx context.Context, limit time.Duration, method, path
 		return nil, err
 	}
 	request.SetBasicAuth(c.credentials.User, c.credentials.Password)
-	response, err := (&http.Client{Transport: c.transport}).Do(request)
+	response, err := c.HTTPClient().Do(request)
 	if errors.Is(ctx.Err(), context.Canceled) && err != nil {
 		return nil, errors.New("interrupted")
 	} else if err != nil {
-		return nil, fmt.Errorf("no provider answers at %s (%w); \"faas-slice local\" starts one, and --gateway or OPENFAAS_URL names another",
-			c.URL, rootCause(err))
+		return nil, c.explainNoAnswer(err)
 	}
 	defer response.Body.Close()
 	reply, err := io.ReadAll(response.Body)

@@ -37,12 +37,12 @@ type Provider struct {
 	Generation *Generation
 	Local      *local.Provider
 	Table      *routing.Table
-	// API serves Listener, which this machine reaches at Address. Containers serves the containers' port.
+	// API serves Ports, and Containers the containers' port.
 	API, Containers *server.Server
-	Listener        *net.TCPListener
-	Address         string
-	// Writes is in front of the API's handler.
+	Ports           Ports
+	// Writes and Relay are in front of the API's handler.
 	Writes *WriteGate
+	Relay  *Relay
 }
 
 // HandOver upgrades to a successor, and tells the first process the outcome. If it returns false, the provider is serving as
@@ -77,23 +77,32 @@ func (p *Provider) handOver(successor *link.Link) error {
 	if err := p.Local.Suspend(suspending); err != nil {
 		return err
 	}
-	if err := p.transfer(ctx, successor); err != nil {
+	if err := p.transfer(ctx, successor, started.ReadsPass); err != nil {
 		p.Local.Resume()
 		return err
 	}
-	p.Writes.redirect(p.Address)
+	address := p.Ports.OwnAddress()
+	p.Writes.redirect(address)
+	p.Relay.successor.Store(&address)
 	p.Generation.atExit = p.Local.Retire()
 	return nil
 }
 
 // transfer takes the steps for which the local provider is suspended.
-func (p *Provider) transfer(ctx context.Context, successor *link.Link) error {
+func (p *Provider) transfer(ctx context.Context, successor *link.Link, readsPass bool) error {
 	handover, containerListener := p.Local.Handover()
-	listeners := []syscall.Conn{p.Listener}
+	listeners := []syscall.Conn{p.Ports.API}
 	if containerListener != nil {
 		listeners = append(listeners, containerListener.(syscall.Conn))
 	}
-	if err := successor.Send(state{Format: format, Provider: handover}, listeners...); err != nil {
+	message := state{Format: format, Provider: handover, HasLoopback: p.Ports.Loopback != nil}
+	if message.HasLoopback {
+		listeners = append(listeners, p.Ports.Loopback)
+	}
+	if readsPass {
+		message.Pass = p.Ports.Pass
+	}
+	if err := successor.Send(message, listeners...); err != nil {
 		return sendError(err)
 	}
 	if _, err := awaitProgress(ctx, successor); err != nil {
@@ -101,9 +110,9 @@ func (p *Provider) transfer(ctx context.Context, successor *link.Link) error {
 	}
 
 	// The table is about to send calls to the listener, which this process must no longer accept.
-	defer p.API.PauseAccepting(p.Listener)()
+	defer p.API.PauseAccepting(p.Ports.all()...)()
 	older := p.Generation.Predecessor.pause()
-	use, own := p.Table.HandOver(p.Address)
+	use, own := p.Table.HandOver(p.Ports.OwnAddress(), message.Pass)
 	if err := sendCommit(successor, use, older, own); err != nil {
 		p.Table.TakeBack()
 		p.Generation.Predecessor.Follow(p.API, p.Containers)
@@ -114,7 +123,7 @@ func (p *Provider) transfer(ctx context.Context, successor *link.Link) error {
 	for _, g := range older {
 		_ = g.link.Close()
 	}
-	_ = p.Listener.Close()
+	p.Ports.Close()
 	if containerListener != nil {
 		_ = containerListener.Close()
 	}

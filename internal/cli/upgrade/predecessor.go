@@ -1,6 +1,7 @@
 package upgrade
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/backend/local"
 	"github.com/faas-slice/faas-slice/internal/sys/link"
+	"github.com/faas-slice/faas-slice/internal/traffic/calltrace"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 	"github.com/faas-slice/faas-slice/internal/traffic/server"
 )
@@ -35,14 +37,15 @@ type olderGeneration struct {
 // Inheritance is what a successor builds its provider from.
 type Inheritance struct {
 	Provider local.Handover
+	Ports    Ports
 	// Containers is nil if the containers' port has not been opened.
-	API, Containers *net.TCPListener
+	Containers *net.TCPListener
 }
 
 // Receive asks the predecessor for its state, for which the predecessor suspends its control loop. Call it once all that is
 // slow has been done.
 func (p *Predecessor) Receive() (Inheritance, error) {
-	if err := p.link.Send(progress{Formats: []int{format}}); err != nil {
+	if err := p.link.Send(progress{Formats: []int{format}, ReadsPass: true}); err != nil {
 		return Inheritance{}, err
 	}
 	var s state
@@ -51,7 +54,7 @@ func (p *Predecessor) Receive() (Inheritance, error) {
 		return Inheritance{}, fmt.Errorf("the running provider has not sent its state: %w", err)
 	}
 	defer link.CloseAll(files)
-	var listeners [2]*net.TCPListener
+	listeners := make([]*net.TCPListener, len(files))
 	for i, file := range files {
 		listener, err := net.FileListener(file)
 		if err != nil {
@@ -59,7 +62,14 @@ func (p *Predecessor) Receive() (Inheritance, error) {
 		}
 		listeners[i] = listener.(*net.TCPListener)
 	}
-	return Inheritance{Provider: s.Provider, API: listeners[0], Containers: listeners[1]}, nil
+	inheritance := Inheritance{Provider: s.Provider, Ports: Ports{API: listeners[0], Pass: cmp.Or(s.Pass, calltrace.NewPass())}}
+	if last := len(listeners) - 1; s.HasLoopback {
+		inheritance.Ports.Loopback, listeners = listeners[last], listeners[:last]
+	}
+	if len(listeners) > 1 {
+		inheritance.Containers = listeners[1]
+	}
+	return inheritance, nil
 }
 
 // TakeOver makes the predecessor retire, and counts the calls of all older generations in the table. The predecessor cannot

@@ -2,6 +2,7 @@ package upgrade
 
 import (
 	"github.com/faas-slice/faas-slice/internal/backend/local"
+	"github.com/faas-slice/faas-slice/internal/traffic/calltrace"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
 
@@ -23,12 +24,18 @@ type progress struct {
 	Error string
 	// Formats lists the versions of the messages that the successor reads.
 	Formats []int
+	// ReadsPass says that the successor knows calltrace.ForwardedHeader. An older release would send that on to functions.
+	ReadsPass bool
 }
 
-// state comes with the API's listener, and then the listener for the containers' calls if there is one.
+// state comes with the API's listener, and then the listener for the containers' calls if there is one. Under TLS,
+// Ports.Loopback comes last.
 type state struct {
 	Format   int
 	Provider local.Handover
+	// Pass is empty if the predecessor is of a release that has none.
+	Pass        calltrace.Pass
+	HasLoopback bool
 }
 
 // commit comes with the links to the older generations that still carry calls.

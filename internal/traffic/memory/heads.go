@@ -119,7 +119,8 @@ func (c *headConn) Read(p []byte) (int, error) {
 	}
 	c.scanner.scan(p[:n])
 	if c.scanner.cost > freeHead && !c.charge(c.scanner.cost) {
-		c.refuse(c, c.budget.full.Error())
+		c.refuse(c.socket, c.budget.full.Error())
+		c.charge(0)
 		return 0, net.ErrClosed
 	}
 	return n, err

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"errors"
 	"io"
-	"net"
 	"net/http"
 	"strings"
 	"testing"
@@ -52,7 +51,7 @@ func (r *rig) drain() {
 
 // send makes a GET on a connection of its own. The headers must each end with CRLF.
 func (r *rig) send(path, headers string) *bufio.Reader {
-	conn, err := net.Dial("tcp", strings.TrimPrefix(r.url, "http://"))
+	conn, err := r.connect()
 	r.must(err)
 	r.Cleanup(func() { _ = conn.Close() })
 	r.must(conn.SetDeadline(time.Now().Add(time.Minute)))
@@ -84,7 +83,7 @@ func echoMessages(ended chan<- error) http.HandlerFunc {
 }
 
 func (r *rig) dialWebSocket(path string) *websocket.Conn {
-	options := &websocket.DialOptions{CompressionMode: websocket.CompressionContextTakeover}
+	options := &websocket.DialOptions{HTTPClient: client, CompressionMode: websocket.CompressionContextTakeover}
 	conn, _, err := websocket.Dial(r.Context(), r.url+path, options) //nolint:bodyclose // The library closes it.
 	r.must(err)
 	r.Cleanup(func() { _ = conn.CloseNow() })

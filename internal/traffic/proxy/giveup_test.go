@@ -36,7 +36,7 @@ func TestGivingUpCountsAgainstAReplicaOnlyIfItHadTheWholeBody(t *testing.T) {
 			time.Sleep(500 * time.Millisecond)
 		}()
 		request, _ := http.NewRequestWithContext(ctx, http.MethodPost, r.url, body)
-		if response, err := http.DefaultClient.Do(request); err == nil {
+		if response, err := client.Do(request); err == nil {
 			_ = response.Body.Close()
 			t.Fatal("the call was answered")
 		}

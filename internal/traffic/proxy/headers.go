@@ -3,9 +3,12 @@ package proxy
 import (
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/faas-slice/faas-slice/internal/traffic/calltrace"
 )
 
 // hopByHop is the set of headers that a proxy does not forward, because they concern one connection or the framing of a
@@ -39,16 +42,47 @@ func forwardedTrailers(header, trailer http.Header) http.Header {
 func (x *exchange) copyHeader(response *http.Response) {
 	header := x.w.Header()
 	for name, values := range response.Header {
-		if header[name] == nil && endToEnd(response.Header, name) {
+		switch own := header[name]; {
+		case !endToEnd(response.Header, name):
+		case own == nil:
 			x.relocateHeader(name, values, response.StatusCode)
 			header[name] = values
+		case name == "Vary":
+			header[name] = slices.Concat(own, values) // A cache must know all that the reply depends on.
 		}
+	}
+	if isStreamed(response) && header[headerBuffering] == nil {
+		MarkStreamed(header)
 	}
 	// With this header, a function's script could intercept every request that a browser makes to this origin,
 	// including the password of the provider's web page.
 	delete(header, "Service-Worker-Allowed")
 	if header["Content-Type"] == nil {
 		header["Content-Type"] = nil // A nil entry keeps Go's server from guessing a type.
+	}
+}
+
+// headerBuffering tells nginx whether to collect a reply before it passes the reply on, which by default it does.
+const headerBuffering = "X-Accel-Buffering"
+
+// noBuffering is shared by all replies. It has no spare capacity, so an append copies it.
+var noBuffering = []string{"no"}
+
+// MarkStreamed asks an nginx in front to pass on each part of a reply as soon as the part is written.
+func MarkStreamed(header http.Header) { header[headerBuffering] = noBuffering }
+
+// isStreamed reports whether a replica has begun its reply before it knew the length, as for events, lines of JSON or speech.
+func isStreamed(response *http.Response) bool { return response.ContentLength < 0 }
+
+// writeOrigin gives a replica the headers that say how the call has reached the provider. Where the "replica" is the provider's
+// successor, they also vouch for the call.
+func (x *exchange) writeOrigin(header func(name, value string)) {
+	const proto = "X-Forwarded-Proto"
+	if r := x.r; r.TLS != nil && (r.Header[proto] == nil || !endToEnd(r.Header, proto)) {
+		header(proto, "https")
+	}
+	if pass := x.lease.SuccessorsPass(); pass != "" {
+		header(calltrace.ForwardedHeader, pass.Vouch(calltrace.KeyOf(x.ctx)))
 	}
 }
 

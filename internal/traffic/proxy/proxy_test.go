@@ -84,6 +84,7 @@ func newRig(t testing.TB, calls function.CallSettings, handlers ...http.HandlerF
 		replica.Close()
 	}
 	r.url = front.URL
+	r.serveTLSIfAsked(front.Config.Handler)
 	return r
 }
 
@@ -91,7 +92,7 @@ var patient = function.DefaultLimits().DefaultCallSettings()
 
 func (r *rig) post(ctx context.Context, body string) (status int, reply string, err error) {
 	request, _ := http.NewRequestWithContext(ctx, http.MethodPost, r.url, strings.NewReader(body))
-	response, err := http.DefaultClient.Do(request)
+	response, err := client.Do(request)
 	if err != nil {
 		return 0, "", err
 	}
@@ -386,7 +387,7 @@ type rawConn struct {
 }
 
 func (r *rig) dial() *rawConn {
-	conn, err := net.Dial("tcp", strings.TrimPrefix(r.url, "http://"))
+	conn, err := r.connect()
 	if err != nil {
 		r.Fatal(err)
 	}

@@ -17,16 +17,23 @@ func (b *body) readAhead(ctx context.Context, caller syscall.Conn) {
 		return
 	}
 	defer b.readMu.Unlock()
-	for more := true; more && hasEvent(caller, unix.POLLIN); {
-		more = b.readChunkAhead(ctx)
+	for more := true; more; {
+		more = b.readChunkAhead(ctx, caller)
 	}
 }
 
 // readChunkAhead tells whether it has read a chunk, and may read another. The caller holds readMu.
-func (b *body) readChunkAhead(ctx context.Context) bool {
+func (b *body) readChunkAhead(ctx context.Context, caller syscall.Conn) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if ctx.Err() != nil || b.current != nil || b.eof || b.noReplay {
+		return false
+	}
+	arrived, err := hasArrived(caller)
+	if err != nil {
+		b.cancel(context.Canceled)
+	}
+	if !arrived {
 		return false
 	}
 	start := len(b.buffer.Bytes)
@@ -36,4 +43,19 @@ func (b *body) readChunkAhead(ctx context.Context) bool {
 	n, err := b.readFromCaller(b.buffer.Bytes[start:cap(b.buffer.Bytes)])
 	b.buffer.Bytes = b.buffer.Bytes[:start+n]
 	return err == nil
+}
+
+// encryptedConn is a connection whose socket does not show whether a read would block, as under TLS.
+type encryptedConn interface {
+	// Pending reports, without blocking, whether a read has data to give. It fails once the caller has closed the connection.
+	Pending() (bool, error)
+}
+
+// hasArrived reports whether a read from the caller would return at once. An error means that the caller has hung up. Nothing else
+// may be reading from the caller.
+func hasArrived(caller syscall.Conn) (bool, error) {
+	if encrypted, ok := caller.(encryptedConn); ok {
+		return encrypted.Pending()
+	}
+	return hasEvent(caller, unix.POLLIN), nil
 }

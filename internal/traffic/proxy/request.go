@@ -60,6 +60,7 @@ func (x *exchange) writeHead() {
 	if lacks("X-Forwarded-Host") {
 		header("X-Forwarded-Host", r.Host)
 	}
+	x.writeOrigin(header)
 	if offer := upgradeOffer(r); offer != "" {
 		header("Connection", "Upgrade")
 		header("Upgrade", offer)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/traffic/calltrace"
 )
 
 // At an upgrade in place, the old provider carries its calls in flight to their end, and its successor counts them meanwhile.
@@ -51,9 +52,9 @@ type handedOverError struct{ successor *pool }
 
 func (handedOverError) Error() string { return "the function has been handed over" }
 
-// HandOver makes the table send all waiting and future calls to the provider at the address. It returns what that provider
-// must be told, and the calls that the table's own leases still have on replicas.
-func (t *Table) HandOver(address string) ([]FunctionUse, *OpenCalls) {
+// HandOver makes the table send all waiting and future calls to the provider at the address, and vouch for them with the
+// pass unless that is empty. It returns what that provider must be told, and the calls that the table's own leases still have on replicas.
+func (t *Table) HandOver(address string, pass calltrace.Pass) ([]FunctionUse, *OpenCalls) {
 	var uses []FunctionUse
 	open := &OpenCalls{byID: map[int]*openCall{}}
 	t.mu.RLock()
@@ -63,7 +64,7 @@ func (t *Table) HandOver(address string) ([]FunctionUse, *OpenCalls) {
 		p.mu.Lock()
 		if !p.closed {
 			uses = append(uses, p.use())
-			p.handOver(t.successorPool(p, address))
+			p.handOver(t.successorPool(p, address, pass))
 		}
 		open.addFrom(p)
 		p.mu.Unlock()
@@ -81,16 +82,25 @@ func (t *Table) TakeBack() {
 }
 
 // successorPool returns a pool whose only replica is the successor. The caller holds p's lock.
-func (t *Table) successorPool(p *pool, address string) *pool {
+func (t *Table) successorPool(p *pool, address string, pass calltrace.Pass) *pool {
 	successor := t.newPool(p.ref)
 	successor.pathPrefix = "/function/" + p.ref.Name + "." + p.ref.Namespace
+	successor.pass = pass
 	successor.setTarget(model.Target{
 		// The successor applies the function's own limits, and this one outlasts them all.
 		CallSettings: function.CallSettings{Policy: function.LeastInflight, CallTimeout: 4*p.settings.CallTimeout + p.settings.StartTimeout},
-		Endpoints:    []model.Endpoint{{ID: "successor", Name: "of the upgraded provider", Address: address}},
+		Endpoints:    []model.Endpoint{SuccessorAt(address)},
 	})
 	return successor
 }
+
+// SuccessorAt returns the endpoint that stands for the provider's successor.
+func SuccessorAt(address string) model.Endpoint {
+	return model.Endpoint{ID: "successor", Name: "of the upgraded provider", Address: address}
+}
+
+// SuccessorsPass returns the pass that vouches for a call which is sent on to the provider's successor. It is empty for any other.
+func (l *Lease) SuccessorsPass() calltrace.Pass { return l.pool.pass }
 
 // The methods of pool below are called with its lock held.
 

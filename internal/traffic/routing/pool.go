@@ -9,6 +9,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
+	"github.com/faas-slice/faas-slice/internal/traffic/calltrace"
 	"github.com/faas-slice/faas-slice/internal/traffic/prefix"
 )
 
@@ -27,6 +28,8 @@ type pool struct {
 	modelName function.ModelName
 	// pathPrefix is that of the pool's leases.
 	pathPrefix string
+	// pass is set only in a pool whose replica is the provider's successor.
+	pass calltrace.Pass
 
 	mu sync.Mutex // guards the fields below, and every replica and waiter
 	// closed is set once the function has been removed. A closed pool takes no new target.

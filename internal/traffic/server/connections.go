@@ -3,6 +3,7 @@ package server
 import (
 	"container/list"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"sync"
@@ -160,9 +161,17 @@ func (c *connTracker) closeLongestIdle(refuse func(net.Conn)) bool {
 // refuseConn answers 503 and closes the connection. It does not block, as the answer fits in a new socket's buffer.
 // Errors are ignored, because they only mean that the client has already gone.
 func refuseConn(conn net.Conn, reason string) {
-	const head = "HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nContent-Type: text/plain\r\n"
-	text := reason + "\n"
+	if secure, ok := conn.(*tlsConn); ok {
+		secure.refuse(reason)
+		return
+	}
 	_ = conn.SetWriteDeadline(time.Now().Add(time.Second))
-	_, _ = fmt.Fprintf(conn, head+"Content-Length: %d\r\n\r\n%s", len(text), text)
+	writeRefusal(conn, http.StatusServiceUnavailable, reason)
 	_ = conn.Close()
+}
+
+// writeRefusal writes a whole reply to a connection that is about to be closed.
+func writeRefusal(conn io.Writer, status int, reason string) {
+	const format = "HTTP/1.1 %d %s\r\nConnection: close\r\nContent-Type: text/plain\r\nContent-Length: %d\r\n\r\n%s\n"
+	_, _ = fmt.Fprintf(conn, format, status, http.StatusText(status), len(reason)+1, reason) // The client may have gone.
 }

@@ -17,7 +17,7 @@ import (
 
 // ServeMovable is Serve for a server whose connections PassConnections can move to another process.
 func (s *Server) ServeMovable(listener net.Listener) error {
-	return s.Serve(movableListener{Listener: listener, server: s})
+	return s.Serve(movableListener{pausableListener{Listener: listener, server: s}})
 }
 
 // PassFunc passes a connection on, together with the bytes of its next request that have been read from it already.
@@ -34,13 +34,17 @@ func (s *Server) Adopt(conn *net.TCPConn, begun []byte) {
 	}
 }
 
-// PauseAccepting leaves new connections in the backlog of a listener that ServeMovable serves, until resume is called.
-func (s *Server) PauseAccepting(listener *net.TCPListener) (resume func()) {
+// PauseAccepting leaves new connections in the backlogs of listeners that ServeMovable or ServeOverTLS serves, until resume is called.
+func (s *Server) PauseAccepting(listeners ...*net.TCPListener) (resume func()) {
+	setDeadlines := func(deadline time.Time) {
+		for _, listener := range listeners {
+			_ = listener.SetDeadline(deadline) // This fails only on a closed listener, which accepts nothing anyway.
+		}
+	}
 	s.acceptPaused.Lock()
-	// Setting a deadline fails only on a closed listener, which accepts nothing anyway.
-	_ = listener.SetDeadline(time.Now())
+	setDeadlines(time.Now())
 	return func() {
-		_ = listener.SetDeadline(time.Time{})
+		setDeadlines(time.Time{})
 		s.acceptPaused.Unlock()
 	}
 }
@@ -57,18 +61,26 @@ func (s *Server) PassConnections(pass PassFunc) {
 	}
 }
 
-type movableListener struct {
+// pausableListener waits out a PauseAccepting.
+type pausableListener struct {
 	net.Listener
 	server *Server
 }
 
-func (l movableListener) Accept() (net.Conn, error) {
+func (l pausableListener) Accept() (net.Conn, error) {
 	conn, err := l.Listener.Accept()
 	for errors.Is(err, os.ErrDeadlineExceeded) {
 		l.server.acceptPaused.RLock()
 		l.server.acceptPaused.RUnlock() //nolint:staticcheck // The lock only serves to wait for the pause's end.
 		conn, err = l.Listener.Accept()
 	}
+	return conn, err
+}
+
+type movableListener struct{ pausableListener }
+
+func (l movableListener) Accept() (net.Conn, error) {
+	conn, err := l.pausableListener.Accept()
 	if tcp, isTCP := conn.(*net.TCPConn); isTCP {
 		return &movableConn{TCPConn: tcp, server: l.server}, nil
 	}

@@ -37,6 +37,9 @@ func DefaultLimits() Limits {
 type Server struct {
 	*http.Server
 	conns *connTracker
+	log   *slog.Logger
+	// hasTLS is set once ServeOverTLS has been called.
+	hasTLS atomic.Bool
 	// limitHeads wraps a listener so that its connections keep to Limits.HeadMemory.
 	limitHeads func(net.Listener) net.Listener
 	// draining is set once Drain has begun.
@@ -51,12 +54,15 @@ type Server struct {
 // included.
 func New(ctx context.Context, handler http.Handler, limits Limits, log *slog.Logger) *Server {
 	conns := &connTracker{limit: limits.Connections, all: map[net.Conn]*trackedConn{}}
-	s := &Server{conns: conns}
+	s := &Server{conns: conns, log: log}
 	handler = conns.countUpgraded(handler)
 	s.Server = &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if s.draining.Load() && r.Header["Upgrade"] == nil {
 				w.Header().Set("Connection", "close")
+			}
+			if s.hasTLS.Load() {
+				markIfTLS(r)
 			}
 			handler.ServeHTTP(w, r)
 		}),
@@ -96,6 +102,12 @@ func (s *Server) Drain(ctx context.Context, gracePeriod time.Duration) error {
 	}
 	s.AwaitNoConnections(ctx)
 	return nil
+}
+
+// CloseWhenIdle closes the connections that have no request under way, and each other one after its reply.
+func (s *Server) CloseWhenIdle() {
+	s.SetKeepAlivesEnabled(false)
+	s.conns.closeIdle()
 }
 
 // AwaitNoConnections returns once the server has no connection left, WebSockets included, or once the context has ended.

@@ -17,6 +17,7 @@ import (
 	"github.com/openfaas/faas-provider/types"
 	sdk "github.com/openfaas/go-sdk"
 
+	"github.com/faas-slice/faas-slice/internal/testing/testcert"
 	"github.com/faas-slice/faas-slice/test/internal/echo"
 )
 
@@ -53,7 +54,8 @@ func (p *Provider) Nodes() *Provider {
 var httpClient = &http.Client{
 	// A call is lost if it is sent just as the server closes its connection, so the client closes first. The provider gives
 	// a connection 10 s for its first request, and Go's client keeps spare connections that have had none.
-	Timeout: Patience, Transport: &http.Transport{MaxIdleConnsPerHost: 64, IdleConnTimeout: 5 * time.Second},
+	Timeout:       Patience,
+	Transport:     &http.Transport{MaxIdleConnsPerHost: 64, IdleConnTimeout: 5 * time.Second, TLSClientConfig: testcert.ClientConfig()},
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 }
 

@@ -19,7 +19,7 @@ func (p *Provider) OpenDuplex(t testing.TB, name string) *Duplex {
 	source, sink := io.Pipe()
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, p.URL+"/function/"+name+"/duplex", source)
 	Must(t, err)
-	response, err := http.DefaultClient.Do(request) //nolint:bodyclose // Close reads it to its end.
+	response, err := StreamClient.Do(request) //nolint:bodyclose // Close reads it to its end.
 	Must(t, err)
 	if response.StatusCode != http.StatusOK {
 		t.Fatalf("a stream of %s got %s", name, response.Status)

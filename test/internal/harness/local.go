@@ -81,7 +81,7 @@ func withoutFloods(log string) string {
 	return strings.Join(slices.DeleteFunc(strings.Split(log, "\n"), isFlood), "\n")
 }
 
-var listening = regexp.MustCompile(`msg=listening url=\S+:(\d+) `)
+var listening = regexp.MustCompile(`msg=listening url=(https?)://\S+:(\d+) `)
 
 // FixedCounts is the flag that keeps every function at its minimum, unless it sets a maximum.
 const FixedCounts = "--scale-max=0"
@@ -120,7 +120,7 @@ func StartLocal(t testing.TB, binaries Binaries, stateDir string, flags ...strin
 	})
 	password, err := os.ReadFile(filepath.Join(stateDir, "basic-auth-password"))
 	Must(t, err)
-	l.Provider = Connect("http://127.0.0.1:"+match[1], string(password), "host", fmt.Sprintf("%q", binaries.Function))
+	l.Provider = Connect(match[1]+"://127.0.0.1:"+match[2], string(password), "host", fmt.Sprintf("%q", binaries.Function))
 	l.Binary = binaries.Provider
 	return l
 }
