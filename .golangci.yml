@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [browser, cluster, containers, dist, llama, models, monitoring, mps, toolkit]
+  build-tags: [browser, clients, cluster, containers, dist, llama, models, monitoring, mps, toolkit]
 linters:
   default: standard
   enable: [bodyclose, depguard, errorlint, misspell, nilerr, nolintlint, revive, unconvert, unparam]

@@ -29,7 +29,7 @@ test:
 
 # Needs root on Debian 12 with cgroup v1, and micromamba. It installs the rest: see docs/contributing.md.
 # The cluster's tests mostly wait, so "make -j2 test-all" runs the others beside them.
-test-all: test test-fresh-seed test-cluster test-mps test-toolkit test-llama test-models test-monitoring test-page test-dist test-containers gpu-check-rehearsal
+test-all: test test-fresh-seed test-cluster test-mps test-toolkit test-llama test-models test-clients test-monitoring test-page test-dist test-containers gpu-check-rehearsal
 
 # Runs the packages that have property tests with a new seed. To repeat a run: make test-fresh-seed SEED=12345
 # rapid takes the seed 0 to mean a random one, hence the "+ 1".
@@ -72,6 +72,13 @@ test-containers:
 test-models:
 	scripts/debian espeak-ng
 	scripts/with models go test -race -tags models -count 1 -timeout 30m ./test/models $(ARGS)
+
+# Needs what test-models and test-page do, and unpacks Debian's nginx.
+.PHONY: test-clients
+test-clients:
+	scripts/debian chromium fonts-liberation
+	nginx=$$(scripts/unpack nginx nginx-common) && \
+		scripts/with models go test -race -tags clients -count 1 -timeout 20m ./test/clients $(ARGS) -args -nginx "$$nginx"
 
 # Needs micromamba for Prometheus and Helm, and Debian's apt for promtool.
 test-monitoring:
@@ -134,7 +141,7 @@ soak-cluster:
 
 # Needs micromamba, with which scripts/with installs pinned tools into ~/.cache/faas-slice.
 lint:
-	go vet -tags browser,cluster,containers,dist,llama,models,monitoring,mps,toolkit ./...
+	go vet -tags browser,clients,cluster,containers,dist,llama,models,monitoring,mps,toolkit ./...
 	scripts/with lint golangci-lint run
 	scripts/with lint shellcheck -x .ci/run scripts/* $$(git ls-files '*.sh')
 	scripts/with lint ruff check .
