@@ -57,7 +57,8 @@ def refusal(chat: Chat, url: str, key: str) -> dict[str, str]:
 def main() -> None:
     vendor, url, key = sys.argv[1:]
     chat = {"openai": chat_with_openai, "anthropic": chat_with_anthropic}[vendor]
-    pieces, seconds = [], []
+    pieces: list[str] = []
+    seconds: list[float] = []
     for piece in chat(url, key):
         if not pieces:
             # This is asked now, since a slow machine might take the limit's whole minute over the reply.

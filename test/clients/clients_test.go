@@ -78,8 +78,11 @@ func chatInPython(t *testing.T, vendor, url, key, authority string) {
 	if e := got.Wrong; e.Class != vendor+".AuthenticationError" || !strings.Contains(e.Message, "wrong") {
 		t.Errorf("a wrong key raises %+v", e)
 	}
-	if e := got.Limited; e.Class != vendor+".RateLimitError" || e.Type == "" || e.RetryAfter == "" {
+	if e := got.Limited; e.Class != vendor+".RateLimitError" || e.RetryAfter == "" {
 		t.Errorf("one call too many raises %+v", e)
+	}
+	if vendor == "anthropic" && (got.Wrong.Type != "authentication_error" || got.Limited.Type != "rate_limit_error") {
+		t.Errorf("the errors have the types %s and %s, which Anthropic's API does not use", got.Wrong.Type, got.Limited.Type)
 	}
 }
 

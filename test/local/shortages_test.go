@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -20,6 +19,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/faas-slice/faas-slice/internal/testing/testcert"
 	"github.com/faas-slice/faas-slice/test/internal/harness"
 )
 
@@ -175,7 +175,7 @@ func openStreams(ctx context.Context, t *testing.T, p *harness.Provider, name st
 	)
 	for range count {
 		calls.Go(func() {
-			conn, err := net.Dial("tcp", strings.TrimPrefix(p.URL, "http://"))
+			conn, err := p.Dial()
 			if err != nil {
 				t.Error(err)
 				return
@@ -211,7 +211,13 @@ func limitOpenFiles(t *testing.T, pid int, limit uint64) {
 
 func TestCallsPastTheLimitOfOpenFilesAreRefused(t *testing.T) {
 	t.Parallel()
-	l := start(t, t.TempDir())
+	t.Run("Plain", func(t *testing.T) { callsPastTheLimitAreRefused(t, start(t, t.TempDir())) })
+	t.Run("TLS", func(t *testing.T) {
+		callsPastTheLimitAreRefused(t, start(t, t.TempDir(), testcert.Write(t).Flags()...))
+	})
+}
+
+func callsPastTheLimitAreRefused(t *testing.T, l *harness.Local) {
 	p := l.Provider
 	limitOpenFiles(t, l.PID, 256)
 	// The calls wait for the replica, and so open their second descriptors only after all of them have been taken.

@@ -57,9 +57,9 @@ func TestProviderWithTLSServesAllWhoUseItsPort(t *testing.T) {
 	cert, key := testcert.Issue("second")
 	testcert.Put(t, files.Cert, cert)
 	p.AwaitLogLine(t, 0, "does not match")
-	harness.AwaitCertificate(t, p.URL, "first")
+	p.AwaitCertificate(t, "first")
 	testcert.Put(t, files.Key, key)
-	harness.AwaitCertificate(t, p.URL, "second")
+	p.AwaitCertificate(t, "second")
 	harness.Must(t, stream.Close())
 }
 
@@ -108,7 +108,7 @@ func TestTLSConnectionFromBeforeAnUpgradeIsJudgedByTheNewKeysAndEndsGently(t *te
 	revoked := p.MustCreateKey(t, apikey.Spec{Name: "revoked"})
 	// connect returns the way to make further calls on one connection.
 	connect := func() func(key string) (status int, closes bool) {
-		conn, err := harness.DialTLS(p.URL)
+		conn, err := p.Dial()
 		harness.Must(t, err)
 		t.Cleanup(func() { _ = conn.Close() })
 		replies := bufio.NewReader(conn)

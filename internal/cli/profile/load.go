@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"io"
 	"math"
@@ -31,15 +32,19 @@ type Call struct {
 	Target string
 	Header http.Header
 	Body   []byte
+	// client is set by measureLoads.
+	client *http.Client
 }
 
-// loadClient keeps a connection open for each concurrent caller. It has no timeout, because the provider limits how
-// long a call may take.
-var loadClient = &http.Client{
-	Transport: &http.Transport{
-		Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: maxCallers, DisableCompression: true,
-	},
-	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+// newLoadClient returns a client that keeps a connection open for each concurrent caller. It has no timeout, because the
+// provider limits how long a call may take.
+func newLoadClient(config *tls.Config) *http.Client {
+	return &http.Client{
+		Transport: &http.Transport{
+			Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: maxCallers, DisableCompression: true, TLSClientConfig: config,
+		},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
 }
 
 // measureLoads warms a replica up, and then measures it with 1, 2, 4 and more concurrent callers, until the throughput
@@ -47,6 +52,8 @@ var loadClient = &http.Client{
 func (r *run) measureLoads(
 	ctx context.Context, call Call, url string, reportProgress progressFunc,
 ) ([]v1.MeasuredLoad, error) {
+	call.client = newLoadClient(r.provider.TLS)
+	defer call.client.CloseIdleConnections()
 	reportProgress(0.2, "warming up")
 	if _, err := call.load(ctx, url, 1, r.Window/3); err != nil {
 		return nil, err
@@ -107,7 +114,7 @@ func (c Call) send(ctx context.Context, url string) error {
 		return err
 	}
 	request.Header = c.Header
-	response, err := loadClient.Do(request)
+	response, err := c.client.Do(request)
 	if err != nil {
 		return fmt.Errorf("a call got no answer: %w", err)
 	}

@@ -59,7 +59,7 @@ func (c *Client) AsksForKey(ctx context.Context, path string, header http.Header
 		return false
 	}
 	maps.Copy(request.Header, header)
-	response, err := (&http.Client{Transport: c.transport}).Do(request)
+	response, err := c.HTTPClient().Do(request)
 	if err != nil {
 		return false // The caller's next request reports a provider that does not answer.
 	}

@@ -15,7 +15,7 @@ func (c *Client) AcceptAnyCertificate() {
 	c.transport = &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: c.TLS}
 }
 
-// HTTPClient returns a client for requests to the provider that need no password.
+// HTTPClient returns a client that reaches the provider as Do does, but adds no password.
 func (c *Client) HTTPClient() *http.Client { return &http.Client{Transport: c.transport} }
 
 // explainNoAnswer says what to do about a request that got no reply.

@@ -61,7 +61,7 @@ func Deploy(ctx context.Context, provider *remote.Client, o Options, timeout tim
 	if err := changes.Wait(ctx, timeout, apply.NewProgress(out)); err != nil {
 		return r.undoCreate(ctx, err)
 	}
-	return printCall(ctx, out, provider.URL, changes.Stored())
+	return printCall(ctx, out, provider, changes.Stored())
 }
 
 // undoCreate removes a function that this command has created and that has failed, and returns the failure. It would

@@ -14,6 +14,7 @@ import (
 	"github.com/kballard/go-shellquote"
 	"github.com/openfaas/faas-provider/types"
 
+	"github.com/faas-slice/faas-slice/internal/cli/remote"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/model/weights"
 	"github.com/faas-slice/faas-slice/internal/sys/plain"
@@ -51,7 +52,7 @@ func (r *deployer) describe(stored types.FunctionDeployment) {
 func inBytes(size slice.Bytes) string { return humanize.IBytes(uint64(size)) }
 
 // printCall prints the base URL, and a call that suits what the model does.
-func printCall(ctx context.Context, out io.Writer, address string, stored types.FunctionDeployment) error {
+func printCall(ctx context.Context, out io.Writer, provider *remote.Client, stored types.FunctionDeployment) error {
 	name := (*stored.Annotations)[function.KeyOpenAIModel]
 	quoted, _ := json.Marshal(name) // Any text can be encoded.
 	var task weights.Task
@@ -66,11 +67,14 @@ func printCall(ctx context.Context, out io.Writer, address string, stored types.
 		path, rest = "/rerank", `"query": "What is the capital of France?", "documents": ["Paris is.", "Cats purr."]`
 	}
 
-	base := address + "/v1"
+	base := provider.URL + "/v1"
 	var text strings.Builder
 	fmt.Fprintf(&text, "\nbase URL: %s\nmodel:    %s\n", base, name)
 	headers := `-H 'Content-Type: application/json'`
-	if needsKey(ctx, base) {
+	if provider.TLS != nil && provider.TLS.InsecureSkipVerify {
+		headers = "--insecure " + headers
+	}
+	if needsKey(ctx, provider.HTTPClient(), base) {
 		text.WriteString("key:      the provider asks for one; put it in OPENAI_API_KEY (\"faas-slice key create NAME\" makes one)\n")
 		headers += ` -H "Authorization: Bearer $OPENAI_API_KEY"`
 	}
@@ -80,14 +84,14 @@ func printCall(ctx context.Context, out io.Writer, address string, stored types.
 }
 
 // needsKey tells whether /v1 refuses a caller that has no key.
-func needsKey(ctx context.Context, base string) bool {
+func needsKey(ctx context.Context, client *http.Client, base string) bool {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, base+"/models", nil)
 	if err != nil {
 		return false
 	}
-	response, err := http.DefaultClient.Do(request)
+	response, err := client.Do(request)
 	if err != nil {
 		return false // The call is still worth printing.
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/openfaas/faas-provider/types"
 
+	"github.com/faas-slice/faas-slice/internal/cli/remote"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/model/weights"
 )
@@ -26,7 +27,7 @@ func TestPrintedCallSuitsTheTaskAndTheKey(t *testing.T) {
 		t.Cleanup(provider.Close)
 		defaults := function.Defaults{Memory: &weights.Need{Task: task}, Annotations: map[string]string{function.KeyOpenAIModel: "m"}}
 		var out strings.Builder
-		if err := printCall(t.Context(), &out, provider.URL, defaults.ApplyTo(types.FunctionDeployment{})); err != nil {
+		if err := printCall(t.Context(), &out, &remote.Client{URL: provider.URL}, defaults.ApplyTo(types.FunctionDeployment{})); err != nil {
 			t.Fatal(err)
 		}
 		command, text, _ := strings.Cut(out.String(), "-d '")

@@ -3,6 +3,7 @@ package harness
 import (
 	"crypto/tls"
 	"fmt"
+	"net"
 	"net/http"
 	"strings"
 	"testing"
@@ -13,21 +14,24 @@ import (
 // StreamClient has no timeout, and trusts the certificates of package testcert.
 var StreamClient = &http.Client{Transport: httpClient.Transport}
 
-// DialTLS makes a connection to an https:// URL that has no path.
-func DialTLS(url string) (*tls.Conn, error) {
-	return tls.Dial("tcp", strings.TrimPrefix(url, "https://"), testcert.ClientConfig())
+// Dial makes a connection to the provider, with TLS if its URL says so.
+func (p *Provider) Dial() (net.Conn, error) {
+	if address, hasTLS := strings.CutPrefix(p.URL, "https://"); hasTLS {
+		return tls.Dial("tcp", address, testcert.ClientConfig())
+	}
+	return net.Dial("tcp", strings.TrimPrefix(p.URL, "http://"))
 }
 
-// AwaitCertificate waits until a new connection to such a URL gets the certificate that has a common name.
-func AwaitCertificate(t testing.TB, url, name string) {
+// AwaitCertificate waits until a new connection gets the certificate that has a common name.
+func (p *Provider) AwaitCertificate(t testing.TB, name string) {
 	t.Helper()
 	Eventually(t, func() error {
-		conn, err := DialTLS(url)
+		conn, err := p.Dial()
 		if err != nil {
 			return err
 		}
 		defer conn.Close()
-		if got := conn.ConnectionState().PeerCertificates[0].Subject.CommonName; got != name {
+		if got := conn.(*tls.Conn).ConnectionState().PeerCertificates[0].Subject.CommonName; got != name {
 			return fmt.Errorf("the certificate is the %s, and not the %s", got, name)
 		}
 		return nil
