@@ -12,12 +12,13 @@ import (
 //
 // They run in parallel on a provider whose /v1 needs a key already. Each needs its own names for keys, functions and models.
 var keyTests = tests{
-	"KeyExpires":                     keyExpires,
-	"LimitIsForAllProviders":         limitOfRequestsIsForAllProvidersTogether,
-	"OneOfManyMakersGetsAKeysName":   oneOfManyMakersGetsAKeysName,
-	"KeyCommandMakesListsAndRevokes": keyCommandMakesListsAndRevokes,
-	"KeyIsMadeUsedListedAndRevoked":  keyIsMadeUsedListedAndRevoked,
-	"TokensEqualTheServersOwnCounts": tokensEqualTheServersOwnCounts,
+	"KeyExpires":                            keyExpires,
+	"LimitIsForAllProviders":                limitOfRequestsIsForAllProvidersTogether,
+	"OneOfManyMakersGetsAKeysName":          oneOfManyMakersGetsAKeysName,
+	"KeyCommandMakesListsAndRevokes":        keyCommandMakesListsAndRevokes,
+	"KeyIsMadeUsedListedAndRevoked":         keyIsMadeUsedListedAndRevoked,
+	"TokensEqualTheServersOwnCounts":        tokensEqualTheServersOwnCounts,
+	"CallsGoBeforeABacklogByPriorityAndKey": callsGoBeforeABacklogByPriorityAndKey,
 }
 
 // RunWithKeys runs the tests that make API keys, on a provider that has never had one.
