@@ -38,7 +38,7 @@ func TestPagesOfAllowedOriginsMayCall(t *testing.T) {
 	p.MustDeploy(t, p.Function("f", "faas-slice/openai-model=m", "com.openfaas.scale.zero=true"))
 	harness.Must(t, p.ScaleFunction(t.Context(), "f", "", 0))
 
-	for _, path := range []string{"/v1/chat/completions", "/v1/models", "/function/f"} {
+	for _, path := range []string{"/v1/chat/completions", "/v1/models", "/tokenize", "/function/f"} {
 		reply := fromPage(t, p, ourPage, "", http.MethodOptions, path)
 		if h := reply.Header; reply.Status != http.StatusNoContent || h.Get(allowOrigin) != ourPage ||
 			harness.Contains(h.Get("Access-Control-Allow-Headers"), "x-stainless-os", "authorization") != nil ||
