@@ -222,7 +222,7 @@ func TestBodyOfAnySizeStillReachesAFunction(t *testing.T) {
 
 func TestCallThatGoesOnToASuccessorIsInOneLedger(t *testing.T) {
 	old, successor := newMeteredRig(t, dialect.Serve), newMeteredRig(t, dialect.Serve)
-	old.table.HandOver(strings.TrimPrefix(successor.front, "http://"))
+	old.table.HandOver(strings.TrimPrefix(successor.front, "http://"), "")
 	want := dialect.TokensFor(3)
 	if got := old.compare(dialect.Llama, "/v1/chat/completions", streamOfThree); got != want || <-successor.ended != want {
 		t.Errorf("the old provider would charge %+v", got)
