@@ -214,7 +214,7 @@ func (o *localOptions) inheritProvider(g *upgrade.Generation, r *runningLocal, c
 	if err != nil {
 		return err
 	}
-	if err := g.Predecessor.TakeOver(config.Table); err != nil {
+	if err := g.Predecessor.TakeOver(config.Table, o.access.gate.Limiter); err != nil {
 		return err
 	}
 	// Only now is the provider this process's to close.

@@ -102,3 +102,19 @@ func TestAccessLogHasEachCallsWaitsAndNoBody(t *testing.T) {
 		t.Errorf("got %v from %s", got, text)
 	}
 }
+
+func TestUpgradeInPlaceKeepsWhatAKeyHasUsed(t *testing.T) {
+	t.Parallel()
+	p := startUpgradable(t)
+	p.MustDeploy(t, p.Function("f"))
+	p.AwaitReady(t, "f", 1)
+	secret := p.MustCreateKey(t, apikey.Spec{Name: "k", RequestsPerMinute: 1})
+	start := time.Now()
+	first := p.DoWithKey(t, secret, http.MethodGet, "/function/f", "")
+	p.Upgrade(t)
+	p.AwaitOldProvidersGone(t)
+	second := p.DoWithKey(t, secret, http.MethodGet, "/function/f", "")
+	if first.Status != http.StatusOK || second.Status != http.StatusTooManyRequests && time.Since(start) < 59*time.Second {
+		t.Errorf("the calls gave %d and %d", first.Status, second.Status)
+	}
+}

@@ -14,6 +14,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/backend/local"
 	"github.com/faas-slice/faas-slice/internal/sys/link"
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
+	"github.com/faas-slice/faas-slice/internal/traffic/ratelimit"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 	"github.com/faas-slice/faas-slice/internal/traffic/server"
 )
@@ -37,6 +38,7 @@ type Provider struct {
 	Generation *Generation
 	Local      *local.Provider
 	Table      *routing.Table
+	Limiter    *ratelimit.Limiter
 	// API serves Ports, and Containers the containers' port.
 	API, Containers *server.Server
 	Ports           Ports
@@ -113,7 +115,7 @@ func (p *Provider) transfer(ctx context.Context, successor *link.Link, readsPass
 	defer p.API.PauseAccepting(p.Ports.all()...)()
 	older := p.Generation.Predecessor.pause()
 	use, own := p.Table.HandOver(p.Ports.OwnAddress(), message.Pass)
-	if err := sendCommit(successor, use, older, own); err != nil {
+	if err := sendCommit(successor, commit{Use: use, Limits: p.Limiter.Snapshot()}, older, own); err != nil {
 		p.Table.TakeBack()
 		p.Generation.Predecessor.Follow(p.API, p.Containers)
 		return err
@@ -131,11 +133,11 @@ func (p *Provider) transfer(ctx context.Context, successor *link.Link, readsPass
 	return nil
 }
 
-func sendCommit(successor *link.Link, use []routing.FunctionUse, older []*olderGeneration, own *routing.OpenCalls) error {
+// sendCommit adds the open calls of all generations to a message, and sends it.
+func sendCommit(successor *link.Link, message commit, older []*olderGeneration, own *routing.OpenCalls) error {
 	if len(older) > link.MaxFiles {
 		return fmt.Errorf("%d earlier providers are still finishing their calls, and the limit is %d", len(older), link.MaxFiles)
 	}
-	message := commit{Use: use}
 	var links []syscall.Conn
 	for _, g := range older {
 		message.Calls, links = append(message.Calls, g.calls.List()), append(links, g.link)

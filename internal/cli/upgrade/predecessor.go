@@ -14,6 +14,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/backend/local"
 	"github.com/faas-slice/faas-slice/internal/sys/link"
 	"github.com/faas-slice/faas-slice/internal/traffic/calltrace"
+	"github.com/faas-slice/faas-slice/internal/traffic/ratelimit"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 	"github.com/faas-slice/faas-slice/internal/traffic/server"
 )
@@ -74,7 +75,7 @@ func (p *Predecessor) Receive() (Inheritance, error) {
 
 // TakeOver makes the predecessor retire, and counts the calls of all older generations in the table. The predecessor cannot
 // resume afterwards, so call it once nothing else can fail.
-func (p *Predecessor) TakeOver(table *routing.Table) error {
+func (p *Predecessor) TakeOver(table *routing.Table, limiter *ratelimit.Limiter) error {
 	if err := p.link.Send(progress{}); err != nil {
 		return err
 	}
@@ -84,6 +85,7 @@ func (p *Predecessor) TakeOver(table *routing.Table) error {
 		return fmt.Errorf("the running provider has not retired: %w", err)
 	}
 	table.InheritUse(c.Use)
+	limiter.Receive(c.Limits)
 	for i, calls := range c.Calls {
 		l := p.link
 		if i < len(files) {

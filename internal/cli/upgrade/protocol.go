@@ -3,6 +3,7 @@ package upgrade
 import (
 	"github.com/faas-slice/faas-slice/internal/backend/local"
 	"github.com/faas-slice/faas-slice/internal/traffic/calltrace"
+	"github.com/faas-slice/faas-slice/internal/traffic/ratelimit"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 )
 
@@ -43,6 +44,8 @@ type commit struct {
 	Use []routing.FunctionUse
 	// Calls lists the open calls of each of those generations, and last those of the predecessor itself.
 	Calls [][]routing.OpenCall
+	// Limits has what the API keys have used in the last minute.
+	Limits ratelimit.Report
 }
 
 // news has what has happened to a generation's open calls, or comes with an idle connection.
