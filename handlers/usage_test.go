@@ -17,6 +17,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/apikey"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/testing/dialect"
+	"github.com/faas-slice/faas-slice/internal/traffic/access"
 	"github.com/faas-slice/faas-slice/internal/traffic/calltrace"
 	"github.com/faas-slice/faas-slice/internal/traffic/memory"
 	"github.com/faas-slice/faas-slice/internal/traffic/openai"
@@ -50,8 +51,10 @@ func newMeteredRig(t *testing.T, serve http.HandlerFunc) *meteredRig {
 	bodies := memory.NewBodyBudget(memory.DefaultBodies, "body-memory", nil)
 	r.api = &api{proxy: proxy.New(time.Minute), Config: Config{
 		Lookup: r, DefaultNamespace: "ns", CallerTimeout: time.Minute, Tokens: usage.NewLedger(func(usage.Account) bool { return true }),
-		OpenAI: openai.Config{Limits: openai.Limits{Body: meteredBodyLimit}, Bodies: bodies},
+		OpenAI: openai.Config{Models: openai.Models{Table: r.table}, Limits: openai.Limits{Body: meteredBodyLimit}, Bodies: bodies},
+		Gate:   access.NewGate(),
 	}}
+	r.openAIHandler()
 	replica := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		r.requests.Add(1)
 		serve(w, request)

@@ -111,6 +111,18 @@ func TestResponseIsOnItsReplicaForItsOwnKeyAlone(t *testing.T) {
 	}
 }
 
+func TestResponseToACallThatThePredecessorSentOnIsItsKeysToo(t *testing.T) {
+	r := newRig(t)
+	r.deployStore()
+	// The predecessor has checked the previous response, of which this provider may not have heard.
+	made := r.do("POST /function/f.ns/v1/responses", `{"previous_response_id": "resp_x"}`, "Key: owner", "From-Predecessor: yes")
+	line := "GET /v1/responses/" + made.header.Get("Id")
+	if got := r.do(line, "", "Key: owner"); made.status != 200 || got.header.Get("Replica") != made.header.Get("Replica") {
+		t.Errorf("after %d %s, its owner gets %d %s", made.status, made.body, got.status, got.body)
+	}
+	r.do(line, "", "Key: other").refuses(404, "not known")
+}
+
 func TestCallThatCouldHideAResponseIsRefusedWhileKeysAreInUse(t *testing.T) {
 	r := newRig(t)
 	r.deployStore()

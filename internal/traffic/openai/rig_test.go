@@ -52,7 +52,7 @@ func newRig(t *testing.T, changes ...func(*Handler)) *rig {
 // header Keys-In-Use says so for a call without one.
 func withKeys(h *Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		trace := &calltrace.Trace{}
+		trace := &calltrace.Trace{Forwarded: r.Header.Get("From-Predecessor") != ""}
 		if words := strings.Fields(r.Header.Get("Key")); len(words) > 0 {
 			trace.Key = &apikey.Key{Spec: apikey.Spec{Name: words[0], Models: words[1:]}, Hash: apikey.HashOf(words[0])}
 		}

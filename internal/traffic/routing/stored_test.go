@@ -172,7 +172,7 @@ func TestStoredIDsOutliveEachRouterInTurn(t *testing.T) {
 func TestSuccessorKnowsTheIDsOfItsPredecessor(t *testing.T) {
 	inRig(t, 0, "a", func(r *rig) {
 		owner, open := r.store(r.Table, "k", 5000), r.lease()
-		uses, calls := r.HandOver("127.0.0.1:1")
+		uses, calls := r.HandOver("127.0.0.1:1", "")
 		successor := routing.NewTable(routing.DefaultLimits())
 		successor.InheritUse(overTheWire(r.T, uses))
 		inherited := successor.InheritCalls(calls.List(), func(int) {})
