@@ -37,6 +37,7 @@ type serverOptions struct {
 	clients    server.Limits
 	openAI     openAIOptions
 	access     accessOptions
+	exposure   exposureOptions
 	nonRoot    bool
 	scalers    *autoscale.Scalers
 	// logs is the budget for the replicas' log lines.
@@ -79,12 +80,15 @@ func (o *serverOptions) addFlags(flags *pflag.FlagSet) {
 	flags.IntVar(&o.routing.MaxWaiting, "max-waiting", o.routing.MaxWaiting, "most calls that wait for one function")
 	flags.IntVar(&o.routing.PrefixBlocks, "max-prefix-blocks", o.routing.PrefixBlocks,
 		"most hashes of prompts that are kept to find each prompt's cache; the oldest are dropped")
+	flags.IntVar(&o.routing.StoredIDs, "max-responses", o.routing.StoredIDs,
+		"most IDs of the responses API that are kept to find each response's replica; the key that has the most loses its oldest")
 	flags.DurationVar(&o.functions.CallTimeout, "call-timeout", o.functions.CallTimeout,
 		"how long a replica may be silent during a call, a call may wait, and an awaited drain may last; "+
 			"a function's exec_timeout overrides it")
 	flags.DurationVar(&o.routing.NoReplicaTimeout, "no-replica-timeout", o.routing.NoReplicaTimeout,
 		"how long a call waits while no replica is ready or starting")
 	o.addScaleFlags(flags)
+	o.exposure.addFlags(flags)
 	o.openAI.addFlags(flags)
 	o.access.addFlags(flags)
 }
@@ -92,8 +96,8 @@ func (o *serverOptions) addFlags(flags *pflag.FlagSet) {
 func (o *serverOptions) check() error {
 	for flag, value := range map[string]int64{
 		"max-body": o.maxBody, "max-replicas": int64(o.functions.Replicas), "max-waiting": int64(o.routing.MaxWaiting),
-		"max-prefix-blocks": int64(o.routing.PrefixBlocks),
-		"call-timeout":      int64(o.functions.CallTimeout), "no-replica-timeout": int64(o.routing.NoReplicaTimeout),
+		"max-prefix-blocks": int64(o.routing.PrefixBlocks), "max-responses": int64(o.routing.StoredIDs),
+		"call-timeout": int64(o.functions.CallTimeout), "no-replica-timeout": int64(o.routing.NoReplicaTimeout),
 		"max-connections": int64(o.clients.Connections), "client-timeout": int64(o.clients.ClientTimeout),
 		"log-memory": o.logs.Limit, "header-memory": o.clients.HeadMemory, "max-keys": int64(o.maxKeys),
 	} {
@@ -101,7 +105,7 @@ func (o *serverOptions) check() error {
 			return fmt.Errorf("--%s must be more than 0", flag)
 		}
 	}
-	return errors.Join(o.checkScaleFlags(), o.openAI.load(), o.access.load())
+	return errors.Join(o.checkScaleFlags(), o.exposure.load(), o.openAI.load(), o.access.load())
 }
 
 // completeAPIConfig fills in the part of the API's configuration that does not depend on the back end.
@@ -112,6 +116,7 @@ func (o *serverOptions) completeAPIConfig(config handlers.Config) (handlers.Conf
 	}
 	config.Standalone = o.standalone
 	config.Gate = o.access.gate
+	config.CORSOrigins = o.exposure.origins
 	config.MaxBody, config.MaxKeys = o.maxBody, o.maxKeys
 	config.Limits = o.functions
 	config.CallerTimeout = o.clients.ClientTimeout
@@ -148,6 +153,7 @@ func (o *serverOptions) listener(ctx context.Context) (net.Listener, error) {
 // newServer returns the server of the API's port. Its calls are cut off when the context ends.
 func (o *serverOptions) newServer(calls context.Context, handler http.Handler, log *slog.Logger) *server.Server {
 	go o.clients.Files.Watch(calls)
+	o.exposure.followCertificate(calls, log)
 	return server.New(calls, handler, o.clients, log)
 }
 
@@ -159,7 +165,13 @@ func (o *serverOptions) serve(ctx context.Context, listener net.Listener, handle
 	defer cutOff()
 	server := o.newServer(calls, handler, log)
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
+	go func() {
+		if o.exposure.hasTLS() {
+			failed <- server.ServeOverTLS(listener, o.exposure.certificate)
+			return
+		}
+		failed <- server.Serve(listener)
+	}()
 	select {
 	case err := <-failed:
 		return err

@@ -7,6 +7,7 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/traffic/calltrace"
 )
 
 // At an upgrade in place, the old provider carries its calls in flight to their end, and its successor counts them meanwhile.
@@ -20,6 +21,8 @@ type FunctionUse struct {
 	LastArrival, LastActive time.Time
 	// Replicas lists those that are ready or parked.
 	Replicas []ReplicaUse
+	// Stored has the IDs that its replicas have stored.
+	Stored []StoredIDs `json:",omitempty"`
 }
 
 // ReplicaUse names a replica, and says when a call last ended on it.
@@ -40,10 +43,12 @@ type OpenCall struct {
 	LastMessage time.Time
 }
 
-// CallChange says that an OpenCall has ended, or else has carried a message.
+// CallChange says that an OpenCall has ended, or else has stored an ID or carried a message.
 type CallChange struct {
 	ID    int
 	Ended bool
+	// Stored is the ID that the call has stored since the last change, if any.
+	Stored []StoredIDs `json:",omitempty"`
 }
 
 // handedOverError tells a call to take its lease from another pool. No caller sees it.
@@ -51,9 +56,9 @@ type handedOverError struct{ successor *pool }
 
 func (handedOverError) Error() string { return "the function has been handed over" }
 
-// HandOver makes the table send all waiting and future calls to the provider at the address. It returns what that provider
-// must be told, and the calls that the table's own leases still have on replicas.
-func (t *Table) HandOver(address string) ([]FunctionUse, *OpenCalls) {
+// HandOver makes the table send all waiting and future calls to the provider at the address, and vouch for them with the
+// pass unless that is empty. It returns what that provider must be told, and the calls that the table's own leases still have on replicas.
+func (t *Table) HandOver(address string, pass calltrace.Pass) ([]FunctionUse, *OpenCalls) {
 	var uses []FunctionUse
 	open := &OpenCalls{byID: map[int]*openCall{}}
 	t.mu.RLock()
@@ -63,11 +68,12 @@ func (t *Table) HandOver(address string) ([]FunctionUse, *OpenCalls) {
 		p.mu.Lock()
 		if !p.closed {
 			uses = append(uses, p.use())
-			p.handOver(t.successorPool(p, address))
+			p.handOver(t.successorPool(p, address, pass))
 		}
 		open.addFrom(p)
 		p.mu.Unlock()
 	}
+	t.addStoredTo(uses)
 	return uses, open
 }
 
@@ -81,16 +87,25 @@ func (t *Table) TakeBack() {
 }
 
 // successorPool returns a pool whose only replica is the successor. The caller holds p's lock.
-func (t *Table) successorPool(p *pool, address string) *pool {
+func (t *Table) successorPool(p *pool, address string, pass calltrace.Pass) *pool {
 	successor := t.newPool(p.ref)
 	successor.pathPrefix = "/function/" + p.ref.Name + "." + p.ref.Namespace
+	successor.pass = pass
 	successor.setTarget(model.Target{
 		// The successor applies the function's own limits, and this one outlasts them all.
 		CallSettings: function.CallSettings{Policy: function.LeastInflight, CallTimeout: 4*p.settings.CallTimeout + p.settings.StartTimeout},
-		Endpoints:    []model.Endpoint{{ID: "successor", Name: "of the upgraded provider", Address: address}},
+		Endpoints:    []model.Endpoint{SuccessorAt(address)},
 	})
 	return successor
 }
+
+// SuccessorAt returns the endpoint that stands for the provider's successor.
+func SuccessorAt(address string) model.Endpoint {
+	return model.Endpoint{ID: "successor", Name: "of the upgraded provider", Address: address}
+}
+
+// SuccessorsPass returns the pass that vouches for a call which is sent on to the provider's successor. It is empty for any other.
+func (l *Lease) SuccessorsPass() calltrace.Pass { return l.pool.pass }
 
 // The methods of pool below are called with its lock held.
 
@@ -175,12 +190,15 @@ func (o *OpenCalls) Changes(limit int) (changes []CallChange) {
 		}
 		l := call.lease
 		l.pool.mu.Lock()
-		ended, lastMessage := l.ended, l.lastMessage
+		ended, lastMessage, stored := l.ended, l.lastMessage, l.unreported
+		l.unreported = nil
 		l.pool.mu.Unlock()
 		switch {
 		case ended:
 			delete(o.byID, id)
-			changes = append(changes, CallChange{ID: id, Ended: true})
+			changes = append(changes, CallChange{ID: id, Ended: true, Stored: stored})
+		case stored != nil:
+			changes = append(changes, CallChange{ID: id, Stored: stored})
 		case lastMessage.After(call.reported.LastMessage):
 			call.reported.LastMessage = lastMessage
 			changes = append(changes, CallChange{ID: id})
