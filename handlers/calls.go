@@ -12,15 +12,15 @@ import (
 
 const asyncPrefix = "/async-function/"
 
-// withCallRoutes serves the routes that lead to functions, each behind the gate, and leaves all other paths to rest. Calls bypass
+// withCallRoutes serves the routes that lead to functions, each behind access control, and leaves all other paths to rest. Calls bypass
 // the mux router, which would normalize their paths and copy each request twice.
 func (a *api) withCallRoutes(rest http.Handler) http.Handler {
 	byName := access.Route{Refuse: refuseUnread}
-	invoke := a.Gate.Guard(byName, http.HandlerFunc(a.invoke))
-	async := a.Gate.Guard(byName, rest)
-	modelAPI := a.Gate.Guard(access.Route{ModelAPI: true, IsFree: openai.AsksForModels, Refuse: openai.RefuseUnread},
+	invoke := a.Access.Guard(byName, http.HandlerFunc(a.invoke))
+	async := a.Access.Guard(byName, rest)
+	modelAPI := a.Access.Guard(access.Route{ModelAPI: true, IsFree: openai.AsksForModels, Refuse: openai.RefuseUnread},
 		a.openAIHandler())
-	// A browser sends no key with a preflight, and must be able to read the gate's refusals.
+	// A browser sends no key with a preflight, and must be able to read a 401 or a 429.
 	invoke, modelAPI = crossorigin.Allow(a.CORSOrigins, invoke), crossorigin.Allow(a.CORSOrigins, modelAPI)
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

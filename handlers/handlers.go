@@ -71,9 +71,9 @@ type Config struct {
 	Logs     logs.Requester
 	Metrics  http.Handler
 	OpenAI   openai.Config
-	// Gate checks the keys of calls. Where it is nil, no call needs one.
-	Gate *access.Gate
-	// Keys stores the keys on the Gate's keyring, and MaxKeys is the most that there may be.
+	// Access checks the keys of calls. Where it is nil, no call needs one.
+	Access *access.Control
+	// Keys stores the keys on the keyring of Access, and MaxKeys is the most that there may be.
 	Keys    keyStore
 	MaxKeys int
 	// CORSOrigins are the origins whose pages may call functions. Where there are none, functions answer for themselves.
@@ -129,8 +129,8 @@ func New(config Config) http.Handler {
 	if a.Login == nil {
 		a.Login = credentials.Fixed(a.Credentials)
 	}
-	if a.Gate == nil {
-		a.Gate = access.NewGate()
+	if a.Access == nil {
+		a.Access = access.NewControl()
 	}
 	if a.OpenAI.Bodies == nil {
 		a.OpenAI.Bodies = memory.NewBodyBudget(memory.DefaultBodies, "body-memory", nil)

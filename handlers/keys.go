@@ -18,7 +18,7 @@ import (
 // DefaultMaxKeys is the default of Config.MaxKeys.
 const DefaultMaxKeys = 20_000
 
-// keyStore stores API keys. When a write returns, the gate's keyring shows it.
+// keyStore stores API keys. When a write returns, the keyring shows it.
 type keyStore interface {
 	CreateKey(ctx context.Context, key apikey.Key) error
 	DeleteKey(ctx context.Context, name string) error
@@ -28,7 +28,7 @@ type keyStore interface {
 
 func (a *api) listKeys(w http.ResponseWriter, _ *http.Request) error {
 	list := []apikey.Listed{}
-	for _, key := range a.Gate.Keys.List() {
+	for _, key := range a.Access.Keys.List() {
 		list = append(list, key.Listed())
 	}
 	for name, damage := range a.Keys.DamagedKeys() {
@@ -65,7 +65,7 @@ func (a *api) storeKey(ctx context.Context, key apikey.Key) error {
 	if err := ctx.Err(); err != nil {
 		return err // The client has gone while it waited, so nobody would ever get the secret.
 	}
-	if limit := cmp.Or(a.MaxKeys, DefaultMaxKeys); a.Gate.Keys.Len() >= limit {
+	if limit := cmp.Or(a.MaxKeys, DefaultMaxKeys); a.Access.Keys.Len() >= limit {
 		return refusal.New(http.StatusConflict,
 			"the limit of %d keys is reached (--max-keys); revoke those that have expired or are not needed, or raise it", limit)
 	}

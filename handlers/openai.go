@@ -30,7 +30,7 @@ func (a *api) checkAsModelCall(w http.ResponseWriter, r *http.Request, name stri
 		}
 	}
 	return openai.MayBeAboutResponses(route.Target) &&
-		a.modelAPI.ServeResponses(w, r, function.ParseRef(name, a.DefaultNamespace), route, a.Gate.KeysInUse())
+		a.modelAPI.ServeResponses(w, r, function.ParseRef(name, a.DefaultNamespace), route, a.Access.KeysInUse())
 }
 
 // withModelNameCheck wraps store so that it refuses a function if one of its OpenAI model names belongs to another function.

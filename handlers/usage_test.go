@@ -52,7 +52,7 @@ func newMeteredRig(t *testing.T, serve http.HandlerFunc) *meteredRig {
 	r.api = &api{proxy: proxy.New(time.Minute), Config: Config{
 		Lookup: r, DefaultNamespace: "ns", CallerTimeout: time.Minute, Tokens: usage.NewLedger(func(usage.Account) bool { return true }),
 		OpenAI: openai.Config{Models: openai.Models{Table: r.table}, Limits: openai.Limits{Body: meteredBodyLimit}, Bodies: bodies},
-		Gate:   access.NewGate(),
+		Access: access.NewControl(),
 	}}
 	r.openAIHandler()
 	replica := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {

@@ -13,17 +13,17 @@ import (
 // accessOptions are the flags that say who may call, and where calls are logged.
 type accessOptions struct {
 	keyFile, logFile string
-	// gate is complete after load. The back end keeps its Keys up to date.
-	gate *access.Gate
+	// control is complete after load. The back end keeps its Keys up to date.
+	control *access.Control
 }
 
 func defaultAccessOptions() accessOptions {
-	return accessOptions{gate: access.NewGate()}
+	return accessOptions{control: access.NewControl()}
 }
 
 func (o *accessOptions) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.keyFile, "openai-key-file", "", "file that holds one more API key, which has no limits")
-	flags.BoolVar(&o.gate.RequireKey, "require-key", false,
+	flags.BoolVar(&o.control.RequireKey, "require-key", false,
 		"ask every call for an API key (default: only /v1 asks, once a key has been made)")
 	flags.StringVar(&o.logFile, "access-log", "", "file to which a line of JSON is added for each call, or - for standard output")
 }
@@ -31,7 +31,7 @@ func (o *accessOptions) addFlags(flags *pflag.FlagSet) {
 // load opens the files that the flags name.
 func (o *accessOptions) load() (err error) {
 	if o.keyFile != "" {
-		o.gate.FileKey, err = access.ReadFileKey(o.keyFile)
+		o.control.FileKey, err = access.ReadFileKey(o.keyFile)
 		if err != nil {
 			return fmt.Errorf("--openai-key-file: %w", err)
 		}
@@ -44,14 +44,14 @@ func (o *accessOptions) openLog() error {
 	case "":
 		return nil
 	case "-":
-		o.gate.Log = access.NewLog(os.Stdout)
+		o.control.Log = access.NewLog(os.Stdout)
 	default:
 		file, err := logqueue.OpenFile(o.logFile)
 		if err != nil {
 			return fmt.Errorf("--access-log: %w; name a file in a folder that exists and can be written to", err)
 		}
-		o.gate.Log = access.NewLog(file)
+		o.control.Log = access.NewLog(file)
 	}
-	queuedAccessLog.Store(o.gate.Log.Queue)
+	queuedAccessLog.Store(o.control.Log.Queue)
 	return nil
 }

@@ -11,5 +11,5 @@ import (
 // the goroutines, since one may hang in a read of its file.
 func followCredentials(ctx context.Context, api handlers.Config, log *slog.Logger) {
 	go api.Login.Follow(ctx, log)
-	go api.Gate.FileKey.Follow(ctx, log)
+	go api.Access.FileKey.Follow(ctx, log)
 }

@@ -141,7 +141,7 @@ func (o *localOptions) assemble(g *upgrade.Generation, r *runningLocal, log *slo
 		Keeper: g.Keeper, KeeperPID: g.FirstPID,
 		State: r.state, Limits: o.functions, Table: table, Scalers: o.scalers, Metrics: o.loopMetrics, Log: log,
 		Engine: o.engine, NonRoot: o.nonRoot, SameUser: o.sameUser, ServeCalls: r.calls.open, Logs: o.logs,
-		HostMemory: hostMemory(), Keys: api.Gate.Keys, Tokens: api.Tokens,
+		HostMemory: hostMemory(), Keys: api.Access.Keys, Tokens: api.Tokens,
 	}
 	config.ModelRoot, err = local.CheckModelRoot(o.modelRoot)
 	if err != nil {
@@ -214,7 +214,7 @@ func (o *localOptions) inheritProvider(g *upgrade.Generation, r *runningLocal, c
 	if err != nil {
 		return err
 	}
-	if err := g.Predecessor.TakeOver(config.Table, o.access.gate.Limiter); err != nil {
+	if err := g.Predecessor.TakeOver(config.Table, o.access.control.Limiter); err != nil {
 		return err
 	}
 	// Only now is the provider this process's to close.

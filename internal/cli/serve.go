@@ -119,7 +119,7 @@ func (o *serveOptions) run(ctx context.Context, log *slog.Logger) error {
 	if err := p.watchWeightsPods(ctx, lifetime); err != nil {
 		return err
 	}
-	if err := p.watchKeys(ctx, lifetime, api.Gate.Keys); err != nil {
+	if err := p.watchKeys(ctx, lifetime, api.Access.Keys); err != nil {
 		return err
 	}
 	api.Stopping = ctx.Done()
@@ -190,7 +190,7 @@ func (p *clusterProvider) connect(ctx, lifetime context.Context, login *credenti
 	p.logs = kubeclient.Logs{Pods: core, Live: live}
 	p.peers = &peers.Group{
 		Self: p.podName, Login: login, Table: p.table, Recorder: activity.NewRecorder(p.table).WithTokens(p.tokens),
-		Log: p.log, Limiter: p.access.gate.Limiter,
+		Log: p.log, Limiter: p.access.control.Limiter,
 	}
 	p.peers.Members, err = kubeclient.WatchProviders(ctx, lifetime, p.connection, &p.service)
 	return err

@@ -115,7 +115,7 @@ func (o *serverOptions) completeAPIConfig(config handlers.Config) (handlers.Conf
 		return config, err
 	}
 	config.Standalone = o.standalone
-	config.Gate = o.access.gate
+	config.Access = o.access.control
 	config.CORSOrigins = o.exposure.origins
 	config.MaxBody, config.MaxKeys = o.maxBody, o.maxKeys
 	config.Limits = o.functions
@@ -137,8 +137,8 @@ func (o *serverOptions) addMetrics(
 	}
 	config.Calls = gateway
 	more = append(more, metrics.Output(queuedStderr), metrics.LogMemory(o.logs),
-		metrics.OpenFilesRefusals(o.clients.Files.Refused), metrics.Access(o.access.gate))
-	more = append(more, metrics.Tokens(config.Tokens, table, o.access.gate.Callers))
+		metrics.OpenFilesRefusals(o.clients.Files.Refused), metrics.Access(o.access.control))
+	more = append(more, metrics.Tokens(config.Tokens, table, o.access.control.Callers))
 	config.Metrics = metrics.Handler(table, o.scalers, usage, gateway, append(more, o.loopMetrics.Collectors()...)...)
 }
 

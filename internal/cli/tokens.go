@@ -7,8 +7,8 @@ import (
 
 // newLedger returns the ledger of tokens for the calls that a table routes.
 func (o *serverOptions) newLedger(table *routing.Table) *usage.Ledger {
-	gate := o.access.gate
+	control := o.access.control
 	return usage.NewLedger(func(account usage.Account) bool {
-		return table.Has(account.Function) && (account.Key == "" || gate.HasKey(account.Key))
+		return table.Has(account.Function) && (account.Key == "" || control.HasKey(account.Key))
 	})
 }

@@ -14,14 +14,14 @@ var (
 	accessLogDropped = describe("access_log_dropped_lines_total", "Lines of the access log that could not be written in time.")
 )
 
-// Access exports what the gate has refused, and what its log has dropped.
-func Access(gate *access.Gate) prometheus.Collector {
+// Access exports what access control has refused, and what its log has dropped.
+func Access(control *access.Control) prometheus.Collector {
 	return prometheus.CollectorFunc(func(out chan<- prometheus.Metric) {
-		for kind, count := range gate.Refusals() {
+		for kind, count := range control.Refusals() {
 			out <- prometheus.MustNewConstMetric(keyRefusals, prometheus.CounterValue, float64(count), kind.Key, strconv.Itoa(kind.Status))
 		}
-		if gate.Log != nil {
-			out <- prometheus.MustNewConstMetric(accessLogDropped, prometheus.CounterValue, float64(gate.Log.Dropped(logqueue.Own)))
+		if control.Log != nil {
+			out <- prometheus.MustNewConstMetric(accessLogDropped, prometheus.CounterValue, float64(control.Log.Dropped(logqueue.Own)))
 		}
 	})
 }

@@ -2,19 +2,22 @@ package access
 
 import "github.com/faas-slice/faas-slice/internal/model/apikey"
 
+// KeysInUse reports whether /v1 needs a key.
+func (c *Control) KeysInUse() bool { return c.requiresKey(Route{ModelAPI: true}) }
+
 // Callers lists the keys with which /v1 can now be called. Where /v1 needs none, the list has one nil key.
-func (g *Gate) Callers() []*apikey.Key {
-	keys := g.Keys.List()
-	if g.FileKey.isSet() {
+func (c *Control) Callers() []*apikey.Key {
+	keys := c.Keys.List()
+	if c.FileKey.isSet() {
 		keys = append(keys, keyOfFile)
 	}
-	if !g.requiresKey(Route{ModelAPI: true}) {
+	if !c.KeysInUse() {
 		keys = append(keys, nil)
 	}
 	return keys
 }
 
 // HasKey reports whether a key of that name exists.
-func (g *Gate) HasKey(name string) bool {
-	return g.Keys.Named(name) != nil || name == apikey.FileKeyName && g.FileKey.isSet()
+func (c *Control) HasKey(name string) bool {
+	return c.Keys.Named(name) != nil || name == apikey.FileKeyName && c.FileKey.isSet()
 }

@@ -35,8 +35,8 @@ type sentKeys struct {
 
 // identify returns a request's key, and takes all keys of ours out of its headers. Where no key is required, a request with
 // none passes, but a request with a bad key of ours does not. An expired key is returned along with its refusal.
-func (g *Gate) identify(r *http.Request, required bool) (*apikey.Key, error) {
-	sent := g.takeKeys(r.Header)
+func (c *Control) identify(r *http.Request, required bool) (*apikey.Key, error) {
+	sent := c.takeKeys(r.Header)
 	switch {
 	case apikey.ContainsSecret(r.RequestURI):
 		return nil, errKeyInURL
@@ -54,9 +54,9 @@ func (g *Gate) identify(r *http.Request, required bool) (*apikey.Key, error) {
 }
 
 // takeKeys removes every value that has a key of ours from the headers, and leaves other credentials as they are.
-func (g *Gate) takeKeys(header http.Header) (sent sentKeys) {
+func (c *Control) takeKeys(header http.Header) (sent sentKeys) {
 	for _, name := range keyHeaders {
-		removeValues(header, name, func(value string) bool { return g.judge(secretIn(name, value), &sent) })
+		removeValues(header, name, func(value string) bool { return c.judge(secretIn(name, value), &sent) })
 	}
 	// A key has no effect in any other header, but must not reach the function there either.
 	for name, values := range header {
@@ -68,13 +68,13 @@ func (g *Gate) takeKeys(header http.Header) (sent sentKeys) {
 }
 
 // judge adds one credential to what has been sent, and reports whether the credential is ours.
-func (g *Gate) judge(secret string, sent *sentKeys) (ours bool) {
+func (c *Control) judge(secret string, sent *sentKeys) (ours bool) {
 	if secret == "" {
 		return false
 	}
 	hash := apikey.HashOf(secret)
-	key := g.Keys.find(hash)
-	if g.FileKey.has(hash) {
+	key := c.Keys.find(hash)
+	if c.FileKey.has(hash) {
 		key = keyOfFile
 	}
 	switch {

@@ -7,7 +7,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/apikey"
 )
 
-// Refusal is a kind of call that the gate has refused.
+// Refusal is a kind of call that has been refused for its key.
 type Refusal struct {
 	// Key is the name of a key that has expired or reached a limit. It is empty for a key that is missing, wrong or revoked.
 	Key    string
@@ -32,11 +32,11 @@ func (c *refusalCounts) add(key *apikey.Key, status int) {
 	c.counts[kind]++
 }
 
-// Refusals returns how many calls of each kind the gate has refused, and forgets the counts of keys that have been revoked.
-func (g *Gate) Refusals() map[Refusal]uint64 {
-	c := &g.refusals
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	maps.DeleteFunc(c.counts, func(kind Refusal, _ uint64) bool { return kind.Key != "" && g.Keys.Named(kind.Key) == nil })
-	return maps.Clone(c.counts)
+// Refusals returns how many calls of each kind have been refused, and forgets the counts of keys that have been revoked.
+func (c *Control) Refusals() map[Refusal]uint64 {
+	kept := &c.refusals
+	kept.mu.Lock()
+	defer kept.mu.Unlock()
+	maps.DeleteFunc(kept.counts, func(kind Refusal, _ uint64) bool { return kind.Key != "" && c.Keys.Named(kind.Key) == nil })
+	return maps.Clone(kept.counts)
 }

@@ -22,7 +22,7 @@ type Pass string
 // NewPass returns a pass that nobody can guess.
 func NewPass() Pass { return Pass(rand.Text()) }
 
-// Vouch returns the value of ForwardedHeader for a call that the gate has admitted with a key, or with nil.
+// Vouch returns the value of ForwardedHeader for a call that has been admitted with a key, or with nil.
 func (p Pass) Vouch(key *apikey.Key) string {
 	if key == nil {
 		return string(p)

@@ -48,7 +48,7 @@ func newRig(t *testing.T, changes ...func(*Handler)) *rig {
 	return r
 }
 
-// withKeys stands in for the gate and for /function/NAME. The header Key has a key's name and then its models, and the
+// withKeys stands in for access control and for /function/NAME. The header Key has a key's name and then its models, and the
 // header Keys-In-Use says so for a call without one.
 func withKeys(h *Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -9,8 +9,8 @@ import (
 	"github.com/faas-slice/faas-slice/internal/traffic/ratelimit"
 )
 
-// Gate stands before every route that leads to a function. Its fields must not change once it is in use.
-type Gate struct {
+// Control stands before every route that leads to a function. Its fields must not change once it is in use.
+type Control struct {
 	Keys    *Keyring
 	FileKey FileKey
 	// RequireKey says that every call needs a key.
@@ -22,10 +22,10 @@ type Gate struct {
 	refusals refusalCounts
 }
 
-// NewGate returns a gate that has no keys yet.
-func NewGate() *Gate { return &Gate{Keys: &Keyring{}, Limiter: ratelimit.New()} }
+// NewControl returns a Control that has no keys yet.
+func NewControl() *Control { return &Control{Keys: &Keyring{}, Limiter: ratelimit.New()} }
 
-// Route says how the gate treats a group of paths.
+// Route says how a Control treats a group of paths.
 type Route struct {
 	// ModelAPI is set for /v1 and its siblings, which need a key as soon as any has been made.
 	ModelAPI bool
@@ -35,49 +35,49 @@ type Route struct {
 	Refuse func(http.ResponseWriter, *http.Request, error)
 }
 
-// Guard returns a handler that passes on only the calls which the gate admits, with their traces and without their keys.
-func (g *Gate) Guard(route Route, next http.Handler) http.Handler {
+// Guard returns a handler that passes on only the calls which are admitted, with their traces and without their keys.
+func (c *Control) Guard(route Route, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if trace := calltrace.From(r.Context()); trace != nil && trace.Forwarded {
 			next.ServeHTTP(w, r)
 			return
 		}
-		key, err := g.identify(r, g.requiresKey(route))
-		if key == nil && err == nil && !route.ModelAPI && g.Log == nil {
+		key, err := c.identify(r, c.requiresKey(route))
+		if key == nil && err == nil && !route.ModelAPI && c.Log == nil {
 			next.ServeHTTP(w, r) // Nothing would read this call's trace.
 			return
 		}
 		trace := &calltrace.Trace{Key: key}
 		r = r.WithContext(calltrace.With(r.Context(), trace))
-		g.Log.record(w, r, trace, func(w http.ResponseWriter) {
+		c.Log.record(w, r, trace, func(w http.ResponseWriter) {
 			if err == nil {
-				err = g.serveWithinLimits(w, r, trace, route, next)
+				err = c.serveWithinLimits(w, r, trace, route, next)
 			}
 			if err != nil {
-				g.refuse(w, r, key, route, err)
+				c.refuse(w, r, key, route, err)
 			}
 		})
 	})
 }
 
-func (g *Gate) requiresKey(route Route) bool {
-	return g.RequireKey || route.ModelAPI && (g.FileKey.isSet() || g.Keys.EverUsed())
+func (c *Control) requiresKey(route Route) bool {
+	return c.RequireKey || route.ModelAPI && (c.FileKey.isSet() || c.Keys.EverUsed())
 }
 
 // serveWithinLimits has next serve a call, or returns the limit that its key has reached.
-func (g *Gate) serveWithinLimits(w http.ResponseWriter, r *http.Request, trace *calltrace.Trace, route Route, next http.Handler) error {
+func (c *Control) serveWithinLimits(w http.ResponseWriter, r *http.Request, trace *calltrace.Trace, route Route, next http.Handler) error {
 	if route.IsFree == nil || !route.IsFree(r) {
-		if err := g.Limiter.Admit(r.Context(), trace.Key); err != nil {
+		if err := c.Limiter.Admit(r.Context(), trace.Key); err != nil {
 			return err
 		}
 		// A call whose reply breaks off ends in a panic, and its tokens count too.
-		defer func() { g.Limiter.End(trace.Key, trace.Tokens.Total()) }()
+		defer func() { c.Limiter.End(trace.Key, trace.Tokens.Total()) }()
 	}
 	next.ServeHTTP(w, r)
 	return nil
 }
 
-func (g *Gate) refuse(w http.ResponseWriter, r *http.Request, key *apikey.Key, route Route, err error) {
+func (c *Control) refuse(w http.ResponseWriter, r *http.Request, key *apikey.Key, route Route, err error) {
 	status := refusal.Status(err)
 	switch status {
 	case http.StatusUnauthorized:
@@ -85,6 +85,6 @@ func (g *Gate) refuse(w http.ResponseWriter, r *http.Request, key *apikey.Key, r
 	case http.StatusInternalServerError:
 		panic(http.ErrAbortHandler) // The error is no refusal: the caller has hung up while its limit was being checked.
 	}
-	g.refusals.add(key, status)
+	c.refusals.add(key, status)
 	route.Refuse(w, r, err)
 }

@@ -30,7 +30,7 @@ var (
 	byName   = Route{Refuse: refuse}
 )
 
-func addKey(g *Gate, spec apikey.Spec) (secret string) {
+func addKey(g *Control, spec apikey.Spec) (secret string) {
 	secret = apikey.NewSecret()
 	g.Keys.Put(apikey.Key{Spec: spec, Hash: apikey.HashOf(secret)})
 	return secret
@@ -54,7 +54,7 @@ func tell(w http.ResponseWriter, r *http.Request) {
 }
 
 // send makes a call, which may end in the panic of a reply that breaks off.
-func send(g *Gate, route Route, next http.HandlerFunc, target string, headers ...string) (reply *httptest.ResponseRecorder) {
+func send(g *Control, route Route, next http.HandlerFunc, target string, headers ...string) (reply *httptest.ResponseRecorder) {
 	r := httptest.NewRequest(http.MethodPost, target, strings.NewReader("a private prompt"))
 	for _, header := range headers {
 		name, value, _ := strings.Cut(header, ": ")
@@ -75,7 +75,7 @@ func basic(password string) string {
 }
 
 func TestKeysAreFoundAndKeptFromTheFunction(t *testing.T) {
-	g := NewGate()
+	g := NewControl()
 	g.FileKey, _ = fileKey(t, " from-file\n")
 	a, b := addKey(g, apikey.Spec{Name: "a"}), addKey(g, apikey.Spec{Name: "b"})
 	revoked := addKey(g, apikey.Spec{Name: "gone"})
@@ -104,7 +104,7 @@ func TestKeysAreFoundAndKeptFromTheFunction(t *testing.T) {
 }
 
 func TestBadKeysAreRefusedWithTheCause(t *testing.T) {
-	g := NewGate()
+	g := NewControl()
 	g.RequireKey = true
 	good := addKey(g, apikey.Spec{Name: "good"})
 	expired := addKey(g, apikey.Spec{Name: "old", Expires: time.Date(2020, 1, 2, 3, 4, 5, 0, time.UTC)})
@@ -133,16 +133,16 @@ func TestBadKeysAreRefusedWithTheCause(t *testing.T) {
 
 func TestWhichRoutesNeedAKey(t *testing.T) {
 	for name, c := range map[string]struct {
-		setUp func(*Gate)
+		setUp func(*Control)
 		want  string
 	}{
-		"no key":        {func(*Gate) {}, "200 200"},
-		"a key":         {func(g *Gate) { addKey(g, apikey.Spec{Name: "k"}) }, "401 200"},
-		"all revoked":   {func(g *Gate) { addKey(g, apikey.Spec{Name: "k"}); g.Keys.Remove("k") }, "401 200"},
-		"a file":        {func(g *Gate) { g.FileKey, _ = fileKey(t, "k") }, "401 200"},
-		"--require-key": {func(g *Gate) { g.RequireKey = true }, "401 401"},
+		"no key":        {func(*Control) {}, "200 200"},
+		"a key":         {func(g *Control) { addKey(g, apikey.Spec{Name: "k"}) }, "401 200"},
+		"all revoked":   {func(g *Control) { addKey(g, apikey.Spec{Name: "k"}); g.Keys.Remove("k") }, "401 200"},
+		"a file":        {func(g *Control) { g.FileKey, _ = fileKey(t, "k") }, "401 200"},
+		"--require-key": {func(g *Control) { g.RequireKey = true }, "401 401"},
 	} {
-		g := NewGate()
+		g := NewControl()
 		c.setUp(g)
 		const own = "Authorization: Bearer its-own"
 		first, second := send(g, modelAPI, tell, "/", own), send(g, byName, tell, "/", own)
@@ -179,7 +179,7 @@ func abandoned(w http.ResponseWriter, r *http.Request) {
 
 func TestTokensOfABrokenReplyCountAgainstTheLimit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g := NewGate()
+		g := NewControl()
 		key := "x-api-key: " + addKey(g, apikey.Spec{Name: "k", TokensPerMinute: 10})
 		send(g, modelAPI, abandoned, "/", key)
 		if reply := send(g, byName, tell, "/", key); reply.Code != 429 || reply.Header().Get("Retry-After") != "60" {
@@ -194,7 +194,7 @@ func TestTokensOfABrokenReplyCountAgainstTheLimit(t *testing.T) {
 func TestLogHasALineForEachCallAndNoSecret(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var out bytes.Buffer
-		g := NewGate()
+		g := NewControl()
 		g.Log = NewLog(&out)
 		secret := addKey(g, apikey.Spec{Name: "k"})
 		send(g, modelAPI, abandoned, "/v1/chat?token=private", "x-api-key: "+secret, "X-Call-Id: 1")
@@ -220,7 +220,7 @@ func TestLogHasALineForEachCallAndNoSecret(t *testing.T) {
 
 func TestLogLetsACallFlushAndSwitchProtocols(t *testing.T) {
 	lines, out := io.Pipe()
-	g := NewGate()
+	g := NewControl()
 	g.Log = NewLog(out)
 	server := httptest.NewServer(g.Guard(byName, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		control := http.NewResponseController(w)
@@ -248,7 +248,7 @@ func FuzzNoKeyPassesInAnyHeader(f *testing.F) {
 	f.Add("Authorization", "Token token=\"", "\"")
 	f.Add("Sec-Websocket-Protocol", "realtime, openai-insecure-api-key.", ", v1")
 	f.Add("X-Api-Key", "sk-slice-", "AAA")
-	g := NewGate()
+	g := NewControl()
 	secret := addKey(g, apikey.Spec{Name: "k"})
 	f.Fuzz(func(t *testing.T, name, before, after string) {
 		header := http.Header{name: {before + secret + after}}
