@@ -69,7 +69,9 @@ func TestLowerCallDoesNotTakeRoomThatAHigherOneWaitsFor(t *testing.T) {
 		plan := fleet.Step(fleet.Snapshot{
 			Now: time.Unix(w.clock, 0), Functions: []fleet.Function{large, small, busy}, Replicas: w.replicas, GPUs: w.gpus,
 		})
-		isWake := func(change fleet.Change) bool { return change.Function == small.Ref && change.Parking.State == model.Waking }
+		isWake := func(change fleet.Change) bool {
+			return change.Function == small.Ref && change.Parking.State == model.Waking
+		}
 		if slices.ContainsFunc(plan.Change, isWake) != wakes {
 			t.Errorf("where the large model's call has priority %d: %+v", priority, plan.Change)
 		}

@@ -244,7 +244,7 @@ func inTwoRouters(t *testing.T, change func(from int, report *routing.FunctionRe
 		defer links.Wait()
 		defer stop()
 		for from := range tables {
-			exchange := func(_ context.Context, report routing.Report) (routing.Report, error) {
+			var exchange routing.Exchange = func(_ context.Context, report routing.Report) (routing.Report, error) {
 				return carry(1-from, tables[1-from].Receive(carry(from, report))), nil
 			}
 			links.Go(func() { tables[from].Share(ctx, fmt.Sprint(from), fmt.Sprint(1-from), exchange) })

@@ -143,7 +143,7 @@ func (c *tlsConn) shakeHands() bool {
 		c.awaitCallersClose()
 	case err == nil:
 		_ = c.SetWriteDeadline(time.Time{})
-		c.state.Store(new(c.Conn.ConnectionState()))
+		c.state.Store(new(c.ConnectionState()))
 		return true
 	}
 	return false
