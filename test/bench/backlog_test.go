@@ -47,7 +47,7 @@ func BenchmarkChatBehindABatch(b *testing.B) {
 		gguf := weights.ChatModel(b)
 		engine := []string{"faas-slice/engine=llama.cpp", "faas-slice/model=file://" + gguf, "faas-slice/context-length=2048"}
 		command := "llama-server --port $(port) --ctx-size 2048 --model " + gguf
-		runBacklogRows(b, []string{"--model-root", filepath.Dir(gguf)},
+		runBacklogRows(b, 25*time.Second, []string{"--model-root", filepath.Dir(gguf)},
 			backlogRow{name: "no limit", settings: append([]string{noLimit}, engine...)},
 			backlogRow{name: "engine", settings: engine},
 			backlogRow{name: "by hand", settings: []string{"faas-slice/command=" + command}},
@@ -62,7 +62,7 @@ func BenchmarkChatBehindABatch(b *testing.B) {
 		harness.Must(b, err)
 		command := fmt.Sprintf("faas-slice/command=%s -listen 127.0.0.1:$(port) -config '%s'", server, config)
 		asEngine := []string{fmt.Sprint(command, " -- --max-num-seqs ", backlogSlots), "faas-slice/engine=vllm"}
-		runBacklogRows(b, nil,
+		runBacklogRows(b, 10*time.Second, nil,
 			backlogRow{name: "no limit", settings: []string{command, noLimit}},
 			backlogRow{name: "engine", settings: asEngine},
 			backlogRow{name: "by hand", settings: []string{command}},
@@ -70,7 +70,7 @@ func BenchmarkChatBehindABatch(b *testing.B) {
 	})
 }
 
-func runBacklogRows(b *testing.B, flags []string, rows ...backlogRow) {
+func runBacklogRows(b *testing.B, length time.Duration, flags []string, rows ...backlogRow) {
 	p := harness.StartLocal(b, binaries, b.TempDir(), flags...)
 	keys := map[string]string{}
 	for name, priority := range map[string]int{"batch": 0, "equal": 0, "higher": 1} {
@@ -82,7 +82,7 @@ func runBacklogRows(b *testing.B, flags []string, rows ...backlogRow) {
 	})
 	var unlimitedRate float64
 	for i, row := range rows {
-		run := backlogRun{b: b, p: p, keys: keys, model: fmt.Sprint("backlog-", i)}
+		run := backlogRun{b: b, p: p, keys: keys, length: length, model: fmt.Sprint("backlog-", i)}
 		d := p.Function(run.model, slices.Concat(row.settings, []string{
 			"faas-slice/openai-model=" + run.model, "faas-slice/gpu-count=0", "com.openfaas.ready.http.path=/health",
 			"com.openfaas.scale.max=1", "OMP_NUM_THREADS=1", "LLAMA_ARG_THREADS=1",
@@ -126,6 +126,8 @@ type backlogRun struct {
 	p     *harness.Local
 	keys  map[string]string
 	model string
+	// length is how long the batch runs.
+	length time.Duration
 }
 
 func (r backlogRun) idleFirstToken() float64 {
@@ -168,20 +170,23 @@ func (r backlogRun) underLoad(streamed bool) (chats map[string][]float64, perSec
 		}
 		return ended.Load(), time.Now()
 	}
+	began := time.Now()
 	before, start := awaitRound()
+	round := start.Sub(began)
 
 	chats = map[string][]float64{}
 	// The two chats take turns, so that each has only the batch to compete with.
 	callers.Go(func() {
 		for turn := 0; ctx.Err() == nil; turn++ {
-			time.Sleep(rand.N(300 * time.Millisecond))
+			// A chat ends with a round of the batch. The pause lets the next one arrive at any point of a round.
+			time.Sleep(rand.N(round + time.Millisecond))
 			key := []string{"higher", "equal"}[turn%2]
 			if first, ok := call(key, true); ok {
 				chats[key] = append(chats[key], first)
 			}
 		}
 	})
-	time.Sleep(lengthened(15 * time.Second))
+	time.Sleep(lengthened(r.length))
 	after, end := awaitRound()
 	limit = harness.Sum(r.p.Metric(r.b, "faas_slice_function_max_inflight", "function_name="+r.model+".openfaas-fn"))
 	stop()
