@@ -23,6 +23,12 @@ func ContainsSecret(text string) bool {
 	return strings.Contains(text, secretPrefix) && secretPattern.MatchString(text)
 }
 
+// LooksLikeSecret reports whether a credential is meant as one of ours. It may be cut short or mistyped, and still give most of
+// a secret away.
+func LooksLikeSecret(credential string) bool {
+	return strings.HasPrefix(credential, secretPrefix) || ContainsSecret(credential)
+}
+
 // Redact replaces all in a text that NewSecret could have returned.
 func Redact(text string) string {
 	if !strings.Contains(text, secretPrefix) {

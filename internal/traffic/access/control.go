@@ -43,6 +43,7 @@ func (c *Control) Guard(route Route, next http.Handler) http.Handler {
 			return
 		}
 		key, err := c.identify(r, c.requiresKey(route))
+		r = c.withoutKeysInTrailers(r)
 		if key == nil && err == nil && !route.ModelAPI && c.Log == nil {
 			next.ServeHTTP(w, r) // Nothing would read this call's trace.
 			return

@@ -1,6 +1,7 @@
 package access
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/base64"
 	"encoding/json"
@@ -70,8 +71,8 @@ func send(g *Control, route Route, next http.HandlerFunc, target string, headers
 	return reply
 }
 
-func basic(password string) string {
-	return "Authorization: Basic " + base64.StdEncoding.EncodeToString([]byte("user:"+password))
+func basic(user, password string) string {
+	return "Authorization: Basic " + base64.StdEncoding.EncodeToString([]byte(user+":"+password))
 }
 
 func TestKeysAreFoundAndKeptFromTheFunction(t *testing.T) {
@@ -82,7 +83,8 @@ func TestKeysAreFoundAndKeptFromTheFunction(t *testing.T) {
 	g.Keys.Remove("gone")
 	for want, cases := range map[string][][]string{
 		"a map[]": {
-			{"Authorization: Bearer " + a}, {"authorization: bearer  " + a}, {"Authorization: " + a}, {basic(a)},
+			{"Authorization: Bearer " + a}, {"authorization: bearer  " + a}, {"Authorization: " + a}, {basic("user", a)},
+			{basic(a, "")}, {basic(a, "x")}, {"x-api-key: " + a, "Authorization: Bearer " + b[:len(b)-1]},
 			{"x-api-key: " + a}, {"api-key: " + a}, {"Authorization: Bearer " + a, "x-api-key: " + a},
 			{"x-api-key: " + b, "Authorization: Bearer " + a}, {"Authorization: Bearer " + revoked, "x-api-key: " + a},
 			{"Authorization: Bearer " + a, "Authorization: Bearer " + b, "Cookie: key=" + b, "x-api-key: from-file"},
@@ -115,6 +117,8 @@ func TestBadKeysAreRefusedWithTheCause(t *testing.T) {
 		{"/", "Authorization: Bearer " + good[:len(good)-1], "wrong"}, {"/", "x-api-key: " + good + "A", "wrong"},
 		{"/", "x-api-key: " + replaced, "revoked"}, {"/", "x-api-key: " + expired, "old expired at 2020-01-02T03:04:05Z"},
 		{"/?key=" + good, "x-api-key: " + good, "in the URL"},
+		{"/" + strings.ReplaceAll(good, "-", "%2D"), "x-api-key: " + good, "in the URL"},
+		{fmt.Sprintf("/?odd=%%zz%%&key=%s%%%x", good[:len(good)-1], good[len(good)-1]), "x-api-key: " + good, "in the URL"},
 	} {
 		reply := send(g, byName, tell, c.target, c.header)
 		text := reply.Body.String()
@@ -122,7 +126,7 @@ func TestBadKeysAreRefusedWithTheCause(t *testing.T) {
 			t.Errorf("%s with %q gave %d %s", c.target, c.header, reply.Code, text)
 		}
 	}
-	if got := g.Refusals(); !maps.Equal(got, map[Refusal]uint64{{"", 401}: 7, {"old", 401}: 1}) {
+	if got := g.Refusals(); !maps.Equal(got, map[Refusal]uint64{{"", 401}: 9, {"old", 401}: 1}) {
 		t.Errorf("the refusals are %v", got)
 	}
 	g.Keys.Remove("old")
@@ -152,8 +156,38 @@ func TestWhichRoutesNeedAKey(t *testing.T) {
 		if second.Code == 200 && second.Body.String() != "nobody map[Authorization:[Bearer its-own]]" {
 			t.Errorf("%s: the function got %s", name, second.Body)
 		}
-		if got := send(g, byName, tell, "/", "x-api-key: "+apikey.NewSecret()).Code; got != 401 {
-			t.Errorf("%s: an unknown key of ours gave %d", name, got)
+		unknown := apikey.NewSecret()
+		for _, secret := range []string{unknown, unknown[:len(unknown)-1], strings.ToLower(unknown)} {
+			if got := send(g, byName, tell, "/", "x-api-key: "+secret).Code; got != 401 {
+				t.Errorf("%s: the unknown key %s gave %d", name, secret, got)
+			}
+		}
+	}
+}
+
+func TestKeysAreTakenOutOfTrailers(t *testing.T) {
+	g := NewControl()
+	g.FileKey, _ = fileKey(t, "from-file")
+	secret := addKey(g, apikey.Spec{Name: "k"})
+	for _, c := range []struct{ name, headers string }{
+		{"announced, with a key", "X-Api-Key: " + secret + "\r\nTrailer: X-Api-Key, X-Other, X-Sum\r\n"},
+		{"announced, without a key", "Trailer: X-Api-Key, X-Other, X-Sum\r\n"},
+		{"unannounced, with a key", "X-Api-Key: " + secret + "\r\n"},
+		{"unannounced, without a key", ""},
+	} {
+		text := "POST / HTTP/1.1\r\nHost: x\r\nTransfer-Encoding: chunked\r\n" + c.headers + "\r\n2\r\nhi\r\n0\r\n" +
+			"X-Api-Key: from-file\r\nX-Other: " + secret + "\r\nX-Sum: 1\r\n\r\n"
+		r, err := http.ReadRequest(bufio.NewReader(strings.NewReader(text)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		var got string
+		g.Guard(byName, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			body, err := io.ReadAll(r.Body)
+			got = fmt.Sprint(string(body), " ", err, " ", r.Trailer)
+		})).ServeHTTP(httptest.NewRecorder(), r)
+		if got != "hi <nil> map[X-Sum:[1]]" {
+			t.Errorf("%s: the function got %s", c.name, got)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package access
 
 import (
+	"encoding/hex"
 	"net/http"
 	"slices"
 	"strings"
@@ -38,7 +39,7 @@ type sentKeys struct {
 func (c *Control) identify(r *http.Request, required bool) (*apikey.Key, error) {
 	sent := c.takeKeys(r.Header)
 	switch {
-	case apikey.ContainsSecret(r.RequestURI):
+	case apikey.ContainsSecret(unescape(r.RequestURI)):
 		return nil, errKeyInURL
 	case sent.valid != nil:
 		return sent.valid, nil
@@ -56,7 +57,11 @@ func (c *Control) identify(r *http.Request, required bool) (*apikey.Key, error) 
 // takeKeys removes every value that has a key of ours from the headers, and leaves other credentials as they are.
 func (c *Control) takeKeys(header http.Header) (sent sentKeys) {
 	for _, name := range keyHeaders {
-		removeValues(header, name, func(value string) bool { return c.judge(secretIn(name, value), &sent) })
+		removeValues(header, name, func(value string) bool {
+			secret, user := credentialsIn(name, value)
+			inSecret, inUser := c.judge(secret, &sent), c.judge(user, &sent)
+			return inSecret || inUser
+		})
 	}
 	// A key has no effect in any other header, but must not reach the function there either.
 	for name, values := range header {
@@ -78,7 +83,7 @@ func (c *Control) judge(secret string, sent *sentKeys) (ours bool) {
 		key = keyOfFile
 	}
 	switch {
-	case key == nil && !apikey.ContainsSecret(secret):
+	case key == nil && !apikey.LooksLikeSecret(secret):
 		sent.foreign = true
 		return false
 	case key == nil:
@@ -91,19 +96,39 @@ func (c *Control) judge(secret string, sent *sentKeys) (ours bool) {
 	return true
 }
 
-// secretIn returns the credential in a header's value: a bearer token, the password of basic authentication, or all of it.
-func secretIn(name, value string) string {
+// credentialsIn returns the secret in a header's value: a bearer token, the password of basic authentication, or all of it. It also
+// returns the user name of basic authentication, where "curl -u KEY:" puts a key.
+func credentialsIn(name, value string) (secret, user string) {
 	if name != "Authorization" {
-		return value
+		return value, ""
 	}
 	switch scheme, token, _ := strings.Cut(value, " "); {
 	case strings.EqualFold(scheme, "Bearer"):
-		return strings.TrimSpace(token)
+		return strings.TrimSpace(token), ""
 	case strings.EqualFold(scheme, "Basic"):
-		_, password, _ := (&http.Request{Header: http.Header{name: {value}}}).BasicAuth()
-		return password
+		user, secret, _ = (&http.Request{Header: http.Header{name: {value}}}).BasicAuth()
+		return secret, user
 	}
-	return value
+	return value, ""
+}
+
+// unescape decodes a URL's percent signs as a lenient server would. Unlike url.PathUnescape, it goes on after an invalid one.
+func unescape(target string) string {
+	if !strings.Contains(target, "%") {
+		return target
+	}
+	text := make([]byte, 0, len(target))
+	for i := 0; i < len(target); i++ {
+		char := target[i]
+		if char == '%' && i+2 < len(target) {
+			var decoded [1]byte
+			if _, err := hex.Decode(decoded[:], []byte(target[i+1:i+3])); err == nil {
+				char, i = decoded[0], i+2
+			}
+		}
+		text = append(text, char)
+	}
+	return string(text)
 }
 
 func removeValues(header http.Header, name string, unwanted func(value string) bool) {
