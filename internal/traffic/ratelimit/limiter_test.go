@@ -212,6 +212,21 @@ func TestTokensReachTheOthers(t *testing.T) {
 	})
 }
 
+func TestRestartedLimiterLearnsWhatItHadCountedFromAnother(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n, key := join(t, 1), keyWith(10, 0)
+		old := New()
+		running, stop := context.WithCancel(t.Context())
+		go old.Share(running, n.to(n.limiters[0]))
+		admitted(t, old, key, 7)
+		time.Sleep(2 * shareEvery)
+		stop()
+		if got := admitted(t, n.add(t), key, 20); got != 3 {
+			t.Errorf("after 7 calls of 10 and a restart, %d more passed", got)
+		}
+	})
+}
+
 func TestFarFromItsLimitNoCallWaitsAndIdleLimitersAreSilent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		n, start := join(t, 3), time.Now()

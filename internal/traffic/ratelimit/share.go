@@ -76,7 +76,7 @@ func (l *Limiter) exchangeNews(ctx context.Context, other *link, exchange Exchan
 		l.mu.Unlock()
 		return
 	}
-	report := l.report(other.ownSince, false)
+	report := l.report(other.ownSince)
 	report.Since = other.theirSince
 	l.mu.Unlock()
 
@@ -106,14 +106,14 @@ func (l *Limiter) Receive(report Report) Report {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.merge(report)
-	return l.report(report.Since, false)
+	return l.report(report.Since)
 }
 
 // Snapshot returns all counts, those of other limiters too, for a successor to Receive.
 func (l *Limiter) Snapshot() Report {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.report(0, true)
+	return l.report(0)
 }
 
 // The methods below are called with the lock held.
@@ -125,7 +125,9 @@ func (l *Limiter) merge(report Report) {
 	}
 }
 
-func (l *Limiter) report(since int64, withOthers bool) Report {
+// report returns this limiter's counts from a second on. A first report, for which since is 0, has those of the other limiters too,
+// because a provider that has just started cannot ask the one that it replaces.
+func (l *Limiter) report(since int64) Report {
 	now := time.Now()
 	l.window.prune(now)
 	report := Report{Now: now.Unix()}
@@ -134,7 +136,7 @@ func (l *Limiter) report(since int64, withOthers bool) Report {
 			continue
 		}
 		for from, use := range uses {
-			if withOthers || from.limiter == l.name {
+			if since == 0 || from.limiter == l.name {
 				report.Counts = append(report.Counts, Count{Limiter: from.limiter, Key: from.key, Second: second, Use: use})
 			}
 		}
