@@ -44,7 +44,7 @@ func (o *localOptions) runGeneration(g *upgrade.Generation, log *slog.Logger) er
 
 	provider := upgrade.Provider{
 		Generation: g, Local: r.provider, Table: r.table, API: api, Containers: containers,
-		Ports: r.ports, Writes: writes, Relay: relay, Limiter: o.access.control.Limiter,
+		Ports: r.ports, Writes: writes, Relay: relay, Access: o.access.control,
 	}
 	notApplied := o.applyStack(serving, g, r, stack, log)
 	stop := func() error {

@@ -14,7 +14,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/backend/local"
 	"github.com/faas-slice/faas-slice/internal/sys/link"
 	"github.com/faas-slice/faas-slice/internal/sys/pause"
-	"github.com/faas-slice/faas-slice/internal/traffic/ratelimit"
+	"github.com/faas-slice/faas-slice/internal/traffic/access"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
 	"github.com/faas-slice/faas-slice/internal/traffic/server"
 )
@@ -38,7 +38,7 @@ type Provider struct {
 	Generation *Generation
 	Local      *local.Provider
 	Table      *routing.Table
-	Limiter    *ratelimit.Limiter
+	Access     *access.Control
 	// API serves Ports, and Containers the containers' port.
 	API, Containers *server.Server
 	Ports           Ports
@@ -76,6 +76,9 @@ func (p *Provider) handOver(successor *link.Link) error {
 		return err
 	}
 	defer p.Writes.open()
+	if !started.ReadsPass && p.Access.Keys.EverUsed() {
+		return errors.New("the new binary is a release from before API keys, and would open /v1; restart the provider to change to it")
+	}
 	if err := p.Local.Suspend(suspending); err != nil {
 		return err
 	}
@@ -115,7 +118,7 @@ func (p *Provider) transfer(ctx context.Context, successor *link.Link, readsPass
 	defer p.API.PauseAccepting(p.Ports.all()...)()
 	older := p.Generation.Predecessor.pause()
 	use, own := p.Table.HandOver(p.Ports.OwnAddress(), message.Pass)
-	if err := sendCommit(successor, commit{Use: use, Limits: p.Limiter.Snapshot()}, older, own); err != nil {
+	if err := sendCommit(successor, commit{Use: use, Limits: p.Access.Limiter.Snapshot()}, older, own); err != nil {
 		p.Table.TakeBack()
 		p.Generation.Predecessor.Follow(p.API, p.Containers)
 		return err

@@ -25,7 +25,8 @@ type progress struct {
 	Error string
 	// Formats lists the versions of the messages that the successor reads.
 	Formats []int
-	// ReadsPass says that the successor knows calltrace.ForwardedHeader. An older release would send that on to functions.
+	// ReadsPass says that the successor knows API keys and calltrace.ForwardedHeader. An older release would ignore the keys, and
+	// send the header on to functions.
 	ReadsPass bool
 }
 
