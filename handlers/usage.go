@@ -13,8 +13,10 @@ import (
 // serveMetered forwards a call whose route has a meter, and books its tokens however the call ends. trace may be nil.
 func (a *api) serveMetered(w http.ResponseWriter, r *http.Request, ref function.Ref, trace *calltrace.Trace, route proxy.Route) {
 	meter, key := route.Meter, calltrace.KeyOf(r.Context())
+	streams, isModelServer := a.OpenAI.Models.Table.ModelServer(ref)
+	wantsBody := isModelServer && meter.ForModelServer(r.Header, streams)
 	// A call to /function has not been read yet. It is read only for a key, which could otherwise go round its limit.
-	if meter.WantsBody() && route.Body == nil && key != nil {
+	if wantsBody && route.Body == nil && key != nil {
 		// The server looks at the original request's body once the handler has returned, so only a copy may get another.
 		r = r.WithContext(r.Context())
 		buffer, whole, err := a.OpenAI.ReadIfSmall(w, r, a.CallerTimeout)
@@ -27,7 +29,7 @@ func (a *api) serveMetered(w http.ResponseWriter, r *http.Request, ref function.
 			route.Body = buffer
 		}
 	}
-	if meter.WantsBody() && route.Body != nil {
+	if wantsBody && route.Body != nil {
 		meter.ReadRequest(r.Header, route.Body.Bytes)
 	}
 	defer func() {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/apikey"
+	"github.com/faas-slice/faas-slice/internal/model/engine"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/testing/dialect"
 	"github.com/faas-slice/faas-slice/internal/traffic/access"
@@ -30,7 +31,8 @@ import (
 type meteredRig struct {
 	*testing.T
 	*api
-	table *routing.Table
+	table  *routing.Table
+	target model.Target
 	// direct is the replica's URL, and front the provider's own.
 	direct, front string
 	// ended gets the tokens of each call, and requests counts what the replica has got.
@@ -72,11 +74,19 @@ func newMeteredRig(t *testing.T, serve http.HandlerFunc) *meteredRig {
 		}
 	})
 	r.direct, r.front = replica.URL, front.URL
-	r.table.Set(meteredRef, model.Target{
+	r.target = model.Target{
 		CallSettings: function.DefaultLimits().DefaultCallSettings(),
 		Endpoints:    []model.Endpoint{{ID: "r", Name: "r", Address: replica.Listener.Addr().String()}},
-	})
+		ModelNames:   []function.ModelName{{Model: "m", First: "m", By: meteredRef}},
+	}
+	r.table.Set(meteredRef, r.target)
 	return r
+}
+
+// startedAs gives the function the settings of one that has this command line.
+func (r *meteredRig) startedAs(command string) {
+	r.target.StreamUsage = engine.Server{Words: strings.Fields(command)}.StreamUsage()
+	r.table.Set(meteredRef, r.target)
 }
 
 // open takes the headers as names and values in turn.
@@ -113,6 +123,11 @@ func (r *meteredRig) compare(server, path, body string) model.Tokens {
 
 const streamOfThree = `{"stream":true,"max_tokens":3}`
 
+var commandOf = map[string]string{
+	dialect.Llama: "llama-server -m a.gguf", dialect.VLLM: "vllm serve a", dialect.SGLang: "python3 -m sglang.launch_server",
+	dialect.ForcedVLLM: "vllm serve a --enable_force_include_usage",
+}
+
 func TestCallerGetsTheServersOwnStreamAndIsCounted(t *testing.T) {
 	for _, server := range []string{dialect.Llama, dialect.VLLM, dialect.SGLang, dialect.OpenAI} {
 		r := newMeteredRig(t, dialect.Serve)
@@ -141,7 +156,7 @@ func TestServerThatRefusesTheOptionsWorksAndIsNotAskedAgain(t *testing.T) {
 	r := newMeteredRig(t, dialect.Serve)
 	// A call that is wrong in itself gets the server's answer to its own body, and teaches nothing.
 	r.compare(dialect.Old, "/v1/completions", `{"stream":true}`)
-	for _, attempts := range []int64{3, 1} {
+	for _, attempts := range []int64{2, 1} {
 		r.requests.Store(-1) // One request is the direct one.
 		if got := r.compare(dialect.Old, "/v1/completions", streamOfThree); got != (model.Tokens{Output: 3}) || r.requests.Load() != attempts {
 			t.Errorf("got %+v after %d attempts, and not after %d", got, r.requests.Load(), attempts)
@@ -162,6 +177,7 @@ func TestAbandonedStreamCountsWhatItWasSent(t *testing.T) {
 		{dialect.OpenAI, "chat/completions", 4, model.Tokens{Output: 4}}, {dialect.VLLM, "responses", 5, model.Tokens{Output: 4}},
 	} {
 		r := newMeteredRig(t, dialect.Serve)
+		r.startedAs(commandOf[test.server])
 		response := r.open(r.front+"/function/f/v1/"+test.path, strings.NewReader(`{"stream":true,"max_tokens":50}`),
 			dialect.Header, test.server, dialect.StallHeader, fmt.Sprint(test.events))
 		// The server sends no more until the caller leaves, so these reads also show that no token is held back.

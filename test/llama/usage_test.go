@@ -91,6 +91,27 @@ func TestUsageOfLlamaServer(t *testing.T) {
 		}
 	})
 
+	t.Run("FirstStreamOfAServerThatAScriptStarts", func(t *testing.T) {
+		d := p.Function("scripted", "kubeshare/gpu_request=0.25", "faas-slice/model=weights", "faas-slice/openai-model=scripted",
+			"com.openfaas.ready.http.path=/health", "faas-slice/command=sh -c 'exec llama-server \"$@\"' sh",
+			"faas-slice/args=--port $(port) --model $(FAAS_SLICE_MODEL_DIR)/tiny.gguf --threads 1 --alias "+llama.Model)
+		d.EnvProcess = ""
+		p.MustDeploy(t, d)
+		p.AwaitReady(t, "scripted", 1)
+		secret := p.MustCreateKey(t, apikey.Spec{Name: "first"})
+		body := fmt.Sprintf(`{"model": %q, %s, "max_tokens": 8, "cache_prompt": false}`, llama.Model, prompt)
+		var input int64
+		for _, path := range []string{"/v1/chat/completions", "/v1/completions", "/v1/chat/completions"} {
+			own := server.Do(t, http.MethodPost, path, body).Body
+			input += countedIn(mixedcalls.Call{}, own).Input
+			got := p.DoWithKey(t, secret, http.MethodPost, "/function/scripted"+path, body).Body
+			if changing.ReplaceAllString(got, "$1") != changing.ReplaceAllString(own, "$1") || input == 0 {
+				t.Errorf("%s gave\n%s\nand not\n%s", path, got, own)
+			}
+		}
+		p.AwaitSum(t, float64(input), "faas_slice_tokens_total", "key=first", "kind=input")
+	})
+
 	t.Run("AbandonedStreamHasItsInput", func(t *testing.T) {
 		const path, read = "/v1/chat/completions", 5
 		body := fmt.Sprintf(`{"model": %q, %s, "ignore_eos": true, "max_tokens": %%d}`, llama.Model, prompt)

@@ -87,6 +87,7 @@ func Parse(d types.FunctionDeployment, limits Limits) (*Function, error) {
 		return nil, err
 	}
 	f.readSlots()
+	f.StreamUsage = f.modelServer().StreamUsage()
 	f.Notes = f.ineffectiveSettings()
 	if defaults != nil {
 		f.Notes = append(f.Notes, defaults.Notes...)

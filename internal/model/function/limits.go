@@ -27,6 +27,8 @@ type CallSettings struct {
 	// what its flags tell of their number. Both count only where MaxInflight is 0.
 	ServesModel bool
 	Slots       engine.Slots
+	// StreamUsage is what the function's engine or command line tells of how its server reports a stream's tokens.
+	StreamUsage engine.StreamUsage
 	// CallTimeout is the idle timeout of a call: how long a replica may send nothing before the call fails.
 	CallTimeout time.Duration
 	// SlowAfter is the call duration above which the router flags a replica as timed out. If it is 0, a replica is

@@ -20,13 +20,16 @@ const (
 	StallHeader = "X-Test-Stall-After"
 )
 
-// The servers. OpenAI refuses every option that its API lacks, and Old refuses stream_options too.
+// The servers. OpenAI refuses every option that its API lacks, and Old refuses stream_options too. ForcedVLLM has been
+// started with --enable-force-include-usage.
 const (
 	Llama  = "llama"
 	VLLM   = "vllm"
 	SGLang = "sglang"
 	OpenAI = "openai"
 	Old    = "old"
+
+	ForcedVLLM = "forced-vllm"
 )
 
 // word is each token of an answer, as JSON. It looks like a count to a parser that does not follow the strings.
@@ -68,6 +71,12 @@ func Serve(w http.ResponseWriter, r *http.Request) {
 	c.Tokens = TokensFor(c.MaxTokens)
 	if c.Options != nil {
 		c.final, c.running = c.Options.Final, c.Options.Running != nil && *c.Options.Running
+	}
+	switch c.server {
+	case ForcedVLLM:
+		c.server, c.final, c.running = VLLM, true, true
+	case Llama:
+		w.Header().Set("Server", "llama.cpp")
 	}
 	whole, events := c.reply(r.URL.Path)
 	// A write fails only if the caller has left.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/model/apikey"
 	"github.com/faas-slice/faas-slice/internal/model/function"
+	"github.com/faas-slice/faas-slice/internal/sys/checksums"
 	"github.com/faas-slice/faas-slice/internal/traffic/calltrace"
 	"github.com/faas-slice/faas-slice/internal/traffic/memory"
 	"github.com/faas-slice/faas-slice/internal/traffic/proxy"
@@ -76,9 +77,8 @@ func (c *call) bytes() []byte {
 func (c *call) describeNewBody() {
 	c.r.ContentLength, c.r.TransferEncoding = int64(len(c.bytes())), nil
 	c.r.Header.Set("Content-Length", strconv.Itoa(len(c.bytes())))
-	for _, name := range []string{"Content-Encoding", "Content-Md5", "Content-Digest", "Repr-Digest", "Digest"} {
-		c.r.Header.Del(name)
-	}
+	c.r.Header.Del("Content-Encoding")
+	checksums.Drop(c.r.Header)
 }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {

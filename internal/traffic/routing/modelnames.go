@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/faas-slice/faas-slice/internal/model/engine"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 )
 
@@ -32,6 +33,16 @@ func (t *Table) ClaimsOf(ref function.Ref) []function.ModelName {
 		return p.modelNames
 	}
 	return nil
+}
+
+// ModelServer reports whether a function has a model name or runs a known engine, and how it reports a stream's tokens.
+func (t *Table) ModelServer(ref function.Ref) (streams engine.StreamUsage, isModelServer bool) {
+	if p := t.pool(ref); p != nil {
+		p.mu.Lock()
+		streams = p.settings.StreamUsage
+		p.mu.Unlock()
+	}
+	return streams, streams != engine.StreamUsage{} || len(t.ClaimsOf(ref)) > 0
 }
 
 // Status returns a function's status, or the zero value if the function is not in the table.

@@ -5,14 +5,18 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/faas-slice/faas-slice/internal/model/engine"
 )
 
-// level is how much a server is asked to say about a stream's tokens. A server that refuses one level is asked for the next.
+// level is how much a server is asked to say about a stream's tokens. A server that refuses one level is asked for a later one.
 type level int
 
 const (
-	// askRunning asks for the counts in every event too, so that they are known when the stream is abandoned. The options for
-	// that are not part of OpenAI's API.
+	// askRunning asks for the counts in every event too, so that they are known when the stream is abandoned. It is the same
+	// as askFinal unless the server is known to have an option for that.
 	askRunning level = iota
 	// askFinal asks for the counts at the stream's end.
 	askFinal
@@ -22,7 +26,8 @@ const (
 // ask is what is added to one request.
 type ask struct {
 	splices []splice
-	// final, running and timings say that include_usage, continuous_usage_stats and timings_per_token have been turned on.
+	// final says that the stream ends with the counts only because include_usage has been turned on. running and timings say
+	// that continuous_usage_stats and timings_per_token have been turned on.
 	final, running, timings bool
 	// clientWantsRunning says that the client has turned on continuous_usage_stats itself.
 	clientWantsRunning bool
@@ -72,52 +77,85 @@ func (o *object) set(key string, old span, value string) splice {
 
 // isTrue reports whether a value is one that Python's servers take for true.
 func isTrue(value []byte) bool {
-	if len(value) > len(`"true"`) {
+	const longestSpelling = 64
+	if len(value) > longestSpelling {
 		return false
 	}
-	return slices.Contains([]string{"true", "1", "1.0", "yes", "on", "t", "y"}, strings.ToLower(strings.Trim(string(value), `"`)))
+	parsed := gjson.ParseBytes(value)
+	return parsed.Type == gjson.True || parsed.Num == 1 ||
+		slices.Contains([]string{"true", "1", "yes", "on", "t", "y"}, strings.ToLower(parsed.Str))
 }
 
-// asksFor returns what each level adds to the body of a call for a completion. It adds nothing unless the call is for a stream.
-func asksFor(body []byte) (asks [askNothing + 1]ask) {
+// option is one of the options that ask for usage, as the client has sent it.
+type option struct {
+	span
+	on bool
+}
+
+// streamRequest says where the options for usage belong in the body of a call for a stream.
+type streamRequest struct {
+	// top is the body's own object. options is stream_options, which is at optionsAt, and may be missing or null.
+	top, options object
+	optionsAt    span
+	hasOptions   bool
+
+	final, running, timings option
+	hasStop                 bool
+}
+
+// readStreamRequest reads the body of a call for a completion. It returns nil unless the call is for a stream.
+func readStreamRequest(body []byte) *streamRequest {
 	start := len(body) - len(bytes.TrimPrefix(body, []byte("\uFEFF")))
-	request := readObject(body, start, "stream", "stream_options", "timings_per_token", "stop")
-	stream, options, timings, stop := request.values[0], request.values[1], request.values[2], request.values[3]
+	top := readObject(body, start, "stream", "stream_options", string(engine.TimingsPerToken), "stop")
+	stream, options, timings, stop := top.values[0], top.values[1], top.values[2], top.values[3]
 	hasOptions := options.isSet() && body[options.start] == '{'
 	if !isTrue(stream.of(body)) || !hasOptions && !isEmpty(options.of(body)) {
-		return asks
+		return nil
 	}
-	var given object
+	optionAt := func(at span) option { return option{at, isTrue(at.of(body))} }
+	r := &streamRequest{
+		top: top, optionsAt: options, hasOptions: hasOptions, timings: optionAt(timings), hasStop: !isEmpty(stop.of(body)),
+	}
 	if hasOptions {
-		given = readObject(body, options.start, "include_usage", "continuous_usage_stats")
+		r.options = readObject(body, options.start, "include_usage", string(engine.ContinuousUsageStats))
+		r.final, r.running = optionAt(r.options.values[0]), optionAt(r.options.values[1])
 	}
-	final, running := given.values[0], given.values[1]
+	return r
+}
 
-	for at := range askNothing {
-		a := ask{final: !isTrue(final.of(body)), clientWantsRunning: isTrue(running.of(body))}
-		a.running = at == askRunning && !a.clientWantsRunning
+// ask returns what a level adds to the request for such a server. It adds nothing to a nil request.
+func (r *streamRequest) ask(at level, server engine.StreamUsage) ask {
+	if r == nil || at == askNothing {
+		return ask{}
+	}
+	if at != askRunning {
+		server.Running = ""
+	}
+	a := ask{
+		final:   !r.final.on && !server.Unasked,
+		running: server.Running == engine.ContinuousUsageStats && !r.running.on,
 		// At a stop word llama-server sends timings unasked, and those could not be told from the ones that were asked for.
-		a.timings = at == askRunning && !isTrue(timings.of(body)) && isEmpty(stop.of(body))
-
-		outer, inner := request, given
-		if a.final {
-			a.splices = append(a.splices, inner.set("include_usage", final, "true"))
-		}
-		if a.running {
-			a.splices = append(a.splices, inner.set("continuous_usage_stats", running, "true"))
-		}
-		if !hasOptions {
-			var members string
-			for _, s := range a.splices {
-				members += s.text
-			}
-			a.splices = append(a.splices[:0], outer.set("stream_options", options, "{"+members+"}"))
-		}
-		if a.timings {
-			a.splices = append(a.splices, outer.set("timings_per_token", timings, "true"))
-		}
-		slices.SortStableFunc(a.splices, func(x, y splice) int { return cmp.Compare(x.start, y.start) })
-		asks[at] = a
+		timings:            server.Running == engine.TimingsPerToken && !r.timings.on && !r.hasStop,
+		clientWantsRunning: r.running.on,
 	}
-	return asks
+	top, options := r.top, r.options
+	// A server that sends usage unasked is asked all the same, since an older version's replica may lack the flag.
+	if !r.final.on {
+		a.splices = append(a.splices, options.set("include_usage", r.final.span, "true"))
+	}
+	if a.running {
+		a.splices = append(a.splices, options.set(string(server.Running), r.running.span, "true"))
+	}
+	if !r.hasOptions {
+		var members string
+		for _, s := range a.splices {
+			members += s.text
+		}
+		a.splices = append(a.splices[:0], top.set("stream_options", r.optionsAt, "{"+members+"}"))
+	}
+	if a.timings {
+		a.splices = append(a.splices, top.set(string(server.Running), r.timings.span, "true"))
+	}
+	slices.SortStableFunc(a.splices, func(x, y splice) int { return cmp.Compare(x.start, y.start) })
+	return a
 }

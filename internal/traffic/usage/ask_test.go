@@ -10,11 +10,13 @@ import (
 	"testing"
 	"testing/iotest"
 	"unicode/utf8"
+
+	"github.com/faas-slice/faas-slice/internal/model/engine"
 )
 
-func edited(t *testing.T, body []byte, at level) []byte {
+func edited(t *testing.T, body []byte, running engine.RunningUsage) []byte {
 	t.Helper()
-	a := asksFor(body)[at]
+	a := readStreamRequest(body).ask(askRunning, engine.StreamUsage{Running: running})
 	text, err := io.ReadAll(&splicedReader{source: iotest.HalfReader(bytes.NewReader(body)), splices: a.splices})
 	if err != nil || int64(len(text)-len(body)) != a.growth() {
 		t.Fatalf("%s became %s, which is not %d bytes more: %v", body, text, a.growth(), err)
@@ -22,7 +24,7 @@ func edited(t *testing.T, body []byte, at level) []byte {
 	return text
 }
 
-// requests maps a body to what the server gets at askFinal, or to "" if that is the same.
+// requests maps a body to what an unknown server gets, or to "" if that is the same.
 var requests = map[string]string{
 	` { "stream" : true , "n":1.50 } `:                               ` { "stream" : true , "n":1.50,"stream_options":{"include_usage":true} } `,
 	`{"stream_options":null,"stream":true}`:                          `{"stream_options":{"include_usage":true},"stream":true}`,
@@ -31,6 +33,8 @@ var requests = map[string]string{
 	`{"stream":true,"stream_options":{"include_usage":false,"x":1}}`: `{"stream":true,"stream_options":{"include_usage":true,"x":1}}`,
 	`{"stream":false,"t":NaN,"str\u0065am":true}`:                    `{"stream":false,"t":NaN,"str\u0065am":true,"stream_options":{"include_usage":true}}`,
 	`{"stream":true,"stream_options":{"include_usage":true}}`:        "",
+	`{"stream":"\u0074rue"}`:                                         `{"stream":"\u0074rue","stream_options":{"include_usage":true}}`,
+	`{"stream":1.00e0}`:                                              `{"stream":1.00e0,"stream_options":{"include_usage":true}}`,
 	`{"stream":true,"stream_options":"all"}`:                         "",
 	`{"stream":false,"messages":[{"stream":true}]}`:                  "",
 	`{"prompt":"\",\"stream\":true"}`:                                "",
@@ -44,21 +48,26 @@ func TestOnlyTheOptionChangesInABody(t *testing.T) {
 		if want == "" {
 			want = body
 		}
-		if got := edited(t, []byte(body), askFinal); string(got) != want {
+		if got := edited(t, []byte(body), ""); string(got) != want {
 			t.Errorf("%s became %s, and not %s", body, got, want)
 		}
 	}
-	if got := edited(t, []byte(`{"stream":true,"stop":["\n"]}`), askRunning); strings.Contains(string(got), "timings") {
+	if got := edited(t, []byte(`{"stream":true,"stop":["\n"]}`), engine.TimingsPerToken); strings.Contains(string(got), "timings") {
 		t.Errorf("a call with a stop word became %s", got)
 	}
 }
 
 func FuzzAskingChangesNothingElse(f *testing.F) {
 	for body := range requests {
-		f.Add([]byte(body))
+		f.Add([]byte(body), true)
+		f.Add([]byte(body), false)
 	}
-	f.Fuzz(func(t *testing.T, body []byte) {
-		text := edited(t, body, askRunning)
+	f.Fuzz(func(t *testing.T, body []byte, isLlama bool) {
+		running := engine.ContinuousUsageStats
+		if isLlama {
+			running = engine.TimingsPerToken
+		}
+		text := edited(t, body, running)
 		var before, after map[string]any
 		if json.Unmarshal(body, &before) != nil || !utf8.Valid(body) {
 			return

@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+
+	"github.com/faas-slice/faas-slice/internal/model/engine"
 )
 
 const llamaToken = `data: {"choices":[{"finish_reason":null,"index":0,"delta":{"content":" the"}}],"created":1767225600,` +
@@ -15,6 +17,7 @@ const llamaToken = `data: {"choices":[{"finish_reason":null,"index":0,"delta":{"
 
 func startReply(servers *Servers, body []byte, mediaType string) *Meter {
 	m := servers.NewMeter(&http.Request{Method: http.MethodPost}, "/v1/chat/completions", true)
+	m.ForModelServer(nil, engine.StreamUsage{Running: engine.TimingsPerToken})
 	m.ReadRequest(nil, body)
 	m.Attempt("replica", false)
 	m.Edit(io.MultiReader())

@@ -26,6 +26,8 @@ type counter struct {
 	choice int
 	// unreported counts the events with output that have come since the server last counted its output.
 	unreported int64
+	// couldSendRunning says that an event of vLLM or SGLang has come without counts, which those servers send if they are asked.
+	couldSendRunning bool
 }
 
 type lineState int
@@ -88,6 +90,9 @@ func (c *counter) add(r *reading, inList bool) {
 		// A list has one result for each of a batch's prompts.
 		c.reported.Add(t)
 		return
+	}
+	if c.events && r.has[vllmOrSGLang] && !r.has[wholePrompt] {
+		c.couldSendRunning = true
 	}
 	c.reported.Input = max(c.reported.Input, t.Input)
 	c.reported.Cached = max(c.reported.Cached, t.Cached)

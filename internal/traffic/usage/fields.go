@@ -28,6 +28,8 @@ const (
 	choiceIndex
 	// outputText is a piece of the model's answer. Only its presence matters.
 	outputText
+	// vllmOrSGLang is a member of a choice that only those servers send. Only its presence matters.
+	vllmOrSGLang
 	fieldCount
 )
 
@@ -72,6 +74,7 @@ var (
 		"delta": answerDelta,
 		"choices": {listed: true, members: members{
 			"index": {field: choiceIndex}, "delta": answerDelta, "text": answerText,
+			"stop_reason": {field: vllmOrSGLang}, "matched_stop": {field: vllmOrSGLang},
 		}},
 	}}
 )

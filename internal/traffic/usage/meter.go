@@ -3,6 +3,7 @@
 package usage
 
 import (
+	"cmp"
 	"io"
 	"net/http"
 	"strconv"
@@ -10,6 +11,8 @@ import (
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/model"
+	"github.com/faas-slice/faas-slice/internal/model/engine"
+	"github.com/faas-slice/faas-slice/internal/sys/checksums"
 )
 
 // Meter counts the tokens of one call. The proxy shows it each attempt and the reply. A call that is not counted has a nil
@@ -19,10 +22,14 @@ type Meter struct {
 	server  server
 	// toSuccessor says that the server is the provider's successor, behind which are all of its functions.
 	toSuccessor bool
-	habit       habit
-	// known says that the replica has answered a call at habit.accepts, so that a refusal cannot be due to the asking.
-	known bool
-	asks  [askNothing + 1]ask
+	// declared is what the function's settings say of its server, and habit what the replica's replies have shown.
+	declared engine.StreamUsage
+	habit    habit
+	// request is nil unless the call is known to be for a stream of a model server, and header is then that call's.
+	request *streamRequest
+	header  http.Header
+	// ask is what this attempt adds to the request.
+	ask ask
 
 	// These are nil until a successful reply has begun, and filter and gunzipper also where the reply needs none.
 	counter   *counter
@@ -42,10 +49,17 @@ func (s *Servers) NewMeter(r *http.Request, target string, hasKey bool) *Meter {
 	if called == storedAPI {
 		return nil
 	}
-	if called != unknownAPI {
-		acceptOnlyGzip(r.Header)
-	}
 	return &Meter{servers: s, server: server{api: called}}
+}
+
+// ForModelServer says that the call goes to a model server, and so may be changed in order to be counted. Any other function's
+// call is left as it is. The result says that ReadRequest needs the body, since the call may be for a stream.
+func (m *Meter) ForModelServer(header http.Header, streams engine.StreamUsage) (wantsBody bool) {
+	m.declared = streams
+	if m.server.api != unknownAPI {
+		acceptOnlyGzip(header)
+	}
+	return m.server.api == chatAPI || m.server.api == completionsAPI
 }
 
 // acceptOnlyGzip narrows the encodings that a request accepts to the one that can be counted.
@@ -65,22 +79,9 @@ func acceptOnlyGzip(header http.Header) {
 	header["Accept-Encoding"] = []string{accepted}
 }
 
-// WantsBody reports whether the call may be for a stream whose usage has to be asked for.
-func (m *Meter) WantsBody() bool { return m.server.api == chatAPI || m.server.api == completionsAPI }
-
 // ReadRequest finds out how to ask for the usage of a call that has this body. It keeps no part of the body.
 func (m *Meter) ReadRequest(header http.Header, body []byte) {
-	m.asks = asksFor(body)
-	if m.asks[askRunning].splices == nil {
-		return
-	}
-	if header["Accept-Encoding"] != nil {
-		header["Accept-Encoding"] = []string{"identity"}
-	}
-	// A checksum would not match the body that the server gets.
-	for _, name := range []string{"Content-Md5", "Content-Digest", "Repr-Digest", "Digest"} {
-		delete(header, name)
-	}
+	m.request, m.header = readStreamRequest(body), header
 }
 
 // Attempt says which replica the call is about to be sent to. isSuccessor says that it is no replica, but the provider that has
@@ -90,40 +91,62 @@ func (m *Meter) Attempt(replica string, isSuccessor bool) {
 		return
 	}
 	m.server.replica, m.toSuccessor = replica, isSuccessor
-	if m.asks[askRunning].splices != nil {
-		m.habit, m.known = m.servers.recall(m.server)
+	if m.request != nil {
+		m.habit = m.servers.recall(m.server)
+		if m.habit.accepts == askRunning && m.habit.tried != m.runningOption() {
+			m.habit.since = time.Time{}
+		}
+		m.prepareAsk()
+	}
+}
+
+func (m *Meter) runningOption() engine.RunningUsage {
+	return cmp.Or(m.habit.running, m.declared.Running)
+}
+
+// prepareAsk works out what the next attempt adds to the body, and makes the request's headers fit that.
+func (m *Meter) prepareAsk() {
+	m.ask = m.request.ask(m.habit.accepts, engine.StreamUsage{Running: m.runningOption(), Unasked: m.declared.Unasked})
+	if m.ask.splices == nil {
+		return
+	}
+	checksums.Drop(m.header)
+	if m.header["Accept-Encoding"] != nil {
+		m.header["Accept-Encoding"] = []string{"identity"}
 	}
 }
 
 // WentToSuccessor reports whether another provider has counted the call too.
 func (m *Meter) WentToSuccessor() bool { return m.toSuccessor }
 
-func (m *Meter) ask() *ask { return &m.asks[m.habit.accepts] }
-
 // Growth is how many bytes Edit adds to the body in this attempt.
 func (m *Meter) Growth() int64 {
 	if m == nil {
 		return 0
 	}
-	return m.ask().growth()
+	return m.ask.growth()
 }
 
 // Edit returns the body that the replica gets in this attempt.
 func (m *Meter) Edit(body io.Reader) io.Reader {
-	if m == nil || m.ask().splices == nil {
+	if m == nil || m.ask.splices == nil {
 		return body
 	}
-	return &splicedReader{source: body, splices: m.ask().splices}
+	return &splicedReader{source: body, splices: m.ask.splices}
 }
 
 // Refused reports whether a reply's status may mean that the server does not take what was added to the body. The call should
-// then be sent again, and will ask for less.
+// then be sent again, and will ask for less. Once a replica has accepted the options, its refusals are for the caller.
 func (m *Meter) Refused(status int) bool {
-	if m == nil || m.known || m.ask().splices == nil ||
+	if m == nil || m.ask.splices == nil || !m.habit.since.IsZero() ||
 		status != http.StatusBadRequest && status != http.StatusUnprocessableEntity {
 		return false
 	}
-	m.habit.accepts++
+	m.habit.accepts = askNothing
+	if m.ask.running || m.ask.timings {
+		m.habit.accepts = askFinal
+	}
+	m.prepareAsk()
 	return true
 }
 
@@ -135,10 +158,11 @@ func (m *Meter) Reply(response *http.Response) bool {
 	}
 	mediaType, _, _ := strings.Cut(response.Header.Get("Content-Type"), ";")
 	events := strings.EqualFold(strings.TrimSpace(mediaType), "text/event-stream")
-	// The reply shows what the server accepts if a higher level has been refused, or if every option has been sent.
-	if all := &m.asks[askRunning]; !m.known && !m.toSuccessor && (m.habit.accepts > askRunning || all.running && all.timings) {
-		m.habit.since, m.known = time.Now(), true
-		m.servers.remember(m.server, m.habit)
+	if m.habit.since.IsZero() && (m.ask.splices != nil || m.habit.accepts != askRunning) {
+		m.learn(func(h *habit) { h.accepts, h.tried, h.since = m.habit.accepts, m.runningOption(), time.Now() })
+	}
+	if response.Header.Get("Server") == "llama.cpp" {
+		m.learnRunning(engine.TimingsPerToken)
 	}
 	switch strings.ToLower(response.Header.Get("Content-Encoding")) {
 	case "", "identity":
@@ -148,12 +172,25 @@ func (m *Meter) Reply(response *http.Response) bool {
 		return false
 	}
 	m.counter = newCounter(events)
-	if events && m.ask().splices != nil {
-		m.filter = &filter{ask: m.ask(), fingerprint: m.habit.fingerprint}
+	if events && m.ask.splices != nil {
+		m.filter = &filter{ask: &m.ask, fingerprint: m.habit.fingerprint}
 		response.Header.Del("Content-Length")
 		response.Header.Del("Content-Encoding")
 	}
 	return true
+}
+
+// learn remembers something of the replica for its later streams.
+func (m *Meter) learn(change func(*habit)) {
+	if m.request != nil && !m.toSuccessor {
+		m.servers.update(m.server, change)
+	}
+}
+
+func (m *Meter) learnRunning(option engine.RunningUsage) {
+	if option != m.runningOption() {
+		m.learn(func(h *habit) { h.running = option })
+	}
 }
 
 // Pass counts the next chunk of the reply, and returns what the caller gets in its place. The result is valid until the next
@@ -190,12 +227,14 @@ func (m *Meter) End() model.Tokens {
 	if m.gunzipper != nil {
 		m.gunzipper.stop()
 	}
-	if m.filter != nil && !m.toSuccessor && m.filter.fingerprint != m.habit.fingerprint {
-		m.habit.fingerprint = m.filter.fingerprint
-		m.servers.remember(m.server, m.habit)
-	}
 	if m.counter == nil {
 		return model.Tokens{}
+	}
+	if f := m.filter; f != nil && f.fingerprint != m.habit.fingerprint && len(f.fingerprint) <= maxFingerprint {
+		m.learn(func(h *habit) { h.fingerprint = f.fingerprint })
+	}
+	if m.counter.couldSendRunning && !m.declared.Unasked {
+		m.learnRunning(engine.ContinuousUsageStats)
 	}
 	return m.counter.tokens()
 }

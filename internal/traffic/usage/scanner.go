@@ -91,6 +91,9 @@ func (s *scanner) readString(data []byte) []byte {
 	if s.inKey {
 		s.next = s.open[s.depth-1].members[string(s.takeWord())]
 		s.inKey, s.wantsKey = false, false
+		if s.next != nil && s.next.field == vllmOrSGLang {
+			s.reading.set(vllmOrSGLang, 1)
+		}
 	}
 	return data[end+1:]
 }

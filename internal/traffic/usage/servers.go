@@ -3,6 +3,8 @@ package usage
 import (
 	"sync"
 	"time"
+
+	"github.com/faas-slice/faas-slice/internal/model/engine"
 )
 
 const (
@@ -26,32 +28,37 @@ type server struct {
 	api     api
 }
 
+// habit is what a server's replies have shown.
 type habit struct {
-	// accepts is the level at which the server has answered a call, and since is when that was found, or zero.
+	// running is the option for running counts that the server's kind has, if it has one.
+	running engine.RunningUsage
+	// accepts is the level at which the server has answered a call, while tried was taken for its option for running counts.
+	// since is when that was found, or zero.
 	accepts level
+	tried   engine.RunningUsage
 	since   time.Time
-	// fingerprint is that of filter.
+	// fingerprint is the system_fingerprint that the server moves to the event with the usage, as a member to be added.
 	fingerprint string
 }
 
-func (s *Servers) recall(at server) (h habit, known bool) {
+func (s *Servers) recall(at server) habit {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	h = s.habits[at]
+	h := s.habits[at]
 	if h.accepts != askRunning && time.Since(h.since) > askAgainAfter {
-		return habit{}, false
+		h.accepts, h.since = askRunning, time.Time{}
 	}
-	return h, !h.since.IsZero()
+	return h
 }
 
-func (s *Servers) remember(at server, h habit) {
-	if len(h.fingerprint) > maxFingerprint {
-		return
-	}
+// update changes a habit in place, so that concurrent calls do not undo what each has learned.
+func (s *Servers) update(at server, change func(*habit)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.habits == nil || len(s.habits) >= maxServers {
+	h, found := s.habits[at]
+	if s.habits == nil || !found && len(s.habits) >= maxServers {
 		s.habits = map[server]habit{}
 	}
+	change(&h)
 	s.habits[at] = h
 }
