@@ -15,6 +15,7 @@ func (a *api) openAIHandler() *openai.Handler {
 	forward := func(w http.ResponseWriter, r *http.Request, ref function.Ref, route proxy.Route) {
 		a.forward(w, r, ref.String(), route)
 	}
+	a.OpenAI.KeyWasMade = a.Access.Keys.EverUsed
 	a.modelAPI = openai.New(a.OpenAI, a.CallerTimeout, forward)
 	return a.modelAPI
 }
@@ -30,7 +31,7 @@ func (a *api) checkAsModelCall(w http.ResponseWriter, r *http.Request, name stri
 		}
 	}
 	return openai.MayBeAboutResponses(route.Target) &&
-		a.modelAPI.ServeResponses(w, r, function.ParseRef(name, a.DefaultNamespace), route, a.Access.KeysInUse())
+		a.modelAPI.ServeResponses(w, r, function.ParseRef(name, a.DefaultNamespace), route)
 }
 
 // withModelNameCheck wraps store so that it refuses a function if one of its OpenAI model names belongs to another function.

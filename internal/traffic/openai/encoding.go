@@ -16,8 +16,6 @@ import (
 	"github.com/faas-slice/faas-slice/internal/traffic/memory"
 )
 
-// A body is unpacked only once all of it has come, so a slow sender holds no decoder.
-
 // acceptedEncodings lists the encodings as the header Accept-Encoding does.
 const acceptedEncodings = "gzip, zstd, deflate"
 
@@ -44,7 +42,8 @@ func encodingOf(header http.Header) (encoding string, err error) {
 	return encoding, nil
 }
 
-// unpack returns a buffer with the content of a packed body. The result must be released, even with an error.
+// unpack returns a buffer with the content of a packed body. The result must be released, even with an error. A body is
+// unpacked only once all of it has come, so a slow sender holds no decoder.
 func (b *bodyBuffers) unpack(encoding string, packed []byte) (*memory.Buffer, error) {
 	plain := b.budget.NewBuffer()
 	err := unpackers[encoding](b, packed, plain)

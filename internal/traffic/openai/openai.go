@@ -24,6 +24,8 @@ type Config struct {
 	Limits Limits
 	// Bodies is the provider's one budget for request bodies, which /v1 shares with the other routes.
 	Bodies *memory.Budget
+	// KeyWasMade, if set, reports whether any API key has ever been made. The key in --openai-key-file does not count.
+	KeyWasMade func() bool
 }
 
 // ForwardFunc forwards a call to a function. It completes the route with the parts that every call to that function
@@ -50,18 +52,20 @@ type call struct {
 	route proxy.Route
 	// key is nil for a call without one.
 	key *apikey.Key
-	// keysInUse says that a response is for its own key alone, and that a call which cannot be checked for that is refused.
+	// keysInUse says that several keys may share the servers, so a call that cannot be checked for whose response it reaches is
+	// refused. The key in --openai-key-file alone has nobody to be kept from.
 	keysInUse     bool
 	fields        bodyFields
 	modelsInQuery []mention
 	responses     responsesRoute
 }
 
-func newCall(r *http.Request, route proxy.Route) *call {
+func (h *Handler) newCall(r *http.Request, route proxy.Route) *call {
 	path, query, _ := strings.Cut(route.Target, "?")
 	key := calltrace.KeyOf(r.Context())
+	keysInUse := key != nil && key.Name != apikey.FileKeyName || h.KeyWasMade != nil && h.KeyWasMade()
 	return &call{
-		r: r.WithContext(r.Context()), route: route, key: key, keysInUse: key != nil,
+		r: r.WithContext(r.Context()), route: route, key: key, keysInUse: keysInUse,
 		modelsInQuery: modelsInQuery(query), responses: responsesRouteOf(r.Method, path),
 	}
 }
@@ -90,7 +94,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		RefuseUnread(w, r, err)
 		return
 	}
-	c := newCall(r, proxy.Route{Target: targetOf(r), Bodies: h.Bodies})
+	c := h.newCall(r, proxy.Route{Target: targetOf(r), Bodies: h.Bodies})
 	defer func() { c.route.Body.Release() }()
 	if err := h.readBody(w, c); err != nil {
 		RefuseUnread(w, r, err)

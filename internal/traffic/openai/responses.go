@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/faas-slice/faas-slice/internal/model/apikey"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
 	"github.com/faas-slice/faas-slice/internal/traffic/calltrace"
@@ -70,18 +71,20 @@ func MayBeAboutResponses(target string) bool {
 
 // ServeResponses serves a call to /function/NAME if it is for the responses API of a function that has a model name, and
 // reports whether it has. Such a call must not get round what /v1 checks.
-func (h *Handler) ServeResponses(w http.ResponseWriter, r *http.Request, ref function.Ref, route proxy.Route, keysInUse bool) bool {
-	c := newCall(r, route)
+func (h *Handler) ServeResponses(w http.ResponseWriter, r *http.Request, ref function.Ref, route proxy.Route) bool {
+	c := h.newCall(r, route)
 	// A browser's preflight has no key, and gets nothing of a response.
 	if !c.responses.matches || r.Method == http.MethodOptions || len(h.Models.Table.ClaimsOf(ref)) == 0 {
 		return false
 	}
-	trace := calltrace.From(r.Context())
-	isForwarded := trace != nil && trace.Forwarded
-	c.keysInUse = keysInUse && !isForwarded
+	// A body that /v1 might refuse is streamed, as any other to /function is, unless it has to be checked.
+	needsBody := c.keysInUse || r.ContentLength > 0 && r.ContentLength <= h.Limits.Body && r.Header["Content-Encoding"] == nil
+	if trace := calltrace.From(r.Context()); trace != nil && trace.Forwarded {
+		// The predecessor has checked the call, and only its replica remains to be found.
+		c.keysInUse, needsBody = false, true
+	}
 	defer func() { c.route.Body.Release() }()
-	// Where there is nothing to check, the body is streamed, as any other to /function is.
-	if keysInUse || isForwarded {
+	if needsBody {
 		if err := h.readBody(w, c); err != nil {
 			RefuseUnread(w, r, err)
 			return true
@@ -108,12 +111,22 @@ func (h *Handler) findResponse(c *call, namesFunction bool) (home routing.Home, 
 	}
 	for _, named := range c.namedResponses() {
 		home, err = h.homeOf(c, named)
-		if err != nil && (c.keysInUse || !namesFunction && named.param != previousResponseField) {
+		needsHome := c.keysInUse || !namesFunction && named.param != previousResponseField
+		if err != nil && (needsHome || h.isOfFileKeyAlone(c, named)) {
 			return home, false, err
 		}
 		found = err == nil
 	}
 	return home, found, nil
+}
+
+// isOfFileKeyAlone reports whether a call without a key names a response that was made with the key in --openai-key-file.
+func (h *Handler) isOfFileKeyAlone(c *call, named namedResponse) bool {
+	if c.key != nil {
+		return false
+	}
+	_, found := h.Models.Table.FindStored(c.r.Context(), apikey.FileKeyName, named.id)
+	return found
 }
 
 // checkReadable refuses, while keys are in use, a call to the responses API by which a server could reach a response that the

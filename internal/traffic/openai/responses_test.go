@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/faas-slice/faas-slice/internal/model"
+	"github.com/faas-slice/faas-slice/internal/model/apikey"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 )
 
@@ -92,7 +93,7 @@ func (r *rig) callAbout(call [2]string, id string, headers ...string) reply {
 }
 
 func TestResponseIsOnItsReplicaForItsOwnKeyAlone(t *testing.T) {
-	r := newRig(t)
+	r := newRig(t, func(h *Handler) { h.KeyWasMade = func() bool { return true } })
 	r.deployStore()
 	for _, line := range []string{"POST /v1/responses", "POST /function/f/v1/responses"} {
 		made := r.do(line, forM, "Key: owner")
@@ -105,7 +106,7 @@ func TestResponseIsOnItsReplicaForItsOwnKeyAlone(t *testing.T) {
 			unknown.refuses(404, "the response is not known")
 			r.callAbout(call, id, "Key: other").is(404, strings.TrimSpace(unknown.body))
 			if strings.Contains(call[0], functionPrefix) {
-				r.callAbout(call, id, "Keys-In-Use: yes").is(404, strings.TrimSpace(unknown.body))
+				r.callAbout(call, id).is(404, strings.TrimSpace(unknown.body))
 			}
 		}
 	}
@@ -153,6 +154,37 @@ func TestWithoutKeysAnUnknownResponseGoesToTheModelThatIsNamed(t *testing.T) {
 		}
 		if got := r.callAbout(call, made.header.Get("Id")); call[1] == "" && got.header.Get("Replica") != made.header.Get("Replica") {
 			t.Errorf("%q gave %d %s from another replica", call, got.status, got.body)
+		}
+	}
+}
+
+func TestKeyFileAloneRefusesNothingForTheSakeOfOtherKeys(t *testing.T) {
+	var keyWasMade atomic.Bool
+	r := newRig(t, func(h *Handler) { h.KeyWasMade, h.Limits.Body, h.bodies.maxBody = keyWasMade.Load, 1000, 1000 })
+	r.deployStore()
+	const fileKey = "Key: " + apikey.FileKeyName
+	made := r.do("POST /v1/responses", forM, fileKey)
+	continues := `{"previous_response_id": "` + made.header.Get("Id") + `"}`
+	for range 10 {
+		if got := r.do("POST /function/f/v1/responses", continues, fileKey); got.header.Get("Replica") != made.header.Get("Replica") {
+			t.Errorf("got %d %s from another replica", got.status, got.body)
+		}
+	}
+	r.do("POST /function/f/v1/responses", continues).refuses(404, "not known")
+	r.do("GET /function/f/v1/responses/"+made.header.Get("Id"), "").refuses(404, "not known")
+
+	for _, strict := range []bool{false, true} {
+		keyWasMade.Store(strict)
+		for _, call := range [][]string{
+			{"POST /v1/responses", `{"model": "m", "previous_response_id": "resp_from_before_a_restart"}`, fileKey},
+			{"POST /v1/responses", `{"model": "m", "request_id": "resp_mine"}`, fileKey},
+			{"GET /v1/responses?model=m", "", fileKey},
+			{"GET /function/f/v1/responses/resp_from_before_a_restart", ""},
+			{"POST /function/f/v1/responses", `{"input": "` + strings.Repeat("a", 1000) + `"}`},
+		} {
+			if got := r.do(call[0], call[1], call[2:]...); (got.status != http.StatusOK) != strict {
+				t.Errorf("where it is %t that a key was made, %.80q gave %d %s", strict, call, got.status, got.body)
+			}
 		}
 	}
 }

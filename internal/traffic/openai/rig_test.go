@@ -48,8 +48,7 @@ func newRig(t *testing.T, changes ...func(*Handler)) *rig {
 	return r
 }
 
-// withKeys stands in for access control and for /function/NAME. The header Key has a key's name and then its models, and the
-// header Keys-In-Use says so for a call without one.
+// withKeys stands in for access control and for /function/NAME. The header Key has a key's name and then its models.
 func withKeys(h *Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		trace := &calltrace.Trace{Forwarded: r.Header.Get("From-Predecessor") != ""}
@@ -66,7 +65,7 @@ func withKeys(h *Handler) http.Handler {
 		ref, route := function.ParseRef(name, "ns"), proxy.Route{Target: "/" + rest, Bodies: h.Bodies}
 		if err := h.Models.CheckFunction(r.Context(), trace.Key, ref, "ns"); err != nil {
 			RefuseUnread(w, r, err)
-		} else if !h.ServeResponses(w, r, ref, route, trace.Key != nil || r.Header.Get("Keys-In-Use") != "") {
+		} else if !h.ServeResponses(w, r, ref, route) {
 			h.forward(w, r, ref, route)
 		}
 	})

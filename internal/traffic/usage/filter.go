@@ -12,7 +12,7 @@ const maxLine = 256 << 10
 // back the start of a line of JSON, which no client can use yet, and a closing event that has no output.
 type filter struct {
 	ask *ask
-	// fingerprint is the system_fingerprint that this replica has been seen to move to the event with the usage, as an addition.
+	// fingerprint starts as that of the replica's habit, and follows what this stream shows.
 	fingerprint string
 
 	// line has the start of the current line, and passing says that the line is not being kept.

@@ -29,8 +29,8 @@ var ownRoutes = map[string]bool{
 	"/chat/completions": true,
 }
 
-// isPlainlyForAModel reports whether a path and query is a model server's, as clients spell those. It is the only cost of counting
-// to other calls without a key.
+// isPlainlyForAModel reports whether a path and query is a model server's, as clients spell those. It is quick, because every POST
+// without a key is put to this test.
 func isPlainlyForAModel(target string) bool {
 	p, _, _ := strings.Cut(target, "?")
 	return strings.HasPrefix(p, "/v1/") || ownRoutes[p]
