@@ -25,9 +25,8 @@ type Meter struct {
 	// declared is what the function's settings say of its server, and habit what the replica's replies have shown.
 	declared engine.StreamUsage
 	habit    habit
-	// request is nil unless the call is known to be for a stream of a model server, and header is then that call's.
+	// request is nil unless the call is known to be for a stream of a model server.
 	request *streamRequest
-	header  http.Header
 	// ask is what this attempt adds to the request.
 	ask ask
 
@@ -81,7 +80,15 @@ func acceptOnlyGzip(header http.Header) {
 
 // ReadRequest finds out how to ask for the usage of a call that has this body. It keeps no part of the body.
 func (m *Meter) ReadRequest(header http.Header, body []byte) {
-	m.request, m.header = readStreamRequest(body), header
+	m.request = readStreamRequest(body)
+	if m.request == nil {
+		return
+	}
+	// The headers change before the first attempt, whose upload may still be reading them when the next is prepared.
+	checksums.Drop(header)
+	if header["Accept-Encoding"] != nil {
+		header["Accept-Encoding"] = []string{"identity"}
+	}
 }
 
 // Attempt says which replica the call is about to be sent to. isSuccessor says that it is no replica, but the provider that has
@@ -104,16 +111,9 @@ func (m *Meter) runningOption() engine.RunningUsage {
 	return cmp.Or(m.habit.running, m.declared.Running)
 }
 
-// prepareAsk works out what the next attempt adds to the body, and makes the request's headers fit that.
+// prepareAsk works out what the next attempt adds to the body.
 func (m *Meter) prepareAsk() {
 	m.ask = m.request.ask(m.habit.accepts, engine.StreamUsage{Running: m.runningOption(), Unasked: m.declared.Unasked})
-	if m.ask.splices == nil {
-		return
-	}
-	checksums.Drop(m.header)
-	if m.header["Accept-Encoding"] != nil {
-		m.header["Accept-Encoding"] = []string{"identity"}
-	}
 }
 
 // WentToSuccessor reports whether another provider has counted the call too.
