@@ -179,14 +179,19 @@ type slotUse struct {
 	flow *flow
 	// grantedAt identifies the lease's grant. It is 0 once the grant has been charged or taken back.
 	grantedAt int64
+	// exempt says that the call needs none of a model server's slots, and so costs its key and its priority no turn.
+	exempt bool
 }
 
-// grant counts a call that has been given a slot.
-func (s *flowSet) grant(key *apikey.Key, now time.Time) slotUse {
+// grant counts a call that has been given a replica.
+func (s *flowSet) grant(key *apikey.Key, exempt bool, now time.Time) slotUse {
 	f := s.findOrAdd(flowIDOf(key))
 	f.inflight++
 	f.class.inflight++
 	s.lastGrant = max(s.lastGrant+1, now.UnixNano())
+	if exempt {
+		return slotUse{flow: f, grantedAt: s.lastGrant, exempt: true}
+	}
 	f.class.lastGrant = s.lastGrant
 	if s.hasKeys() {
 		// More grants are kept than are needed, as some may be taken back.
@@ -224,7 +229,7 @@ func (s *flowSet) charge(use *slotUse, began, now time.Time) {
 	if c.priority >= s.peak || now.Sub(s.peakAt) >= model.PriorityLasts {
 		s.peak, s.peakAt = c.priority, now
 	}
-	if !s.hasKeys() {
+	if !s.hasKeys() || use.exempt {
 		return
 	}
 	keys := len(c.flows) + c.remote.unlistedKeys

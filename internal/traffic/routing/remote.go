@@ -37,7 +37,7 @@ func (r *replica) inflight() int { return len(r.calls) + r.remote.count }
 // report describes this router's calls for the other routers. The caller holds the pool's lock.
 func (p *pool) report(now time.Time) FunctionReport {
 	report := FunctionReport{Ref: p.ref, Version: p.version, Replicas: map[string]ReplicaReport{}}
-	report.SlotSearch = p.serverSlots.search.SlotSearch
+	report.Keyed, report.SlotSearch = p.serverSlots.keyed, p.serverSlots.search.SlotSearch
 	for id, r := range p.known {
 		if len(r.calls) == 0 && now.Sub(r.usedAt) > recentAnswer {
 			continue

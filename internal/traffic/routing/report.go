@@ -32,6 +32,8 @@ type FunctionReport struct {
 	// has a call with a key, and some router has a call that waits.
 	Priorities []PriorityReport `json:"priorities,omitempty"`
 	Grants     []Grant          `json:"grants,omitempty"`
+	// Keyed says that the function is a model server which has had a call with a stored key.
+	Keyed bool `json:"keyed,omitempty"`
 	// SlotSearch is the state of the search for a model server's slots, if there is one.
 	SlotSearch SlotSearch `json:"slotSearch,omitzero"`
 	// Prompts are the prompts that the router has sent since its last report.

@@ -19,7 +19,7 @@ import (
 type serverSlots struct {
 	// limit is the number in force, or 0 for none.
 	limit int
-	// keyed says that the function has had a call with a stored key. Until then, the order of its calls hardly matters.
+	// keyed says that the function has had a call with a stored key, at any router. Until then, the order of its calls hardly matters.
 	keyed bool
 	// lifted says that calls go straight to the servers, because the router's queue would have refused some.
 	lifted bool
@@ -76,6 +76,11 @@ func (p *pool) callLimit() int { return cmp.Or(p.settings.MaxInflight, p.serverS
 // applySlotLimit works out the limit that is in force. Its caller serves the queue afterwards.
 func (p *pool) applySlotLimit() {
 	s := &p.serverSlots
+	if s.keyed && p.keepsServerSlots() {
+		// A new version's first replica ends the old search, and may find a whole backlog waiting.
+		s.lifted = false
+		p.beginSlotSearch()
+	}
 	limit := p.settings.Slots.Most
 	switch {
 	case !p.keepsServerSlots() || s.lifted:
@@ -101,10 +106,8 @@ func (p *pool) admitToServer(call request, now time.Time) *replica {
 		return nil
 	}
 	s := &p.serverSlots
-	s.keyed = s.keyed || call.key != nil && call.key.Name != apikey.FileKeyName
-	if s.keyed {
-		s.lifted = false
-		p.beginSlotSearch(now)
+	if !s.keyed && call.key != nil && call.key.Name != apikey.FileKeyName {
+		s.keyed = true
 		p.applySlotLimit()
 	}
 	if s.limit == 0 || len(p.queue)+len(p.index.full) == 0 || needsSlot(call.target) {
@@ -200,6 +203,10 @@ func (p *pool) applySlotReport(report FunctionReport, earlier map[string]Replica
 		return
 	}
 	p.adoptSlotSearch(report.SlotSearch, now)
+	if report.Keyed && !p.serverSlots.keyed {
+		p.serverSlots.keyed = true
+		p.applySlotLimit()
+	}
 	if !p.searchesSlots() {
 		return
 	}

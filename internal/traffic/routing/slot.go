@@ -17,9 +17,9 @@ func (p *pool) grant(r *replica, call request, now time.Time) *Lease {
 // reserve counts a call on a replica.
 func (p *pool) reserve(r *replica, call request, now time.Time) *Lease {
 	lease := p.newLease(r, call, now)
-	lease.use = p.flows.grant(call.key, now)
 	p.counters.addCallsOf(r, -1)
 	p.takeSlot(lease, now)
+	lease.use = p.flows.grant(call.key, lease.slot.exempt, now)
 	r.calls = append(r.calls, lease)
 	p.counters.addCallsOf(r, 1)
 	p.reindex(r)

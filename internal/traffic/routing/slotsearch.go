@@ -108,12 +108,12 @@ func (p *pool) searchesSlots() bool {
 }
 
 // beginSlotSearch starts a search unless there is one. Where the flags give an upper bound, that is the first result.
-func (p *pool) beginSlotSearch(now time.Time) {
+func (p *pool) beginSlotSearch() {
 	s := &p.serverSlots.search
 	if s.Step > 0 || p.settings.Slots.Exact {
 		return
 	}
-	s.Revision, s.lastProgress = p.modelRevision, now
+	s.Revision, s.lastProgress = p.modelRevision, time.Now()
 	if s.Found = p.settings.Slots.Most; s.Found > 0 {
 		p.enterSlotPhase(holdingSlots, s.Found)
 	} else {
