@@ -7,10 +7,12 @@ import (
 )
 
 // neededAmong returns those of a function's parked replicas that a call waits for because no other replica can serve it. A
-// call that retrieves a stored response is such a call.
-func neededAmong(f *functionState, parked []*model.Replica) (needed []*model.Replica) {
+// call that retrieves a stored response is such a call. A replica whose node has no agent cannot be woken, and is left out so
+// that the function's other calls do not wait for it.
+func (t turns) neededAmong(f *functionState, parked []*model.Replica) (needed []*model.Replica) {
 	for _, replica := range parked {
-		if slices.ContainsFunc(f.spec.Loads, func(load model.Load) bool { return slices.Contains(load.Needed, replica.ID) }) {
+		isNeeded := slices.ContainsFunc(f.spec.Loads, func(load model.Load) bool { return slices.Contains(load.Needed, replica.ID) })
+		if isNeeded && !t.room.Now.GPU(replica.Booking.GPUs.First()).NoAgent {
 			needed = append(needed, replica)
 		}
 	}

@@ -85,7 +85,7 @@ func (t turns) serveWaitingCalls() {
 	sortForTurns(awaited)
 	for _, f := range awaited {
 		replicas := classifyByParking(f)
-		needed := neededAmong(f, replicas.parked)
+		needed := t.neededAmong(f, replicas.parked)
 		if len(needed) > 0 {
 			replicas.parked = needed
 		}
