@@ -241,8 +241,8 @@ func TestWhichCallsAServerIsSent(t *testing.T) {
 		"a full queue refuses a key":             {slots: four, hasKey: true, calls: 30, sent: 4, refused: 6},
 		"max_inflight wins":                      {slots: four, maxInflight: 7, hasKey: true, calls: 10, sent: 7},
 		"nothing is searched without a key":      {calls: 10, sent: 10},
-		"a search begins low":                    {hasKey: true, calls: 10, sent: 4},
-		"and widens while the server is silent":  {hasKey: true, calls: 20, after: 16 * time.Second, sent: 20},
+		"a search begins low":                    {hasKey: true, calls: 10, sent: 2},
+		"and widens while the server is silent":  {hasKey: true, calls: 20, after: 16 * time.Second, sent: 16},
 		"a plain function has no limit for keys": {notAModel: true, hasKey: true, calls: 30, sent: 30},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -71,6 +71,7 @@ func (p *pool) slotCallEnded(l *Lease, outcome Outcome, now time.Time) {
 	if isWhole {
 		if counts && s.Phase == timingCalls {
 			s.time(took)
+			p.raiseFirstGuess(use.answered.since(now.Add(-took/4)) > 0)
 		}
 		// A shorter call corrects the timing. One that is far shorter is of another kind, and says nothing of the usual calls.
 		if took > s.shortCall/2 {
@@ -92,6 +93,16 @@ func (p *pool) slotCallEnded(l *Lease, outcome Outcome, now time.Time) {
 	}
 	if counts && l.slot.phase == s.phaseCount {
 		p.endSlotPhaseIfDone()
+	}
+}
+
+// raiseFirstGuess allows a third call while the first whole replies are timed, once a second slot is likely. Two calls that
+// end close together are no proof of one, but a server with one slot seldom ends them so.
+func (p *pool) raiseFirstGuess(endedCloseTogether bool) {
+	s := &p.serverSlots.search
+	if s.Found == 0 && s.Base == firstSlotGuess && (endedCloseTogether || s.Shown > 1) {
+		s.Base++
+		p.stepSlotSearch()
 	}
 }
 
@@ -136,6 +147,10 @@ func (s *slotSearch) time(took time.Duration) {
 		// The more the times vary, the further the shortest possible call may lie below those that were seen.
 		short, long := float64(s.timed[1]), float64(max(s.timed[timedCalls-2], 1))
 		s.shortCall = max(time.Duration(shortCallShare*short*short/long), 1)
+		// With one slot, each call but the first has waited for another, and so has seemed twice as long.
+		if first := s.timed[0]; first > s.timed[1]/3 {
+			s.shortCall = min(s.shortCall, time.Duration(shortCallShare*float64(first)))
+		}
 	}
 }
 

@@ -22,7 +22,7 @@ const (
 
 const (
 	// firstSlotGuess is where a search begins, and mostSearchedSlots bounds it.
-	firstSlotGuess, mostSearchedSlots = 4, 1 << 16
+	firstSlotGuess, mostSearchedSlots = 2, 1 << 16
 	// wideBatch is the number of slots beyond which a server is likely to have hundreds.
 	wideBatch = 32
 	// timedCalls is how many whole replies the timing phase measures. The shortest and the longest may be odd, and do not count.
@@ -182,16 +182,20 @@ func (p *pool) endSlotPhaseIfDone() {
 		return s.ended >= max(rounds*p.serverSlots.limit*len(p.ready), leastCalls)
 	}
 	probeCalls := leastProbe
-	if s.Found == 0 && s.sawWholeReply {
+	switch {
+	case s.Found == 0 && s.sawWholeReply:
 		// A few whole replies may show nothing by chance, which would hold a server with hundreds of slots to a handful.
 		probeCalls = leastHold
+	case !s.sawWholeReply && s.Shown == 1:
+		// Streams soon show a second slot. Where there is none, trying for it doubles every other key's wait.
+		probeCalls = 0
 	}
 	rounds := holdRounds
 	if s.Base == p.settings.Slots.Most {
 		rounds = holdRoundsAtTheFlag
 	}
 	switch {
-	case s.Phase == timingCalls && (len(s.timed) >= timedCalls || hasLasted(probeRounds, leastProbe)):
+	case s.Phase == timingCalls && (len(s.timed) >= timedCalls || hasLasted(probeRounds, min(probeCalls, leastProbe))):
 		p.enterSlotPhase(probingSlots, p.slotsAfterTiming())
 	case s.Phase == probingSlots && hasLasted(probeRounds, probeCalls):
 		p.endSlotProbe()
@@ -204,17 +208,13 @@ func (p *pool) endSlotPhaseIfDone() {
 	}
 }
 
-// slotsAfterTiming returns the number of slots that a probe sets out from. The first guess is relied on only in part, and
-// not at all for a server that has served one call at a time.
+// slotsAfterTiming returns the number of slots that a probe sets out from. The first guess is not relied on.
 func (p *pool) slotsAfterTiming() int {
 	s := &p.serverSlots.search
-	switch {
-	case s.Found > 0:
+	if s.Found > 0 {
 		return max(s.Base, s.Shown)
-	case s.Shown > 1:
-		return max(firstSlotGuess-1, s.Shown)
 	}
-	return 1
+	return max(s.Shown, 1)
 }
 
 func (p *pool) endSlotProbe() {
