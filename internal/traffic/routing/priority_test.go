@@ -399,8 +399,8 @@ func TestRetryKeepsItsPlaceAmongKeys(t *testing.T) {
 			// The replica is replaced, so that the retry has no back-off to wait for.
 			time.Sleep(time.Second)
 			name := next.lease.Name + "'"
-			time.AfterFunc(ms, func() { r.set(function.Ready, name) })
 			r.set(function.Starting, "")
+			time.AfterFunc(ms, func() { r.set(function.Ready, name) })
 			ctx, cancel := context.WithTimeout(r.Context(), time.Second)
 			var err error
 			held, err = next.lease.Retry(ctx, routing.Unreachable)
