@@ -38,12 +38,17 @@ type slotCall struct {
 	endsBefore uint64
 	// streaming says that the reply has shown itself to be a stream of tokens.
 	streaming bool
+	// firstToken is when the reply's first token came, or zero. begunBefore is how many other replies had begun and not ended by then,
+	// and endsAtFirstToken the replica's count of ends.
+	firstToken       time.Time
+	begunBefore      int
+	endsAtFirstToken uint64
 }
 
 // occupancy is a replica's part.
 type occupancy struct {
-	// exempt and streaming count this router's calls in flight that are so marked.
-	exempt, streaming int
+	// exempt and streaming count this router's calls in flight that are so marked, and begun those that have had a token.
+	exempt, streaming, begun int
 	// ownEnds counts this router's calls that have freed a slot, and ends those of all routers.
 	ownEnds, ends uint64
 	// sent and answered have the times at which all routers' latest calls began, and ended.
@@ -181,6 +186,9 @@ func (u *occupancy) free(l *Lease) {
 	}
 	if l.slot.streaming {
 		u.streaming--
+	}
+	if !l.slot.firstToken.IsZero() {
+		u.begun--
 	}
 	if l.slot.counted {
 		u.ownEnds++

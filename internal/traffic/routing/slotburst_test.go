@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -173,4 +174,48 @@ func TestCallsThatTakeNoSlotCostALowPriorityNoTurn(t *testing.T) {
 			t.Errorf("the low priority had %d of 100 slots", served)
 		}
 	})
+}
+
+// A stream of a few tokens is over almost as soon as it is known to be one, and calls that are sent one by one end at different times.
+func TestShortStreamsThatAreOutOfStepShowAllSlots(t *testing.T) {
+	const length, tokenTime = time.Minute, 100 * ms
+	for _, slots := range []int{2, 4, 8} {
+		for _, tokens := range []int{2, 5, 6, 8} {
+			synctest.Test(t, func(t *testing.T) {
+				defer time.Sleep(time.Second)
+				ctx, stop := context.WithTimeout(withStoredKey(t.Context(), "batch", 0), length)
+				defer stop()
+				table := routing.NewTable(routing.DefaultLimits())
+				table.Set(ref, modelServer(engine.Slots{}, 1))
+				server := llm.NewEngine(llm.Config{Slots: slots, FirstToken: tokenTime, Token: tokenTime})
+				var (
+					batch    sync.WaitGroup
+					answered atomic.Int64
+				)
+				for i := range 50 {
+					batch.Go(func() {
+						time.Sleep(time.Duration(i) * 5 * ms)
+						for ctx.Err() == nil {
+							lease, err := table.LeaseFor(ctx, ref, chatPath)
+							if err != nil {
+								return // The time is over.
+							}
+							time.Sleep(time.Duration(i%3) * ms)
+							_, _ = server.Generate(ctx, llm.Call{OutputTokens: tokens}, func(count int) {
+								lease.TokensReceived(count)
+								lease.AwaitNextChunk()
+							})
+							lease.End(routing.Answered)
+							answered.Add(1)
+						}
+					})
+				}
+				batch.Wait()
+				share := float64(answered.Load()) / (float64(slots) * float64(length) / float64(time.Duration(tokens)*tokenTime))
+				if share < 0.9 {
+					t.Errorf("%d slots served %.2f of the streams of %d tokens that they could", slots, share, tokens)
+				}
+			})
+		}
+	}
 }

@@ -29,21 +29,38 @@ func (l *Lease) earlierStillOpen() int {
 	return max(l.slot.earlier-int(l.replica.occupancy.ends-l.slot.endsBefore), 0)
 }
 
-// slotShowedTokens takes the evidence of a stream. It waits for a few tokens, by when the end of the call that had the slot
-// before has been seen too.
+// begunTogether returns the least number of replies that were under way at this one's first token. That is known only a moment
+// later, when the end of the call that had the slot before has been seen too. A short stream has no other time to show it.
+func (l *Lease) begunTogether(now time.Time) int {
+	slot, use := &l.slot, &l.replica.occupancy
+	if slot.firstToken.IsZero() {
+		slot.firstToken, slot.begunBefore, slot.endsAtFirstToken = now, use.begun, use.ends
+		use.begun++
+	}
+	if now.Sub(slot.firstToken) < sendingOrderGap {
+		return 0
+	}
+	return 1 + max(slot.begunBefore-int(use.ends-slot.endsAtFirstToken), 0)
+}
+
+// slotShowedTokens takes the evidence of a stream's first few tokens.
 func (p *pool) slotShowedTokens(l *Lease, tokens int, now time.Time) {
 	if !l.slot.counted || l.ended || tokens == 0 || !p.searchesSlots() {
 		return
 	}
 	s, r := &p.serverSlots.search, l.replica
 	s.noteProgress(now)
-	if l.slot.streaming || l.kind() != tokenStream {
+	if l.slot.streaming {
 		return
 	}
-	l.slot.streaming = true
-	r.occupancy.streaming++
 	limit := p.serverSlots.limit
-	p.showSlots(max(r.occupancy.streaming, 1+l.earlierStillOpen()))
+	shown := l.begunTogether(now)
+	if l.kind() == tokenStream {
+		l.slot.streaming = true
+		r.occupancy.streaming++
+		shown = max(shown, r.occupancy.streaming, 1+l.earlierStillOpen())
+	}
+	p.showSlots(shown)
 	// Streams need no timing. One stream may be a chat beside another router's whole replies.
 	allStream := r.occupancy.streaming == len(r.calls)-r.occupancy.exempt && r.occupancy.streaming > r.remote.count/2
 	if s.Phase == timingCalls && allStream && r.slotsTaken() >= limit {
