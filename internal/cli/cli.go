@@ -4,12 +4,15 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
+	"strconv"
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/faas-slice/faas-slice/internal/cli/upgrade"
 	"github.com/faas-slice/faas-slice/internal/sys/version"
@@ -37,13 +40,21 @@ func newRoot() *cobra.Command {
 	}
 	root.SetVersionTemplate("{{.Version}}\n")
 	root.AddCommand(newVersion())
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
-	})
+	root.SetFlagErrorFunc(explainFlagError)
 	root.AddCommand(newRun(), newApply(), newDemo(), newSample(), newLocal(), newServe(), newAgent(), newMPS(), newSimulate(),
 		newTop(), newPlan(), newProfile(), newDoctor(), newDoctorTenant(), newReservation(), newWeights(), newFetchWeights(),
 		newRemoveWeights(), newKey())
 	return root
+}
+
+// explainFlagError says where help is, and words a number's error without the name of Go's parser.
+func explainFlagError(cmd *cobra.Command, err error) error {
+	invalid, isInvalid := errors.AsType[*pflag.InvalidValueError](err)
+	if number, isNumber := errors.AsType[*strconv.NumError](err); isInvalid && isNumber && number.Func == "ParseInt" {
+		err = fmt.Errorf("--%s: %.80q is not a whole number in range; write it in digits alone, like 100000",
+			invalid.GetFlag().Name, invalid.GetValue())
+	}
+	return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 }
 
 // untilSignal returns a context that ends on SIGINT or SIGTERM, and also on SIGHUP unless the process runs under nohup.

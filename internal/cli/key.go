@@ -173,9 +173,10 @@ func newKeyList() *cobra.Command {
 func newKeyRevoke() *cobra.Command {
 	var o remoteOptions
 	cmd := &cobra.Command{
-		Use:   "revoke NAME",
-		Short: "Revoke an API key; its calls that have begun go on",
-		Args:  oneKeyName,
+		Use:     "revoke NAME",
+		Aliases: []string{"delete", "remove", "rm"},
+		Short:   "Revoke an API key; its calls that have begun go on",
+		Args:    oneKeyName,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			provider, err := o.connect()
 			if err != nil {

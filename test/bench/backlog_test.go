@@ -9,7 +9,6 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -54,10 +53,7 @@ func BenchmarkChatBehindABatch(b *testing.B) {
 			backlogRow{name: "by hand, flags hidden", settings: []string{"faas-slice/command=sh -c 'exec " + command + "'"}})
 	})
 	b.Run("llmserver", func(b *testing.B) {
-		server := filepath.Join(b.TempDir(), "llmserver")
-		if output, err := exec.Command("go", "build", "-buildvcs=false", "-o", server, "../llmserver").CombinedOutput(); err != nil {
-			b.Fatalf("building the test server: %v\n%s", err, output)
-		}
+		server := buildTestServer(b)
 		config, err := json.Marshal(llm.Config{Slots: backlogSlots, FirstToken: 20 * time.Millisecond, Token: 20 * time.Millisecond})
 		harness.Must(b, err)
 		command := fmt.Sprintf("faas-slice/command=%s -listen 127.0.0.1:$(port) -config '%s'", server, config)

@@ -23,7 +23,7 @@ download{done total waits failure} place nextCallSeconds hostMemory residency{re
 calls{perSecond inflight waiting failed p50Seconds p99Seconds past{perSecond p99Seconds ready}} trouble}
 replicas{function namespace name revision node created state restarts
 booking{gpu compute memory mode tags{affinity antiAffinity exclusion} limit parks parksByPath} residual keepsHostMemory peakMemory usedMemory standing{rank flag rate trend perSecond inflight}} groups
-live{time stepSeconds askEverySeconds used decisions{time function namespace from to reason} unheard}`
+live{time stepSeconds askEverySeconds used decisions{time function namespace from to reason} tokens{key function namespace input cached output lastMinute} moreTokens unheard}`
 	if got := fields(reflect.TypeFor[overview.Fleet]()); got != strings.ReplaceAll(promised, "\n", " ") {
 		t.Error(got)
 	}

@@ -2,8 +2,8 @@ package access
 
 import "github.com/faas-slice/faas-slice/internal/model/apikey"
 
-// KeysInUse reports whether /v1 needs a key.
-func (c *Control) KeysInUse() bool { return c.requiresKey(Route{ModelAPI: true}) }
+// modelAPINeedsKey reports whether /v1 needs a key.
+func (c *Control) modelAPINeedsKey() bool { return c.requiresKey(Route{ModelAPI: true}) }
 
 // Callers lists the keys with which /v1 can now be called. Where /v1 needs none, the list has one nil key.
 func (c *Control) Callers() []*apikey.Key {
@@ -11,7 +11,7 @@ func (c *Control) Callers() []*apikey.Key {
 	if c.FileKey.isSet() {
 		keys = append(keys, keyOfFile)
 	}
-	if !c.KeysInUse() {
+	if !c.modelAPINeedsKey() {
 		keys = append(keys, nil)
 	}
 	return keys

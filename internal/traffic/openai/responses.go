@@ -197,7 +197,7 @@ func (c *call) tieTo(home routing.Home, ref function.Ref) error {
 	} else if c.keysInUse {
 		// This function's server could have given the same ID to another key's response.
 		named := c.namedResponses()
-		return named[len(named)-1].notFound("was made by " + cmp.Or(home.Model, home.Function.String()) + ", which has another server")
+		return named[len(named)-1].notFound("was made by " + cmp.Or(home.Model, home.Function.String()) + ", and no other model can reach it")
 	}
 	return nil
 }

@@ -126,7 +126,8 @@ func keyCommandMakesListsAndRevokes(t *testing.T, p *harness.Provider) {
 	harness.Must(t, harness.Contains(strings.Join(strings.Fields(output), " "), "typed -5 600 7000 ", " 2999-01-31T00:00:00Z a,org/b"))
 	for words, cause := range map[string]string{
 		"create typed": "already", "create open --models=": "list is empty", "create open --expires=": "--expires",
-		"revoke absent": "no key named absent", "revoke " + secret: "give its name", "remove typed": "not a command",
+		"revoke absent": "no key named absent", "revoke " + secret: "give its name", "revok typed": "not a command",
+		"delete absent": "no key named absent", "create open --tokens-per-minute 100k": `--tokens-per-minute: "100k" is not a whole number`,
 	} {
 		if _, err := run(words); err == nil || !strings.Contains(err.Error(), cause) || apikey.ContainsSecret(err.Error()) {
 			t.Errorf("%s gave %v", words, err)
