@@ -24,10 +24,11 @@ func chartServesTLSAndTakesARenewal(t *testing.T, plain *harness.Provider) {
 	}
 	store()
 	plain.MustDeploy(t, plain.Function("secured"))
-	t.Cleanup(func() {
+	// This is no cleanup, because the test's context has ended by the time that those run.
+	defer func() {
 		install(t)
 		kubectl(t, "-n faas-slice delete secret ours")
-	})
+	}()
 	run(t, "", "helm", strings.Fields("upgrade faas-slice ../../chart/faas-slice -n faas-slice --reuse-values "+
 		"--set tls.existingSecret=ours,corsOrigins={"+origin+"}")...)
 	awaitProvider(t) // The kubelet's probes pass.
