@@ -119,14 +119,24 @@ func (c *connTracker) closeIdle() {
 	}
 }
 
-// closeIdleFor is closeLongestIdle for a connection that has been idle for at least that long.
-func (c *connTracker) closeIdleFor(least time.Duration, refuse func(net.Conn)) bool {
+// closeLongIdle is closeLongestIdle for a connection that has been idle for long enough.
+func (c *connTracker) closeLongIdle(refuse func(net.Conn)) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.idle.Len() == 0 || time.Since(c.all[c.idle.Front().Value.(net.Conn)].idleSince) < least {
+	if c.idle.Len() == 0 || c.requestMayBeComing(c.idle.Front().Value.(net.Conn)) {
 		return false
 	}
 	return c.closeLongestIdle(refuse)
+}
+
+// requestMayBeComing reports whether an idle connection is too young to be closed. Under TLS a first request takes longer to come, and
+// a caller that is closed during its handshake cannot be told why. The caller holds the lock.
+func (c *connTracker) requestMayBeComing(conn net.Conn) bool {
+	t, least := c.all[conn], minIdleToClose
+	if _, isTLS := conn.(*tlsConn); isTLS && t.unused {
+		least = hurriedHandshake
+	}
+	return time.Since(t.idleSince) < least
 }
 
 // awaitFirstRequests holds up the accept loop at the limit, while the connection that would be closed has only just been
@@ -134,7 +144,7 @@ func (c *connTracker) closeIdleFor(least time.Duration, refuse func(net.Conn)) b
 // callers would be told why. The caller holds the lock, which is released meanwhile.
 func (c *connTracker) awaitFirstRequests() {
 	for len(c.all) >= c.limit && c.idle.Len() > 0 {
-		if t := c.all[c.idle.Front().Value.(net.Conn)]; !t.unused || time.Since(t.idleSince) >= minIdleToClose {
+		if conn := c.idle.Front().Value.(net.Conn); !c.all[conn].unused || !c.requestMayBeComing(conn) {
 			return
 		}
 		c.mu.Unlock()

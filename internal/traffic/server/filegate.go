@@ -63,7 +63,7 @@ func (g *fileGate) awaitRoomForConn() bool {
 		if free > reserveOf(limit)/2 || g.conns.count()-int(g.calls.Load()) < guaranteedConns {
 			return true
 		}
-		if closed := g.conns.closeIdleFor(minIdleToClose, g.refuse); !closed {
+		if closed := g.conns.closeLongIdle(g.refuse); !closed {
 			time.Sleep(time.Millisecond)
 		}
 	}
@@ -102,7 +102,7 @@ func (g *fileGate) admitCall() bool {
 		if free, limit := g.budget.free(); free >= reserveOf(limit) {
 			return true
 		}
-		if closed := g.conns.closeIdleFor(minIdleToClose, g.refuse); !closed {
+		if closed := g.conns.closeLongIdle(g.refuse); !closed {
 			g.countCalls(-1)
 			return false
 		}

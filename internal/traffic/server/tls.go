@@ -23,9 +23,11 @@ import (
 // connection makes its own handshake at its first read, in the goroutine that serves it.
 
 const (
-	// refusalTimeout is how long a connection that is refused may take for its handshake, and to read why.
+	// hurriedHandshake is how long a handshake may take while the server is at a limit. That is when its cores are busiest.
+	hurriedHandshake = 4 * time.Second
+	// refusalTimeout is how long a connection that is refused may take to read why.
 	refusalTimeout = 2 * time.Second
-	// maxOpenRefusals is how many such connections there may be. Any further one is closed without an answer.
+	// maxOpenRefusals is how many refused connections there may be. Any further one is closed without an answer.
 	maxOpenRefusals = 256
 	// handshakeWarnInterval is the least time between two warnings of failed handshakes.
 	handshakeWarnInterval = time.Minute
@@ -126,7 +128,7 @@ func (c *tlsConn) Read(p []byte) (int, error) {
 func (c *tlsConn) shakeHands() bool {
 	refusal, timeout := c.refusal.Load(), c.listener.timeout
 	if refusal != nil {
-		timeout = refusalTimeout
+		timeout = hurriedHandshake
 	}
 	// The read deadline stays, so the handshake and the first request's head share the time.
 	_ = c.SetDeadline(time.Now().Add(timeout))
