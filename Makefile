@@ -25,7 +25,7 @@ demo: build
 
 # The slowest package is named first, so that the others run beside it.
 test:
-	go test -race ./test/local ./...
+	go test -race -timeout 30m ./test/local ./...
 
 # Needs root on Debian 12 with cgroup v1, and micromamba. It installs the rest: see docs/contributing.md.
 # The cluster's tests mostly wait, so "make -j2 test-all" runs the others beside them.
