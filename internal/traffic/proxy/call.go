@@ -53,7 +53,8 @@ type retryError struct{ outcome routing.Outcome }
 
 func (r *retryError) Error() string { return r.outcome.String() }
 
-// errAskedTooMuch says that a replica has refused a call to which the meter had added. The same lease serves the next attempt.
+// errAskedTooMuch says that a replica has refused a call to whose body the meter had added options. The same lease
+// serves the next attempt.
 var errAskedTooMuch = errors.New("the replica has refused the options that ask for usage")
 
 // attempt sends the call to the leased replica, and relays the reply. It ends the lease, unless it returns a

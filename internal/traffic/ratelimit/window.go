@@ -14,7 +14,7 @@ const (
 	keepIdleFor = time.Hour
 )
 
-// Use is an amount of both things that are limited.
+// Use is a number of requests and of tokens.
 type Use struct {
 	Requests int64 `json:"requests,omitempty"`
 	Tokens   int64 `json:"tokens,omitempty"`
@@ -95,7 +95,7 @@ type account struct {
 	usedAt  time.Time
 	// open counts the calls that this limiter has admitted, and that have not ended.
 	open int64
-	// tokensPerCall is a moving average over the calls that used any, or 0 before the first.
+	// tokensPerCall is a moving average over the calls that used tokens, or 0 before the first such call.
 	tokensPerCall float64
 	// untold is at least the number of calls that this limiter has admitted, and that not all others have heard of. lastAdmitted is the
 	// limiter's version after the latest of them.
