@@ -24,7 +24,7 @@ const (
 	giveUpAfter    = 10 * time.Second
 )
 
-// statusLag is how long a cluster's controller is given to write the status of a function whose annotations have changed.
+// statusLag is how long a cluster's controller is given to write a status that reflects the changes.
 const statusLag = 2 * time.Second
 
 // Wait returns once each of the stack's functions has been ready. It returns an error as soon as one will not be, or
@@ -34,7 +34,7 @@ func (c *Changes) Wait(ctx context.Context, timeout time.Duration, progress Prog
 	began := time.Now()
 	pending := map[function.Ref]*watch{}
 	for _, f := range c.functions {
-		pending[f.ref] = &watch{change: f, name: c.name(f.ref), began: began, restarts: -1}
+		pending[f.ref] = &watch{change: f, name: c.name(f.ref), changedAt: began, restarts: -1}
 	}
 	lastAnswer, lastProgress := began, began
 	for {
@@ -85,6 +85,8 @@ func (c *Changes) observe(fleet overview.Fleet, pending map[function.Ref]*watch,
 		replicas[r.Ref()] = append(replicas[r.Ref()], r)
 		roomIsComing = roomIsComing || r.State == overview.Stopping && r.Booking != nil
 	}
+	removed := c.removed()
+	removalIsAhead := slices.ContainsFunc(removed, func(f *change) bool { return slices.ContainsFunc(replicas[f.ref], holdsItsRoom) })
 	for _, change := range c.functions {
 		w := pending[change.ref]
 		if w == nil {
@@ -95,8 +97,13 @@ func (c *Changes) observe(fleet overview.Fleet, pending map[function.Ref]*watch,
 			f = overview.Function{State: function.Invalid, Message: "it has been removed meanwhile"}
 		}
 		if isDone(f, replicas[w.ref]) {
-			// With no replica to show the version, the status may still be that of the previous one.
-			if !fleet.Limits.OneMachine && w.action == update && len(replicas[w.ref]) == 0 && now.Sub(w.began) < statusLag {
+			// With no replica to go by, the status may be that of the previous version, or blame a function that has been removed since.
+			mayGetRoom := f.State == function.Stopped && len(removed) > 0
+			if mayGetRoom && removalIsAhead {
+				w.changedAt = now
+			}
+			mayBeStale := !fleet.Limits.OneMachine && len(replicas[w.ref]) == 0 && (w.action == update || mayGetRoom)
+			if mayBeStale && now.Sub(w.changedAt) < statusLag {
 				w.message = f.Message
 				continue
 			}
@@ -118,6 +125,11 @@ func (c *Changes) observe(fleet overview.Fleet, pending map[function.Ref]*watch,
 		w.show(f, progress)
 	}
 	return fetched
+}
+
+// holdsItsRoom tells whether a replica has a slice, and has not been told to give it up.
+func holdsItsRoom(r overview.Replica) bool {
+	return r.Booking != nil && r.State != overview.Stopping && r.State != overview.Lost
 }
 
 // isDone tells whether a function's next call would be served by its wanted version.
@@ -154,8 +166,9 @@ func fitsNowhere(f overview.Function) bool { return f.State == function.Stopped 
 // watch is what is remembered of a function that is not ready yet.
 type watch struct {
 	*change
-	name  string
-	began time.Time
+	name string
+	// changedAt is when the last change took effect that the function's status has to reflect.
+	changedAt time.Time
 	// message is the latest status.
 	message string
 	// fetched is the furthest that the download has got. One that begins anew after a failure makes no progress up to there.

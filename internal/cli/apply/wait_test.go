@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/cli/remote"
+	"github.com/faas-slice/faas-slice/internal/model"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/model/overview"
 	"github.com/faas-slice/faas-slice/internal/model/weights"
@@ -26,7 +27,7 @@ type transport func(*http.Request) (*http.Response, error)
 
 func (t transport) RoundTrip(r *http.Request) (*http.Response, error) { return t(r) }
 
-func (play timeline) wait(t *testing.T, timeout time.Duration) (took time.Duration, err error) {
+func (play timeline) wait(t *testing.T, timeout time.Duration, action action, leftover ...*change) (took time.Duration, err error) {
 	dir, began, ref := t.TempDir(), time.Now(), function.Ref{Name: "f", Namespace: "ns"}
 	for _, name := range []string{"basic-auth-user", "basic-auth-password"} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte("x"), 0o600); err != nil {
@@ -49,7 +50,7 @@ func (play timeline) wait(t *testing.T, timeout time.Duration) (took time.Durati
 	if err != nil {
 		t.Fatal(err)
 	}
-	c := Changes{provider: provider, functions: []*change{{ref: ref, action: update}}}
+	c := Changes{provider: provider, functions: []*change{{ref: ref, action: action}}, leftover: leftover}
 	err = c.Wait(t.Context(), timeout, NewProgress(io.Discard))
 	return time.Since(began), err
 }
@@ -103,7 +104,39 @@ func TestWaitEndsWhenTheOutcomeIsKnown(t *testing.T) {
 		}, "10 deployed, but not ready: "},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			took, err := c.play.wait(t, time.Minute)
+			took, err := c.play.wait(t, time.Minute, update)
+			if got := fmt.Sprint(int(took.Seconds()), " ", err); !strings.HasPrefix(got, c.want) {
+				t.Errorf("%s: %s", name, got)
+			}
+		})
+	}
+}
+
+func TestAStatusFromBeforeAPruneIsNotTakenForTheOutcome(t *testing.T) {
+	pruned := &change{ref: function.Ref{Name: "old", Namespace: "ns"}, action: remove}
+	// The pruned function's replica is told to stop after 5 s, and the status follows a second later.
+	slowCluster := func(then function.State) timeline {
+		return func(s int, f *overview.Function, r *overview.Replica) {
+			f.State, r.Function, r.State, r.Booking = function.Stopped, "old", overview.Ready, &model.Booking{}
+			if s >= 5 {
+				r.State, r.Booking = overview.Stopping, nil
+			}
+			if s >= 6 {
+				f.State = then
+			}
+		}
+	}
+	for name, c := range map[string]struct {
+		play     timeline
+		leftover []*change
+		want     string
+	}{
+		"it has no room even then":      {slowCluster(function.Waiting), []*change{pruned}, "16 deployed, but not ready: "},
+		"other models use the room too": {slowCluster(function.Stopped), []*change{pruned}, "6 <nil>"},
+		"nothing is pruned":             {slowCluster(function.Waiting), nil, "0 <nil>"},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			took, err := c.play.wait(t, time.Minute, create, c.leftover...)
 			if got := fmt.Sprint(int(took.Seconds()), " ", err); !strings.HasPrefix(got, c.want) {
 				t.Errorf("%s: %s", name, got)
 			}
