@@ -7,6 +7,7 @@ import (
 	"unicode"
 
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
+	"github.com/faas-slice/faas-slice/internal/sys/urlpath"
 	"github.com/faas-slice/faas-slice/pkg/slice"
 )
 
@@ -28,7 +29,7 @@ type Paths struct {
 func ReadPaths(annotations map[string]string) (paths Paths, err error) {
 	for _, key := range []string{slice.KeyParkPath, slice.KeyWakePath} {
 		if written := strings.TrimSpace(annotations[key]); written != "" {
-			segments, _ := SegmentsOf(path.Clean("/" + withoutQuery(written)))
+			segments, _ := urlpath.Segments(path.Clean("/" + urlpath.WithoutQuery(written)))
 			paths.Hidden = append(paths.Hidden, HiddenPath{Key: key, segments: segments})
 		}
 	}
@@ -78,7 +79,7 @@ type listedPath struct {
 func parseListedPath(written string) (listed listedPath, problem string) {
 	listed.path, listed.subtree = strings.CutSuffix("/"+strings.TrimPrefix(written, "/"), "/*")
 	listed.path = strings.TrimSuffix(listed.path, "/")
-	_, ambiguous := SegmentsOf(listed.path)
+	_, ambiguous := urlpath.Segments(listed.path)
 	switch {
 	case strings.Contains(written, "?"):
 		problem = "has a query, but a path counts with any query; write the path alone, like /metrics"
@@ -94,7 +95,7 @@ func (paths PathList) Match(target string) bool {
 	if len(paths) == 0 || target == "" {
 		return false
 	}
-	called := withoutQuery(target)
+	called := urlpath.WithoutQuery(target)
 	for _, listed := range paths {
 		rest, found := strings.CutPrefix(called, listed.path)
 		switch {
@@ -102,7 +103,7 @@ func (paths PathList) Match(target string) bool {
 		case rest == "" || rest == "/":
 			return true
 		case listed.subtree && rest[0] == '/':
-			_, ambiguous := SegmentsOf(rest)
+			_, ambiguous := urlpath.Segments(rest)
 			return !ambiguous
 		}
 	}
@@ -124,7 +125,7 @@ func HiddenBy(hidden []HiddenPath, target string) (key string) {
 	if len(hidden) == 0 {
 		return ""
 	}
-	called, ambiguous := SegmentsOf(withoutQuery(target))
+	called, ambiguous := urlpath.Segments(urlpath.WithoutQuery(target))
 	for _, h := range hidden {
 		if h.Key == KeyAllowedPaths {
 			if !h.allBut.Match(target) {

@@ -1,7 +1,6 @@
 package access
 
 import (
-	"encoding/hex"
 	"net/http"
 	"slices"
 	"strings"
@@ -9,6 +8,7 @@ import (
 
 	"github.com/faas-slice/faas-slice/internal/model/apikey"
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
+	"github.com/faas-slice/faas-slice/internal/sys/urlpath"
 )
 
 // keyHeaders are where the clients of OpenAI, Anthropic and Azure send a key. If several have a valid key, the first counts.
@@ -39,7 +39,7 @@ type sentKeys struct {
 func (c *Control) identify(r *http.Request, required bool) (*apikey.Key, error) {
 	sent := c.takeKeys(r.Header)
 	switch {
-	case apikey.ContainsSecret(unescape(r.RequestURI)):
+	case apikey.ContainsSecret(urlpath.UnescapeFully(r.RequestURI)):
 		return nil, errKeyInURL
 	case sent.valid != nil:
 		return sent.valid, nil
@@ -110,25 +110,6 @@ func credentialsIn(name, value string) (secret, user string) {
 		return secret, user
 	}
 	return value, ""
-}
-
-// unescape decodes a URL's percent signs as a lenient server would. Unlike url.PathUnescape, it goes on after an invalid one.
-func unescape(target string) string {
-	if !strings.Contains(target, "%") {
-		return target
-	}
-	text := make([]byte, 0, len(target))
-	for i := 0; i < len(target); i++ {
-		char := target[i]
-		if char == '%' && i+2 < len(target) {
-			var decoded [1]byte
-			if _, err := hex.Decode(decoded[:], []byte(target[i+1:i+3])); err == nil {
-				char, i = decoded[0], i+2
-			}
-		}
-		text = append(text, char)
-	}
-	return string(text)
 }
 
 func removeValues(header http.Header, name string, unwanted func(value string) bool) {

@@ -8,6 +8,7 @@ import (
 	"github.com/faas-slice/faas-slice/internal/model/apikey"
 	"github.com/faas-slice/faas-slice/internal/model/function"
 	"github.com/faas-slice/faas-slice/internal/model/refusal"
+	"github.com/faas-slice/faas-slice/internal/sys/urlpath"
 	"github.com/faas-slice/faas-slice/internal/traffic/calltrace"
 	"github.com/faas-slice/faas-slice/internal/traffic/proxy"
 	"github.com/faas-slice/faas-slice/internal/traffic/routing"
@@ -37,7 +38,7 @@ func responsesRouteOf(method, path string) (route responsesRoute) {
 	if !MayBeAboutResponses(path) {
 		return route
 	}
-	segments, ambiguous := function.SegmentsOf(path)
+	segments, ambiguous := urlpath.Segments(path)
 	for i, segment := range segments {
 		// llama.cpp also has the API without its /v1.
 		if !strings.EqualFold(segment, responsesSegment) || i > 0 && !ambiguous && !strings.EqualFold(segments[i-1], "v1") {

@@ -2,10 +2,10 @@ package routing
 
 import (
 	"cmp"
-	"strings"
 	"time"
 
 	"github.com/faas-slice/faas-slice/internal/model/apikey"
+	"github.com/faas-slice/faas-slice/internal/model/engine"
 )
 
 // A model server accepts any number of calls, and queues those that it has no slot for in the order of their arrival. Priorities
@@ -58,19 +58,8 @@ type occupancy struct {
 // slotsTaken counts the calls of all routers that have one of the replica's slots, or wait in the server for one.
 func (r *replica) slotsTaken() int { return r.inflight() - r.occupancy.exempt - r.remote.exempt }
 
-// needsSlot reports whether a call to this path and query runs the model. Others, such as /tokenize, /props and the
-// cancelling of a response, are answered by a full server at once.
-func needsSlot(target string) bool {
-	path, _, _ := strings.Cut(target, "?")
-	path = strings.TrimRight(path, "/")
-	switch path[strings.LastIndexByte(path, '/')+1:] {
-	case "completions", "completion", "responses", "messages", "chat", "generate", "infill", "invocations",
-		"embeddings", "embedding", "embed", "encode", "pooling", "classify", "rerank", "reranking", "score",
-		"transcriptions", "translations", "speech", "generations":
-		return true
-	}
-	return target == "" // Table.Lease names no path.
-}
+// needsSlot reports whether a call to this path and query may run the model. Table.Lease names no path.
+func needsSlot(target string) bool { return target == "" || engine.MayRunModel(target) }
 
 // keepsServerSlots reports whether the function is a model server whose user has set no limit.
 func (p *pool) keepsServerSlots() bool { return p.settings.ServesModel && p.settings.MaxInflight == 0 }

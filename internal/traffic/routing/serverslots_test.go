@@ -281,6 +281,14 @@ func TestCallsThatRunNoModelTakeNoSlot(t *testing.T) {
 		if sockets.Load() != 3 || chats.Load() != 2 || cancels.Load() != 1 {
 			t.Errorf("%d WebSockets, %d chats and %d cancels were sent", sockets.Load(), chats.Load(), cancels.Load())
 		}
+		for _, spelling := range []string{
+			"/v1/chat/%63ompletions", "/v1/chat/completions/?a=/b", "/v1/chat/completions/.", "/v1/chat/completions;a", "/v1/chat/Completions",
+			"/v1/chat/completions#/a", "/v1/chat/completions/a/..", "/v1/chat/completions%0A",
+		} {
+			if sent, _ := startCalls(ctx, table, spelling, 1); sent.Load() != 0 {
+				t.Errorf("%s went ahead of the queue", spelling)
+			}
+		}
 		if limit, slots := table.Stats()[0].CallLimit, table.Load(ref).Slots; limit != 2 || slots != 2 {
 			t.Errorf("metrics get a limit of %d, and the autoscaler one of %d", limit, slots)
 		}

@@ -1,9 +1,11 @@
 package usage
 
 import (
-	"net/url"
 	"path"
 	"strings"
+
+	"github.com/faas-slice/faas-slice/internal/model/engine"
+	"github.com/faas-slice/faas-slice/internal/sys/urlpath"
 )
 
 // api is what a call's path says about its tokens.
@@ -21,19 +23,11 @@ const (
 	completionsAPI
 )
 
-// ownRoutes are the paths outside /v1 at which llama-server, vLLM or SGLang runs a model.
-var ownRoutes = map[string]bool{
-	"/completion": true, "/completions": true, "/infill": true, "/embedding": true, "/embeddings": true, "/responses": true,
-	"/rerank": true, "/reranking": true, "/v2/rerank": true, "/v2/embed": true, "/score": true, "/classify": true,
-	"/pooling": true, "/generate": true, "/encode": true, "/invocations": true, "/audio/transcriptions": true,
-	"/chat/completions": true,
-}
-
 // isPlainlyForAModel reports whether a path and query is a model server's, as clients spell those. It is quick, because every POST
 // without a key is put to this test.
 func isPlainlyForAModel(target string) bool {
-	p, _, _ := strings.Cut(target, "?")
-	return strings.HasPrefix(p, "/v1/") || ownRoutes[p]
+	p := urlpath.WithoutQuery(target)
+	return strings.HasPrefix(p, "/v1/") || engine.IsOwnRoute(p)
 }
 
 // apiOf reads a path and query as the most lenient server would, so that no spelling keeps a call from being counted.
@@ -41,17 +35,14 @@ func apiOf(target string) api {
 	if end := strings.IndexAny(target, "?#;"); end >= 0 {
 		target = target[:end]
 	}
-	if unescaped, err := url.PathUnescape(target); err == nil {
-		target = unescaped
-	}
-	switch p := path.Clean(strings.ToLower(target)); {
+	switch p := path.Clean(strings.ToLower(urlpath.UnescapeFully(target))); {
 	case strings.HasSuffix(p, "/chat/completions"):
 		return chatAPI
 	case strings.HasSuffix(p, "/v1/completions"):
 		return completionsAPI
 	case strings.HasSuffix(p, "/cancel"), strings.Contains(p, "/chat/completions/"):
 		return storedAPI
-	case strings.HasPrefix(p, "/v1/"), ownRoutes[p]:
+	case strings.HasPrefix(p, "/v1/"), engine.IsOwnRoute(p):
 		return modelAPI
 	}
 	return unknownAPI

@@ -1,4 +1,5 @@
-package function
+// Package urlpath reads a URL's path as the most lenient server might, so that no spelling of a path gets round a rule.
+package urlpath
 
 import (
 	"encoding/hex"
@@ -15,17 +16,18 @@ const (
 // lineNoise removes the characters that URL parsers skip. A regular expression's $ also matches before a last newline.
 var lineNoise = strings.NewReplacer("\t", "", "\r", "", "\n", "")
 
-func withoutQuery(target string) string {
+// WithoutQuery returns the path of a path and query.
+func WithoutQuery(target string) string {
 	path, _, _ := strings.Cut(target, "?")
 	return path
 }
 
-// SegmentsOf splits a URL's path as finely as any server might, and leaves out the segments that name nothing.
+// Segments splits a URL's path as finely as any server might, and leaves out the segments that name nothing.
 //
 // A path is ambiguous if servers differ in which of its segments they keep. That is so if it has "..", a cut mark, or
 // two slashes at its start, after which some servers expect a host's name.
-func SegmentsOf(path string) (segments []string, ambiguous bool) {
-	path = unescapeFully(path)
+func Segments(path string) (segments []string, ambiguous bool) {
+	path = UnescapeFully(path)
 	if strings.ContainsAny(path, "\t\r\n") {
 		path = lineNoise.Replace(path)
 	}
@@ -43,9 +45,9 @@ func SegmentsOf(path string) (segments []string, ambiguous bool) {
 	return segments, ambiguous
 }
 
-// unescapeFully decodes percent-escapes until none is left, as a chain of servers might. It takes one pass however deep
+// UnescapeFully decodes percent-escapes until none is left, as a chain of servers might. It takes one pass however deep
 // the escapes are nested. Unlike url.PathUnescape, it skips a malformed escape and decodes the others.
-func unescapeFully(text string) string {
+func UnescapeFully(text string) string {
 	if !strings.Contains(text, "%") {
 		return text
 	}
