@@ -140,6 +140,9 @@ soak-cluster:
 	test/cluster/test.sh $(soak-flags)
 
 # Needs micromamba, with which scripts/with installs pinned tools into ~/.cache/faas-slice.
+# Each checkout has its own golangci-lint cache. A shared one repeats findings under the path of the checkout that ran
+# first. Once that checkout is deleted, its //nolint comments cannot be read, and the findings that they excuse come back.
+lint: export GOLANGCI_LINT_CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/faas-slice/golangci-lint$(CURDIR)
 lint:
 	go vet -tags browser,clients,cluster,containers,dist,llama,models,monitoring,mps,toolkit ./...
 	scripts/with lint golangci-lint run
