@@ -81,8 +81,10 @@ func responseIsOnItsReplicaForItsKeyAlone(t *testing.T, p *harness.Provider) {
 }
 
 func responseWakesItsParkedReplicaBesideAnAwakeOne(t *testing.T, p *harness.Provider) {
-	p.MustDeploy(t, p.Function("dozer", twoGi, "faas-slice/openai-model=dozer", "STORES_RESPONSES=1", "faas-slice/routing=random",
-		"faas-slice/park-after=1s", "com.openfaas.scale.min=2", "com.openfaas.scale.max=2"))
+	settings := []string{twoGi, "faas-slice/openai-model=dozer", "STORES_RESPONSES=1", "faas-slice/routing=random",
+		"com.openfaas.scale.min=2", "com.openfaas.scale.max=2"}
+	// Neither replica may park before it has made a response: one call at a time would never wake it again.
+	p.MustDeploy(t, p.Function("dozer", append(settings, parksLate)...))
 	retrieve := func(id string) (instance string) {
 		response := p.Do(t, http.MethodGet, "/v1/responses/"+id, "")
 		var stored struct{ Instance string }
@@ -98,6 +100,7 @@ func responseWakesItsParkedReplicaBesideAnAwakeOne(t *testing.T, p *harness.Prov
 		}
 		return nil
 	})
+	p.MustUpdate(t, p.Function("dozer", append(settings, parkSoon)...))
 	harness.Eventually(t, func() error {
 		retrieve(polled)
 		return harness.Contains((*p.AwaitStatus(t, "dozer").Annotations)[function.KeyStatus], "1 parked")
